@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.22)
+project(voxmill VERSION 0.1.0 LANGUAGES CXX)
+
+option(VOXMILL_PYTHON "Build the Python module" ${SKBUILD})
+option(VOXMILL_TESTS "Build the tests and the benchmarks' floors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# A fused multiply-add where the source has none would make results depend on the instruction set.
+add_compile_options(-ffp-contract=off -fno-math-errno
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(voxmill_objects OBJECT ${engine_sources})
+target_include_directories(voxmill_objects PUBLIC include src)
+target_compile_definitions(voxmill_objects PRIVATE VOXMILL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(voxmill_objects PUBLIC ${VOXMILL_LIBRARIES})
+
+# The command and the Python module each hold the engine, so neither has a library to find.
+add_library(voxmill_static STATIC $<TARGET_OBJECTS:voxmill_objects>)
+target_include_directories(voxmill_static PUBLIC include)
+target_link_libraries(voxmill_static PRIVATE ${VOXMILL_LIBRARIES})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(voxmill_cli ${cli_sources})
+target_link_libraries(voxmill_cli PRIVATE voxmill_static CLI11::CLI11 fmt::fmt)
+set_target_properties(voxmill_cli PROPERTIES OUTPUT_NAME voxmill)
+
+if(SKBUILD)
+  install(TARGETS voxmill_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  include(cmake/Install.cmake)
+endif()
+if(VOXMILL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(VOXMILL_TESTS)
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,29 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from . import convert, pyramid
+from .harness import describe_machine
+
+WORKLOADS = {
+    "convert": convert.compare,
+    "large": convert.large,
+    "pyramid": pyramid.compare,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Runs the benchmarks.")
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--folder", help="where the files go (default: the temporary folder)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    print(describe_machine())
+    for name in arguments.names or WORKLOADS:
+        with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+            WORKLOADS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

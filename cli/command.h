@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace voxmill::cli {
+
+/// A positional argument, an option with a value, or a flag.
+struct Argument {
+  std::string name;         ///< "IN", or "--levels".
+  std::string placeholder;  ///< For an option's value. Empty for a flag.
+  std::string help;
+  /// Takes the value; a flag's is empty. May throw an Error of kind invalid_argument.
+  std::function<void(const std::string&)> take;
+  std::string group = "Options";
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Argument> arguments;
+  std::function<void()> run;
+
+  /// Adds arguments under a heading of the help.
+  void add(const std::string& group, std::vector<Argument> more);
+  void add_positional(std::string label, std::string help, std::string& value);
+};
+
+/// Hands the command line's values to one command, and returns that. Null if help or the version
+/// was asked for, and has been printed. Bad usage throws an Error of kind invalid_argument.
+const Command* parse_command_line(const std::vector<Command>& commands, int argc, char** argv);
+
+Command info_command();
+Command convert_command();
+Command pyramid_command();
+
+}  // namespace voxmill::cli

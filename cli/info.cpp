@@ -1,0 +1,27 @@
+#include "console.h"
+#include "shared_flags.h"
+
+namespace voxmill::cli {
+
+Command info_command() {
+  struct Values {
+    std::string path;
+    OpenOptions input;
+    bool json = false;
+  };
+  const auto values = std::make_shared<Values>();
+  Command command{"info", "Print the format, shape, voxel size and levels of a volume",
+                  "voxmill info stack.tif"};
+  command.add_positional("PATH", input_help, values->path);
+  command.add("Output", {{"--json", "", "For programs",
+                          [values](const std::string& /*empty*/) { values->json = true; }}});
+  add_input_flags(command, values->input);
+  command.run = [values] {
+    const Description description = describe(values->path, values->input);
+    warn(description.notes);
+    print(values->json ? description.json : description.text);
+  };
+  return command;
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,44 @@
+#include "interrupt.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "voxmill/error.h"
+
+namespace voxmill::cli {
+namespace {
+
+std::atomic<bool> deferred = false;
+std::atomic<bool> requested = false;
+
+void on_signal(int number) {
+  // Schedulers and wrappers often send one signal twice; a second Ctrl-C is meant.
+  if (!deferred || (requested.exchange(true) && number == SIGINT)) ::_exit(interrupted_status);
+}
+
+}  // namespace
+
+void handle_interrupts() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    ::sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
+    action.sa_handler = &on_signal;
+    action.sa_flags = SA_RESTART;
+    ::sigaction(number, &action, nullptr);
+  }
+  // Past a limit on file size, a write should fail with an error and not kill us.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void defer_interrupts() {
+  deferred = true;
+}
+
+void check_interrupt() {
+  if (requested) throw Error(ErrorKind::interrupted, "interrupted. Nothing was changed.");
+}
+
+}  // namespace voxmill::cli

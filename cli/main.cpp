@@ -1,0 +1,27 @@
+#include <new>
+
+#include "command.h"
+#include "console.h"
+#include "interrupt.h"
+#include "voxmill/error.h"
+
+int main(int argc, char** argv) {
+  using voxmill::ErrorKind;
+  namespace cli = voxmill::cli;
+  cli::handle_interrupts();
+  try {
+    const std::vector commands{cli::info_command(), cli::convert_command(), cli::pyramid_command()};
+    if (const cli::Command* const command = cli::parse_command_line(commands, argc, argv))
+      command->run();
+    return 0;
+  } catch (const voxmill::Error& error) {
+    cli::say(error.what());
+    if (error.kind() == ErrorKind::interrupted) return cli::interrupted_status;
+    return error.kind() == ErrorKind::invalid_argument ? 2 : 1;
+  } catch (const std::bad_alloc&) {
+    cli::say("the system has no more memory. Set a lower --memory.");
+  } catch (const std::exception& error) {
+    cli::say(error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,40 @@
+#include "shared_flags.h"
+#include "values.h"
+
+namespace voxmill::cli {
+
+Command pyramid_command() {
+  struct Values {
+    std::string image;
+    PyramidOptions options;
+    RunFlags running;
+  };
+  using Text = const std::string&;
+  const auto values = std::make_shared<Values>();
+  PyramidOptions& options = values->options;
+  Command command{"pyramid", "Add or rebuild the levels of an OME-Zarr image, in place",
+                  "voxmill pyramid embryo.ome.zarr --levels 5"};
+  command.add_positional("IMAGE", "An OME-Zarr image", values->image);
+  command.add(
+      "Levels",
+      {
+          {"--levels", "N", "Level 0 counts (default: as the image has, or down to a side of 256)",
+           [&](Text text) { options.levels = parse_count(text, 1); }},
+          {"--factors", "Z,Y,X", "Or auto (default: keep the shapes that the image has)",
+           [&](Text text) { options.factors = parse_factors(text); }},
+          {"--method", "M", method_help, [&](Text text) { options.method = text; }},
+          {"--from-level", "K", "Leave this level and the finer ones as they are (default 0)",
+           [&](Text text) { options.from_level = parse_count(text, 0); }},
+          // Every long command takes it, and rebuilding is what this one is for.
+          {"--overwrite", "", "Has no effect", [](Text /*empty*/) {}},
+      });
+  values->running.add_to(command, options.dry_run);
+  command.run = [values] {
+    values->running.run(values->image, values->options.dry_run, [&](const RunOptions& run) {
+      return build_pyramid(values->image, values->options, run);
+    });
+  };
+  return command;
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,126 @@
+#include "shared_flags.h"
+
+#include "console.h"
+#include "interrupt.h"
+#include "values.h"
+
+namespace voxmill::cli {
+namespace {
+
+using Text = const std::string&;
+
+auto store_in(std::string& value) {
+  return [&value](Text text) { value = text; };
+}
+
+auto set(bool& value) {
+  return [&value](Text /*empty*/) { value = true; };
+}
+
+}  // namespace
+
+void add_input_flags(Command& command, OpenOptions& options) {
+  command.add("Input",
+              {
+                  {"--level", "K", "Pyramid level to read (default 0)",
+                   [&](Text text) { options.level = parse_count(text, 0); }},
+                  {"--axes", "tzyx", "What the file's axes are, in the order that it stores them",
+                   store_in(options.axes)},
+                  {"--voxel-size", "Z,Y,X", "In place of the file's",
+                   [&](Text text) { options.voxel_size = parse_reals(text); }},
+                  {"--unit", "UNIT", "Of the voxel size: micrometer, nanometer, angstrom, ...",
+                   store_in(options.unit)},
+              });
+}
+
+std::vector<std::int64_t> parse_factors(const std::string& text) {
+  return text == "auto" ? std::vector<std::int64_t>() : parse_integers(text);
+}
+
+void add_layout_flags(Command& command, WriteOptions& options) {
+  const auto take_shards = [&](Text text) {
+    if (text != "auto")
+      options.shards = text == "none" ? std::vector<std::int64_t>() : parse_integers(text);
+  };
+  command.add(
+      "Layout of OME-Zarr",
+      {
+          {"--ome-version", "V", "0.5 (default) or 0.4", store_in(options.ome_version)},
+          {"--levels", "N", "Level 0 counts (default: down to a side of 256)",
+           [&](Text text) { options.levels = parse_count(text, 1); }},
+          {"--factors", "Z,Y,X", "Between levels (default auto: halve the finest axes)",
+           [&](Text text) { options.factors = parse_factors(text); }},
+          {"--method", "M", method_help, store_in(options.method)},
+          {"--label", "", "The voxels are labels", set(options.label)},
+          {"--chunks", "Z,Y,X", "Default: 64,64,64 for volumes, 512,512 for planes",
+           [&](Text text) { options.chunks = parse_integers(text); }},
+          {"--shards", "Z,Y,X", "Or none (default auto: some hundreds of chunks)", take_shards},
+          {"--codec", "C", "blosc-zstd[:LEVEL] (default), blosc-lz4, zstd[:LEVEL], gzip or none",
+           store_in(options.codec)},
+          {"--separator", "S", "Of chunk keys: / (default) or .", store_in(options.separator)},
+      });
+  command.add("Running",
+              {{"--overwrite", "", "Replace an output that exists", set(options.overwrite)}});
+}
+
+void StepFlags::add_to(Command& command) {
+  command.add("Steps, in the order that they apply",
+              {
+                  {"--crop", "z=A:B,...", "Keep these ranges of voxels; B is left out",
+                   [this](Text text) { crop_ = parse_crop(text); }},
+                  {"--dtype", "T", "Cast, such as to uint8; rounds and saturates",
+                   [this](Text text) { dtype_ = parse_dtype(text); }},
+              });
+}
+
+Volume StepFlags::apply(Volume volume) const {
+  volume = volume.crop(crop_);
+  if (dtype_) volume = volume.astype(*dtype_);
+  return volume;
+}
+
+void RunFlags::add_to(Command& command, bool& dry_run) {
+  command.add("Running",
+              {
+                  {"--memory", "SIZE",
+                   "Cap on the whole process, such as 512M (default: half of what there is)",
+                   [this](Text text) { options_.memory = parse_bytes(text); }},
+                  {"--threads", "N", "Default: one for each core",
+                   [this](Text text) { options_.threads = parse_count(text, 1); }},
+                  {"--device", "D", "auto (default) or cpu", store_in(options_.device)},
+                  {"--dry-run", "", "Print the plan, and write nothing", set(dry_run)},
+                  {"--profile", "", "Print time and bytes per stage", set(profile_)},
+                  {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)},
+              });
+}
+
+void RunFlags::run(const std::string& output, bool dry_run,
+                   const std::function<Report(const RunOptions&)>& work) const {
+  ProgressDisplay display;
+  RunOptions options = options_;
+  options.progress = [&](const Progress& progress) {
+    check_interrupt();
+    if (!quiet_) display.update(progress);
+  };
+  options.note = [&](const std::string& note) {
+    display.clear();
+    if (!quiet_) say("note: " + note);
+  };
+  const auto start = std::chrono::steady_clock::now();
+  defer_interrupts();
+  const Report report = work(options);
+  if (dry_run) {
+    print(report.plan);
+    return;
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (!quiet_ && report.bytes_written > 0) {
+    say("wrote " + format_bytes(static_cast<double>(report.bytes_written)) + " to " + output +
+        " in " + format_duration(elapsed.count()) + ".");
+  } else if (!quiet_) {
+    say("done; no chunk of " + output + " had to be stored.");
+  }
+  if (profile_) std::fputs((report.plan + "\n" + report.profile).c_str(), stderr);
+}
+
+}  // namespace voxmill::cli

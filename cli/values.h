@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "voxmill/volume.h"
+
+// The values of options. Each function throws an Error of kind invalid_argument for other text.
+
+namespace voxmill::cli {
+
+int parse_count(const std::string& text, int least);
+std::vector<std::int64_t> parse_integers(const std::string& text);
+std::vector<double> parse_reals(const std::string& text);
+/// "z=0:100,x=8:72". A single index keeps one plane.
+std::map<char, Slice> parse_crop(const std::string& text);
+
+}  // namespace voxmill::cli

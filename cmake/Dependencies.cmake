@@ -1,0 +1,48 @@
+# Finds the libraries. Nothing is downloaded: a missing one stops with the line that installs it.
+
+find_package(Threads REQUIRED)
+
+function(voxmill_missing name conda debian)
+  message(FATAL_ERROR
+    "${name} was not found. Run `make setup`, or install it with one of:\n"
+    "  conda install -c conda-forge ${conda}\n"
+    "  sudo apt-get install ${debian}\n")
+endfunction()
+
+# For libraries that have CMake files on both routes. Further arguments go to find_package.
+macro(voxmill_find_package name conda debian)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    voxmill_missing("${name} ${ARGN}" ${conda} ${debian})
+  endif()
+endmacro()
+
+# For C libraries that have none, or not on both. Makes the target voxmill_<name>.
+function(voxmill_find_library name header conda debian)
+  find_path(VOXMILL_${name}_INCLUDE ${header})
+  find_library(VOXMILL_${name}_LIBRARY ${name})
+  if(NOT VOXMILL_${name}_INCLUDE OR NOT VOXMILL_${name}_LIBRARY)
+    voxmill_missing(lib${name} ${conda} ${debian})
+  endif()
+  add_library(voxmill_${name} UNKNOWN IMPORTED)
+  set_target_properties(voxmill_${name} PROPERTIES
+    IMPORTED_LOCATION ${VOXMILL_${name}_LIBRARY}
+    INTERFACE_INCLUDE_DIRECTORIES ${VOXMILL_${name}_INCLUDE})
+endfunction()
+
+voxmill_find_package(fmt fmt libfmt-dev 9)
+voxmill_find_package(hwy libhwy libhwy-dev)
+voxmill_find_package(nlohmann_json nlohmann_json nlohmann-json3-dev)
+voxmill_find_package(pugixml pugixml libpugixml-dev)
+voxmill_find_package(CLI11 cli11 libcli11-dev)
+voxmill_find_package(TIFF libtiff libtiff-dev 4.5)
+voxmill_find_library(blosc blosc.h blosc libblosc-dev)
+voxmill_find_library(zstd zstd.h zstd libzstd-dev)
+voxmill_find_library(lz4 lz4.h lz4-c liblz4-dev)
+voxmill_find_library(deflate libdeflate.h libdeflate libdeflate-dev)
+voxmill_find_library(z zlib.h zlib zlib1g-dev)
+voxmill_find_library(bz2 bzlib.h bzip2 libbz2-dev)
+
+set(VOXMILL_LIBRARIES
+  Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
+  voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2)

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace voxmill {
+
+// Lists "per spatial axis" hold one value for each of z, y, x that the volume has. One value
+// stands for all of them.
+
+/// What to read of a file. The last three override what the file says.
+struct OpenOptions {
+  int level = 0;                   ///< Pyramid level; 0 is the finest.
+  std::string axes;                ///< Letters of "tczyx", in the order the file stores its axes.
+  std::vector<double> voxel_size;  ///< Per spatial axis.
+  std::string unit;                ///< Of the voxel size: "micrometer", "nm", "angstrom".
+};
+
+struct Progress {
+  std::string_view task;   ///< "writing", "reading", ...
+  std::int64_t done = 0;   ///< Bytes.
+  std::int64_t total = 0;  ///< Bytes.
+};
+
+/// The resources of one call. None of them changes a voxel of its result.
+struct RunOptions {
+  int threads = 0;          ///< 0: every core that the process may run on.
+  std::int64_t memory = 0;  ///< Bytes. 0: half of the cgroup's limit or of the machine's memory.
+  /// Whether `memory` caps the resident size of the whole process, not only voxmill's allocations.
+  bool whole_process = false;
+  std::string device = "auto";
+  /// Called on the calling thread, about twenty times a second. An exception that it throws stops
+  /// the work, removes unfinished output and reaches the caller.
+  std::function<void(const Progress&)> progress;
+  /// Receives remarks that a user should see, a sentence each.
+  std::function<void(const std::string&)> note;
+};
+
+/// How an output is laid out. All but the last two apply to OME-Zarr alone.
+struct WriteOptions {
+  std::string ome_version;            ///< "0.5" (the default) or "0.4".
+  std::optional<int> levels;          ///< Level 0 counts. Default: down to a side of 256.
+  std::vector<std::int64_t> factors;  ///< Per spatial axis. Default: follow the voxel size.
+  std::string method;                 ///< mean, mode, min, max, median or stride.
+  bool label = false;                 ///< The voxels are labels; the default method is then mode.
+  std::vector<std::int64_t> chunks;   ///< Per spatial axis.
+  /// Per spatial axis. Not set: some hundreds of chunks. Set and empty: no shards.
+  std::optional<std::vector<std::int64_t>> shards;
+  std::string codec;      ///< blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip or none.
+  std::string separator;  ///< Of chunk keys: "/" (the default) or ".".
+  bool overwrite = false;
+  bool dry_run = false;  ///< Plan and check, but write nothing.
+};
+
+/// Which levels to add to an image or rebuild. What is not set stays as the image has it.
+struct PyramidOptions {
+  std::optional<int> levels;
+  /// Per spatial axis. Set and empty: follow the voxel size.
+  std::optional<std::vector<std::int64_t>> factors;
+  std::string method;
+  int from_level = 0;  ///< This level and the finer ones are only read.
+  bool dry_run = false;
+};
+
+/// What a call planned and did.
+struct Report {
+  std::string plan;                  ///< For people: tiles, jobs, memory, decodes.
+  std::string profile;               ///< For people: time and bytes per stage.
+  std::int64_t peak_bytes = 0;       ///< The plan's bound on memory.
+  std::int64_t input_chunks = 0;     ///< Chunks, strips or tiles of the input that are needed.
+  std::int64_t planned_decodes = 0;  ///< Equals input_chunks when each is decoded once.
+  std::int64_t decodes = 0;          ///< As counted during the run.
+  std::int64_t bytes_written = 0;
+};
+
+}  // namespace voxmill

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "voxmill/dtype.h"
+#include "voxmill/error.h"
+#include "voxmill/options.h"
+#include "voxmill/volume.h"
+
+namespace voxmill {
+
+VOXMILL_API std::string_view version();
+
+/// Opens a Zarr array, an OME-Zarr image, a TIFF file, a folder or pattern of TIFF files, or an MRC
+/// file. Only metadata is read.
+VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& options = {});
+
+/// What `voxmill info` prints.
+struct Description {
+  std::string text;
+  std::string json;
+  std::vector<std::string> notes;
+};
+
+VOXMILL_API Description describe(const std::filesystem::path& path,
+                                 const OpenOptions& options = {});
+
+/// Adds or rebuilds the levels of an OME-Zarr image in place.
+VOXMILL_API Report build_pyramid(const std::filesystem::path& path,
+                                 const PyramidOptions& options = {}, const RunOptions& run = {});
+
+/// The bytes in "512M" or "1.5G", where K, M, G and T are powers of 1024.
+VOXMILL_API std::int64_t parse_bytes(std::string_view text);
+
+}  // namespace voxmill

@@ -1,0 +1,26 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "nanobind was not found. Install it with:\n"
+    "  ${Python_EXECUTABLE} -m pip install nanobind\n")
+endif()
+
+file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_voxmill NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_voxmill PRIVATE voxmill_static)
+
+if(SKBUILD)
+  install(TARGETS _voxmill DESTINATION voxmill)
+else()
+  # With links to the sources beside the module, this folder of the build can go on PYTHONPATH.
+  set(package ${CMAKE_CURRENT_BINARY_DIR}/voxmill)
+  set_target_properties(_voxmill PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB package_files CONFIGURE_DEPENDS voxmill/*.py voxmill/*.pyi voxmill/py.typed)
+  foreach(file IN LISTS package_files)
+    get_filename_component(name ${file} NAME)
+    file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()

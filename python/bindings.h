@@ -1,0 +1,30 @@
+#pragma once
+
+// The private module voxmill._voxmill: the C++ API as it is. What is particular to Python, such as
+// keywords, indexing and pickling, is in the package.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "voxmill/voxmill.h"
+
+namespace voxmill::python {
+
+namespace nb = nanobind;
+
+/// For the functions that touch files or compute.
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Text that may quote a file name, which need not be UTF-8.
+nb::str decode(std::string_view text);
+
+void bind_options(nb::module_& module);
+void bind_volume(nb::module_& module);
+
+}  // namespace voxmill::python

@@ -1,0 +1,49 @@
+#include "bindings.h"
+
+namespace voxmill::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object made = nb::module_::import_("voxmill._errors")
+                                .attr("from_engine")(error.kind(), decode(error.what()));
+    PyErr_SetObject(made.type().ptr(), made.ptr());
+  }
+}
+
+void bind_errors(nb::module_& module) {
+  nb::enum_<ErrorKind>(module, "ErrorKind")
+      .value("invalid_argument", ErrorKind::invalid_argument)
+      .value("mismatch", ErrorKind::mismatch)
+      .value("not_found", ErrorKind::not_found)
+      .value("exists", ErrorKind::exists)
+      .value("corrupt", ErrorKind::corrupt)
+      .value("unsupported", ErrorKind::unsupported)
+      .value("io", ErrorKind::io)
+      .value("memory", ErrorKind::memory)
+      .value("interrupted", ErrorKind::interrupted);
+  nb::register_exception_translator(&translate);
+}
+
+}  // namespace
+
+nb::str decode(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+}  // namespace voxmill::python
+
+NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
+  namespace python = voxmill::python;
+  // Volumes in globals are alive at exit, and that is no leak.
+  nanobind::set_leak_warnings(false);
+  python::bind_errors(module);
+  python::bind_options(module);
+  python::bind_volume(module);
+  module.def("version", &voxmill::version);
+  module.def("parse_bytes", &voxmill::parse_bytes);
+  module.def("build_pyramid", &voxmill::build_pyramid, python::WithoutGil());
+}

@@ -1,0 +1,72 @@
+#include <chrono>
+
+#include "bindings.h"
+
+namespace voxmill::python {
+namespace {
+
+/// A Python object that the engine may copy and drop while it does not hold the GIL.
+std::shared_ptr<nb::object> share(nb::object object) {
+  return {new nb::object(std::move(object)), [](const nb::object* shared) {
+            const nb::gil_scoped_acquire gil;
+            delete shared;
+          }};
+}
+
+RunOptions make_run_options(int threads, std::int64_t memory, std::string device,
+                            nb::object progress, nb::object note) {
+  using Clock = std::chrono::steady_clock;
+  RunOptions options{.threads = threads, .memory = memory, .device = std::move(device)};
+  // Taking the GIL from a busy thread costs 5 ms, so a short call does not look for Ctrl-C.
+  const auto quiet_until = Clock::now() + std::chrono::milliseconds(progress.is_none() ? 50 : 0);
+  options.progress = [quiet_until, callback = share(std::move(progress))](const Progress& now) {
+    if (Clock::now() < quiet_until) return;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!callback->is_none()) (*callback)(now.done, now.total);
+  };
+  options.note = [callback = share(std::move(note))](const std::string& text) {
+    const nb::gil_scoped_acquire gil;
+    (*callback)(decode(text));
+  };
+  return options;
+}
+
+}  // namespace
+
+void bind_options(nb::module_& module) {
+  const nb::class_<RunOptions> opaque(module, "RunOptions");
+  module.def("run_options", &make_run_options, nb::arg("threads"), nb::arg("memory"),
+             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"));
+  nb::class_<OpenOptions>(module, "OpenOptions")
+      .def(nb::init<>())
+      .def_rw("level", &OpenOptions::level)
+      .def_rw("axes", &OpenOptions::axes)
+      .def_rw("voxel_size", &OpenOptions::voxel_size)
+      .def_rw("unit", &OpenOptions::unit);
+  nb::class_<WriteOptions>(module, "WriteOptions")
+      .def(nb::init<>())
+      .def_rw("ome_version", &WriteOptions::ome_version)
+      .def_rw("levels", &WriteOptions::levels)
+      .def_rw("factors", &WriteOptions::factors)
+      .def_rw("method", &WriteOptions::method)
+      .def_rw("label", &WriteOptions::label)
+      .def_rw("chunks", &WriteOptions::chunks)
+      .def_rw("shards", &WriteOptions::shards)
+      .def_rw("codec", &WriteOptions::codec)
+      .def_rw("separator", &WriteOptions::separator)
+      .def_rw("overwrite", &WriteOptions::overwrite)
+      .def_rw("dry_run", &WriteOptions::dry_run);
+  nb::class_<PyramidOptions>(module, "PyramidOptions")
+      .def(nb::init<>())
+      .def_rw("levels", &PyramidOptions::levels)
+      .def_rw("factors", &PyramidOptions::factors)
+      .def_rw("method", &PyramidOptions::method)
+      .def_rw("from_level", &PyramidOptions::from_level)
+      .def_rw("dry_run", &PyramidOptions::dry_run);
+  nb::class_<Report>(module, "Report")
+      .def_prop_ro("plan", [](const Report& report) { return decode(report.plan); })
+      .def_ro("profile", &Report::profile);
+}
+
+}  // namespace voxmill::python

@@ -1,0 +1,55 @@
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.h"
+
+namespace voxmill::python {
+namespace {
+
+using Integers = std::vector<std::int64_t>;
+using Bound = std::optional<std::int64_t>;
+
+/// The package takes these from a NumPy array, which it keeps alive.
+ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
+                    Integers strides) {
+  return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+          parse_dtype(dtype), std::move(shape), std::move(strides)};
+}
+
+Volume crop(const Volume& volume,
+            const std::map<char, std::tuple<Bound, Bound, std::int64_t>>& ranges) {
+  std::map<char, Slice> slices;
+  for (const auto& [letter, range] : ranges) {
+    slices[letter] = {std::get<0>(range), std::get<1>(range), std::get<2>(range)};
+  }
+  return volume.crop(slices);
+}
+
+nb::list decode_all(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(decode(text));
+  return list;
+}
+
+}  // namespace
+
+void bind_volume(nb::module_& module) {
+  const nb::class_<ArrayView> opaque(module, "ArrayView");
+  module.def("array_view", &make_view);
+  nb::class_<Volume>(module, "Volume")
+      .def("shape", &Volume::shape)
+      .def("dtype", [](const Volume& volume) { return dtype_name(volume.dtype()); })
+      .def("axes", &Volume::axes)
+      .def("scale", &Volume::scale)
+      .def("translation", &Volume::translation)
+      .def("units", [](const Volume& volume) { return decode_all(volume.units()); })
+      .def("channel_names", [](const Volume& volume) { return decode_all(volume.channel_names()); })
+      .def("notes", [](const Volume& volume) { return decode_all(volume.notes()); })
+      .def("crop", &crop)
+      .def("astype", [](const Volume& volume,
+                        std::string_view dtype) { return volume.astype(parse_dtype(dtype)); })
+      .def("read", &Volume::read, WithoutGil())
+      .def("write", &Volume::write, WithoutGil());
+  module.def("open", &voxmill::open, WithoutGil());
+}
+
+}  // namespace voxmill::python

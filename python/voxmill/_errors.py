@@ -1,0 +1,64 @@
+"""The exceptions: each is a `voxmill.Error`, and the built-in that Python users expect."""
+
+import re
+
+from ._voxmill import ErrorKind
+
+
+class Error(Exception):
+    """Raised by voxmill. The message names the file, the cause and the way out."""
+
+
+class BadValueError(Error, ValueError):
+    pass
+
+
+class BadTypeError(Error, TypeError):
+    pass
+
+
+class BadIndexError(Error, IndexError):
+    pass
+
+
+class NotFoundError(Error, FileNotFoundError):
+    pass
+
+
+class ExistsError(Error, FileExistsError):
+    pass
+
+
+class FileError(Error, OSError):
+    pass
+
+
+class OutOfMemoryError(Error, MemoryError):
+    pass
+
+
+_CLASSES: dict[ErrorKind, type[Error]] = {
+    ErrorKind.not_found: NotFoundError,
+    ErrorKind.exists: ExistsError,
+    ErrorKind.io: FileError,
+    ErrorKind.memory: OutOfMemoryError,
+}
+
+_FLAG = re.compile(r"(?<= )--([a-z]+(?:-[a-z]+)*)(?=[ .,]|$)")
+_ADVICE = {
+    "--overwrite": "overwrite=True",
+    "--method mode": "method='mode'",
+    "--dtype float32": "astype('float32')",
+    "--dtype uint32": "astype('uint32')",
+}
+
+
+def in_python_terms(message: str) -> str:
+    """The engine's advice names flags of the command; here they are keywords."""
+    for flag, keyword in _ADVICE.items():
+        message = message.replace(f" {flag}", f" {keyword}")
+    return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
+
+
+def from_engine(kind: ErrorKind, message: str) -> Error:
+    return _CLASSES.get(kind, BadValueError)(in_python_terms(message))

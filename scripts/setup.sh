@@ -1,0 +1,85 @@
+#!/usr/bin/env bash
+# Installs what building and testing need, and writes .deps/activate, which puts it on the PATH.
+#
+#   scripts/setup.sh [GROUP...]     each GROUP adds the Python packages of requirements/GROUP.txt
+#
+# Libraries come from conda-forge if micromamba, mamba or conda is on the PATH, which needs no root,
+# and otherwise from Debian's or Ubuntu's packages. VOXMILL_ROUTE=conda or apt decides instead.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+deps="$PWD/.deps"
+mkdir -p "$deps"
+
+# Runs a command unless it has succeeded before with the same content of a file.
+once() {
+  local stamp="$deps/done-${1//\//-}" file=$1
+  shift
+  cmp -s "$file" "$stamp" && return
+  "$@"
+  cp "$file" "$stamp"
+}
+
+create_environment() {
+  echo "Installing the compiler and libraries from conda-forge into .deps/env"
+  rm -rf "$deps/env" "$deps/venv" "$deps"/done-requirements-*
+  if [[ $(basename "$conda") == micromamba ]]; then
+    "$conda" create --yes --quiet --prefix "$deps/env" --file environment.yml
+  else
+    "$conda" env create --quiet --prefix "$deps/env" --file environment.yml
+  fi
+}
+
+install_packages() {
+  local missing=() package sudo=()
+  if ! command -v apt-get > /dev/null; then
+    echo "Found neither conda nor apt. Install micromamba, and run this again." >&2
+    exit 1
+  fi
+  while read -r package; do
+    dpkg-query -W -f '${Status}' "$package" 2> /dev/null | grep -q 'ok installed' || missing+=("$package")
+  done < <(grep -v '^#' requirements/debian.txt)
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+conda=$(type -P micromamba mamba conda | head -n 1) || true
+route=${VOXMILL_ROUTE:-$(cat "$deps/route" 2> /dev/null || { [[ $conda ]] && echo conda; } || echo apt)}
+if [[ -e $deps/route && $(< "$deps/route") != "$route" ]]; then
+  echo "This checkout was set up with $(< "$deps/route"). Run 'make distclean' to change that." >&2
+  exit 1
+fi
+
+case $route in
+  conda)
+    if [[ ! $conda && ! -d $deps/env ]]; then
+      echo "None of micromamba, mamba and conda is on the PATH." >&2
+      exit 1
+    fi
+    once environment.yml create_environment
+    python="$deps/env/bin/python"
+    cat > "$deps/activate" << END
+export PATH="$deps/venv/bin:$deps/env/bin:\$PATH"
+export CMAKE_PREFIX_PATH="$deps/env" CXX="$deps/env/bin/g++"
+END
+    ;;
+  apt)
+    install_packages
+    python=/usr/bin/python3
+    echo "export PATH=\"$deps/venv/bin:\$PATH\"" > "$deps/activate"
+    ;;
+  *)
+    echo "VOXMILL_ROUTE must be conda or apt, not '$route'." >&2
+    exit 1
+    ;;
+esac
+echo "export PATH=\"$PWD/build:\$PATH\" PYTHONPATH=\"$PWD/build/python\"" >> "$deps/activate"
+echo "$route" > "$deps/route"
+
+[[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
+for group in build "$@"; do
+  once "requirements/$group.txt" \
+    "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$group.txt"
+done

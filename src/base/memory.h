@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/view.h"
+
+namespace voxmill {
+
+/// Pages taken from the system and given straight back, so that resident size follows the plan and
+/// not the allocator. They start as zeros and cost nothing until touched.
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index size);
+
+  Bytes bytes() const { return {data_.get(), data_ ? data_.get_deleter().size : 0}; }
+  Index size() const { return std::ssize(bytes()); }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* data) const;
+  };
+  std::unique_ptr<std::byte, Unmap> data_{nullptr, Unmap{0}};
+};
+
+/// One thread's stack of temporary memory. Open a Frame, and take from it.
+class Scratch {
+ public:
+  /// What `size` bytes take from a Scratch. The padding lets kernels read a vector past the end.
+  static constexpr Index footprint(Index size) { return round_up(size, 64) + 64; }
+
+  explicit Scratch(Bytes memory = {}) : memory_(memory) {}
+
+  /// The most that was ever in use at once. What exceeds the memory given comes from the system.
+  Index high_water() const { return high_water_; }
+
+  class Frame {
+   public:
+    explicit Frame(Scratch& scratch) : scratch_(scratch), mark_(scratch.used_) {}
+    Frame(const Frame&) = delete;
+    Frame& operator=(const Frame&) = delete;
+    ~Frame() { scratch_.used_ = mark_; }
+
+    Scratch& scratch() const { return scratch_; }
+    Bytes take(Index size);
+    View take(DType dtype, const Box& box) {
+      return View::dense(take(box.size() * item_size(dtype)).data(), dtype, box);
+    }
+    template <class T>
+    std::span<T> take_array(Index count) {
+      return {reinterpret_cast<T*>(take(count * Index{sizeof(T)}).data()),
+              static_cast<std::size_t>(count)};
+    }
+
+   private:
+    Scratch& scratch_;
+    Index mark_;
+    std::vector<Buffer> overflow_;
+  };
+
+ private:
+  Bytes memory_;
+  Index used_ = 0;
+  Index high_water_ = 0;
+};
+
+}  // namespace voxmill

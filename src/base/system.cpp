@@ -1,0 +1,47 @@
+#include "base/system.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "base/text.h"
+
+namespace voxmill {
+
+int usable_cores() {
+#ifdef __linux__
+  cpu_set_t cores;
+  if (::sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+Index usable_memory(const std::filesystem::path& root) {
+  Index least = Index{::sysconf(_SC_PHYS_PAGES)} * ::sysconf(_SC_PAGESIZE);
+  std::ifstream groups(root / "proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const auto fields = split(line, ':');  // id, controllers (none in version 2), path
+    if (fields.size() < 3 || (!fields[1].empty() && fields[1] != "memory")) continue;
+    const auto mount = root / "sys/fs/cgroup" / fields[1];
+    const char* const name = fields[1].empty() ? "memory.max" : "memory.limit_in_bytes";
+    // Slurm sets the limit on the job, which is an ancestor of the step's group.
+    for (auto group = std::filesystem::path(fields[2]).relative_path();;
+         group = group.parent_path()) {
+      Index limit = 0;
+      if (std::ifstream(mount / group / name) >> limit) least = std::min(least, limit);
+      if (group.empty()) break;
+    }
+  }
+  return least;
+}
+
+Index resident_memory() {
+  Index mapped = 0;
+  Index resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * ::sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,128 @@
+#include "base/view.h"
+
+#include <cstring>
+
+namespace voxmill {
+namespace {
+
+/// Calls `action` with the voxel size as a compile-time constant.
+template <class Action>
+void with_item_size(Index size, const Action& action) {
+  if (size == 1) action(std::integral_constant<Index, 1>());
+  if (size == 2) action(std::integral_constant<Index, 2>());
+  if (size == 4) action(std::integral_constant<Index, 4>());
+  if (size == 8) action(std::integral_constant<Index, 8>());
+  if (size == 16) action(std::integral_constant<Index, 16>());
+}
+
+void copy_scattered(const View& from, const View& to) {
+  const Index count = from.box.extent(axis_x);
+  const Index from_step = from.strides[axis_x];
+  const Index to_step = to.strides[axis_x];
+  const View source = from.moved_to({});
+  const View target = to.moved_to({});
+  with_item_size(item_size(from.dtype), [&](auto size) {
+    for_each_position(source.box.with(axis_x, {0, 1}), [&](const Shape& row) {
+      const std::byte* in = source.at(row);
+      std::byte* out = target.at(row);
+      for (Index left = count; left > 0; --left, in += from_step, out += to_step) {
+        std::memcpy(out, in, size);
+      }
+    });
+  });
+}
+
+template <class Word, class Swap>
+void swap_words(Bytes bytes, const Swap& swap) {
+  for (std::size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
+    Word word{};
+    std::memcpy(&word, &bytes[at], sizeof(Word));
+    word = swap(word);
+    std::memcpy(&bytes[at], &word, sizeof(Word));
+  }
+}
+
+}  // namespace
+
+View View::dense(std::byte* data, DType dtype, const Box& box) {
+  View view{data, dtype, box, {}};
+  Index stride = item_size(dtype);
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    view.strides[axis] = stride;
+    stride *= box.extent(axis);
+  }
+  return view;
+}
+
+View View::moved_to(const Shape& begin) const {
+  return {data, dtype, Grid{box.shape(), begin}.box({}), strides};
+}
+
+View View::permuted(const Order& order) const {
+  return {data, dtype, permute(box, order), permute(strides, order)};
+}
+
+bool View::is_dense() const {
+  return first_dense_axis(*this) == 0;
+}
+
+bool View::suits_kernels() const {
+  auto bits = static_cast<Index>(reinterpret_cast<std::uintptr_t>(data) % 16);
+  for (const Index stride : strides) bits |= stride;
+  return has_rows() && bits % word_size(dtype) == 0;
+}
+
+int first_dense_axis(const View& view) {
+  Index stride = item_size(view.dtype);
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    if (view.box.extent(axis) > 1 && view.strides[axis] != stride) return axis + 1;
+    stride *= view.box.extent(axis);
+  }
+  return 0;
+}
+
+void copy(const View& from, const View& to) {
+  if (from.box.empty()) return;
+  if (!from.has_rows() || !to.has_rows()) {
+    copy_scattered(from, to);
+    return;
+  }
+  const Index size = item_size(from.dtype);
+  for_each_run(from, to, [size](const std::byte* in, std::byte* out, Index count) {
+    std::memcpy(out, in, count * size);
+  });
+}
+
+void fill(const View& view, const Voxel& value) {
+  const bool zero = value == Voxel{};
+  with_item_size(item_size(view.dtype), [&](auto size) {
+    for_each_run(view, view, [&](std::byte* run, std::byte* /*same*/, Index count) {
+      if (zero) {
+        std::memset(run, 0, count * size);
+      } else {
+        for (Index i = 0; i < count; ++i) std::memcpy(run + i * size, value.data(), size);
+      }
+    });
+  });
+}
+
+bool is_filled(const View& view, const Voxel& value) {
+  const Index size = item_size(view.dtype);
+  if (view.box.empty()) return true;
+  if (std::memcmp(view.data, value.data(), size) != 0) return false;
+  bool filled = true;
+  for_each_run(view, view, [&](const std::byte* run, const std::byte* /*same*/, Index count) {
+    // A run that equals itself shifted by one voxel is constant.
+    filled = filled && std::memcmp(run, value.data(), size) == 0 &&
+             std::memcmp(run, run + size, (count - 1) * size) == 0;
+  });
+  return filled;
+}
+
+void swap_bytes(Bytes bytes, Index word_size) {
+  if (word_size == 2) swap_words<std::uint16_t>(bytes, [](auto w) { return __builtin_bswap16(w); });
+  if (word_size == 4) swap_words<std::uint32_t>(bytes, [](auto w) { return __builtin_bswap32(w); });
+  if (word_size == 8) swap_words<std::uint64_t>(bytes, [](auto w) { return __builtin_bswap64(w); });
+}
+
+}  // namespace voxmill

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/box.h"
+#include "base/dtype.h"
+
+namespace voxmill {
+
+using Bytes = std::span<std::byte>;
+using ConstBytes = std::span<const std::byte>;
+
+/// Strided memory that holds the voxels of `box`, addressed by global coordinates. It owns nothing.
+struct View {
+  std::byte* data = nullptr;  ///< The voxel at box.begin.
+  DType dtype = DType::uint8;
+  Box box;
+  Shape strides{};  ///< In bytes.
+
+  static View dense(std::byte* data, DType dtype, const Box& box);
+
+  std::byte* at(const Shape& position) const {
+    Index offset = 0;
+    for (int axis = 0; axis < rank; ++axis) {
+      offset += (position[axis] - box.begin[axis]) * strides[axis];
+    }
+    return data + offset;
+  }
+
+  /// The part of this view inside `part`, which it must contain.
+  View sub(const Box& part) const { return {at(part.begin), dtype, part, strides}; }
+  /// The same memory under coordinates that start at `begin`.
+  View moved_to(const Shape& begin) const;
+  View permuted(const Order& order) const;
+
+  Index byte_count() const { return box.size() * item_size(dtype); }
+  /// Whether neighbours in x are neighbours in memory, which is what kernels need.
+  bool has_rows() const { return box.extent(axis_x) <= 1 || strides[axis_x] == item_size(dtype); }
+  bool is_dense() const;
+  /// Whether it has rows, and every voxel is aligned for its type.
+  bool suits_kernels() const;
+  /// Of a dense view.
+  Bytes bytes() const { return {data, static_cast<std::size_t>(byte_count())}; }
+};
+
+/// The first axis from which on a view is one run of memory; `rank` if not even its rows are.
+int first_dense_axis(const View& view);
+
+/// Calls `action(in_a, in_b, count)` for the longest runs of voxels that are contiguous in both of
+/// two views of the same shape.
+template <class Action>
+void for_each_run(const View& a, const View& b, const Action& action) {
+  if (a.box.empty()) return;
+  Shape outer = a.box.shape();
+  Index count = 1;
+  const int first = std::max(first_dense_axis(a), first_dense_axis(b));
+  for (int axis = first; axis < rank; ++axis) count *= std::exchange(outer[axis], 1);
+  const int inner = std::max(first - 1, 0);
+  const Index repeats = std::exchange(outer[inner], 1);
+  const View from = a.moved_to({});
+  const View to = b.moved_to({});
+  for_each_position(Box::of(outer), [&](const Shape& position) {
+    std::byte* const in_a = from.at(position);
+    std::byte* const in_b = to.at(position);
+    for (Index i = 0; i < repeats; ++i) {
+      action(in_a + i * a.strides[inner], in_b + i * b.strides[inner], count);
+    }
+  });
+}
+
+/// Copies between views of the same shape and dtype, whatever their strides and alignment.
+void copy(const View& from, const View& to);
+
+void fill(const View& view, const Voxel& value);
+
+/// Whether every voxel has exactly the bytes of `value`.
+bool is_filled(const View& view, const Voxel& value);
+
+/// Reverses the bytes of each word of `word_size` bytes.
+void swap_bytes(Bytes bytes, Index word_size);
+
+}  // namespace voxmill

@@ -1,0 +1,60 @@
+#include <blosc.h>
+
+#include "base/error.h"
+#include "codec/compressors.h"
+
+namespace voxmill {
+namespace {
+
+class Blosc final : public Codec {
+ public:
+  explicit Blosc(BloscOptions options) : options_(std::move(options)) {}
+
+  Index encoded_bound(Index size) const override { return size + BLOSC_MAX_OVERHEAD; }
+
+  Index working_bytes(Index size, bool encoding) const override {
+    // Blosc keeps three blocks, of at most 2 MiB when it chooses, beside the compressor's state.
+    const Index chosen = options_.block_size > 0 ? options_.block_size : 2 * mebibyte;
+    const Index block = std::min(size, chosen);
+    const int zstd_level = options_.level < 9 ? 2 * options_.level - 1 : 22;
+    return 3 * block + make_zstd(zstd_level, false)->working_bytes(block, encoding);
+  }
+
+  Index encode(ConstBytes in, Bytes out) const override {
+    if (in.size() > BLOSC_MAX_BUFFERSIZE) {
+      fail(ErrorKind::mismatch, "Blosc cannot hold a chunk of 2 GiB or more. Use smaller chunks.");
+    }
+    const int size = blosc_compress_ctx(
+        options_.level, static_cast<int>(options_.shuffle), options_.type_size, in.size(),
+        in.data(), out.data(), out.size(), options_.compressor.c_str(), options_.block_size, 1);
+    if (size <= 0) fail(ErrorKind::io, "Blosc could not compress a chunk (code {}).", size);
+    return size;
+  }
+
+  Index decode(ConstBytes in, Bytes out) const override {
+    std::size_t size = 0;
+    if (blosc_cbuffer_validate(in.data(), in.size(), &size) != 0) {
+      fail_decoding("Blosc", "its header does not match its length");
+    }
+    require_room("Blosc", static_cast<Index>(size), out);
+    if (std::cmp_not_equal(blosc_decompress_ctx(in.data(), out.data(), size, 1), size)) {
+      fail_decoding("Blosc", "a block does not decompress");
+    }
+    return static_cast<Index>(size);
+  }
+
+ private:
+  BloscOptions options_;
+};
+
+}  // namespace
+
+CodecPtr make_blosc(const BloscOptions& options) {
+  if (blosc_compname_to_compcode(options.compressor.c_str()) < 0) {
+    fail(ErrorKind::unsupported, "unknown Blosc compressor '{}'. This build has {}.",
+         options.compressor, blosc_list_compressors());
+  }
+  return std::make_shared<Blosc>(options);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.h"
+
+namespace voxmill {
+
+/// Reads at any position of a gzip file's content. Going forwards decompresses each byte once;
+/// going back restarts from a checkpoint. Threads may share one, and take turns.
+class GzipFile {
+ public:
+  /// What one checkpoint holds on to.
+  static constexpr Index checkpoint_bytes = 48 * kibibyte;
+
+  /// Keeps a checkpoint at `first` and then every `spacing` bytes of content.
+  GzipFile(const Path& path, Index first, Index spacing);
+  GzipFile(const GzipFile&) = delete;
+  GzipFile& operator=(const GzipFile&) = delete;
+  ~GzipFile();
+
+  /// Fills all of `out`. With `to_end`, goes on to the end of the file and so checks its CRC.
+  void read(Index offset, Bytes out, bool to_end = false) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace voxmill

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "device/device.h"
+
+// Row kernels. Each `find_` function picks the code for the dtype and for the best instruction set
+// of this machine, once per block; the CPU device then calls it for every row.
+
+namespace voxmill::cpu {
+
+using CastKernel = void (*)(const std::byte* in, std::byte* out, Index count);
+
+/// Null unless the pair has a vector kernel.
+CastKernel find_vector_cast(DType from, DType to);
+CastKernel find_scalar_cast(DType from, DType to);
+
+/// One output row of a reduction, and the input rows that it comes from.
+struct RowBlocks {
+  std::span<const std::byte* const> rows;
+  Index width = 0;   ///< Voxels in each input row. The last block may be partial.
+  Index factor = 1;  ///< Along the row.
+  std::byte* out = nullptr;
+  Index count = 0;            ///< Voxels to write.
+  std::byte* work = nullptr;  ///< Room for a row or a block of the widest voxels.
+};
+
+using ReduceKernel = void (*)(const RowBlocks&);
+
+/// For mean, min and max.
+ReduceKernel find_fold(DType dtype, BlockMethod method);
+/// For mode and median.
+ReduceKernel find_rank(DType dtype, BlockMethod method);
+
+}  // namespace voxmill::cpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+// Include this before any Highway header. Of the targets left out, SSSE3 machines are gone, the
+// later AVX-512 variants add nothing that we use, and SVE's vectors cannot be held in arrays.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSSE3 | (HWY_AVX3 - 1) | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+
+namespace voxmill::cpu {
+
+/// The instruction sets that both this build and this machine have, best first.
+std::vector<std::string> simd_targets();
+
+/// For tests: from now on run only the named one, or again the best if the name is empty.
+void force_simd_target(const std::string& name);
+
+}  // namespace voxmill::cpu

@@ -1,0 +1,46 @@
+#include "device/device.h"
+
+#include "base/error.h"
+
+namespace voxmill {
+namespace {
+
+constexpr std::array<std::string_view, 6> method_names{"mean", "mode",   "min",
+                                                       "max",  "median", "stride"};
+
+}  // namespace
+
+std::string_view method_name(BlockMethod method) {
+  return method_names.at(static_cast<std::size_t>(method));
+}
+
+std::optional<BlockMethod> find_method(std::string_view name) {
+  const auto* const found = std::ranges::find(method_names, name);
+  if (found == method_names.end()) return std::nullopt;
+  return static_cast<BlockMethod>(found - method_names.begin());
+}
+
+BlockMethod parse_method(std::string_view name) {
+  if (const auto method = find_method(name)) return *method;
+  fail(ErrorKind::invalid_argument, "'{}' is not a block method. Choose from {}.", name,
+       fmt::join(method_names, ", "));
+}
+
+Index reduce_scratch_bytes(const Shape& from, const Shape& factors) {
+  const Index rows =
+      std::min(from[axis_z], factors[axis_z]) * std::min(from[axis_y], factors[axis_y]);
+  const Index block = rows * std::min(from[axis_x], factors[axis_x]);
+  return Scratch::footprint(rows * Index{sizeof(void*)}) +
+         Scratch::footprint(std::max(from[axis_x], block) * Index{sizeof(Voxel)});
+}
+
+const Device& find_device(std::string_view name) {
+  if (name == "auto" || name == "cpu") return cpu_device();
+  const std::string_view family = name.substr(0, name.find(':'));
+  if (family == "opencl" || family == "cuda") {
+    fail(ErrorKind::unsupported, "device '{}': this voxmill has no GPU back end. Use 'cpu'.", name);
+  }
+  fail(ErrorKind::invalid_argument, "unknown device '{}'. Choose auto or cpu.", name);
+}
+
+}  // namespace voxmill

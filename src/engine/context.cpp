@@ -1,0 +1,89 @@
+#include "engine/context.h"
+
+#include <unistd.h>
+
+#include <atomic>
+
+#include "base/error.h"
+#include "base/system.h"
+#include "base/thread_pool.h"
+
+namespace voxmill {
+namespace {
+
+struct Process {
+  pid_t id = ::getpid();
+  Index default_memory = usable_memory() / 2;
+  ThreadPool pool;
+  std::mutex mutex;
+  Buffer spare;
+};
+
+Process& this_process() {
+  static std::atomic<Process*> current = nullptr;
+  Process* known = current.load();
+  if (known != nullptr && known->id == ::getpid()) return *known;
+  // A parent's is abandoned: its threads are not here, and its locks may be held for ever.
+  auto fresh = std::make_unique<Process>();
+  return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+}
+
+}  // namespace
+
+Context::Context(RunOptions options)
+    : options_(std::move(options)),
+      device_(find_device(options_.device)),
+      threads_(options_.threads > 0 ? options_.threads : usable_cores()),
+      memory_(options_.memory > 0 ? options_.memory : this_process().default_memory) {
+  constexpr int most_threads = 4096;
+  if (options_.threads < 0 || options_.threads > most_threads) {
+    fail(ErrorKind::invalid_argument, "threads must be from 1 to {}, not {}.", most_threads,
+         options_.threads);
+  }
+  if (options_.memory < 0) fail(ErrorKind::invalid_argument, "memory must be positive.");
+  if (options_.whole_process) {
+    // Code that has not run yet is still to be paged in. Coarse steps keep the least budget that
+    // an error names valid for the next run.
+    constexpr Index step = 8 * mebibyte;
+    baseline_ = std::max(3 * step, round_up(resident_memory() + step, step));
+  }
+}
+
+void Context::release_notes() const {
+  for (const std::string& text : std::exchange(notes_, {})) {
+    if (options_.note) options_.note(text);
+  }
+}
+
+void Context::progress(std::string_view task, Index done, Index total) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now - start_ > std::chrono::seconds(3)) release_notes();
+  if (!options_.progress || (now < next_progress_ && done < total)) return;
+  next_progress_ = done < total ? now + progress_interval : now;
+  options_.progress({task, done, total});
+}
+
+void Context::parallel(int threads, const std::function<void(int)>& work) {
+  this_process().pool.run(threads, work);
+}
+
+Buffer Context::take_workspace(Index size) const {
+  Process& process = this_process();
+  Buffer spare;
+  {
+    const std::scoped_lock lock(process.mutex);
+    std::swap(spare, process.spare);
+  }
+  if (spare.size() >= size && spare.size() <= std::max(size, memory_ / 16)) return spare;
+  spare = Buffer();
+  return Buffer(size);
+}
+
+void Context::return_workspace(Buffer buffer) const {
+  if (options_.whole_process || buffer.size() > 64 * mebibyte) return;
+  Process& process = this_process();
+  const std::scoped_lock lock(process.mutex);
+  std::swap(buffer, process.spare);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+
+#include "device/device.h"
+#include "voxmill/options.h"
+
+namespace voxmill {
+
+/// The resources of one call into voxmill. It is used on the calling thread only.
+///
+/// What outlives a call, the thread pool and a spare workspace, belongs to the process that made
+/// it. A forked child notices the other process id and starts afresh, taking no inherited lock.
+class Context {
+ public:
+  explicit Context(RunOptions options);
+
+  int threads() const { return threads_; }
+  const Device& device() const { return device_; }
+  /// The cap that the user set, or the default one.
+  Index memory() const { return memory_; }
+  /// The part of the cap that is spent before any plan: the program itself, where it counts.
+  Index baseline() const { return baseline_; }
+
+  /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
+  /// is the only line that a user gets.
+  void note(std::string text) const { notes_.push_back(std::move(text)); }
+  void release_notes() const;
+  /// Tells the user, unless that was done a moment ago and the task is not complete. May throw.
+  void progress(std::string_view task, Index done, Index total);
+
+  /// See ThreadPool::run.
+  static void parallel(int threads, const std::function<void(int)>& work);
+
+  /// At least `size` bytes that hold anything.
+  Buffer take_workspace(Index size) const;
+  /// A small workspace is kept, which spares a loop over small reads its page faults.
+  void return_workspace(Buffer buffer) const;
+
+ private:
+  RunOptions options_;
+  const Device& device_;
+  int threads_;
+  Index memory_;
+  Index baseline_ = 0;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point next_progress_;
+  mutable std::vector<std::string> notes_;
+};
+
+inline constexpr std::chrono::milliseconds progress_interval{50};
+
+}  // namespace voxmill

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "volume/chain.h"
+#include "volume/sink.h"
+
+namespace voxmill {
+
+struct Level {
+  /// After level 0, the shape of the level before over the factors, rounded up or down.
+  Shape shape = ones;
+  Shape factors = ones;
+  SinkPtr sink;  ///< Null if the level is only a means to the next.
+};
+
+/// One trip through a volume, which is level 0, and through the levels made from it.
+struct Pass {
+  Chain volume;
+  std::vector<Level> levels;
+  BlockMethod method = BlockMethod::mean;
+  std::string task;  ///< For the progress display.
+};
+
+/// A level cut into tiles. A tile gets a slot of memory, is filled, and is then drained cell by
+/// cell into the level's sink and into its parent, a tile of the next stage.
+///
+/// A slot of the first stage holds source voxels; the steps are applied as a cell is drained.
+struct Stage {
+  Level level;
+  Grid tiles;
+  Shape tile_count = ones;
+  Shape children = ones;  ///< How many tiles of the stage before make up one of these.
+  Shape cell = ones;
+  Index slots = 1;
+  Index slot_bytes = 0;
+};
+
+/// What the slots of the first stage are.
+enum class Slots : std::uint8_t {
+  own,          ///< Memory of the run's.
+  source,       ///< Windows on a source that is in memory: there is nothing to fill.
+  destination,  ///< Windows on the caller's array, for a plain read: there is nothing to drain.
+};
+
+/// Decoded grains that reach into the next tile along one axis are kept for it.
+struct Carry {
+  int axis = -1;  ///< -1: none are kept.
+  Index blocks = 0;
+  Index block_bytes = 0;
+};
+
+/// How a pass will run, and all the memory that it will take.
+struct Plan {
+  std::vector<Stage> stages;
+  Slots slots = Slots::own;
+  Shape batch = ones;  ///< Of source voxels: how much of a tile one thread fills at a time.
+  Carry carry;
+  /// In tiles of the last stage. A job is the least region that shares no output file with others.
+  Shape job = ones;
+  int threads = 1;
+
+  Index scratch_bytes = 0;    ///< Per thread.
+  Index workspace_bytes = 0;  ///< Slots, carry and scratch.
+  Index peak_bytes = 0;       ///< That, and what libraries and open files hold.
+
+  Index input_chunks = 0;  ///< Grains that are needed; 0 for a raw source.
+  Index decodes = 0;
+
+  Box jobs() const { return Grid{job}.cells(Box::of(stages.back().tile_count)); }
+};
+
+}  // namespace voxmill

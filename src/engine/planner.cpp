@@ -1,0 +1,252 @@
+// Decodes are a product over the axes, so each axis offers its few tile lengths that are not beaten
+// by a shorter one, and the planner prices every combination of them.
+
+#include "engine/planner.h"
+
+#include "base/error.h"
+#include "engine/tiling.h"
+
+namespace voxmill {
+namespace {
+
+constexpr Index least_tile_bytes = mebibyte;
+/// Counting decodes takes a loop over the tiles of an axis.
+constexpr Index most_tiles_per_axis = Index{1} << 18;
+// What a byte costs, against decoding one.
+constexpr double raw_read_cost = 0.15;
+constexpr double output_cost = 1.5;
+constexpr double gather_cost = 0.1;
+/// The share of the threads' time that is used when filling and draining take turns.
+constexpr double turn_taking_yield = 0.85;
+
+/// A way to cut one axis.
+struct Cut {
+  Index length = 1;
+  Index origin = 0;
+  Index touches = 0;  ///< Grains touched, summed over the tiles.
+  Index grains = 0;   ///< Different grains touched.
+};
+
+using Cuts = std::array<Cut, rank>;
+
+class Planner {
+ public:
+  Planner(const Pass& pass, const Context& context)
+      : pass_(pass),
+        source_(pass.volume.source().layout()),
+        shape_(pass.levels[0].shape),
+        threads_(static_cast<int>(std::clamp<Index>(
+            bytes_in_or_out(pass.volume, shape_) / (256 * kibibyte), 1, context.threads()))),
+        budget_(context.memory() - context.baseline()) {}
+
+  std::optional<Plan> choose() {
+    search(false);
+    if (tile_unit(pass_, false) != ones && !pass_.volume.only_crops()) search(true);
+    if (!best_) return std::nullopt;
+    grow_tile(*best_);
+    Plan plan = lay_out(pass_, best_->tiling);
+    if (!source_.raw) {
+      plan.input_chunks = plan.decodes = 1;
+      for (int axis = 0; axis < rank; ++axis) {
+        const Cut& cut = best_->cuts[axis];
+        plan.input_chunks *= cut.grains;
+        plan.decodes *= axis == plan.carry.axis ? cut.grains : cut.touches;
+      }
+    }
+    return plan;
+  }
+
+  Index least_bytes() const { return least_bytes_; }
+
+ private:
+  struct Choice {
+    Cuts cuts;
+    Tiling tiling;
+    double cost = 0;
+    Index bytes = 0;
+  };
+
+  Cut measure(int axis, Index length, Index origin) const {
+    Cut cut{length, origin};
+    const Index grain = source_.grain[axis];
+    if (source_.raw) {
+      const auto reads = [&](Index size) {
+        return size > 0 ? ceil_div(pass_.volume.input_range(axis, {0, size}).size(), grain) : 0;
+      };
+      cut.touches = shape_[axis] / length * reads(length) + reads(shape_[axis] % length);
+      cut.grains = reads(shape_[axis]);
+      return cut;
+    }
+    Index seen = 0;
+    for (Index at = origin; at < shape_[axis]; at += length) {
+      const Range tile{std::max<Index>(at, 0), std::min(at + length, shape_[axis])};
+      const Range input = pass_.volume.input_range(axis, tile);
+      const Index end = ceil_div(input.end, grain);
+      cut.touches += end - input.begin / grain;
+      cut.grains += end - std::max(input.begin / grain, seen);
+      seen = end;
+    }
+    return cut;
+  }
+
+  /// How much output one grain gives.
+  Index grain_in_output(int axis) const {
+    const Index input = pass_.volume.input_range(axis, {0, shape_[axis]}).size();
+    const double length = static_cast<double>(source_.grain[axis]) *
+                          static_cast<double>(shape_[axis]) / static_cast<double>(input);
+    return std::clamp<Index>(std::llround(length), 1, shape_[axis]);
+  }
+
+  /// Where nothing else fixes the grid, its lines are put on those of the grains.
+  Index origin_for(int axis, Index length) const {
+    if (source_.raw || length >= shape_[axis] || pass_.levels.size() > 1 ||
+        tile_unit(pass_, false) != ones) {
+      return 0;
+    }
+    const Index grain = source_.grain[axis];
+    const auto start = [&](Index at) { return pass_.volume.input_range(axis, {at, at + 1}).begin; };
+    const Index line = round_up(start(0), grain);
+    Index low = 0;
+    for (Index high = shape_[axis]; low < high;) {
+      const Index middle = (low + high) / 2;
+      if (start(middle) < line) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low - round_up(low, length);
+  }
+
+  /// By rising length and falling decodes.
+  std::vector<Cut> cuts_of(int axis, Index unit) const {
+    const Index all = shape_[axis];
+    const Index grain = grain_in_output(axis);
+    std::vector<Index> lengths{all, round_up(grain, unit)};
+    for (const Index start : {unit, common_multiple(unit, grain, all)}) {
+      for (Index length = start; length < all; length *= 2) lengths.push_back(length);
+    }
+    for (const Index bands : {2, 3, 4, 6}) lengths.push_back(round_up(ceil_div(all, bands), unit));
+    std::ranges::sort(lengths);
+    const Index fewest = measure(axis, all, 0).touches;
+    std::vector<Cut> cuts;
+    for (Index length : lengths) {
+      length = std::min(length, all);
+      if (!source_.raw && all / length > most_tiles_per_axis) continue;
+      const Cut cut = measure(axis, length, origin_for(axis, length));
+      // Halos shrink for ever as tiles grow; a gain of under 1% is not worth twice the memory,
+      // unless it is the last.
+      if (cuts.empty() || cut.touches < cuts.back().touches - cuts.back().touches / 100 ||
+          (cut.touches <= fewest && !source_.raw)) {
+        cuts.push_back(cut);
+      }
+      if (cut.touches <= fewest) break;
+    }
+    return cuts;
+  }
+
+  void search(bool gathered) {
+    const Shape unit = tile_unit(pass_, gathered);
+    std::array<std::vector<Cut>, rank> options;
+    Shape counts{};
+    for (int axis = 0; axis < rank; ++axis) {
+      options[axis] = cuts_of(axis, unit[axis]);
+      counts[axis] = std::ssize(options[axis]);
+    }
+    for_each_position(Box::of(counts), [&](const Shape& picks) {
+      Cuts cuts;
+      for (int axis = 0; axis < rank; ++axis) cuts[axis] = options[axis][picks[axis]];
+      consider(cuts, gathered, -1);
+      for (int axis = 0; axis < rank && !source_.raw; ++axis) {
+        if (cuts[axis].touches > cuts[axis].grains) consider(cuts, gathered, axis);
+      }
+    });
+  }
+
+  double work(const Cuts& cuts, bool gathered, int carry_axis) const {
+    auto decoded = static_cast<double>(product(source_.grain) * item_size(source_.dtype));
+    for (int axis = 0; axis < rank; ++axis) {
+      decoded *= static_cast<double>(axis == carry_axis ? cuts[axis].grains : cuts[axis].touches);
+    }
+    return decoded * (source_.raw ? raw_read_cost : 1) +
+           static_cast<double>(pass_.volume.info().byte_count()) *
+               (output_cost + (gathered ? gather_cost : 0));
+  }
+
+  /// Prices a tile with as many threads as fit, with and without overlap.
+  void consider(const Cuts& cuts, bool gathered, int carry_axis) {
+    Choice choice{cuts, {.gathered = gathered, .carry_axis = carry_axis}};
+    for (int axis = 0; axis < rank; ++axis) {
+      choice.tiling.tiles.cell[axis] = cuts[axis].length;
+      choice.tiling.tiles.origin[axis] = cuts[axis].origin;
+    }
+    const double total = work(cuts, gathered, carry_axis);
+    for (const bool overlap : {true, false}) {
+      for (int threads = threads_; threads >= 1; threads = threads * 3 / 4) {
+        if (best_ && total / threads > best_->cost * (1 + 1e-9)) break;
+        choice.tiling.threads = threads;
+        choice.tiling.overlap = overlap;
+        const Plan plan = lay_out(pass_, choice.tiling);
+        choice.bytes = plan.peak_bytes;
+        least_bytes_ = std::min(least_bytes_, choice.bytes);
+        if (choice.bytes > budget_) continue;
+        choice.cost = total / (overlap ? threads : busy_threads(plan));
+        if (!best_ || choice.cost < best_->cost * (1 - 1e-9) ||
+            (choice.cost < best_->cost * (1 + 1e-9) && choice.bytes < best_->bytes)) {
+          best_ = choice;
+        }
+        break;
+      }
+    }
+  }
+
+  /// Of a plan with one slot.
+  static double busy_threads(const Plan& plan) {
+    const Stage& first = plan.stages[0];
+    const Index cells = Grid{first.cell}.cells(Box::of(first.tiles.cell)).size();
+    const auto threads = static_cast<double>(std::min<Index>(plan.threads, cells));
+    return std::max(1.0, turn_taking_yield * threads);
+  }
+
+  /// Small tiles cost the scheduler more than the work in them.
+  void grow_tile(Choice& choice) const {
+    const Index enough =
+        std::min(least_tile_bytes, bytes_in_or_out(pass_.volume, shape_) / threads_);
+    Shape limit = shape_;
+    while (bytes_in_or_out(pass_.volume, choice.tiling.tiles.cell) < enough) {
+      const int axis = axis_to_grow(pass_.volume, choice.tiling.tiles.cell, limit);
+      if (axis < 0) return;
+      Choice grown = choice;
+      const Index length = std::min(2 * choice.cuts[axis].length, shape_[axis]);
+      grown.cuts[axis] = measure(axis, length, origin_for(axis, length));
+      grown.tiling.tiles.cell[axis] = length;
+      grown.tiling.tiles.origin[axis] = grown.cuts[axis].origin;
+      if (grown.cuts[axis].touches <= choice.cuts[axis].touches &&
+          lay_out(pass_, grown.tiling).peak_bytes <= budget_) {
+        choice = grown;
+      } else {
+        limit[axis] = choice.cuts[axis].length;
+      }
+    }
+  }
+
+  const Pass& pass_;
+  const Source::Layout& source_;
+  Shape shape_;
+  int threads_;
+  Index budget_;
+  std::optional<Choice> best_;
+  Index least_bytes_ = std::numeric_limits<Index>::max();
+};
+
+}  // namespace
+
+Plan make_plan(const Pass& pass, const Context& context) {
+  Planner planner(pass, context);
+  if (auto plan = planner.choose()) return std::move(*plan);
+  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.",
+       format_bytes(context.memory()),
+       ceil_div(planner.least_bytes() + context.baseline(), mebibyte));
+}
+
+}  // namespace voxmill

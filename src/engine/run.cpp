@@ -1,0 +1,179 @@
+#include "engine/run.h"
+
+#include <condition_variable>
+
+#include "engine/carry.h"
+
+namespace voxmill {
+namespace {
+
+class Run {
+ public:
+  Run(const Pass& pass, const Plan& plan, Context& context, Bytes workspace)
+      : pass_(pass),
+        plan_(plan),
+        context_(context),
+        unassigned_(workspace),
+        carried_(pass.volume, plan, assign(plan.carry.blocks * plan.carry.block_bytes)),
+        schedule_(pass.volume, plan),
+        workers_(plan.threads) {
+    for (const Stage& stage : plan.stages) slots_.push_back(assign(stage.slots * stage.slot_bytes));
+    for (int id = 0; id < plan.threads; ++id) {
+      workers_[id].id = id;
+      workers_[id].scratch = Scratch(assign(plan.scratch_bytes));
+    }
+  }
+
+  Outcome complete() {
+    Context::parallel(plan_.threads, [this](int id) {
+      try {
+        work(workers_[id]);
+      } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        if (!failure_) failure_ = std::current_exception();
+      }
+      changed_.notify_all();
+    });
+    if (failure_) std::rethrow_exception(failure_);
+    Outcome outcome;
+    for (const Worker& worker : workers_) {
+      outcome.tally.add(worker.tally);
+      outcome.scratch_used = std::max(outcome.scratch_used, worker.scratch.high_water());
+    }
+    return outcome;
+  }
+
+ private:
+  Bytes assign(Index size) {
+    return std::exchange(unassigned_, unassigned_.subspan(size)).first(size);
+  }
+
+  void work(Worker& worker) {
+    std::unique_ptr<Reader> reader;
+    const Info& info = pass_.volume.info();
+    std::unique_lock lock(mutex_);
+    while (!failure_) {
+      const std::optional<Task> task = schedule_.next();
+      if (!task && schedule_.done()) return;
+      if (!task) {
+        ++idle_;
+        changed_.wait_for(lock, progress_interval);
+        --idle_;
+      }
+      // Whoever finds work wakes one more, who does the same.
+      const bool wake = task && idle_ > 0;
+      const Index done = schedule_.voxels_done() * item_size(info.dtype);
+      lock.unlock();
+      if (wake) changed_.notify_one();
+      if (worker.id == 0 && done < info.byte_count()) {
+        context_.progress(pass_.task, done, info.byte_count());
+      }
+      if (task && task->fill) {
+        if (!reader) reader = pass_.volume.source().open_reader();
+        fill(*task, *reader, worker);
+      } else if (task) {
+        drain(*task, worker);
+      }
+      lock.lock();
+      if (task) schedule_.finish(*task);
+    }
+  }
+
+  View view_of(const Tile& tile) const {
+    std::byte* const slot =
+        slots_[tile.stage].data() + tile.slot * plan_.stages[tile.stage].slot_bytes;
+    if (tile.stage > 0) return View::dense(slot, pass_.volume.info().dtype, tile.box);
+    const Source::Layout& source = pass_.volume.source().layout();
+    const Box input = pass_.volume.input_box(tile.box);
+    if (plan_.slots == Slots::source && source.memory) return source.memory->sub(input);
+    if (const auto memory = destination(tile.box); memory && plan_.slots == Slots::destination) {
+      return memory->moved_to(input.begin);
+    }
+    return View::dense(slot, source.dtype, input);
+  }
+
+  /// The caller's memory for a box of the first stage, if that is where it goes.
+  std::optional<View> destination(const Box& box) const {
+    const SinkPtr& sink = plan_.stages[0].level.sink;
+    if (!sink) return std::nullopt;
+    const std::optional<View>& memory = sink->layout().memory;
+    return memory ? std::optional(memory->sub(box)) : std::nullopt;
+  }
+
+  void fill(const Task& task, Reader& reader, Worker& worker) {
+    const Source::Layout& source = pass_.volume.source().layout();
+    const View view = view_of(*task.tile);
+    if (source.raw) {
+      reader.read(view.sub(task.box), worker);
+      return;
+    }
+    const Grid grains{source.grain};
+    for_each_position(grains.cells(task.box), [&](const Shape& index) {
+      carried_.read(*task.tile, view.sub(intersect(grains.box(index), task.box)), reader, worker);
+    });
+  }
+
+  void drain(const Task& task, Worker& worker) const {
+    const Tile& tile = *task.tile;
+    const SinkPtr& sink = plan_.stages[tile.stage].level.sink;
+    Scratch::Frame frame(worker.scratch);
+    const Shape factors =
+        tile.parent != nullptr ? plan_.stages[tile.stage + 1].level.factors : ones;
+    std::optional<View> above;
+    if (tile.parent != nullptr) {
+      const Box blocks = intersect(Grid{factors}.cells(task.box), tile.parent->box);
+      if (!blocks.empty()) above = view_of(*tile.parent).sub(blocks);
+    }
+
+    View voxels = view_of(tile);
+    bool written = !sink;
+    if (tile.stage > 0) {
+      voxels = voxels.sub(task.box);
+    } else {
+      std::optional<View> target = destination(task.box);
+      written = written || target.has_value();
+      if (!sink && factors == ones) std::swap(target, above);
+      const bool computes = !pass_.volume.only_crops();
+      const Index bytes = task.box.size() * item_size(pass_.volume.info().dtype);
+      const Timer timer(worker.tally, Activity::steps, computes ? bytes : 0);
+      voxels = pass_.volume.compute(voxels, task.box, target, context_.device(), frame);
+    }
+    if (above) {
+      const Timer timer(worker.tally, Activity::reduce, voxels.byte_count());
+      context_.device().reduce(voxels, *above, factors, pass_.method, worker.scratch);
+    }
+    if (!written) sink->write(voxels, worker);
+  }
+
+  const Pass& pass_;
+  const Plan& plan_;
+  Context& context_;
+  Bytes unassigned_;
+  CarriedGrains carried_;
+  std::vector<Bytes> slots_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Schedule schedule_;
+  std::vector<Worker> workers_;
+  int idle_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+Outcome run(const Pass& pass, const Plan& plan, Context& context) {
+  Buffer workspace = context.take_workspace(plan.workspace_bytes);
+  for (const Level& level : pass.levels) {
+    if (level.sink) level.sink->begin();
+  }
+  const Outcome outcome = Run(pass, plan, context, workspace.bytes()).complete();
+  context.return_workspace(std::move(workspace));
+  for (const Level& level : pass.levels) {
+    if (level.sink) level.sink->finish();
+  }
+  context.progress(pass.task, pass.volume.info().byte_count(), pass.volume.info().byte_count());
+  return outcome;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "engine/plan.h"
+
+namespace voxmill {
+
+struct Tile {
+  int stage = 0;
+  Index slot = 0;
+  Shape index{};
+  Box box;  ///< In its level. Empty if that level was rounded down short of it.
+  Tile* parent = nullptr;
+
+  /// What is being handed out, batches of the source or cells, and how far that has come.
+  Grid pieces;
+  Box piece_indices;
+  Index handed_out = 0;
+  /// Pieces, or before those children, that are not done.
+  Index unfinished = 0;
+};
+
+/// A piece of work for one thread.
+struct Task {
+  Tile* tile = nullptr;
+  bool fill = false;  ///< Otherwise drain.
+  Box box;            ///< In the source for a fill, in the tile's level for a drain.
+};
+
+/// The order of work in a pass; it touches no voxel and takes no lock.
+///
+/// Tiles are begun depth first, so that a parent's children follow one another, and only when their
+/// stage has a free slot. Draining goes before filling, which frees slots while caches are warm.
+class Schedule {
+ public:
+  Schedule(const Chain& volume, const Plan& plan);
+
+  /// Nothing if all that can be done now has been handed out.
+  std::optional<Task> next();
+  void finish(const Task& task);
+
+  bool done() const { return path_.empty() && busy_tiles_ == 0; }
+  /// Of level 0.
+  Index voxels_done() const { return voxels_done_; }
+
+ private:
+  /// A place in the walk: which of the tiles of `stage` below `parent` comes next.
+  struct Cursor {
+    int stage = 0;
+    Tile* parent = nullptr;
+    Box indices;
+    Index next = 0;
+  };
+
+  bool begin_tile();
+  void start_fill(Tile& tile);
+  void start_drain(Tile& tile);
+  void release(Tile& tile);
+  Task hand_out(std::deque<Tile*>& queue, bool fill);
+
+  const Chain& volume_;
+  const Plan& plan_;
+  std::deque<Tile> tiles_;
+  std::vector<std::vector<Tile*>> free_;
+  std::vector<Cursor> path_;
+  std::deque<Tile*> filling_;
+  std::deque<Tile*> draining_;
+  Index busy_tiles_ = 0;
+  Index voxels_done_ = 0;
+};
+
+}  // namespace voxmill

@@ -1,0 +1,259 @@
+#include "engine/tiling.h"
+
+namespace voxmill {
+namespace {
+
+// Pieces of work are large enough to make the scheduler's lock rare, and fit a core's cache.
+constexpr Index least_cell_bytes = 256 * kibibyte;
+constexpr Index least_batch_bytes = 512 * kibibyte;
+/// A thread's stack and its share of the allocator.
+constexpr Index thread_bytes = 256 * kibibyte;
+/// The scheduler's record of a slot or of a carried grain.
+constexpr Index record_bytes = 512;
+
+Shape least(Shape a, const Shape& b) {
+  for (int axis = 0; axis < rank; ++axis) a[axis] = std::min(a[axis], b[axis]);
+  return a;
+}
+
+Index count_cells(const Shape& cell, const Shape& shape) {
+  return Grid{cell}.cells(Box::of(shape)).size();
+}
+
+/// A piece of a level can be written and reduced alone if it is whole chunks and whole blocks.
+Shape unit_of(const Level& level, const Shape& next_factors, const Shape& span) {
+  Shape unit = level.sink ? level.sink->layout().chunk : ones;
+  for (int axis = 0; axis < rank; ++axis) {
+    unit[axis] = common_multiple(unit[axis], next_factors[axis], span[axis]);
+  }
+  return unit;
+}
+
+Shape factors_after(const std::vector<Stage>& stages, std::size_t k) {
+  return k + 1 < stages.size() ? stages[k + 1].level.factors : ones;
+}
+
+/// Makes each tile the least that is whole units and takes whole tiles of the stage before.
+void nest_tiles(std::vector<Stage>& stages, const Grid& first) {
+  // Tiles cover the shapes rounded up, so that each has a parent where a level was rounded down.
+  Shape span = stages[0].level.shape;
+  stages[0].tiles = first;
+  stages[0].tile_count = first.cells(Box::of(span)).shape();
+  stages[0].cell = unit_of(stages[0].level, factors_after(stages, 0), span);
+  for (std::size_t k = 1; k < stages.size(); ++k) {
+    Stage& stage = stages[k];
+    const Stage& child = stages[k - 1];
+    const Shape& factors = stage.level.factors;
+    for (int axis = 0; axis < rank; ++axis) span[axis] = ceil_div(span[axis], factors[axis]);
+    stage.cell = unit_of(stage.level, factors_after(stages, k), span);
+    for (int axis = 0; axis < rank; ++axis) {
+      const Index part = ceil_div(child.tiles.cell[axis], factors[axis]);
+      const Index length = common_multiple(stage.cell[axis], part, span[axis]);
+      stage.tiles.cell[axis] = length;
+      stage.tile_count[axis] = ceil_div(span[axis], length);
+      stage.children[axis] = length == span[axis] ? child.tile_count[axis] : length / part;
+    }
+  }
+}
+
+void grow_cells(const Chain& volume, std::vector<Stage>& stages) {
+  Shape& cell = stages[0].cell;
+  const Shape& tile = stages[0].tiles.cell;
+  while (bytes_in_or_out(volume, cell) < least_cell_bytes) {
+    const int axis = axis_to_grow(volume, cell, tile);
+    if (axis < 0) break;
+    cell[axis] = std::min(2 * cell[axis], tile[axis]);
+  }
+  const Index voxels = least_cell_bytes / item_size(volume.info().dtype);
+  for (Stage& stage : std::span(stages).subspan(1)) {
+    stage.cell = grow_to(stage.cell, stage.tiles.cell, voxels);
+  }
+}
+
+Slots choose_slots(const Pass& pass, const std::vector<Stage>& stages) {
+  const SinkPtr& sink = stages[0].level.sink;
+  if (stages.size() == 1 && sink && sink->layout().memory && pass.volume.only_crops()) {
+    return Slots::destination;
+  }
+  return pass.volume.source().layout().memory ? Slots::source : Slots::own;
+}
+
+Shape choose_batch(const Source::Layout& source, const Shape& input) {
+  const Index voxels = least_batch_bytes / item_size(source.dtype);
+  if (source.raw) return grow_to(least(source.grain, input), input, voxels);
+  Shape limit{};
+  for (int axis = 0; axis < rank; ++axis) limit[axis] = round_up(input[axis], source.grain[axis]);
+  return grow_to(source.grain, limit, voxels);
+}
+
+void assign_slots(const Pass& pass, const Tiling& tiling, const Shape& input, Plan& plan) {
+  Stage& first = plan.stages[0];
+  const Index batches = count_cells(plan.batch, input);
+  const Index cells = count_cells(first.cell, first.tiles.cell);
+  // One tile a thread is enough where a tile is one piece of work, and more would only cool caches.
+  const Index wanted = ceil_div(tiling.threads, std::min(batches, cells)) + 1;
+  first.slots = tiling.overlap && tiling.threads > 1 ? wanted : 1;
+  if (plan.slots == Slots::own) {
+    const DType dtype = pass.volume.source_info().dtype;
+    first.slot_bytes = Scratch::footprint(product(input) * item_size(dtype));
+  }
+  for (std::size_t k = 1; k < plan.stages.size(); ++k) {
+    Stage& stage = plan.stages[k];
+    const Index below = plan.stages[k - 1].slots;
+    stage.slots = first.slots > 1 ? ceil_div(below, product(stage.children)) + 1 : 1;
+    stage.slot_bytes =
+        Scratch::footprint(product(stage.tiles.cell) * item_size(pass.volume.info().dtype));
+  }
+  for (Stage& stage : plan.stages) stage.slots = std::min(stage.slots, product(stage.tile_count));
+}
+
+/// The walk passes each column of tiles along the axis in order, so a column has one boundary
+/// between tiles begun and tiles to come, and up to two more for each tile in flight.
+Carry size_carry(const Pass& pass, const Plan& plan, int carried, const Shape& input) {
+  const Source::Layout& source = pass.volume.source().layout();
+  const Stage& first = plan.stages[0];
+  Shape block = least(source.grain, input);
+  block[carried] = source.grain[carried];
+  Index per_column = 1;
+  Index columns = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Index grain = source.grain[axis];
+    Index most = 1;
+    for (Index i = 0; i < first.tile_count[axis]; ++i) {
+      const Box tile =
+          intersect(first.tiles.box(Box{}.with(axis, {i, i}).begin), Box::of(first.level.shape));
+      Range range = pass.volume.input_range(axis, tile.range(axis));
+      if (axis == carried) {
+        if (i + 1 == first.tile_count[axis]) break;
+        range.begin = pass.volume.input_range(axis, {tile.end[axis], tile.end[axis] + 1}).begin;
+      }
+      most = std::max(most, ceil_div(range.end, grain) - range.begin / grain);
+    }
+    per_column *= most;
+    if (axis != carried) columns *= first.tile_count[axis];
+  }
+  const Index boundaries = std::min(columns + 2 * first.slots - 1,
+                                    columns * std::max<Index>(first.tile_count[carried] - 1, 1));
+  return {carried, per_column * boundaries,
+          Scratch::footprint(product(block) * item_size(source.dtype))};
+}
+
+Shape size_job(const std::vector<Stage>& stages) {
+  const Stage& last = stages.back();
+  Shape job = ones;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Index all = last.tile_count[axis];
+    Index covered = last.tiles.cell[axis];  // by one tile of the last stage, at level k
+    for (std::size_t k = stages.size(); k-- > 0 && job[axis] < all;) {
+      if (const SinkPtr& sink = stages[k].level.sink) {
+        const Index file = sink->layout().file[axis];
+        const Index tiles =
+            file == 0 ? all : ceil_div(common_multiple(file, covered, all * covered), covered);
+        job[axis] = common_multiple(job[axis], tiles, all);
+      }
+      covered *= stages[k].level.factors[axis];
+    }
+  }
+  return job;
+}
+
+/// A file of stage k is open at most as long as the first tile above it that is whole files.
+Index open_file_bytes(const Plan& plan, std::size_t k) {
+  const Level& level = plan.stages[k].level;
+  if (!level.sink || level.sink->layout().open_file_bytes == 0) return 0;
+  const Sink::Layout& sink = level.sink->layout();
+  Shape covered = plan.stages[k].tiles.cell;
+  Index at_once = plan.stages[k].slots;
+  const auto whole_files = [&] {
+    for (int axis = 0; axis < rank; ++axis) {
+      if (covered[axis] < level.shape[axis] && covered[axis] % sink.file[axis] != 0) return false;
+    }
+    return true;
+  };
+  for (std::size_t above = k + 1; above <= plan.stages.size() && !whole_files(); ++above) {
+    const bool job = above == plan.stages.size();
+    for (int axis = 0; axis < rank; ++axis) {
+      covered[axis] *= (job ? plan.job : plan.stages[above].children)[axis];
+    }
+    if (!job) at_once = plan.stages[above].slots;
+  }
+  const Index files = std::min(at_once * count_cells(sink.file, least(covered, level.shape)),
+                               count_cells(sink.file, level.shape));
+  return files * sink.open_file_bytes;
+}
+
+void count_memory(const Pass& pass, Plan& plan) {
+  const Source::Layout& source = pass.volume.source().layout();
+  plan.scratch_bytes = source.needs.scratch;
+  plan.workspace_bytes = plan.carry.blocks * plan.carry.block_bytes;
+  Index sink_heap = 0;
+  Index held = source.shared_bytes + plan.carry.blocks * record_bytes;
+  for (std::size_t k = 0; k < plan.stages.size(); ++k) {
+    const Stage& stage = plan.stages[k];
+    const Needs sink = stage.level.sink ? stage.level.sink->layout().needs : Needs{};
+    const Index reduce = k + 1 < plan.stages.size()
+                             ? reduce_scratch_bytes(stage.cell, factors_after(plan.stages, k))
+                             : 0;
+    const Index steps = k == 0 ? pass.volume.scratch_bytes(stage.cell) : 0;
+    plan.scratch_bytes = std::max(plan.scratch_bytes, steps + std::max(sink.scratch, reduce));
+    sink_heap = std::max(sink_heap, sink.heap);
+    plan.workspace_bytes += stage.slots * stage.slot_bytes;
+    held += stage.slots * record_bytes + open_file_bytes(plan, k);
+  }
+  plan.scratch_bytes = round_up(plan.scratch_bytes, 64);
+  plan.workspace_bytes += plan.threads * plan.scratch_bytes;
+  plan.peak_bytes =
+      plan.workspace_bytes + held + plan.threads * (source.needs.heap + sink_heap + thread_bytes);
+}
+
+}  // namespace
+
+Shape tile_unit(const Pass& pass, bool gathered) {
+  if (gathered) return ones;
+  const Shape next = pass.levels.size() > 1 ? pass.levels[1].factors : ones;
+  return unit_of(pass.levels[0], next, pass.levels[0].shape);
+}
+
+Plan lay_out(const Pass& pass, const Tiling& tiling) {
+  Plan plan;
+  plan.threads = tiling.threads;
+  if (tiling.gathered) plan.stages.push_back({.level = {.shape = pass.levels[0].shape}});
+  for (const Level& level : pass.levels) plan.stages.push_back({.level = level});
+  nest_tiles(plan.stages, tiling.tiles);
+  grow_cells(pass.volume, plan.stages);
+  plan.slots = choose_slots(pass, plan.stages);
+  const Shape input = pass.volume.input_extents(least(tiling.tiles.cell, pass.levels[0].shape));
+  plan.batch = choose_batch(pass.volume.source().layout(), input);
+  assign_slots(pass, tiling, input, plan);
+  if (tiling.carry_axis >= 0) plan.carry = size_carry(pass, plan, tiling.carry_axis, input);
+  plan.job = size_job(plan.stages);
+  count_memory(pass, plan);
+  return plan;
+}
+
+int axis_to_grow(const Chain& volume, const Shape& shape, const Shape& limit) {
+  if (shape[axis_x] < std::min<Index>(limit[axis_x], 256)) return axis_x;
+  Shape doubled = shape;
+  for (int axis = 0; axis < rank; ++axis) doubled[axis] = std::min(2 * shape[axis], limit[axis]);
+  const Shape before = volume.input_extents(shape);
+  const Shape after = volume.input_extents(doubled);
+  int best = -1;
+  double best_ratio = std::numeric_limits<double>::infinity();
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    if (shape[axis] >= limit[axis]) continue;
+    const double ratio = static_cast<double>(after[axis]) / static_cast<double>(before[axis]) *
+                         static_cast<double>(shape[axis]) / static_cast<double>(doubled[axis]);
+    if (ratio < 0.98 * best_ratio) {
+      best = axis;
+      best_ratio = ratio;
+    }
+  }
+  return best;
+}
+
+Index bytes_in_or_out(const Chain& volume, const Shape& shape) {
+  return std::max(product(shape) * item_size(volume.info().dtype),
+                  product(volume.input_extents(shape)) * item_size(volume.source_info().dtype));
+}
+
+}  // namespace voxmill

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "formats/stored_image.h"
+#include "volume/sink.h"
+
+namespace voxmill {
+
+/// Whether a file, gzipped or not, begins with what could be an MRC header.
+bool looks_like_mrc(const Path& path);
+
+StoredImage open_mrc(const Path& path);
+
+/// The least type that MRC has and that holds every value of `dtype`, if there is one.
+std::optional<DType> mrc_dtype_for(DType dtype);
+
+/// Adds to `notes` what the format cannot keep.
+SinkPtr make_mrc_sink(const Path& path, const Info& info, std::vector<std::string>& notes);
+
+}  // namespace voxmill

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "formats/stored_image.h"
+#include "zarr/node.h"
+
+// OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.5 and written in 0.4 and 0.5.
+
+namespace voxmill {
+
+struct Transform {
+  std::vector<double> scale;        ///< Empty if none is stated.
+  std::vector<double> translation;  ///< Likewise.
+};
+
+struct Dataset {
+  std::string path;
+  Transform transform;
+};
+
+struct Multiscale {
+  std::string version;
+  std::vector<Dimension> axes;  ///< Letters and units. Empty before version 0.3.
+  std::vector<Dataset> datasets;
+  Transform common;  ///< Applies after each dataset's own.
+  std::string method;
+
+  /// The axes with a dataset's geometry, for its array of `count` dimensions.
+  std::vector<Dimension> dimensions(const Dataset& dataset, std::size_t count) const;
+};
+
+/// The part of a group's attributes that is OME's: "ome" in version 0.5, and all before that.
+const Json& ome_attributes(const zarr::Node& group);
+Json& ome_attributes(zarr::Node& group);
+
+/// The group's first multiscale, or nothing if it is not an image.
+std::optional<Multiscale> parse_multiscale(const zarr::Node& group);
+
+/// An entry of `datasets`.
+Json dataset_json(const Dataset& dataset);
+
+/// The group of a new image whose levels are "0", "1", ...
+zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
+                            std::string_view name, std::string_view method, const Json& provenance);
+
+/// The letter for a dimension called "Z", "time" or the like; 0 for other names.
+char letter_of_name(std::string_view name);
+
+}  // namespace voxmill

@@ -1,0 +1,206 @@
+#include "formats/ome_xml.h"
+
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "base/error.h"
+#include "volume/units.h"
+
+namespace voxmill {
+namespace {
+
+constexpr std::string_view capitals = "TCZYX";
+
+/// Whatever the prefix of their namespace.
+std::vector<pugi::xml_node> children(const pugi::xml_node& parent, std::string_view name) {
+  std::vector<pugi::xml_node> found;
+  for (const pugi::xml_node& child : parent.children()) {
+    const std::string_view full = child.name();
+    if (full.substr(full.find(':') + 1) == name) found.push_back(child);
+  }
+  return found;
+}
+
+pugi::xml_node first_child(const pugi::xml_node& parent, std::string_view name) {
+  const auto found = children(parent, name);
+  return found.empty() ? pugi::xml_node() : found[0];
+}
+
+std::string_view text(const pugi::xml_node& node, const std::string& name,
+                      const char* otherwise = "") {
+  return trim(node.attribute(name.c_str()).as_string(otherwise));
+}
+
+std::optional<Index> count(const pugi::xml_node& node, const std::string& name) {
+  if (text(node, name).empty()) return std::nullopt;
+  const auto value = to_integer(text(node, name));
+  if (!value || *value < 0 || *value > std::numeric_limits<std::int32_t>::max()) {
+    fail(ErrorKind::corrupt, "the OME-XML has {}=\"{}\", which is not a count.", name,
+         text(node, name));
+  }
+  return value;
+}
+
+std::optional<double> real(const pugi::xml_node& node, const std::string& name) {
+  // Software that follows its computer's language writes decimal commas.
+  std::string number(text(node, name));
+  std::ranges::replace(number, ',', '.');
+  const auto value = to_real(number);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::string size_attribute(int axis) {
+  return axis == axis_t ? "TimeIncrement" : fmt::format("PhysicalSize{}", capitals[axis]);
+}
+
+std::string position_attribute(int axis) {
+  return axis == axis_t ? "DeltaT" : fmt::format("Position{}", capitals[axis]);
+}
+
+Dimension parse_dimension(const pugi::xml_node& pixels, const pugi::xml_node& first_plane,
+                          int axis) {
+  Dimension dimension{axis_names[axis]};
+  const auto size = axis == axis_c ? std::nullopt : real(pixels, size_attribute(axis));
+  if (!size || *size <= 0) return dimension;
+  dimension.scale = size;
+  const std::string unit = size_attribute(axis) + "Unit";
+  dimension.unit =
+      (axis == axis_t ? time_unit(text(pixels, unit, "s")) : length_unit(text(pixels, unit, "um")))
+          .value_or("");
+  // A position with no unit of length is in some stage's own coordinates.
+  const auto ratio =
+      length_ratio(text(first_plane, position_attribute(axis) + "Unit"), dimension.unit);
+  if (ratio)
+    dimension.translation = real(first_plane, position_attribute(axis)).value_or(0) * *ratio;
+  return dimension;
+}
+
+OmePlanes parse_planes(const pugi::xml_node& data) {
+  const pugi::xml_node uuid = first_child(data, "UUID");
+  OmePlanes planes{{},
+                   count(data, "IFD").value_or(0),
+                   count(data, "PlaneCount"),
+                   std::string(text(uuid, "FileName")),
+                   std::string(trim(uuid.child_value()))};
+  if (!planes.count) planes.count = count(data, "NumPlanes");
+  if (!planes.count && count(data, "IFD")) planes.count = 1;
+  for (const int axis : {axis_t, axis_c, axis_z}) {
+    planes.first[axis] = count(data, fmt::format("First{}", capitals[axis])).value_or(0);
+  }
+  return planes;
+}
+
+/// XML cannot hold most control characters, not even escaped.
+std::string printable(std::string_view name) {
+  std::string result = valid_utf8(name);
+  std::ranges::replace_if(
+      result, [](char c) { return c >= 0 && c < ' ' && c != '\n' && c != '\t'; }, ' ');
+  return result;
+}
+
+}  // namespace
+
+OmeImage parse_ome_xml(std::string_view xml) {
+  pugi::xml_document document;
+  const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
+  if (parsed.status != pugi::status_ok) {
+    fail(ErrorKind::corrupt, "the OME-XML is damaged at byte {}: {}.", parsed.offset,
+         parsed.description());
+  }
+  const pugi::xml_node root = first_child(document, "OME");
+  OmeImage image{std::string(text(root, "UUID")),
+                 std::string(text(first_child(root, "BinaryOnly"), "MetadataFile")),
+                 std::ssize(children(root, "Image"))};
+  if (!image.metadata_file.empty()) return image;
+  const pugi::xml_node pixels = first_child(first_child(root, "Image"), "Pixels");
+  if (pixels.empty()) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
+
+  const std::string order = to_lower(text(pixels, "DimensionOrder", "XYZCT"));
+  if (!order.starts_with("xy") || !std::ranges::is_permutation(order, axis_names)) {
+    fail(ErrorKind::corrupt, "the OME-XML has the unknown dimension order '{}'.",
+         text(pixels, "DimensionOrder"));
+  }
+  image.order.assign(order.rbegin(), order.rend() - 2);
+  pugi::xml_node first_plane;
+  for (const pugi::xml_node& plane : children(pixels, "Plane")) {
+    if (count(plane, "TheT") == 0 && count(plane, "TheC") == 0 && count(plane, "TheZ") == 0)
+      first_plane = plane;
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    image.shape[axis] =
+        std::max<Index>(count(pixels, fmt::format("Size{}", capitals[axis])).value_or(1), 1);
+    image.dimensions.at(axis) = parse_dimension(pixels, first_plane, axis);
+  }
+  check_size(image.shape, 1);
+  bool named = false;
+  for (const pugi::xml_node& channel : children(pixels, "Channel")) {
+    named =
+        !image.channel_names.emplace_back(channel.attribute("Name").as_string()).empty() || named;
+  }
+  if (!named) image.channel_names.clear();
+  for (const pugi::xml_node& data : children(pixels, "TiffData"))
+    image.planes.push_back(parse_planes(data));
+  return image;
+}
+
+std::string_view ome_type_name(DType dtype) {
+  if (dtype == DType::float32) return "float";
+  if (dtype == DType::float64) return "double";
+  if (dtype == DType::complex64) return "complex";
+  if (dtype == DType::complex128) return "double-complex";
+  return is_integer(dtype) && item_size(dtype) <= 4 ? dtype_name(dtype) : "";
+}
+
+std::string make_ome_xml(const Info& info, std::string_view name) {
+  const auto set = [](pugi::xml_node node, const std::string& key, const auto& value) {
+    node.append_attribute(key.c_str()) = fmt::to_string(value).c_str();
+  };
+  constexpr std::string_view schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
+  pugi::xml_document document;
+  const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+  set(declaration, "version", "1.0");
+  set(declaration, "encoding", "UTF-8");
+  pugi::xml_node root = document.append_child("OME");
+  set(root, "xmlns", schema);
+  set(root, "xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance");
+  set(root, "xsi:schemaLocation", fmt::format("{0} {0}/ome.xsd", schema));
+  set(root, "Creator", "voxmill");
+  pugi::xml_node image = root.append_child("Image");
+  set(image, "ID", "Image:0");
+  set(image, "Name", printable(name));
+  pugi::xml_node pixels = image.append_child("Pixels");
+  set(pixels, "ID", "Pixels:0");
+  set(pixels, "DimensionOrder", "XYZCT");
+  set(pixels, "Type", ome_type_name(info.dtype));
+  set(pixels, "BigEndian", "false");
+  for (Index c = 0; c < info.shape[axis_c]; ++c) {
+    const pugi::xml_node channel = pixels.append_child("Channel");
+    set(channel, "ID", fmt::format("Channel:0:{}", c));
+    set(channel, "SamplesPerPixel", 1);
+    if (!info.channel_names.empty()) set(channel, "Name", printable(info.channel_names[c]));
+  }
+  const pugi::xml_node data = pixels.append_child("TiffData");
+  set(data, "IFD", 0);
+  set(data, "PlaneCount", info.shape[axis_t] * info.shape[axis_c] * info.shape[axis_z]);
+  pugi::xml_node plane;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const Axis& own = info.axes.at(axis);
+    set(pixels, fmt::format("Size{}", capitals[axis]), info.shape[axis]);
+    const std::string_view symbol = unit_symbol(own.unit);
+    if (axis == axis_c || symbol.empty() || own.scale <= 0) continue;
+    set(pixels, size_attribute(axis), own.scale);
+    set(pixels, size_attribute(axis) + "Unit", symbol);
+    if (own.translation == 0) continue;
+    if (plane.empty()) {
+      plane = pixels.append_child("Plane");
+      for (const char* const key : {"TheZ", "TheC", "TheT"}) set(plane, key, 0);
+    }
+    set(plane, position_attribute(axis), own.translation);
+    set(plane, position_attribute(axis) + "Unit", symbol);
+  }
+  std::ostringstream out;
+  document.save(out, "", pugi::format_raw);
+  return out.str();
+}
+
+}  // namespace voxmill

@@ -1,0 +1,135 @@
+#include "formats/open.h"
+
+#include "base/error.h"
+#include "formats/mrc.h"
+#include "formats/tiff.h"
+#include "formats/zarr_image.h"
+#include "volume/units.h"
+
+namespace voxmill {
+namespace {
+
+StoredImage open_by_content(const Path& path, int level) {
+  if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
+  if (is_folder(path)) {
+    if (auto node = zarr::read_node(*open_folder_store(path), "")) {
+      return open_zarr(path, std::move(*node), level);
+    }
+    return open_tiff_folder(path);
+  }
+  if (!is_present(path)) {
+    if (path.native().find_first_of("*?[") != std::string::npos) return open_tiff_pattern(path);
+    if (path.native().find("://") != std::string::npos) {
+      fail(ErrorKind::unsupported, "only local files are read. Copy the data here first.");
+    }
+    fail(ErrorKind::not_found, "there is no such file or folder.");
+  }
+  const std::string start = File::open(path).read_start(8);
+  if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
+  if (has_tiff_signature(start)) return open_tiff(path);
+  if (zarr::is_metadata_name(path.filename().native()))
+    return open_by_content(parent_folder(path), level);
+  if (path.native().ends_with(".companion.ome")) return open_ome_companion(path);
+  if (looks_like_mrc(path)) return open_mrc(path);
+  fail(ErrorKind::unsupported, "the content is not TIFF, MRC or Zarr, or its header is damaged.");
+}
+
+int kind_of(char letter) {
+  return std::min(static_cast<int>(axis_names.find(letter)), axis_z);
+}
+
+void rename_axes(std::vector<Dimension>& dimensions, const std::string& axes) {
+  const std::string letters = to_lower(axes);
+  for (const char letter : letters) {
+    if (axis_names.find(letter) == std::string_view::npos ||
+        std::ranges::count(letters, letter) > 1) {
+      fail(ErrorKind::invalid_argument, "the axes '{}' must be different letters out of tczyx.",
+           axes);
+    }
+  }
+  if (letters.size() != dimensions.size()) {
+    fail(ErrorKind::mismatch, "the axes '{}' are {}, but the data has {}.", axes, letters.size(),
+         counted(std::ssize(dimensions), "dimension"));
+  }
+  for (std::size_t i = 0; i < letters.size(); ++i) {
+    // A spacing in micrometers means nothing once its axis is known to be time.
+    if (kind_of(letters[i]) != kind_of(dimensions[i].letter)) dimensions[i] = {};
+    dimensions[i].letter = letters[i];
+  }
+}
+
+/// `opened` is the level that the voxel size speaks of; `info` is that level or another.
+void override_geometry(Info& info, const Info& opened, const OpenOptions& options) {
+  const auto unit = length_unit(options.unit);
+  if (!unit && !options.unit.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "unknown unit '{}'. Use one such as micrometer, nanometer or angstrom.", options.unit);
+  }
+  if (!options.voxel_size.empty()) {
+    const auto sizes = opened.spread(options.voxel_size, "the voxel size", 1.0);
+    // An axis for which the file has no size, as z often has not, takes the unit of the others.
+    std::string usual;
+    for (const int axis : spatial_axes) {
+      if (!info.axes[axis].unit.empty()) usual = info.axes[axis].unit;
+    }
+    for (const int axis : spatial_axes) {
+      Axis& own = info.axes[axis];
+      own.translation = own.translation / opened.axes[axis].scale * sizes[axis];
+      own.scale = own.scale / opened.axes[axis].scale * sizes[axis];
+      if (own.unit.empty() && own.present) own.unit = usual;
+    }
+    info.has_voxel_size = true;
+  }
+  for (const int axis : spatial_axes) {
+    if (unit && info.axes[axis].present) info.axes[axis].unit = *unit;
+  }
+  info.has_voxel_size = info.has_voxel_size || unit.has_value();
+}
+
+}  // namespace
+
+Opened interpret(StoredImage image, const OpenOptions& options) {
+  const auto name_axes = [&](std::vector<Dimension>& dimensions) {
+    name_dimensions(dimensions);
+    if (!options.axes.empty()) rename_axes(dimensions, options.axes);
+  };
+  const Source::Layout& layout = image.source->layout();
+  name_axes(image.dimensions);
+  const Info stated = canonical_info(
+      image.dimensions, {layout.shape.end() - std::ssize(image.dimensions), layout.shape.end()});
+  Info info = stated;
+  override_geometry(info, stated, options);
+  info.dtype = layout.dtype;
+  info.label = image.label;
+  if (std::ssize(image.channel_names) == info.shape[axis_c])
+    info.channel_names = image.channel_names;
+  if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;
+
+  std::vector<std::optional<Info>> levels;
+  for (StoredLevel& level : image.levels) {
+    std::optional<Info>& geometry = levels.emplace_back();
+    if (level.dimensions.size() != image.dimensions.size()) continue;
+    name_axes(level.dimensions);
+    override_geometry(geometry.emplace(canonical_info(level.dimensions, level.shape)), stated,
+                      options);
+  }
+  if (levels.empty()) levels.emplace_back(info);
+  Chain volume(permuted(image.source, canonical_order(image.dimensions)), std::move(info));
+  return {std::move(volume), std::move(image), std::move(levels)};
+}
+
+Opened open_input(const Path& path, const OpenOptions& options) {
+  if (options.level < 0) fail(ErrorKind::invalid_argument, "the level must be 0 or more.");
+  const Path clean = without_trailing_slash(path);
+  return naming(clean.native(), [&] {
+    StoredImage image = open_by_content(clean, options.level);
+    if (options.level > 0 && image.levels.empty()) {
+      fail(ErrorKind::mismatch, "there is no level {}: only OME-Zarr images are read by level.",
+           options.level);
+    }
+    image.files.push_back(clean);
+    return interpret(std::move(image), options);
+  });
+}
+
+}  // namespace voxmill

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/file.h"
+#include "volume/info.h"
+#include "volume/source.h"
+
+namespace voxmill {
+
+/// One dimension of a file.
+struct Dimension {
+  char letter = 0;  ///< One of "tczyx", or 0 if the file does not say.
+  std::optional<double> scale;
+  double translation = 0;
+  std::string unit;
+};
+
+struct StoredLevel {
+  std::string path;
+  std::vector<Index> shape;
+  std::vector<Dimension> dimensions;
+};
+
+/// What the reader of a format finds, with the dimensions in the order of the file. They are the
+/// last of the source's five.
+struct StoredImage {
+  std::string format;   ///< For programs: "ome-zarr", "zarr", "tiff", "ome-tiff", "mrc".
+  std::string details;  ///< For people: the version, the compression, the chunks.
+  SourcePtr source;
+  std::vector<Dimension> dimensions;
+  std::vector<StoredLevel> levels;  ///< Empty if the format has none.
+  bool label = false;
+  bool has_labels = false;  ///< Whether label images lie beside it.
+  std::vector<std::string> channel_names;
+  Json omero;
+
+  std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
+  std::vector<std::string> notes;
+};
+
+/// Gives each dimension without a letter one that is free, the last dimension first: x, y, z, c, t.
+/// So a plain stack is z, y, x.
+void name_dimensions(std::vector<Dimension>& dimensions);
+
+/// From the order of the file to t, c, z, y, x. Every dimension must have its letter.
+Order canonical_order(const std::vector<Dimension>& dimensions);
+
+/// The geometry of an array of `shape`, in the order t, c, z, y, x.
+Info canonical_info(const std::vector<Dimension>& dimensions, const std::vector<Index>& shape);
+
+}  // namespace voxmill

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "formats/stored_image.h"
+#include "volume/sink.h"
+
+namespace voxmill {
+
+/// Of a file's first bytes.
+bool has_tiff_signature(std::string_view start);
+
+StoredImage open_tiff(const Path& path);
+/// The TIFF files that an OME-XML file beside them describes.
+StoredImage open_ome_companion(const Path& path);
+/// The TIFF files of a folder, or those that match a shell pattern, stacked in natural order.
+StoredImage open_tiff_folder(const Path& folder);
+StoredImage open_tiff_pattern(const Path& pattern);
+
+/// The least type that OME-TIFF has and that holds every value of `dtype`, if there is one.
+std::optional<DType> ome_tiff_dtype_for(DType dtype);
+
+/// An uncompressed BigTIFF with OME-XML. Adds to `notes` what the format cannot keep.
+SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view name,
+                           std::vector<std::string>& notes);
+
+}  // namespace voxmill

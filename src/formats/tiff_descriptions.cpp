@@ -1,0 +1,215 @@
+// The two informal ways of arranging pages: ImageJ's lines of key=value, and tifffile's JSON.
+
+#include <charconv>
+#include <map>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "formats/multiscale.h"
+#include "formats/tiff_stack.h"
+#include "volume/units.h"
+
+namespace voxmill {
+namespace {
+
+void append_utf8(std::string& text, std::uint32_t code) {
+  const auto add = [&](std::uint32_t byte) { text += static_cast<char>(byte); };
+  const int more = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
+  add(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
+  for (int i = more - 1; i >= 0; --i) add(0x80U | ((code >> (6 * i)) & 0x3FU));
+}
+
+/// ImageJ writes the micro sign as the text \u00B5, and older versions as one Latin-1 byte.
+std::string decode_unit(std::string_view text) {
+  std::string unit;
+  std::uint32_t code = 0;
+  if (text.starts_with("\\u") && text.size() >= 6 &&
+      std::from_chars(&text[2], &text[2] + 4, code, 16).ec == std::errc()) {
+    append_utf8(unit, code);
+    text.remove_prefix(6);
+  } else if (text == "\xB5m" || text == "\xC5") {
+    append_utf8(unit, static_cast<unsigned char>(text[0]));
+    text.remove_prefix(1);
+  }
+  return unit.append(text);
+}
+
+/// The slice labels. The block starts with "IJIJ" and pairs of a type and a count of entries.
+std::vector<std::string> imagej_labels(const TiffTags& tags) {
+  const std::string_view data = tags.imagej_metadata;
+  if (tags.imagej_sizes.empty() || tags.imagej_sizes[0] > data.size()) return {};
+  const bool big = data.starts_with("IJIJ");
+  const std::byte* const bytes = bytes_of(data).data();
+  std::vector<std::string> labels;
+  std::size_t entry = 1;
+  std::size_t at = tags.imagej_sizes[0];
+  for (std::size_t head = 4; head + 8 <= tags.imagej_sizes[0]; head += 8) {
+    const bool wanted = load<std::uint32_t>(bytes + head, big) == 0x6C61626C;  // "labl"
+    for (auto left = load<std::uint32_t>(bytes + head + 4, big); left > 0; --left) {
+      if (entry == tags.imagej_sizes.size() || at + tags.imagej_sizes[entry] > data.size())
+        return {};
+      const std::size_t end = at + tags.imagej_sizes[entry++];
+      std::string label;
+      for (; wanted && at + 2 <= end; at += 2) {
+        std::uint32_t code = load<std::uint16_t>(bytes + at, big);
+        if (code >> 10U == 0x36 && at + 4 <= end) {
+          code = 0x10000 + ((code & 0x3FFU) << 10U) +
+                 (load<std::uint16_t>(bytes + (at += 2), big) & 0x3FFU);
+        }
+        append_utf8(label, code);
+      }
+      if (wanted) labels.push_back(label.substr(0, label.find('\n')));
+      at = end;
+    }
+  }
+  return labels;
+}
+
+/// Labels are names of channels only if every plane of a channel has the same one.
+std::vector<std::string> channel_names(std::vector<std::string> labels, Index channels) {
+  if (channels < 2 || std::ssize(labels) < channels) return {};
+  for (std::size_t i = channels; i < labels.size(); ++i) {
+    if (labels[i] != labels[i % channels]) return {};
+  }
+  labels.resize(channels);
+  return labels;
+}
+
+class ImageJ {
+ public:
+  explicit ImageJ(std::string_view description) {
+    for (const std::string_view line : split(description, '\n')) {
+      const std::size_t equals = line.find('=');
+      if (equals != std::string_view::npos)
+        values_[line.substr(0, equals)] = trim(line.substr(equals + 1));
+    }
+  }
+
+  std::string_view text(std::string_view key, std::string_view otherwise = "") const {
+    const auto found = values_.find(key);
+    return found == values_.end() ? otherwise : found->second;
+  }
+
+  Index count(std::string_view key) const {
+    const auto value = to_integer(text(key, "1"));
+    if (!value || *value < 1)
+      fail(ErrorKind::corrupt, "ImageJ's {}={} is not a count.", key, text(key));
+    return *value;
+  }
+
+  std::optional<double> positive(std::string_view key) const {
+    const double value = std::abs(to_real(text(key)).value_or(0));
+    return value > 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  }
+
+  /// A spatial dimension. Its origin is given in pixels, as the index that lies at 0.
+  Dimension space(char letter, std::optional<double> scale) const {
+    const std::string unit = decode_unit(text(fmt::format("{}unit", letter), text("unit")));
+    Dimension dimension{letter, scale, 0, length_unit(unit).value_or("")};
+    const double origin = to_real(text(fmt::format("{}origin", letter))).value_or(0);
+    if (origin != 0 && std::isfinite(origin)) dimension.translation = -origin * scale.value_or(1);
+    return dimension;
+  }
+
+ private:
+  std::map<std::string_view, std::string_view> values_;
+};
+
+}  // namespace
+
+bool apply_imagej(TiffStack& stack) {
+  if (!stack.tags.description.starts_with("ImageJ=")) return false;
+  const ImageJ imagej(stack.tags.description);
+  stack.flavour = "ImageJ TIFF";
+  const Index frames = imagej.count("frames");
+  Index slices = imagej.count("slices");
+  Index channels = imagej.count("channels");
+  check_size({1, 1, frames, slices, channels}, 1);
+  const Index images =
+      imagej.text("images").empty() ? frames * slices * channels : imagej.count("images");
+  // Channels that are stored as the samples of one page.
+  if (channels == stack.format.samples && !stack.format.interleaved &&
+      std::ssize(stack.pages) == frames * slices) {
+    channels = 1;
+  } else {
+    require_pages(stack, images);
+  }
+  const Index pages = std::ssize(stack.pages);
+  if (frames * slices * channels == 1) slices = pages;
+  if (frames * slices * channels != pages) {
+    fail(ErrorKind::corrupt,
+         "ImageJ's description has {} frames, {} slices and {} channels, but there are {} planes.",
+         frames, slices, channels, pages);
+  }
+
+  const bool calibrated = length_unit(decode_unit(imagej.text("unit"))).has_value();
+  for (const auto& [dimension, resolution] :
+       {std::pair{&stack.x, stack.tags.x_resolution}, {&stack.y, stack.tags.y_resolution}}) {
+    const bool stated = resolution > 0 && std::isfinite(resolution) &&
+                        (calibrated || stack.tags.resolution_unit <= 1);
+    if (stated) *dimension = imagej.space(dimension->letter, seven_digits(1 / resolution));
+  }
+  // ImageJ leaves out a spacing of 1.
+  auto spacing = imagej.positive("spacing");
+  if (!spacing && calibrated) spacing = 1;
+  const Dimension time{'t', imagej.positive("finterval"), 0,
+                       time_unit(decode_unit(imagej.text("tunit", "s"))).value_or("")};
+  stack.outer = {{time, frames}, {imagej.space('z', spacing), slices}, {{'c'}, channels}};
+  std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
+  stack.channel_names = channel_names(imagej_labels(stack.tags), channels);
+  return true;
+}
+
+bool apply_shaped(TiffStack& stack) {
+  if (!stack.tags.description.starts_with('{')) return false;
+  Json json;
+  std::vector<Index> shape;
+  try {
+    json = Json::parse(stack.tags.description);
+    shape = json["shape"].integers("the shape");
+  } catch (const Error&) {
+    return false;  // somebody else's text
+  }
+  std::string letters = json["axes"].string_or("");
+  if (letters.size() != shape.size()) letters.assign(shape.size(), '?');
+
+  // Take the dimensions of one page off the end. Lengths of 1 may stand between them.
+  const PageFormat& format = stack.format;
+  std::vector<Index> page{format.height, format.width};
+  if (format.samples > 1)
+    page.insert(format.interleaved ? page.end() : page.begin(), format.samples);
+  while (!page.empty() && !shape.empty()) {
+    if (shape.back() == page.back()) {
+      page.pop_back();
+    } else if (shape.back() != 1) {
+      return false;
+    }
+    shape.pop_back();
+  }
+  if (!page.empty()) return false;
+
+  std::vector<PageDimension> outer;
+  Index count = 1;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] < 1 || shape[i] > (Index{1} << 40) / count) return false;
+    count *= shape[i];
+    char letter = letter_of_name(letters.substr(i, 1));
+    const auto same = [&](const PageDimension& other) { return other.dimension.letter == letter; };
+    if (letter == 'x' || letter == 'y' || std::ranges::any_of(outer, same)) letter = 0;
+    outer.push_back({{letter}, shape[i]});
+  }
+  // One plane split off a stack by another program keeps the description of the whole.
+  if (stack.pages.size() == 1 && count > 1 && !json["truncated"].is_true()) return false;
+  require_pages(stack, count);
+  // Several arrays that were appended to one file.
+  const Index pages = std::ssize(stack.pages);
+  if (pages % count != 0) return false;
+  if (pages > count) outer.insert(outer.begin(), {{}, pages / count});
+  if (outer.size() + (format.samples > 1 ? 3 : 2) > rank) {
+    std::erase_if(outer, [](const PageDimension& dimension) { return dimension.size == 1; });
+  }
+  stack.outer = outer;
+  return true;
+}
+
+}  // namespace voxmill

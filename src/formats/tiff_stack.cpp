@@ -1,0 +1,164 @@
+#include "formats/tiff_stack.h"
+
+#include "base/error.h"
+#include "formats/tiff.h"
+
+namespace voxmill {
+namespace {
+
+void widen(Segments& all, const Segments& page) {
+  all = {std::max(all.width, page.width), std::max(all.height, page.height),
+         std::max(all.most_stored_bytes, page.most_stored_bytes)};
+}
+
+/// Most writers put 72 or 300 to the inch without meaning it, so only centimeters are believed, and
+/// inches beyond any printer's resolution.
+void apply_resolution(TiffStack& stack) {
+  const TiffTags& tags = stack.tags;
+  const bool inches = tags.resolution_unit == 2;
+  if (!inches && tags.resolution_unit != 3) return;
+  const double per_unit = inches ? 25400 : 10000;
+  const double least = per_unit / (inches ? 10.5 : 50);
+  if (!(std::min(tags.x_resolution, tags.y_resolution) > least)) return;
+  for (const auto& [dimension, resolution] :
+       {std::pair{&stack.x, tags.x_resolution}, {&stack.y, tags.y_resolution}}) {
+    dimension->scale = seven_digits(per_unit / resolution);
+    dimension->unit = "micrometer";
+  }
+}
+
+}  // namespace
+
+void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file) {
+  if (pages.empty()) {
+    format = other.format;
+    tags = other.tags;
+  } else if (other.format != format) {
+    fail(ErrorKind::mismatch, "{}: it is {}, but {} is {}. All planes must be alike.",
+         other.files[0].native(), other.format.describe(), files[pages[0].file].filename().native(),
+         format.describe());
+  }
+  widen(segments, other.segments);
+  page.file = file;
+  pages.push_back(page);
+}
+
+TiffStack scan_tiff(const Path& path) {
+  TiffFile file(path);
+  TiffStack stack{.files = {path}, .tags = file.tags()};
+  const bool ome = is_ome_xml(stack.tags.description);
+  // A file may begin with its thumbnail, and some writers mark every page as one.
+  bool thumbnails = file.is_thumbnail();
+  Index number = 0;
+  do {
+    ++number;
+    if (file.is_thumbnail() && !thumbnails) continue;
+    if (!file.is_thumbnail() && std::exchange(thumbnails, false)) stack.pages.clear();
+    const PageFormat format = file.format();
+    if (stack.pages.empty()) {
+      stack.format = format;
+      stack.segments = {};
+    }
+    if (format != stack.format) {
+      if (ome) break;  // the next image begins
+      if (thumbnails) continue;
+      fail(ErrorKind::mismatch, "{}: page {} is {}, but the first is {}. All planes must be alike.",
+           path.native(), number, format.describe(), stack.format.describe());
+    }
+    Segments segments;
+    stack.pages.push_back(file.locate(format, segments));
+    widen(stack.segments, segments);
+  } while (file.next_page());
+  if (stack.pages.size() > 1) stack.outer.push_back({{}, std::ssize(stack.pages)});
+  return stack;
+}
+
+void require_pages(TiffStack& stack, Index count) {
+  if (std::ssize(stack.pages) >= count) return;
+  TiffPage page = stack.pages[0];
+  const Index room = File::open(stack.files[0]).size() - page.raw_offset;
+  const bool contiguous = stack.pages.size() == 1 && page.raw_offset >= 0;
+  const Index present = contiguous ? room / stack.format.plane_bytes() : std::ssize(stack.pages);
+  if (present < count) {
+    fail(ErrorKind::corrupt,
+         "the file is truncated: it holds {} of the {} planes that it describes.", present, count);
+  }
+  while (std::ssize(stack.pages) < count) {
+    page.raw_offset += stack.format.plane_bytes();
+    stack.pages.push_back(page);
+  }
+}
+
+TiffStack read_tiff_stack(const Path& path) {
+  TiffStack stack = scan_tiff(path);
+  return naming(path.native(), [&] {
+    if (is_ome_xml(stack.tags.description))
+      return assemble_ome_tiff(stack.tags.description, path, &stack);
+    apply_resolution(stack);
+    if (!apply_imagej(stack)) apply_shaped(stack);
+    return std::move(stack);
+  });
+}
+
+StoredImage to_image(TiffStack stack) {
+  struct Stored {
+    Dimension dimension;
+    Index size;
+    Index stride;
+  };
+  std::vector<Stored> all;
+  Index stride = std::ssize(stack.pages);
+  for (const auto& [dimension, size] : stack.outer)
+    all.push_back({dimension, size, stride /= size});
+  const PageFormat& format = stack.format;
+  Stored samples{{'c'}, format.samples, 0};
+  if (format.samples > 1) {
+    // Channels that each have samples become one axis, of which the samples run fastest.
+    const auto channels =
+        std::ranges::find(all, 'c', [](const Stored& s) { return s.dimension.letter; });
+    if (channels != all.end()) {
+      samples = {{'c'}, channels->size * format.samples, channels->stride};
+      all.erase(channels);
+    }
+    if (stack.tags.rgb && samples.size == 3) stack.channel_names = {"red", "green", "blue"};
+    if (!format.interleaved) all.push_back(samples);
+  }
+  all.push_back({stack.y, format.height, 0});
+  all.push_back({stack.x, format.width, 0});
+  if (format.interleaved) all.push_back(samples);
+  if (all.size() > rank) {
+    fail(ErrorKind::unsupported, "the data has {} dimensions; at most {} are read.", all.size(),
+         rank);
+  }
+
+  TiffAxes axes{.y_axis = format.interleaved ? rank - 3 : rank - 2};
+  if (format.samples > 1) axes.sample_axis = format.interleaved ? rank - 1 : rank - 3;
+  StoredImage image{stack.flavour == "OME-TIFF" ? "ome-tiff" : "tiff",
+                    fmt::format("{}, {}, {}", stack.flavour, stack.tags.compression,
+                                counted(std::ssize(stack.pages), "page"))};
+  if (stack.files.size() > 1) image.details += fmt::format(" in {} files", stack.files.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    axes.shape[rank - all.size() + i] = all[i].size;
+    axes.stride[rank - all.size() + i] = all[i].stride;
+    image.dimensions.push_back(all[i].dimension);
+  }
+  check_size(axes.shape, item_size(format.dtype));
+  image.channel_names = stack.channel_names;
+  image.notes = stack.notes;
+  image.files = stack.files;
+  if (!stack.metadata_file.empty()) image.files.push_back(stack.metadata_file);
+  image.source = make_tiff_source(std::move(stack), axes);
+  return image;
+}
+
+bool has_tiff_signature(std::string_view start) {
+  using std::string_view_literals::operator""sv;
+  return start.starts_with("II*\0"sv) || start.starts_with("MM\0*"sv) ||
+         start.starts_with("II+\0"sv) || start.starts_with("MM\0+"sv);
+}
+
+StoredImage open_tiff(const Path& path) {
+  return to_image(read_tiff_stack(path));
+}
+
+}  // namespace voxmill

@@ -1,0 +1,64 @@
+#include "pyramid/levels.h"
+
+#include "base/error.h"
+
+namespace voxmill {
+
+LevelRule::LevelRule(const Info& finest, const std::vector<Index>& factors,
+                     std::optional<int> count)
+    : count_(count) {
+  if (count && *count < 1) {
+    fail(ErrorKind::invalid_argument, "levels must be at least 1, as level 0 counts; not {}.",
+         *count);
+  }
+  if (!factors.empty()) factors_ = finest.spread(factors, "factors", Index{1});
+}
+
+Shape LevelRule::factors_after(const Info& level) const {
+  const auto scales = level.comparable_scales();
+  double smallest = std::numeric_limits<double>::infinity();
+  for (const int axis : spatial_axes) {
+    if (level.shape[axis] > 1) smallest = std::min(smallest, scales[axis]);
+  }
+  Shape factors = ones;
+  for (const int axis : spatial_axes) {
+    if (level.shape[axis] <= 1) continue;
+    // The margin keeps sizes such as 0.45 and 0.3 on the side that their decimals put them.
+    const bool small = scales[axis] <= 1.5 * smallest * (1 + 1e-9);
+    factors[axis] = factors_.value_or(small ? Shape{2, 2, 2, 2, 2} : ones)[axis];
+  }
+  return factors;
+}
+
+bool LevelRule::wants_more(const Info& last, Index count) const {
+  constexpr Index small_enough = 256;
+  const Shape factors = factors_after(last);
+  if (count_) return count < *count_ && factors != ones;
+  return std::ranges::any_of(
+      spatial_axes, [&](int axis) { return factors[axis] > 1 && last.shape[axis] > small_enough; });
+}
+
+void LevelRule::explain(Index count, const Context& context) const {
+  if (count_ && count < *count_) {
+    context.note(fmt::format("nothing is left to reduce after {}, so there are not {}.",
+                             counted(count, "level"), *count_));
+  }
+}
+
+BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod usual) {
+  if (info.label && usual == BlockMethod::mean) usual = BlockMethod::mode;
+  const BlockMethod method = name.empty() ? usual : parse_method(name);
+  if (info.label && method == BlockMethod::mean) {
+    fail(ErrorKind::mismatch, "the mean of labels is a label that nobody drew. Use --method mode.");
+  }
+  if (method != BlockMethod::mean && method != BlockMethod::stride) require_real(info.dtype);
+  return method;
+}
+
+Json pyramid_provenance() {
+  return Json::Object{{"method", "voxmill"},
+                      {"version", VOXMILL_VERSION},
+                      {"description", "Each level is made from the one before, block by block."}};
+}
+
+}  // namespace voxmill

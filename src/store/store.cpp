@@ -1,0 +1,30 @@
+#include "store/store.h"
+
+#include "base/error.h"
+
+namespace voxmill {
+
+std::optional<std::string> Store::get_text(std::string_view key) const {
+  constexpr Index limit = 256 * mebibyte;
+  const auto blob = open(key);
+  if (!blob) return std::nullopt;
+  if (blob->size() > limit) {
+    fail(ErrorKind::unsupported, "{}: metadata of more than {} is not read.", name(key),
+         format_bytes(limit));
+  }
+  std::string text(blob->size(), '\0');
+  blob->read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+void Store::put(std::string_view key, ConstBytes data) const {
+  const auto upload = create(key);
+  upload->write(0, data);
+  upload->commit();
+}
+
+std::string join_key(std::string_view prefix, std::string_view name) {
+  return fmt::format("{}{}{}", prefix, prefix.empty() || name.empty() ? "" : "/", name);
+}
+
+}  // namespace voxmill

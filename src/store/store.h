@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace voxmill {
+
+/// One stored object, open for ranged reads.
+class Blob {
+ public:
+  Blob() = default;
+  Blob(const Blob&) = delete;
+  Blob& operator=(const Blob&) = delete;
+  virtual ~Blob() = default;
+
+  virtual Index size() const = 0;
+  /// Fills all of `out`, or throws.
+  virtual void read(Index offset, Bytes out) const = 0;
+};
+
+/// An object in the making, which appears under its key at commit. Threads may write at once.
+class Upload {
+ public:
+  Upload() = default;
+  Upload(const Upload&) = delete;
+  Upload& operator=(const Upload&) = delete;
+  virtual ~Upload() = default;
+
+  virtual void write(Index offset, ConstBytes data) = 0;
+  virtual void commit() = 0;
+};
+
+/// Objects by key, with "/" between the parts of a key. Thread-safe.
+class Store {
+ public:
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  /// What messages call the object.
+  virtual std::string name(std::string_view key) const = 0;
+  /// Null only if the object is known to be absent; every other failure throws.
+  virtual std::unique_ptr<Blob> open(std::string_view key) const = 0;
+  virtual std::unique_ptr<Upload> create(std::string_view key) const = 0;
+  /// The names directly below `prefix`.
+  virtual std::vector<std::string> list(std::string_view prefix) const = 0;
+  /// Replaces an object in one step, which a power cut cannot leave half done.
+  virtual void put_durably(std::string_view key, ConstBytes data) const = 0;
+
+  std::optional<std::string> get_text(std::string_view key) const;
+  /// Readers see the old object or the new one, never a part.
+  void put(std::string_view key, ConstBytes data) const;
+};
+
+using StorePtr = std::shared_ptr<const Store>;
+
+StorePtr open_folder_store(const Path& root);
+
+/// "a/b", or just one of them if the other is empty.
+std::string join_key(std::string_view prefix, std::string_view name);
+
+}  // namespace voxmill

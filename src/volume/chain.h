@@ -1,0 +1,45 @@
+#pragma once
+
+#include "volume/source.h"
+#include "volume/step.h"
+
+namespace voxmill {
+
+/// A source and the steps after it: the value behind the public Volume.
+class Chain {
+ public:
+  Chain(SourcePtr source, Info info) : source_(std::move(source)), source_info_(std::move(info)) {}
+
+  const Source& source() const { return *source_; }
+  const Info& source_info() const { return source_info_; }
+  const Info& info() const { return steps_.empty() ? source_info_ : steps_.back()->info(); }
+  const std::vector<StepPtr>& steps() const { return steps_; }
+  Chain then(StepPtr step) const;
+  Json describe_steps() const;
+
+  // What of the source the output needs; see Step.
+  Range input_range(int axis, Range output) const;
+  Box input_box(const Box& output) const;
+  Shape input_extents(const Shape& output) const;
+  /// Whether the output is just a box of the source.
+  bool only_crops() const;
+
+  /// What `compute` needs for a box of this shape, when it has no target.
+  Index scratch_bytes(const Shape& output) const;
+
+  /// The output in `box`, from source voxels that cover its input. It is written to `target` if
+  /// there is one; otherwise the result is a part of `input`, or lives in `frame`.
+  View compute(const View& input, const Box& box, const std::optional<View>& target,
+               const Device& device, Scratch::Frame& frame) const;
+
+ private:
+  View compute_first(std::size_t count, const View& input, const Box& box,
+                     const std::optional<View>& target, const Device& device,
+                     Scratch::Frame& frame) const;
+
+  SourcePtr source_;
+  Info source_info_;
+  std::vector<StepPtr> steps_;
+};
+
+}  // namespace voxmill

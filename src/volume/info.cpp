@@ -1,0 +1,86 @@
+#include "volume/info.h"
+
+#include "base/error.h"
+#include "volume/units.h"
+
+namespace voxmill {
+
+std::vector<int> Info::present_axes() const {
+  std::vector<int> result;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (axes[axis].present) result.push_back(axis);
+  }
+  return result;
+}
+
+std::string Info::letters() const {
+  std::string result;
+  for (const int axis : present_axes()) result += axis_names[axis];
+  return result;
+}
+
+std::vector<Index> Info::present(const Shape& values) const {
+  std::vector<Index> result;
+  for (const int axis : present_axes()) result.push_back(values[axis]);
+  return result;
+}
+
+std::string Info::format(const Shape& values) const {
+  return fmt::format("{}", fmt::join(present(values), " x "));
+}
+
+std::array<double, rank> Info::comparable_scales() const {
+  std::string common;
+  for (const int axis : spatial_axes) {
+    if (axes[axis].present) common = axes[axis].unit;
+  }
+  std::array<double, rank> result{1, 1, 1, 1, 1};
+  for (const int axis : spatial_axes) {
+    result[axis] = std::abs(axes[axis].scale) * length_ratio(axes[axis].unit, common).value_or(1);
+  }
+  return result;
+}
+
+template <class T>
+std::array<T, rank> Info::spread(const std::vector<T>& values, std::string_view what,
+                                 T otherwise) const {
+  for (const T value : values) {
+    if (!(value > 0) || !std::isfinite(static_cast<double>(value))) {
+      fail(ErrorKind::invalid_argument, "{} must be positive, not {}.", what, value);
+    }
+    if (std::is_integral_v<T> && static_cast<double>(value) > 0x1p40) {
+      fail(ErrorKind::invalid_argument, "{} of {} is beyond any real volume.", what, value);
+    }
+  }
+  std::string names = letters();
+  std::erase_if(names, [](char name) { return name == 't' || name == 'c'; });
+  if (values.size() != 1 && values.size() != names.size()) {
+    fail(ErrorKind::mismatch, "{} needs one value for each of {}, or one for all, but has {}.",
+         what, fmt::join(names, ", "), values.size());
+  }
+  std::array<T, rank> result{};
+  result.fill(otherwise);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    result[axis_names.find(names[i])] = values[values.size() == 1 ? 0 : i];
+  }
+  return result;
+}
+
+template Shape Info::spread(const std::vector<Index>&, std::string_view, Index) const;
+template std::array<double, rank> Info::spread(const std::vector<double>&, std::string_view,
+                                               double) const;
+
+Info reduced(Info info, const Shape& factors, bool strided) {
+  for (int axis = 0; axis < rank; ++axis) {
+    info.shape[axis] = ceil_div(info.shape[axis], factors[axis]);
+    const auto factor = static_cast<double>(factors[axis]);
+    if (strided) {
+      info.axes[axis].scale *= factor;
+    } else {
+      info.axes[axis].enlarge(factor);
+    }
+  }
+  return info;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/box.h"
+#include "base/dtype.h"
+#include "base/json.h"
+
+namespace voxmill {
+
+inline constexpr std::array<int, 3> spatial_axes{axis_z, axis_y, axis_x};
+
+/// World position = translation + scale * index, where an index stands for its voxel's centre.
+struct Axis {
+  bool present = false;
+  double scale = 1;
+  double translation = 0;
+  std::string unit;  ///< Empty where unknown.
+
+  /// Makes voxels `ratio` times as large, with the first one's outer edge staying where it is.
+  void enlarge(double ratio) {
+    translation += scale * (ratio - 1) / 2;
+    scale *= ratio;
+  }
+};
+
+/// All that is known of a volume but its voxels.
+struct Info {
+  Shape shape = ones;
+  DType dtype = DType::uint8;
+  std::array<Axis, rank> axes;
+  bool has_voxel_size = false;  ///< If not, the scales count voxels of the original.
+  bool label = false;
+  std::vector<std::string> channel_names;  ///< One per channel, or none.
+  Json omero;                              ///< OME-Zarr's display settings, if the input had them.
+
+  Index byte_count() const { return product(shape) * item_size(dtype); }
+
+  /// The axes that are present, in order.
+  std::vector<int> present_axes() const;
+  std::string letters() const;
+  std::vector<Index> present(const Shape& values) const;
+  template <class T>
+  std::vector<T> present(T Axis::* member) const {
+    std::vector<T> values;
+    for (const int axis : present_axes()) values.push_back(axes.at(axis).*member);
+    return values;
+  }
+  /// "64 x 512 x 512".
+  std::string format(const Shape& values) const;
+
+  /// The spatial scales in one unit: that of the last spatial axis, where they can be converted.
+  std::array<double, rank> comparable_scales() const;
+
+  /// Spreads a user's list, called `what`, over the spatial axes; the others get `otherwise`.
+  /// The list has one value for each spatial axis, or one for all. Its values must be positive.
+  template <class T>
+  std::array<T, rank> spread(const std::vector<T>& values, std::string_view what,
+                             T otherwise) const;
+};
+
+/// What `info` becomes when blocks of `factors` are each made one voxel: at the block's centre, or
+/// with `strided` at its first voxel.
+Info reduced(Info info, const Shape& factors, bool strided);
+
+}  // namespace voxmill

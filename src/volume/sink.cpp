@@ -1,0 +1,57 @@
+#include "volume/sink.h"
+
+namespace voxmill {
+namespace {
+
+class PermutedSink final : public Sink {
+ public:
+  PermutedSink(SinkPtr stored, const Order& order)
+      : Sink(permuted_layout(stored->layout(), order)),
+        stored_(std::move(stored)),
+        to_stored_(inverse(order)) {}
+
+  void begin() override { stored_->begin(); }
+  void write(const View& voxels, Worker& worker) override {
+    stored_->write(voxels.permuted(to_stored_), worker);
+  }
+  void finish() override { stored_->finish(); }
+
+ private:
+  static Layout permuted_layout(Layout layout, const Order& order) {
+    layout.chunk = permute(layout.chunk, order);
+    layout.file = permute(layout.file, order);
+    layout.memory.reset();
+    return layout;
+  }
+
+  SinkPtr stored_;
+  Order to_stored_;
+};
+
+class MemorySink final : public Sink {
+ public:
+  explicit MemorySink(const View& memory)
+      : Sink({.file = {}, .memory = memory.suits_kernels() ? std::optional(memory) : std::nullopt}),
+        memory_(memory) {}
+
+  void write(const View& voxels, Worker& worker) override {
+    const Timer timer(worker.tally, Activity::write, voxels.byte_count());
+    copy(voxels, memory_.sub(voxels.box));
+  }
+
+ private:
+  View memory_;
+};
+
+}  // namespace
+
+SinkPtr permuted(SinkPtr stored, const Order& order) {
+  if (std::ranges::is_sorted(order)) return stored;
+  return std::make_shared<PermutedSink>(std::move(stored), order);
+}
+
+SinkPtr make_memory_sink(const View& memory) {
+  return std::make_shared<MemorySink>(memory);
+}
+
+}  // namespace voxmill

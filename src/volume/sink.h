@@ -1,0 +1,43 @@
+#pragma once
+
+#include "volume/source.h"
+
+namespace voxmill {
+
+/// Where the voxels of one level go. Making one touches no file, so it can be planned for.
+class Sink {
+ public:
+  struct Layout {
+    Shape chunk = ones;  ///< Every write is whole chunks, as far as the volume reaches.
+    Shape file = ones;   ///< The part of the volume that one file holds; 0 for all of an axis.
+    Needs needs;
+    Index open_file_bytes = 0;  ///< Held from a file's first write to its last.
+    /// Set if the voxels are to end up in this memory, which kernels can write to themselves.
+    std::optional<View> memory;
+  };
+
+  explicit Sink(const Layout& layout) : layout_(layout) {}
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+  virtual ~Sink() = default;
+
+  const Layout& layout() const { return layout_; }
+
+  virtual void begin() {}
+  /// Gets every voxel once, in any order, from many threads at once.
+  virtual void write(const View& voxels, Worker& worker) = 0;
+  /// Called only if all went well.
+  virtual void finish() {}
+
+ private:
+  Layout layout_;
+};
+
+using SinkPtr = std::shared_ptr<Sink>;
+
+/// A sink that takes `stored`'s voxels with their axes in another order.
+SinkPtr permuted(SinkPtr stored, const Order& order);
+
+SinkPtr make_memory_sink(const View& memory);
+
+}  // namespace voxmill

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/worker.h"
+
+namespace voxmill {
+
+/// The memory that one thread needs for some work.
+struct Needs {
+  Index scratch = 0;  ///< From its Scratch.
+  Index heap = 0;     ///< That libraries allocate, and keep.
+};
+
+/// One thread's way into a source: its own handles and indexes, so that it needs no lock.
+class Reader {
+ public:
+  Reader() = default;
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  /// Fills `out`, whose strides may be any. Its box lies in one grain, unless the source is raw.
+  virtual void read(const View& out, Worker& worker) = 0;
+};
+
+/// Stored voxels. Immutable and thread-safe.
+class Source {
+ public:
+  struct Layout {
+    Shape shape = ones;
+    DType dtype = DType::uint8;
+    /// The smallest box that decodes alone. Of a raw source, the least that is worth a read.
+    Shape grain = ones;
+    bool raw = false;  ///< Any part can be read for the cost of its own bytes.
+    Needs needs;
+    Index shared_bytes = 0;  ///< Allocated once, whatever the number of readers.
+    /// Set if the voxels are in memory already, in a form that kernels can use.
+    std::optional<View> memory;
+  };
+
+  explicit Source(const Layout& layout) : layout_(layout) {}
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  virtual ~Source() = default;
+
+  const Layout& layout() const { return layout_; }
+  /// The reader must not outlive the source.
+  virtual std::unique_ptr<Reader> open_reader() const = 0;
+
+ private:
+  Layout layout_;
+};
+
+using SourcePtr = std::shared_ptr<const Source>;
+
+/// The same voxels with their axes in another order.
+SourcePtr permuted(SourcePtr source, const Order& order);
+
+}  // namespace voxmill

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "device/device.h"
+#include "volume/info.h"
+
+namespace voxmill {
+
+/// One operation on voxels. It is immutable, has no I/O and no threads, and works in global
+/// coordinates: a box of its output is the same however the rest is cut.
+class Step {
+ public:
+  explicit Step(Info info) : info_(std::move(info)) {}
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  virtual ~Step() = default;
+
+  /// Of the output.
+  const Info& info() const { return info_; }
+  /// Its name under "step", and its parameters.
+  virtual Json describe() const = 0;
+
+  /// The input that a non-empty range of output needs. Neither end falls as the output's rises.
+  virtual Range input_range(int /*axis*/, Range output) const { return output; }
+  /// No less than the size of input_range for any output range of this size.
+  virtual Index input_extent(int /*axis*/, Index output) const { return output; }
+  /// Set if output position p simply is input position p + offset, so that nothing need be done.
+  virtual std::optional<Shape> offset() const { return std::nullopt; }
+  virtual Index scratch_bytes(const Shape& /*output*/) const { return 0; }
+
+  /// `in` holds exactly the input that `out` needs.
+  virtual void apply(const View& in, const View& out, const Device& device,
+                     Scratch& scratch) const = 0;
+
+ private:
+  Info info_;
+};
+
+using StepPtr = std::shared_ptr<const Step>;
+
+/// Every `steps`th voxel of `box`, which lies within the input.
+StepPtr make_slice(const Info& input, const Box& box, const Shape& steps = ones);
+StepPtr make_cast(const Info& input, DType dtype);
+
+}  // namespace voxmill

@@ -1,0 +1,59 @@
+#include "zarr/codec_chain.h"
+
+#include "base/error.h"
+
+namespace voxmill::zarr {
+namespace {
+
+/// Another writer's compressor may do a little worse than the bound of ours.
+Index with_slack(Index bound) {
+  return bound + bound / 128 + kibibyte;
+}
+
+}  // namespace
+
+void CodecChain::append(CodecPtr codec) {
+  constexpr std::size_t most_codecs = 32;
+  if (codecs_.size() == most_codecs) {
+    fail(ErrorKind::unsupported, "the array has more than {} codecs.", most_codecs);
+  }
+  sizes_.push_back(codec->encoded_bound(sizes_.back()));
+  check_size({1, 1, 1, 1, sizes_.back()}, 1);
+  codecs_.push_back(std::move(codec));
+}
+
+bool CodecChain::lossy() const {
+  return std::ranges::any_of(codecs_, [](const CodecPtr& codec) { return codec->lossy(); });
+}
+
+Needs CodecChain::needs(bool encoding) const {
+  Needs needs;
+  for (std::size_t i = 0; i < codecs_.size(); ++i) {
+    needs.scratch += Scratch::footprint(with_slack(sizes_[i + 1]));
+    needs.heap += codecs_[i]->working_bytes(sizes_[i], encoding);
+  }
+  return needs;
+}
+
+ConstBytes CodecChain::encode(ConstBytes chunk, Scratch::Frame& frame) const {
+  for (std::size_t i = 0; i < codecs_.size(); ++i) {
+    const Bytes out = frame.take(sizes_[i + 1]);
+    chunk = out.first(codecs_[i]->encode(chunk, out));
+  }
+  return chunk;
+}
+
+void CodecChain::decode(ConstBytes stored, Bytes chunk, Scratch& scratch) const {
+  Scratch::Frame frame(scratch);
+  for (std::size_t i = codecs_.size(); i-- > 0;) {
+    const Bytes out = i == 0 ? chunk : frame.take(with_slack(sizes_[i]));
+    stored = out.first(codecs_[i]->decode(stored, out));
+  }
+  if (stored.size() != chunk.size()) {
+    fail(ErrorKind::corrupt, "the chunk is truncated or corrupt: it holds {} bytes and needs {}.",
+         stored.size(), chunk.size());
+  }
+  if (codecs_.empty()) std::ranges::copy(stored, chunk.begin());
+}
+
+}  // namespace voxmill::zarr

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "codec/codec.h"
+#include "volume/source.h"
+
+namespace voxmill::zarr {
+
+/// The codecs that lie between a chunk in memory and its stored bytes, in the order of encoding.
+class CodecChain {
+ public:
+  CodecChain() : CodecChain(0) {}
+  explicit CodecChain(Index decoded_size) : sizes_{decoded_size} {}
+
+  void append(CodecPtr codec);
+
+  bool empty() const { return codecs_.empty(); }
+  bool lossy() const;
+  Index decoded_size() const { return sizes_.front(); }
+  Index encoded_bound() const { return sizes_.back(); }
+  /// Beside the decoded chunk, and with the encoded one.
+  Needs needs(bool encoding) const;
+
+  /// The result is `chunk` itself, or lives in `frame`.
+  ConstBytes encode(ConstBytes chunk, Scratch::Frame& frame) const;
+  /// Throws unless `stored` gives exactly one chunk.
+  void decode(ConstBytes stored, Bytes chunk, Scratch& scratch) const;
+
+ private:
+  std::vector<CodecPtr> codecs_;
+  std::vector<Index> sizes_;  ///< The bound before the first codec, and after each.
+};
+
+}  // namespace voxmill::zarr

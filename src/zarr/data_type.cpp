@@ -1,0 +1,88 @@
+#include "zarr/data_type.h"
+
+#include <charconv>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace voxmill::zarr {
+namespace {
+
+[[noreturn]] void fail_fill_value(const Json& value, DType dtype) {
+  fail(ErrorKind::corrupt, "the fill value {} is no {}.", trim(value.dump()), dtype_name(dtype));
+}
+
+void parse_real_fill(const Json& value, DType dtype, std::byte* out) {
+  const std::string text = value.string_or("");
+  if (text.starts_with("0x")) {
+    std::uint64_t bits = 0;
+    const char* const end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data() + 2, end, bits, 16);
+    if (parsed.ec != std::errc() || parsed.ptr != end) fail_fill_value(value, dtype);
+    std::memcpy(out, &bits, item_size(dtype));
+    return;
+  }
+  visit_real(dtype, [&]<class T>(T) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    if (value.is_bool()) {
+      store(out, cast_voxel<T>(value.is_true() ? 1 : 0));
+    } else if (value.is_integer() && value.real("") > 0) {
+      store(out, cast_voxel<T>(value.unsigned_integer("")));
+    } else if (value.is_integer()) {
+      store(out, cast_voxel<T>(value.integer("")));
+    } else if (value.is_number()) {
+      store(out, cast_voxel<T>(value.real("")));
+    } else if (text == "NaN") {
+      store(out, cast_voxel<T>(std::numeric_limits<double>::quiet_NaN()));
+    } else if (text == "Infinity" || text == "-Infinity") {
+      store(out, cast_voxel<T>(text == "Infinity" ? infinity : -infinity));
+    } else if (const auto number = to_real(text)) {
+      store(out, cast_voxel<T>(*number));
+    } else {
+      fail_fill_value(value, dtype);
+    }
+  });
+}
+
+}  // namespace
+
+StoredType parse_data_type(const Json& name) {
+  const std::string text = name.is_object() ? name["name"].string_or("") : name.string_or("");
+  if (const auto dtype = find_dtype(text)) return {*dtype};
+  const std::size_t kind = text.find_first_not_of("<>|=");
+  if (kind <= 1) {
+    if (const auto size = to_integer(text.substr(kind + 1))) {
+      if (const auto dtype = find_dtype(text[kind], *size)) return {*dtype, text[0] == '>'};
+    }
+  }
+  if (name.is_null()) fail(ErrorKind::corrupt, "the array has no data type.");
+  fail(ErrorKind::unsupported, "the data type '{}' is not one of the numeric types that are read.",
+       name.is_array() ? "structured" : text);
+}
+
+std::string type_string(DType dtype) {
+  return fmt::format("{}{}{}", item_size(dtype) == 1 ? '|' : '<', dtype_kind(dtype),
+                     item_size(dtype));
+}
+
+Voxel parse_fill_value(const Json& value, DType dtype) {
+  Voxel voxel{};
+  if (value.is_null()) return voxel;
+  if (!is_complex(dtype)) {
+    parse_real_fill(value, dtype, voxel.data());
+    return voxel;
+  }
+  const DType part = dtype == DType::complex64 ? DType::float32 : DType::float64;
+  if (value.is_array() && value.items().size() != 2) fail_fill_value(value, dtype);
+  parse_real_fill(value.is_array() ? value.items()[0] : value, part, voxel.data());
+  if (value.is_array()) parse_real_fill(value.items()[1], part, &voxel[item_size(part)]);
+  return voxel;
+}
+
+Json zero_fill_value(DType dtype) {
+  if (dtype == DType::boolean) return false;
+  if (is_complex(dtype)) return Json::Array{0.0, 0.0};
+  return is_integer(dtype) ? Json(0) : Json(0.0);
+}
+
+}  // namespace voxmill::zarr

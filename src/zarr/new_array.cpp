@@ -1,0 +1,146 @@
+#include "zarr/new_array.h"
+
+#include "base/error.h"
+
+namespace voxmill::zarr {
+namespace {
+
+void clip(const std::vector<Index>& shape, std::vector<Index>& chunk, std::vector<Index>& shard) {
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const Index clipped = std::min(chunk[i], shape[i]);
+    if (!shard.empty()) {
+      shard[i] = clipped * std::min(shard[i] / chunk[i], ceil_div(shape[i], clipped));
+    }
+    chunk[i] = clipped;
+  }
+}
+
+Json named(std::string_view name, Json::Object configuration) {
+  return Json::Object{{"name", name}, {"configuration", std::move(configuration)}};
+}
+
+/// The compressor's name in metadata, and its configuration.
+std::pair<std::string, Json::Object> configure(const ArrayOptions& options) {
+  const auto& [name, level] = options.compression;
+  const bool v3 = options.format == 3;
+  if (name == "gzip") return {name, {{"level", level}}};
+  if (name == "zstd") {
+    Json::Object config{{"level", level}};
+    if (v3) config.emplace_back("checksum", false);
+    return {name, config};
+  }
+  Json::Object config{{"cname", name.substr(name.find('-') + 1)},
+                      {"clevel", level},
+                      {"shuffle", v3 ? Json("shuffle") : Json(1)},
+                      {"blocksize", 0}};
+  if (v3) config.emplace_back("typesize", item_size(options.dtype));
+  return {"blosc", config};
+}
+
+Json v2_document(const ArrayOptions& options) {
+  Json compressor;
+  if (options.compression.name != "none") {
+    auto [name, config] = configure(options);
+    config.insert(config.begin(), {"id", name});
+    compressor = config;
+  }
+  return Json::Object{{"zarr_format", 2},
+                      {"shape", Json::list(options.shape)},
+                      {"chunks", Json::list(options.chunk)},
+                      {"dtype", type_string(options.dtype)},
+                      {"fill_value", zero_fill_value(options.dtype)},
+                      {"order", "C"},
+                      {"filters", Json()},
+                      {"compressor", compressor},
+                      {"dimension_separator", std::string(1, options.separator)}};
+}
+
+Json v3_document(const ArrayOptions& options) {
+  const Json bytes = named("bytes", {{"endian", "little"}});
+  Json::Array codecs{bytes};
+  if (options.compression.name != "none") {
+    const auto [name, config] = configure(options);
+    codecs.push_back(named(name, config));
+  }
+  if (!options.shard.empty()) {
+    const Json checksum = Json::Object{{"name", "crc32c"}};
+    const Json sharding = named("sharding_indexed", {{"chunk_shape", Json::list(options.chunk)},
+                                                     {"codecs", codecs},
+                                                     {"index_codecs", Json::Array{bytes, checksum}},
+                                                     {"index_location", "end"}});
+    codecs.assign(1, sharding);
+  }
+  const Json file = Json::list(options.shard.empty() ? options.chunk : options.shard);
+  return Json::Object{
+      {"zarr_format", 3},
+      {"node_type", "array"},
+      {"shape", Json::list(options.shape)},
+      {"data_type", dtype_name(options.dtype)},
+      {"chunk_grid", named("regular", {{"chunk_shape", file}})},
+      {"chunk_key_encoding", named("default", {{"separator", std::string(1, options.separator)}})},
+      {"fill_value", zero_fill_value(options.dtype)},
+      {"codecs", codecs},
+      {"dimension_names", Json::list(options.dimension_names)}};
+}
+
+}  // namespace
+
+Compression Compression::parse(std::string_view text) {
+  struct Known {
+    std::string_view name;
+    int level;
+    int highest;
+  };
+  constexpr std::array<Known, 5> known{
+      {{"blosc-zstd", 1, 9}, {"blosc-lz4", 5, 9}, {"zstd", 1, 22}, {"gzip", 1, 9}, {"none", 0, 0}}};
+  if (text.empty()) return {};
+  const std::size_t colon = text.find(':');
+  const auto* const found = std::ranges::find(known, text.substr(0, colon), &Known::name);
+  if (found == known.end() || (found->highest == 0 && colon != std::string_view::npos)) {
+    fail(ErrorKind::invalid_argument,
+         "unknown codec '{}'. Choose from blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip, none.",
+         text);
+  }
+  if (colon == std::string_view::npos) return {std::string(found->name), found->level};
+  const auto level = to_integer(text.substr(colon + 1));
+  if (!level || *level < 1 || *level > found->highest) {
+    fail(ErrorKind::invalid_argument, "the level of {} must be from 1 to {}, not '{}'.",
+         found->name, found->highest, text.substr(colon + 1));
+  }
+  return {std::string(found->name), static_cast<int>(*level)};
+}
+
+Node make_array_node(ArrayOptions options) {
+  clip(options.shape, options.chunk, options.shard);
+  return {options.format, true, options.format == 3 ? v3_document(options) : v2_document(options)};
+}
+
+Node make_array_node(const Array& model, const Shape& shape) {
+  Node node{model.node.format, true, model.node.document};
+  const Json& xarray_names = model.node.attributes["_ARRAY_DIMENSIONS"];
+  if (!xarray_names.is_null()) node.attributes.member("_ARRAY_DIMENSIONS") = xarray_names;
+  Json& document = node.document;
+  document.member("shape") = Json::list(model.own(shape));
+  std::vector<Index> chunk = model.own(model.chunk);
+  std::vector<Index> shard = model.sharding ? model.own(model.file) : std::vector<Index>();
+  clip(model.own(shape), chunk, shard);
+  if (node.format == 2) {
+    document.member("chunks") = Json::list(chunk);
+    document.member("dimension_separator") = std::string(1, model.separator);
+    return node;
+  }
+  Json& first = document.member("codecs");
+  const Json& of_chunk = model.sharding ? first.items()[0]["configuration"]["codecs"] : first;
+  const auto shards_again = [](const Json& codec) {
+    return codec_name(codec) == "sharding_indexed";
+  };
+  // Shards further in rest on the chunk's shape, so that must stay.
+  if (std::ranges::any_of(of_chunk.items(), shards_again)) return node;
+  if (model.sharding)
+    first.element(0).member("configuration").member("chunk_shape") = Json::list(chunk);
+  document.member("chunk_grid") =
+      named("regular", {{"chunk_shape", Json::list(model.sharding ? shard : chunk)}});
+  return node;
+}
+
+}  // namespace voxmill::zarr

@@ -1,0 +1,24 @@
+#include "base/system.h"
+
+#include <gtest/gtest.h>
+
+#include "base/bytes.h"
+#include "base/file.h"
+
+namespace voxmill {
+namespace {
+
+TEST(System, TheLowestLimitOfTheCgroupAndItsAncestorsCounts) {
+  const Path root = Path(testing::TempDir()) / "voxmill-cgroup";
+  const auto put = [&](const char* name, std::string_view text) {
+    File::create(root / name).write(0, bytes_of(text));
+  };
+  put("proc/self/cgroup", "0::/job/step\n");
+  put("sys/fs/cgroup/job/step/memory.max", "max\n");
+  put("sys/fs/cgroup/job/memory.max", "104857600\n");
+  EXPECT_EQ(usable_memory(root), 100 * mebibyte);
+  remove_tree(root);
+}
+
+}  // namespace
+}  // namespace voxmill

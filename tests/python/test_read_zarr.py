@@ -1,0 +1,134 @@
+import json
+from pathlib import Path
+
+import numcodecs
+import pytest
+import tensorstore as ts
+import voxmill as vm
+from support import FLOATS, INTEGERS, assert_same, info, noise, run, save_zarr
+from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, TransposeCodec, ZstdCodec
+
+import zarr
+
+
+def edit(path, change):
+    document = json.loads(Path(path).read_text())
+    change(document)
+    Path(path).write_text(json.dumps(document))
+
+
+def assert_reads_as_zarr_python(path="a.zarr"):
+    expected = zarr.open_array(path, mode="r")[...]
+    assert_same(vm.open(path)[...], expected.astype(expected.dtype.newbyteorder("=")))
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS, *FLOATS, "complex64", "complex128"])
+def test_every_dtype_reads_and_writes(dtype, zarr_format):
+    volume = noise((5, 9, 11), dtype)
+    save_zarr("a.zarr", volume, chunks=(2, 4, 5), zarr_format=zarr_format)
+    vm.open("a.zarr").write("b.zarr", ome_version="0.4" if zarr_format == 2 else "0.5")
+    assert_same(zarr.open_array("b.zarr/0")[...], volume)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"order": "F"},
+        {"chunk_key_encoding": {"name": "v2", "separator": "."}},
+        {"chunk_key_encoding": {"name": "v2", "separator": "/"}},
+        {"filters": [numcodecs.Delta(">u2"), numcodecs.Shuffle(2)]},
+        {"filters": [numcodecs.CRC32()], "compressors": numcodecs.LZ4()},
+        {"compressors": numcodecs.Blosc("lz4hc", shuffle=2)},
+    ],
+)
+def test_big_endian_v2(options):
+    volume = noise((5, 9, 11)).astype(">u2")
+    volume[0, 0, 0] = 258
+    save_zarr("a.zarr", volume, chunks=(2, 4, 5), zarr_format=2, **options)
+    assert vm.open("a.zarr")[0, 0, 0] == 258
+    assert_reads_as_zarr_python()
+
+
+@pytest.mark.parametrize("location", ["start", "end"])
+def test_transposed_big_endian_shards(location):
+    inner = [TransposeCodec(order=(2, 0, 1)), BytesCodec(endian="big"), ZstdCodec(), Crc32cCodec()]
+    sharding = ShardingCodec(chunk_shape=(2, 4, 5), codecs=inner, index_location=location)
+    volume = noise((5, 9, 11), "int32")
+    volume[:2, :4] = 0
+    save_zarr("a.zarr", volume, chunks=(4, 8, 10), serializer=sharding, compressors=None)
+    assert_same(vm.open("a.zarr")[...], volume)
+
+
+def test_shards_within_shards():
+    def sharded(shape, codecs):
+        return {
+            "name": "sharding_indexed",
+            "configuration": {"chunk_shape": shape, "codecs": codecs},
+        }
+
+    volume = noise((20, 20))
+    metadata = {
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [16, 16]}},
+        "codecs": [sharded([8, 8], [sharded([4, 2], [{"name": "zstd"}])])],
+    }
+    spec = {"driver": "zarr3", "kvstore": f"file://{Path.cwd()}/a.zarr", "metadata": metadata}
+    ts.open(spec, create=True, dtype="uint16", shape=volume.shape).result()[...] = volume
+    assert_same(vm.open("a.zarr")[...], volume)
+
+
+@pytest.mark.parametrize(
+    ("zarr_format", "fill"),
+    [(2, "NaN"), (2, None), (3, "NaN"), (3, "0x40490fdb"), (3, "-Infinity")],
+)
+def test_an_absent_chunk_is_the_fill_value(zarr_format, fill):
+    array = zarr.create_array(
+        "a.zarr", shape=(4, 4), chunks=(2, 2), dtype="f4", zarr_format=zarr_format
+    )
+    array[:2] = 7
+    name = "a.zarr/.zarray" if zarr_format == 2 else "a.zarr/zarr.json"
+    edit(name, lambda document: document.update(fill_value=fill))
+    assert_reads_as_zarr_python()
+
+
+def test_bare_nan_in_attributes():
+    save_zarr("a.zarr", noise((4, 4)), attributes={"limit": float("nan")})
+    assert "NaN" in Path("a.zarr/zarr.json").read_text()
+    assert_reads_as_zarr_python()
+
+
+def make_group(attributes, shape=(4, 6, 8), zarr_format=2):
+    group = zarr.create_group("a.zarr", zarr_format=zarr_format, attributes=attributes)
+    group.create_array("0", data=noise(shape))
+
+
+def test_a_transform_beside_the_datasets_multiplies_in():
+    def transforms(scale, shift):
+        return [{"type": "scale", "scale": scale}, {"type": "translation", "translation": shift}]
+
+    multiscale = {
+        "axes": [{"name": name, "type": "space"} for name in "ZYX"],
+        "datasets": [{"path": "0", "coordinateTransformations": transforms([1, 2, 3], [1, 1, 1])}],
+        "coordinateTransformations": transforms([10, 10, 10], [5, 0, 0]),
+    }
+    make_group({"multiscales": [multiscale]}, zarr_format=3)  # no wrapper, and capitals
+    volume = vm.open("a.zarr")
+    assert (volume.axes, volume.scale, volume.translation) == ("zyx", (10, 20, 30), (15, 10, 10))
+
+
+@pytest.mark.parametrize(
+    ("version", "more", "shape", "axes"),
+    [("0.1", {}, (1, 2, 3, 4, 5), "tczyx"), ("0.3", {"axes": ["c", "y", "x"]}, (2, 4, 5), "cyx")],
+)
+def test_old_versions_get_no_guessed_voxel_size(version, more, shape, axes):
+    make_group({"multiscales": [{"version": version, "datasets": [{"path": "0"}], **more}]}, shape)
+    found = info("a.zarr")
+    assert found["axes"] == list(axes)
+    assert (set(found["scale"]), set(found["units"])) == ({1}, {None})
+    assert "no voxel size" in run("convert", "a.zarr", "b.zarr").stderr
+
+
+def test_axes_in_another_order_are_brought_into_order():
+    volume = noise((4, 6, 8, 3))
+    save_zarr("a.zarr", volume, chunks=(3, 3, 3, 2))
+    assert_same(vm.open("a.zarr", axes="xyzc")[...], volume.transpose())

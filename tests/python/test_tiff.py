@@ -1,0 +1,159 @@
+from pathlib import Path
+
+import numpy as np
+import ome_types
+import pytest
+import tifffile
+import voxmill as vm
+from support import assert_same, levels, noise, refusal, run, save_zarr
+
+GREY = {"photometric": "minisblack"}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"bigtiff": True},
+        {"byteorder": ">"},
+        {"rowsperstrip": 7, "metadata": None},
+        {"tile": (16, 32)},
+        {"tile": (16, 32), "compression": "zlib", "byteorder": ">", "predictor": True},
+        {"compression": "lzw", "rowsperstrip": 7, "predictor": True},
+        {"compression": "zstd"},
+        {"compression": "packbits"},
+    ],
+    ids=str,
+)
+def test_forms_of_a_stack(options, dtype):
+    stack = noise((5, 37, 45), dtype)
+    tifffile.imwrite("a.tif", stack, **options)
+    volume = vm.open("a.tif")
+    assert volume.axes == "zyx"
+    assert_same(volume[...], stack)
+    assert_same(volume[1:4, 9:30, 5:40], stack[1:4, 9:30, 5:40])
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_rgb_either_way(planar, compression):
+    stack = noise((3, 5, 20, 30), "uint8")
+    stored = np.moveaxis(stack, 0, -1 if planar == "contig" else 1)
+    tifffile.imwrite(
+        "a.tif", stored, photometric="rgb", planarconfig=planar, compression=compression
+    )
+    volume = vm.open("a.tif")
+    assert volume.axes == "czyx"
+    assert_same(volume[...], stack)
+
+
+@pytest.mark.parametrize("one_directory", [False, True])
+def test_imagej_hyperstack(one_directory):
+    stack = noise((2, 5, 3, 10, 12))
+    metadata = {"axes": "TZCYX", "spacing": 2.5, "unit": "um", "finterval": 30}
+    tifffile.imwrite("a.tif", stack, imagej=True, resolution=(4, 4), metadata=metadata,
+                     truncate=one_directory, byteorder=">")  # fmt: skip
+    volume = vm.open("a.tif")
+    assert_same(volume[...], stack.transpose(0, 2, 1, 3, 4))
+    assert volume.scale == (30, 1, 2.5, 0.25, 0.25)
+    assert volume.units == ("second", None, "micrometer", "micrometer", "micrometer")
+
+
+@pytest.mark.parametrize("order", ["TCZ", "TZC", "CTZ", "CZT", "ZTC", "ZCT"])
+def test_ome_tiff_in_any_dimension_order(order):
+    stack = noise((2, 3, 4, 10, 12))
+    metadata = {
+        "axes": order + "YX",
+        "PhysicalSizeX": 100,
+        "PhysicalSizeXUnit": "nm",
+        "PhysicalSizeY": 100,
+        "PhysicalSizeYUnit": "nm",
+        "PhysicalSizeZ": 2,
+        "Channel": {"Name": ["DAPI", "a<b & c", "µ"]},
+    }
+    stored = stack.transpose(["TCZYX".index(letter) for letter in order + "YX"])
+    tifffile.imwrite("a.ome.tif", stored, metadata=metadata, **GREY)
+    volume = vm.open("a.ome.tif")
+    assert_same(volume[...], stack)
+    assert volume.channel_names == ("DAPI", "a<b & c", "µ")
+    assert volume.scale[2:] == (2, 100, 100)
+    assert volume.units[2:] == ("micrometer", "nanometer", "nanometer")
+
+
+def write_file_set(stack):
+    parts = "".join(
+        f'<TiffData FirstC="{c}" PlaneCount="5"><UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(2)
+    )
+    for c in range(2):
+        xml = (
+            f'<?xml version="1.0"?><OME UUID="urn:uuid:{c}"><Image><Pixels DimensionOrder="XYZCT" '
+            f'Type="uint16" SizeX="12" SizeY="10" SizeZ="5" SizeC="2" SizeT="1">{parts}'
+            "</Pixels></Image></OME>"
+        )
+        tifffile.imwrite(f"c{c}.ome.tif", stack[c], description=xml, metadata=None)
+
+
+def test_ome_tiff_over_several_files():
+    stack = noise((2, 5, 10, 12))
+    write_file_set(stack)
+    assert_same(vm.open("c1.ome.tif")[...], stack)
+    Path("c0.ome.tif").unlink()
+    assert "c0.ome.tif" in refusal("convert", "c1.ome.tif", "out.zarr")
+
+
+def test_the_shape_that_tifffile_records():
+    stack = noise((2, 5, 10, 12))
+    tifffile.imwrite("a.tif", stack, metadata={"axes": "TZYX"})
+    volume = vm.open("a.tif")
+    assert volume.axes == "tzyx"
+    assert_same(volume[...], stack)
+
+
+def write_planes(numbers):
+    Path("planes").mkdir()
+    for n in numbers:
+        tifffile.imwrite(f"planes/p{n}.tif", np.full((6, 8), n, "uint16"))
+
+
+@pytest.mark.parametrize("name", ["planes", "planes/p*.tif"])
+def test_planes_are_in_natural_order_and_a_gap_is_named(name):
+    write_planes([1, 2, 4, 10])
+    Path("planes/._p1.tif").write_bytes(b"\0\5\26\7")
+    message = run("convert", name, "out.zarr").stderr
+    assert levels("out.zarr")[0][:, 0, 0].tolist() == [1, 2, 4, 10]
+    assert "3 (between p2.tif and p4.tif)" in message
+    with pytest.warns(UserWarning, match="5 to 9"):
+        vm.open(name)
+
+
+@pytest.mark.parametrize("odd", [np.zeros((6, 9), "uint16"), np.zeros((6, 8), "uint8")])
+def test_a_plane_of_another_size_or_type_is_named(odd):
+    write_planes([1, 2, 3])
+    tifffile.imwrite("planes/p2.tif", odd)
+    assert "p2.tif" in refusal("convert", "planes", "out.zarr")
+
+
+def test_others_read_our_ome_tiff():
+    stack = noise((2, 2, 5, 10, 12))
+    metadata = {"axes": "TCZYX", "Channel": {"Name": ["<a>", 'ß & "b"']}}
+    tifffile.imwrite("a.ome.tif", stack, metadata=metadata)
+    run("convert", "a.ome.tif", "b.ome.tif", "--voxel-size", "2,0.5,0.25", "--unit", "nm")
+    with tifffile.TiffFile("b.ome.tif") as tiff:
+        assert tiff.is_bigtiff
+        assert_same(tiff.asarray(), stack)
+        pixels = ome_types.from_xml(tiff.ome_metadata).images[0].pixels
+    assert (pixels.physical_size_z, pixels.physical_size_x) == (2, 0.25)
+    assert pixels.physical_size_x_unit.value == "nm"
+    assert [channel.name for channel in pixels.channels] == ["<a>", 'ß & "b"']
+
+
+def test_geometry_survives_ome_tiff():
+    save_zarr("a.zarr", noise((5, 10, 12)))
+    part = vm.open("a.zarr", voxel_size=(2, 0.5, 0.25), unit="um").crop(
+        z=slice(1, 4), x=slice(2, 9)
+    )
+    part.write("b.tif")
+    found = vm.open("b.tif")
+    assert (found.scale, found.translation) == (part.scale, (2, 0, 0.5))
