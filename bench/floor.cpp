@@ -117,6 +117,10 @@ class Tasks {
 
 int main(int argc, char** argv) try {
   if (argc < 2) return 2;
+  // As in voxmill: having freed a large block, glibc keeps the memory that Blosc takes in each
+  // call.
+  void* volatile block = std::malloc(std::size_t{3} << 20U);
+  std::free(block);
   const Tasks tasks({argv + 2, argv + argc});
   std::vector<Buffers> buffers(std::stoul(argv[1]));
   std::atomic<std::size_t> next = 0;

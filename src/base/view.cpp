@@ -32,6 +32,34 @@ void copy_scattered(const View& from, const View& to) {
   });
 }
 
+constexpr Index line = 64;
+
+/// The rows of a chunk in a tile are too short for a call each, and too far apart for the processor
+/// to fetch ahead by itself.
+void copy_short_rows(const View& from, const View& to, Index row) {
+  const View source = from.moved_to({});
+  const View target = to.moved_to({});
+  for_each_position(source.box.with(axis_y, {0, 1}).with(axis_x, {0, 1}), [&](const Shape& plane) {
+    constexpr Index ahead = 24;
+    const Index height = source.box.extent(axis_y);
+    const Index in_step = source.strides[axis_y];
+    const Index out_step = target.strides[axis_y];
+    const std::byte* in = source.at(plane);
+    std::byte* out = target.at(plane);
+    for (Index y = 0; y < height; ++y, in += in_step, out += out_step) {
+      const Index planes = y + ahead < height ? 0 : 1;
+      const Index rows = ahead - planes * height;
+      const std::byte* const next_in = in + rows * in_step + planes * source.strides[axis_z];
+      const std::byte* const next_out = out + rows * out_step + planes * target.strides[axis_z];
+      for (Index at = 0; at < row; at += line) {
+        __builtin_prefetch(next_in + at);
+        __builtin_prefetch(next_out + at, 1);
+        std::memcpy(out + at, in + at, line);
+      }
+    }
+  });
+}
+
 template <class Word, class Swap>
 void swap_words(Bytes bytes, const Swap& swap) {
   for (std::size_t at = 0; at + sizeof(Word) <= bytes.size(); at += sizeof(Word)) {
@@ -88,6 +116,12 @@ void copy(const View& from, const View& to) {
     return;
   }
   const Index size = item_size(from.dtype);
+  const Index row = from.box.extent(axis_x) * size;
+  const bool has_gaps = from.strides[axis_y] != row || to.strides[axis_y] != row;
+  if (has_gaps && row % line == 0 && row <= 8 * line) {
+    copy_short_rows(from, to, row);
+    return;
+  }
   for_each_run(from, to, [size](const std::byte* in, std::byte* out, Index count) {
     std::memcpy(out, in, count * size);
   });

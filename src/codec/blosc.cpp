@@ -6,9 +6,20 @@
 namespace voxmill {
 namespace {
 
+/// Blosc allocates and frees about a megabyte in every call. glibc gives that back to the system
+/// each time, and faults it in again, until it has once seen a larger block freed.
+void teach_allocator() {
+  static const bool taught = [] {
+    void* volatile block = std::malloc(3 * mebibyte);
+    std::free(block);
+    return true;
+  }();
+  static_cast<void>(taught);
+}
+
 class Blosc final : public Codec {
  public:
-  explicit Blosc(BloscOptions options) : options_(std::move(options)) {}
+  explicit Blosc(BloscOptions options) : options_(std::move(options)) { teach_allocator(); }
 
   Index encoded_bound(Index size) const override { return size + BLOSC_MAX_OVERHEAD; }
 

@@ -33,6 +33,9 @@ struct Stage {
   Shape tile_count = ones;
   Shape children = ones;  ///< How many tiles of the stage before make up one of these.
   Shape cell = ones;
+  /// Whether a cell is copied out of its tile once, rather than fetched row by row both for the
+  /// sink and for the parent. Rows a power of two apart evict one another from the cache.
+  bool compacts = false;
   Index slots = 1;
   Index slot_bytes = 0;
 };

@@ -140,6 +140,10 @@ class Run {
     }
     if (above) {
       const Timer timer(worker.tally, Activity::reduce, voxels.byte_count());
+      if (plan_.stages[tile.stage].compacts && !voxels.is_dense()) {
+        const View dense = frame.take(voxels.dtype, voxels.box);
+        copy(std::exchange(voxels, dense), dense);
+      }
       context_.device().reduce(voxels, *above, factors, pass_.method, worker.scratch);
     }
     if (!written) sink->write(voxels, worker);

@@ -68,6 +68,10 @@ void grow_cells(const Chain& volume, std::vector<Stage>& stages) {
   for (Stage& stage : std::span(stages).subspan(1)) {
     stage.cell = grow_to(stage.cell, stage.tiles.cell, voxels);
   }
+  for (Stage& stage : std::span(stages).first(stages.size() - 1)) {
+    stage.compacts = stage.level.sink && product(stage.cell) <= 8 * voxels &&
+                     stage.cell[axis_x] < stage.tiles.cell[axis_x];
+  }
 }
 
 Slots choose_slots(const Pass& pass, const std::vector<Stage>& stages) {
@@ -195,7 +199,10 @@ void count_memory(const Pass& pass, Plan& plan) {
                              ? reduce_scratch_bytes(stage.cell, factors_after(plan.stages, k))
                              : 0;
     const Index steps = k == 0 ? pass.volume.scratch_bytes(stage.cell) : 0;
-    plan.scratch_bytes = std::max(plan.scratch_bytes, steps + std::max(sink.scratch, reduce));
+    const Index cell_bytes = product(stage.cell) * item_size(pass.volume.info().dtype);
+    const Index compact = stage.compacts ? Scratch::footprint(cell_bytes) : 0;
+    plan.scratch_bytes =
+        std::max(plan.scratch_bytes, steps + compact + std::max(sink.scratch, reduce));
     sink_heap = std::max(sink_heap, sink.heap);
     plan.workspace_bytes += stage.slots * stage.slot_bytes;
     held += stage.slots * record_bytes + open_file_bytes(plan, k);

@@ -70,7 +70,7 @@ class FileUpload final : public Upload {
   }
 
   void write_to(const File& file, Index offset, ConstBytes data) {
-    constexpr Index stretch = 8 * mebibyte;
+    constexpr Index stretch = 2 * mebibyte;
     file.write(offset, data);
     written_ += std::ssize(data);
     const Index passed = (offset + std::ssize(data)) / stretch * stretch;

@@ -47,9 +47,11 @@ Staging::Staging(Path folder, const Json& plan) : folder_(std::move(folder)) {
     throw;
   }
   lock_ = std::move(lock);
+  flusher_.emplace(folder_ / "flush");
 }
 
 Staging::~Staging() {
+  flusher_.reset();
   try {
     restore_displaced();
     // The plan goes last, so that a run killed here still leaves a folder known to be ours.

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "store/flusher.h"
 
 namespace voxmill {
 
@@ -33,6 +34,7 @@ class Staging {
 
   Path folder_;
   std::optional<File> lock_;
+  std::optional<Flusher> flusher_;
   int displaced_ = 0;
 };
 

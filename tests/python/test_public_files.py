@@ -129,8 +129,8 @@ def test_emdb_maps(data):
 
 def test_images_of_every_layout_open_at_every_level(data):
     paths = [
-        *data.glob("zarr/ngio/v0*/*.zarr"),
-        *data.glob("zarr/ngio/v0*/*.zarr/labels/*/"),
+        *data.glob("zarr/ngio/v0*/**/*.zarr"),
+        *data.glob("zarr/ngio/v0*/**/*.zarr/labels/*/"),
         *data.glob("zarr/ome-zarr-examples/valid/image-*.zarr"),
     ]
     assert len(paths) > 20

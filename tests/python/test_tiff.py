@@ -83,7 +83,8 @@ def test_ome_tiff_in_any_dimension_order(order):
 
 def write_file_set(stack):
     parts = "".join(
-        f'<TiffData FirstC="{c}" PlaneCount="5"><UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        f'<TiffData FirstC="{c}" PlaneCount="5">'
+        f'<UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
         for c in range(2)
     )
     for c in range(2):

@@ -18,19 +18,29 @@ class CpuDevice final : public Device {
   void reduce(const View& from, const View& to, const Shape& factors, BlockMethod method,
               Scratch& scratch) const override {
     if (to.box.empty()) return;
-    Box used = from.box;
-    for (int axis = 0; axis < rank; ++axis) {
-      used.begin[axis] = to.box.begin[axis] * factors[axis];
-      used.end[axis] = std::min(used.end[axis], to.box.end[axis] * factors[axis]);
-    }
+    const auto blocks_of = [&](Box part) {
+      for (int axis = 0; axis < rank; ++axis) {
+        part.begin[axis] *= factors[axis];
+        part.end[axis] = std::min(from.box.end[axis], part.end[axis] * factors[axis]);
+      }
+      return from.sub(part);
+    };
     if (method == BlockMethod::stride || factors == ones) {
-      View picked{from.at(used.begin), from.dtype, to.box, from.strides};
+      View picked{blocks_of(to.box).data, from.dtype, to.box, from.strides};
       for (int axis = 0; axis < rank; ++axis) picked.strides[axis] *= factors[axis];
       copy(picked, to);
-    } else {
-      const bool ranks = method == BlockMethod::mode || method == BlockMethod::median;
-      const auto kernel = (ranks ? cpu::find_rank : cpu::find_fold)(from.dtype, method);
-      reduce_rows(from.sub(used), to, factors, kernel, scratch);
+      return;
+    }
+    const bool ranks = method == BlockMethod::mode || method == BlockMethod::median;
+    const auto kernel = (ranks ? cpu::find_rank : cpu::find_fold)(from.dtype, method);
+    const auto halve = method == BlockMethod::mean ? cpu::find_halve(from.dtype, factors) : nullptr;
+    const Box done =
+        halve != nullptr ? halve(blocks_of(to.box), to) : Box{to.box.begin, to.box.begin};
+    Box left = to.box;
+    for (const int axis : {axis_z, axis_y, axis_x}) {
+      const Box part = left.with(axis, {done.end[axis], left.end[axis]});
+      if (!part.empty()) reduce_rows(blocks_of(part), to.sub(part), factors, kernel, scratch);
+      left.end[axis] = done.end[axis];
     }
   }
 

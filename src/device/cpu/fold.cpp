@@ -14,8 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace voxmill::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 /// Integer means in a `Sum` that cannot overflow, rounded half to even.
 template <class T, class Sum>
 struct IntegerMean {
@@ -63,23 +61,21 @@ struct Extreme {
   static T finish(Value value, Index /*count*/) { return cast_voxel<T>(value); }
 };
 
-/// Writes the output voxels from `first` on.
 template <class T, class Fold>
-void fold_from(const RowBlocks& blocks, Index first) {
+void fold(const RowBlocks& blocks) {
   using Value = typename Fold::Value;
   Value* const HWY_RESTRICT folded = reinterpret_cast<Value*>(blocks.work);
   const Index width = blocks.width;
   const Index factor = blocks.factor;
-  const Index start = first * factor;
   const auto* row = reinterpret_cast<const T*>(blocks.rows[0]);
-  for (Index i = start; i < width; ++i) folded[i] = Fold::lift(row[i]);
+  for (Index i = 0; i < width; ++i) folded[i] = Fold::lift(row[i]);
   for (const std::byte* const next : blocks.rows.subspan(1)) {
     row = reinterpret_cast<const T*>(next);
-    for (Index i = start; i < width; ++i) folded[i] = Fold::join(folded[i], Fold::lift(row[i]));
+    for (Index i = 0; i < width; ++i) folded[i] = Fold::join(folded[i], Fold::lift(row[i]));
   }
   T* const out = reinterpret_cast<T*>(blocks.out);
   const Index rows = std::ssize(blocks.rows);
-  Index j = first;
+  Index j = 0;
   if (factor == 2) {  // with a constant stride the compiler vectorises the loop
     for (const Index end = std::min(blocks.count, width / 2); j < end; ++j) {
       out[j] = Fold::finish(Fold::join(folded[2 * j], folded[2 * j + 1]), 2 * rows);
@@ -93,88 +89,17 @@ void fold_from(const RowBlocks& blocks, Index first) {
   }
 }
 
-template <class T, class Fold>
-void fold(const RowBlocks& blocks) {
-  fold_from<T, Fold>(blocks, 0);
-}
-
-#if HWY_TARGET != HWY_SCALAR
-
-/// The means of the pairs in one vector's worth of each row, from voxel `at` on, in wide lanes.
-template <class T, int Rows>
-HWY_INLINE auto pair_means(const RowBlocks& blocks, Index at) {
-  const hn::ScalableTag<T> d;
-  const hn::RepartitionToWide<decltype(d)> wide;
-  constexpr int bits = 8 * sizeof(T);
-  constexpr int shift = std::countr_zero(2U * Rows);
-  auto sum = hn::Zero(wide);
-  for (int r = 0; r < Rows; ++r) {
-    const auto* const row = reinterpret_cast<const T*>(blocks.rows[r]);
-    const auto pairs = hn::BitCast(wide, hn::LoadU(d, row + at));
-    sum = hn::Add(sum, hn::Add(hn::ShiftRight<bits>(pairs),
-                               hn::ShiftRight<bits>(hn::ShiftLeft<bits>(pairs))));
-  }
-  const auto odd = hn::And(hn::ShiftRight<shift>(sum), hn::Set(wide, 1));
-  const auto means = hn::ShiftRight<shift>(hn::Add(hn::Add(sum, odd), hn::Set(wide, Rows - 1)));
-  return hn::BitCast(d, means);
-}
-
-/// Halves a row in whole vectors, and returns how many voxels that wrote.
-template <class T, int Rows>
-Index halve(const RowBlocks& blocks) {
-  const Index count = std::min(blocks.count, blocks.width / 2);
-  T* const out = reinterpret_cast<T*>(blocks.out);
-  Index j = 0;
-  if constexpr (std::is_same_v<T, float>) {
-    // The same additions in the same order as FloatMean, which does the rest of the row.
-    const hn::ScalableTag<double> wide;
-    const hn::Rebind<float, decltype(wide)> d;
-    constexpr Index step = hn::MaxLanes(wide);
-    for (; j + step <= count; j += step) {
-      const float* row = reinterpret_cast<const float*>(blocks.rows[0]) + 2 * j;
-      auto low = hn::PromoteTo(wide, hn::LoadU(d, row));
-      auto high = hn::PromoteTo(wide, hn::LoadU(d, row + step));
-      for (int r = 1; r < Rows; ++r) {
-        row = reinterpret_cast<const float*>(blocks.rows[r]) + 2 * j;
-        low = hn::Add(low, hn::PromoteTo(wide, hn::LoadU(d, row)));
-        high = hn::Add(high, hn::PromoteTo(wide, hn::LoadU(d, row + step)));
-      }
-      const auto sum = hn::Add(hn::ConcatEven(wide, high, low), hn::ConcatOdd(wide, high, low));
-      hn::StoreU(hn::DemoteTo(d, hn::Mul(sum, hn::Set(wide, 0.5 / Rows))), d, out + j);
-    }
-  } else {
-    const hn::ScalableTag<T> d;
-    constexpr Index step = hn::MaxLanes(d);
-    for (; j + step <= count; j += step) {
-      const auto low = pair_means<T, Rows>(blocks, 2 * j);
-      const auto high = pair_means<T, Rows>(blocks, 2 * j + step);
-      hn::StoreU(hn::ConcatEven(d, high, low), d, out + j);
-    }
-  }
-  return j;
-}
-
-#endif
-
 template <class T>
 void mean(const RowBlocks& blocks) {
-  Index done = 0;
-#if HWY_TARGET != HWY_SCALAR
-  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 4) {
-    if (blocks.factor == 2 && blocks.rows.size() == 4) done = halve<T, 4>(blocks);
-    if (blocks.factor == 2 && blocks.rows.size() == 2) done = halve<T, 2>(blocks);
-    if (done == blocks.count) return;
-  }
-#endif
   const Index block = std::ssize(blocks.rows) * std::min(blocks.factor, blocks.width);
   if constexpr (std::is_floating_point_v<decltype(number(T{}))>) {
-    fold_from<T, FloatMean<T>>(blocks, done);
+    fold<T, FloatMean<T>>(blocks);
   } else if (sizeof(T) <= 2 && block < (1 << 14)) {
-    fold_from<T, IntegerMean<T, std::int32_t>>(blocks, done);
+    fold<T, IntegerMean<T, std::int32_t>>(blocks);
   } else if (sizeof(T) <= 4 && block < (1 << 30)) {
-    fold_from<T, IntegerMean<T, std::int64_t>>(blocks, done);
+    fold<T, IntegerMean<T, std::int64_t>>(blocks);
   } else {
-    fold_from<T, IntegerMean<T, Int128>>(blocks, done);
+    fold<T, IntegerMean<T, Int128>>(blocks);
   }
 }
 

@@ -25,6 +25,13 @@ struct RowBlocks {
 
 using ReduceKernel = void (*)(const RowBlocks&);
 
+/// Writes the means of the whole blocks that fill whole vectors. Returns their box, a corner of
+/// `to`.
+using HalveKernel = Box (*)(const View& from, const View& to);
+
+/// Null unless there is a kernel for the dtype and the factors.
+HalveKernel find_halve(DType dtype, const Shape& factors);
+
 /// For mean, min and max.
 ReduceKernel find_fold(DType dtype, BlockMethod method);
 /// For mode and median.

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <thread>
+
+#include "base/file.h"
+
+namespace voxmill {
+
+/// While it lives, makes a disk empty its write cache now and then, by syncing a byte of a file on
+/// it. Otherwise the last sync of an output waits for all of it, with every core idle.
+///
+/// The pauses grow with the time passed, so a long run syncs a few times an hour.
+class Flusher {
+ public:
+  explicit Flusher(const Path& path);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace voxmill
