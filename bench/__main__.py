@@ -2,13 +2,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import convert, pyramid
+from . import convert, intensity, pyramid, timelapse
 from .harness import describe_machine
 
 WORKLOADS = {
     "convert": convert.compare,
     "large": convert.large,
     "pyramid": pyramid.compare,
+    "histogram": intensity.histogram,
+    "normalize": intensity.normalize,
+    "timelapse": timelapse.compare,
 }
 
 

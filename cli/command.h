@@ -17,6 +17,14 @@ struct Argument {
   std::string group = "Options";
 };
 
+inline auto store_in(std::string& value) {
+  return [&value](const std::string& text) { value = text; };
+}
+
+inline auto set(bool& value) {
+  return [&value](const std::string& /*empty*/) { value = true; };
+}
+
 struct Command {
   std::string name;
   std::string summary;
@@ -36,5 +44,6 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
 Command info_command();
 Command convert_command();
 Command pyramid_command();
+Command stats_command();
 
 }  // namespace voxmill::cli

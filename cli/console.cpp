@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdio>
 
@@ -12,11 +13,30 @@
 
 namespace voxmill::cli {
 
+std::string one_line(const std::string& text) {
+  std::string line;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(text[at]);
+    const std::size_t length = std::countl_one(byte);
+    const auto continues = [](char c) {
+      return std::countl_one(static_cast<unsigned char>(c)) == 1;
+    };
+    if (length == 0) {
+      line += byte < ' ' ? ' ' : text[at];
+    } else if (byte >= 0xC2 && byte <= 0xF4 &&
+               std::cmp_equal(std::ranges::count_if(text.substr(at, length), continues),
+                              length - 1)) {
+      line += text.substr(at, length);
+      at += length - 1;
+    } else {
+      line += '?';
+    }
+  }
+  return line;
+}
+
 void say(const std::string& text) {
-  // Messages quote files, whose text must neither break the line nor steer the terminal.
-  std::string line = text;
-  std::ranges::replace_if(line, [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  std::fputs(("voxmill: " + line + "\n").c_str(), stderr);
+  std::fputs(("voxmill: " + one_line(text) + "\n").c_str(), stderr);
 }
 
 void warn(const std::vector<std::string>& notes) {

@@ -7,6 +7,9 @@
 
 namespace voxmill::cli {
 
+/// Text from files must neither break a line nor steer the terminal, and need not be UTF-8.
+std::string one_line(const std::string& text);
+
 /// One line on standard error, after "voxmill: ".
 void say(const std::string& text);
 

@@ -23,10 +23,10 @@ Command convert_command() {
   add_layout_flags(command, values->layout);
   values->running.add_to(command, values->layout.dry_run);
   command.run = [values] {
-    const Volume volume = values->steps.apply(open(values->in, values->input));
+    const Volume volume = open(values->in, values->input);
     warn(volume.notes());
     values->running.run(values->out, values->layout.dry_run, [&](const RunOptions& run) {
-      return volume.write(values->out, values->layout, run);
+      return convert(volume, values->steps, values->out, values->layout, run);
     });
   };
   return command;

@@ -9,14 +9,6 @@ namespace {
 
 using Text = const std::string&;
 
-auto store_in(std::string& value) {
-  return [&value](Text text) { value = text; };
-}
-
-auto set(bool& value) {
-  return [&value](Text /*empty*/) { value = true; };
-}
-
 }  // namespace
 
 void add_input_flags(Command& command, OpenOptions& options) {
@@ -64,22 +56,51 @@ void add_layout_flags(Command& command, WriteOptions& options) {
 }
 
 void StepFlags::add_to(Command& command) {
-  command.add("Steps, in the order that they apply",
-              {
-                  {"--crop", "z=A:B,...", "Keep these ranges of voxels; B is left out",
-                   [this](Text text) { crop_ = parse_crop(text); }},
-                  {"--dtype", "T", "Cast, such as to uint8; rounds and saturates",
-                   [this](Text text) { dtype_ = parse_dtype(text); }},
-              });
+  const auto take_resample = [this](Text text) {
+    resample_.emplace().voxel_size =
+        text == "isotropic" ? std::vector<double>() : parse_reals(text);
+  };
+  command.add(
+      "Steps, in the order that they apply",
+      {
+          {"--crop", "z=A:B,...", "Keep these ranges of voxels; B is left out",
+           [this](Text text) { crop_ = parse_crop(text); }},
+          {"--normalize", "QLO,QHI", "Map these quantiles, such as 0.001,0.999, to 0 and 1",
+           [this](Text text) { normalize_.quantiles = parse_quantiles(text); }},
+          {"--limits", "LO,HI", "Or map these values to 0 and 1",
+           [this](Text text) { normalize_.limits = parse_pair(text); }},
+          {"--gamma", "G", "Raise the normalised values to this power",
+           [this](Text text) { normalize_.gamma = parse_real(text); }},
+          {"--bin", "Z,Y,X", "Average blocks of this many voxels",
+           [this](Text text) { bin_ = parse_integers(text); }},
+          {"--resample", "Z,Y,X", "To this voxel size, or isotropic", take_resample},
+          {"--dtype", "T", "Cast; rounds and saturates. Normalised values fill an unsigned type",
+           [this](Text text) { dtype_ = parse_dtype(text); }},
+      });
 }
 
-Volume StepFlags::apply(Volume volume) const {
+Volume StepFlags::apply(Volume volume, const RunOptions& run) const {
   volume = volume.crop(crop_);
+  if (normalize_.limits || needs_quantiles()) {
+    if (labels_) throw Error(ErrorKind::invalid_argument, "labels cannot be normalised.");
+    volume = volume.normalize(normalize_, run);
+  }
+  if (!bin_.empty()) volume = volume.bin(bin_, labels_ ? "mode" : "");
+  if (resample_) volume = volume.resample({resample_->voxel_size, {}, labels_ ? "nearest" : ""});
   if (dtype_) volume = volume.astype(*dtype_);
   return volume;
 }
 
-void RunFlags::add_to(Command& command, bool& dry_run) {
+Volume StepFlags::rehearse(const Volume& volume) const {
+  StepFlags given = *this;
+  if (!normalize_.limits && needs_quantiles()) {
+    given.normalize_.limits = {0, 1};
+    given.normalize_.quantiles.reset();
+  }
+  return given.apply(volume, {});
+}
+
+void RunFlags::add_to(Command& command) {
   command.add("Running",
               {
                   {"--memory", "SIZE",
@@ -88,14 +109,17 @@ void RunFlags::add_to(Command& command, bool& dry_run) {
                   {"--threads", "N", "Default: one for each core",
                    [this](Text text) { options_.threads = parse_count(text, 1); }},
                   {"--device", "D", "auto (default) or cpu", store_in(options_.device)},
-                  {"--dry-run", "", "Print the plan, and write nothing", set(dry_run)},
                   {"--profile", "", "Print time and bytes per stage", set(profile_)},
                   {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)},
               });
 }
 
-void RunFlags::run(const std::string& output, bool dry_run,
-                   const std::function<Report(const RunOptions&)>& work) const {
+void RunFlags::add_to(Command& command, bool& dry_run) {
+  add_to(command);
+  command.add("Running", {{"--dry-run", "", "Print the plan, and write nothing", set(dry_run)}});
+}
+
+void RunFlags::watch(const std::function<void(const RunOptions&)>& work) const {
   ProgressDisplay display;
   RunOptions options = options_;
   options.progress = [&](const Progress& progress) {
@@ -106,21 +130,42 @@ void RunFlags::run(const std::string& output, bool dry_run,
     display.clear();
     if (!quiet_) say("note: " + note);
   };
-  const auto start = std::chrono::steady_clock::now();
+  if (profile_) options.profile = [](const std::string& text) { std::fputs(text.c_str(), stderr); };
   defer_interrupts();
-  const Report report = work(options);
+  work(options);
+}
+
+void RunFlags::run(const std::string& output, bool dry_run,
+                   const std::function<Report(const RunOptions&)>& work) const {
+  const auto start = std::chrono::steady_clock::now();
+  Report report;
+  watch([&](const RunOptions& options) { report = work(options); });
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (dry_run) {
     print(report.plan);
-    return;
-  }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  if (!quiet_ && report.bytes_written > 0) {
+  } else if (!quiet_ && report.bytes_written > 0) {
     say("wrote " + format_bytes(static_cast<double>(report.bytes_written)) + " to " + output +
         " in " + format_duration(elapsed.count()) + ".");
   } else if (!quiet_) {
     say("done; no chunk of " + output + " had to be stored.");
   }
-  if (profile_) std::fputs((report.plan + "\n" + report.profile).c_str(), stderr);
+}
+
+Report convert(const Volume& input, StepFlags steps, const std::string& output,
+               const WriteOptions& layout, const RunOptions& run) {
+  if (layout.label) steps.treat_as_labels();
+  if (steps.needs_quantiles() || layout.dry_run) {
+    // All that can be refused is, before the input is read for its quantiles.
+    WriteOptions dry = layout;
+    dry.dry_run = true;
+    RunOptions unheard = run;
+    if (!layout.dry_run) unheard.note = nullptr;
+    Report report = steps.rehearse(input).write(output, dry, unheard);
+    if (steps.needs_quantiles())
+      report.plan += "quantiles    unless they are stored, the input is first read for them\n";
+    if (layout.dry_run) return report;
+  }
+  return steps.apply(input, run).write(output, layout, run);
 }
 
 }  // namespace voxmill::cli

@@ -21,19 +21,36 @@ inline constexpr const char* method_help =
 class StepFlags {
  public:
   void add_to(Command& command);
-  Volume apply(Volume volume) const;
+  /// May read the volume, for its quantiles.
+  Volume apply(Volume volume, const RunOptions& run) const;
+  /// A volume like the real one in all but its values, without reading any.
+  Volume rehearse(const Volume& volume) const;
+  /// --gamma alone normalises from the least value to the greatest.
+  bool needs_quantiles() const {
+    return normalize_.quantiles || (!normalize_.limits && normalize_.gamma != 1);
+  }
+  void treat_as_labels() { labels_ = true; }
 
  private:
   std::map<char, Slice> crop_;
+  NormalizeOptions normalize_;
+  std::vector<std::int64_t> bin_;
+  std::optional<ResampleOptions> resample_;
+  bool labels_ = false;
   std::optional<DType> dtype_;
 };
 
 /// The flags of every long command, and what they make it print.
 class RunFlags {
  public:
+  void add_to(Command& command);
+  /// With --dry-run.
   void add_to(Command& command, bool& dry_run);
 
-  /// Calls `work` with progress and Ctrl-C wired up. Prints the plan for a dry run, and otherwise a
+  /// Calls `work` with progress, notes and Ctrl-C wired up.
+  void watch(const std::function<void(const RunOptions&)>& work) const;
+
+  /// The same, for work that writes. Prints the plan for a dry run, and otherwise a
   /// closing line about `output`.
   void run(const std::string& output, bool dry_run,
            const std::function<Report(const RunOptions&)>& work) const;
@@ -43,5 +60,9 @@ class RunFlags {
   bool profile_ = false;
   bool quiet_ = false;
 };
+
+/// Writes `input` after the steps.
+Report convert(const Volume& input, StepFlags steps, const std::string& output,
+               const WriteOptions& layout, const RunOptions& run);
 
 }  // namespace voxmill::cli

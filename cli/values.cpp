@@ -1,7 +1,7 @@
 #include "values.h"
 
 #include <charconv>
-#include <sstream>
+#include <limits>
 
 namespace voxmill::cli {
 namespace {
@@ -68,6 +68,26 @@ std::vector<std::int64_t> parse_integers(const std::string& text) {
 
 std::vector<double> parse_reals(const std::string& text) {
   return parse_list<double>(text, "a list of numbers, such as 2,0.5,0.5");
+}
+
+std::pair<double, double> parse_pair(const std::string& text) {
+  const std::string expected = "two numbers, the lower first, such as 0.01,0.99";
+  const std::vector<double> values = parse_list<double>(text, expected);
+  if (values.size() != 2 || !(values[0] <= values[1])) refuse(text, expected);
+  return {values[0], values[1]};
+}
+
+std::pair<double, double> parse_quantiles(const std::string& text) {
+  const auto pair = parse_pair(text);
+  if (pair.first < 0 || pair.second > 1)
+    refuse(text, "two quantiles from 0 to 1, such as 0.01,0.99");
+  return pair;
+}
+
+double parse_real(const std::string& text) {
+  const auto value = to_number<double>(text);
+  if (!value) refuse(text, "a number");
+  return *value;
 }
 
 std::map<char, Slice> parse_crop(const std::string& text) {

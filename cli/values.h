@@ -12,7 +12,10 @@ namespace voxmill::cli {
 
 int parse_count(const std::string& text, int least);
 std::vector<std::int64_t> parse_integers(const std::string& text);
+double parse_real(const std::string& text);
 std::vector<double> parse_reals(const std::string& text);
+std::pair<double, double> parse_pair(const std::string& text);
+std::pair<double, double> parse_quantiles(const std::string& text);
 /// "z=0:100,x=8:72". A single index keeps one plane.
 std::map<char, Slice> parse_crop(const std::string& text);
 

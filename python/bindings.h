@@ -25,6 +25,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 nb::str decode(std::string_view text);
 
 void bind_options(nb::module_& module);
+void bind_statistics(nb::module_& module);
 void bind_volume(nb::module_& module);
 
 }  // namespace voxmill::python

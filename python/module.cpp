@@ -42,6 +42,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   python::bind_errors(module);
   python::bind_options(module);
+  python::bind_statistics(module);
   python::bind_volume(module);
   module.def("version", &voxmill::version);
   module.def("parse_bytes", &voxmill::parse_bytes);

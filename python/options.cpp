@@ -13,8 +13,15 @@ std::shared_ptr<nb::object> share(nb::object object) {
           }};
 }
 
+std::function<void(const std::string&)> taking_text(nb::object function) {
+  return [callback = share(std::move(function))](const std::string& text) {
+    const nb::gil_scoped_acquire gil;
+    (*callback)(decode(text));
+  };
+}
+
 RunOptions make_run_options(int threads, std::int64_t memory, std::string device,
-                            nb::object progress, nb::object note) {
+                            nb::object progress, nb::object note, nb::object profile) {
   using Clock = std::chrono::steady_clock;
   RunOptions options{.threads = threads, .memory = memory, .device = std::move(device)};
   // Taking the GIL from a busy thread costs 5 ms, so a short call does not look for Ctrl-C.
@@ -25,10 +32,8 @@ RunOptions make_run_options(int threads, std::int64_t memory, std::string device
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (!callback->is_none()) (*callback)(now.done, now.total);
   };
-  options.note = [callback = share(std::move(note))](const std::string& text) {
-    const nb::gil_scoped_acquire gil;
-    (*callback)(decode(text));
-  };
+  options.note = taking_text(std::move(note));
+  if (!profile.is_none()) options.profile = taking_text(std::move(profile));
   return options;
 }
 
@@ -37,13 +42,34 @@ RunOptions make_run_options(int threads, std::int64_t memory, std::string device
 void bind_options(nb::module_& module) {
   const nb::class_<RunOptions> opaque(module, "RunOptions");
   module.def("run_options", &make_run_options, nb::arg("threads"), nb::arg("memory"),
-             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"));
+             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"),
+             nb::arg("profile").none());
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init<>())
       .def_rw("level", &OpenOptions::level)
       .def_rw("axes", &OpenOptions::axes)
       .def_rw("voxel_size", &OpenOptions::voxel_size)
       .def_rw("unit", &OpenOptions::unit);
+  nb::class_<ArrayOptions>(module, "ArrayOptions")
+      .def(nb::init<>())
+      .def_rw("axes", &ArrayOptions::axes)
+      .def_rw("scale", &ArrayOptions::scale)
+      .def_rw("translation", &ArrayOptions::translation)
+      .def_rw("unit", &ArrayOptions::unit)
+      .def_rw("label", &ArrayOptions::label);
+  nb::class_<NormalizeOptions>(module, "NormalizeOptions")
+      .def(nb::init<>())
+      .def_rw("limits", &NormalizeOptions::limits)
+      .def_rw("quantiles", &NormalizeOptions::quantiles)
+      .def_rw("gamma", &NormalizeOptions::gamma)
+      .def_rw("ceiling", &NormalizeOptions::ceiling, nb::arg("value").none())
+      .def_rw("to", &NormalizeOptions::to);
+  nb::class_<ResampleOptions>(module, "ResampleOptions")
+      .def(nb::init<>())
+      .def_rw("voxel_size", &ResampleOptions::voxel_size)
+      .def_rw("shape", &ResampleOptions::shape)
+      .def_rw("method", &ResampleOptions::method)
+      .def_rw("antialias", &ResampleOptions::antialias);
   nb::class_<WriteOptions>(module, "WriteOptions")
       .def(nb::init<>())
       .def_rw("ome_version", &WriteOptions::ome_version)
@@ -64,9 +90,9 @@ void bind_options(nb::module_& module) {
       .def_rw("method", &PyramidOptions::method)
       .def_rw("from_level", &PyramidOptions::from_level)
       .def_rw("dry_run", &PyramidOptions::dry_run);
-  nb::class_<Report>(module, "Report")
-      .def_prop_ro("plan", [](const Report& report) { return decode(report.plan); })
-      .def_ro("profile", &Report::profile);
+  nb::class_<Report>(module, "Report").def_prop_ro("plan", [](const Report& report) {
+    return decode(report.plan);
+  });
 }
 
 }  // namespace voxmill::python

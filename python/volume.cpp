@@ -10,9 +10,9 @@ using Bound = std::optional<std::int64_t>;
 
 /// The package takes these from a NumPy array, which it keeps alive.
 ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
-                    Integers strides) {
+                    Integers strides, bool swapped) {
   return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-          parse_dtype(dtype), std::move(shape), std::move(strides)};
+          parse_dtype(dtype), std::move(shape), std::move(strides), swapped};
 }
 
 Volume crop(const Volume& volume,
@@ -44,11 +44,26 @@ void bind_volume(nb::module_& module) {
       .def("units", [](const Volume& volume) { return decode_all(volume.units()); })
       .def("channel_names", [](const Volume& volume) { return decode_all(volume.channel_names()); })
       .def("notes", [](const Volume& volume) { return decode_all(volume.notes()); })
-      .def("crop", &crop)
-      .def("astype", [](const Volume& volume,
-                        std::string_view dtype) { return volume.astype(parse_dtype(dtype)); })
+      .def("crop", &crop, nb::arg("ranges"))
+      .def("stride", &Volume::stride, nb::arg("steps"))
+      .def("bin", &Volume::bin, nb::arg("factors"), nb::arg("method"))
+      .def("resample", &Volume::resample)
+      .def("normalize", [](const Volume& volume,
+                           const NormalizeOptions& options) { return volume.normalize(options); })
+      .def("limits", &Volume::limits, WithoutGil())
+      .def("statistics", &Volume::statistics, WithoutGil())
+      .def("histogram", &Volume::histogram, WithoutGil())
+      .def(
+          "astype",
+          [](const Volume& volume, std::string_view dtype) {
+            return volume.astype(parse_dtype(dtype));
+          },
+          nb::arg("dtype"))
       .def("read", &Volume::read, WithoutGil())
       .def("write", &Volume::write, WithoutGil());
+  module.def("asvolume", [](const ArrayView& array, const ArrayOptions& options) {
+    return asvolume(array, options);
+  });
   module.def("open", &voxmill::open, WithoutGil());
 }
 

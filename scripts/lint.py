@@ -99,6 +99,10 @@ def check_tidy() -> bool:
     CACHE.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host")[0]
     entries = {e["file"]: e for e in json.loads(Path("build/compile_commands.json").read_text())}
+    # The examples are projects of their own, and take the flags of the command.
+    main = entries[str(ROOT / "cli/main.cpp")]
+    for path in ROOT.glob("examples/*/*.cpp"):
+        entries[str(path)] = main | {"file": str(path)}
     ours = [entries[str(ROOT / path)] for path in sources() if path.suffix == ".cpp"]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(lambda entry: tidy(entry, version), ours)))

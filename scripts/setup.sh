@@ -29,6 +29,20 @@ create_environment() {
   fi
 }
 
+# PyTorch and PoCL, which tests compare with. They get an environment of their own, so that their
+# libraries do not decide the versions of ours. PyPI's PyTorch would bring gigabytes of CUDA.
+create_peers() {
+  echo "Installing the tests' peers from conda-forge into .deps/peers"
+  rm -rf "$deps/peers"
+  "$conda" create --yes --quiet --prefix "$deps/peers" --override-channels --channel conda-forge \
+    --file requirements/test-conda.txt
+  local packages=lib/python3.12/site-packages
+  echo "$deps/peers/$packages" > "$deps/venv/$packages/peers.pth"
+  # Under another environment's Python, PyTorch looks for its libraries only in its own folder.
+  ln -sf "$deps"/peers/lib/*.so* "$deps/peers/$packages/torch/lib/"
+}
+
+# Installs the Debian packages that a file lists.
 install_packages() {
   local missing=() package sudo=()
   if ! command -v apt-get > /dev/null; then
@@ -37,7 +51,7 @@ install_packages() {
   fi
   while read -r package; do
     dpkg-query -W -f '${Status}' "$package" 2> /dev/null | grep -q 'ok installed' || missing+=("$package")
-  done < <(grep -v '^#' requirements/debian.txt)
+  done < <(grep -v '^#' "$1")
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || sudo=(sudo)
   echo "Installing ${missing[*]}"
@@ -63,10 +77,11 @@ case $route in
     cat > "$deps/activate" << END
 export PATH="$deps/venv/bin:$deps/env/bin:\$PATH"
 export CMAKE_PREFIX_PATH="$deps/env" CXX="$deps/env/bin/g++"
+export VOXMILL_TEST_OPENCL="$deps/peers/etc/OpenCL/vendors"
 END
     ;;
   apt)
-    install_packages
+    install_packages requirements/debian.txt
     python=/usr/bin/python3
     echo "export PATH=\"$deps/venv/bin:\$PATH\"" > "$deps/activate"
     ;;
@@ -80,6 +95,8 @@ echo "$route" > "$deps/route"
 
 [[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
 for group in build "$@"; do
+  [[ $group-$route != test-conda ]] || once requirements/test-conda.txt create_peers
+  [[ $group-$route != test-apt ]] || install_packages requirements/test-debian.txt
   once "requirements/$group.txt" \
     "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$group.txt"
 done

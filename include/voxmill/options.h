@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace voxmill {
@@ -18,6 +19,35 @@ struct OpenOptions {
   std::string axes;                ///< Letters of "tczyx", in the order the file stores its axes.
   std::vector<double> voxel_size;  ///< Per spatial axis.
   std::string unit;                ///< Of the voxel size: "micrometer", "nm", "angstrom".
+};
+
+/// What an array in memory is.
+struct ArrayOptions {
+  std::string axes;  ///< Letters of "tczyx", in the array's order. Default: the last of those.
+  /// In the array's order: for every axis, for each spatial one, or one for all of those.
+  std::vector<double> scale;
+  std::vector<double> translation;  ///< Likewise.
+  std::string unit;                 ///< Of the spatial axes.
+  bool label = false;
+};
+
+/// With u = (x - low) / (high - low), or 0 where they are equal, a voxel becomes
+/// to.first + (to.second - to.first) * min(max(u, 0) ^ gamma, ceiling). NaN stays NaN.
+struct NormalizeOptions {
+  std::optional<std::pair<double, double>> limits;     ///< Low and high.
+  std::optional<std::pair<double, double>> quantiles;  ///< In place of limits. Default: 0 and 1.
+  double gamma = 1;
+  std::optional<double> ceiling = 1;
+  std::pair<double, double> to{0, 1};
+};
+
+/// With neither a voxel size nor a shape, all spatial axes get the smallest voxel size among them.
+struct ResampleOptions {
+  std::vector<double>
+      voxel_size;  ///< Per spatial axis. The nearest that gives a whole shape is taken.
+  std::vector<std::int64_t> shape;  ///< Per spatial axis.
+  std::string method;               ///< linear (the default), cubic, or nearest (that of labels).
+  bool antialias = true;            ///< Whether shrinking widens the kernel.
 };
 
 struct Progress {
@@ -38,6 +68,8 @@ struct RunOptions {
   std::function<void(const Progress&)> progress;
   /// Receives remarks that a user should see, a sentence each.
   std::function<void(const std::string&)> note;
+  /// Receives the plan and the time per stage after each trip through the voxels.
+  std::function<void(const std::string&)> profile;
 };
 
 /// How an output is laid out. All but the last two apply to OME-Zarr alone.
@@ -68,8 +100,8 @@ struct PyramidOptions {
 
 /// What a call planned and did.
 struct Report {
-  std::string plan;                  ///< For people: tiles, jobs, memory, decodes.
-  std::string profile;               ///< For people: time and bytes per stage.
+  std::string plan;  ///< For people: tiles, jobs, memory, decodes.
+
   std::int64_t peak_bytes = 0;       ///< The plan's bound on memory.
   std::int64_t input_chunks = 0;     ///< Chunks, strips or tiles of the input that are needed.
   std::int64_t planned_decodes = 0;  ///< Equals input_chunks when each is decoded once.

@@ -10,6 +10,7 @@
 
 #include "voxmill/dtype.h"
 #include "voxmill/options.h"
+#include "voxmill/statistics.h"
 
 namespace voxmill {
 
@@ -19,6 +20,7 @@ struct ArrayView {
   DType dtype = DType::uint8;
   std::vector<std::int64_t> shape;
   std::vector<std::int64_t> strides;  ///< In bytes. Empty for C order.
+  bool swapped = false;               ///< Whether the byte order is not this machine's.
 };
 
 /// A range of indices as Python has them: the stop is left out, and negative ones count from the
@@ -53,10 +55,29 @@ class VOXMILL_API Volume {
 
   /// By axis letter. A range is clipped to its axis, and must hold some voxel.
   Volume crop(const std::map<char, Slice>& ranges) const;
-  /// To integers a cast rounds to nearest and saturates, and NaN becomes 0.
+  /// Every nth voxel, per spatial axis. The first one stays where it is.
+  Volume stride(const std::vector<std::int64_t>& steps) const;
+  /// Makes blocks into voxels, as from one pyramid level to the next. `factors` are per spatial
+  /// axis.
+  Volume bin(const std::vector<std::int64_t>& factors, const std::string& method = {}) const;
+  /// Keeps the dtype, and the outer edges of the volume.
+  Volume resample(const ResampleOptions& options = {}) const;
+  /// To float32. Unless limits are given, this calls `limits`.
+  Volume normalize(const NormalizeOptions& options = {}, const RunOptions& run = {}) const;
+  /// To integers a cast rounds to nearest and saturates, and NaN becomes 0. Values that were
+  /// normalised to 0 to 1 fill the range of an unsigned type.
   Volume astype(DType dtype) const;
 
-  /// `out` must have the volume's shape and dtype.
+  /// The values at two quantiles: as stored with the image, or else measured, which reads the
+  /// volume. Both are 0 if no voxel is finite.
+  std::pair<double, double> limits(std::pair<double, double> quantiles,
+                                   const RunOptions& run = {}) const;
+  /// Exact, in bounded memory. It always reads the voxels.
+  Statistics statistics(const StatisticsOptions& options = {}, const RunOptions& run = {}) const;
+  /// The histogram alone, which for 32- and 64-bit voxels is faster.
+  Histogram histogram(const HistogramOptions& options = {}, const RunOptions& run = {}) const;
+
+  /// `out` must have the volume's shape and dtype, and not overlap the memory that it is made from.
   Report read(const ArrayView& out, const RunOptions& run = {}) const;
   /// Writes OME-Zarr, OME-TIFF or MRC, as the path's ending says. The output appears whole or not
   /// at all.

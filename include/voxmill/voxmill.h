@@ -3,6 +3,7 @@
 #include "voxmill/dtype.h"
 #include "voxmill/error.h"
 #include "voxmill/options.h"
+#include "voxmill/statistics.h"
 #include "voxmill/volume.h"
 
 namespace voxmill {
@@ -12,6 +13,11 @@ VOXMILL_API std::string_view version();
 /// Opens a Zarr array, an OME-Zarr image, a TIFF file, a folder or pattern of TIFF files, or an MRC
 /// file. Only metadata is read.
 VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& options = {});
+
+/// Wraps memory without a copy. It must stay valid while the volume, or one made from it, is in
+/// use; they keep `owner` for that long.
+VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options = {},
+                            std::shared_ptr<const void> owner = nullptr);
 
 /// What `voxmill info` prints.
 struct Description {

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from . import _voxmill
@@ -26,17 +27,44 @@ def dtype_name(dtype: DTypeLike) -> str:
 def view_of(array: Array) -> _voxmill.ArrayView:
     """Valid for as long as the caller keeps `array`."""
     address = array.__array_interface__["data"][0]
-    return _voxmill.array_view(address, dtype_name(array.dtype), array.shape, array.strides)
+    name, swapped = dtype_name(array.dtype), not array.dtype.isnative
+    return _voxmill.array_view(address, name, array.shape, array.strides, swapped)
 
 
 def to_numpy(array: Any) -> Array:
     """Without a copy wherever the object allows it."""
+    if isinstance(array, np.ma.MaskedArray):
+        raise BadTypeError("the array's mask would be ignored. Pass its compressed() or filled().")
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
         return np.asarray(array)
     try:
         return np.from_dlpack(array)
     except (BufferError, RuntimeError, TypeError) as error:
         raise BadTypeError(f"the array cannot be shared as CPU memory: {error}") from error
+
+
+def with_fewest_axes(*arrays: Array) -> list[Array]:
+    """Views of arrays of one shape, with axes in the first one's order in memory and merged where
+    all of them allow it. Voxels that corresponded still do."""
+    first = arrays[0]
+    if not first.size or all(array.flags.c_contiguous for array in arrays):
+        return [array.reshape(-1) for array in arrays]
+    shape: list[int] = []
+    strides: list[list[int]] = []
+    for axis in sorted(range(first.ndim), key=lambda axis: -abs(first.strides[axis])):
+        length, steps = first.shape[axis], [array.strides[axis] for array in arrays]
+        if shape and strides[-1] == [step * length for step in steps]:
+            shape[-1], strides[-1] = shape[-1] * length, steps
+        elif length > 1:
+            shape.append(length)
+            strides.append(steps)
+    return [as_strided(array, shape, steps) for array, steps in zip(arrays, zip(*strides))]
+
+
+def same_memory(a: Array, b: Array) -> bool:
+    """Whether each voxel of one is at the same bytes as that of the other."""
+    start_a, start_b = (array.__array_interface__["data"][0] for array in (a, b))
+    return (start_a, a.shape, a.strides, a.itemsize) == (start_b, b.shape, b.strides, b.itemsize)
 
 
 def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

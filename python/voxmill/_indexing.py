@@ -25,7 +25,8 @@ class Window:
 
     def as_stored(self, result: Array) -> Array:
         """A view of the result with the volume's axes, each running forwards."""
-        return result[self._undo]
+        view: Array = result[self._undo]
+        return view
 
 
 def _expand(index: Any, dimensions: int) -> list[Any]:

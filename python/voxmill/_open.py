@@ -2,9 +2,10 @@
 
 import os
 import warnings
-from typing import Unpack
+from typing import Any, Unpack
 
-from ._errors import in_python_terms
+from ._arrays import to_numpy
+from ._errors import BadTypeError, in_python_terms
 from ._options import PathLike, Reals, Resources, check_resources, listed
 from ._recipe import Recipe
 from ._volume import Volume
@@ -40,3 +41,40 @@ def open(
     for note in native.notes():
         warnings.warn(in_python_terms(note), stacklevel=2)
     return Volume(native, recipe, check_resources(resources))
+
+
+def asvolume(
+    array: Any,
+    axes: str | None = None,
+    scale: Reals | None = None,
+    *,
+    translation: Reals | None = None,
+    unit: str | None = None,
+    label: bool = False,
+    **resources: Unpack[Resources],
+) -> Volume:
+    """Wraps an array's memory without a copy, so later changes to the array show in the volume.
+
+    Args:
+        array: Of one to five axes, with any strides and byte order: a NumPy array, or a CPU tensor
+            that speaks DLPack.
+        axes: Letters of "tczyx" in the array's order; by default the last of those. The volume has
+            them in the order t, c, z, y, x, so an image with axes "yxc" gives one with "cyx".
+        scale: The voxel size, in the array's order: for every axis, or for the spatial ones.
+        translation: The world position of the first voxel's centre, likewise.
+        unit: Of the spatial axes, such as "micrometer".
+        label: Whether the voxels are labels, which steps and pyramids never mix.
+        resources: Defaults for all that this volume computes; see `Volume`.
+    """
+    if isinstance(array, Volume):
+        raise BadTypeError("this is a volume already. To read it into memory, call its read().")
+    options = {
+        "axes": "".join(axes) if isinstance(axes, list | tuple) else axes,
+        "scale": listed(scale),
+        "translation": listed(translation),
+        "unit": unit,
+        "label": label,
+    }
+    # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
+    recipe = Recipe(to_numpy(array).view(), options)
+    return Volume(recipe.build(), recipe, check_resources(resources))

@@ -14,6 +14,7 @@ from ._errors import BadTypeError, in_python_terms
 PathLike = str | os.PathLike[str]
 Integers = int | Sequence[int]
 Reals = float | Sequence[float]
+Pair = Sequence[float]
 
 _Struct = TypeVar("_Struct")
 _log = logging.getLogger("voxmill")
@@ -40,7 +41,18 @@ class Resources(TypedDict, total=False):
 
 def listed(values: Any) -> Any:
     """One value or several as a list of Python numbers; None stays None."""
-    return None if values is None else np.atleast_1d(values).tolist()
+    if values is None:
+        return None
+    if isinstance(values, str) or not np.iterable(values):
+        values = [values]
+    return [value.item() if hasattr(value, "item") else value for value in values]
+
+
+def whole_numbers(values: Any, name: str) -> list[int]:
+    numbers: list[int] = listed(values)
+    if not numbers or not all(type(n) is int and abs(n) < 2**63 for n in numbers):
+        raise BadTypeError(f"{name} must be whole numbers, not {values!r}.")
+    return numbers
 
 
 def parse_factors(factors: Integers | str | None) -> Any:
@@ -55,7 +67,11 @@ def fill(struct: _Struct, **fields: object) -> _Struct:
                 setattr(struct, name, value.item() if isinstance(value, np.generic) else value)
         except TypeError:
             shown = value[0] if isinstance(value, list) and len(value) == 1 else value
-            raise BadTypeError(f"{name} cannot be {shown!r}.") from None
+            pair = name == "range" or isinstance(struct, _voxmill.NormalizeOptions)
+            expected = (
+                "must be two numbers, not" if pair and isinstance(value, list) else "cannot be"
+            )
+            raise BadTypeError(f"{name} {expected} {shown!r}.") from None
     return struct
 
 
@@ -71,7 +87,7 @@ def _as_callback(progress: Any) -> Any:
         return progress
 
     def advance(done: int, total: int) -> None:
-        progress.total = total
+        progress.total = total  # each trip through the voxels starts the bar again
         progress.update(done - progress.n)
 
     return advance
@@ -90,18 +106,13 @@ def run_options(resources: Resources) -> _voxmill.RunOptions:
     progress = _as_callback(resources.get("progress"))
     if progress is not None and not callable(progress):
         raise BadTypeError("progress must be a tqdm bar, or a function of (done, total).")
+    profile = sys.stderr.write if resources.get("profile") else None
     try:
-        return _voxmill.run_options(threads or 0, memory or 0, device or "auto", progress, _note)
+        return _voxmill.run_options(
+            threads or 0, memory or 0, device or "auto", progress, _note, profile
+        )
     except TypeError:
         raise BadTypeError(
             f"threads and memory must be whole numbers and device a string, "
             f"not {threads!r}, {memory!r} and {device!r}."
         ) from None
-
-
-def show(report: _voxmill.Report, resources: Resources, dry_run: bool = False) -> None:
-    """Prints what was asked for of a report, where the command would."""
-    if dry_run:
-        print(report.plan, end="")
-    elif resources.get("profile"):
-        print(report.plan, report.profile, sep="\n", end="", file=sys.stderr)

@@ -3,7 +3,7 @@
 from typing import Literal, Unpack
 
 from . import _voxmill
-from ._options import Integers, PathLike, Resources, fill, parse_factors, run_options, show
+from ._options import Integers, PathLike, Resources, fill, parse_factors, run_options
 
 
 def build_pyramid(
@@ -35,4 +35,6 @@ def build_pyramid(
         factors=parse_factors(factors),
         dry_run=dry_run,
     )
-    show(_voxmill.build_pyramid(path, options, run_options(resources)), resources, dry_run)
+    report = _voxmill.build_pyramid(path, options, run_options(resources))
+    if dry_run:
+        print(report.plan, end="")

@@ -4,20 +4,29 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _voxmill
+from ._arrays import Array, view_of
 from ._options import fill
 
-Step = tuple[str, Any]
+Step = tuple[str, dict[str, Any]]
 
 
 def apply(native: _voxmill.Volume, step: Step) -> _voxmill.Volume:
-    name, argument = step
-    result: _voxmill.Volume = getattr(native, name)(argument)
+    name, arguments = step
+    if name == "resample":
+        return native.resample(fill(_voxmill.ResampleOptions(), **arguments))
+    if name == "normalize":
+        options = fill(_voxmill.NormalizeOptions(), **arguments)
+        if arguments["ceiling"] is None:
+            options.ceiling = None
+        return native.normalize(options)
+    result: _voxmill.Volume = getattr(native, name)(**arguments)
     return result
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Recipe:
-    source: str
+    source: str | Array
+    """A path, or the array whose memory the volume uses; this keeps it alive."""
     options: dict[str, Any]
     steps: tuple[Step, ...] = ()
 
@@ -25,7 +34,11 @@ class Recipe:
         return replace(self, steps=(*self.steps, step))
 
     def build(self) -> _voxmill.Volume:
-        native = _voxmill.open(self.source, fill(_voxmill.OpenOptions(), **self.options))
+        if isinstance(self.source, str):
+            native = _voxmill.open(self.source, fill(_voxmill.OpenOptions(), **self.options))
+        else:
+            options = fill(_voxmill.ArrayOptions(), **self.options)
+            native = _voxmill.asvolume(view_of(self.source), options)
         for step in self.steps:
             native = apply(native, step)
         return native

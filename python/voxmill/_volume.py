@@ -8,20 +8,26 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _indexing, _voxmill
-from ._arrays import Array, dtype_name, output_array, view_of
+from . import _display, _indexing, _voxmill
+from ._arrays import Array, dtype_name, output_array, same_memory, view_of
 from ._errors import BadTypeError, BadValueError
 from ._options import (
     Integers,
+    Pair,
     PathLike,
+    Reals,
     Resources,
     fill,
     listed,
     parse_factors,
     run_options,
-    show,
+    whole_numbers,
 )
 from ._recipe import Recipe, apply
+from ._statistics import Statistics, to_statistics
+
+_PICKLE_VERSION = 1
+_DLPACK_CPU = (1, 0)
 
 
 class Volume:
@@ -50,8 +56,8 @@ class Volume:
         self._shape = tuple(native.shape())
         self._dtype = np.dtype(native.dtype())
 
-    def _then(self, name: str, argument: Any) -> Volume:
-        step = (name, argument)
+    def _then(self, name: str, **arguments: Any) -> Volume:
+        step = (name, arguments)
         return Volume(apply(self._native, step), self._recipe.then(step), self._resources)
 
     @property
@@ -122,11 +128,130 @@ class Volume:
             else:
                 at = _indexing.position(part, length, letter)
                 bounds[letter] = (at, at + 1, 1)
-        return self._then("crop", bounds)
+        return self._then("crop", ranges=bounds)
+
+    def stride(self, steps: Integers) -> Volume:
+        """Keeps every nth voxel along z, y and x. The first one stays where it is."""
+        return self._then("stride", steps=whole_numbers(steps, "steps"))
+
+    def bin(self, factors: Integers, method: str | None = None) -> Volume:
+        """Makes each block a voxel of the same dtype, as from one pyramid level to the next.
+
+        Args:
+            factors: The block's size in z, y and x. A partial block uses only its real voxels.
+            method: "mean" by default and "mode" for labels; "min", "max", "median" or "stride".
+        """
+        return self._then(
+            "bin", factors=whole_numbers(factors, "factors"), method=str(method or "")
+        )
+
+    def resample(
+        self,
+        voxel_size: Reals | Literal["isotropic"] | None = None,
+        *,
+        shape: Integers | None = None,
+        method: Literal["nearest", "linear", "cubic"] | None = None,
+        antialias: bool = True,
+    ) -> Volume:
+        """Interpolates onto another grid with the same outer edges. The dtype stays.
+
+        Args:
+            voxel_size: For z, y and x; or "isotropic", which takes the smallest among them. The
+                result has the nearest size that gives a whole number of voxels.
+            shape: For z, y and x, in place of a voxel size.
+            method: "linear" by default, and "nearest" for labels and bool.
+            antialias: Whether shrinking widens the kernel, as in Pillow. Without it, "linear" is
+                PyTorch's interpolation with `align_corners=False`.
+        """
+        if (voxel_size is None) == (shape is None):
+            raise BadValueError("resample takes either a voxel size, 'isotropic' or a shape.")
+        isotropic = isinstance(voxel_size, str) and voxel_size == "isotropic"
+        sizes = None if isotropic else listed(voxel_size)
+        if sizes == []:
+            raise BadValueError("the voxel size to resample to is empty.")
+        lengths = None if shape is None else whole_numbers(shape, "shape")
+        return self._then(
+            "resample", voxel_size=sizes, shape=lengths, method=method, antialias=bool(antialias)
+        )
+
+    def normalize(
+        self,
+        *,
+        quantiles: Pair | None = None,
+        limits: Pair | None = None,
+        gamma: float = 1.0,
+        ceiling: float | None = 1.0,
+        to: Pair = (0.0, 1.0),
+        **resources: Unpack[Resources],
+    ) -> Volume:
+        """Maps a range of values to `to`, as float32. NaN stays NaN.
+
+        With u = (x - low) / (high - low), or 0 where they are equal, a voxel becomes
+        to[0] + (to[1] - to[0]) * min(max(u, 0) ** gamma, ceiling).
+
+        Args:
+            quantiles: Of the finite values, for low and high; (0, 1) by default. Unless they are
+                stored with the image and no step came before, this call reads the whole volume.
+            limits: Low and high themselves, in place of quantiles.
+            gamma: A positive power.
+            ceiling: None leaves values above `high` unclipped.
+            to: The result's range. With the default, `astype` then fills an unsigned type.
+            resources: See `Volume`.
+        """
+        curve = {"gamma": gamma, "ceiling": ceiling, "to": listed(to)}
+        run = run_options(self._resources | resources)
+        if limits is not None and quantiles is not None:
+            raise BadValueError("normalize takes limits or quantiles, not both.")
+        if limits is None:
+            ends = [0.0, 1.0] if quantiles is None else listed(quantiles)
+            fill(_voxmill.NormalizeOptions(), quantiles=ends)
+            self._then("normalize", limits=[0, 1], **curve)  # refuses before a long read
+            limits = self._native.limits(ends, run)
+        return self._then("normalize", limits=listed(limits), **curve)
 
     def astype(self, dtype: DTypeLike) -> Volume:
-        """Casts. To integers it rounds to nearest and saturates, and NaN becomes 0."""
-        return self._then("astype", dtype_name(dtype))
+        """Casts. To integers it rounds to nearest and saturates, and NaN becomes 0.
+
+        Values that were normalised to (0, 1) fill the range of an unsigned type.
+        """
+        return self._then("astype", dtype=dtype_name(dtype))
+
+    def statistics(
+        self,
+        quantiles: Reals = (),
+        *,
+        bins: int | None = None,
+        range: Pair | None = None,
+        spacing: Literal["linear", "log", "asinh"] | None = None,
+        per_channel: bool = False,
+        store: bool = False,
+        **resources: Unpack[Resources],
+    ) -> Statistics:
+        """Reads the volume, in bounded memory, for exact statistics.
+
+        Args:
+            quantiles: From 0 to 1.
+            bins: Any of these three asks for a histogram; see `voxmill.histogram`.
+            range: Of the histogram.
+            spacing: Of its edges.
+            per_channel: Whether to fill `channels` too.
+            store: Whether to save these quantiles and the usual ones in the Zarr image, where
+                `normalize` finds them once it is opened again. It needs level 0 and no steps.
+            resources: See `Volume`.
+        """
+        histogram = None
+        if not (bins is None and range is None and spacing is None):
+            histogram = _voxmill.HistogramOptions()
+            fill(histogram, bins=bins, range=listed(range), spacing=spacing)
+        options = fill(
+            _voxmill.StatisticsOptions(),
+            quantiles=listed(quantiles),
+            histogram=histogram,
+            per_channel=per_channel,
+            store=store,
+        )
+        run = run_options(self._resources | resources)
+        return to_statistics(self._native.statistics(options, run))
 
     def read(self, index: Any = ..., out: Any = None, **resources: Unpack[Resources]) -> Array:
         """Returns `self[index]`, and reads only what that needs.
@@ -137,15 +262,26 @@ class Volume:
                 array, or a CPU tensor that speaks DLPack.
             resources: See `Volume`.
         """
-        resources = self._resources | resources
         axes = self.axes
         window = _indexing.window(index, self._shape, axes)
         result = output_array(out, window.shape, self._dtype)
-        run = run_options(resources)
+        run = run_options(self._resources | resources)
         if result.size:
-            part = self._native.crop(dict(zip(axes, window.ranges)))
-            show(part.read(view_of(window.as_stored(result)), run), resources)
-        return result
+            target = window.as_stored(result)
+            safe = np.empty_like(target) if self._could_spoil(target) else target
+            self._native.crop(dict(zip(axes, window.ranges))).read(view_of(safe), run)
+            if safe is not target:
+                target[...] = safe
+        return result if out is None else out
+
+    def _could_spoil(self, target: Array) -> bool:
+        """Whether writing `target` might change voxels that are still to be read."""
+        source = self._recipe.source
+        if isinstance(source, str) or not np.may_share_memory(source, target):
+            return False
+        voxelwise = [name for name, _ in self._recipe.steps] == ["normalize"]
+        in_order = self._recipe.options["axes"] in (None, self.axes)
+        return not (voxelwise and in_order and same_memory(source, target))
 
     def write(
         self,
@@ -181,7 +317,6 @@ class Volume:
             dry_run: Print the plan, and write nothing.
             resources: See `Volume`.
         """
-        resources = self._resources | resources
         plain = shards is None or (isinstance(shards, str) and shards == "none")
         options = fill(
             _voxmill.WriteOptions(),
@@ -197,7 +332,9 @@ class Volume:
             overwrite=overwrite,
             dry_run=dry_run,
         )
-        show(self._native.write(path, options, run_options(resources)), resources, dry_run)
+        report = self._native.write(path, options, run_options(self._resources | resources))
+        if dry_run:
+            print(report.plan, end="")
 
     def __len__(self) -> int:
         return self._shape[0]
@@ -211,3 +348,31 @@ class Volume:
         if copy is False:
             raise BadValueError("a volume has no memory to share: reading it makes an array.")
         return self.read() if dtype is None else self.read().astype(dtype, copy=False)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        if options.get("copy") is False:
+            raise BufferError("a volume has no memory to share: reading it makes an array.")
+        return self.read().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        recipe = self._recipe
+        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        return _unpickle, (_PICKLE_VERSION, recipe.source, recipe.options, recipe.steps, resources)
+
+    def __repr__(self) -> str:
+        return _display.as_text(self, self._recipe)
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self, self._recipe)
+
+
+def _unpickle(version: int, *parts: Any) -> Volume:
+    """Stored pickles name this function, so it keeps its name and its place."""
+    if version > _PICKLE_VERSION:
+        raise BadValueError("this volume was pickled by a later voxmill. Upgrade to read it.")
+    source, options, steps, resources = parts
+    recipe = Recipe(source, options, steps)
+    return Volume(recipe.build(), recipe, resources)

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/error.h"
 #include "base/file.h"
+#include "formats/image_statistics.h"
 #include "volume/chain.h"
 #include "voxmill/volume.h"
 
@@ -12,14 +14,21 @@ struct Origin {
   std::vector<Path> files;  ///< All that must not be overwritten.
   std::vector<std::string> notes;
   bool has_labels = false;
+  Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
+  Quantiles quantiles;  ///< As stored there.
 };
 
 struct Volume::State {
   Chain chain;
   std::shared_ptr<const Origin> origin;
 
-  Volume then(StepPtr step) const {
-    return Volume(std::make_shared<State>(State{chain.then(std::move(step)), origin}));
+  const std::string& name() const { return origin->path.native(); }
+
+  /// With the step that `make(info)` returns, unless that is null.
+  template <class Make>
+  Volume then(const Make& make) const {
+    const StepPtr step = naming(name(), [&] { return make(chain.info()); });
+    return Volume(std::make_shared<State>(State{step ? chain.then(step) : chain, origin}));
   }
 };
 

@@ -5,6 +5,7 @@
 #include "formats/mrc.h"
 #include "formats/tiff.h"
 #include "pyramid/new_image.h"
+#include "statistics/gathering.h"
 #include "store/staging.h"
 
 namespace voxmill {
@@ -48,8 +49,9 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
   }
   const Path path = Staging::content_of(target.staging_folder());
   std::vector<std::string> notes;
-  const SinkPtr sink = mrc ? make_mrc_sink(path, volume.info(), notes)
-                           : make_ome_tiff_sink(path, volume.info(), target.stem, notes);
+  const SinkPtr sink =
+      mrc ? make_mrc_sink(path, volume.info(), target.path.extension() == ".mrcs", notes)
+          : make_ome_tiff_sink(path, volume.info(), target.stem, notes);
   for (const std::string& note : notes) context.note(note);
   return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
 }
@@ -70,6 +72,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
       labelled_line("output", fmt::format("{} {}, {}", info.format(info.shape),
                                           dtype_name(info.dtype), format_bytes(info.byte_count())));
   std::optional<zarr::Node> group;
+  std::optional<Gathering> gathering;
   Pass pass = naming(name, [&] {
     if (product(info.shape) == 0)
       fail(ErrorKind::mismatch, "the volume is {}, and has no voxels to write.",
@@ -80,6 +83,8 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                                    origin.path.filename().native(), context);
     group = std::move(image.group);
     summary += image.summary;
+    SinkPtr& finest = image.pass.levels[0].sink;
+    if (!options.label) finest = watched(finest, gathering.emplace(info, context).sinks());
     return std::move(image.pass);
   });
   target.check(options.overwrite, origin.files);
@@ -88,6 +93,15 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
     context.note(
         "the input states no voxel size, so it is 1 with no unit. To set it, pass --voxel-size and "
         "--unit.");
+  for (const int axis : spatial_axes) {
+    const bool others_have_one = !info.axes[axis_x].unit.empty() || !info.axes[axis_z].unit.empty();
+    if (info.shape[axis] > 1 && info.axes[axis].unit.empty() && others_have_one) {
+      context.note(
+          fmt::format("the input states no voxel size for {}, so it is counted in voxels, with no "
+                      "unit. To set it, pass --voxel-size.",
+                      axis_names[axis]));
+    }
+  }
   if (origin.has_labels)
     context.note(
         "the input's labels are not converted with it. Each is an image that can be converted "
@@ -98,6 +112,10 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   Staging staging(target.staging_folder(),
                   Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}});
   work.run();
+  if (group && gathering) {
+    add_display_settings(*group, info, gathering->windows());
+    write_quantiles(group->attributes, gathering->quantiles());
+  }
   if (group) zarr::write_node(*store, "", *group);
   work.sync(staging.content());
   target.check(options.overwrite, origin.files);  // the run may have taken hours

@@ -5,16 +5,6 @@
 namespace voxmill {
 namespace {
 
-/// Calls `action` with the voxel size as a compile-time constant.
-template <class Action>
-void with_item_size(Index size, const Action& action) {
-  if (size == 1) action(std::integral_constant<Index, 1>());
-  if (size == 2) action(std::integral_constant<Index, 2>());
-  if (size == 4) action(std::integral_constant<Index, 4>());
-  if (size == 8) action(std::integral_constant<Index, 8>());
-  if (size == 16) action(std::integral_constant<Index, 16>());
-}
-
 void copy_scattered(const View& from, const View& to) {
   const Index count = from.box.extent(axis_x);
   const Index from_step = from.strides[axis_x];

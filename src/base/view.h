@@ -69,6 +69,16 @@ void for_each_run(const View& a, const View& b, const Action& action) {
   });
 }
 
+/// Calls `action` with the voxel size as a compile-time constant.
+template <class Action>
+void with_item_size(Index size, const Action& action) {
+  if (size == 1) action(std::integral_constant<Index, 1>());
+  if (size == 2) action(std::integral_constant<Index, 2>());
+  if (size == 4) action(std::integral_constant<Index, 4>());
+  if (size == 8) action(std::integral_constant<Index, 8>());
+  if (size == 16) action(std::integral_constant<Index, 16>());
+}
+
 /// Copies between views of the same shape and dtype, whatever their strides and alignment.
 void copy(const View& from, const View& to);
 

@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "base/memory.h"
+#include "device/counting.h"
+#include "device/resampling.h"
 
 namespace voxmill {
 
@@ -13,6 +15,17 @@ std::string_view method_name(BlockMethod method);
 std::optional<BlockMethod> find_method(std::string_view name);
 /// Throws for a name that is no block method.
 BlockMethod parse_method(std::string_view name);
+
+/// x becomes first + (last - first) * min(max(u, 0) ^ gamma, ceiling), with u = (x - low) / (high -
+/// low), or 0 where those are equal.
+struct Normalization {
+  double low = 0;
+  double high = 1;
+  double gamma = 1;
+  double ceiling = 1;
+  double first = 0;
+  double last = 1;
+};
 
 /// The arithmetic of the engine, a block at a time. Thread-safe. Every view has rows, and no result
 /// depends on how the caller has cut the volume into blocks.
@@ -30,7 +43,34 @@ class Device {
   /// The factors of t and c are 1.
   virtual void reduce(const View& from, const View& to, const Shape& factors, BlockMethod method,
                       Scratch& scratch) const = 0;
+
+  /// To float32. `low` gives exactly `first` and `high` exactly `last`, and NaN stays NaN.
+  virtual void normalize(const View& from, const View& to,
+                         const Normalization& normalization) const = 0;
+
+  /// Along one axis, between views of one dtype: float32 or float64, unless there is only one tap.
+  virtual void resample(const View& from, const View& to, int axis, const Taps& taps,
+                        Scratch& scratch) const = 0;
+
+  virtual Extremes extremes(const View& voxels) const = 0;
+
+  // These add to the counts that they are given.
+
+  /// Of 8- and 16-bit voxels: `counters_per_value` neighbouring counters for each pattern of bits.
+  virtual void count_values(const View& voxels, std::span<std::uint32_t> counts) const = 0;
+  /// Of wider voxels, by the top bits of their keys.
+  virtual void sum_keys(const View& voxels, std::span<KeySums> sums) const = 0;
+  /// Of wider voxels. The ranges are in order, apart, and each within one value of the top bits.
+  virtual void count_keys(const View& voxels, std::span<const KeyRange> ranges,
+                          std::span<Index> counts) const = 0;
+  /// Into `counters_per_value` sets of the binning's counters, one after another.
+  virtual void count_bins(const View& voxels, const Binning& binning,
+                          std::span<Index> counts) const = 0;
 };
+
+inline Index resample_scratch_bytes(const Taps& taps) {
+  return Scratch::footprint(2 * taps.width * Index{sizeof(double)});
+}
 
 /// The scratch that `reduce` needs for an input of this shape.
 Index reduce_scratch_bytes(const Shape& from, const Shape& factors);

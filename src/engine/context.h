@@ -15,6 +15,7 @@ class Context {
  public:
   explicit Context(RunOptions options);
 
+  const RunOptions& options() const { return options_; }
   int threads() const { return threads_; }
   const Device& device() const { return device_; }
   /// The cap that the user set, or the default one.

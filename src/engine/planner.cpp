@@ -31,13 +31,13 @@ using Cuts = std::array<Cut, rank>;
 
 class Planner {
  public:
-  Planner(const Pass& pass, const Context& context)
+  Planner(const Pass& pass, const Context& context, Index memory)
       : pass_(pass),
         source_(pass.volume.source().layout()),
         shape_(pass.levels[0].shape),
         threads_(static_cast<int>(std::clamp<Index>(
             bytes_in_or_out(pass.volume, shape_) / (256 * kibibyte), 1, context.threads()))),
-        budget_(context.memory() - context.baseline()) {}
+        budget_(memory - context.baseline()) {}
 
   std::optional<Plan> choose() {
     search(false);
@@ -242,11 +242,20 @@ class Planner {
 }  // namespace
 
 Plan make_plan(const Pass& pass, const Context& context) {
-  Planner planner(pass, context);
+  Planner planner(pass, context, context.memory());
   if (auto plan = planner.choose()) return std::move(*plan);
-  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.",
-       format_bytes(context.memory()),
-       ceil_div(planner.least_bytes() + context.baseline(), mebibyte));
+  const auto budget = [&](Index bytes) { return ceil_div(bytes + context.baseline(), mebibyte); };
+  const Index least = budget(planner.least_bytes());
+  std::string advice;
+  const auto tightest = Planner(pass, context, least * mebibyte).choose();
+  const auto best = Planner(pass, context, std::numeric_limits<Index>::max()).choose();
+  if (tightest && best && tightest->decodes > 2 * best->decodes) {
+    advice = fmt::format(" It decodes the input {} times; for full speed allow {}.",
+                         tightest->decodes / best->decodes,
+                         format_bytes(budget(best->peak_bytes) * mebibyte));
+  }
+  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.{}",
+       format_bytes(context.memory()), least, advice);
 }
 
 }  // namespace voxmill

@@ -206,6 +206,7 @@ void count_memory(const Pass& pass, Plan& plan) {
     sink_heap = std::max(sink_heap, sink.heap);
     plan.workspace_bytes += stage.slots * stage.slot_bytes;
     held += stage.slots * record_bytes + open_file_bytes(plan, k);
+    if (stage.level.sink) held += stage.level.sink->layout().shared_bytes;
   }
   plan.scratch_bytes = round_up(plan.scratch_bytes, 64);
   plan.workspace_bytes += plan.threads * plan.scratch_bytes;

@@ -42,6 +42,7 @@ Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
 }
 
 void Work::run() {
+  ran_ = true;
   for (std::size_t i = 0; i < passes_.size(); ++i) {
     tally_.add(voxmill::run(passes_[i], plans_[i], context_).tally);
   }
@@ -54,7 +55,9 @@ void Work::sync(const Path& path) {
 
 Report Work::report(std::string_view preface) const {
   context_.release_notes();
-  Report report{.plan = std::string(preface) + describe_plan(), .profile = describe_profile()};
+  Report report{.plan = std::string(preface) + describe_plan()};
+  if (ran_ && context_.options().profile)
+    context_.options().profile(report.plan + "\n" + describe_profile());
   for (const Plan& plan : plans_) {
     report.peak_bytes = std::max(report.peak_bytes, plan.peak_bytes + context_.baseline());
     report.input_chunks += plan.input_chunks;

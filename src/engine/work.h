@@ -28,6 +28,7 @@ class Work {
   std::vector<Plan> plans_;
   Context& context_;
   Tally tally_;
+  bool ran_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 

@@ -13,7 +13,9 @@ StoredImage open_mrc(const Path& path);
 /// The least type that MRC has and that holds every value of `dtype`, if there is one.
 std::optional<DType> mrc_dtype_for(DType dtype);
 
-/// Adds to `notes` what the format cannot keep.
-SinkPtr make_mrc_sink(const Path& path, const Info& info, std::vector<std::string>& notes);
+/// Adds to `notes` what the format cannot keep. With `images`, planes are marked as such and not as
+/// a volume.
+SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images,
+                      std::vector<std::string>& notes);
 
 }  // namespace voxmill

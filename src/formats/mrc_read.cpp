@@ -172,21 +172,38 @@ StoredImage open_mrc(const Path& path) {
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
   const DType dtype = dtype_of(header);
-  const RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
-                       {1, 1, header.size[2], header.size[1], header.size[0]},
-                       start->swapped};
+  RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
+                 {1, 1, header.size[2], header.size[1], header.size[0]},
+                 start->swapped};
   check_size(array.shape, item_size(dtype));
   const Index needed = array.offset + product(array.shape) * item_size(dtype);
   if (const Index size = File::open(path).size(); !start->gzipped && size < needed) {
     fail(ErrorKind::corrupt,
          "the file is truncated: it has {} bytes, and its MRC header describes {}.", size, needed);
   }
+  // A stack of volumes says how many sections each has.
+  const Index depth = header.sampling[2];
+  const bool volumes = header.space_group > 400 && depth > 0 && depth < header.size[2] &&
+                       header.size[2] % depth == 0;
+  if (volumes && !start->gzipped)
+    array.shape = {1, header.size[2] / depth, depth, header.size[1], header.size[0]};
   StoredImage image{
       "mrc", fmt::format("MRC, mode {}{}", header.mode, start->gzipped ? ", gzipped" : ""),
       std::make_shared<MrcSource>(path, array, dtype, start->gzipped), dimensions_of(header)};
   // Space group 0 marks images, and mrcfile too reads a single one as a plane.
   if (header.size[2] == 1 && header.space_group == 0 && image.dimensions[0].letter == 'z') {
     image.dimensions.erase(image.dimensions.begin());
+  }
+  if (volumes && !start->gzipped) image.dimensions.insert(image.dimensions.begin(), {'t'});
+  if (volumes && start->gzipped)
+    image.notes.emplace_back("its volumes are read as one. To have them apart, unzip the file.");
+  // IMOD gives tomograms space group 0 too, so only the ending can tell.
+  const std::string ending = to_lower(path.extension().native());
+  if (header.space_group == 0 && header.size[2] > 1 &&
+      (ending == ".mrcs" || ending == ".st" || ending == ".ali")) {
+    image.notes.emplace_back(
+        "this stack of images is read as a volume. To keep a pyramid from mixing them, pass --axes "
+        "tyx.");
   }
   const auto skewed = [](float angle) { return angle > 0 && std::abs(angle - 90) > 0.01F; };
   if (std::ranges::any_of(header.cell_angles, skewed)) {

@@ -61,7 +61,7 @@ struct Density {
   }
 };
 
-MrcHeader header_for(const Info& info, std::vector<std::string>& notes) {
+MrcHeader header_for(const Info& info, bool images, std::vector<std::string>& notes) {
   MrcHeader header;
   const Index sections = info.shape[axis_t] * info.shape[axis_c] * info.shape[axis_z];
   if (sections != std::max({info.shape[axis_t], info.shape[axis_c], info.shape[axis_z]})) {
@@ -72,7 +72,7 @@ MrcHeader header_for(const Info& info, std::vector<std::string>& notes) {
   const std::array<Index, 3> size{info.shape[axis_x], info.shape[axis_y], sections};
   if (std::ranges::max(size) >= (1 << 24))
     fail(ErrorKind::mismatch, "an axis is too long for MRC.");
-  const bool volume = info.axes[axis_z].present && sections == info.shape[axis_z];
+  const bool volume = !images && info.axes[axis_z].present && sections == info.shape[axis_z];
   header.mode =
       std::ranges::find(mrc_modes, info.dtype, &decltype(mrc_modes)::value_type::second)->first;
   header.space_group = volume ? 1 : 0;
@@ -89,7 +89,8 @@ MrcHeader header_for(const Info& info, std::vector<std::string>& notes) {
   }
   if (lost_scale)
     notes.emplace_back("a voxel size without a unit cannot be kept in MRC. Pass --unit.");
-  if (sections > 1 && !volume) notes.emplace_back("the planes are written as a stack of images.");
+  if (sections > 1 && !volume && !images)
+    notes.emplace_back("the planes are written as a stack of images.");
   return header;
 }
 
@@ -153,8 +154,9 @@ std::optional<DType> mrc_dtype_for(DType dtype) {
   return std::nullopt;
 }
 
-SinkPtr make_mrc_sink(const Path& path, const Info& info, std::vector<std::string>& notes) {
-  return std::make_shared<MrcSink>(path, info, header_for(info, notes));
+SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images,
+                      std::vector<std::string>& notes) {
+  return std::make_shared<MrcSink>(path, info, header_for(info, images, notes));
 }
 
 }  // namespace voxmill

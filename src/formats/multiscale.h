@@ -38,6 +38,19 @@ std::optional<Multiscale> parse_multiscale(const zarr::Node& group);
 /// An entry of `datasets`.
 Json dataset_json(const Dataset& dataset);
 
+/// A channel's range, and the part of it that viewers spread from black to full colour.
+struct DisplayWindow {
+  double min = 0;
+  double max = 1;
+  double start = 0;
+  double end = 1;
+};
+
+/// Gives the group of a new image its `omero` settings. Those of the input come first, and then
+/// `windows`, if there is one for each channel.
+void add_display_settings(zarr::Node& group, const Info& info,
+                          const std::vector<DisplayWindow>& windows);
+
 /// The group of a new image whose levels are "0", "1", ...
 zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
                             std::string_view name, std::string_view method, const Json& provenance);

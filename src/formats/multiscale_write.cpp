@@ -22,13 +22,14 @@ bool is_colour(const std::string& text) {
 }
 
 /// The input's display settings, completed to what the schema asks of every channel.
-Json omero_json(const Info& info) {
+Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
   constexpr std::array<std::string_view, 6> colours{"FF0000", "00FF00", "0000FF",
                                                     "FF00FF", "00FFFF", "FFFF00"};
   const Index count = info.shape[axis_c];
   const Json::Array& given = info.omero["channels"].items();
   const bool has_given = std::ssize(given) == count;
-  if (!has_given && info.channel_names.empty()) return {};
+  const bool measured = std::ssize(windows) == count;
+  if (!has_given && !measured && info.channel_names.empty()) return {};
   const bool integers = is_integer(info.dtype);
   const auto [low, high] = integers ? integer_range(info.dtype) : std::pair(0.0, 1.0);
   Json omero = has_given ? info.omero : Json(Json::Object{});
@@ -42,8 +43,9 @@ Json omero_json(const Info& info) {
     if (!is_colour(colour)) colour = count == 1 ? "FFFFFF" : colours.at(c % colours.size());
     channel.member("color") = colour;
     Json& window = channel.member("window");
+    const DisplayWindow own = measured ? windows[c] : DisplayWindow{low, high, low, high};
     for (const auto& [key, value] :
-         {std::pair{"min", low}, {"max", high}, {"start", low}, {"end", high}}) {
+         {std::pair{"min", own.min}, {"max", own.max}, {"start", own.start}, {"end", own.end}}) {
       if (!window[key].is_number() || !std::isfinite(window[key].real(key)))
         window.member(key) = value;
     }
@@ -65,6 +67,15 @@ Json dataset_json(const Dataset& dataset) {
   add("scale", dataset.transform.scale);
   add("translation", dataset.transform.translation);
   return entry;
+}
+
+void add_display_settings(zarr::Node& group, const Info& info,
+                          const std::vector<DisplayWindow>& windows) {
+  Json& ome = ome_attributes(group);
+  Json omero = omero_json(info, windows);
+  if (omero.is_null() || !ome["image-label"].is_null()) return;
+  if (group.format == 2) omero.member("version") = "0.4";
+  ome.member("omero") = std::move(omero);
 }
 
 zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
@@ -90,11 +101,11 @@ zarr::Node make_image_group(std::string_view version, const std::vector<Info>& l
                                         {"datasets", datasets},
                                         {"type", method},
                                         {"metadata", provenance}}));
-  if (info.label) {
-    ome.member("image-label") = versioned(Json::Object{});
-  } else if (const Json omero = omero_json(info); !omero.is_null()) {
-    ome.member("omero") = versioned(omero);
+  Json label = Json::Object{};
+  for (const std::string_view key : {"colors", "properties"}) {
+    if (!info.image_label[key].is_null()) label.member(key) = info.image_label[key];
   }
+  if (info.label) ome.member("image-label") = versioned(label);
   return wrapped ? zarr::make_group(3, Json::Object{{"ome", ome}}) : zarr::make_group(2, ome);
 }
 

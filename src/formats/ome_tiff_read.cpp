@@ -100,8 +100,10 @@ TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const Ti
   // SizeC counts the samples too.
   if (image.shape[axis_c] % format.samples == 0) image.shape[axis_c] /= format.samples;
 
-  TiffStack stack{
-      .flavour = "OME-TIFF", .y = image.dimensions[axis_y], .x = image.dimensions[axis_x]};
+  TiffStack stack{.flavour = "OME-TIFF",
+                  .z = image.dimensions[axis_z],
+                  .y = image.dimensions[axis_y],
+                  .x = image.dimensions[axis_x]};
   Order order{axis_y, axis_x};
   for (int i = 0; i < 3; ++i) {
     const int axis = order[i + 2] = static_cast<int>(axis_names.find(image.order[i]));

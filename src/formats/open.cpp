@@ -70,7 +70,13 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
     // An axis for which the file has no size, as z often has not, takes the unit of the others.
     std::string usual;
     for (const int axis : spatial_axes) {
-      if (!info.axes[axis].unit.empty()) usual = info.axes[axis].unit;
+      const std::string& own = info.axes[axis].unit;
+      if (!unit && !own.empty() && !usual.empty() && own != usual) {
+        fail(ErrorKind::mismatch,
+             "its axes are in {} and in {}, so the voxel size could be in either. Pass --unit.",
+             usual, own);
+      }
+      if (!own.empty()) usual = own;
     }
     for (const int axis : spatial_axes) {
       Axis& own = info.axes[axis];
@@ -101,6 +107,7 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   override_geometry(info, stated, options);
   info.dtype = layout.dtype;
   info.label = image.label;
+  info.image_label = image.image_label;
   if (std::ssize(image.channel_names) == info.shape[axis_c])
     info.channel_names = image.channel_names;
   if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;

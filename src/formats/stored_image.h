@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "formats/image_statistics.h"
 #include "volume/info.h"
 #include "volume/source.h"
 
@@ -31,7 +32,10 @@ struct StoredImage {
   bool label = false;
   bool has_labels = false;  ///< Whether label images lie beside it.
   std::vector<std::string> channel_names;
+  Json image_label;
   Json omero;
+  Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
+  Quantiles quantiles;  ///< As stored there.
 
   std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
   std::vector<std::string> notes;

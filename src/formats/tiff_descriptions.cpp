@@ -151,6 +151,7 @@ bool apply_imagej(TiffStack& stack) {
   }
   // ImageJ leaves out a spacing of 1.
   auto spacing = imagej.positive("spacing");
+  if (spacing) stack.z = imagej.space('z', spacing);
   if (!spacing && calibrated) spacing = 1;
   const Dimension time{'t', imagej.positive("finterval"), 0,
                        time_unit(decode_unit(imagej.text("tunit", "s"))).value_or("")};
@@ -173,6 +174,8 @@ bool apply_shaped(TiffStack& stack) {
   std::string letters = json["axes"].string_or("");
   if (letters.size() != shape.size()) letters.assign(shape.size(), '?');
 
+  const std::vector<Index> all = shape;
+
   // Take the dimensions of one page off the end. Lengths of 1 may stand between them.
   const PageFormat& format = stack.format;
   std::vector<Index> page{format.height, format.width};
@@ -188,6 +191,15 @@ bool apply_shaped(TiffStack& stack) {
   }
   if (!page.empty()) return false;
 
+  // The rows and columns of a page are y and x, unless the axes clearly say otherwise.
+  std::string named;
+  for (const char name : letters) named += letter_of_name(std::string(1, name));
+  const auto unique = [&](char letter) {
+    return letter != 0 && std::ranges::count(named, letter) == 1;
+  };
+  const bool turned = format.samples == 1 && all.size() == shape.size() + 2 &&
+                      !named.ends_with("yx") && std::ranges::all_of(named, unique);
+
   std::vector<PageDimension> outer;
   Index count = 1;
   for (std::size_t i = 0; i < shape.size(); ++i) {
@@ -195,7 +207,8 @@ bool apply_shaped(TiffStack& stack) {
     count *= shape[i];
     char letter = letter_of_name(letters.substr(i, 1));
     const auto same = [&](const PageDimension& other) { return other.dimension.letter == letter; };
-    if (letter == 'x' || letter == 'y' || std::ranges::any_of(outer, same)) letter = 0;
+    if (((letter == 'x' || letter == 'y') && !turned) || std::ranges::any_of(outer, same))
+      letter = 0;
     outer.push_back({{letter}, shape[i]});
   }
   // One plane split off a stack by another program keeps the description of the whole.
@@ -204,11 +217,24 @@ bool apply_shaped(TiffStack& stack) {
   // Several arrays that were appended to one file.
   const Index pages = std::ssize(stack.pages);
   if (pages % count != 0) return false;
-  if (pages > count) outer.insert(outer.begin(), {{}, pages / count});
+  if (pages > count && outer.size() == 1 && outer[0].dimension.letter == 0) {
+    stack.notes.push_back(
+        fmt::format("the file holds {} arrays that were appended, and they are read as one stack.",
+                    pages / count));
+    return false;
+  }
+  if (pages > count) {
+    const bool timed = outer.empty() || named.find('t') != std::string::npos;
+    outer.insert(outer.begin(), {{timed ? '\0' : 't'}, pages / count});
+  }
+  if (turned) {
+    stack.y = {named[named.size() - 2]};
+    stack.x = {named.back()};
+  }
   if (outer.size() + (format.samples > 1 ? 3 : 2) > rank) {
     std::erase_if(outer, [](const PageDimension& dimension) { return dimension.size == 1; });
   }
-  stack.outer = outer;
+  stack.outer = std::move(outer);
   return true;
 }
 

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "codec/compressors.h"
+#include "formats/tiff_predictor.h"
 
 namespace voxmill {
 namespace {
@@ -37,6 +39,17 @@ std::span<const T> list_field(TIFF* tiff, std::uint32_t tag) {
   return found == 1 ? std::span(data, count + short_count) : std::span<const T>();
 }
 
+/// How many times a strip's size its decoder may hold: as a window, or as a whole image of its own.
+Index decoder_copies(int compression) {
+  if (compression == COMPRESSION_NONE || compression == COMPRESSION_LZW ||
+      compression == COMPRESSION_PACKBITS)
+    return 0;
+  const bool streams = compression == COMPRESSION_ADOBE_DEFLATE ||
+                       compression == COMPRESSION_DEFLATE || compression == COMPRESSION_ZSTD ||
+                       compression == COMPRESSION_LZMA;
+  return streams ? 1 : 4;
+}
+
 DType dtype_of(int bits, int sample_format) {
   std::optional<DType> dtype;
   if (sample_format == SAMPLEFORMAT_UINT || sample_format == SAMPLEFORMAT_VOID) {
@@ -59,6 +72,9 @@ struct TiffFile::State {
   Index size = 0;
   std::string complaint;  ///< libtiff's first since the last call.
   std::unique_ptr<TIFF, decltype(&TIFFClose)> handle{nullptr, &TIFFClose};
+
+  bool lost_description = false;
+  std::vector<std::byte> stored;  ///< For Deflate.
 
   TIFF* tiff() const { return handle.get(); }
 
@@ -84,10 +100,56 @@ struct TiffFile::State {
   /// Most warnings are about tags and do no harm; but libjpeg only warns as it invents pixels.
   static int on_warning(TIFF* tiff, void* self, const char* module, const char* format,
                         va_list arguments) {
+    const std::string_view words = format;
+    if (words.starts_with("IO error during reading of") ||
+        words.starts_with("Out of memory reading of")) {
+      const std::string_view tag = va_arg(arguments, const char*);
+      if (tag == "ImageDescription") static_cast<State*>(self)->lost_description = true;
+      return 1;
+    }
     const std::string_view from = module != nullptr ? module : "";
     const bool loses_data = from == "JPEGLib" || from == "PackBitsDecode" ||
-                            std::string_view(format).find("IFD looping") != std::string_view::npos;
+                            words.find("IFD looping") != std::string_view::npos;
     return loses_data ? on_error(tiff, self, module, format, arguments) : 1;
+  }
+
+  /// libtiff stops inflating when its buffer is full, and so can miss the checksum. Returns false,
+  /// having done nothing, for what is better left to it.
+  bool inflate(std::uint32_t segment, Bytes out) {
+    const auto compression = field<std::uint16_t>(tiff(), TIFFTAG_COMPRESSION);
+    if (compression != COMPRESSION_ADOBE_DEFLATE && compression != COMPRESSION_DEFLATE)
+      return false;
+    const bool tiled = TIFFIsTiled(tiff()) != 0;
+    const int bits = field<std::uint16_t>(tiff(), TIFFTAG_BITSPERSAMPLE, 1);
+    const bool apart = field<std::uint16_t>(tiff(), TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    const StoredRows rows{tiled ? TIFFTileRowSize(tiff()) : TIFFScanlineSize(tiff()),
+                          apart ? 1 : field<std::uint16_t>(tiff(), TIFFTAG_SAMPLESPERPIXEL, 1),
+                          std::max(bits / 8, 1), field<std::uint16_t>(tiff(), TIFFTAG_PREDICTOR, 1),
+                          TIFFIsByteSwapped(tiff()) != 0};
+    if (rows.predictor > 3 || (rows.predictor > 1 && bits % 8 != 0) || rows.row_bytes < 1 ||
+        std::ssize(out) % rows.row_bytes != 0 ||
+        field<std::uint16_t>(tiff(), TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB ||
+        field<std::uint16_t>(tiff(), TIFFTAG_SAMPLEFORMAT) == SAMPLEFORMAT_COMPLEXIEEEFP) {
+      return false;
+    }
+    const auto length = static_cast<tmsize_t>(TIFFGetStrileByteCount(tiff(), segment));
+    if (length > std::ssize(stored)) stored = std::vector<std::byte>();
+    stored.resize(std::max(length, std::ssize(stored)));
+    if ((tiled ? TIFFReadRawTile : TIFFReadRawStrip)(tiff(), segment, stored.data(), length) !=
+        length) {
+      fail_corrupt("a strip or tile cannot be read");
+    }
+    // At the bottom of a page, more rows may be stored than are wanted.
+    const Index whole = tiled ? TIFFTileSize(tiff()) : TIFFStripSize(tiff());
+    const Buffer room(whole > std::ssize(out) ? whole : 0);
+    static const CodecPtr zlib = make_zlib(1);
+    const Index got = naming(name, [&] {
+      return zlib->decode(ConstBytes(stored).first(length), room.size() > 0 ? room.bytes() : out);
+    });
+    if (got < std::ssize(out)) fail_corrupt("a strip or tile has too few pixels");
+    if (room.size() > 0) std::ranges::copy(room.bytes().first(out.size()), out.begin());
+    restore_rows(out, rows);
+    return true;
   }
 
   void prepare_page() const {
@@ -116,6 +178,8 @@ TiffFile::TiffFile(const Path& path) : state_(std::make_unique<State>()) {
   // m: no memory map, whose pages would count as ours. c: strips as the file has them.
   state_->handle.reset(TIFFOpenExt(path.c_str(), "rmc", options.get()));
   if (!state_->handle) state_->fail_corrupt("its first page cannot be read");
+  if (state_->lost_description)
+    state_->fail_corrupt("its description, which says what its pages are, is cut off");
   state_->prepare_page();
 }
 
@@ -190,6 +254,8 @@ TiffTags TiffFile::tags() const {
   const auto compression = field<std::uint16_t>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
   const TIFFCodec* const codec = TIFFFindCODEC(compression);
   tags.compression = codec != nullptr ? codec->name : "unnamed";
+  if (compression == 33003 || compression == 33005 || compression == 34712)
+    tags.compression = "JPEG 2000";
   if (compression == COMPRESSION_NONE) tags.compression = "uncompressed";
   tags.x_resolution = field<float>(tiff, TIFFTAG_XRESOLUTION);
   tags.y_resolution = field<float>(tiff, TIFFTAG_YRESOLUTION);
@@ -214,11 +280,12 @@ Segments TiffFile::segment_size() const {
 TiffPage TiffFile::locate(const PageFormat& format, Segments& segments) const {
   TIFF* const tiff = state_->tiff();
   segments = segment_size();
+  const auto compression = field<std::uint16_t>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
+  segments.decoder_copies = decoder_copies(compression);
   const bool tiled = TIFFIsTiled(tiff) != 0;
-  bool raw =
-      !tiled && format.bits == 8 * item_size(format.dtype) &&
-      field<std::uint16_t>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE) == COMPRESSION_NONE &&
-      field<std::uint16_t>(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
+  bool raw = !tiled && format.bits == 8 * item_size(format.dtype) &&
+             compression == COMPRESSION_NONE &&
+             field<std::uint16_t>(tiff, TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_MSB2LSB;
   const auto size = static_cast<std::uint64_t>(state_->size);
   const std::uint64_t first = TIFFGetStrileOffset(tiff, 0);
   std::uint64_t end = first;
@@ -249,15 +316,17 @@ void TiffFile::decode(Index x, Index y, Index sample, Bytes out) {
   const auto row = static_cast<std::uint32_t>(y);
   const auto plane = static_cast<std::uint16_t>(sample);
   state_->complaint.clear();
-  tmsize_t size = std::ssize(out);
-  if (TIFFIsTiled(tiff) == 0) {
-    size = TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, row, plane), out.data(), size);
-  } else if (const auto tile = TIFFComputeTile(tiff, static_cast<std::uint32_t>(x), row, 0, plane);
-             TIFFGetStrileByteCount(tiff, tile) > 0) {
-    size = TIFFReadEncodedTile(tiff, tile, out.data(), size);
-  } else {
+  const bool tiled = TIFFIsTiled(tiff) != 0;
+  const std::uint32_t segment =
+      tiled ? TIFFComputeTile(tiff, static_cast<std::uint32_t>(x), row, 0, plane)
+            : TIFFComputeStrip(tiff, row, plane);
+  if (tiled && TIFFGetStrileByteCount(tiff, segment) == 0) {
     std::ranges::fill(out, std::byte{0});  // slide scanners leave out the tiles that are empty
+    return;
   }
+  if (state_->inflate(segment, out)) return;
+  const tmsize_t size = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
+      tiff, segment, out.data(), std::ssize(out));
   if (size != std::ssize(out) || !state_->complaint.empty()) {
     state_->fail_corrupt(fmt::format("the data at row {} of a page does not decode", y));
   }

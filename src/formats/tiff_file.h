@@ -25,6 +25,7 @@ struct Segments {
   Index width = 0;
   Index height = 0;
   Index most_stored_bytes = 0;
+  Index decoder_copies = 0;  ///< Of a decoded one, that the decoder may hold.
 };
 
 struct TiffPage {

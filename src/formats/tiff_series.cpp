@@ -76,7 +76,8 @@ void add_file_axis(TiffStack& stack) {
   const std::string_view wanted = "ztc";
   const std::size_t free = wanted.find_first_not_of(taken);
   const char letter = free == std::string_view::npos ? '\0' : wanted[free];
-  stack.outer.insert(stack.outer.begin(), {{letter}, std::ssize(stack.files)});
+  stack.outer.insert(stack.outer.begin(),
+                     {letter == 'z' ? stack.z : Dimension{letter}, std::ssize(stack.files)});
 }
 
 StoredImage open_series(std::vector<Path> files) {
@@ -93,14 +94,25 @@ StoredImage open_series(std::vector<Path> files) {
     return to_image(std::move(stack));
   }
   const std::vector<Index> sizes = sizes_of(stack);
+  const std::size_t first_pages = stack.pages.size();
+  bool sizes_differ = false;
   stack.files = files;
   for (std::size_t i = 1; i < files.size(); ++i) {
     const TiffStack next = read_tiff_stack(files[i]);
     if (sizes_of(next) != sizes || next.files.size() > 1) {
       fail(ErrorKind::mismatch,
-           "{}: its {} are not arranged as those of {}. All files must be alike.",
-           files[i].native(), counted(std::ssize(next.pages), "page"),
-           files[0].filename().native());
+           "{} has {}, and {} has {} or arranges them otherwise. All files must be alike.",
+           files[i].native(), counted(std::ssize(next.pages), "page"), files[0].filename().native(),
+           first_pages);
+    }
+    const auto differs = [](const Dimension& a, const Dimension& b) {
+      return a.scale != b.scale || a.unit != b.unit;
+    };
+    if ((differs(next.x, stack.x) || differs(next.y, stack.y)) &&
+        !std::exchange(sizes_differ, true)) {
+      stack.notes.push_back(
+          fmt::format("{} states another pixel size than {}, whose size is taken for all.",
+                      files[i].filename().native(), files[0].filename().native()));
     }
     for (const TiffPage& page : next.pages) stack.append(next, page, static_cast<std::int32_t>(i));
   }

@@ -134,10 +134,10 @@ class TiffSource final : public Source {
     const Index copies = format.bits != 8 * item_size(format.dtype) ? 2 : 1;
     layout.needs.scratch = std::max(raw_needs.scratch, copies * Scratch::footprint(bytes));
     // libtiff holds the stored strip, the page's tables, a note of each page that it has seen, and
-    // the decoder, whose window is at most a strip.
+    // the decoder.
     layout.needs.heap = stack.segments.most_stored_bytes + 32 * (format.plane_bytes() / bytes) +
                         128 * std::ssize(stack.pages) + std::ssize(stack.tags.description) +
-                        std::min(bytes, 8 * mebibyte) + 512 * kibibyte;
+                        stack.segments.decoder_copies * bytes + 512 * kibibyte;
     return layout;
   }
 

@@ -8,18 +8,24 @@ namespace {
 
 void widen(Segments& all, const Segments& page) {
   all = {std::max(all.width, page.width), std::max(all.height, page.height),
-         std::max(all.most_stored_bytes, page.most_stored_bytes)};
+         std::max(all.most_stored_bytes, page.most_stored_bytes),
+         std::max(all.decoder_copies, page.decoder_copies)};
 }
 
-/// Most writers put 72 or 300 to the inch without meaning it, so only centimeters are believed, and
-/// inches beyond any printer's resolution.
+/// Most writers put a printer's or a screen's resolution without meaning it. So inches are believed
+/// only beyond any printer's, and centimeters unless they are such a figure converted.
 void apply_resolution(TiffStack& stack) {
   const TiffTags& tags = stack.tags;
   const bool inches = tags.resolution_unit == 2;
   if (!inches && tags.resolution_unit != 3) return;
   const double per_unit = inches ? 25400 : 10000;
-  const double least = per_unit / (inches ? 10.5 : 50);
-  if (!(std::min(tags.x_resolution, tags.y_resolution) > least)) return;
+  const double per_inch = std::min(tags.x_resolution, tags.y_resolution) * 25400 / per_unit;
+  const auto is_about = [&](double usual) { return std::abs(per_inch / usual - 1) < 0.003; };
+  constexpr std::array usual{2.54,  72.0,  75.0,  96.0,  100.0, 120.0,
+                             144.0, 150.0, 200.0, 300.0, 600.0};
+  if (!(per_inch > (inches ? 2420 : 0)) || std::isinf(per_inch) ||
+      std::ranges::any_of(usual, is_about))
+    return;
   for (const auto& [dimension, resolution] :
        {std::pair{&stack.x, tags.x_resolution}, {&stack.y, tags.y_resolution}}) {
     dimension->scale = seven_digits(per_unit / resolution);

@@ -22,6 +22,7 @@ struct TiffStack {
 
   std::string flavour = "TIFF";
   std::vector<PageDimension> outer;
+  Dimension z{'z'};  ///< What a single plane says of the stack that it is from.
   Dimension y{'y'};
   Dimension x{'x'};
   std::vector<std::string> channel_names;

@@ -23,8 +23,10 @@ std::vector<Dimension> named_dimensions(const zarr::Array& array) {
   return dimensions;
 }
 
-void add_channels(StoredImage& image, const Json& ome) {
-  image.label = !ome["image-label"].is_null();
+void add_channels(StoredImage& image, const Path& path, const zarr::Node& group) {
+  const Json& ome = ome_attributes(group);
+  image.label = is_label_image(path, group);
+  image.image_label = ome["image-label"];
   image.omero = ome["omero"];
   bool named = false;
   for (const Json& channel : image.omero["channels"].items()) {
@@ -44,7 +46,7 @@ void adopt_geometry(const Path& path, StoredImage& image) {
     for (const Dataset& dataset : multiscale->datasets) {
       if (dataset.path != own.filename().native()) continue;
       image.dimensions = multiscale->dimensions(dataset, image.dimensions.size());
-      add_channels(image, ome_attributes(*parent));
+      add_channels(image, own.parent_path(), *parent);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The array is sound, and this is the way to its voxels when the image's metadata is not.
@@ -56,6 +58,8 @@ StoredImage open_plain_array(const Path& path, zarr::Node node) {
   if (array.dimensions == 0)
     fail(ErrorKind::unsupported, "the array is a single value, with no axes.");
   StoredImage image{"zarr", describe_storage(array), nullptr, named_dimensions(array)};
+  image.zarr_folder = path;
+  image.quantiles = read_quantiles(array.node.attributes);
   image.source = zarr::make_source(std::move(array));
   adopt_geometry(path, image);
   return image;
@@ -102,7 +106,11 @@ StoredImage open_level(const ImageGroup& group, int level) {
   }
   infer_scales(image.levels);
   image.dimensions = image.levels[level].dimensions;
-  add_channels(image, ome_attributes(group.node));
+  add_channels(image, group.path, group.node);
+  if (level == 0) {
+    image.zarr_folder = group.path;
+    image.quantiles = read_quantiles(group.node.attributes);
+  }
   image.has_labels = !store->list("labels").empty();
   return image;
 }
@@ -128,6 +136,15 @@ StoredImage open_level(const ImageGroup& group, int level) {
 }
 
 }  // namespace
+
+bool is_label_image(const Path& path, const zarr::Node& group) {
+  if (!ome_attributes(group)["image-label"].is_null()) return true;
+  for (const zarr::Ancestor& ancestor : zarr::ancestors_of(path)) {
+    const Json::Array& listed = ome_attributes(ancestor.node)["labels"].items();
+    if (std::ranges::count(listed, Json(ancestor.key)) > 0) return true;
+  }
+  return false;
+}
 
 ImageGroup find_image(const Path& path, zarr::Node group) {
   if (auto multiscale = parse_multiscale(group)) {

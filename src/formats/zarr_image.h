@@ -16,6 +16,9 @@ struct ImageGroup {
 /// says what the group is instead.
 ImageGroup find_image(const Path& path, zarr::Node group);
 
+/// Whether an image says that it is one, or a group above it lists it as one.
+bool is_label_image(const Path& path, const zarr::Node& group);
+
 /// Opens a plain array, or a level of an OME-Zarr image.
 StoredImage open_zarr(const Path& path, zarr::Node node, int level);
 

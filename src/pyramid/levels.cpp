@@ -45,16 +45,6 @@ void LevelRule::explain(Index count, const Context& context) const {
   }
 }
 
-BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod usual) {
-  if (info.label && usual == BlockMethod::mean) usual = BlockMethod::mode;
-  const BlockMethod method = name.empty() ? usual : parse_method(name);
-  if (info.label && method == BlockMethod::mean) {
-    fail(ErrorKind::mismatch, "the mean of labels is a label that nobody drew. Use --method mode.");
-  }
-  if (method != BlockMethod::mean && method != BlockMethod::stride) require_real(info.dtype);
-  return method;
-}
-
 Json pyramid_provenance() {
   return Json::Object{{"method", "voxmill"},
                       {"version", VOXMILL_VERSION},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/context.h"
-#include "volume/info.h"
+#include "volume/step.h"
 
 namespace voxmill {
 
@@ -22,9 +22,6 @@ class LevelRule {
   std::optional<Shape> factors_;
   std::optional<int> count_;
 };
-
-/// The method that a user names, or `usual`. Throws if it does not suit the voxels.
-BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod usual);
 
 /// What a pyramid's metadata says of how it was made.
 Json pyramid_provenance();

@@ -71,21 +71,21 @@ void publish(const ImageGroup& image, const Revision& revision, std::size_t kept
   const StorePtr store = open_folder_store(image.path);
   if (std::ranges::any_of(revision.levels, &RevisedLevel::reshaped)) {
     // The old scales must never describe the new arrays.
-    zarr::update_group(*store, with_levels(image.node, kept, {}, revision.method), {});
+    zarr::update_node(image.path, with_levels(image.node, kept, {}, revision.method), {});
   }
   std::vector<std::string> changed;
   for (const RevisedLevel& level : revision.levels) {
     staging.publish(staging.content() / level.dataset.path, image.path / level.dataset.path);
     changed.push_back(level.dataset.path);
   }
-  zarr::update_group(*store, with_levels(image.node, kept, revision.levels, revision.method),
-                     changed);
+  zarr::update_node(image.path, with_levels(image.node, kept, revision.levels, revision.method),
+                    changed);
   // Another pyramid in the same group may still list what this one has dropped.
   if (revision.dropped.empty() || ome_attributes(image.node)["multiscales"].items().size() > 1)
     return;
   for (const std::string& path : revision.dropped) staging.discard(image.path / path);
   if (const auto group = zarr::read_node(*store, ""))
-    zarr::update_group(*store, *group, revision.dropped);
+    zarr::update_node(image.path, *group, revision.dropped);
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
   const ImageGroup image = naming(clean.native(), [&] { return open_image(clean); });
   for (const std::string& note : image.notes) context.note(note);
   const Revision revision = naming(clean.native(), [&] { return revise(image, options, context); });
-  const Path folder = image.path / "pyramid.partial";
+  const Path folder = image.path / revision_folder;
   std::string summary = labelled_line("method", method_name(revision.method));
   Work work(make_passes(revision, open_folder_store(Staging::content_of(folder)), summary), context,
             clean.native());

@@ -55,7 +55,7 @@ class Reviser {
     real_ = canonical_info(image.multiscale.dimensions(base, model_.dimensions),
                            model_.own(model_.shape));
     real_.dtype = model_.dtype;
-    real_.label = !ome_attributes(image.node)["image-label"].is_null();
+    real_.label = is_label_image(image.path, image.node);
     if (product(real_.shape) == 0) fail(ErrorKind::mismatch, "the image has no voxels.");
     result_.info = real_;
     result_.order = canonical_order(dimensions_);
@@ -153,8 +153,9 @@ class Reviser {
       fits =
           fits && explains(level.factors[axis], finer[axis], existing->shape[result_.order[axis]]);
     }
-    // An array that is not listed may be what an interrupted run left, or may be the user's own.
-    if (existing && !listed && !fits) refuse_to_replace(path);
+    // An array that is not listed is the user's own, unless a run was killed as it moved levels in.
+    if (existing && !listed && !(fits && is_present(image_.path / revision_folder)))
+      refuse_to_replace(path);
     if (existing && fits) {
       level.node = existing->node;
       real_.shape = own_.shape = permute(existing->shape, result_.order);

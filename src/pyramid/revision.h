@@ -6,6 +6,9 @@
 
 namespace voxmill {
 
+/// In the image, where new levels are made.
+inline constexpr std::string_view revision_folder = "pyramid.partial";
+
 /// A level that is to be written into an existing image.
 struct RevisedLevel {
   Dataset dataset;

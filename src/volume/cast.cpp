@@ -6,23 +6,43 @@ namespace {
 Info cast_info(Info info, DType dtype) {
   require_real(info.dtype);
   require_real(dtype);
+  info.forget_windows();
   info.dtype = dtype;
   info.label = info.label && is_integer(dtype);
+  info.is_fraction = info.is_fraction && dtype_kind(dtype) == 'f';
   return info;
 }
 
 class Cast final : public Step {
  public:
-  Cast(const Info& input, DType dtype) : Step(cast_info(input, dtype)) {}
+  Cast(const Info& input, DType dtype)
+      : Step(cast_info(input, dtype)),
+        fills_range_(input.is_fraction && dtype_kind(dtype) == 'u') {}
 
   Json describe() const override {
-    return Json::Object{{"step", "astype"}, {"dtype", dtype_name(info().dtype)}};
+    Json step = Json::Object{{"step", "astype"}, {"dtype", dtype_name(info().dtype)}};
+    if (fills_range_) step.member("times") = integer_range(info().dtype).second;
+    return step;
+  }
+
+  Index scratch_bytes(const Shape& output) const override {
+    return fills_range_ ? Scratch::footprint(product(output) * Index{sizeof(float)}) : 0;
   }
 
   void apply(const View& in, const View& out, const Device& device,
-             Scratch& /*scratch*/) const override {
-    device.convert(in, out);
+             Scratch& scratch) const override {
+    if (!fills_range_) {
+      device.convert(in, out);
+      return;
+    }
+    Scratch::Frame frame(scratch);
+    const View scaled = frame.take(DType::float32, in.box);
+    device.normalize(in, scaled, {.last = integer_range(out.dtype).second});
+    device.convert(scaled, out);
   }
+
+ private:
+  bool fills_range_;
 };
 
 }  // namespace

@@ -5,6 +5,17 @@
 
 namespace voxmill {
 
+void Info::forget_windows() {
+  for (std::size_t c = 0; c < omero["channels"].items().size(); ++c)
+    omero.member("channels").element(c).erase("window");
+}
+
+void Info::forget_shown_plane() {
+  if (!omero["rdefs"].is_object()) return;
+  omero.member("rdefs").erase("defaultT");
+  omero.member("rdefs").erase("defaultZ");
+}
+
 std::vector<int> Info::present_axes() const {
   std::vector<int> result;
   for (int axis = 0; axis < rank; ++axis) {
@@ -71,6 +82,7 @@ template std::array<double, rank> Info::spread(const std::vector<double>&, std::
                                                double) const;
 
 Info reduced(Info info, const Shape& factors, bool strided) {
+  if (factors != ones) info.forget_shown_plane();
   for (int axis = 0; axis < rank; ++axis) {
     info.shape[axis] = ceil_div(info.shape[axis], factors[axis]);
     const auto factor = static_cast<double>(factors[axis]);

@@ -32,10 +32,17 @@ struct Info {
   std::array<Axis, rank> axes;
   bool has_voxel_size = false;  ///< If not, the scales count voxels of the original.
   bool label = false;
+  bool is_fraction = false;  ///< Normalised to 0 to 1: a cast to an unsigned type fills its range.
   std::vector<std::string> channel_names;  ///< One per channel, or none.
-  Json omero;                              ///< OME-Zarr's display settings, if the input had them.
+  Json image_label;  ///< OME-Zarr's colours and properties of labels, if the input had them.
+  Json omero;        ///< OME-Zarr's display settings, if the input had them.
 
   Index byte_count() const { return product(shape) * item_size(dtype); }
+
+  /// For steps that change values.
+  void forget_windows();
+  /// For steps that change the shape: the plane that viewers show first may be gone.
+  void forget_shown_plane();
 
   /// The axes that are present, in order.
   std::vector<int> present_axes() const;

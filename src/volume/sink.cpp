@@ -28,6 +28,34 @@ class PermutedSink final : public Sink {
   Order to_stored_;
 };
 
+class WatchedSink final : public Sink {
+ public:
+  WatchedSink(SinkPtr main, std::vector<SinkPtr> watchers)
+      : Sink(joint_layout(main->layout(), watchers)),
+        main_(std::move(main)),
+        watchers_(std::move(watchers)) {}
+
+  void begin() override { main_->begin(); }
+  void write(const View& voxels, Worker& worker) override {
+    for (const SinkPtr& watcher : watchers_) watcher->write(voxels, worker);
+    main_->write(voxels, worker);
+  }
+  void finish() override { main_->finish(); }
+
+ private:
+  static Layout joint_layout(Layout layout, const std::vector<SinkPtr>& watchers) {
+    for (const SinkPtr& watcher : watchers) {
+      layout.needs.heap += watcher->layout().needs.heap;
+      layout.shared_bytes += watcher->layout().shared_bytes;
+    }
+    layout.memory.reset();
+    return layout;
+  }
+
+  SinkPtr main_;
+  std::vector<SinkPtr> watchers_;
+};
+
 class MemorySink final : public Sink {
  public:
   explicit MemorySink(const View& memory)
@@ -48,6 +76,10 @@ class MemorySink final : public Sink {
 SinkPtr permuted(SinkPtr stored, const Order& order) {
   if (std::ranges::is_sorted(order)) return stored;
   return std::make_shared<PermutedSink>(std::move(stored), order);
+}
+
+SinkPtr watched(SinkPtr main, std::vector<SinkPtr> watchers) {
+  return std::make_shared<WatchedSink>(std::move(main), std::move(watchers));
 }
 
 SinkPtr make_memory_sink(const View& memory) {

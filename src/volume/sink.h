@@ -12,6 +12,7 @@ class Sink {
     Shape file = ones;   ///< The part of the volume that one file holds; 0 for all of an axis.
     Needs needs;
     Index open_file_bytes = 0;  ///< Held from a file's first write to its last.
+    Index shared_bytes = 0;     ///< Allocated once.
     /// Set if the voxels are to end up in this memory, which kernels can write to themselves.
     std::optional<View> memory;
   };
@@ -37,6 +38,9 @@ using SinkPtr = std::shared_ptr<Sink>;
 
 /// A sink that takes `stored`'s voxels with their axes in another order.
 SinkPtr permuted(SinkPtr stored, const Order& order);
+
+/// `main`, with `watchers` getting the same voxels before it. They must take any box.
+SinkPtr watched(SinkPtr main, std::vector<SinkPtr> watchers);
 
 SinkPtr make_memory_sink(const View& memory);
 

@@ -29,11 +29,7 @@ Info sliced(const Info& input, const Box& box, const Shape& steps) {
   info = reduced(std::move(info), steps, true);
   info.axes[axis_c] = input.axes[axis_c];
   keep_channels(info, box.range(axis_c), steps[axis_c], input.shape[axis_c]);
-  // The plane that viewers show first may be gone.
-  if (info.shape != input.shape && info.omero["rdefs"].is_object()) {
-    info.omero.member("rdefs").erase("defaultT");
-    info.omero.member("rdefs").erase("defaultZ");
-  }
+  if (info.shape != input.shape) info.forget_shown_plane();
   return info;
 }
 

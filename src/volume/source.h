@@ -55,6 +55,9 @@ class Source {
 
 using SourcePtr = std::shared_ptr<const Source>;
 
+/// `swapped`: whether its bytes are in the other order. The source keeps `owner`.
+SourcePtr make_memory_source(const View& memory, bool swapped, std::shared_ptr<const void> owner);
+
 /// The same voxels with their axes in another order.
 SourcePtr permuted(SourcePtr source, const Order& order);
 

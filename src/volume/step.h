@@ -4,6 +4,7 @@
 
 #include "device/device.h"
 #include "volume/info.h"
+#include "volume/taps.h"
 
 namespace voxmill {
 
@@ -42,5 +43,13 @@ using StepPtr = std::shared_ptr<const Step>;
 /// Every `steps`th voxel of `box`, which lies within the input.
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps = ones);
 StepPtr make_cast(const Info& input, DType dtype);
+StepPtr make_bin(const Info& input, const Shape& factors, BlockMethod method);
+StepPtr make_resample(const Info& input, const Shape& shape, Interpolation method, bool antialias);
+StepPtr make_normalize(const Info& input, const Normalization& normalization);
+/// Throws what make_normalize would for these numbers.
+void check_normalization(const Normalization& n);
+
+/// The method that a user names, or `usual`. Throws if it does not suit the voxels.
+BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod usual);
 
 }  // namespace voxmill

@@ -27,6 +27,39 @@ void put_durably(const Store& store, std::string_view key, const Json& document)
   store.put_durably(key, bytes_of(document.dump()));
 }
 
+/// Returns whether the group keeps copies.
+bool refresh_copies(const Store& store, Node& group, const std::vector<std::string>& keys) {
+  if (!group.document["consolidated_metadata"]["metadata"].is_object()) return false;
+  Json& copies = group.document.member("consolidated_metadata").member("metadata");
+  for (const std::string& key : keys) {
+    copies.erase(key);
+    auto node = read_node(store, key);
+    if (!node) continue;
+    node->document.erase("consolidated_metadata");
+    copies.member(key) = with_attributes(*node);
+  }
+  // In the order that zarr-python writes them.
+  Json::Object sorted = copies.object("");
+  std::ranges::stable_sort(sorted, {}, [](const auto& copy) {
+    return std::pair(std::ranges::count(copy.first, '/'), copy.first);
+  });
+  copies = std::move(sorted);
+  return true;
+}
+
+void refresh_v2_copies(const Store& store, const std::vector<std::string>& keys) {
+  auto consolidated = read_object(store, "", ".zmetadata");
+  if (!consolidated) return;
+  Json& copies = consolidated->member("metadata");
+  for (const std::string& key : keys) {
+    for (const std::string_view name : {".zarray", ".zattrs"}) {
+      copies.erase(join_key(key, name));
+      if (auto copy = read_object(store, key, name)) copies.member(join_key(key, name)) = *copy;
+    }
+  }
+  put_durably(store, ".zmetadata", *consolidated);
+}
+
 }  // namespace
 
 std::optional<Node> read_node(const Store& store, std::string_view key) {
@@ -67,30 +100,43 @@ void write_node(const Store& store, std::string_view key, const Node& node) {
   if (node.attributes != Json(Json::Object{})) put(".zattrs", node.attributes);
 }
 
-void update_group(const Store& store, Node group, const std::vector<std::string>& changed) {
-  if (group.format == 3) {
-    if (group.document["consolidated_metadata"]["metadata"].is_object()) {
-      Json& copies = group.document.member("consolidated_metadata").member("metadata");
-      for (const std::string& key : changed) {
-        copies.erase(key);
-        if (const auto node = read_node(store, key)) copies.member(key) = with_attributes(*node);
-      }
+std::vector<Ancestor> ancestors_of(const Path& folder) {
+  std::vector<Ancestor> ancestors;
+  const Path own = without_trailing_slash(std::filesystem::absolute(folder).lexically_normal());
+  try {
+    for (Path at = own; at.has_relative_path();) {
+      at = at.parent_path();
+      auto node = read_node(*open_folder_store(at), "");
+      if (!node || node->is_array) break;
+      ancestors.push_back({at, std::move(*node), own.lexically_relative(at)});
     }
-    put_durably(store, "zarr.json", with_attributes(group));
-    return;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The node is sound, whatever is wrong above it.
   }
-  auto consolidated = read_object(store, "", ".zmetadata");
-  put_durably(store, ".zattrs", group.attributes);
-  if (!consolidated) return;
-  Json& copies = consolidated->member("metadata");
-  copies.member(".zattrs") = group.attributes;
-  for (const std::string& key : changed) {
-    for (const std::string_view name : {".zarray", ".zattrs"}) {
-      copies.erase(join_key(key, name));
-      if (auto copy = read_object(store, key, name)) copies.member(join_key(key, name)) = *copy;
+  return ancestors;
+}
+
+void update_node(const Path& folder, Node node, const std::vector<std::string>& changed) {
+  const StorePtr store = open_folder_store(folder);
+  if (node.format == 3) {
+    refresh_copies(*store, node, changed);
+    put_durably(*store, "zarr.json", with_attributes(node));
+  } else {
+    put_durably(*store, ".zattrs", node.attributes);
+    std::vector<std::string> keys = changed;
+    keys.emplace_back();
+    refresh_v2_copies(*store, keys);
+  }
+  for (Ancestor& ancestor : ancestors_of(folder)) {
+    std::vector<std::string> keys{ancestor.key};
+    for (const std::string& key : changed) keys.push_back(join_key(ancestor.key, key));
+    const StorePtr above = open_folder_store(ancestor.folder);
+    if (ancestor.node.format == 2) {
+      refresh_v2_copies(*above, keys);
+    } else if (refresh_copies(*above, ancestor.node, keys)) {
+      put_durably(*above, "zarr.json", with_attributes(ancestor.node));
     }
   }
-  put_durably(store, ".zmetadata", *consolidated);
 }
 
 bool is_metadata_name(std::string_view name) {

@@ -21,9 +21,19 @@ Node make_group(int format, Json attributes);
 /// For a node that nobody can see yet.
 void write_node(const Store& store, std::string_view key, const Node& node);
 
-/// Changes the attributes of the group at the store's root in one durable step. If the group keeps
-/// copies of its members' metadata, those of the `changed` members are brought up to date.
-void update_group(const Store& store, Node group, const std::vector<std::string>& changed);
+/// A group that a node lies in, and the node's key there.
+struct Ancestor {
+  Path folder;
+  Node node;
+  std::string key;
+};
+
+/// From the nearest on, as far as they can be read.
+std::vector<Ancestor> ancestors_of(const Path& folder);
+
+/// Changes the attributes of the node in `folder` in one durable step. Where it or a group above it
+/// keeps copies of metadata, those of the node and of its `changed` members are brought up to date.
+void update_node(const Path& folder, Node node, const std::vector<std::string>& changed);
 
 /// Whether a file name is one of Zarr's metadata files.
 bool is_metadata_name(std::string_view name);

@@ -46,7 +46,16 @@ Shape pick_shape(const Shape& most) {
 }
 
 StepPtr pick_step(const Info& info) {
-  const Index kind = pick(0, 2);
+  const Index kind = pick(0, 5);
+  if (kind == 3) return make_normalize(info, {.low = -100, .high = 30000, .gamma = 0.7});
+  if (kind == 4)
+    return make_bin(info, pick_shape({1, 1, 3, 3, 3}), static_cast<BlockMethod>(pick(0, 5)));
+  if (kind == 5) {
+    Shape shape = info.shape;
+    for (const int axis : spatial_axes)
+      shape[axis] = pick(0, 3) == 0 ? shape[axis] : pick(1, axis == axis_z ? 40 : 150);
+    return make_resample(info, shape, static_cast<Interpolation>(pick(0, 2)), pick(0, 1) == 1);
+  }
   if (kind == 0) return make_cast(info, real_dtypes.at(pick(1, 8)));
   Box box = Box::of(info.shape);
   for (int axis = 0; axis < rank; ++axis) {
@@ -70,7 +79,7 @@ Index least_budget(const Pass& pass) {
     make_plan(pass, Context({.memory = 1}));
   } catch (const Error& error) {
     const std::string text = error.what();
-    return std::stoll(text.substr(text.rfind(' '))) * mebibyte;
+    return std::stoll(text.substr(text.find("works is ") + 9)) * mebibyte;
   }
   return 0;
 }

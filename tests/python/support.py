@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorstore as ts
+from hypothesis import strategies as st
 
 import zarr
 
@@ -69,6 +70,10 @@ def noise(shape, dtype="uint16", seed=0):
         return random.random(shape) < 0.5
     values = random.normal(0, 100, shape)
     return (values + 1j * random.normal(size=shape) if dtype.kind == "c" else values).astype(dtype)
+
+
+def shapes(*most):
+    return st.tuples(*(st.integers(1, n) for n in most))
 
 
 def save_zarr(path, array, **options):

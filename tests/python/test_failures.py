@@ -78,6 +78,22 @@ def test_overwrite_spares_the_input_and_other_files(stack):
     assert "other files" in refusal("convert", stack, "notes.zarr", "--overwrite")
 
 
+@pytest.mark.parametrize("other", ["labels/drawn/zarr.json", "raw/zarr.json", "notes.txt"])
+def test_overwrite_spares_what_lies_beside_the_levels(stack, other):
+    run("convert", stack, "a.zarr")
+    Path("a.zarr", other).parent.mkdir(parents=True, exist_ok=True)
+    Path("a.zarr", other).write_text("{}")
+    assert other.split("/")[0] in refusal("convert", stack, "a.zarr", "--overwrite")
+
+
+def test_overwrite_goes_through_a_link(stack):
+    run("convert", stack, "far.zarr", "--crop", "z=0:2")
+    Path("near.zarr").symlink_to("far.zarr")
+    run("convert", stack, "near.zarr", "--overwrite")
+    assert Path("near.zarr").is_symlink()
+    assert_same(levels("far.zarr")[0], STACK)
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -49,3 +49,14 @@ def test_a_million_chunks_that_are_nearly_all_absent():
     array[200, 200, 200] = 80
     assert peak_memory("convert", "in.zarr", "out.zarr") < 48 * MIB
     assert zarr.open_array("out.zarr/1")[100, 100, 100] == 10
+
+
+@pytest.mark.parametrize("compression", ["lerc", "lzma", "zlib", "jpeg"])
+def test_the_memory_of_tiff_decoders_is_counted(compression):
+    plane = noise((64, 4000), "uint8") // 8
+    tifffile.imwrite(
+        "in.tif", np.tile(plane, (2, 48, 1)), compression=compression, rowsperstrip=3072
+    )
+    text = run("convert", "in.tif", "out.zarr", "--dry-run").stdout
+    planned = float(re.search(r"at most ([\d.]+) MiB", text)[1])
+    assert peak_memory("convert", "in.tif", "out.zarr") < planned * MIB

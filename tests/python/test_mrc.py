@@ -93,3 +93,14 @@ def test_a_truncated_file_is_refused():
     line = refusal("convert", "a.mrc", "out.zarr")
     assert "a.mrc" in line
     assert "truncated" in line
+
+
+def test_stacks_of_volumes_and_of_images():
+    array = noise((3, 4, 6, 9))
+    write(array)
+    assert vm.open("a.mrc").axes == "tzyx"
+    assert_same(vm.open("a.mrc")[...], array)
+    vm.open("a.mrc").crop(t=0).write("b.mrcs")
+    with mrcfile.open("b.mrcs") as mrc:
+        assert mrc.is_image_stack()
+    assert "--axes tyx" in run("convert", "b.mrcs", "c.zarr").stderr

@@ -115,6 +115,10 @@ def test_labels_stay_labels(data, version):
         "--factors", 2, "--ome-version", version)  # fmt: skip
     fine, coarse = levels("out.zarr")
     assert_same(coarse, downsample(fine, (1, 2, 2, 2), "mode"))
+    assert (
+        ome("out.zarr")["image-label"]["colors"]
+        == ome(data / IDR / "labels/0")["image-label"]["colors"]
+    )
     check_schema(data, version, "label", zarr.open_group("out.zarr", mode="r").attrs.asdict())
 
 

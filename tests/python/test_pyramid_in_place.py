@@ -100,3 +100,36 @@ def test_a_failure_leaves_the_image_as_it_was():
     make_image(noise((16, 32, 32)), [(8, 16, 16)], chunks=(8, 16, 16))
     Path("image.zarr/s0/c/1/1/1").write_bytes(b"rubbish")
     assert "s0/c/1/1/1" in refusal("pyramid", "image.zarr", "--levels", 3)
+
+
+def test_an_array_that_is_no_level_is_never_replaced():
+    make_image(noise((8, 16, 16)))
+    zarr.open_group("image.zarr").create_array("s1", data=noise((4, 8, 8)))
+    assert "s1" in refusal("pyramid", "image.zarr", "--levels", 2)
+
+
+def test_an_image_that_its_parent_lists_as_labels_is_not_averaged():
+    zarr.create_group("labels", attributes={"ome": {"labels": ["image.zarr"]}})
+    make_image(noise((8, 16, 16)) % 2 * 7)
+    Path("image.zarr").rename("labels/image.zarr")
+    run("pyramid", "labels/image.zarr", "--levels", 2)
+    run("convert", "labels/image.zarr", "out.zarr", "--levels", 2)
+    for path in ("labels/image.zarr", "out.zarr"):
+        assert np.unique(levels(path)[1]).tolist() == [0, 7]
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+def test_copies_of_the_metadata_in_groups_above_follow(version):
+    volume = noise((6, 18, 18))
+    zarr.create_group("top.zarr", zarr_format=2 if version == "0.4" else 3).create_group("well")
+    vm.asvolume(volume).write("top.zarr/well/image.zarr", levels=3, ome_version=version)
+    zarr.consolidate_metadata("top.zarr/well/image.zarr")
+    zarr.consolidate_metadata("top.zarr")
+    run("pyramid", "top.zarr/well/image.zarr", "--factors", "1,3,3", "--levels", 2)
+    for image in (
+        zarr.open_consolidated("top.zarr")["well/image.zarr"],
+        zarr.open_consolidated("top.zarr/well/image.zarr"),
+    ):
+        assert sorted(image) == ["0", "1"]
+        assert_same(image["1"][...], downsample(volume, (1, 3, 3)))

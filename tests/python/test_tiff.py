@@ -158,3 +158,86 @@ def test_geometry_survives_ome_tiff():
     part.write("b.tif")
     found = vm.open("b.tif")
     assert (found.scale, found.translation) == (part.scale, (2, 0, 0.5))
+
+
+def test_deflate_with_any_bit_flipped_is_refused():
+    stack = np.random.default_rng(0).poisson(100, (2, 128, 128)).astype("uint16")
+    tifffile.imwrite("a.tif", stack, compression="zlib")
+    content = Path("a.tif").read_bytes()
+    for at in range(1000, 15000, 200):
+        Path("a.tif").write_bytes(content[:at] + bytes([content[at] ^ 16]) + content[at + 1 :])
+        with pytest.raises(vm.Error, match="a.tif.*corrupt"):
+            vm.open("a.tif")[...]
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32", "float64"])
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_predictors_with_samples_and_a_short_last_strip(planar, dtype):
+    image = noise((3, 20, 30), dtype)
+    stored = np.moveaxis(image, 0, -1) if planar == "contig" else image
+    tifffile.imwrite(
+        "a.tif",
+        stored,
+        photometric="rgb",
+        planarconfig=planar,
+        compression="zlib",
+        predictor=True,
+        rowsperstrip=8,
+    )
+    assert_same(vm.open("a.tif")[...], image)
+
+
+@pytest.mark.parametrize("lost", [1, 100, 500])
+def test_an_ome_tiff_whose_xml_is_cut_off(lost):
+    tifffile.imwrite("a.ome.tif", noise((2, 5, 10, 12)), metadata={"axes": "CZYX"})
+    Path("a.ome.tif").write_bytes(Path("a.ome.tif").read_bytes()[:-lost])
+    assert "truncated" in refusal("convert", "a.ome.tif", "out.zarr")
+
+
+def test_planes_keep_their_spacing_and_another_pixel_size_is_noticed():
+    Path("planes").mkdir()
+    for n, resolution in enumerate([10, 10, 5]):
+        metadata = {"unit": "um", "spacing": 0.5}
+        tifffile.imwrite(
+            f"planes/{n}.tif",
+            noise((6, 8)),
+            imagej=True,
+            resolution=(resolution,) * 2,
+            metadata=metadata,
+        )
+    with pytest.warns(UserWarning, match="2.tif states another pixel size"):
+        assert vm.open("planes").scale == (0.5, 0.1, 0.1)
+    assert "input" in refusal("convert", "planes/[01].tif", "planes/0.tif", "--overwrite")
+
+
+@pytest.mark.parametrize(("per_cm", "size"), [(1e5, 0.1), (1e4 / 65, 65), (72 / 2.54, 1), (1, 1)])
+def test_resolutions_in_centimeters(per_cm, size):
+    tifffile.imwrite(
+        "a.tif", noise((5, 6, 8)), resolution=(per_cm, per_cm), resolutionunit="centimeter"
+    )
+    assert vm.open("a.tif").scale == pytest.approx((1, size, size))
+    assert "no voxel size" in run("convert", "a.tif", "b.zarr").stderr
+
+
+@pytest.mark.parametrize("axes", ["ZYXC", "CXYZ", "YXCZ"])
+def test_axes_that_do_not_end_in_y_and_x(axes):
+    stack = noise((2, 5, 10, 12))
+    tifffile.imwrite(
+        "a.tif", stack.transpose(["CZYX".index(a) for a in axes]), metadata={"axes": axes}
+    )
+    assert_same(vm.open("a.tif")[...], stack)
+
+
+def test_a_stack_written_in_batches():
+    stack = noise((6, 10, 12))
+    with tifffile.TiffWriter("a.tif") as writer:
+        for batch in (stack[:2], stack[2:]):
+            writer.write(batch, **GREY)
+    with pytest.warns(UserWarning, match="appended"):
+        assert_same(vm.open("a.tif")[...], stack)
+
+
+def test_a_voxel_size_for_mixed_units_needs_its_unit():
+    metadata = {"axes": "ZYX", "PhysicalSizeZ": 1, "PhysicalSizeX": 90, "PhysicalSizeXUnit": "nm"}
+    tifffile.imwrite("a.ome.tif", noise((5, 6, 8)), metadata=metadata)
+    assert "--unit" in refusal("convert", "a.ome.tif", "b.zarr", "--voxel-size", 0.1)

@@ -44,6 +44,36 @@ class CpuDevice final : public Device {
     }
   }
 
+  void normalize(const View& from, const View& to,
+                 const Normalization& normalization) const override {
+    cpu::normalize(from, to, normalization);
+  }
+
+  void resample(const View& from, const View& to, int axis, const Taps& taps,
+                Scratch& scratch) const override {
+    cpu::resample(from, to, axis, taps, scratch);
+  }
+
+  Extremes extremes(const View& voxels) const override { return cpu::find_extremes(voxels); }
+
+  void count_values(const View& voxels, std::span<std::uint32_t> counts) const override {
+    cpu::count_values(voxels, counts);
+  }
+
+  void sum_keys(const View& voxels, std::span<KeySums> sums) const override {
+    cpu::sum_keys(voxels, sums);
+  }
+
+  void count_keys(const View& voxels, std::span<const KeyRange> ranges,
+                  std::span<Index> counts) const override {
+    cpu::count_keys(voxels, ranges, counts);
+  }
+
+  void count_bins(const View& voxels, const Binning& binning,
+                  std::span<Index> counts) const override {
+    cpu::count_bins(voxels, binning, counts);
+  }
+
  private:
   static void reduce_rows(const View& from, const View& to, const Shape& factors,
                           cpu::ReduceKernel kernel, Scratch& scratch) {

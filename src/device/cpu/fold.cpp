@@ -26,7 +26,8 @@ struct IntegerMean {
     Sum floor = std::has_single_bit(bits) ? sum >> std::countr_zero(bits) : sum / n;
     if (floor * n > sum) --floor;
     const Sum twice_rest = 2 * (sum - floor * n);
-    return static_cast<T>(floor + (twice_rest + (floor & 1) > n ? 1 : 0));
+    floor += twice_rest + (floor & 1) > n ? 1 : 0;
+    return static_cast<T>(floor);
   }
 };
 

@@ -37,4 +37,38 @@ ReduceKernel find_fold(DType dtype, BlockMethod method);
 /// For mode and median.
 ReduceKernel find_rank(DType dtype, BlockMethod method);
 
+// The calls of Device by the same names, and what they pass to their kernels.
+
+/// u = ((x - low) - low_rest) / width. In two parts, `low` keeps the digits of a double.
+struct FloatRamp {
+  float low = 0;
+  float low_rest = 0;
+  float width = 1;
+};
+
+using NormalizeKernel = void (*)(const std::byte* in, float* out, Index count, const Normalization&,
+                                 const FloatRamp&);
+void normalize(const View& from, const View& to, const Normalization& n);
+
+void resample(const View& from, const View& to, int axis, const Taps& taps, Scratch& scratch);
+
+using ExtremesKernel = void (*)(const std::byte* run, Index count, Extremes& extremes);
+Extremes find_extremes(const View& voxels);
+
+void count_values(const View& voxels, std::span<std::uint32_t> counts);
+void sum_keys(const View& voxels, std::span<KeySums> sums);
+void count_keys(const View& voxels, std::span<const KeyRange> ranges, std::span<Index> counts);
+
+/// A value is (x - low) * scale bins from the first edge, give or take `margin`.
+struct EvenBins {
+  const Binning& binning;
+  float low = 0;
+  float scale = 1;
+  float margin = 0;
+};
+
+void count_bins(const View& voxels, const Binning& binning, std::span<Index> counts);
+/// For any dtype and any edges.
+void count_bins_singly(const View& voxels, const Binning& binning, std::span<Index> counts);
+
 }  // namespace voxmill::cpu

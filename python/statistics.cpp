@@ -1,0 +1,44 @@
+#include "bindings.h"
+
+namespace voxmill::python {
+namespace {
+
+/// As bytes, which NumPy takes without a Python number for each.
+template <class T>
+nb::bytes bytes_of(const std::vector<T>& values) {
+  return nb::bytes(values.data(), values.size() * sizeof(T));
+}
+
+}  // namespace
+
+void bind_statistics(nb::module_& module) {
+  nb::class_<HistogramOptions>(module, "HistogramOptions")
+      .def(nb::init<>())
+      .def_rw("bins", &HistogramOptions::bins)
+      .def_rw("range", &HistogramOptions::range)
+      .def_rw("spacing", &HistogramOptions::spacing);
+  nb::class_<StatisticsOptions>(module, "StatisticsOptions")
+      .def(nb::init<>())
+      .def_rw("quantiles", &StatisticsOptions::quantiles)
+      .def_rw("histogram", &StatisticsOptions::histogram)
+      .def_rw("per_channel", &StatisticsOptions::per_channel)
+      .def_rw("store", &StatisticsOptions::store);
+  nb::class_<Histogram>(module, "Histogram")
+      .def_prop_ro("counts", [](const Histogram& histogram) { return bytes_of(histogram.counts); })
+      .def_prop_ro("edges", [](const Histogram& histogram) { return bytes_of(histogram.edges); })
+      .def_ro("below", &Histogram::below)
+      .def_ro("above", &Histogram::above);
+  nb::class_<Statistics>(module, "Statistics")
+      .def_ro("count", &Statistics::count)
+      .def_ro("nan", &Statistics::nan)
+      .def_ro("infinite", &Statistics::infinite)
+      .def_ro("min", &Statistics::min)
+      .def_ro("max", &Statistics::max)
+      .def_ro("mean", &Statistics::mean)
+      .def_ro("std", &Statistics::std)
+      .def_ro("quantiles", &Statistics::quantiles)
+      .def_ro("histogram", &Statistics::histogram)
+      .def_ro("channels", &Statistics::channels);
+}
+
+}  // namespace voxmill::python

@@ -1,0 +1,128 @@
+"""Functions from arrays to arrays."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _voxmill
+from ._arrays import Array, output_array, to_numpy, with_fewest_axes
+from ._errors import BadValueError
+from ._open import asvolume
+from ._options import Pair, Resources, fill, listed, run_options
+from ._statistics import to_histogram
+from ._volume import Volume
+
+_MOST_AXES = 5
+
+
+def _as_one_volume(array: Array) -> Volume:
+    (merged,) = with_fewest_axes(array)
+    return asvolume(merged if merged.ndim <= _MOST_AXES else merged.ravel())
+
+
+def _map(a: Any, out: Any, step: Callable[[Volume], Volume], resources: Resources) -> Any:
+    """`step` must treat each voxel alone."""
+    array = to_numpy(a)
+    if out is None:
+        out = np.empty_like(array, np.float32)
+    result = output_array(out, array.shape, np.dtype(np.float32))
+    source, target = with_fewest_axes(array, result)
+    if source.ndim > _MOST_AXES:
+        result[...] = step(asvolume(array.ravel())).read(**resources).reshape(array.shape)
+    else:
+        step(asvolume(source)).read(..., target, **resources)
+    return out
+
+
+def to_float(a: Any, out: Any = None, **resources: Unpack[Resources]) -> NDArray[np.float32]:
+    """Casts to float32.
+
+    Args:
+        a: An array of any real dtype, shape, strides and byte order.
+        out: A float32 array of the same shape, for the result.
+        resources: See `Volume`.
+    """
+    result: NDArray[np.float32] = _map(a, out, lambda v: v.astype(np.float32), resources)
+    return result
+
+
+def normalize(
+    a: Any,
+    to: Pair = (0.0, 1.0),
+    out: Any = None,
+    *,
+    limits: Pair | None = None,
+    quantiles: Pair | None = None,
+    gamma: float = 1.0,
+    ceiling: float | None = 1.0,
+    **resources: Unpack[Resources],
+) -> NDArray[np.float32]:
+    """Maps the least finite value to `to[0]` and the greatest to `to[1]`, as float32.
+
+    The channels of a colour image are pooled. A constant image becomes `to[0]`, and NaN stays NaN.
+    For the keywords see `Volume.normalize`.
+
+    Args:
+        a: An array of any real dtype, shape, strides and byte order.
+        to: The range of the result.
+        out: A float32 array of the same shape, for the result. It may be `a`.
+    """
+
+    def step(volume: Volume) -> Volume:
+        return volume.normalize(
+            limits=limits, quantiles=quantiles, gamma=gamma, ceiling=ceiling, to=to, **resources
+        )
+
+    result: NDArray[np.float32] = _map(a, out, step, resources)
+    return result
+
+
+def histogram(
+    a: Any,
+    bins: int = 256,
+    range: Pair | None = None,
+    spacing: Literal["linear", "log", "asinh"] = "linear",
+    out: Any = None,
+    *,
+    channel_axis: int | None = None,
+    **resources: Unpack[Resources],
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Returns counts and edges: those of `numpy.histogram` on the values as float64.
+
+    NaN and values outside the range are not counted.
+
+    Args:
+        a: An array of any real dtype, shape, strides and byte order.
+        bins: How many.
+        range: By default that of the finite values; 0.5 either side of a constant, and (0, 1) if
+            no value is finite.
+        spacing: The edges are evenly spaced in x, in log(x) or in asinh(x). silx's log scale is
+            "asinh", which takes negative values too.
+        out: An int64 array of the counts' shape, which is overwritten with them.
+        channel_axis: Gives counts of shape (channels, bins), with one set of edges. By default
+            the channels of a colour image are pooled.
+        resources: See `Volume`.
+    """
+    array = to_numpy(a)
+    run = run_options(resources)
+
+    def count(part: Array, limits: Any) -> Any:
+        options = fill(_voxmill.HistogramOptions(), bins=bins, range=limits, spacing=spacing)
+        return to_histogram(_as_one_volume(part)._native.histogram(options, run))
+
+    pooled = count(array, listed(range))
+    counts = pooled.counts
+    if channel_axis is not None:
+        if not -array.ndim <= operator.index(channel_axis) < array.ndim:
+            raise BadValueError(f"channel_axis {channel_axis} is not one of {array.ndim} axes.")
+        channels = np.moveaxis(array, channel_axis, 0)
+        counts = np.empty((len(channels), bins), np.int64)
+        for c, channel in enumerate(channels):
+            counts[c] = count(np.asarray(channel), pooled.edges[[0, -1]].tolist()).counts
+    if out is None:
+        return counts, pooled.edges
+    output_array(out, counts.shape, counts.dtype)[...] = counts
+    return out, pooled.edges

@@ -1,0 +1,66 @@
+"""What `Volume.statistics` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _voxmill
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Histogram:
+    """Bin i counts edges[i] <= x < edges[i + 1]; the last one includes its right edge."""
+
+    counts: NDArray[np.int64] = field(repr=False)
+    edges: NDArray[np.float64] = field(repr=False)
+    below: int
+    """Voxels below the first edge."""
+    above: int
+    """Voxels above the last edge."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Statistics:
+    """All but the counts are of the finite values, and NaN if there are none."""
+
+    count: int
+    """Voxels that are not NaN."""
+    nan: int
+    infinite: int
+    min: float
+    max: float
+    mean: float
+    std: float
+    """Of the population."""
+    quantiles: dict[float, float]
+    """Exact: those of `numpy.quantile` on the values as float64."""
+    histogram: Histogram | None
+    channels: tuple[Statistics, ...]
+    """On request. Their histograms have the edges of the pooled one."""
+
+
+def to_histogram(native: _voxmill.Histogram) -> Histogram:
+    return Histogram(
+        counts=np.frombuffer(native.counts, np.int64).copy(),
+        edges=np.frombuffer(native.edges, np.float64).copy(),
+        below=native.below,
+        above=native.above,
+    )
+
+
+def to_statistics(native: _voxmill.Statistics) -> Statistics:
+    return Statistics(
+        count=native.count,
+        nan=native.nan,
+        infinite=native.infinite,
+        min=native.min,
+        max=native.max,
+        mean=native.mean,
+        std=native.std,
+        quantiles=native.quantiles,
+        histogram=to_histogram(native.histogram) if native.histogram else None,
+        channels=tuple(map(to_statistics, native.channels)),
+    )

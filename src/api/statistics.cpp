@@ -1,0 +1,53 @@
+#include "api/state.h"
+#include "base/error.h"
+#include "statistics/measure.h"
+#include "zarr/node.h"
+
+namespace voxmill {
+namespace {
+
+zarr::Node node_to_store_in(const Volume::State& state) {
+  const Path& folder = state.origin->zarr_folder;
+  if (folder.empty() || !state.chain.steps().empty()) {
+    fail(ErrorKind::mismatch,
+         "quantiles can be stored only for a Zarr array or level 0 of an OME-Zarr image, with no "
+         "steps.");
+  }
+  auto node = zarr::read_node(*open_folder_store(folder), "");
+  if (!node) fail(ErrorKind::not_found, "its metadata is gone.");
+  return std::move(*node);
+}
+
+}  // namespace
+
+Statistics Volume::statistics(const StatisticsOptions& options, const RunOptions& run) const {
+  Context context(run);
+  const Surveyor surveyor{state_->chain, context, state_->name()};
+  return naming(surveyor.name, [&] {
+    if (!options.store) return measure(surveyor, options);
+    // Those that are stored are measured again, so that none is left from other voxels.
+    StatisticsOptions more = options;
+    more.quantiles.insert(more.quantiles.end(), usual_quantiles.begin(), usual_quantiles.end());
+    for (const auto& [q, value] : read_quantiles(node_to_store_in(*state_).attributes))
+      more.quantiles.push_back(q);
+    Statistics result = measure(surveyor, more);
+    zarr::Node node = node_to_store_in(*state_);
+    write_quantiles(node.attributes, result.quantiles);
+    zarr::update_node(state_->origin->zarr_folder, std::move(node), {});
+    const auto unasked = [&](const auto& entry) {
+      return std::ranges::count(options.quantiles, entry.first) == 0;
+    };
+    std::erase_if(result.quantiles, unasked);
+    for (Statistics& channel : result.channels) std::erase_if(channel.quantiles, unasked);
+    return result;
+  });
+}
+
+Histogram Volume::histogram(const HistogramOptions& options, const RunOptions& run) const {
+  Context context(run);
+  return naming(state_->name(), [&] {
+    return measure_histogram({state_->chain, context, state_->name()}, options);
+  });
+}
+
+}  // namespace voxmill

@@ -1,0 +1,151 @@
+// The methods of Volume that return another.
+
+#include "api/state.h"
+#include "base/error.h"
+#include "statistics/measure.h"
+
+namespace voxmill {
+namespace {
+
+Range resolve(const Slice& slice, char letter, Index length) {
+  if (slice.step < 1) {
+    fail(ErrorKind::invalid_argument, "the step of a crop must be positive, not {}.", slice.step);
+  }
+  const auto place = [length](Index index) {
+    return std::clamp<Index>(index < 0 ? index + length : index, 0, length);
+  };
+  const Range range{place(slice.start.value_or(0)), place(slice.stop.value_or(length))};
+  if (range.size() <= 0) {
+    const auto text = [](std::optional<Index> index) {
+      return index ? fmt::to_string(*index) : "";
+    };
+    fail(ErrorKind::mismatch, "the crop {}={}:{} holds no voxel; that axis has {}.", letter,
+         text(slice.start), text(slice.stop), length);
+  }
+  return range;
+}
+
+StepPtr slice_unless_whole(const Info& info, const Box& box, const Shape& steps) {
+  return box == Box::of(info.shape) && steps == ones ? nullptr : make_slice(info, box, steps);
+}
+
+Shape shape_after(const Info& info, const ResampleOptions& options) {
+  Shape shape = info.shape;
+  if (!options.shape.empty()) {
+    if (!options.voxel_size.empty()) {
+      fail(ErrorKind::invalid_argument, "resample to a voxel size or to a shape, not to both.");
+    }
+    const Shape wanted = info.spread(options.shape, "the shape", Index{1});
+    for (const int axis : spatial_axes) shape[axis] = wanted[axis];
+    return shape;
+  }
+  std::array<double, rank> sizes = info.comparable_scales();
+  std::array<double, rank> targets{};
+  if (options.voxel_size.empty()) {
+    targets.fill(std::numeric_limits<double>::infinity());
+    for (const int axis : spatial_axes) {
+      if (info.axes[axis].present) targets.fill(std::min(targets[0], sizes[axis]));
+    }
+  } else {
+    targets = info.spread(options.voxel_size, "the voxel size to resample to", 1.0);
+    for (const int axis : spatial_axes) sizes[axis] = std::abs(info.axes[axis].scale);
+  }
+  for (const int axis : spatial_axes) {
+    if (!info.axes[axis].present) continue;
+    const double length =
+        std::nearbyint(static_cast<double>(shape[axis]) * sizes[axis] / targets[axis]);
+    shape[axis] = length > 1 ? static_cast<Index>(std::min(length, 0x1p62)) : 1;
+  }
+  return shape;
+}
+
+}  // namespace
+
+Volume Volume::crop(const std::map<char, Slice>& ranges) const {
+  return state_->then([&](const Info& info) {
+    Box box = Box::of(info.shape);
+    Shape steps = ones;
+    for (const auto& [letter, slice] : ranges) {
+      if (info.letters().find(letter) == std::string::npos) {
+        fail(ErrorKind::mismatch, "there is no axis {} to crop; the axes are {}.", letter,
+             fmt::join(info.letters(), ", "));
+      }
+      const int axis = static_cast<int>(axis_names.find(letter));
+      box = box.with(axis, resolve(slice, letter, info.shape[axis]));
+      steps[axis] = std::min(slice.step, Index{1} << 40);
+    }
+    return slice_unless_whole(info, box, steps);
+  });
+}
+
+Volume Volume::stride(const std::vector<std::int64_t>& steps) const {
+  return state_->then([&](const Info& info) {
+    return slice_unless_whole(info, Box::of(info.shape), info.spread(steps, "a stride", Index{1}));
+  });
+}
+
+Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& method) const {
+  return state_->then([&](const Info& info) {
+    const Shape spread = info.spread(factors, "a factor to bin by", Index{1});
+    const BlockMethod chosen = choose_method(info, method, BlockMethod::mean);
+    return spread == ones ? nullptr : make_bin(info, spread, chosen);
+  });
+}
+
+Volume Volume::astype(DType dtype) const {
+  return state_->then(
+      [&](const Info& info) { return dtype == info.dtype ? nullptr : make_cast(info, dtype); });
+}
+
+Volume Volume::resample(const ResampleOptions& options) const {
+  return state_->then([&](const Info& info) {
+    const bool discrete = info.label || info.dtype == DType::boolean;
+    const Interpolation usual = discrete ? Interpolation::nearest : Interpolation::linear;
+    const Interpolation method =
+        options.method.empty() ? usual : parse_interpolation(options.method);
+    const Shape shape = shape_after(info, options);
+    return shape == info.shape ? nullptr : make_resample(info, shape, method, options.antialias);
+  });
+}
+
+std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
+                                         const RunOptions& run) const {
+  const auto [low, high] = quantiles;
+  check_quantiles({low, high});
+  if (low > high)
+    fail(ErrorKind::invalid_argument, "the lower quantile must come first; not {} and {}.", low,
+         high);
+  const Quantiles& stored = state_->origin->quantiles;
+  if (state_->chain.steps().empty()) {
+    const auto first = find_quantile(stored, low);
+    const auto second = find_quantile(stored, high);
+    if (first && second && first <= second) return {*first, *second};
+  }
+  Context context(run);
+  if (!state_->name().empty()) {
+    context.note(
+        fmt::format("no quantiles {} and {} are stored for these voxels, so they are read once "
+                    "more to find them.",
+                    low, high));
+  }
+  const auto values = naming(state_->name(), [&] {
+    return measure_quantiles({state_->chain, context, state_->name()}, {low, high});
+  });
+  return std::isnan(values[0]) ? std::pair(0.0, 0.0) : std::pair(values[0], values[1]);
+}
+
+Volume Volume::normalize(const NormalizeOptions& options, const RunOptions& run) const {
+  if (options.limits && options.quantiles) {
+    fail(ErrorKind::invalid_argument, "normalise between limits or between quantiles, not both.");
+  }
+  Normalization n{.gamma = options.gamma,
+                  .ceiling = options.ceiling.value_or(std::numeric_limits<double>::infinity()),
+                  .first = options.to.first,
+                  .last = options.to.second};
+  check_normalization(n);  // before a pass that may take long
+  std::tie(n.low, n.high) =
+      options.limits ? *options.limits : limits(options.quantiles.value_or(std::pair(0, 1)), run);
+  return state_->then([&](const Info& info) { return make_normalize(info, n); });
+}
+
+}  // namespace voxmill

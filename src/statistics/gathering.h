@@ -1,0 +1,30 @@
+#pragma once
+
+#include "formats/image_statistics.h"
+#include "formats/multiscale.h"
+#include "statistics/value_counts.h"
+
+namespace voxmill {
+
+/// What the writer of an image learns of level 0 on the way, at no further read.
+class Gathering {
+ public:
+  Gathering(const Info& info, const Context& context);
+
+  /// To be given every voxel.
+  const std::vector<SinkPtr>& sinks() const { return sinks_; }
+
+  /// The usual ones, exact, of 8- and 16-bit voxels; none of others.
+  Quantiles quantiles() const;
+  /// For each channel: its extremes, and the values that leave out a thousandth at either end.
+  std::vector<DisplayWindow> windows() const;
+
+ private:
+  class Sampler;
+
+  std::optional<ValueCounter> counter_;
+  std::shared_ptr<Sampler> sampler_;
+  std::vector<SinkPtr> sinks_;
+};
+
+}  // namespace voxmill

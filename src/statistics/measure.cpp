@@ -1,0 +1,149 @@
+#include "statistics/measure.h"
+
+#include "base/error.h"
+#include "statistics/bins.h"
+#include "statistics/value_counts.h"
+#include "statistics/wide.h"
+
+namespace voxmill {
+namespace {
+
+constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+
+std::pair<double, double> measure_extremes(const Surveyor& surveyor) {
+  Extremes all;
+  surveyor.survey<Extremes>(
+      0,
+      [&](const View& voxels, Extremes& own) {
+        own.add(surveyor.context.device().extremes(voxels));
+      },
+      [&](const Extremes& own) { all.add(own); });
+  if (all.empty()) return {unknown, unknown};
+  const DType dtype = surveyor.volume.info().dtype;
+  return {value_of_key(dtype, all.least), value_of_key(dtype, all.greatest)};
+}
+
+ValueCounts count_values(const Surveyor& surveyor) {
+  const ValueCounter counter(surveyor.volume.info().dtype, surveyor.context);
+  surveyor.pass(counter.sink);
+  return counter.result();
+}
+
+std::vector<Index> count_bins(const Surveyor& surveyor, const Binning& binning) {
+  const Index size = binning.counters();
+  std::vector<Index> counts =
+      surveyor.count(counters_per_value * size, [&](const View& voxels, std::span<Index> own) {
+        surveyor.context.device().count_bins(voxels, binning, own);
+      });
+  for (Index i = size; i < std::ssize(counts); ++i) counts[i % size] += counts[i];
+  counts.resize(size);
+  return counts;
+}
+
+/// A volume without channels is its own only one.
+std::vector<Surveyor> channels_of(const Surveyor& surveyor) {
+  const Info& info = surveyor.volume.info();
+  std::vector<Surveyor> channels;
+  for (Index c = 0; c < info.shape[axis_c]; ++c) {
+    const StepPtr slice = make_slice(info, Box::of(info.shape).with(axis_c, {c, c + 1}));
+    channels.push_back({surveyor.volume.then(slice), surveyor.context, surveyor.name});
+  }
+  return channels;
+}
+
+/// Counts of channels add up, so each voxel is read once. They are kept only for histograms.
+Statistics measure_narrow(const Surveyor& surveyor, const StatisticsOptions& options,
+                          bool per_channel) {
+  ValueCounts pooled =
+      per_channel ? ValueCounts(surveyor.volume.info().dtype) : count_values(surveyor);
+  const std::vector<Surveyor> channels =
+      per_channel ? channels_of(surveyor) : std::vector<Surveyor>();
+  constexpr std::size_t most_kept = 8;
+  std::vector<ValueCounts> kept;
+  std::vector<Statistics> parts;
+  for (const Surveyor& channel : channels) {
+    ValueCounts counts = count_values(channel);
+    pooled.add(counts);
+    parts.push_back(counts.statistics(options.quantiles));
+    if (kept.size() < most_kept) kept.push_back(std::move(counts));
+  }
+  Statistics result = pooled.statistics(options.quantiles);
+  if (options.histogram) {
+    const Bins bins(*options.histogram, result.min, result.max);
+    result.histogram = bins.histogram(pooled.bin(bins.binning()));
+    for (std::size_t c = 0; c < parts.size(); ++c) {
+      parts[c].histogram = bins.histogram(
+          (c < kept.size() ? kept[c] : count_values(channels[c])).bin(bins.binning()));
+    }
+  }
+  result.channels = std::move(parts);
+  return result;
+}
+
+Statistics measure_wide(const Surveyor& surveyor, const StatisticsOptions& options,
+                        bool per_channel) {
+  Statistics result = wide_statistics(surveyor, options.quantiles);
+  const std::vector<Surveyor> channels =
+      per_channel ? channels_of(surveyor) : std::vector<Surveyor>{surveyor};
+  for (std::size_t c = 0; per_channel && c < channels.size(); ++c) {
+    result.channels.push_back(wide_statistics(channels[c], options.quantiles));
+  }
+  if (!options.histogram) return result;
+  const Bins bins(*options.histogram, result.min, result.max);
+  std::vector<Index> pooled(bins.binning().counters());
+  for (std::size_t c = 0; c < channels.size(); ++c) {
+    const std::vector<Index> counts = count_bins(channels[c], bins.binning());
+    if (per_channel) result.channels[c].histogram = bins.histogram(counts);
+    std::ranges::transform(pooled, counts, pooled.begin(), std::plus());
+  }
+  result.histogram = bins.histogram(pooled);
+  return result;
+}
+
+}  // namespace
+
+void check_quantiles(const std::vector<double>& quantiles) {
+  for (const double q : quantiles) {
+    if (!(q >= 0 && q <= 1))
+      fail(ErrorKind::invalid_argument, "a quantile must be from 0 to 1, not {}.", q);
+  }
+}
+
+Statistics measure(const Surveyor& surveyor, const StatisticsOptions& options) {
+  const Info& info = surveyor.volume.info();
+  check_quantiles(options.quantiles);
+  if (options.histogram) check_histogram(*options.histogram);
+  require_real(info.dtype);
+  const bool per_channel = options.per_channel && info.shape[axis_c] != 1;
+  Statistics result =
+      (is_narrow(info.dtype) ? measure_narrow : measure_wide)(surveyor, options, per_channel);
+  if (options.per_channel && !per_channel) result.channels = std::vector{result};
+  return result;
+}
+
+std::vector<double> measure_quantiles(const Surveyor& surveyor,
+                                      const std::vector<double>& quantiles) {
+  require_real(surveyor.volume.info().dtype);
+  std::map<double, double> found;
+  if (std::ranges::all_of(quantiles, [](double q) { return q == 0 || q == 1; })) {
+    std::tie(found[0], found[1]) = measure_extremes(surveyor);
+  } else {
+    found = measure(surveyor, {quantiles}).quantiles;
+  }
+  std::vector<double> values = quantiles;
+  for (double& value : values) value = found.at(value);
+  return values;
+}
+
+Histogram measure_histogram(const Surveyor& surveyor, const HistogramOptions& options) {
+  check_histogram(options);
+  const DType dtype = surveyor.volume.info().dtype;
+  require_real(dtype);
+  if (is_narrow(dtype))
+    return measure_narrow(surveyor, {.histogram = options}, false).histogram.value_or(Histogram{});
+  const auto [least, greatest] = options.range ? *options.range : measure_extremes(surveyor);
+  const Bins bins(options, least, greatest);
+  return bins.histogram(count_bins(surveyor, bins.binning()));
+}
+
+}  // namespace voxmill

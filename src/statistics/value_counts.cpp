@@ -1,0 +1,117 @@
+#include "statistics/value_counts.h"
+
+#include <mutex>
+
+#include "statistics/quantile.h"
+
+namespace voxmill {
+namespace {
+
+struct Counters {
+  std::vector<std::uint32_t> counts;
+  Index room = 0;  ///< Voxels that can be counted before one might overflow.
+};
+
+struct Total {
+  explicit Total(DType dtype) : counts(dtype) {}
+
+  std::mutex mutex;
+  ValueCounts counts;
+};
+
+/// Calls `action` on parts of at most `most` voxels.
+template <class Action>
+void for_each_part(const View& voxels, Index most, const Action& action) {
+  Shape part = voxels.box.shape();
+  while (product(part) > most) {
+    Index& longest = *std::ranges::max_element(part);
+    longest = ceil_div(longest, 2);
+  }
+  const Grid grid{part, voxels.box.begin};
+  for_each_position(grid.cells(voxels.box), [&](const Shape& index) {
+    action(voxels.sub(intersect(grid.box(index), voxels.box)));
+  });
+}
+
+}  // namespace
+
+void ValueCounts::take(std::span<std::uint32_t> counts) {
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    counts_[i / counters_per_value] += std::exchange(counts[i], 0);
+}
+
+void ValueCounts::add(const ValueCounts& other) {
+  for (std::size_t i = 0; i < counts_.size(); ++i) counts_[i] += other.counts_[i];
+}
+
+std::vector<std::pair<double, Index>> ValueCounts::occurring() const {
+  std::vector<std::pair<double, Index>> values;
+  visit_real(dtype_, [&]<class T>(T) {
+    if constexpr (sizeof(T) <= 2) {
+      // In the order of keys, which for floats has NaNs at both ends.
+      for (std::size_t key = 0; key < counts_.size(); ++key) {
+        const T voxel = from_key<T>(static_cast<SortKey<T>>(key));
+        const Index count = counts_[std::bit_cast<SortKey<T>>(voxel)];
+        if (count > 0) values.emplace_back(number(voxel), count);
+      }
+    }
+  });
+  return values;
+}
+
+Statistics ValueCounts::statistics(const std::vector<double>& quantiles) const {
+  Statistics result;
+  Moments moments;
+  std::vector<double> values;
+  std::vector<Index> ends;  // how many finite voxels are at most each value
+  for (const auto& [value, count] : occurring()) {
+    (std::isnan(value) ? result.nan : result.count) += count;
+    if (std::isinf(value)) result.infinite += count;
+    if (!std::isfinite(value)) continue;
+    moments.add(count, value);
+    values.push_back(value);
+    ends.push_back(moments.count());
+  }
+  const auto at_rank = [&](Index place) {
+    return values[std::ranges::upper_bound(ends, place) - ends.begin()];
+  };
+  for (const double q : quantiles) result.quantiles[q] = quantile(q, moments.count(), at_rank);
+  if (values.empty()) return result;
+  result.min = values.front();
+  result.max = values.back();
+  moments.report(result);
+  return result;
+}
+
+std::vector<Index> ValueCounts::bin(const Binning& binning) const {
+  std::vector<Index> counts(binning.counters());
+  for (const auto& [value, count] : occurring()) counts[binning.counter_of(value)] += count;
+  return counts;
+}
+
+ValueCounter::ValueCounter(DType dtype, const Context& context) {
+  const Index size = counters_per_value << (8 * item_size(dtype));
+  const auto total = std::make_shared<Total>(dtype);
+  const auto look = [size, total, &device = context.device()](const View& voxels, Counters& own) {
+    constexpr Index most = std::numeric_limits<std::uint32_t>::max();
+    for_each_part(voxels, most, [&](const View& part) {
+      if (own.room < part.box.size()) {
+        const std::scoped_lock lock(total->mutex);
+        total->counts.take(own.counts);
+        own.room = most;
+      }
+      own.counts.resize(size);
+      own.room -= part.box.size();
+      device.count_values(part, own.counts);
+    });
+  };
+  const auto survey =
+      std::make_shared<Survey<Counters>>(context, size * Index{sizeof(std::uint32_t)}, look);
+  sink = survey;
+  result = [survey, total] {
+    survey->for_each_state([&](Counters& own) { total->counts.take(own.counts); });
+    return total->counts;
+  };
+}
+
+}  // namespace voxmill

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "statistics/survey.h"
+#include "voxmill/statistics.h"
+
+namespace voxmill {
+
+inline bool is_narrow(DType dtype) {
+  return item_size(dtype) <= 2;
+}
+
+/// How often each value of an 8- or 16-bit type occurs, from which all statistics follow.
+class ValueCounts {
+ public:
+  explicit ValueCounts(DType dtype) : dtype_(dtype), counts_(Index{1} << (8 * item_size(dtype))) {}
+
+  /// Takes counts in the layout of Device::count_values, and zeroes them.
+  void take(std::span<std::uint32_t> counts);
+  void add(const ValueCounts& other);
+
+  /// All but the histogram.
+  Statistics statistics(const std::vector<double>& quantiles) const;
+  /// In the layout of a Binning.
+  std::vector<Index> bin(const Binning& binning) const;
+
+ private:
+  /// The values that occur, with their counts.
+  std::vector<std::pair<double, Index>> occurring() const;
+
+  DType dtype_;
+  std::vector<Index> counts_;  ///< By a voxel's bits.
+};
+
+/// A sink that counts values, and the way to its result once it has had them all.
+struct ValueCounter {
+  ValueCounter(DType dtype, const Context& context);
+
+  SinkPtr sink;
+  std::function<ValueCounts()> result;
+};
+
+}  // namespace voxmill

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "statistics/survey.h"
+#include "voxmill/statistics.h"
+
+// Statistics of 32- and 64-bit voxels, which have too many values for a counter each.
+
+namespace voxmill {
+
+/// All but the histogram. One pass, and for quantiles one more for about each 16 further bits.
+Statistics wide_statistics(const Surveyor& surveyor, const std::vector<double>& quantiles);
+
+}  // namespace voxmill

@@ -1,0 +1,119 @@
+#include "base/error.h"
+#include "volume/step.h"
+
+namespace voxmill {
+namespace {
+
+/// The tables of taps are as long as an axis, and are not counted in the memory budget.
+constexpr Index longest_axis = Index{1} << 24;
+
+Info resampled(Info info, const Shape& shape, Interpolation method) {
+  if (method != Interpolation::nearest) {
+    require_real(info.dtype);
+    if (info.label || info.dtype == DType::boolean) {
+      fail(ErrorKind::mismatch, "labels and masks can be resampled only by the method nearest.");
+    }
+  }
+  for (const int axis : spatial_axes) {
+    if (shape[axis] == info.shape[axis]) continue;
+    if (info.shape[axis] == 0 || std::max(shape[axis], info.shape[axis]) > longest_axis) {
+      fail(ErrorKind::mismatch,
+           "axis {} cannot be resampled from {} voxels to {}: both must be from 1 to {}.",
+           axis_names[axis], info.shape[axis], shape[axis], longest_axis);
+    }
+    info.axes[axis].enlarge(static_cast<double>(info.shape[axis]) /
+                            static_cast<double>(shape[axis]));
+  }
+  check_size(shape, item_size(info.dtype));
+  info.shape = shape;
+  info.forget_shown_plane();
+  return info;
+}
+
+DType working_dtype(DType dtype, Interpolation method) {
+  if (method == Interpolation::nearest) return dtype;
+  return item_size(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
+}
+
+class Resample final : public Step {
+ public:
+  Resample(const Info& input, const Shape& shape, Interpolation method, bool antialias)
+      : Step(resampled(input, shape, method)),
+        method_(method),
+        antialias_(antialias),
+        work_(working_dtype(input.dtype, method)) {
+    // Shrinking comes first and enlarging last, so that x, the dearest axis, has the fewest voxels.
+    const auto add = [&](int axis, bool wanted) {
+      if (wanted)
+        zooms_.emplace_back(axis, Zoom(input.shape[axis], shape[axis], method, antialias));
+    };
+    for (const int axis : {axis_z, axis_y, axis_x}) add(axis, shape[axis] < input.shape[axis]);
+    for (const int axis : {axis_x, axis_y, axis_z}) add(axis, shape[axis] > input.shape[axis]);
+  }
+
+  Json describe() const override {
+    return Json::Object{{"step", "resample"},
+                        {"shape", Json::list(info().present(info().shape))},
+                        {"method", interpolation_name(method_)},
+                        {"antialias", antialias_}};
+  }
+
+  Range input_range(int axis, Range output) const override {
+    const auto found = std::ranges::find(zooms_, axis, &AxisZoom::first);
+    return found == zooms_.end() ? output : found->second.input_range(output);
+  }
+
+  Index input_extent(int axis, Index output) const override {
+    const auto found = std::ranges::find(zooms_, axis, &AxisZoom::first);
+    return found == zooms_.end() ? output : found->second.input_extent(output);
+  }
+
+  Index scratch_bytes(const Shape& output) const override {
+    Shape shape = output;
+    const bool casts = work_ != info().dtype;
+    Index bytes = 0;
+    Index inner = 0;
+    for (std::size_t i = zooms_.size(); i-- > 0;) {
+      const auto& [axis, zoom] = zooms_[i];
+      if (casts || i + 1 < zooms_.size())
+        bytes += Scratch::footprint(product(shape) * item_size(work_));
+      inner = std::max(inner, resample_scratch_bytes(zoom.taps()));
+      shape[axis] = zoom.input_extent(shape[axis]);
+    }
+    return bytes + inner + (casts ? Scratch::footprint(product(shape) * item_size(work_)) : 0);
+  }
+
+  void apply(const View& in, const View& out, const Device& device,
+             Scratch& scratch) const override {
+    Scratch::Frame frame(scratch);
+    const bool casts = work_ != out.dtype;
+    View current = in;
+    if (casts) {
+      current = frame.take(work_, in.box);
+      device.convert(in, current);
+    }
+    for (const auto& [axis, zoom] : zooms_) {
+      const bool is_result = !casts && axis == zooms_.back().first;
+      const View next =
+          is_result ? out : frame.take(work_, current.box.with(axis, out.box.range(axis)));
+      device.resample(std::exchange(current, next), next, axis, zoom.taps(), scratch);
+    }
+    if (current.data != out.data) device.convert(current, out);
+  }
+
+ private:
+  using AxisZoom = std::pair<int, Zoom>;
+
+  Interpolation method_;
+  bool antialias_;
+  DType work_;
+  std::vector<AxisZoom> zooms_;
+};
+
+}  // namespace
+
+StepPtr make_resample(const Info& input, const Shape& shape, Interpolation method, bool antialias) {
+  return std::make_shared<Resample>(input, shape, method, antialias);
+}
+
+}  // namespace voxmill

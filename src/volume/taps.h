@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+
+#include "device/resampling.h"
+
+namespace voxmill {
+
+enum class Interpolation : std::uint8_t { nearest, linear, cubic };
+
+std::string_view interpolation_name(Interpolation method);
+/// Throws for any other name.
+Interpolation parse_interpolation(std::string_view name);
+
+/// One axis of n voxels made into m. Output j samples input position (j + 0.5) n / m - 0.5.
+class Zoom {
+ public:
+  /// With `antialias`, shrinking widens the kernel by n / m.
+  Zoom(Index n, Index m, Interpolation method, bool antialias);
+
+  /// The input under the kernels of a range of outputs.
+  Range input_range(Range output) const {
+    return {reach(output.begin).begin, reach(output.end - 1).end};
+  }
+  Index input_extent(Index outputs) const;
+  const Taps& taps() const { return taps_; }
+
+ private:
+  Range reach(Index j) const;
+  void add_taps(Index j);
+
+  Index n_;
+  Index m_;
+  Interpolation method_;
+  // Distances are whole numbers, in units of 1 / 2m voxel, so that a zero of the kernel is exact.
+  Index unit_;    ///< The distance at which the kernel's argument is 1.
+  Index radius_;  ///< The distance from which on the kernel is 0.
+  Taps taps_;
+};
+
+}  // namespace voxmill

@@ -1,0 +1,63 @@
+// Every instruction set gives the same bits. That those are the right ones is tested from Python.
+
+#include "support.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill::test {
+namespace {
+
+Volume wrap(Voxels& voxels) {
+  const View view = voxels.view();
+  const Shape shape = view.box.shape();
+  return asvolume({view.data, view.dtype, {shape.begin(), shape.end()}});
+}
+
+/// The bytes of a volume, with all NaNs alike.
+std::vector<std::uint64_t> keys_of(const Volume& volume) {
+  const std::vector<Index> shape = volume.shape();
+  std::vector<double> values(shape[2] * shape[3] * shape[4]);
+  volume.astype(DType::float64).read({values.data(), DType::float64, shape});
+  std::vector<std::uint64_t> keys;
+  for (const double value : values) keys.push_back(to_key(value));
+  return keys;
+}
+
+template <class Compute>
+void expect_alike_on_every_target(const Compute& compute) {
+  const auto best = compute();
+  on_every_target([&] { EXPECT_TRUE(compute() == best); });
+}
+
+TEST(Intensity, StepsAgreeOnEveryTarget) {
+  for (const DType dtype : real_dtypes) {
+    SCOPED_TRACE(dtype_name(dtype));
+    Voxels voxels = Voxels::noise(dtype, {1, 1, 5, 9, 77}, 4);
+    const Volume volume = wrap(voxels);
+    for (const double gamma : {1.0, 0.7}) {
+      expect_alike_on_every_target([&] {
+        return keys_of(volume.normalize(
+            {.limits = {{-0.1, 90}}, .gamma = gamma, .ceiling = {}, .to = {-1, 2}}));
+      });
+    }
+    if (dtype == DType::boolean) continue;
+    for (const char* const method : {"nearest", "linear", "cubic"}) {
+      expect_alike_on_every_target(
+          [&] { return keys_of(volume.resample({.shape = {11, 4, 53}, .method = method})); });
+    }
+  }
+}
+
+TEST(Intensity, MeasurementsAgreeOnEveryTarget) {
+  for (const DType dtype : real_dtypes) {
+    SCOPED_TRACE(dtype_name(dtype));
+    Voxels voxels = Voxels::noise(dtype, {1, 1, 1, 30, 333}, 4);
+    const Volume volume = wrap(voxels);
+    const Statistics statistics = volume.statistics();
+    on_every_target(
+        [&] { EXPECT_EQ(volume.limits({0, 1}), std::pair(statistics.min, statistics.max)); });
+    expect_alike_on_every_target([&] { return volume.histogram({.range = {{-2, 2}}}).counts; });
+  }
+}
+
+}  // namespace
+}  // namespace voxmill::test
