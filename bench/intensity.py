@@ -39,12 +39,13 @@ def _silx(image: Array) -> Any:
     return ImageProcessing(template=image)
 
 
-def _histogram(image: Array, work: Callable[[], Any], tolerance: float = 0) -> Trial:
-    """The peers that are given a tolerance put values near an edge on its other side."""
+def _histogram(image: Array, work: Callable[[], Any], exact: bool = False) -> Trial:
+    """Peers that compute in single precision put values on an edge into the bin beside it."""
 
     def check(counts: Array) -> None:
         expected = np.histogram(image.astype("float64"), 256)[0]
-        assert abs(counts - expected).sum() <= tolerance * image.size
+        crossed = abs(np.cumsum(counts - expected))[:-1]
+        assert np.all(crossed <= (0 if exact else np.maximum(expected[:-1], expected[1:])))
 
     return Trial(work, check=check)
 
@@ -53,7 +54,7 @@ def our_histogram(path: Path) -> Trial:
     import voxmill as vm
 
     image = np.load(path)
-    return _histogram(image, lambda: vm.histogram(image)[0])
+    return _histogram(image, lambda: vm.histogram(image)[0], exact=True)
 
 
 def fast_histogram(path: Path) -> Trial:
@@ -61,7 +62,7 @@ def fast_histogram(path: Path) -> Trial:
 
     image = np.load(path)
     flat = image.ravel()
-    return _histogram(image, lambda: histogram1d(flat, 256, (flat.min(), flat.max())), 1e-3)
+    return _histogram(image, lambda: histogram1d(flat, 256, (flat.min(), flat.max())))
 
 
 def fast_histogram_split(path: Path) -> Trial:
@@ -73,18 +74,18 @@ def fast_histogram_split(path: Path) -> Trial:
         limits = _limits_in_parts(image)
         return sum(_in_parts(lambda part: histogram1d(part.ravel(), 256, limits), image))
 
-    return _histogram(image, work, 1e-3)
+    return _histogram(image, work)
 
 
 def numpy_histogram(path: Path) -> Trial:
     image = np.load(path)
-    return _histogram(image, lambda: np.histogram(image, 256)[0], 1e-3)
+    return _histogram(image, lambda: np.histogram(image, 256)[0])
 
 
 def silx_histogram(path: Path) -> Trial:
     image = np.load(path)
     processing = _silx(image)
-    return _histogram(image, lambda: processing.histogram(image, 256)[0], 1e-3)
+    return _histogram(image, lambda: processing.histogram(processing.to_float(image), 256)[0])
 
 
 def histogram(folder: Path) -> None:
@@ -139,7 +140,9 @@ def numpy_normalize_split(path: Path) -> Trial:
 def silx_normalize(path: Path) -> Trial:
     image = np.load(path)
     processing = _silx(image)
-    return _normalize(image, lambda out: np.copyto(out, processing.normalize(processing.to_float(image))))
+    return _normalize(
+        image, lambda out: np.copyto(out, processing.normalize(processing.to_float(image)))
+    )
 
 
 def normalize(folder: Path) -> None:

@@ -191,6 +191,10 @@ class Planner {
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
         choice.cost = total / (overlap ? threads : busy_threads(plan));
+        // Reading a halo twice costs so little that twice the memory must gain 2% to be worth it.
+        if (source_.raw)
+          choice.cost *=
+              1 + 0.02 * std::log2(1 + static_cast<double>(choice.bytes) / (16 * mebibyte));
         if (!best_ || choice.cost < best_->cost * (1 - 1e-9) ||
             (choice.cost < best_->cost * (1 + 1e-9) && choice.bytes < best_->bytes)) {
           best_ = choice;

@@ -59,7 +59,13 @@ void nest_tiles(std::vector<Stage>& stages, const Grid& first) {
 void grow_cells(const Chain& volume, std::vector<Stage>& stages) {
   Shape& cell = stages[0].cell;
   const Shape& tile = stages[0].tiles.cell;
-  while (bytes_in_or_out(volume, cell) < least_cell_bytes) {
+  // Where steps enlarge, their output only passes through the cache, and halos want room.
+  const auto is_small = [&] {
+    const Index input = product(volume.input_extents(cell)) * item_size(volume.source_info().dtype);
+    const Index bytes = bytes_in_or_out(volume, cell);
+    return bytes < least_cell_bytes || (bytes < 4 * least_cell_bytes && 4 * input <= bytes);
+  };
+  while (is_small()) {
     const int axis = axis_to_grow(volume, cell, tile);
     if (axis < 0) break;
     cell[axis] = std::min(2 * cell[axis], tile[axis]);
@@ -241,6 +247,11 @@ Plan lay_out(const Pass& pass, const Tiling& tiling) {
 
 int axis_to_grow(const Chain& volume, const Shape& shape, const Shape& limit) {
   if (shape[axis_x] < std::min<Index>(limit[axis_x], 256)) return axis_x;
+  // Short runs a plane apart are slow to read and to write.
+  const bool whole_rows = shape[axis_x] >= limit[axis_x];
+  if (shape[axis_x] * shape[axis_y] < 4096 && (!whole_rows || shape[axis_y] < limit[axis_y])) {
+    return whole_rows ? axis_y : axis_x;
+  }
   Shape doubled = shape;
   for (int axis = 0; axis < rank; ++axis) doubled[axis] = std::min(2 * shape[axis], limit[axis]);
   const Shape before = volume.input_extents(shape);

@@ -34,8 +34,7 @@ std::pair<long double, long double> low_moments(const KeySums& sums) {
   const long double squares =
       estimate < 0x1p120L ? static_cast<long double>(sums.squares - removed) : estimate;
   const long double fraction = static_cast<long double>(rest) / sums.count;
-  return {fraction,
-          squares - fraction * static_cast<long double>(rest)};
+  return {fraction, squares - fraction * static_cast<long double>(rest)};
 }
 
 long double exact_value(DType dtype, std::uint64_t key) {
@@ -121,7 +120,8 @@ Statistics wide_statistics(const Surveyor& surveyor, const std::vector<double>& 
     }
     const long double step = exact_value(dtype, first + 1) - base;
     const auto [fraction, squares] = low_moments(sums);
- const long double near = exact_value(dtype, first + static_cast<std::uint64_t>(sums.sum / sums.count));
+    const long double near =
+        exact_value(dtype, first + static_cast<std::uint64_t>(sums.sum / sums.count));
     const Search group{moments.count(), std::max(first, total.extremes.least),
                        std::min(first | low_mask, total.extremes.greatest)};
     moments.add(count, near, step * fraction, step * step * squares);

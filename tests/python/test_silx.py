@@ -22,7 +22,9 @@ def test_to_float_and_normalize(processing, dtype):
     image = noise(processing.shape, dtype)
     np.testing.assert_array_equal(vm.to_float(image), processing.to_float(image))
     np.testing.assert_allclose(
-        vm.normalize(image, (-1, 3)), processing.normalize(image.astype("float32"), -1, 3), atol=1e-6
+        vm.normalize(image, (-1, 3)),
+        processing.normalize(image.astype("float32"), -1, 3),
+        atol=1e-6,
     )
 
 
