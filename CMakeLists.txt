@@ -21,6 +21,9 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_options(-ffp-contract=off -fno-math-errno
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)  # false, in its own library
+endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)

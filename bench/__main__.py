@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import convert, intensity, pyramid, timelapse
+from . import convert, intensity, match, pyramid, timelapse
 from .harness import describe_machine
 
 WORKLOADS = {
@@ -12,6 +12,8 @@ WORKLOADS = {
     "histogram": intensity.histogram,
     "normalize": intensity.normalize,
     "timelapse": timelapse.compare,
+    "match": match.compare,
+    "large-match": match.large,
 }
 
 

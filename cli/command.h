@@ -45,5 +45,7 @@ Command info_command();
 Command convert_command();
 Command pyramid_command();
 Command stats_command();
+Command match_command();
+Command pick_command();
 
 }  // namespace voxmill::cli

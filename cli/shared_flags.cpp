@@ -135,6 +135,10 @@ void RunFlags::watch(const std::function<void(const RunOptions&)>& work) const {
   work(options);
 }
 
+void RunFlags::conclude(const std::string& text) const {
+  if (!quiet_) say(text);
+}
+
 void RunFlags::run(const std::string& output, bool dry_run,
                    const std::function<Report(const RunOptions&)>& work) const {
   const auto start = std::chrono::steady_clock::now();
@@ -143,11 +147,11 @@ void RunFlags::run(const std::string& output, bool dry_run,
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   if (dry_run) {
     print(report.plan);
-  } else if (!quiet_ && report.bytes_written > 0) {
-    say("wrote " + format_bytes(static_cast<double>(report.bytes_written)) + " to " + output +
-        " in " + format_duration(elapsed.count()) + ".");
-  } else if (!quiet_) {
-    say("done; no chunk of " + output + " had to be stored.");
+  } else if (report.bytes_written > 0) {
+    conclude("wrote " + format_bytes(static_cast<double>(report.bytes_written)) + " to " + output +
+             " in " + format_duration(elapsed.count()) + ".");
+  } else {
+    conclude("done; no chunk of " + output + " had to be stored.");
   }
 }
 

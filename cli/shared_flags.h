@@ -50,7 +50,10 @@ class RunFlags {
   /// Calls `work` with progress, notes and Ctrl-C wired up.
   void watch(const std::function<void(const RunOptions&)>& work) const;
 
-  /// The same, for work that writes. Prints the plan for a dry run, and otherwise a
+  /// The closing line, unless --quiet.
+  void conclude(const std::string& text) const;
+
+  /// `watch`, for work that writes. Prints the plan for a dry run, and otherwise a
   /// closing line about `output`.
   void run(const std::string& output, bool dry_run,
            const std::function<Report(const RunOptions&)>& work) const;

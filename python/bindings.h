@@ -12,6 +12,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "gil.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::python {
@@ -19,11 +20,18 @@ namespace voxmill::python {
 namespace nb = nanobind;
 
 /// For the functions that touch files or compute.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<GilReleased>;
 
 /// Text that may quote a file name, which need not be UTF-8.
 nb::str decode(std::string_view text);
 
+/// As bytes, which NumPy takes without a Python number for each.
+template <class T>
+nb::bytes bytes_of(const std::vector<T>& values) {
+  return nb::bytes(values.data(), values.size() * sizeof(T));
+}
+
+void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_statistics(nb::module_& module);
 void bind_volume(nb::module_& module);

@@ -44,6 +44,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_options(module);
   python::bind_statistics(module);
   python::bind_volume(module);
+  python::bind_match(module);
   module.def("version", &voxmill::version);
   module.def("parse_bytes", &voxmill::parse_bytes);
   module.def("build_pyramid", &voxmill::build_pyramid, python::WithoutGil());

@@ -7,16 +7,13 @@ namespace {
 
 /// A Python object that the engine may copy and drop while it does not hold the GIL.
 std::shared_ptr<nb::object> share(nb::object object) {
-  return {new nb::object(std::move(object)), [](const nb::object* shared) {
-            const nb::gil_scoped_acquire gil;
-            delete shared;
-          }};
+  return {new nb::object(std::move(object)),
+          [](const nb::object* shared) { with_gil([shared] { delete shared; }); }};
 }
 
 std::function<void(const std::string&)> taking_text(nb::object function) {
   return [callback = share(std::move(function))](const std::string& text) {
-    const nb::gil_scoped_acquire gil;
-    (*callback)(decode(text));
+    with_gil([&] { (*callback)(decode(text)); });
   };
 }
 
@@ -28,9 +25,10 @@ RunOptions make_run_options(int threads, std::int64_t memory, std::string device
   const auto quiet_until = Clock::now() + std::chrono::milliseconds(progress.is_none() ? 50 : 0);
   options.progress = [quiet_until, callback = share(std::move(progress))](const Progress& now) {
     if (Clock::now() < quiet_until) return;
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (!callback->is_none()) (*callback)(now.done, now.total);
+    with_gil([&] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      if (!callback->is_none()) (*callback)(now.done, now.total);
+    });
   };
   options.note = taking_text(std::move(note));
   if (!profile.is_none()) options.profile = taking_text(std::move(profile));

@@ -1,15 +1,6 @@
 #include "bindings.h"
 
 namespace voxmill::python {
-namespace {
-
-/// As bytes, which NumPy takes without a Python number for each.
-template <class T>
-nb::bytes bytes_of(const std::vector<T>& values) {
-  return nb::bytes(values.data(), values.size() * sizeof(T));
-}
-
-}  // namespace
 
 void bind_statistics(nb::module_& module) {
   nb::class_<HistogramOptions>(module, "HistogramOptions")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "voxmill/clang-tidy"
+CLANG_KNOWS = ("-Wno-missing-field-initializers", "-Wno-psabi")
 
 # A folder of src/ includes only from those on earlier lines.
 LAYERS = [
@@ -75,7 +76,11 @@ def system_includes(compiler: str) -> list[str]:
 def tidy(entry: dict[str, str], version: bytes) -> bool:
     """A pass is remembered by the content of all that the file includes."""
     compiler, *words = shlex.split(entry["command"])
-    flags = [word for word in words[: words.index("-o")] if word != "-Wno-maybe-uninitialized"]
+    flags = [
+        word
+        for word in words[: words.index("-o")]
+        if not word.startswith("-Wno-") or word in CLANG_KNOWS
+    ]
     listing = subprocess.check_output([compiler, *flags, "-M", entry["file"]], text=True)
     digest = hashlib.sha256(version + Path(".clang-tidy").read_bytes())
     digest.update(" ".join(flags).replace(str(ROOT), "").encode())

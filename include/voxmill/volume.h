@@ -85,6 +85,7 @@ class VOXMILL_API Volume {
                const RunOptions& run = {}) const;
 
  private:
+  friend State;
   std::shared_ptr<const State> state_;
 };
 

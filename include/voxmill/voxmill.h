@@ -2,7 +2,9 @@
 
 #include "voxmill/dtype.h"
 #include "voxmill/error.h"
+#include "voxmill/match.h"
 #include "voxmill/options.h"
+#include "voxmill/rotations.h"
 #include "voxmill/statistics.h"
 #include "voxmill/volume.h"
 

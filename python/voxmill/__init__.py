@@ -3,8 +3,10 @@
 from . import _voxmill
 from ._errors import Error
 from ._intensity import histogram, normalize, to_float
+from ._match import Match, match, open_match
 from ._open import asvolume, open
 from ._pyramid import build_pyramid
+from ._rotations import rigid_transform, rotation_set
 from ._statistics import Histogram, Statistics
 from ._volume import Volume
 
@@ -13,12 +15,17 @@ __version__: str = _voxmill.version()
 __all__ = [
     "Error",
     "Histogram",
+    "Match",
     "Statistics",
     "Volume",
     "asvolume",
     "build_pyramid",
     "histogram",
+    "match",
     "normalize",
     "open",
+    "open_match",
+    "rigid_transform",
+    "rotation_set",
     "to_float",
 ]

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from . import _voxmill
-from ._errors import BadTypeError, BadValueError
+from ._errors import BadTypeError, BadValueError, OutOfMemoryError
 
 Array = NDArray[Any]
 
@@ -70,8 +70,12 @@ def same_memory(a: Array, b: Array) -> bool:
 def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """The caller's `out` once it is checked, or a new array."""
     if out is None:
-        return np.empty(shape, dtype)
-    if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
+        try:
+            return np.empty(shape, dtype)
+        except (MemoryError, ValueError):
+            raise OutOfMemoryError(f"there is no memory for a result of {shape}.") from None
+    # A Volume speaks DLPack too, but what it hands out is a copy.
+    if not hasattr(out, "__dlpack__") or hasattr(out, "_recipe"):
         raise BadTypeError(f"out must be an array, not {type(out).__name__}.")
     array = to_numpy(out)
     if array.shape != shape or array.dtype != dtype:

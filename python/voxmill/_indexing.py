@@ -44,12 +44,15 @@ def _expand(index: Any, dimensions: int) -> list[Any]:
 
 def position(part: Any, length: int, letter: str) -> int:
     """A single index, counted from the start."""
-    if isinstance(part, bool | np.bool_) or np.ndim(part) or not hasattr(part, "__index__"):
+    try:
+        at = None if isinstance(part, bool | np.bool_) or np.ndim(part) else operator.index(part)
+    except TypeError:
+        at = None
+    if at is None:
         raise BadIndexError(
             f"a volume takes integers, slices, ... and None as indices, not {type(part).__name__}. "
             "Read a window first, and index that."
         )
-    at = operator.index(part)
     if not -length <= at < length:
         raise BadIndexError(f"index {at} is out of bounds for axis {letter} of size {length}.")
     return at % length

@@ -1,6 +1,5 @@
 """Functions from arrays to arrays."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, Literal, Unpack
 
@@ -18,13 +17,17 @@ from ._volume import Volume
 _MOST_AXES = 5
 
 
-def _as_one_volume(array: Array) -> Volume:
+def _as_one_volume(array: Array | Volume) -> Volume:
+    if isinstance(array, Volume):
+        return array
     (merged,) = with_fewest_axes(array)
     return asvolume(merged if merged.ndim <= _MOST_AXES else merged.ravel())
 
 
 def _map(a: Any, out: Any, step: Callable[[Volume], Volume], resources: Resources) -> Any:
     """`step` must treat each voxel alone."""
+    if isinstance(a, Volume):
+        return step(a).read(..., out, **resources)
     array = to_numpy(a)
     if out is None:
         out = np.empty_like(array, np.float32)
@@ -41,7 +44,7 @@ def to_float(a: Any, out: Any = None, **resources: Unpack[Resources]) -> NDArray
     """Casts to float32.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order.
+        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
         out: A float32 array of the same shape, for the result.
         resources: See `Volume`.
     """
@@ -66,7 +69,7 @@ def normalize(
     For the keywords see `Volume.normalize`.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order.
+        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
         to: The range of the result.
         out: A float32 array of the same shape, for the result. It may be `a`.
     """
@@ -95,7 +98,7 @@ def histogram(
     NaN and values outside the range are not counted.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order.
+        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
         bins: How many.
         range: By default that of the finite values; 0.5 either side of a constant, and (0, 1) if
             no value is finite.
@@ -106,22 +109,25 @@ def histogram(
             the channels of a colour image are pooled.
         resources: See `Volume`.
     """
-    array = to_numpy(a)
+    array = a if isinstance(a, Volume) else to_numpy(a)
     run = run_options(resources)
 
-    def count(part: Array, limits: Any) -> Any:
+    def count(part: Array | Volume, limits: Any) -> Any:
         options = fill(_voxmill.HistogramOptions(), bins=bins, range=limits, spacing=spacing)
         return to_histogram(_as_one_volume(part)._native.histogram(options, run))
 
     pooled = count(array, listed(range))
     counts = pooled.counts
     if channel_axis is not None:
-        if not -array.ndim <= operator.index(channel_axis) < array.ndim:
+        if not isinstance(channel_axis, int | np.integer) or abs(channel_axis + 0.5) > array.ndim:
             raise BadValueError(f"channel_axis {channel_axis} is not one of {array.ndim} axes.")
-        channels = np.moveaxis(array, channel_axis, 0)
-        counts = np.empty((len(channels), bins), np.int64)
-        for c, channel in enumerate(channels):
-            counts[c] = count(np.asarray(channel), pooled.edges[[0, -1]].tolist()).counts
+        counts = np.empty((array.shape[channel_axis], bins), np.int64)
+        for c in np.arange(len(counts)):
+            if isinstance(array, Volume):
+                channel: Any = array.crop(**{array.axes[channel_axis]: c})
+            else:
+                channel = np.moveaxis(array, channel_axis, 0)[c, ...]
+            counts[c] = count(channel, pooled.edges[[0, -1]].tolist()).counts
     if out is None:
         return counts, pooled.edges
     output_array(out, counts.shape, counts.dtype)[...] = counts

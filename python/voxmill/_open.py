@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from ._arrays import to_numpy
 from ._errors import BadTypeError, in_python_terms
-from ._options import PathLike, Reals, Resources, check_resources, listed
+from ._options import PathLike, Reals, Resources, check_resources, listed, path_name
 from ._recipe import Recipe
 from ._volume import Volume
 
@@ -31,7 +31,7 @@ def open(
         unit: Of the voxel size, such as "micrometer", in place of the file's.
         resources: Defaults for all that this volume computes; see `Volume`.
     """
-    name = os.fsdecode(path)
+    name = path_name(path)
     if name and "://" not in name:
         # Voxels are read later, perhaps from another working directory.
         name = os.path.join(os.getcwd(), name) if not os.path.isabs(name) else name

@@ -4,17 +4,18 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypedDict, TypeVar
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypedDict, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _voxmill
 from ._errors import BadTypeError, in_python_terms
 
 PathLike = str | os.PathLike[str]
-Integers = int | Sequence[int]
-Reals = float | Sequence[float]
-Pair = Sequence[float]
+Integers = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
+Reals = SupportsFloat | Sequence[SupportsFloat] | NDArray[np.number[Any]]
+Pair = Sequence[SupportsFloat] | NDArray[np.number[Any]]
 
 _Struct = TypeVar("_Struct")
 _log = logging.getLogger("voxmill")
@@ -59,6 +60,24 @@ def parse_factors(factors: Integers | str | None) -> Any:
     return [] if isinstance(factors, str) and factors == "auto" else listed(factors)
 
 
+def _expected(struct: object, name: str) -> str:
+    """What a field takes, from what it holds by default where the name does not tell."""
+    if isinstance(struct, _voxmill.NormalizeOptions) and name == "quantiles":
+        return "two numbers"
+    if isinstance(struct, _voxmill.ResampleOptions) and name == "voxel_size":
+        return "numbers or 'isotropic'"
+    for names, words in {
+        ("limits", "range", "to"): "two numbers",
+        ("cone_axis", "translation"): "a number for each axis",
+        ("levels", "count"): "a whole number",
+        ("chunks", "shards", "factors"): "whole numbers",
+    }.items():
+        if name in names:
+            return words
+    kinds = {bool: "True or False", int: "a whole number", str: "a string", list: "numbers"}
+    return kinds.get(type(getattr(struct, name)), "a number")
+
+
 def fill(struct: _Struct, **fields: object) -> _Struct:
     """Sets the fields that are not None."""
     for name, value in fields.items():
@@ -67,12 +86,17 @@ def fill(struct: _Struct, **fields: object) -> _Struct:
                 setattr(struct, name, value.item() if isinstance(value, np.generic) else value)
         except TypeError:
             shown = value[0] if isinstance(value, list) and len(value) == 1 else value
-            pair = name == "range" or isinstance(struct, _voxmill.NormalizeOptions)
-            expected = (
-                "must be two numbers, not" if pair and isinstance(value, list) else "cannot be"
-            )
-            raise BadTypeError(f"{name} {expected} {shown!r}.") from None
+            raise BadTypeError(
+                f"{name} must be {_expected(struct, name)}, not {shown!r}."
+            ) from None
     return struct
+
+
+def path_name(path: PathLike) -> str:
+    if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path):
+        advice = " For an array, call asvolume." if hasattr(path, "shape") else ""
+        raise BadTypeError(f"this {type(path).__name__} is not a path.{advice}")
+    return os.fsdecode(path)
 
 
 def check_resources(resources: Resources) -> Resources:
@@ -99,20 +123,23 @@ def _note(text: str) -> None:
 
 def run_options(resources: Resources) -> _voxmill.RunOptions:
     threads = check_resources(resources).get("threads")
+    if isinstance(threads, np.integer):
+        threads = int(threads)
     memory = resources.get("memory")
     device = resources.get("device")
     if (memory is not None and type(memory) is not int) or memory == 0:
         memory = _voxmill.parse_bytes(str(memory))
     progress = _as_callback(resources.get("progress"))
+    if progress is False:
+        progress = None
     if progress is not None and not callable(progress):
         raise BadTypeError("progress must be a tqdm bar, or a function of (done, total).")
     profile = sys.stderr.write if resources.get("profile") else None
     try:
         return _voxmill.run_options(
-            threads or 0, memory or 0, device or "auto", progress, _note, profile
+            threads or 0, memory or 0, str(device or "auto"), progress, _note, profile
         )
     except TypeError:
         raise BadTypeError(
-            f"threads and memory must be whole numbers and device a string, "
-            f"not {threads!r}, {memory!r} and {device!r}."
+            f"threads and memory must be whole numbers, not {threads!r} and {memory!r}."
         ) from None

@@ -3,7 +3,7 @@
 from typing import Literal, Unpack
 
 from . import _voxmill
-from ._options import Integers, PathLike, Resources, fill, parse_factors, run_options
+from ._options import Integers, PathLike, Resources, fill, parse_factors, path_name, run_options
 
 
 def build_pyramid(
@@ -35,6 +35,6 @@ def build_pyramid(
         factors=parse_factors(factors),
         dry_run=dry_run,
     )
-    report = _voxmill.build_pyramid(path, options, run_options(resources))
+    report = _voxmill.build_pyramid(path_name(path), options, run_options(resources))
     if dry_run:
         print(report.plan, end="")

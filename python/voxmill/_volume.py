@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, SupportsIndex, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,6 +20,7 @@ from ._options import (
     fill,
     listed,
     parse_factors,
+    path_name,
     run_options,
     whole_numbers,
 )
@@ -110,7 +111,7 @@ class Volume:
         """One for each channel, or none."""
         return tuple(self._native.channel_names())
 
-    def crop(self, **ranges: slice | int) -> Volume:
+    def crop(self, **ranges: slice | SupportsIndex) -> Volume:
         """Keeps a slice of each axis that is named, as in `crop(z=slice(0, 100), t=3)`.
 
         The voxels keep their world positions. An integer leaves its axis with one plane.
@@ -120,11 +121,11 @@ class Volume:
             if letter not in tuple(self.axes):
                 raise BadValueError(f"there is no axis {letter} to crop; the axes are {self.axes}.")
             length = self._shape[self.axes.index(letter)]
-            if isinstance(part, tuple | list):
-                raise BadTypeError(f"crop takes slices, as in {letter}=slice{tuple(part)}.")
+            if not isinstance(part, slice | SupportsIndex):
+                raise BadTypeError(f"crop takes a slice or an integer, not {letter}={part!r}.")
             if isinstance(part, slice):
                 span = _indexing.span(part, length)
-                bounds[letter] = (span.start, span.stop, span.step)
+                bounds[letter] = (span.start, span.stop, max(-1, min(span.step, 2**40)))
             else:
                 at = _indexing.position(part, length, letter)
                 bounds[letter] = (at, at + 1, 1)
@@ -332,7 +333,9 @@ class Volume:
             overwrite=overwrite,
             dry_run=dry_run,
         )
-        report = self._native.write(path, options, run_options(self._resources | resources))
+        report = self._native.write(
+            path_name(path), options, run_options(self._resources | resources)
+        )
         if dry_run:
             print(report.plan, end="")
 

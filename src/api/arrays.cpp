@@ -9,22 +9,6 @@
 namespace voxmill {
 namespace {
 
-/// `axes` says which of the five each of the array's is.
-View view_of(const ArrayView& array, const std::vector<int>& axes) {
-  if (!array.strides.empty() && array.strides.size() != axes.size()) {
-    fail(ErrorKind::invalid_argument, "the array has {} strides for {} axes.", array.strides.size(),
-         axes.size());
-  }
-  Shape shape = ones;
-  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = array.shape[i];
-  check_size(shape, item_size(array.dtype));
-  View view = View::dense(static_cast<std::byte*>(array.data), array.dtype, Box::of(shape));
-  if (view.data == nullptr && !view.box.empty())
-    fail(ErrorKind::invalid_argument, "the array's data is null.");
-  for (std::size_t i = 0; i < array.strides.size(); ++i) view.strides[axes[i]] = array.strides[i];
-  return view;
-}
-
 /// Gives each axis its value from a list that has one for every axis, or is per spatial axis.
 template <class Set>
 void set_per_axis(const Opened& opened, const std::vector<double>& values, std::string_view what,
@@ -49,6 +33,21 @@ void set_per_axis(const Opened& opened, const std::vector<double>& values, std::
 }
 
 }  // namespace
+
+View view_of(const ArrayView& array, const std::vector<int>& axes) {
+  if (!array.strides.empty() && array.strides.size() != axes.size()) {
+    fail(ErrorKind::invalid_argument, "the array has {} strides for {} axes.", array.strides.size(),
+         axes.size());
+  }
+  Shape shape = ones;
+  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = array.shape[i];
+  check_size(shape, item_size(array.dtype));
+  View view = View::dense(static_cast<std::byte*>(array.data), array.dtype, Box::of(shape));
+  if (view.data == nullptr && !view.box.empty())
+    fail(ErrorKind::invalid_argument, "the array's data is null.");
+  for (std::size_t i = 0; i < array.strides.size(); ++i) view.strides[axes[i]] = array.strides[i];
+  return view;
+}
 
 Volume asvolume(const ArrayView& array, const ArrayOptions& options,
                 std::shared_ptr<const void> owner) {

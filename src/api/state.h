@@ -22,6 +22,7 @@ struct Volume::State {
   Chain chain;
   std::shared_ptr<const Origin> origin;
 
+  static const State& of(const Volume& volume) { return *volume.state_; }
   const std::string& name() const { return origin->path.native(); }
 
   /// With the step that `make(info)` returns, unless that is null.
@@ -31,5 +32,8 @@ struct Volume::State {
     return Volume(std::make_shared<State>(State{step ? chain.then(step) : chain, origin}));
   }
 };
+
+/// `axes` says which of the five each of the array's is.
+View view_of(const ArrayView& array, const std::vector<int>& axes);
 
 }  // namespace voxmill

@@ -14,6 +14,9 @@ namespace voxmill {
 /// "512 B", "1.5 MiB".
 std::string format_bytes(std::int64_t bytes);
 
+/// "40 s", "12 min", "3.5 h".
+std::string format_duration(double seconds);
+
 /// "1 level", "3 levels".
 std::string counted(std::int64_t count, std::string_view noun);
 

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/memory.h"
+#include "device/correlator.h"
 #include "device/counting.h"
 #include "device/resampling.h"
 
@@ -25,6 +26,12 @@ struct Normalization {
   double ceiling = 1;
   double first = 0;
   double last = 1;
+};
+
+/// From (x, y, z) to matrix * (x, y, z) + offset; the matrix is row by row.
+struct AffineMap {
+  std::array<double, 9> matrix{};
+  std::array<double, 3> offset{};
 };
 
 /// The arithmetic of the engine, a block at a time. Thread-safe. Every view has rows, and no result
@@ -51,6 +58,14 @@ class Device {
   /// Along one axis, between views of one dtype: float32 or float64, unless there is only one tap.
   virtual void resample(const View& from, const View& to, int axis, const Taps& taps,
                         Scratch& scratch) const = 0;
+
+  /// Samples the B-spline with these coefficients where `map` takes each voxel of `to`. That is 0
+  /// where a tap is outside them, or `where` is 0. All have one dtype, float32 or float64.
+  virtual void transform(const View& spline, int order, const AffineMap& map, const View& to,
+                         const View* where) const = 0;
+
+  virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout) const = 0;
+  virtual TileCost correlator_cost(const TileLayout& layout) const = 0;
 
   virtual Extremes extremes(const View& voxels) const = 0;
 

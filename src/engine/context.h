@@ -22,6 +22,8 @@ class Context {
   Index memory() const { return memory_; }
   /// The part of the cap that is spent before any plan: the program itself, where it counts.
   Index baseline() const { return baseline_; }
+  /// Adds to that what a task holds beside its passes.
+  void reserve(Index bytes) { baseline_ += bytes; }
 
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
   /// is the only line that a user gets.

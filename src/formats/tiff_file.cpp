@@ -142,7 +142,7 @@ struct TiffFile::State {
     // At the bottom of a page, more rows may be stored than are wanted.
     const Index whole = tiled ? TIFFTileSize(tiff()) : TIFFStripSize(tiff());
     const Buffer room(whole > std::ssize(out) ? whole : 0);
-    static const CodecPtr zlib = make_zlib(1);
+    const CodecPtr zlib = make_zlib(1);
     const Index got = naming(name, [&] {
       return zlib->decode(ConstBytes(stored).first(length), room.size() > 0 ? room.bytes() : out);
     });

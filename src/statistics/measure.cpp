@@ -40,6 +40,24 @@ std::vector<Index> count_bins(const Surveyor& surveyor, const Binning& binning) 
   return counts;
 }
 
+/// Refuses, before any of it is allocated, results that the budget has no room for.
+void reserve_results(const Surveyor& surveyor, const StatisticsOptions& options, Index channels) {
+  Context& context = surveyor.context;
+  // A process that is capped as a whole goes on to print them.
+  const Index per_bin = context.options().whole_process ? 160 : 16;
+  const Index bins = options.histogram ? options.histogram->bins : 0;
+  const Index results =
+      (channels + 1) * (per_bin * (bins + std::ssize(options.quantiles)) + 2 * kibibyte);
+  context.reserve(results + 40 * bins + (channels > 0 ? 5 * mebibyte : 0));
+  const Index least = context.baseline() + 32 * bins + 8 * mebibyte;
+  if (results > 4 * mebibyte && least > context.memory()) {
+    fail(ErrorKind::memory,
+         "a memory budget of {} is too small for so many bins. Ask for fewer, or allow at least "
+         "{}M.",
+         format_bytes(context.memory()), ceil_div(least, mebibyte));
+  }
+}
+
 /// A volume without channels is its own only one.
 std::vector<Surveyor> channels_of(const Surveyor& surveyor) {
   const Info& info = surveyor.volume.info();
@@ -115,6 +133,7 @@ Statistics measure(const Surveyor& surveyor, const StatisticsOptions& options) {
   if (options.histogram) check_histogram(*options.histogram);
   require_real(info.dtype);
   const bool per_channel = options.per_channel && info.shape[axis_c] != 1;
+  reserve_results(surveyor, options, per_channel ? info.shape[axis_c] : 0);
   Statistics result =
       (is_narrow(info.dtype) ? measure_narrow : measure_wide)(surveyor, options, per_channel);
   if (options.per_channel && !per_channel) result.channels = std::vector{result};
@@ -139,6 +158,7 @@ Histogram measure_histogram(const Surveyor& surveyor, const HistogramOptions& op
   check_histogram(options);
   const DType dtype = surveyor.volume.info().dtype;
   require_real(dtype);
+  reserve_results(surveyor, {.histogram = options}, 0);
   if (is_narrow(dtype))
     return measure_narrow(surveyor, {.histogram = options}, false).histogram.value_or(Histogram{});
   const auto [least, greatest] = options.range ? *options.range : measure_extremes(surveyor);

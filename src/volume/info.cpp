@@ -10,7 +10,8 @@ void Info::forget_windows() {
     omero.member("channels").element(c).erase("window");
 }
 
-void Info::forget_shown_plane() {
+void Info::forget_display() {
+  forget_windows();
   if (!omero["rdefs"].is_object()) return;
   omero.member("rdefs").erase("defaultT");
   omero.member("rdefs").erase("defaultZ");
@@ -82,7 +83,8 @@ template std::array<double, rank> Info::spread(const std::vector<double>&, std::
                                                double) const;
 
 Info reduced(Info info, const Shape& factors, bool strided) {
-  if (factors != ones) info.forget_shown_plane();
+  if (std::ranges::any_of(spatial_axes, [&](int axis) { return factors[axis] > 1; }))
+    info.forget_display();
   for (int axis = 0; axis < rank; ++axis) {
     info.shape[axis] = ceil_div(info.shape[axis], factors[axis]);
     const auto factor = static_cast<double>(factors[axis]);

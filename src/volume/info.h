@@ -41,8 +41,9 @@ struct Info {
 
   /// For steps that change values.
   void forget_windows();
-  /// For steps that change the shape: the plane that viewers show first may be gone.
-  void forget_shown_plane();
+  /// For steps that change the shape: windows no longer hold, and the plane that viewers show
+  /// first may be gone.
+  void forget_display();
 
   /// The axes that are present, in order.
   std::vector<int> present_axes() const;

@@ -26,7 +26,7 @@ Info resampled(Info info, const Shape& shape, Interpolation method) {
   }
   check_size(shape, item_size(info.dtype));
   info.shape = shape;
-  info.forget_shown_plane();
+  info.forget_display();
   return info;
 }
 

@@ -29,7 +29,8 @@ Info sliced(const Info& input, const Box& box, const Shape& steps) {
   info = reduced(std::move(info), steps, true);
   info.axes[axis_c] = input.axes[axis_c];
   keep_channels(info, box.range(axis_c), steps[axis_c], input.shape[axis_c]);
-  if (info.shape != input.shape) info.forget_shown_plane();
+  if (Box::of(info.shape).with(axis_c, {}) != Box::of(input.shape).with(axis_c, {}))
+    info.forget_display();
   return info;
 }
 

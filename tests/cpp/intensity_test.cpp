@@ -1,5 +1,7 @@
 // Every instruction set gives the same bits. That those are the right ones is tested from Python.
 
+#include <sys/mman.h>
+
 #include "support.h"
 #include "voxmill/voxmill.h"
 
@@ -44,6 +46,24 @@ TEST(Intensity, StepsAgreeOnEveryTarget) {
       expect_alike_on_every_target(
           [&] { return keys_of(volume.resample({.shape = {11, 4, 53}, .method = method})); });
     }
+  }
+}
+
+TEST(Intensity, ResamplingAWindowReadsNothingBeforeIt) {
+  constexpr Index guard = 64 * kibibyte;
+  const Buffer memory(2 * guard);
+  ASSERT_EQ(::mprotect(memory.bytes().data(), guard, PROT_NONE), 0);
+  const Zoom zoom(1000, 600, Interpolation::cubic, true);
+  const Box window = Box::of(ones).with(axis_x, {300, 321});
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const View in = View::dense(&memory.bytes()[guard], dtype,
+                                window.with(axis_x, zoom.input_range(window.range(axis_x))));
+    on_every_target([&] {
+      Voxels out = Voxels::noise(dtype, window.shape(), 1);
+      Scratch scratch;
+      cpu_device().resample(in, out.view().moved_to(window.begin), axis_x, zoom.taps(), scratch);
+      EXPECT_TRUE(is_filled(out.view(), Voxel{}));
+    });
   }
 }
 

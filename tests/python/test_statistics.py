@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import xml.etree.ElementTree as ET
 from fractions import Fraction
@@ -268,3 +269,17 @@ def test_memory_is_bounded():
     result = subprocess.run(["voxmill", "stats", "a.tif", "--memory", "1M"], capture_output=True)
     assert b"least" in result.stderr
     assert list(Path().iterdir()) == [Path("a.tif")]
+
+
+@pytest.mark.parametrize(("shape", "bins"), [((300, 1, 8, 8), 4096), ((1, 1, 8, 8), 10**6)])
+def test_the_results_count_against_the_cap(shape, bins):
+    save_zarr("a.zarr", noise(shape, "float64"))
+    arguments = ("stats", "a.zarr", "--bins", bins, "--json", "--memory")
+    cap = int(re.search(r"at least (\d+)M", refusal(*arguments, "40M"))[1])
+    assert peak_memory(*arguments, f"{cap}M") < cap * 2**20
+
+
+def test_a_crop_gets_a_window_of_its_own():
+    vm.asvolume(np.arange(64, dtype="uint8").reshape(4, 4, 4)).write("a.zarr")
+    vm.open("a.zarr").crop(z=0).write("b.zarr")
+    assert ome("b.zarr")["omero"]["channels"][0]["window"]["max"] == 15

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -145,6 +146,7 @@ def test_dask(volume):
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_work():
     endless = vm.asvolume(np.broadcast_to(noise(2**16, "uint8"), (2**20, 2**14, 2**16)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start deaf to it
     timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
@@ -204,3 +206,37 @@ def test_the_cpp_example_builds_against_an_installed_voxmill():
     )
     assert_same(vm.open("out.zarr")[...], expected[...])
     assert float(median) == np.median(expected[0])
+
+
+@pytest.mark.parametrize("read", ["v[1]", "v.resample(0.05).statistics(progress=lambda *_: 0)"])
+def test_python_exits_cleanly_while_a_daemon_thread_reads(volume, read):
+    script = (
+        "import threading, time, voxmill as vm\nv = vm.open('a.zarr')\n"
+        f"def loop():\n    while True: {read}\n"
+        "threading.Thread(target=loop, daemon=True).start(); time.sleep(0.1)"
+    )
+    assert [subprocess.run([sys.executable, "-c", script]).returncode for _ in range(4)] == [0] * 4
+
+
+def test_array_functions_stream_a_volume_but_do_not_write_to_one(volume):
+    assert_same(vm.histogram(volume, memory="8M")[0], vm.histogram(ARRAY)[0])
+    assert_same(vm.normalize(volume), vm.normalize(ARRAY))
+    with pytest.raises(TypeError, match="out must be an array"):
+        volume.read(out=volume)
+
+
+@pytest.mark.parametrize(
+    ("words", "action"),
+    [
+        ("asvolume", lambda v: vm.open(ARRAY)),
+        ("path", lambda v: v.write(None)),
+        ("path", lambda v: vm.open("a\0b")),
+        ("whole number", lambda v: vm.histogram(ARRAY, "auto")),
+        ("isotropic", lambda v: v.resample("iso")),
+        ("slice or an integer", lambda v: v.crop(z=None)),
+        ("channel_axis", lambda v: vm.histogram(ARRAY, channel_axis=1.0)),
+    ],
+)
+def test_arguments_of_another_type(volume, words, action):
+    with pytest.raises(vm.Error, match=words):
+        action(volume)

@@ -54,6 +54,19 @@ class CpuDevice final : public Device {
     cpu::resample(from, to, axis, taps, scratch);
   }
 
+  void transform(const View& spline, int order, const AffineMap& map, const View& to,
+                 const View* where) const override {
+    cpu::transform(spline, order, map, to, where);
+  }
+
+  std::unique_ptr<Correlator> correlator(const TileLayout& layout) const override {
+    return cpu::make_correlator(layout);
+  }
+
+  TileCost correlator_cost(const TileLayout& layout) const override {
+    return cpu::correlator_cost(layout);
+  }
+
   Extremes extremes(const View& voxels) const override { return cpu::find_extremes(voxels); }
 
   void count_values(const View& voxels, std::span<std::uint32_t> counts) const override {
@@ -112,7 +125,8 @@ class CpuDevice final : public Device {
 }  // namespace
 
 const Device& cpu_device() {
-  static const CpuDevice device;
+  // Never destroyed: a daemon thread of Python may still be at work when the process exits.
+  static const CpuDevice& device = *new CpuDevice();
   return device;
 }
 

@@ -94,7 +94,7 @@ Box halve(const View& from, const View& to) {
 
 #endif
 
-HalveKernel select_halve(DType dtype, Index depth) {
+HalveKernel select_halve(DType dtype, [[maybe_unused]] Index depth) {
   return visit_real(dtype, [&]<class T>(T) -> HalveKernel {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 4) {

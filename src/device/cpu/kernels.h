@@ -52,6 +52,14 @@ void normalize(const View& from, const View& to, const Normalization& n);
 
 void resample(const View& from, const View& to, int axis, const Taps& taps, Scratch& scratch);
 
+using SplineKernel = void (*)(const View& spline, const AffineMap& map, const Shape& at,
+                              Index count, const std::byte* where, std::byte* out);
+void transform(const View& spline, int order, const AffineMap& map, const View& to,
+               const View* where);
+
+std::unique_ptr<Correlator> make_correlator(const TileLayout& layout);
+TileCost correlator_cost(const TileLayout& layout);
+
 using ExtremesKernel = void (*)(const std::byte* run, Index count, Extremes& extremes);
 Extremes find_extremes(const View& voxels);
 

@@ -98,9 +98,11 @@ void across_rows(const View& from, const View& to, int axis, const Taps& taps, S
 }
 
 /// `in` starts at input position `start`, and `out` at output `begin`.
-template <class Tag, class T>
-HWY_INLINE Index gather_vectors(Tag d, const T* in, Index start, const Taps& taps, T* out,
-                                Index begin, Index at, Index count) {
+template <class T>
+HWY_INLINE void gather_row(const T* in, Index start, const Taps& taps, T* out, Index begin,
+                           Index count) {
+  using Tag = hn::ScalableTag<T>;
+  const Tag d;
   const hn::RebindToSigned<Tag> di;
   const hn::Rebind<std::int32_t, Tag> d32;
   const auto origin = hn::Set(d32, static_cast<std::int32_t>(start));
@@ -116,6 +118,7 @@ HWY_INLINE Index gather_vectors(Tag d, const T* in, Index start, const Taps& tap
   const T* const weights = weights_of<T>(taps) + begin;
   const Index outputs = taps.outputs;
   const Index width = taps.width;
+  Index at = 0;
   for (const Index step = hn::MaxLanes(d); at + step <= count; at += step) {
     const auto first = fetch(positions + at);
     auto rest = hn::Zero(d);
@@ -125,7 +128,15 @@ HWY_INLINE Index gather_vectors(Tag d, const T* in, Index start, const Taps& tap
     }
     hn::StoreU(finish(first, rest), d, out + at);
   }
-  return at;
+  // The same arithmetic. A gather of part of a vector would still fetch its other lanes, from
+  // anywhere.
+  for (; at < count; ++at) {
+    const T first = in[positions[at] - start];
+    T rest = 0;
+    for (Index k = 1, tap = at + outputs; k < width; ++k, tap += outputs)
+      rest += (in[positions[tap] - start] - first) * weights[tap];
+    out[at] = std::isinf(first) ? first : first + rest;
+  }
 }
 
 template <class T>
@@ -137,8 +148,7 @@ void along_rows(const View& from, const View& to, const Taps& taps) {
     T* const out = reinterpret_cast<T*>(to.at(at));
     at[axis_x] = start;
     const T* const in = reinterpret_cast<const T*>(from.at(at));
-    const Index done = gather_vectors(hn::ScalableTag<T>(), in, start, taps, out, begin, 0, count);
-    gather_vectors(hn::CappedTag<T, 1>(), in, start, taps, out, begin, done, count);
+    gather_row(in, start, taps, out, begin, count);
   });
 }
 

@@ -1,0 +1,144 @@
+"""Sets of rotations, and rotating arrays.
+
+Matrices act on column vectors (x, y, z), as RELION's do, while arrays are z, y, x. They are active:
+about a centre c, an array t becomes t(c + R^-1 (u - c)).
+"""
+
+from numbers import Real
+from typing import Any, Literal, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _voxmill
+from ._arrays import Array, output_array, view_of
+from ._errors import BadTypeError, BadValueError
+from ._open import asvolume
+from ._options import Reals, Resources, fill, listed, run_options
+from ._volume import Volume
+
+
+def as_volume(array: Any) -> Volume:
+    return array if isinstance(array, Volume) else asvolume(array)
+
+
+def as_matrices(rotations: Any) -> NDArray[np.float64]:
+    """N x 3 x 3, from one matrix or several, of a plane or of space, or from SciPy's Rotation."""
+    try:
+        given = np.asarray(getattr(rotations, "as_matrix", lambda: rotations)(), np.float64)
+    except (TypeError, ValueError):
+        raise BadTypeError("rotations must be matrices of numbers.") from None
+    if given.ndim not in (2, 3) or given.shape[-2:] not in ((2, 2), (3, 3)) or not given.size:
+        raise BadValueError(f"rotations must be matrices, of shape (N, 3, 3), not {given.shape}.")
+    side = given.shape[-1]
+    matrices = np.tile(np.eye(3), (given.size // side**2, 1, 1))
+    matrices[:, :side, :side] = given
+    return matrices
+
+
+def from_bytes(matrices: bytes) -> NDArray[np.float64]:
+    return np.frombuffer(matrices, np.float64).reshape(-1, 3, 3).copy()
+
+
+def rotation_set(
+    angular_step: float,
+    symmetry: str = "C1",
+    *,
+    cone: float | None = None,
+    cone_axis: Reals = (0.0, 0.0, 1.0),
+    dimensions: Literal[2, 3] = 3,
+) -> NDArray[np.float64]:
+    """Returns N x 3 x 3 matrices that cover all orientations. The first is the identity.
+
+    Args:
+        angular_step: In degrees, from 1 on. No orientation is farther than this from a member, or
+            from one that the symmetry makes equal to it.
+        symmetry: Of the template: "Cn", "Dn", "T", "O" or "I", with RELION's axes.
+        cone: In degrees. Covers only the orientations whose z axis is within this of `cone_axis`.
+        cone_axis: x, y, z. The first member takes z to it.
+        dimensions: With 2, only rotations about z, for planes.
+    """
+    if not isinstance(angular_step, Real):
+        raise BadTypeError(f"angular_step must be a number, not {angular_step!r}.")
+    options = fill(
+        _voxmill.RotationOptions(),
+        symmetry=symmetry,
+        cone=cone,
+        cone_axis=listed(cone_axis),
+        dimensions=dimensions,
+    )
+    return from_bytes(_voxmill.rotation_set(float(angular_step), options))
+
+
+@overload
+def rigid_transform(
+    a: Any,
+    rotation: ArrayLike,
+    translation: Reals | None = None,
+    order: int = 3,
+    centre: Literal["box", "mass"] = "box",
+    mask: None = None,
+    out: Any = None,
+    **resources: Unpack[Resources],
+) -> Array: ...
+@overload
+def rigid_transform(
+    a: Any,
+    rotation: ArrayLike,
+    translation: Reals | None = None,
+    order: int = 3,
+    centre: Literal["box", "mass"] = "box",
+    *,
+    mask: ArrayLike,
+    out: Any = None,
+    **resources: Unpack[Resources],
+) -> tuple[Array, Array]: ...
+def rigid_transform(
+    a: Any,
+    rotation: ArrayLike,
+    translation: Reals | None = None,
+    order: int = 3,
+    centre: Literal["box", "mass"] = "box",
+    mask: ArrayLike | None = None,
+    out: Any = None,
+    **resources: Unpack[Resources],
+) -> Any:
+    """Rotates a plane or a volume, and then moves it. Outside, it is 0.
+
+    The result is that of `scipy.ndimage.affine_transform` with `mode="grid-constant"`: float64 for
+    a float64 array, and otherwise float32. With a mask, the result and the moved mask are returned.
+
+    Args:
+        a: An array or a `Volume`, of two or three axes.
+        rotation: 3 x 3, acting on (x, y, z); for a plane also 2 x 2.
+        translation: x, y and z, in voxels; for a plane x and y.
+        order: Of the B-spline, from 0 to 5.
+        centre: "box" is voxel n // 2, and "mass" the centre of mass of `a`.
+        mask: Moves with `a`. It is not prefiltered, so it stays within its range.
+        out: For the result. It may be `a`.
+        resources: See `Volume`.
+    """
+    volume = as_volume(a)
+    matrices = as_matrices(rotation)
+    if len(matrices) != 1:
+        raise BadValueError(f"rotation must be one matrix, not {len(matrices)}.")
+    shift = listed(translation)
+    if shift is not None and len(shift) not in (volume.ndim, 3):
+        raise BadValueError(f"translation must be x, y and z, not {translation!r}.")
+    dtype = np.dtype(np.float64 if volume.dtype == np.float64 else np.float32)
+    result = output_array(out, volume.shape, dtype)
+    options = fill(
+        _voxmill.TransformOptions(),
+        rotation=matrices.ravel().tolist(),
+        translation=shift and [*shift, 0][:3],
+        order=order,
+        centre=centre,
+    )
+    if mask is not None:
+        # A copy, as `out` may be the mask's memory, and is written before that is read.
+        weights = asvolume(as_volume(mask).read())
+        moved = np.empty(weights.shape, dtype)
+        fill(options, mask=weights._native, mask_out=view_of(moved))
+    _voxmill.rigid_transform(volume._native, view_of(result), options, run_options(resources))
+    result = result if out is None else out
+    return result if mask is None else (result, moved)

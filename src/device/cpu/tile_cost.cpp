@@ -1,0 +1,54 @@
+#include "device/cpu/fft_plan.h"
+#include "device/cpu/tile_geometry.h"
+
+namespace voxmill::cpu {
+namespace {
+
+// Processor cycles per element, roughly as measured with AVX2.
+constexpr double multiplying = 2;
+constexpr double transposition = 4;
+constexpr double scoring = 6;
+constexpr double memory_trip = 5;
+constexpr double call = 40;
+
+double fft_cycles(Index length) {
+  double cycles = 0;
+  for (const int radix : fft_radices(length)) cycles += radix >= 5 ? 4.2 : 3.1;
+  return cycles * static_cast<double>(length) + call;
+}
+
+/// 1 while something fits a cache, and up to 1 + `most` as it outgrows that.
+double spill(Index bytes, Index cache, double most) {
+  return 1 + most * std::max(0.0, 1 - static_cast<double>(cache) / static_cast<double>(bytes));
+}
+
+}  // namespace
+
+TileCost tile_cost(const TileLayout& layout, Index lanes) {
+  const TileGeometry g(layout, lanes);
+  const Index element = 2 * lanes * (layout.float64 ? 8 : 4);
+  const auto real = [](Index count) { return static_cast<double>(count); };
+  const auto along = [&](int axis, int buffers) {
+    return fft_cycles(layout.size[axis]) *
+           spill(buffers * layout.size[axis] * element, 32 * kibibyte, 0.7);
+  };
+  const auto plane = [&](Index rows) {
+    const double blocks = real(ceil_div(rows, lanes));
+    return real(g.x_blocks) * along(axis_y, 1) +
+           blocks * (along(axis_x, 1) + transposition * real(g.row));
+  };
+  const double depth = real(layout.size[axis_z]);
+  const double planes = real(layout.valid[axis_z]);
+  const double columns =
+      real(g.columns) * ((g.images + g.terms) * along(axis_z, 2) +
+                         depth * (g.images * memory_trip + g.terms * multiplying) +
+                         g.terms * planes * 2 * memory_trip);
+  const double in_cache = spill(g.terms * g.spatial * element, 400 * kibibyte, 0.35);
+  const double kernels = g.images * real(layout.kernel[axis_z]) *
+                         (plane(layout.kernel[axis_y]) + memory_trip * real(g.columns));
+  const double outputs = planes * (g.terms * plane(layout.valid[axis_y]) * in_cache +
+                                   (scoring + memory_trip) * real(g.outputs));
+  return {g.shared * element, g.own * element, columns + kernels + outputs};
+}
+
+}  // namespace voxmill::cpu

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/context.h"
+#include "volume/chain.h"
+
+namespace voxmill {
+
+/// A plane or a volume that a search reads, a box at a time.
+class Input {
+ public:
+  /// `role` is what errors call it. Throws unless it has y and x, and one time point and channel.
+  Input(Chain volume, std::string file, std::string_view role);
+
+  const Info& info() const { return volume_.info(); }
+  const Chain& volume() const { return volume_; }
+  const Shape& shape() const { return info().shape; }
+  const std::string& file() const { return file_; }
+
+  /// In angstroms; nothing if it has none with a unit. Throws unless the voxels are cubes.
+  std::optional<double> voxel_size() const;
+
+  /// Casts to the dtype of `out`, whose box says what to read.
+  void read(const View& out, Context& context) const;
+  /// A budget within which any box can be read.
+  Index reading_bytes(const Context& context) const;
+
+ private:
+  Chain volume_;
+  std::string file_;
+  std::string role_;
+};
+
+/// For the reads that are part of a longer task: silent, and with a budget of their own.
+Context quiet_context(const Context& context, Index memory);
+
+}  // namespace voxmill

@@ -1,0 +1,189 @@
+#include "match/particle.h"
+
+#include <numeric>
+
+#include "base/error.h"
+
+namespace voxmill {
+namespace {
+
+constexpr std::array<std::string_view, 4> score_names{"flc", "cc", "lcc", "mcc"};
+/// Headers give one voxel size with different last digits.
+constexpr double same_size = 1e-3;
+
+Patch read_patch(const Input& input, std::string_view role, const Context& context) {
+  Patch patch(input.shape());
+  Context reading = quiet_context(context, input.reading_bytes(context));
+  input.read(patch.view(), reading);
+  if (!std::ranges::all_of(patch.values, [](double value) { return std::isfinite(value); })) {
+    fail(ErrorKind::mismatch, "{} holds NaN or infinite values.", role);
+  }
+  return patch;
+}
+
+Patch read_mask(const Input& mask, const Input& particle, const Context& context) {
+  if (mask.shape() != particle.shape()) {
+    fail(ErrorKind::mismatch, "the mask is {}, but the template is {}. They must have one shape.",
+         mask.info().format(mask.shape()), particle.info().format(particle.shape()));
+  }
+  Patch patch = read_patch(mask, "the mask", context);
+  const auto [least, greatest] = std::ranges::minmax(patch.values);
+  // Masks that were filtered or resampled ring a little.
+  if (least < -0.05 * std::max(greatest, 0.0))
+    fail(ErrorKind::mismatch, "the mask has negative values, down to {:.3g}.", least);
+  if (greatest <= 0) fail(ErrorKind::mismatch, "the mask is empty: all of it is 0.");
+  for (double& value : patch.values) value = std::max(value, 0.0) / greatest;
+  return patch;
+}
+
+double zoom_ratio(const Input& tomogram, const Input& particle, const Context& context) {
+  const auto wanted = tomogram.voxel_size();
+  const auto given = particle.voxel_size();
+  if (wanted && !given)
+    context.note("the template states no voxel size, and is taken to have the tomogram's.");
+  if (!wanted || !given || std::abs(*given / *wanted - 1) <= same_size) return 1;
+  context.note(fmt::format(
+      "the template is resampled from voxels of {:.6g} angstroms to the tomogram's {:.6g}.", *given,
+      *wanted));
+  return *given / *wanted;
+}
+
+void check_fit(const Input& tomogram, const Input& particle, double ratio) {
+  const Shape& shape = particle.shape();
+  if ((shape[axis_z] == 1) != (tomogram.shape()[axis_z] == 1) && shape[axis_z] == 1) {
+    fail(ErrorKind::mismatch, "the template is a plane, but the tomogram is a volume.");
+  }
+  Shape zoomed = shape;
+  for (const int axis : spatial_axes) {
+    if (shape[axis] > 1)
+      zoomed[axis] = std::llround(std::min(static_cast<double>(shape[axis]) * ratio, 1e15));
+  }
+  const std::string size =
+      particle.info().format(zoomed) + (ratio == 1 ? "" : " at the tomogram's voxel size");
+  if (std::ranges::any_of(spatial_axes,
+                          [&](int axis) { return zoomed[axis] > tomogram.shape()[axis]; })) {
+    fail(ErrorKind::mismatch, "the template is {}, and larger than the tomogram, which is {}.",
+         size, tomogram.info().format(tomogram.shape()));
+  }
+  if (std::ranges::any_of(spatial_axes, [&](int axis) {
+        return (axis != axis_z || shape[axis] > 1) && zoomed[axis] < 3;
+      })) {
+    fail(ErrorKind::mismatch, "the template is only {}. Check both voxel sizes.", size);
+  }
+}
+
+/// The mean and the deviation under weights whose sum is 1.
+std::pair<double, double> moments(const std::vector<double>& values,
+                                  const std::vector<double>& weights) {
+  const double mean = std::transform_reduce(values.begin(), values.end(), weights.begin(), 0.0);
+  const auto square = [mean](double value, double weight) {
+    return weight * (value - mean) * (value - mean);
+  };
+  return {mean, std::sqrt(std::transform_reduce(values.begin(), values.end(), weights.begin(), 0.0,
+                                                std::plus(), square))};
+}
+
+void divide_by_sum(std::vector<double>& weights) {
+  const double sum = std::reduce(weights.begin(), weights.end());
+  const double share = sum > 0 ? 1 / sum : 0;
+  for (double& weight : weights) weight *= share;
+}
+
+View view_of(std::vector<double>& values, const Shape& shape) {
+  values.resize(product(shape));
+  return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, Box::of(shape));
+}
+
+}  // namespace
+
+std::string_view score_name(Score score) {
+  return score_names.at(static_cast<std::size_t>(score));
+}
+
+Score parse_score(std::string_view name) {
+  const auto* const found = std::ranges::find(score_names, name);
+  if (found == score_names.end())
+    fail(ErrorKind::invalid_argument, "'{}' is not a score. Choose from {}.", name,
+         fmt::join(score_names, ", "));
+  return static_cast<Score>(found - score_names.begin());
+}
+
+Particle::Particle(const Input& tomogram, const Input& particle, const std::optional<Input>& mask,
+                   Score score, int order, const Context& context)
+    : score_(score), order_(order) {
+  const double ratio = zoom_ratio(tomogram, particle, context);
+  Patch patch = naming(particle.file(), [&] {
+    check_fit(tomogram, particle, ratio);
+    return read_patch(particle, "the template", context);
+  });
+  if (mask) mask_ = naming(mask->file(), [&] { return read_mask(*mask, particle, context); });
+  if (ratio != 1) patch = zoom_template(patch, ratio);
+  if (ratio != 1 && mask) mask_ = zoom_mask(mask_, ratio);
+  if (!mask) mask_ = soft_sphere(patch);
+  if (mask && !normalises())
+    context.note(fmt::format("{} uses no mask, except for the default step and distance.",
+                             score_name(score)));
+  spherical_ = is_spherical(mask_);
+  divide_by_sum(mask_.values);
+
+  const auto [least, greatest] = std::ranges::minmax(patch.values);
+  scale_ = std::max(-least, greatest);
+  for (double& value : patch.values) value /= scale_;
+  if (least == greatest || (normalises() && moments(patch.values, mask_.values).second < 1e-9)) {
+    naming(particle.file(), [&, constant = least == greatest] {
+      fail(ErrorKind::mismatch, "the template is constant{}, so there is nothing to look for.",
+           constant ? "" : " under the mask");
+    });
+  }
+  kernel_shape_ = score == Score::lcc ? laplacian(patch, 1).shape : patch.shape;
+  copy(patch.view(), splines_.emplace_back(shape(), DType::float64, order, true).voxels());
+  splines_[0].prefilter(1);
+  if (!spherical_)
+    copy(mask_.view(), splines_.emplace_back(shape(), DType::float64, order, false).voxels());
+}
+
+Scoring Particle::scoring() const {
+  if (score_ == Score::mcc) return Scoring::both_masks;
+  return score_ == Score::flc && !spherical_ ? Scoring::moving_mask : Scoring::plain;
+}
+
+void Particle::rotate(const Rotation& rotation, const Device& device, Kernels& kernels) const {
+  const AffineMap map = rigid_map(rotation, box_centre(shape()));
+  auto& [values, weights, squares] = kernels.arrays;
+  if (score_ == Score::cc) {
+    splines_[0].sample(map, view_of(values, shape()), device);
+    return;
+  }
+  if (score_ == Score::lcc) {
+    // The tomogram's Laplacian is folded into the kernel, which is the same and spares a pass.
+    Patch rotated(shape());
+    splines_[0].sample(map, rotated.view(), device);
+    values = laplacian(laplacian(rotated, 0), 1).values;
+    return;
+  }
+  if (spherical_ && weights.empty()) weights = mask_.values;
+  const View where = view_of(weights, shape());
+  if (!spherical_) {
+    splines_[1].sample(map, where, device);
+    divide_by_sum(weights);
+  }
+  splines_[0].sample(map, view_of(values, shape()), device, &where);
+  const auto [mean, deviation] = moments(values, weights);
+  const double scale = deviation > 1e-12 ? 1 / deviation : 0;
+  if (score_ == Score::mcc) squares.resize(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double standard = (values[i] - mean) * scale;
+    values[i] = weights[i] * standard;
+    if (score_ == Score::mcc) squares[i] = values[i] * standard;
+  }
+}
+
+Index Particle::shared_bytes() const {
+  return 3 * Spline::bytes(shape(), DType::float64, order_, true);
+}
+
+Index Particle::thread_bytes() const {
+  return 6 * product(kernel_shape_) * Index{sizeof(double)};
+}
+
+}  // namespace voxmill

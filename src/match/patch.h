@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "base/view.h"
+
+namespace voxmill {
+
+/// A template or a mask: a small dense array whose centre is voxel floor(n / 2).
+struct Patch {
+  explicit Patch(const Shape& size = ones) : shape(size), values(product(size)) {}
+
+  View view() {
+    return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, Box::of(shape));
+  }
+  bool is_plane() const { return shape[axis_z] == 1; }
+
+  Shape shape;
+  std::vector<double> values;
+};
+
+/// Whether rotating about the centre leaves it as it is: its values follow from the radius alone,
+/// and are 0 where the box cuts a sphere.
+bool is_spherical(const Patch& mask);
+
+/// As far as the mask has half of its greatest value, in voxels.
+double mask_radius(const Patch& mask);
+
+/// A sphere round what stands out from the template's background, with a soft edge, within the box.
+Patch soft_sphere(const Patch& particle);
+
+/// With voxels `ratio` times as many along each axis, and the centre where it was.
+Patch zoom_template(const Patch& particle, double ratio);
+/// Likewise. It stays within 0 and 1, and a sphere stays one.
+Patch zoom_mask(const Patch& mask, double ratio);
+
+/// The sum of the neighbours less as many times the voxel, with 0 outside, in a box that is
+/// `margin` larger on every side.
+Patch laplacian(const Patch& patch, Index margin);
+
+}  // namespace voxmill

@@ -1,0 +1,119 @@
+#include "base/error.h"
+#include "match/picking.h"
+
+namespace voxmill {
+namespace {
+
+/// A STAR value is quoted if it would otherwise be several, or be taken for a keyword or a comment.
+std::string star_text(const std::string& text) {
+  const std::string lower = to_lower(text);
+  const bool plain = !text.empty() && text.find_first_of(" \t'\"#") == std::string::npos &&
+                     std::string_view("_$;[]").find(text[0]) == std::string_view::npos &&
+                     !lower.starts_with("data_") && !lower.starts_with("loop_") &&
+                     !lower.starts_with("save_");
+  const bool has_double = text.find('"') != std::string::npos;
+  if (text.find_first_of("\r\n") != std::string::npos ||
+      (has_double && text.find('\'') != std::string::npos)) {
+    fail(ErrorKind::mismatch,
+         "a STAR file cannot hold the tomogram's name, with its line break or both kinds of quote. "
+         "Pass --name.");
+  }
+  return plain ? text : has_double ? "'" + text + "'" : '"' + text + '"';
+}
+
+/// `coordinate(position, length)` is what the columns of `prefix`, X, Y or Z, and `suffix` hold.
+template <class Coordinate>
+std::string star(const std::vector<Pick>& picks, const MatchRecord& record,
+                 std::string_view name_column, const std::string& name, std::string_view prefix,
+                 std::string_view suffix, const Coordinate& coordinate) {
+  std::vector<std::string> columns{std::string(name_column)};
+  for (const char axis : {'X', 'Y', 'Z'})
+    columns.push_back(fmt::format("{}{}{}", prefix, axis, suffix));
+  columns.insert(columns.end(),
+                 {"rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi", "rlnAutopickFigureOfMerit"});
+  std::string text = "# version 30001\n\ndata_particles\n\nloop_\n";
+  for (std::size_t i = 0; i < columns.size(); ++i)
+    text += fmt::format("_{} #{}\n", columns[i], i + 1);
+  const std::string quoted = star_text(name);
+  const auto along = [&](double position, int axis) {
+    return coordinate(position, static_cast<double>(record.shape[axis]));
+  };
+  for (const Pick& p : picks) {
+    text += fmt::format("{} {:.6f} {:.6f} {:.6f} {:.6f} {:.6f} {:.6f} {:.7g}\n", quoted,
+                        along(p.x, axis_x), along(p.y, axis_y), along(p.z, axis_z), p.rot, p.tilt,
+                        p.psi, p.score);
+  }
+  return text;
+}
+
+/// Dynamo turns the template clockwise about z, its new x and its new z: R = Rz(-tdrot) Rx(-tilt)
+/// Rz(-narot). A turn about y is one about x between two quarter turns.
+std::string dynamo(const std::vector<Pick>& picks) {
+  std::string text;
+  Index tag = 0;
+  for (const Pick& p : picks) {
+    text += fmt::format(
+        "{} 1 1 0 0 0 {:.6f} {:.6f} {:.6f} {:.7g} 0 0 0 0 0 0 0 0 0 1 0 1 0 {:.6f} {:.6f} {:.6f} 0 "
+        "0 0 0 0 0 0 0 0\n",
+        ++tag, std::remainder(p.psi - 90, 360), p.tilt, std::remainder(p.rot + 90, 360), p.score,
+        p.x + 1, p.y + 1, p.z + 1);
+  }
+  return text;
+}
+
+std::string tsv(const std::vector<Pick>& picks) {
+  std::string text = "x\ty\tz\trot\ttilt\tpsi\tscore\n";
+  for (const Pick& p : picks)
+    text += fmt::format("{:.4f}\t{:.4f}\t{:.4f}\t{:.6f}\t{:.6f}\t{:.6f}\t{:.7g}\n", p.x, p.y, p.z,
+                        p.rot, p.tilt, p.psi, p.score);
+  return text;
+}
+
+}  // namespace
+
+std::string format_picks(const Path& path, const std::vector<Pick>& picks,
+                         const MatchRecord& record, const ExportOptions& options,
+                         const Context& context) {
+  const std::string ending = to_lower(path.extension().native());
+  const std::string format = !options.format.empty() ? options.format
+                             : ending == ".tbl"      ? "dynamo"
+                             : ending == ".tsv"      ? "tsv"
+                                                     : "relion5";
+  const std::string name = options.name.empty() ? record.name : options.name;
+  if (options.tilt_pixel_size && (format != "relion4" || !(*options.tilt_pixel_size > 0))) {
+    fail(ErrorKind::invalid_argument,
+         "the tilt series' pixel size is for the format relion4, and must be positive.");
+  }
+  if (format == "tsv") return tsv(picks);
+  if (format == "dynamo") return dynamo(picks);
+  if (format == "warp") {
+    return star(picks, record, "rlnMicrographName",
+                name.ends_with(".tomostar") ? name : name + ".tomostar", "rlnCoordinate", "",
+                [](double position, double length) { return position / length; });
+  }
+  if (format != "relion5" && format != "relion4") {
+    fail(ErrorKind::invalid_argument,
+         "'{}' is not a format of picks. Choose from relion5, relion4, warp, dynamo, tsv.", format);
+  }
+  if (!record.voxel_size && (format == "relion5" || options.tilt_pixel_size)) {
+    fail(ErrorKind::mismatch, "{} needs the tomogram's voxel size, and the search had none.",
+         format);
+  }
+  const double size = record.length_per_voxel();
+  if (format == "relion5") {
+    return star(picks, record, "rlnTomoName", name, "rlnCenteredCoordinate", "Angst",
+                [size](double position, double length) {
+                  return length > 1 ? (position - length / 2) * size : 0;
+                });
+  }
+  if (!options.tilt_pixel_size) {
+    context.note(
+        "RELION 4 counts pixels of the unbinned tilt series, and these are taken to be the "
+        "tomogram's voxels. If it is binned, pass --tilt-pixel-size.");
+  }
+  return star(picks, record, "rlnTomoName", name, "rlnCoordinate", "",
+              [binning = size / options.tilt_pixel_size.value_or(size)](
+                  double position, double /*length*/) { return position * binning; });
+}
+
+}  // namespace voxmill

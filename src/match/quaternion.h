@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "voxmill/rotations.h"
+
+namespace voxmill {
+
+inline constexpr double degree = std::numbers::pi / 180;
+
+/// A rotation as a point on the sphere in four dimensions, where q and -q are the same. The arc
+/// between two points is half of the angle between their rotations.
+struct Quaternion {
+  double w = 1;
+  double x = 0;
+  double y = 0;
+  double z = 0;
+
+  static Quaternion about(double x, double y, double z, double angle) {
+    const double scale = std::sin(angle / 2) / std::hypot(x, y, z);
+    return {std::cos(angle / 2), x * scale, y * scale, z * scale};
+  }
+
+  Quaternion operator+(const Quaternion& b) const { return {w + b.w, x + b.x, y + b.y, z + b.z}; }
+  Quaternion operator*(double k) const { return {w * k, x * k, y * k, z * k}; }
+  /// First `b`, then this.
+  Quaternion operator*(const Quaternion& b) const {
+    return {w * b.w - x * b.x - y * b.y - z * b.z, w * b.x + x * b.w + y * b.z - z * b.y,
+            w * b.y - x * b.z + y * b.w + z * b.x, w * b.z + x * b.y - y * b.x + z * b.w};
+  }
+
+  double dot(const Quaternion& b) const { return w * b.w + x * b.x + y * b.y + z * b.z; }
+  /// The cosine of the arc to `b`.
+  double nearness(const Quaternion& b) const { return std::abs(dot(b)); }
+  bool same(const Quaternion& b) const { return nearness(b) > 1 - 1e-12; }
+  Quaternion normalized() const { return *this * (1 / std::sqrt(dot(*this))); }
+  /// Of q and -q, the one nearer to `b`.
+  Quaternion facing(const Quaternion& b) const { return dot(b) < 0 ? *this * -1.0 : *this; }
+
+  Rotation matrix() const {
+    return {1 - 2 * (y * y + z * z), 2 * (x * y - w * z),     2 * (x * z + w * y),
+            2 * (x * y + w * z),     1 - 2 * (x * x + z * z), 2 * (y * z - w * x),
+            2 * (x * z - w * y),     2 * (y * z + w * x),     1 - 2 * (x * x + y * y)};
+  }
+};
+
+using Quaternions = std::vector<Quaternion>;
+
+/// The rotations of a point group, the identity first. Throws for a name that is none.
+Quaternions point_group(std::string_view name);
+
+/// Throws unless each is a rotation, and with `planar` one about z.
+void check_rotations(const std::vector<Rotation>& rotations, bool planar);
+
+/// RELION's rot, tilt and psi, in degrees: R = Rz(-psi) Ry(-tilt) Rz(-rot).
+std::array<double, 3> relion_angles(const Rotation& r);
+
+}  // namespace voxmill

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/file.h"
+#include "match/search.h"
+#include "voxmill/match.h"
+
+namespace voxmill {
+
+/// What picking needs to know of a search, beside its maps and rotations: the content of
+/// match.json.
+struct MatchRecord {
+  std::string name;
+  Shape shape = ones;
+  std::optional<double> voxel_size;  ///< In angstroms.
+  double mask_radius = 1;            ///< In voxels.
+  SearchTotals totals;
+  std::string maps = "mrc";
+  Json provenance;  ///< For people.
+
+  /// The user's unit of length per voxel.
+  double length_per_voxel() const { return voxel_size.value_or(1); }
+  std::string map_file(std::string_view stem) const {
+    return std::string(stem) + (maps == "zarr" ? ".ome.zarr" : ".mrc");
+  }
+};
+
+inline constexpr std::string_view record_file = "match.json";
+inline constexpr std::string_view rotations_file = "rotations.npy";
+inline constexpr std::string_view picks_file = "picks.star";
+inline constexpr std::array<std::string_view, 2> map_stems{"scores", "rotation_index"};
+
+void write_record(const Path& folder, const MatchRecord& record);
+MatchRecord read_record(const Path& folder);
+
+/// Throws unless `folder` is absent, empty, or with `overwrite` holds only what a search writes.
+void check_match_folder(const Path& folder, bool overwrite, const std::vector<Path>& inputs);
+
+}  // namespace voxmill

@@ -1,0 +1,319 @@
+#include "match/search.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "engine/parallel.h"
+#include "engine/work.h"
+#include "match/tile_image.h"
+
+namespace voxmill {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// In single precision, a local variance is then off by about 1e-5 of a typical one.
+constexpr double harshest_for_float = 200;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+std::vector<Index> distinct_rotations(const std::vector<Rotation>& rotations) {
+  std::vector<Index> indices(rotations.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  const auto matrix = [&](Index i) -> const Rotation& { return rotations[i]; };
+  std::ranges::stable_sort(indices, {}, matrix);
+  indices.erase(std::ranges::unique(indices, {}, matrix).begin(), indices.end());
+  std::ranges::sort(indices);
+  return indices;
+}
+
+/// What all tiles of a run add to.
+struct Ledger {
+  Sink& scores;
+  Sink& indices;
+  Index done = 0;  ///< Voxels, searched or skipped.
+  Index searched = 0;
+  double squares = 0;
+  double loading = 0;  ///< Seconds.
+  double scoring = 0;
+  double writing = 0;
+};
+
+}  // namespace
+
+/// The memory for tiles of one layout, and the work on each.
+class Search::Tiles {
+ public:
+  Tiles(const Search& search, const TileLayout& layout, double fill)
+      : search_(search),
+        particle_(search.inputs_.particle),
+        layout_(layout),
+        reading_(quiet_context(search.context_, search.reading_bytes_)),
+        image_(search.inputs_.tomogram, search.inputs_.target_mask, layout, fill,
+               particle_.score() == Score::mcc),
+        correlator_(search.context_.device().correlator(layout)),
+        kernels_(layout.threads) {}
+
+  /// Returns the tiles that need double precision, and that were therefore left out.
+  std::vector<Box> search(const Box& region, Ledger& ledger) {
+    std::vector<Box> left;
+    const Grid grid{layout_.valid, region.begin};
+    for_each_position(grid.cells(region), [&](const Shape& index) {
+      const Box box = intersect(grid.box(index), region);
+      Clock::time_point start = Clock::now();
+      report(ledger, 0);
+      const bool wanted = image_.read(box, reading_);
+      if (wanted && !load(box)) {
+        left.push_back(box);
+        return;
+      }
+      ledger.loading += seconds_since(std::exchange(start, Clock::now()));
+      if (wanted) {
+        const auto done = [&](Index pairs) {
+          report(ledger,
+                 static_cast<double>(box.size() * pairs) / static_cast<double>(pair_count()));
+        };
+        ledger.squares += score(pair_count(), done) * factor_ * factor_;
+      }
+      ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
+      write(box, wanted, ledger);
+      ledger.writing += seconds_since(start);
+      ledger.done += box.size();
+    });
+    return left;
+  }
+
+  /// Of one round of pairs, one for each thread, on a tile of zeros.
+  double time_round() {
+    correlator_->begin(layout_.valid, 1);
+    const Index pairs = std::min<Index>(layout_.threads, pair_count());
+    const std::vector<double> zeros(layout_.size[axis_y] * layout_.size[axis_x]);
+    const std::vector<std::uint8_t> all(zeros.size(), 1);
+    for (Index z = 0; z < layout_.size[axis_z]; ++z) correlator_->load(z, zeros, false, 0);
+    for (Index z = 0; z < layout_.valid[axis_z]; ++z) correlator_->set_searched(z, all);
+    double least = std::numeric_limits<double>::infinity();
+    for (int round = 0; round < 3; ++round) {
+      const Clock::time_point start = Clock::now();
+      score(pairs, {});
+      least = std::min(least, seconds_since(start));
+    }
+    return least;
+  }
+
+  Index pair_count() const { return ceil_div(std::ssize(search_.distinct_), 2); }
+
+ private:
+  void report(const Ledger& ledger, double voxels) const {
+    const Index total = product(search_.inputs_.tomogram.shape());
+    search_.context_.progress("matching", 4 * ledger.done + static_cast<Index>(4 * voxels),
+                              4 * total);
+  }
+
+  bool load(const Box& box) {
+    const Contrast contrast = image_.contrast(layout_.threads);
+    double centre = contrast.centre;
+    double scale = 1 / contrast.spread;
+    double magnitude = 0;
+    if (particle_.normalises()) {
+      // A hot voxel's square spreads its rounding error over the whole tile.
+      const std::vector<double>& weights = particle_.weights();
+      magnitude =
+          contrast.mean_square +
+          4 * contrast.square_rms *
+              std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0));
+      if (!layout_.float64 && !(magnitude <= harshest_for_float)) return false;
+      factor_ = 1;
+    } else {
+      if (particle_.score() == Score::cc) centre = 0;
+      const double greatest = contrast.greatest + std::abs(contrast.centre - centre);
+      scale = greatest > 1e-300 ? 1 / greatest : 1;
+      factor_ = particle_.scale() / scale;
+    }
+    correlator_->begin(box.shape(), magnitude);
+    for_each_in_parallel(box.extent(axis_z), layout_.threads, [&](Index z, int /*thread*/) {
+      std::vector<std::uint8_t> searched(box.extent(axis_y) * box.extent(axis_x));
+      image_.searched(z, searched);
+      correlator_->set_searched(z, searched);
+    });
+    if (particle_.normalises() && layout_.scoring == Scoring::plain) {
+      transform(centre, scale, true);
+      correlator_->divide_by_deviation(particle_.weights());
+    }
+    transform(centre, scale, false);
+    return true;
+  }
+
+  void transform(double centre, double scale, bool for_deviation) {
+    std::vector<std::vector<double>> planes(layout_.threads);
+    for_each_in_parallel(layout_.size[axis_z], layout_.threads, [&](Index z, int thread) {
+      planes[thread].resize(layout_.size[axis_y] * layout_.size[axis_x]);
+      image_.plane(z, centre, scale, planes[thread]);
+      correlator_->load(z, planes[thread], for_deviation, thread);
+    });
+    for_each_in_parallel(correlator_->parts(), layout_.threads,
+                         [&](Index part, int thread) { correlator_->transform(part, thread); });
+  }
+
+  /// Returns the sum of the squared scores, added in an order that threads do not change.
+  double score(Index pairs, const std::function<void(Index)>& done) {
+    const std::vector<Index>& distinct = search_.distinct_;
+    std::vector<double> squares(pairs);
+    const auto score_pair = [&](Index pair, int thread) {
+      std::array<Kernels, 2>& kernels = kernels_[thread];
+      const Index count = std::min<Index>(2, std::ssize(distinct) - 2 * pair);
+      for (Index i = 0; i < count; ++i) {
+        kernels[i].index = distinct[2 * pair + i];
+        particle_.rotate(search_.inputs_.rotations[kernels[i].index], search_.context_.device(),
+                         kernels[i]);
+      }
+      squares[pair] = correlator_->score(kernels[0], count > 1 ? &kernels[1] : nullptr, thread);
+    };
+    for_each_in_parallel(pairs, layout_.threads, score_pair, done);
+    return std::accumulate(squares.begin(), squares.end(), 0.0);
+  }
+
+  void write(const Box& box, bool wanted, Ledger& ledger) const {
+    const Index area = box.extent(axis_y) * box.extent(axis_x);
+    const double limit = particle_.normalises() ? 1 : std::numeric_limits<float>::max();
+    std::vector<Index> counts(box.extent(axis_z));
+    for_each_in_parallel(box.extent(axis_z), layout_.threads, [&](Index z, int thread) {
+      std::vector<double> exact(area);
+      std::vector<float> scores(area);
+      std::vector<float> indices(area);
+      std::vector<std::uint8_t> searched(area);
+      if (wanted) {
+        correlator_->read(z, exact, indices);
+        image_.searched(z, searched);
+      }
+      for (Index i = 0; i < area; ++i) {
+        scores[i] = searched[i] != 0
+                        ? static_cast<float>(std::clamp(exact[i] * factor_, -limit, limit)) + 0.0F
+                        : 0;
+        if (searched[i] == 0) indices[i] = -1;
+      }
+      counts[z] = area - std::ranges::count(searched, 0);
+      const Box plane = box.with(axis_z, {box.begin[axis_z] + z, box.begin[axis_z] + z + 1});
+      std::vector<std::byte> scratch(ledger.scores.layout().needs.scratch);
+      Worker worker{.id = thread, .scratch = Scratch(scratch)};
+      ledger.scores.write(
+          View::dense(reinterpret_cast<std::byte*>(scores.data()), DType::float32, plane), worker);
+      ledger.indices.write(
+          View::dense(reinterpret_cast<std::byte*>(indices.data()), DType::float32, plane), worker);
+    });
+    ledger.searched += std::reduce(counts.begin(), counts.end());
+  }
+
+  const Search& search_;
+  const Particle& particle_;
+  TileLayout layout_;
+  Context reading_;
+  TileImage image_;
+  std::unique_ptr<Correlator> correlator_;
+  std::vector<std::array<Kernels, 2>> kernels_;
+  double factor_ = 1;  ///< From the correlator's scores to the true ones.
+};
+
+Search::Search(const SearchInputs& inputs, Context& context)
+    : inputs_(inputs), context_(context), distinct_(distinct_rotations(inputs.rotations)) {
+  const Particle& particle = inputs.particle;
+  reading_bytes_ = std::max(inputs.tomogram.reading_bytes(context),
+                            inputs.target_mask ? inputs.target_mask->reading_bytes(context) : 0);
+  // The process's baseline was taken before the rotations were made.
+  fixed_bytes_ = context.baseline() + reading_bytes_ + particle.shared_bytes() +
+                 std::ssize(inputs.rotations) * Index{2 * sizeof(Rotation)};
+  const Index budget = context.memory() - fixed_bytes_;
+  SearchProblem problem{inputs.tomogram.shape(),
+                        {.kernel = particle.kernel_shape(),
+                         .scoring = particle.scoring(),
+                         .float64 = inputs.float64,
+                         .threads = context.threads()},
+                        ceil_div(std::ssize(distinct_), 2),
+                        TileImage::voxel_bytes(inputs.tomogram, inputs.target_mask.has_value()),
+                        particle.thread_bytes() + mebibyte};
+  problem.tile.threads =
+      static_cast<int>(std::min<Index>(context.threads(), std::max<Index>(problem.pairs, 2)));
+  plan_ = plan_search(problem, budget, context.device());
+  if (particle.normalises() && !inputs.float64) {
+    problem.region = plan_.tile.valid;
+    problem.tile.float64 = true;
+    fallback_ = plan_search(problem, std::min(budget, plan_.bytes), context.device());
+  }
+  if (peak_bytes() <= context.memory()) return;
+  problem.region = inputs.tomogram.shape();
+  const Index least =
+      std::max(plan_search(problem, 0, context.device()).bytes + fixed_bytes_, peak_bytes());
+  fail(ErrorKind::memory,
+       "a memory budget of {} is too small. The least that works is {}M, and more is much faster.",
+       format_bytes(context.memory()), ceil_div(least, mebibyte));
+}
+
+Index Search::peak_bytes() const {
+  return fixed_bytes_ + std::max(plan_.bytes, fallback_ ? fallback_->bytes : 0);
+}
+
+SearchTotals Search::run(double fill, Sink& scores, Sink& indices) {
+  Ledger ledger{scores, indices};
+  scores.begin();
+  indices.begin();
+  const std::vector<Box> harsh =
+      Tiles(*this, plan_.tile, fill).search(Box::of(inputs_.tomogram.shape()), ledger);
+  if (!harsh.empty() && fallback_) {
+    context_.note(
+        fmt::format("hot voxels or steep steps made {} too harsh for single precision, and double "
+                    "precision is slower.",
+                    counted(std::ssize(harsh), "tile")));
+    Tiles tiles(*this, fallback_->tile, fill);
+    for (const Box& box : harsh) tiles.search(box, ledger);
+  }
+  scores.finish();
+  indices.finish();
+  context_.progress("matching", 4 * ledger.done, 4 * ledger.done);
+  const double trials =
+      static_cast<double>(ledger.searched) * static_cast<double>(distinct_.size());
+  if (const auto& profile = context_.options().profile) {
+    profile(fmt::format(
+        "{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
+        "rotation\n{:<8} {:>10.3f}\n",
+        describe(), "stage", "elapsed s", "load", ledger.loading, "score", ledger.scoring,
+        1e9 * ledger.scoring / std::max(trials, 1.0), "write", ledger.writing));
+  }
+  return {std::sqrt(ledger.squares / std::max(trials, 1.0)), ledger.searched,
+          std::ssize(distinct_)};
+}
+
+std::string Search::describe() const {
+  const Info& info = inputs_.tomogram.info();
+  const Particle& particle = inputs_.particle;
+  const TileLayout& tile = plan_.tile;
+  const std::string_view mask =
+      !particle.normalises() ? "no mask"
+      : particle.is_mask_spherical()
+          ? "a spherical mask"
+          : "a mask that is rotated with it, which takes three times as long";
+  return labelled_line("tomogram", info.format(info.shape)) +
+         labelled_line("template",
+                       fmt::format("{}, with {}", info.format(particle.shape()), mask)) +
+         labelled_line("score", fmt::format("{}, in {}", score_name(particle.score()),
+                                            tile.float64 ? "float64" : "float32")) +
+         labelled_line("rotations", fmt::to_string(inputs_.rotations.size())) +
+         labelled_line("tiles", fmt::format("{} of {}, each from a transform of {}",
+                                            Grid{tile.valid}.cells(Box::of(info.shape)).size(),
+                                            info.format(tile.valid), info.format(tile.size))) +
+         labelled_line("threads", fmt::to_string(tile.threads)) +
+         labelled_line("memory",
+                       fmt::format("at most {} of the {} allowed", format_bytes(peak_bytes()),
+                                   format_bytes(context_.memory())));
+}
+
+double Search::estimate() const {
+  Tiles tiles(*this, plan_.tile, 0);
+  constexpr Index loading = 6;  // takes about as long as so many rounds
+  const Index rounds = ceil_div(tiles.pair_count(), plan_.tile.threads) + loading;
+  return tiles.time_round() *
+         static_cast<double>(
+             rounds * Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
+}
+
+}  // namespace voxmill

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "device/device.h"
+#include "voxmill/rotations.h"
+
+namespace voxmill {
+
+using Point = std::array<double, 3>;  ///< x, y, z.
+
+/// Voxel floor(n / 2).
+Point box_centre(const Shape& shape);
+
+/// From a voxel of the result to the place that it comes from.
+AffineMap rigid_map(const Rotation& rotation, const Point& centre, const Point& translation = {});
+
+/// The coefficients of a B-spline over a plane or a volume that is 0 outside.
+class Spline {
+ public:
+  /// Without `interpolates` the coefficients will be the voxels themselves, which smooths them.
+  /// `dtype` is float32 or float64.
+  Spline(const Shape& shape, DType dtype, int order, bool interpolates);
+  static Index bytes(const Shape& shape, DType dtype, int order, bool interpolates);
+
+  /// To be filled, before `prefilter`.
+  View voxels() const { return all_.sub(Box::of(shape_)); }
+  void prefilter(int threads);
+
+  /// Skips the voxels at which `where` is 0, if it is given.
+  void sample(const AffineMap& map, const View& to, const Device& device,
+              const View* where = nullptr) const {
+    device.transform(all_, order_, map, to, where);
+  }
+
+ private:
+  Shape shape_;
+  int order_;
+  bool interpolates_;
+  Buffer memory_;
+  View all_;
+};
+
+}  // namespace voxmill
