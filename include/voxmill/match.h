@@ -70,7 +70,7 @@ class VOXMILL_API Match {
   /// float32: a place in `rotations`, or -1 where nothing was searched.
   Volume rotation_index() const;
   const std::vector<Rotation>& rotations() const;
-  /// The root mean square of the scores of all voxels and rotations.
+  /// The root mean square of the scores of all rotations, at all voxels that have one.
   double sigma() const;
   const Report& report() const;
 

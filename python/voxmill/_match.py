@@ -50,7 +50,7 @@ class Match:
 
     @property
     def sigma(self) -> float:
-        """The root mean square of the scores of all voxels and rotations."""
+        """The root mean square of the scores of all rotations, at all voxels that have one."""
         return self._native.sigma()
 
     def pick(
@@ -145,8 +145,8 @@ def match(
 ) -> Match:
     """Scores the template at every voxel of the tomogram, under every rotation.
 
-    A hit is reported where the template's voxel n // 2 lands. The four inputs are arrays or
-    volumes, of three axes or of two.
+    A hit is reported where the template's voxel n // 2 lands. The four inputs are arrays,
+    volumes or paths, of three axes or of two.
 
     Args:
         tomogram: Beyond its edges it is mirrored.

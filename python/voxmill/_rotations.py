@@ -4,6 +4,7 @@ Matrices act on column vectors (x, y, z), as RELION's do, while arrays are z, y,
 about a centre c, an array t becomes t(c + R^-1 (u - c)).
 """
 
+import os
 from numbers import Real
 from typing import Any, Literal, Unpack, overload
 
@@ -13,12 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from . import _voxmill
 from ._arrays import Array, output_array, view_of
 from ._errors import BadTypeError, BadValueError
-from ._open import asvolume
+from ._open import asvolume, open
 from ._options import Reals, Resources, fill, listed, run_options
 from ._volume import Volume
 
 
 def as_volume(array: Any) -> Volume:
+    if isinstance(array, str | os.PathLike):
+        return open(array)
     return array if isinstance(array, Volume) else asvolume(array)
 
 

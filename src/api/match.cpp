@@ -13,6 +13,22 @@ std::optional<Input> optional_input(const std::optional<Volume>& volume, std::st
   return volume ? std::optional(input_of(*volume, role)) : std::nullopt;
 }
 
+/// Refuses a set that the budget has no room for, before it is made.
+std::vector<Rotation> make_set(double step, const RotationOptions& set, const Context& context) {
+  const double all = set.dimensions == 3 && step >= 1 ? 40 / std::pow(step * degree, 3) : 0;
+  const double kept = all / static_cast<double>(point_group(set.symmetry).size()) *
+                      (1 - std::cos(set.cone.value_or(180) * degree)) / 2;
+  const auto bytes = static_cast<Index>(all * 3 * sizeof(Quaternion) +
+                                        (kept > 0 ? kept : 0) * 2 * sizeof(Rotation));
+  if (bytes > 16 * mebibyte && bytes + context.baseline() > context.memory()) {
+    fail(ErrorKind::memory,
+         "a memory budget of {} is too small for the rotations of a step of {:.3g} degrees. Take a "
+         "larger step, or allow at least {}M.",
+         format_bytes(context.memory()), step, ceil_div(bytes + context.baseline(), mebibyte));
+  }
+  return rotation_set(step, set);
+}
+
 std::vector<Rotation> choose_rotations(const MatchOptions& options, const Input& tomogram,
                                        const Particle& particle, const Context& context) {
   RotationOptions set = options.rotation_options;
@@ -33,13 +49,13 @@ std::vector<Rotation> choose_rotations(const MatchOptions& options, const Input&
     check_rotations(options.rotations, set.dimensions == 2);
     return options.rotations;
   }
-  if (options.angular_step) return rotation_set(*options.angular_step, set);
+  if (options.angular_step) return make_set(*options.angular_step, set, context);
   if (!(options.diameter.value_or(1) > 0))
     fail(ErrorKind::invalid_argument, "the diameter must be positive.");
   const double diameter = options.diameter ? *options.diameter / tomogram.voxel_size().value_or(1)
                                            : 2 * particle.radius();
   const double step = std::clamp(2 / diameter / degree, 1.0, 180.0);
-  std::vector<Rotation> rotations = rotation_set(step, set);
+  std::vector<Rotation> rotations = make_set(step, set, context);
   context.note(
       fmt::format("a diameter of {:.3g} voxels gives an angular step of {:.3g} degrees, and {}.",
                   diameter, step, counted(std::ssize(rotations), "rotation")));
@@ -70,9 +86,11 @@ double choose_fill(const SearchInputs& inputs, const Context& context, Json& pro
                     measure_histogram(surveyor, {1, {{-most, most}}}).counts[0];
   provenance.member("not_finite") = odd;
   if (odd == 0) return nothing;
-  context.note(fmt::format("{} of the tomogram {} NaN or infinite, and masked out.",
-                           counted(odd, "voxel"), odd == 1 ? "is" : "are"));
-  if (score == Score::mcc || score == Score::cc) return nothing;
+  const bool left_out = score == Score::mcc || score == Score::cc;
+  context.note(fmt::format("{} of the tomogram {} NaN or infinite, and {}.", counted(odd, "voxel"),
+                           odd == 1 ? "is" : "are",
+                           left_out ? "left out" : "masked with the median of the others"));
+  if (left_out) return nothing;
   const double median = measure_quantiles(surveyor, {0.5})[0];
   return std::isnan(median) ? 0 : median;
 }

@@ -41,6 +41,16 @@ struct Kernels {
   std::array<std::vector<double>, 3> arrays;
 };
 
+/// Of the scores that are not 0. A score of 0 is no trial: nothing was searched, or nothing varied.
+struct Trials {
+  double count = 0;
+  double squares = 0;
+
+  Trials operator+(const Trials& other) const {
+    return {count + other.count, squares + other.squares};
+  }
+};
+
 /// Keeps, for each voxel of one tile at a time, the best score over the rotations that it is given.
 /// Output j is the sum over i of image[j + i] kernel[i].
 ///
@@ -67,9 +77,9 @@ class Correlator {
   /// Divides the weights of plain scoring by the image's deviation under a mask whose sum is 1.
   virtual void divide_by_deviation(const std::vector<double>& mask) = 0;
 
-  /// `second` may be null. Returns the sum of the squared scores. Among equal scores the lowest
+  /// `second` may be null. Among equal scores the lowest
   /// index wins, in whatever order they come.
-  virtual double score(const Kernels& first, const Kernels* second, int thread) = 0;
+  virtual Trials score(const Kernels& first, const Kernels* second, int thread) = 0;
 
   /// One plane of the valid outputs.
   virtual void read(Index z, std::span<double> scores, std::span<float> indices) const = 0;

@@ -114,11 +114,23 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
   const double ratio = zoom_ratio(tomogram, particle, context);
   Patch patch = naming(particle.file(), [&] {
     check_fit(tomogram, particle, ratio);
+    // It is held whole as it comes, and then so is the mask.
+    const auto voxels = static_cast<double>(product(particle.shape()));
+    loading_bytes_ = static_cast<Index>(8 * voxels * (1 + ratio + 4 * std::pow(ratio, 3))) +
+                     particle.reading_bytes(context);
+    if (loading_bytes_ > 16 * mebibyte && loading_bytes_ + context.baseline() > context.memory()) {
+      fail(
+          ErrorKind::memory,
+          "a memory budget of {} is too small for a template of {}. Bin it, or allow at least {}M.",
+          format_bytes(context.memory()), particle.info().format(particle.shape()),
+          ceil_div(loading_bytes_ + context.baseline(), mebibyte));
+    }
     return read_patch(particle, "the template", context);
   });
+  if (ratio != 1) patch = zoom_template(std::move(patch), ratio);
   if (mask) mask_ = naming(mask->file(), [&] { return read_mask(*mask, particle, context); });
-  if (ratio != 1) patch = zoom_template(patch, ratio);
-  if (ratio != 1 && mask) mask_ = zoom_mask(mask_, ratio);
+  if (ratio != 1 && mask) mask_ = zoom_mask(std::move(mask_), ratio);
+  if (!mask && normalises()) patch = pad_to_cube(patch);
   if (!mask) mask_ = soft_sphere(patch);
   if (mask && !normalises())
     context.note(fmt::format("{} uses no mask, except for the default step and distance.",
@@ -140,6 +152,10 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
   splines_[0].prefilter(1);
   if (!spherical_)
     copy(mask_.view(), splines_.emplace_back(shape(), DType::float64, order, false).voxels());
+}
+
+double Particle::mask_voxels() const {
+  return 1 / std::inner_product(weights().begin(), weights().end(), weights().begin(), 0.0);
 }
 
 Scoring Particle::scoring() const {

@@ -33,11 +33,16 @@ class Particle {
   /// The mask, not rotated, divided by its sum.
   const std::vector<double>& weights() const { return mask_.values; }
 
+  /// The voxels that a hard mask would need to average noise as well.
+  double mask_voxels() const;
+
   /// Thread-safe.
   void rotate(const Rotation& rotation, const Device& device, Kernels& kernels) const;
   /// What it holds, and what one thread's two Kernels take.
   Index shared_bytes() const;
   Index thread_bytes() const;
+  /// What it took for a moment, as it was made.
+  Index loading_bytes() const { return loading_bytes_; }
 
  private:
   Score score_;
@@ -46,6 +51,7 @@ class Particle {
   bool spherical_ = false;
   Shape kernel_shape_{};
   double scale_ = 1;
+  Index loading_bytes_ = 0;
   std::vector<Spline> splines_;  ///< Of the template, and of the mask.
 };
 

@@ -27,6 +27,18 @@ Index inner_radius(const Shape& shape) {
          2;
 }
 
+/// The median of the corners.
+double background(const Patch& particle) {
+  const Index inner = inner_radius(particle.shape);
+  std::vector<double> outside;
+  for_each_radius(particle.shape, [&](Index i, Index squared) {
+    if (squared >= inner * inner) outside.push_back(particle.values[i]);
+  });
+  const auto middle = outside.begin() + std::ssize(outside) / 2;
+  std::ranges::nth_element(outside, middle);
+  return *middle;
+}
+
 double lanczos(double x) {
   const double angle = std::numbers::pi * x;
   return x == 0 ? 1 : 3 * std::sin(angle) * std::sin(angle / 3) / (angle * angle);
@@ -90,18 +102,26 @@ double mask_radius(const Patch& mask) {
   return std::sqrt(static_cast<double>(farthest));
 }
 
+Patch pad_to_cube(const Patch& particle) {
+  const Index side = std::ranges::max(particle.shape);
+  Patch cube({1, 1, particle.is_plane() ? 1 : side, side, side});
+  if (cube.shape == particle.shape) return particle;
+  std::ranges::fill(cube.values, background(particle));
+  Index i = 0;
+  for_each_position(Box::of(particle.shape), [&](Shape at) {
+    for (const int axis : spatial_axes) at[axis] += cube.shape[axis] / 2 - particle.shape[axis] / 2;
+    cube.values[Box::of(cube.shape).offset(at)] = particle.values[i++];
+  });
+  return cube;
+}
+
 Patch soft_sphere(const Patch& particle) {
   const Index inner = inner_radius(particle.shape);
-  std::vector<double> outside;
-  for_each_radius(particle.shape, [&](Index i, Index squared) {
-    if (squared >= inner * inner) outside.push_back(particle.values[i]);
-  });
-  const auto middle = outside.begin() + std::ssize(outside) / 2;
-  std::ranges::nth_element(outside, middle);
+  const double usual = background(particle);
   std::map<Index, double> energy;
   double left = 0;
   for_each_radius(particle.shape, [&](Index i, Index squared) {
-    const double square = squared > inner * inner ? 0 : std::pow(particle.values[i] - *middle, 2);
+    const double square = squared > inner * inner ? 0 : std::pow(particle.values[i] - usual, 2);
     energy[squared] += square;
     left += 0.99 * square;
   });
@@ -121,13 +141,14 @@ Patch soft_sphere(const Patch& particle) {
   return mask;
 }
 
-Patch zoom_template(const Patch& particle, double ratio) {
-  return zoom(particle, ratio, &lanczos, 3);
+Patch zoom_template(Patch particle, double ratio) {
+  return zoom(std::move(particle), ratio, &lanczos, 3);
 }
 
-Patch zoom_mask(const Patch& mask, double ratio) {
-  Patch zoomed = zoom(mask, ratio, &triangle, 1);
-  if (!is_spherical(mask)) return zoomed;
+Patch zoom_mask(Patch mask, double ratio) {
+  const bool spherical = is_spherical(mask);
+  Patch zoomed = zoom(std::move(mask), ratio, &triangle, 1);
+  if (!spherical) return zoomed;
   const Index inner = inner_radius(zoomed.shape);
   std::map<Index, std::pair<double, double>> shells;
   for_each_radius(zoomed.shape, [&](Index i, Index squared) {

@@ -26,13 +26,16 @@ bool is_spherical(const Patch& mask);
 /// As far as the mask has half of its greatest value, in voxels.
 double mask_radius(const Patch& mask);
 
+/// With the background on both sides of its shorter axes, and the centre where it was.
+Patch pad_to_cube(const Patch& particle);
+
 /// A sphere round what stands out from the template's background, with a soft edge, within the box.
 Patch soft_sphere(const Patch& particle);
 
 /// With voxels `ratio` times as many along each axis, and the centre where it was.
-Patch zoom_template(const Patch& particle, double ratio);
+Patch zoom_template(Patch particle, double ratio);
 /// Likewise. It stays within 0 and 1, and a sphere stays one.
-Patch zoom_mask(const Patch& mask, double ratio);
+Patch zoom_mask(Patch mask, double ratio);
 
 /// The sum of the neighbours less as many times the voxel, with 0 outside, in a box that is
 /// `margin` larger on every side.

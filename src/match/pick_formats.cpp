@@ -84,6 +84,10 @@ std::string format_picks(const Path& path, const std::vector<Pick>& picks,
     fail(ErrorKind::invalid_argument,
          "the tilt series' pixel size is for the format relion4, and must be positive.");
   }
+  if (options.format.empty() && format == "relion5" && ending != ".star") {
+    context.note(
+        "the picks are written as a STAR file for RELION 5. For another kind, pass --format.");
+  }
   if (format == "tsv") return tsv(picks);
   if (format == "dynamo") return dynamo(picks);
   if (format == "warp") {

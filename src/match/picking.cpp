@@ -48,13 +48,29 @@ double cut_off(const SearchTotals& totals, double false_alarms) {
   return totals.sigma * high;
 }
 
+/// At most how much higher noise scores at a voxel near the edges, where the mask covers some
+/// voxels and their mirror images too.
+double edge_factor(const Shape& at, const Shape& shape, double radius) {
+  double variance = 1;
+  for (const int axis : spatial_axes) {
+    for (const Index distance : {at[axis], shape[axis] - 1 - at[axis]}) {
+      const double depth = static_cast<double>(distance) / radius;
+      // Twice the share of a sphere that lies beyond the edge.
+      if (shape[axis] > 1 && depth < 1) variance *= 1 + (1 - depth) * (1 - depth) * (2 + depth) / 2;
+    }
+  }
+  return std::sqrt(variance);
+}
+
 /// Finds the best local maxima, a block of the maps at a time.
 class PeakFinder {
  public:
-  PeakFinder(const MatchMaps& maps, const Box& region, double least, Context& context)
+  /// Within `edge` voxels of the edges, `least` is raised by the edge_factor.
+  PeakFinder(const MatchMaps& maps, const Box& region, double least, double edge, Context& context)
       : maps_(maps),
         region_(region),
         least_(least),
+        edge_(edge),
         context_(context),
         reading_(quiet_context(context, std::max(maps.scores.reading_bytes(context),
                                                  maps.indices.reading_bytes(context)))) {}
@@ -85,6 +101,7 @@ class PeakFinder {
           if (!(*score >= least_) || (heap.size() == most && *score < heap[0].score)) continue;
           if (!std::exchange(has_indices, true)) maps_.indices.read(indices, reading_);
           if (!is_peak(scores, indices, at)) continue;
+          if (edge_ > 0 && *score < least_ * edge_factor(at, all.shape(), edge_)) continue;
           heap.push_back(peak_at(scores, indices, at));
           std::ranges::push_heap(heap, is_better);
           if (heap.size() <= most) continue;
@@ -106,7 +123,7 @@ class PeakFinder {
   /// Of a plateau, only the first voxel is one.
   static bool is_peak(const View& scores, const View& indices, const Shape& at) {
     const float* const centre = value(scores, at);
-    if (!(*value(indices, at) >= 0)) return false;
+    if (*centre == 0 || !(*value(indices, at) >= 0)) return false;
     const Box around = intersect(
         Grid{{1, 1, 3, 3, 3}, {0, 0, at[axis_z] - 1, at[axis_y] - 1, at[axis_x] - 1}}.box({}),
         scores.box);
@@ -146,6 +163,7 @@ class PeakFinder {
   const MatchMaps& maps_;
   Box region_;
   double least_;
+  double edge_;
   Context& context_;
   Context reading_;
 };
@@ -186,12 +204,18 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
                              Context& context) {
   check(options);
   double least = options.min_score.value_or(-std::numeric_limits<double>::infinity());
-  if (!options.count && !options.min_score) {
+  const bool by_noise = !options.count && !options.min_score;
+  if (by_noise) {
     const double false_alarms = options.false_alarms.value_or(1);
     least =
         std::max<double>(cut_off(record.totals, false_alarms), std::numeric_limits<float>::min());
     context.note(fmt::format("the cut-off for {} false alarm{} is a score of {:.4g}.", false_alarms,
                              false_alarms == 1 ? "" : "s", least));
+    if (record.provenance["score"] == Json("mcc")) {
+      context.note(
+          "where a target mask hides a part of the template, noise passes that cut-off far more "
+          "often.");
+    }
   }
   const Box all = Box::of(record.shape);
   Box region = all;
@@ -210,7 +234,7 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
       static_cast<std::size_t>(options.count.value_or(std::numeric_limits<Index>::max()));
   const auto room = static_cast<std::size_t>(
       std::max<Index>((context.memory() - context.baseline() - 12 * mebibyte) / 256, 1024));
-  PeakFinder finder(maps, region, least, context);
+  PeakFinder finder(maps, region, least, by_noise ? record.mask_radius : 0, context);
   std::vector<Peak> taken;
   for (std::size_t most = std::min<std::size_t>(room, 65536);; most = std::min(room, 16 * most)) {
     const std::vector<Peak> peaks = finder.find(most);

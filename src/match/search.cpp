@@ -14,6 +14,10 @@ using Clock = std::chrono::steady_clock;
 
 /// In single precision, a local variance is then off by about 1e-5 of a typical one.
 constexpr double harshest_for_float = 200;
+/// The same against the variance of a tile's quietest parts, which in even noise is several times
+/// less.
+constexpr double harshest_for_quiet_parts = 3000;
+constexpr double harshest_for_double = 1e10;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -34,8 +38,7 @@ struct Ledger {
   Sink& scores;
   Sink& indices;
   Index done = 0;  ///< Voxels, searched or skipped.
-  Index searched = 0;
-  double squares = 0;
+  Trials trials;
   double loading = 0;  ///< Seconds.
   double scoring = 0;
   double writing = 0;
@@ -75,7 +78,8 @@ class Search::Tiles {
           report(ledger,
                  static_cast<double>(box.size() * pairs) / static_cast<double>(pair_count()));
         };
-        ledger.squares += score(pair_count(), done) * factor_ * factor_;
+        const Trials trials = score(pair_count(), done);
+        ledger.trials = ledger.trials + Trials{trials.count, trials.squares * factor_ * factor_};
       }
       ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
       write(box, wanted, ledger);
@@ -118,12 +122,16 @@ class Search::Tiles {
     double magnitude = 0;
     if (particle_.normalises()) {
       // A hot voxel's square spreads its rounding error over the whole tile.
-      const std::vector<double>& weights = particle_.weights();
       magnitude =
-          contrast.mean_square +
-          4 * contrast.square_rms *
-              std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0));
-      if (!layout_.float64 && !(magnitude <= harshest_for_float)) return false;
+          contrast.mean_square + 4 * contrast.square_rms / std::sqrt(particle_.mask_voxels());
+      const bool mild = magnitude <= harshest_for_float &&
+                        magnitude <= harshest_for_quiet_parts * contrast.quiet * contrast.quiet;
+      if (!layout_.float64 && !mild) return false;
+      if (!(magnitude <= harshest_for_double) && !std::exchange(warned_, true)) {
+        search_.context_.note(
+            "some voxels are so extreme that scores all over their tile are inexact, or 0. Clip "
+            "them.");
+      }
       factor_ = 1;
     } else {
       if (particle_.score() == Score::cc) centre = 0;
@@ -156,10 +164,10 @@ class Search::Tiles {
                          [&](Index part, int thread) { correlator_->transform(part, thread); });
   }
 
-  /// Returns the sum of the squared scores, added in an order that threads do not change.
-  double score(Index pairs, const std::function<void(Index)>& done) {
+  /// The trials are added in an order that threads do not change.
+  Trials score(Index pairs, const std::function<void(Index)>& done) {
     const std::vector<Index>& distinct = search_.distinct_;
-    std::vector<double> squares(pairs);
+    std::vector<Trials> trials(pairs);
     const auto score_pair = [&](Index pair, int thread) {
       std::array<Kernels, 2>& kernels = kernels_[thread];
       const Index count = std::min<Index>(2, std::ssize(distinct) - 2 * pair);
@@ -168,16 +176,16 @@ class Search::Tiles {
         particle_.rotate(search_.inputs_.rotations[kernels[i].index], search_.context_.device(),
                          kernels[i]);
       }
-      squares[pair] = correlator_->score(kernels[0], count > 1 ? &kernels[1] : nullptr, thread);
+      trials[pair] = correlator_->score(kernels[0], count > 1 ? &kernels[1] : nullptr, thread);
     };
     for_each_in_parallel(pairs, layout_.threads, score_pair, done);
-    return std::accumulate(squares.begin(), squares.end(), 0.0);
+    return std::accumulate(trials.begin(), trials.end(), Trials{});
   }
 
   void write(const Box& box, bool wanted, Ledger& ledger) const {
     const Index area = box.extent(axis_y) * box.extent(axis_x);
     const double limit = particle_.normalises() ? 1 : std::numeric_limits<float>::max();
-    std::vector<Index> counts(box.extent(axis_z));
+
     for_each_in_parallel(box.extent(axis_z), layout_.threads, [&](Index z, int thread) {
       std::vector<double> exact(area);
       std::vector<float> scores(area);
@@ -193,7 +201,7 @@ class Search::Tiles {
                         : 0;
         if (searched[i] == 0) indices[i] = -1;
       }
-      counts[z] = area - std::ranges::count(searched, 0);
+
       const Box plane = box.with(axis_z, {box.begin[axis_z] + z, box.begin[axis_z] + z + 1});
       std::vector<std::byte> scratch(ledger.scores.layout().needs.scratch);
       Worker worker{.id = thread, .scratch = Scratch(scratch)};
@@ -202,7 +210,6 @@ class Search::Tiles {
       ledger.indices.write(
           View::dense(reinterpret_cast<std::byte*>(indices.data()), DType::float32, plane), worker);
     });
-    ledger.searched += std::reduce(counts.begin(), counts.end());
   }
 
   const Search& search_;
@@ -212,6 +219,7 @@ class Search::Tiles {
   TileImage image_;
   std::unique_ptr<Correlator> correlator_;
   std::vector<std::array<Kernels, 2>> kernels_;
+  bool warned_ = false;
   double factor_ = 1;  ///< From the correlator's scores to the true ones.
 };
 
@@ -224,10 +232,13 @@ Search::Search(const SearchInputs& inputs, Context& context)
   fixed_bytes_ = context.baseline() + reading_bytes_ + particle.shared_bytes() +
                  std::ssize(inputs.rotations) * Index{2 * sizeof(Rotation)};
   const Index budget = context.memory() - fixed_bytes_;
+  // A few voxels may by chance be so alike that their variance is lost in single precision.
+  const double fewest = particle.mask_voxels() * (particle.score() == Score::mcc ? 0.3 : 1);
+  const bool float64 = inputs.float64 || (particle.normalises() && fewest < 30);
   SearchProblem problem{inputs.tomogram.shape(),
                         {.kernel = particle.kernel_shape(),
                          .scoring = particle.scoring(),
-                         .float64 = inputs.float64,
+                         .float64 = float64,
                          .threads = context.threads()},
                         ceil_div(std::ssize(distinct_), 2),
                         TileImage::voxel_bytes(inputs.tomogram, inputs.target_mask.has_value()),
@@ -235,7 +246,7 @@ Search::Search(const SearchInputs& inputs, Context& context)
   problem.tile.threads =
       static_cast<int>(std::min<Index>(context.threads(), std::max<Index>(problem.pairs, 2)));
   plan_ = plan_search(problem, budget, context.device());
-  if (particle.normalises() && !inputs.float64) {
+  if (particle.normalises() && !float64) {
     problem.region = plan_.tile.valid;
     problem.tile.float64 = true;
     fallback_ = plan_search(problem, std::min(budget, plan_.bytes), context.device());
@@ -260,26 +271,27 @@ SearchTotals Search::run(double fill, Sink& scores, Sink& indices) {
   const std::vector<Box> harsh =
       Tiles(*this, plan_.tile, fill).search(Box::of(inputs_.tomogram.shape()), ledger);
   if (!harsh.empty() && fallback_) {
-    context_.note(
-        fmt::format("hot voxels or steep steps made {} too harsh for single precision, and double "
-                    "precision is slower.",
-                    counted(std::ssize(harsh), "tile")));
+    context_.note(fmt::format(
+        "hot voxels or uneven contrast made {} too harsh for single precision, and double "
+        "precision is slower.",
+        counted(std::ssize(harsh), "tile")));
     Tiles tiles(*this, fallback_->tile, fill);
     for (const Box& box : harsh) tiles.search(box, ledger);
   }
   scores.finish();
   indices.finish();
   context_.progress("matching", 4 * ledger.done, 4 * ledger.done);
-  const double trials =
-      static_cast<double>(ledger.searched) * static_cast<double>(distinct_.size());
+  if (ledger.trials.count == 0) context_.note("no voxel has a score: the tomogram is constant.");
+  const double trials = std::max(ledger.trials.count, 1.0);
   if (const auto& profile = context_.options().profile) {
-    profile(fmt::format(
-        "{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
-        "rotation\n{:<8} {:>10.3f}\n",
-        describe(), "stage", "elapsed s", "load", ledger.loading, "score", ledger.scoring,
-        1e9 * ledger.scoring / std::max(trials, 1.0), "write", ledger.writing));
+    profile(
+        fmt::format("{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
+                    "rotation\n{:<8} {:>10.3f}\n",
+                    describe(), "stage", "elapsed s", "load", ledger.loading, "score",
+                    ledger.scoring, 1e9 * ledger.scoring / trials, "write", ledger.writing));
   }
-  return {std::sqrt(ledger.squares / std::max(trials, 1.0)), ledger.searched,
+  return {std::sqrt(ledger.trials.squares / trials),
+          std::llround(ledger.trials.count / static_cast<double>(distinct_.size())),
           std::ssize(distinct_)};
 }
 
@@ -302,9 +314,12 @@ std::string Search::describe() const {
                                             Grid{tile.valid}.cells(Box::of(info.shape)).size(),
                                             info.format(tile.valid), info.format(tile.size))) +
          labelled_line("threads", fmt::to_string(tile.threads)) +
-         labelled_line("memory",
-                       fmt::format("at most {} of the {} allowed", format_bytes(peak_bytes()),
-                                   format_bytes(context_.memory())));
+         labelled_line(
+             "memory",
+             fmt::format("at most {} of the {} allowed",
+                         format_bytes(std::max(peak_bytes(),
+                                               context_.baseline() + particle.loading_bytes())),
+                         format_bytes(context_.memory())));
 }
 
 double Search::estimate() const {

@@ -16,7 +16,7 @@ struct SearchInputs {
 
 struct SearchTotals {
   double sigma = 0;  ///< The root mean square of all scores.
-  Index voxels = 0;  ///< Those that were searched.
+  Index voxels = 0;  ///< Those that have a score.
   Index trials = 0;  ///< The rotations that differ.
 };
 

@@ -17,9 +17,10 @@ Index mirrored(Index at, Index length) {
   return within < length ? within : 2 * length - 2 - within;
 }
 
-double median(std::vector<double>& values) {
+/// The value that one in `parts` of them is below.
+double lowest(std::vector<double>& values, Index parts) {
   if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
+  const auto middle = values.begin() + std::ssize(values) / parts;
   std::ranges::nth_element(values, middle);
   return *middle;
 }
@@ -94,6 +95,7 @@ Contrast TileImage::contrast(int threads) const {
   const Box all = Box::of({1, 1, extent(axis_z), extent(axis_y), extent(axis_x)});
   std::vector<double> values;
   std::vector<double> differences;
+  std::vector<double> local;
   const Index lag = std::max<Index>(1, layout_.kernel[axis_x] / 4);
   for (Index i = 0, step = (all.size() / 8192) | 1; i < all.size(); i += step) {
     const auto [t, c, z, y, x] = all.position(i);
@@ -101,8 +103,22 @@ Contrast TileImage::contrast(int threads) const {
     const double difference = std::abs(here - value(z, y, x >= lag ? x - lag : x + lag));
     if (!std::isnan(here)) values.push_back(here);
     if (difference > 0) differences.push_back(difference);
+    // Over the corners of a small box: one difference alone is often near 0 by chance.
+    const auto beside = [&](Index at, int axis, bool moves) {
+      const Index apart = moves ? layout_.kernel[axis] / 2 : 0;
+      return at >= apart ? at - apart : std::min(at + apart, extent(axis) - 1);
+    };
+    double farthest = difference;
+    for (int corner = 1; corner < 8; ++corner) {
+      const double there =
+          value(beside(z, axis_z, (corner & 4) != 0), beside(y, axis_y, (corner & 2) != 0),
+                beside(x, axis_x, (corner & 1) != 0));
+      farthest = std::fmax(farthest, std::abs(here - there));
+    }
+    if (farthest > 0) local.push_back(farthest);
   }
-  Contrast contrast{median(values), median(differences)};
+  Contrast contrast{lowest(values, 2), lowest(differences, 2)};
+  const double quiet = local.empty() ? 1 : lowest(local, 200) / lowest(local, 2);
 
   struct Sums {
     double greatest = 0;
@@ -129,8 +145,12 @@ Contrast TileImage::contrast(int threads) const {
     total = {std::max(total.greatest, sums.greatest), total.squares + sums.squares,
              total.fourths + sums.fourths};
   const auto count = static_cast<double>(all.size());
-  return {contrast.centre, 1 / scale, total.greatest, total.squares / count,
-          std::sqrt(total.fourths / count)};
+  return {contrast.centre,
+          1 / scale,
+          total.greatest,
+          total.squares / count,
+          std::sqrt(total.fourths / count),
+          quiet};
 }
 
 }  // namespace voxmill

@@ -12,6 +12,8 @@ struct Contrast {
   /// Of the squares, after centring and scaling: their mean, and their root mean square.
   double mean_square = 0;
   double square_rms = 0;
+  double quiet =
+      1;  ///< The spread of the quietest parts that are not constant, over the typical one.
 };
 
 /// The part of the tomogram under one tile, mirrored beyond the edges, with its target mask.

@@ -47,7 +47,7 @@ def scores(
         df = f - (w * f).sum(box, keepdims=True) / total
         dt = t - (w * t).sum(box, keepdims=True) / total
         result = (w * df * dt).sum(box) / np.sqrt((w * df**2).sum(box) * (w * dt**2).sum(box))
-    return np.where(total.reshape(result.shape) >= 0.3 * m.sum(), np.nan_to_num(result), 0)
+    return np.where(total.reshape(result.shape) >= 0.3 * m.sum() - 1e-12, np.nan_to_num(result), 0)
 
 
 def ball(shape, radius, stretch=1):

@@ -311,3 +311,35 @@ def test_the_memory_cap_holds(hot):
     least = int(re.search(r"works is (\d+)M", refusal(*arguments, "--memory", "1M"))[1])
     for cap in (least, 64):
         assert peak_memory(*arguments, "--memory", f"{cap}M") < cap * 2**20
+
+
+def test_neither_edges_nor_padding_raise_false_alarms():
+    rotations = vm.rotation_set(45)
+    counts = []
+    for seed in range(10):
+        tomogram = noise((40, 60, 90), "float32", seed)
+        tomogram[..., 30 + 60 * (seed % 2) :] = 0
+        counts.append(len(vm.match(tomogram, chiral_particle(17), rotations=rotations).pick()))
+    assert max(counts) <= 3
+    assert len(vm.match(0 * tomogram, chiral_particle(17), rotations=np.eye(3)).pick(3)) == 0
+
+
+def test_a_long_template_is_not_cut_to_its_shortest_side():
+    rod = np.zeros((32, 12, 12))
+    rod[3:29, 4:8, 4:8] = 1
+    tomogram = noise((50, 50, 50), "float32") / 1000
+    plant(tomogram, np.pad(rod, [(0, 0), (10, 10), (10, 10)]), POSES[0], (25, 24, 26))
+    first, second = vm.match(tomogram, rod, rotations=POSES).pick(2, subvoxel=False)
+    assert first[["z", "y", "x"]].tolist() == (25, 24, 26)
+    assert second["score"] < first["score"] / 2
+
+
+def test_a_fine_template_and_a_fine_step_count_against_the_cap():
+    make_scene()
+    arguments = ("match", "00255.mrc", "t.mrc", "out", "--memory")
+    assert "rotations" in refusal(*arguments, "64M", "--angular-step", 1)
+    save("t.mrc", np.kron(chiral_particle(16), np.ones((10,) * 3)), 1.328)
+    save("m.mrc", ball((160,) * 3, 70))
+    flags = ("--rotations", "r.npy", "--mask", "m.mrc")
+    cap = int(re.search(r"t.mrc.*at least (\d+)M", refusal(*arguments, "48M", *flags))[1])
+    assert peak_memory(*arguments, f"{cap}M", *flags) < cap * 2**20

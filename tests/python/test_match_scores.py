@@ -24,11 +24,14 @@ MASKS = {"spherical": ball((11,) * 3, 5), "rotating": ball((11,) * 3, 5, 1.4)}
     order=st.integers(0, 5),
 )
 def test_scores_are_the_direct_sums(data, score, dimensions, spherical, float64, count, order):
-    box = [data.draw(st.integers(5, 8)) for _ in range(dimensions)]
-    shape = [n + data.draw(st.integers(0, 12 if dimensions == 3 else 150)) for n in box]
+    box = [
+        data.draw(st.integers(5, 8) if dimensions == 3 else st.integers(5, 17))
+        for _ in range(dimensions)
+    ]
+    shape = [n + data.draw(st.integers(0, 12 if dimensions == 3 else 90)) for n in box]
     tomogram = noise(shape, "float32") + 300
     template = noise(box, "float32", 1) + 50
-    mask = ball(box, 2.3, 1 if spherical else 1.7)
+    mask = ball(box, min(box) // 2 + 0.3, 1 if spherical else 1.7)
     kept = noise(shape, "float32", 2) > -50 if score == "mcc" else None
     planar = Rotation.from_rotvec([[0, 0, a] for a in (0.3, 2, 4)]).as_matrix()
     rotations = (ROTATIONS[1:] if dimensions == 3 else planar)[:count]
@@ -53,7 +56,9 @@ def test_scores_are_the_direct_sums(data, score, dimensions, spherical, float64,
     np.testing.assert_allclose(found.scores, expected.max(0), atol=tolerance, rtol=0)
     chosen = np.take_along_axis(expected, found.rotation_index[None], 0)[0]
     np.testing.assert_allclose(chosen, expected.max(0), atol=2 * tolerance, rtol=0)
-    assert found.sigma == pytest.approx(np.sqrt((expected**2).mean()), 1e-4)
+    assert found.sigma == pytest.approx(
+        np.sqrt((expected[abs(expected) > 1e-12] ** 2).mean()), 1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,3 +175,20 @@ def test_a_target_mask_leaves_tiles_unread(tomogram):
 def test_of_a_rotation_given_twice_the_first_wins(tomogram):
     found = vm.match(tomogram, chiral_particle(11), rotations=ROTATIONS[[1, 2, 2, 1, 2]])
     assert np.unique(found.rotation_index).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("factor", [0.1, 1e-2, 1e-3, 1e-5])
+@pytest.mark.parametrize("mask", MASKS)
+def test_a_part_of_low_contrast_is_scored_as_exactly(tomogram, mask, factor):
+    uneven = tomogram.copy()
+    uneven[:, :, :20] *= factor
+    expected = search(tomogram, mask).scores[:, :, :14]
+    np.testing.assert_allclose(search(uneven, mask).scores[:, :, :14], expected, atol=1e-4)
+
+
+def test_a_voxel_beyond_double_precision_is_noted(tomogram, caplog):
+    hot = tomogram.copy()
+    hot[5, 5, 5] = 1e9
+    with caplog.at_level("INFO", "voxmill"):
+        search(hot, "spherical")
+    assert "Clip them" in caplog.text

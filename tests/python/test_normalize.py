@@ -27,7 +27,12 @@ def test_normalize_follows_its_formula(shape, dtype, quantiles, gamma, ceiling, 
     found = vm.asvolume(array).normalize(quantiles=quantiles, gamma=gamma, ceiling=ceiling, to=to)
     expected = reference(array, np.quantile(array.astype(float), quantiles), gamma, ceiling, to)
     assert found.dtype == "float32"
-    np.testing.assert_allclose(found[...], expected, rtol=2e-6, atol=2e-7 * abs(to[0]) + 1e-12)
+    np.testing.assert_allclose(
+        found[...].astype(float) - to[0],
+        expected - to[0],
+        rtol=2e-6,
+        atol=2e-7 * abs(to[0]) + 1e-12,
+    )
 
 
 @given(st.sampled_from(INTEGERS + FLOATS), st.integers(0, 1000), st.sampled_from([1, 0.7]))

@@ -20,16 +20,13 @@ from support import (
     ome,
     run,
     save_zarr,
+    shapes,
     tensorstore_read,
 )
 
 import zarr
 
 CODECS = ["blosc-zstd", "blosc-zstd:5", "blosc-lz4", "zstd:3", "gzip", "none"]
-
-
-def triples(most):
-    return st.tuples(*[st.integers(1, most)] * 3)
 
 
 def pyramid(array, *, stored=None, opened=None, **options):
@@ -42,10 +39,10 @@ def pyramid(array, *, stored=None, opened=None, **options):
     shape=st.tuples(st.integers(2, 24), st.integers(2, 70), st.integers(2, 90)),
     dtype=st.sampled_from(INTEGERS),
     method=st.sampled_from(METHODS),
-    factors=triples(3),
-    stored=triples(3),
-    chunks=triples(3),
-    per_shard=st.none() | triples(3),
+    factors=shapes(3, 3, 3),
+    stored=shapes(3, 3, 3),
+    chunks=shapes(3, 3, 3),
+    per_shard=st.none() | shapes(3, 3, 3),
     codec=st.sampled_from(CODECS),
     memory=st.sampled_from(["8M", "1G"]),
     threads=st.integers(1, 5),

@@ -118,7 +118,7 @@ class TileCorrelator final : public Correlator {
     }
   }
 
-  double score(const Kernels& first, const Kernels* second, int thread) override {
+  Trials score(const Kernels& first, const Kernels* second, int thread) override {
     const Own& own = own_[thread];
     for (int k = 0; k < g_.images; ++k)
       analyse_kernel(own, k, first.arrays[k], second != nullptr ? &second->arrays[k] : nullptr);
@@ -127,7 +127,7 @@ class TileCorrelator final : public Correlator {
         layout_.scoring == Scoring::plain         ? &TileCorrelator::rank_row<Scoring::plain>
         : layout_.scoring == Scoring::moving_mask ? &TileCorrelator::rank_row<Scoring::moving_mask>
                                                   : &TileCorrelator::rank_row<Scoring::both_masks>;
-    double squares = 0;
+    Trials trials;
     for (Index z = 0; z < valid_[axis_z]; ++z) {
       synthesise_plane(own, z);
       for (Index block = 0; block < ceil_div(valid_[axis_y], lanes); ++block) {
@@ -135,11 +135,11 @@ class TileCorrelator final : public Correlator {
         for (int term = 0; term < g_.terms; ++term)
           rows[term] = synthesise_row(own, term, block, z);
         const std::scoped_lock lock(plane_locks_[z].mutex);
-        squares += (this->*rank_row)(rows, output(z, block, 0), first.index,
-                                     second != nullptr ? second->index : -1);
+        trials = trials + (this->*rank_row)(rows, output(z, block, 0), first.index,
+                                            second != nullptr ? second->index : -1);
       }
     }
-    return squares;
+    return trials;
   }
 
   void read(Index z, std::span<double> scores, std::span<float> indices) const override {
@@ -297,16 +297,15 @@ class TileCorrelator final : public Correlator {
         hn::NegMulAdd(mean_t, mean_t, hn::Mul(hn::Load(d, rows[5] + at), per_share));
     const Vector covariance = hn::NegMulAdd(mean_f, mean_t, hn::Mul(ft, per_share));
     const auto enough =
-        hn::And(hn::Ge(share, F::set(0.3 - 1e-5)), hn::Gt(variance_t, F::set(4 * rounding)));
+        hn::And(hn::Ge(share, F::set(0.3 - rounding)), hn::Gt(variance_t, F::set(4 * rounding)));
     return hn::IfThenElseZero(
         enough, over_deviation(hn::Div(covariance, hn::Sqrt(hn::Abs(variance_t))), mean_f,
                                hn::Mul(ff, per_share)));
   }
 
-  /// `second` is above `first`, or negative if there is none. Returns the sum of the squared
-  /// scores.
+  /// `second` is above `first`, or negative if there is none.
   template <Scoring Kind>
-  double rank_row(const std::array<const T*, all_terms.size()>& given, Index start, Index first,
+  Trials rank_row(const std::array<const T*, all_terms.size()>& given, Index start, Index first,
                   Index second) const {
     const auto rows = given;
     T* standing = standings_ + start * pitch;
@@ -315,6 +314,7 @@ class TileCorrelator final : public Correlator {
     const Vector second_index = F::set(static_cast<double>(second));
     Vector squares = F::set(0);
     Vector second_squares = F::set(0);
+    Index count = 0;
     for (Index at = 0, end = valid_[axis_x] * pitch; at < end;
          at += pitch, standing += pitch, winner += lanes) {
       const Vector weight = hn::Load(d, standing);
@@ -323,6 +323,8 @@ class TileCorrelator final : public Correlator {
       const Vector b = second < 0 ? a : hn::Mul(score_at<Kind>(rows, at + lanes), weight);
       squares = hn::MulAdd(a, a, squares);
       second_squares = hn::MulAdd(b, b, second_squares);
+      count += static_cast<Index>(hn::CountTrue(d, hn::Ne(a, F::set(0))) +
+                                  hn::CountTrue(d, hn::Ne(b, F::set(0))));
       const Vector score = hn::Max(a, b);
       if (HWY_LIKELY(hn::AllFalse(d, hn::Ge(score, best)))) continue;
       const Vector index = hn::IfThenElse(hn::Gt(b, a), second_index, first_index);
@@ -332,7 +334,10 @@ class TileCorrelator final : public Correlator {
       hn::Store(hn::IfThenElse(wins, index, old), d, winner);
       hn::Store(hn::Max(score, best), d, standing + lanes);
     }
-    return hn::GetLane(hn::SumOfLanes(d, second < 0 ? squares : hn::Add(squares, second_squares)));
+    // Without a second rotation the first has been taken twice.
+    const double share = second < 0 ? 0.5 : 1;
+    return {share * static_cast<double>(count),
+            share * hn::GetLane(hn::SumOfLanes(d, hn::Add(squares, second_squares)))};
   }
 
   static constexpr typename F::Tag d{};
