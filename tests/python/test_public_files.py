@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import subprocess
+import sys
 
 import jsonschema
 import mrcfile
 import ngio
 import numpy as np
-import ome_zarr_models
 import pytest
 import referencing
 import tifffile
@@ -57,6 +58,15 @@ def check_schema(data, version, name, attributes):
     jsonschema.Draft202012Validator(schemas[name], registry=registry).validate(attributes)
 
 
+def model_of(path):
+    """In a process of its own: beside ngio, ome-zarr-models 1.7 mixes up Zarr's two versions."""
+    script = (
+        "import sys, zarr, ome_zarr_models as m;"
+        "print(type(m.open_ome_zarr(zarr.open_group(sys.argv[1], mode='r'))).__name__)"
+    )
+    return subprocess.check_output([sys.executable, "-c", script, path], text=True).strip()
+
+
 def read_emd_3001(path):
     with mrcfile.open(path) as mrc:
         stored = [int(mrc.header.maps), int(mrc.header.mapr), int(mrc.header.mapc)]
@@ -93,7 +103,7 @@ def test_real_volumes_convert_and_peers_accept_them(data, name, version):
             else:
                 assert_same(level, expected)
     group = zarr.open_group("out.zarr", mode="r")
-    assert type(ome_zarr_models.open_ome_zarr(group)).__name__ == "Image"
+    assert model_of("out.zarr") == "Image"
     check_schema(data, version, "strict_image", group.attrs.asdict())
 
 
