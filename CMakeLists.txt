@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(voxmill VERSION 0.1.0 LANGUAGES CXX)
 
-option(VOXMILL_PYTHON "Build the Python module" ${SKBUILD})
+option(VOXMILL_PYTHON "Build the Python module" OFF)
 option(VOXMILL_TESTS "Build the tests and the benchmarks' floors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
