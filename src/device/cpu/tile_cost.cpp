@@ -4,7 +4,7 @@
 namespace voxmill::cpu {
 namespace {
 
-// Processor cycles per element, roughly as measured with AVX2.
+// Processor cycles per element, estimated for AVX2. Only the ranking of tiles rests on them.
 constexpr double multiplying = 2;
 constexpr double transposition = 4;
 constexpr double scoring = 6;
