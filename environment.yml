@@ -18,6 +18,8 @@ dependencies:
   - zlib=1.3
   - bzip2=1.0
   - libtiff=4.7
+  - hdf5=2.*=nompi*
+  - liblzf=3.6
   - pugixml=1.15
   - nlohmann_json=3.12
   - cli11=2.*

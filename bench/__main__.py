@@ -2,13 +2,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import convert, intensity, match, pyramid, timelapse
+from . import convert, flatfield, intensity, match, pyramid, timelapse
 from .harness import describe_machine
 
 WORKLOADS = {
     "convert": convert.compare,
     "large": convert.large,
     "pyramid": pyramid.compare,
+    "flatfield": flatfield.in_memory,
+    "scan": flatfield.to_pyramid,
+    "large-scan": flatfield.large,
     "histogram": intensity.histogram,
     "normalize": intensity.normalize,
     "timelapse": timelapse.compare,

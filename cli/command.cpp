@@ -27,6 +27,7 @@ void declare(CLI::App& app, const Argument& argument) {
   CLI::Option* const option =
       app.add_option_function<std::string>(argument.name, take, argument.help);
   option->type_name(argument.placeholder);
+  if (argument.repeats) option->trigger_on_parse();
   if (named) {
     option->group(argument.group);
   } else {

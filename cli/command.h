@@ -15,6 +15,7 @@ struct Argument {
   /// Takes the value; a flag's is empty. May throw an Error of kind invalid_argument.
   std::function<void(const std::string&)> take;
   std::string group = "Options";
+  bool repeats = false;  ///< Whether an option may be given several times.
 };
 
 inline auto store_in(std::string& value) {
@@ -45,6 +46,7 @@ Command info_command();
 Command convert_command();
 Command pyramid_command();
 Command stats_command();
+Command flatfield_command();
 Command match_command();
 Command pick_command();
 

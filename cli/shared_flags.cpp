@@ -155,20 +155,21 @@ void RunFlags::run(const std::string& output, bool dry_run,
   }
 }
 
+Report rehearse(const Volume& input, StepFlags steps, const std::string& output,
+                WriteOptions layout, RunOptions run) {
+  if (layout.label) steps.treat_as_labels();
+  if (!std::exchange(layout.dry_run, true)) run.note = nullptr;
+  Report report = steps.rehearse(input).write(output, layout, run);
+  if (steps.needs_quantiles())
+    report.plan += "quantiles    unless they are stored, the input is first read for them\n";
+  return report;
+}
+
 Report convert(const Volume& input, StepFlags steps, const std::string& output,
                const WriteOptions& layout, const RunOptions& run) {
+  if (layout.dry_run) return rehearse(input, steps, output, layout, run);
+  if (steps.needs_quantiles()) rehearse(input, steps, output, layout, run);
   if (layout.label) steps.treat_as_labels();
-  if (steps.needs_quantiles() || layout.dry_run) {
-    // All that can be refused is, before the input is read for its quantiles.
-    WriteOptions dry = layout;
-    dry.dry_run = true;
-    RunOptions unheard = run;
-    if (!layout.dry_run) unheard.note = nullptr;
-    Report report = steps.rehearse(input).write(output, dry, unheard);
-    if (steps.needs_quantiles())
-      report.plan += "quantiles    unless they are stored, the input is first read for them\n";
-    if (layout.dry_run) return report;
-  }
   return steps.apply(input, run).write(output, layout, run);
 }
 

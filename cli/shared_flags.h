@@ -8,7 +8,7 @@
 namespace voxmill::cli {
 
 inline constexpr const char* input_help =
-    "Zarr, OME-Zarr, TIFF, a folder or quoted pattern of TIFF files, or MRC";
+    "Zarr, OME-Zarr, TIFF, EDF, a folder or quoted pattern of those, MRC, or FILE.h5::/dataset";
 
 void add_input_flags(Command& command, OpenOptions& options);
 void add_layout_flags(Command& command, WriteOptions& options);
@@ -29,6 +29,8 @@ class StepFlags {
   bool needs_quantiles() const {
     return normalize_.quantiles || (!normalize_.limits && normalize_.gamma != 1);
   }
+  /// For a command that crops by itself.
+  std::map<char, Slice> take_crop() { return std::exchange(crop_, {}); }
   void treat_as_labels() { labels_ = true; }
 
  private:
@@ -63,6 +65,11 @@ class RunFlags {
   bool profile_ = false;
   bool quiet_ = false;
 };
+
+/// Plans `convert` without reading a voxel, and throws what it would refuse. Only a dry run gets
+/// notes.
+Report rehearse(const Volume& input, StepFlags steps, const std::string& output,
+                WriteOptions layout, RunOptions run);
 
 /// Writes `input` after the steps.
 Report convert(const Volume& input, StepFlags steps, const std::string& output,

@@ -90,6 +90,12 @@ double parse_real(const std::string& text) {
   return *value;
 }
 
+Slice parse_range(const std::string& text) {
+  const auto slice = to_slice(text);
+  if (!slice) refuse(text, "a range, such as 100:150");
+  return *slice;
+}
+
 std::map<char, Slice> parse_crop(const std::string& text) {
   std::map<char, Slice> ranges;
   for (const std::string& part : split(text)) {

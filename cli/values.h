@@ -16,6 +16,8 @@ double parse_real(const std::string& text);
 std::vector<double> parse_reals(const std::string& text);
 std::pair<double, double> parse_pair(const std::string& text);
 std::pair<double, double> parse_quantiles(const std::string& text);
+/// "A:B", either of which may be left out; or one index.
+Slice parse_range(const std::string& text);
 /// "z=0:100,x=8:72". A single index keeps one plane.
 std::map<char, Slice> parse_crop(const std::string& text);
 

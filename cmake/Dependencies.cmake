@@ -18,9 +18,10 @@ macro(voxmill_find_package name conda debian)
 endmacro()
 
 # For C libraries that have none, or not on both. Makes the target voxmill_<name>.
+# Further arguments are subfolders to look in.
 function(voxmill_find_library name header conda debian)
-  find_path(VOXMILL_${name}_INCLUDE ${header})
-  find_library(VOXMILL_${name}_LIBRARY ${name})
+  find_path(VOXMILL_${name}_INCLUDE ${header} PATH_SUFFIXES ${ARGN})
+  find_library(VOXMILL_${name}_LIBRARY ${name} PATH_SUFFIXES ${ARGN})
   if(NOT VOXMILL_${name}_INCLUDE OR NOT VOXMILL_${name}_LIBRARY)
     voxmill_missing(lib${name} ${conda} ${debian})
   endif()
@@ -42,7 +43,10 @@ voxmill_find_library(lz4 lz4.h lz4-c liblz4-dev)
 voxmill_find_library(deflate libdeflate.h libdeflate libdeflate-dev)
 voxmill_find_library(z zlib.h zlib zlib1g-dev)
 voxmill_find_library(bz2 bzlib.h bzip2 libbz2-dev)
+voxmill_find_library(lzf liblzf/lzf.h liblzf liblzf-dev)
+voxmill_find_library(hdf5 hdf5.h hdf5 libhdf5-dev hdf5/serial)
 
 set(VOXMILL_LIBRARIES
   Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
-  voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2)
+  voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2
+  voxmill_lzf voxmill_hdf5)

@@ -33,6 +33,7 @@ nb::bytes bytes_of(const std::vector<T>& values) {
 
 void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);
+void bind_scan(nb::module_& module);
 void bind_statistics(nb::module_& module);
 void bind_volume(nb::module_& module);
 

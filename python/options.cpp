@@ -88,9 +88,12 @@ void bind_options(nb::module_& module) {
       .def_rw("method", &PyramidOptions::method)
       .def_rw("from_level", &PyramidOptions::from_level)
       .def_rw("dry_run", &PyramidOptions::dry_run);
-  nb::class_<Report>(module, "Report").def_prop_ro("plan", [](const Report& report) {
-    return decode(report.plan);
-  });
+  nb::class_<Report>(module, "Report")
+      .def_ro("corrected", &Report::corrected)
+      .def_ro("not_finite", &Report::not_finite)
+      .def_ro("not_positive", &Report::not_positive)
+      .def_ro("hot", &Report::hot)
+      .def_prop_ro("plan", [](const Report& report) { return decode(report.plan); });
 }
 
 }  // namespace voxmill::python

@@ -21,7 +21,7 @@ LAYERS = [
     ["store"],
     ["device"],
     ["volume"],
-    ["zarr"],
+    ["zarr", "hdf5"],
     ["formats"],
     ["engine"],
     ["pyramid", "statistics", "scan", "match", "tracks"],

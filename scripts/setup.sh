@@ -91,12 +91,15 @@ END
     ;;
 esac
 echo "export PATH=\"$PWD/build:\$PATH\" PYTHONPATH=\"$PWD/build/python\"" >> "$deps/activate"
+echo "export VOXMILL_TEST_OLDER=\"$deps/older\"" >> "$deps/activate"
 echo "$route" > "$deps/route"
 
 [[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
 for group in build "$@"; do
   [[ $group-$route != test-conda ]] || once requirements/test-conda.txt create_peers
   [[ $group-$route != test-apt ]] || install_packages requirements/test-debian.txt
+  [[ $group != test ]] || once requirements/test-older.txt "$deps/venv/bin/pip" install --quiet \
+    --disable-pip-version-check --upgrade --no-deps --target "$deps/older" -r requirements/test-older.txt
   once "requirements/$group.txt" \
     "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$group.txt"
 done

@@ -107,6 +107,12 @@ struct Report {
   std::int64_t planned_decodes = 0;  ///< Equals input_chunks when each is decoded once.
   std::int64_t decodes = 0;          ///< As counted during the run.
   std::int64_t bytes_written = 0;
+
+  // Pixels that flat-field correction made, and those of them whose quotient was odd.
+  std::int64_t corrected = 0;
+  std::int64_t not_finite = 0;
+  std::int64_t not_positive = 0;
+  std::int64_t hot = 0;
 };
 
 }  // namespace voxmill

@@ -5,6 +5,7 @@
 #include "voxmill/match.h"
 #include "voxmill/options.h"
 #include "voxmill/rotations.h"
+#include "voxmill/scan.h"
 #include "voxmill/statistics.h"
 #include "voxmill/volume.h"
 
@@ -12,8 +13,8 @@ namespace voxmill {
 
 VOXMILL_API std::string_view version();
 
-/// Opens a Zarr array, an OME-Zarr image, a TIFF file, a folder or pattern of TIFF files, or an MRC
-/// file. Only metadata is read.
+/// Opens a Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
+/// "FILE.h5::/dataset" or a silx data URL. Only metadata is read.
 VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// Wraps memory without a copy. It must stay valid while the volume, or one made from it, is in

@@ -2,11 +2,13 @@
 
 from . import _voxmill
 from ._errors import Error
+from ._flat_field import FlatField
 from ._intensity import histogram, normalize, to_float
 from ._match import Match, match, open_match
 from ._open import asvolume, open
 from ._pyramid import build_pyramid
 from ._rotations import rigid_transform, rotation_set
+from ._scan import Scan, open_scan
 from ._statistics import Histogram, Statistics
 from ._volume import Volume
 
@@ -14,8 +16,10 @@ __version__: str = _voxmill.version()
 
 __all__ = [
     "Error",
+    "FlatField",
     "Histogram",
     "Match",
+    "Scan",
     "Statistics",
     "Volume",
     "asvolume",
@@ -25,6 +29,7 @@ __all__ = [
     "normalize",
     "open",
     "open_match",
+    "open_scan",
     "rigid_transform",
     "rotation_set",
     "to_float",

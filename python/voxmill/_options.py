@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypedDict, TypeVar
@@ -70,7 +71,7 @@ def _expected(struct: object, name: str) -> str:
         ("limits", "range", "to"): "two numbers",
         ("cone_axis", "translation"): "a number for each axis",
         ("levels", "count"): "a whole number",
-        ("chunks", "shards", "factors"): "whole numbers",
+        ("chunks", "shards", "factors", "bin"): "whole numbers",
     }.items():
         if name in names:
             return words
@@ -99,6 +100,16 @@ def path_name(path: PathLike) -> str:
     return os.fsdecode(path)
 
 
+def input_name(path: Any) -> str:
+    """Absolute, as voxels are read later, perhaps from another working directory."""
+    name = path_name(path.path() if hasattr(path, "data_path") else path)  # silx's DataUrl
+    if not os.path.lexists(name):
+        name = re.sub(r"^(silx|fabio|file):(//(?=/))?", "", name)
+    if not name or "://" in name or name.startswith("::"):
+        return name
+    return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+
+
 def check_resources(resources: Resources) -> Resources:
     for name in resources:
         if name not in Resources.__optional_keys__:
@@ -119,6 +130,12 @@ def _as_callback(progress: Any) -> Any:
 
 def _note(text: str) -> None:
     _log.info(in_python_terms(text))
+
+
+def log_findings(report: _voxmill.Report) -> None:
+    if report.corrected:
+        counts = report.corrected, report.not_finite, report.not_positive, report.hot
+        _log.info("of %d pixels, %d were not finite, %d not positive and %d hot.", *counts)
 
 
 def run_options(resources: Resources) -> _voxmill.RunOptions:

@@ -5,7 +5,8 @@ from typing import Any
 
 from . import _voxmill
 from ._arrays import Array, view_of
-from ._options import fill
+from ._options import Resources, fill, run_options
+from ._scan_options import build_scan
 
 Step = tuple[str, dict[str, Any]]
 
@@ -33,8 +34,11 @@ class Recipe:
     def then(self, step: Step) -> "Recipe":
         return replace(self, steps=(*self.steps, step))
 
-    def build(self) -> _voxmill.Volume:
-        if isinstance(self.source, str):
+    def build(self, resources: Resources | None = None) -> _voxmill.Volume:
+        if isinstance(self.source, str) and "scan" in self.options:
+            scan = build_scan(self.source, self.options["scan"])
+            native = scan.corrected(run_options(resources or {}))
+        elif isinstance(self.source, str):
             native = _voxmill.open(self.source, fill(_voxmill.OpenOptions(), **self.options))
         else:
             options = fill(_voxmill.ArrayOptions(), **self.options)

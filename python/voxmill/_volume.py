@@ -19,6 +19,7 @@ from ._options import (
     Resources,
     fill,
     listed,
+    log_findings,
     parse_factors,
     path_name,
     run_options,
@@ -270,7 +271,7 @@ class Volume:
         if result.size:
             target = window.as_stored(result)
             safe = np.empty_like(target) if self._could_spoil(target) else target
-            self._native.crop(dict(zip(axes, window.ranges))).read(view_of(safe), run)
+            log_findings(self._native.crop(dict(zip(axes, window.ranges))).read(view_of(safe), run))
             if safe is not target:
                 target[...] = safe
         return result if out is None else out
@@ -336,6 +337,7 @@ class Volume:
         report = self._native.write(
             path_name(path), options, run_options(self._resources | resources)
         )
+        log_findings(report)
         if dry_run:
             print(report.plan, end="")
 
@@ -378,4 +380,4 @@ def _unpickle(version: int, *parts: Any) -> Volume:
         raise BadValueError("this volume was pickled by a later voxmill. Upgrade to read it.")
     source, options, steps, resources = parts
     recipe = Recipe(source, options, steps)
-    return Volume(recipe.build(), recipe, resources)
+    return Volume(recipe.build(resources), recipe, resources)

@@ -35,8 +35,20 @@ class PyramidOptions: ...
 class NormalizeOptions:
     ceiling: float | None
 
+class ScanOptions: ...
+
+class FlatFieldOptions:
+    nan_value: float | None
+
+class Slice:
+    def __init__(self, start: int | None, stop: int | None, step: int) -> None: ...
+
 class Report:
     plan: str
+    corrected: int
+    not_finite: int
+    not_positive: int
+    hot: int
 
 class Histogram:
     counts: bytes
@@ -85,6 +97,27 @@ class Match:
         self, path: _Path, picks: bytes, options: ExportOptions, run: RunOptions, /
     ) -> None: ...
 
+class FlatField:
+    def correct(
+        self,
+        radios: Volume,
+        positions: Sequence[int],
+        currents: Sequence[float],
+        run: RunOptions,
+        /,
+    ) -> Volume: ...
+
+class Scan:
+    def angles(self) -> list[float]: ...
+    def outline(self) -> Volume: ...
+    def corrected(self, run: RunOptions, /) -> Volume: ...
+
+_Runs = Sequence[tuple[Volume, int, float | None]]
+
+def flat_field(
+    flats: _Runs, darks: _Runs, options: FlatFieldOptions, run: RunOptions, /
+) -> FlatField: ...
+def open_scan(path: _Path, scan: ScanOptions, options: FlatFieldOptions, /) -> Scan: ...
 def rotation_set(step: float, options: RotationOptions, /) -> bytes: ...
 def rigid_transform(
     volume: Volume, out: ArrayView, options: TransformOptions, run: RunOptions, /

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "engine/work.h"
 #include "formats/open.h"
+#include "scan/parts.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -30,6 +31,7 @@ Json as_json(const Opened& input) {
     if (const auto& geometry = input.levels[k]) add_geometry(level, *geometry);
     json.member("levels").push_back(std::move(level));
   }
+  if (input.stored.scan) json.member("scan") = scan::describe_as_json(*input.stored.scan);
   return json;
 }
 
@@ -77,6 +79,7 @@ std::string as_text(const Opened& input) {
                : "cannot be read") +
             (path == fmt::to_string(k) ? "" : fmt::format("; at '{}'", path)));
   }
+  if (input.stored.scan) text += scan::describe_as_text(*input.stored.scan);
   return text;
 }
 
@@ -84,7 +87,18 @@ std::string as_text(const Opened& input) {
 
 Description describe(const std::filesystem::path& path, const OpenOptions& options) {
   const Opened input = open_input(path, options);
-  return {as_text(input), as_json(input).dump(), input.stored.notes};
+  std::vector<std::string> notes = input.stored.notes;
+  if (const auto& scan = input.stored.scan) {
+    for (const auto* more : {&scan->angle_notes, &scan->current_notes})
+      notes.insert(notes.end(), more->begin(), more->end());
+  }
+  constexpr std::size_t most_gaps = 10;
+  const std::vector<Gap>& gaps = input.volume.source().layout().gaps;
+  for (const Gap& gap : std::span(gaps).first(std::min(gaps.size(), most_gaps)))
+    notes.push_back(gap.cause);
+  if (gaps.size() > most_gaps)
+    notes.push_back(fmt::format("and {} more such parts.", gaps.size() - most_gaps));
+  return {as_text(input), as_json(input).dump(), notes};
 }
 
 }  // namespace voxmill

@@ -41,17 +41,21 @@ Shape shape_after(const Info& info, const ResampleOptions& options) {
   }
   std::array<double, rank> sizes = info.comparable_scales();
   std::array<double, rank> targets{};
+  // Projections are no distance apart.
+  const auto is_space = [&](int axis) {
+    return info.axes[axis].present && (axis != axis_z || !info.projections);
+  };
   if (options.voxel_size.empty()) {
     targets.fill(std::numeric_limits<double>::infinity());
     for (const int axis : spatial_axes) {
-      if (info.axes[axis].present) targets.fill(std::min(targets[0], sizes[axis]));
+      if (is_space(axis)) targets.fill(std::min(targets[0], sizes[axis]));
     }
   } else {
     targets = info.spread(options.voxel_size, "the voxel size to resample to", 1.0);
     for (const int axis : spatial_axes) sizes[axis] = std::abs(info.axes[axis].scale);
   }
   for (const int axis : spatial_axes) {
-    if (!info.axes[axis].present) continue;
+    if (!is_space(axis)) continue;
     const double length =
         std::nearbyint(static_cast<double>(shape[axis]) * sizes[axis] / targets[axis]);
     shape[axis] = length > 1 ? static_cast<Index>(std::min(length, 0x1p62)) : 1;

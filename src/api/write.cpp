@@ -95,6 +95,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
         "--unit.");
   for (const int axis : spatial_axes) {
     const bool others_have_one = !info.axes[axis_x].unit.empty() || !info.axes[axis_z].unit.empty();
+    if (axis == axis_z && info.projections) continue;
     if (info.shape[axis] > 1 && info.axes[axis].unit.empty() && others_have_one) {
       context.note(
           fmt::format("the input states no voxel size for {}, so it is counted in voxels, with no "
@@ -102,6 +103,8 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                       axis_names[axis]));
     }
   }
+  if (!group && !info.angles().empty())
+    context.note("only OME-Zarr keeps the angles of the projections.");
   if (origin.has_labels)
     context.note(
         "the input's labels are not converted with it. Each is an image that can be converted "

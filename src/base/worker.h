@@ -10,6 +10,21 @@ enum class Activity : std::uint8_t { read, decode, steps, measure, reduce, encod
 inline constexpr std::array<std::string_view, 8> activity_names{
     "read", "decode", "steps", "measure", "reduce", "encode", "write", "sync"};
 
+/// What flat-field correction made of its pixels.
+struct Findings {
+  Index corrected = 0;
+  Index not_finite = 0;
+  Index not_positive = 0;
+  Index hot = 0;
+
+  void add(const Findings& other) {
+    corrected += other.corrected;
+    not_finite += other.not_finite;
+    not_positive += other.not_positive;
+    hot += other.hot;
+  }
+};
+
 /// Where time went, and how many bytes each activity took in.
 struct Tally {
   struct Entry {
@@ -18,6 +33,7 @@ struct Tally {
   };
   std::array<Entry, activity_names.size()> entries{};
   Index decodes = 0;  ///< Grains that were decoded, or found to be absent.
+  Findings findings;
 
   Entry& operator[](Activity activity) { return entries[static_cast<std::size_t>(activity)]; }
 
@@ -27,6 +43,7 @@ struct Tally {
       entries[i].bytes += other.entries[i].bytes;
     }
     decodes += other.decodes;
+    findings.add(other.findings);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "codec/unshuffle.h"
 
 namespace voxmill {
 namespace {
@@ -67,13 +68,10 @@ class Shuffle final : public Rearranging {
  protected:
   void apply(ConstBytes in, Bytes out, bool encoding) const override {
     const Index count = std::ssize(in) / size_;
-    for (Index byte = 0; byte < size_ && count > 0; ++byte) {
-      if (encoding) {
-        for (Index i = 0; i < count; ++i) out[byte * count + i] = in[i * size_ + byte];
-      } else {
-        for (Index i = 0; i < count; ++i) out[i * size_ + byte] = in[byte * count + i];
-      }
+    for (Index byte = 0; encoding && byte < size_ && count > 0; ++byte) {
+      for (Index i = 0; i < count; ++i) out[byte * count + i] = in[i * size_ + byte];
     }
+    if (!encoding && count > 0) unshuffle_bytes(in.first(count * size_), out, size_);
     std::ranges::copy(in.subspan(count * size_), out.begin() + count * size_);
   }
 

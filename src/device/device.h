@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "base/memory.h"
+#include "device/correction.h"
 #include "device/correlator.h"
 #include "device/counting.h"
 #include "device/resampling.h"
@@ -63,6 +64,26 @@ class Device {
   /// where a tap is outside them, or `where` is 0. All have one dtype, float32 or float64.
   virtual void transform(const View& spline, int order, const AffineMap& map, const View& to,
                          const View* where) const = 0;
+
+  /// One frame, to float32. `to` may be `from`.
+  virtual Findings flat_field(const View& from, const View& to,
+                              const FrameCorrection& correction) const = 0;
+  /// -ln(clip(x, 1e-6, 10)) of float32. NaN stays NaN.
+  virtual void minus_log(const View& from, const View& to) const = 0;
+  /// Makes all frames of float32 one, as NumPy does.
+  virtual void reduce_frames(const View& from, const View& to, FrameMethod method,
+                             Scratch& scratch) const = 0;
+  /// A float32 pixel at least `threshold` above the median of its 3 x 3 neighbourhood becomes that
+  /// median. The edges of `from` repeat, and a NaN beside a pixel counts as the pixel. Returns how
+  /// many.
+  virtual Index remove_hot_pixels(const View& from, const View& to, float threshold) const = 0;
+  /// The sum of products of a float32 tile with each place in `image`, which is larger by
+  /// shift_reach on every side. The tile is at least 16 wide.
+  virtual void correlate_shifts(const View& tile, const View& image,
+                                std::span<double> sums) const = 0;
+  /// Samples a whole float32 frame, bilinearly, at each pixel of `to` plus its shift.
+  virtual void warp(const View& from, const ShiftField& field, const View& to,
+                    Scratch& scratch) const = 0;
 
   virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout) const = 0;
   virtual TileCost correlator_cost(const TileLayout& layout) const = 0;

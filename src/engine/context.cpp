@@ -49,6 +49,13 @@ Context::Context(RunOptions options)
   }
 }
 
+void Context::hold(const Held& held) {
+  // What is resident is in the process's baseline. Reading the rest will leave some heap behind.
+  constexpr Index leftovers = 16 * mebibyte;
+  if (!options_.whole_process) held_ = std::max(held_, held.bytes);
+  if (options_.whole_process && !held.resident) held_ = std::max(held_, held.bytes + leftovers);
+}
+
 void Context::release_notes() const {
   for (const std::string& text : std::exchange(notes_, {})) {
     if (options_.note) options_.note(text);

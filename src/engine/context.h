@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "device/device.h"
+#include "volume/step.h"
 #include "voxmill/options.h"
 
 namespace voxmill {
@@ -21,9 +21,11 @@ class Context {
   /// The cap that the user set, or the default one.
   Index memory() const { return memory_; }
   /// The part of the cap that is spent before any plan: the program itself, where it counts.
-  Index baseline() const { return baseline_; }
+  Index baseline() const { return baseline_ + held_; }
   /// Adds to that what a task holds beside its passes.
   void reserve(Index bytes) { baseline_ += bytes; }
+  /// Likewise what steps hold, which all passes of a call share.
+  void hold(const Held& held);
 
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
   /// is the only line that a user gets.
@@ -46,6 +48,7 @@ class Context {
   int threads_;
   Index memory_;
   Index baseline_ = 0;
+  Index held_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_progress_;
   mutable std::vector<std::string> notes_;

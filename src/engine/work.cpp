@@ -32,6 +32,8 @@ std::string labelled_line(std::string_view label, std::string_view text) {
 Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
     : passes_(std::move(passes)), context_(context) {
   for (const Pass& pass : passes_) {
+    naming(name, [&] { pass.volume.require_whole(); });
+    context.hold(pass.volume.held());
     const Plan& plan = plans_.emplace_back(naming(name, [&] { return make_plan(pass, context); }));
     if (plan.input_chunks > 0 && times_decoded(plan) >= 1.1) {
       context.note(fmt::format(
@@ -65,6 +67,10 @@ Report Work::report(std::string_view preface) const {
   }
   report.decodes = tally_.decodes;
   report.bytes_written = tally_.entries[static_cast<std::size_t>(Activity::write)].bytes;
+  report.corrected = tally_.findings.corrected;
+  report.not_finite = tally_.findings.not_finite;
+  report.not_positive = tally_.findings.not_positive;
+  report.hot = tally_.findings.hot;
   return report;
 }
 

@@ -3,7 +3,7 @@
 #include "codec/gzip_file.h"
 #include "formats/mrc.h"
 #include "formats/mrc_header.h"
-#include "formats/raw.h"
+#include "volume/raw.h"
 
 namespace voxmill {
 namespace {

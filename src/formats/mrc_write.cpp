@@ -4,7 +4,7 @@
 #include "device/device.h"
 #include "formats/mrc.h"
 #include "formats/mrc_header.h"
-#include "formats/raw.h"
+#include "volume/raw.h"
 #include "volume/units.h"
 
 namespace voxmill {

@@ -4,8 +4,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "formats/ome_xml.h"
-#include "formats/raw.h"
 #include "formats/tiff.h"
+#include "volume/raw.h"
 #include "volume/units.h"
 
 namespace voxmill {

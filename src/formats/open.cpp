@@ -1,24 +1,46 @@
 #include "formats/open.h"
 
 #include "base/error.h"
+#include "formats/address.h"
+#include "formats/edf.h"
+#include "formats/hdf5_image.h"
 #include "formats/mrc.h"
+#include "formats/series.h"
 #include "formats/tiff.h"
 #include "formats/zarr_image.h"
+#include "hdf5/object.h"
 #include "volume/units.h"
 
 namespace voxmill {
 namespace {
 
-StoredImage open_by_content(const Path& path, int level) {
+/// The TIFF files among `files`, or else the EDF files. Nothing if there are neither.
+std::optional<StoredImage> open_series(const std::vector<Path>& files) {
+  std::vector<Path> chosen;
+  std::ranges::copy_if(files, std::back_inserter(chosen), is_tiff);
+  if (!chosen.empty()) return open_tiff_series(chosen);
+  std::ranges::copy_if(files, std::back_inserter(chosen), is_edf);
+  return chosen.empty() ? std::nullopt : std::optional(open_edf(chosen, true));
+}
+
+StoredImage open_by_content(const Address& address, int level, Purpose purpose) {
+  const Path& path = address.file;
+  if (is_file(path) && hdf5::is_hdf5(path)) return open_hdf5(path, address.inner, purpose);
+  if (!address.inner.empty() && is_present(path))
+    fail(ErrorKind::mismatch, "only an HDF5 file has datasets to name, and this is none.");
   if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
   if (is_folder(path)) {
     if (auto node = zarr::read_node(*open_folder_store(path), "")) {
       return open_zarr(path, std::move(*node), level);
     }
-    return open_tiff_folder(path);
+    if (auto series = open_series(files_in(path))) return std::move(*series);
+    fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor TIFF or EDF files.");
   }
   if (!is_present(path)) {
-    if (path.native().find_first_of("*?[") != std::string::npos) return open_tiff_pattern(path);
+    if (path.native().find_first_of("*?[") != std::string::npos) {
+      if (auto series = open_series(files_matching(path))) return std::move(*series);
+      fail(ErrorKind::not_found, "no TIFF or EDF file has this name or matches it as a pattern.");
+    }
     if (path.native().find("://") != std::string::npos) {
       fail(ErrorKind::unsupported, "only local files are read. Copy the data here first.");
     }
@@ -28,10 +50,12 @@ StoredImage open_by_content(const Path& path, int level) {
   if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
   if (has_tiff_signature(start)) return open_tiff(path);
   if (zarr::is_metadata_name(path.filename().native()))
-    return open_by_content(parent_folder(path), level);
+    return open_by_content({parent_folder(path)}, level, purpose);
   if (path.native().ends_with(".companion.ome")) return open_ome_companion(path);
+  if (is_edf(path)) return open_edf({path}, false);
   if (looks_like_mrc(path)) return open_mrc(path);
-  fail(ErrorKind::unsupported, "the content is not TIFF, MRC or Zarr, or its header is damaged.");
+  fail(ErrorKind::unsupported,
+       "the content is not TIFF, MRC, HDF5, EDF or Zarr, or its header is damaged.");
 }
 
 int kind_of(char letter) {
@@ -92,6 +116,29 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
   info.has_voxel_size = info.has_voxel_size || unit.has_value();
 }
 
+/// A slice goes by the order of the file. What the file says of each frame no longer holds.
+void apply_slice(Opened& input, std::string_view text) {
+  Info info = input.volume.info();
+  std::vector<std::size_t> axes;
+  std::vector<Index> shape;
+  for (const Dimension& dimension : input.stored.dimensions)
+    shape.push_back(info.shape.at(axes.emplace_back(axis_names.find(dimension.letter))));
+  // fabio counts the frames of a file that has only one, too.
+  if (shape.size() == 2 && text == "0" && input.stored.format != "hdf5") return;
+  Box box = Box::of(info.shape);
+  Shape steps = ones;
+  for (std::size_t i = 0; const Taken& taken : parse_slice(text, shape)) {
+    const auto axis = static_cast<int>(axes[i++]);
+    box = box.with(axis, taken.range);
+    steps.at(axis) = taken.step;
+    if (taken.single && info.present_axes().size() > 1) info.axes.at(axis).present = false;
+  }
+  input.volume = Chain(input.volume.shared_source(), info).then(make_slice(info, box, steps));
+  input.levels = {input.volume.info()};
+  input.stored.levels.clear();
+  input.stored.scan.reset();
+}
+
 }  // namespace
 
 Opened interpret(StoredImage image, const OpenOptions& options) {
@@ -108,6 +155,12 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   info.dtype = layout.dtype;
   info.label = image.label;
   info.image_label = image.image_label;
+  if (image.angles && info.axes[axis_z].present) {
+    const bool fit = std::ssize(*image.angles) == info.shape[axis_z];
+    info.projections = std::make_shared<Projections>(
+        Projections{fit ? *image.angles : std::vector<double>(), info.axes[axis_z].translation,
+                    info.axes[axis_z].scale});
+  }
   if (std::ssize(image.channel_names) == info.shape[axis_c])
     info.channel_names = image.channel_names;
   if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;
@@ -125,17 +178,20 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   return {std::move(volume), std::move(image), std::move(levels)};
 }
 
-Opened open_input(const Path& path, const OpenOptions& options) {
+Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose) {
   if (options.level < 0) fail(ErrorKind::invalid_argument, "the level must be 0 or more.");
   const Path clean = without_trailing_slash(path);
   return naming(clean.native(), [&] {
-    StoredImage image = open_by_content(clean, options.level);
+    const Address address = Address::parse(clean);
+    StoredImage image = open_by_content(address, options.level, purpose);
     if (options.level > 0 && image.levels.empty()) {
       fail(ErrorKind::mismatch, "there is no level {}: only OME-Zarr images are read by level.",
            options.level);
     }
-    image.files.push_back(clean);
-    return interpret(std::move(image), options);
+    image.files.push_back(address.file);
+    Opened input = interpret(std::move(image), options);
+    if (!address.slice.empty()) apply_slice(input, address.slice);
+    return input;
   });
 }
 

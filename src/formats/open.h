@@ -15,7 +15,7 @@ struct Opened {
 };
 
 /// Recognises the format by content. Errors name the path.
-Opened open_input(const Path& path, const OpenOptions& options);
+Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose = Purpose::volume);
 
 /// The second half of open_input, for voxels from elsewhere.
 Opened interpret(StoredImage image, const OpenOptions& options);

@@ -2,10 +2,15 @@
 
 #include "base/file.h"
 #include "formats/image_statistics.h"
+#include "formats/scan_record.h"
 #include "volume/info.h"
 #include "volume/source.h"
 
 namespace voxmill {
+
+/// What an input is opened for. A detector's frames must all have been written; and for a scan, its
+/// other parts are sought even if the user names the dataset.
+enum class Purpose : std::uint8_t { volume, frames, scan };
 
 /// One dimension of a file.
 struct Dimension {
@@ -24,7 +29,8 @@ struct StoredLevel {
 /// What the reader of a format finds, with the dimensions in the order of the file. They are the
 /// last of the source's five.
 struct StoredImage {
-  std::string format;   ///< For programs: "ome-zarr", "zarr", "tiff", "ome-tiff", "mrc".
+  std::string
+      format;  ///< For programs: "ome-zarr", "zarr", "tiff", "ome-tiff", "mrc", "hdf5", "edf".
   std::string details;  ///< For people: the version, the compression, the chunks.
   SourcePtr source;
   std::vector<Dimension> dimensions;
@@ -36,6 +42,9 @@ struct StoredImage {
   Json omero;
   Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
   Quantiles quantiles;  ///< As stored there.
+  std::optional<std::vector<double>>
+      angles;  ///< Set if the planes are projections; see Projections.
+  std::optional<ScanRecord> scan;
 
   std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
   std::vector<std::string> notes;

@@ -11,9 +11,9 @@ bool has_tiff_signature(std::string_view start);
 StoredImage open_tiff(const Path& path);
 /// The TIFF files that an OME-XML file beside them describes.
 StoredImage open_ome_companion(const Path& path);
-/// The TIFF files of a folder, or those that match a shell pattern, stacked in natural order.
-StoredImage open_tiff_folder(const Path& folder);
-StoredImage open_tiff_pattern(const Path& pattern);
+StoredImage open_tiff_series(const std::vector<Path>& files);
+/// By its ending or its first bytes.
+bool is_tiff(const Path& path);
 
 /// The least type that OME-TIFF has and that holds every value of `dtype`, if there is one.
 std::optional<DType> ome_tiff_dtype_for(DType dtype);

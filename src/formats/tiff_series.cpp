@@ -1,66 +1,12 @@
 // One volume from many TIFF files.
 
-#include <glob.h>
-
 #include "base/error.h"
+#include "formats/series.h"
 #include "formats/tiff.h"
 #include "formats/tiff_stack.h"
 
 namespace voxmill {
 namespace {
-
-constexpr std::string_view digits = "0123456789";
-
-/// Hidden files are left out: macOS puts a "._" twin beside each file that it copies.
-bool is_plane_file(const Path& path) {
-  const std::string ending = to_lower(path.extension().native());
-  if (path.filename().native().starts_with('.') || is_folder(path)) return false;
-  if (ending == ".tif" || ending == ".tiff" || ending == ".btf" || ending == ".tf8") return true;
-  return is_file(path) && has_tiff_signature(File::open(path).read_start(4));
-}
-
-/// The one number in which two names differ, in each of them.
-std::optional<std::pair<Index, Index>> differing_numbers(std::string_view a, std::string_view b) {
-  std::size_t start = std::ranges::mismatch(a, b).in1 - a.begin();
-  while (start > 0 && digits.find(a[start - 1]) != std::string_view::npos) --start;
-  const std::size_t a_end = std::min(a.find_first_not_of(digits, start), a.size());
-  const std::size_t b_end = std::min(b.find_first_not_of(digits, start), b.size());
-  const auto first = to_integer(a.substr(start, a_end - start));
-  const auto second = to_integer(b.substr(start, b_end - start));
-  if (!first || !second || a.substr(a_end) != b.substr(b_end)) return std::nullopt;
-  return std::pair(*first, *second);
-}
-
-void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes) {
-  constexpr std::size_t most_named = 5;
-  std::vector<std::string> gaps;
-  std::optional<std::size_t> irregular;
-  for (std::size_t i = 1; i < files.size(); ++i) {
-    const auto numbers = differing_numbers(files[i - 1].native(), files[i].native());
-    if (!numbers || numbers->first == numbers->second) {
-      irregular = irregular.value_or(i);
-    } else if (const auto [before, after] = *numbers; after > before + 1) {
-      gaps.push_back(fmt::format("{} (between {} and {})",
-                                 after == before + 2
-                                     ? fmt::to_string(before + 1)
-                                     : fmt::format("{} to {}", before + 1, after - 1),
-                                 files[i - 1].filename().native(), files[i].filename().native()));
-    }
-  }
-  if (!gaps.empty()) {
-    const std::size_t more = gaps.size() - std::min(gaps.size(), most_named);
-    gaps.resize(gaps.size() - more);
-    notes.push_back(
-        fmt::format("the numbering has a gap, and the planes close up over it. Missing: {}{}.",
-                    fmt::join(gaps, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
-  }
-  if (irregular) {
-    notes.push_back(fmt::format(
-        "the names do not count up in one number ({} follows {}), yet all files are stacked along "
-        "one axis. To choose among them, pass a quoted pattern.",
-        files[*irregular].filename().native(), files[*irregular - 1].filename().native()));
-  }
-}
 
 std::vector<Index> sizes_of(const TiffStack& stack) {
   std::vector<Index> sizes;
@@ -80,9 +26,9 @@ void add_file_axis(TiffStack& stack) {
                      {letter == 'z' ? stack.z : Dimension{letter}, std::ssize(stack.files)});
 }
 
-StoredImage open_series(std::vector<Path> files) {
-  std::ranges::sort(
-      files, [](const Path& a, const Path& b) { return natural_less(a.native(), b.native()); });
+}  // namespace
+
+StoredImage open_tiff_series(const std::vector<Path>& files) {
   TiffStack stack = read_tiff_stack(files[0]);
   if (stack.files.size() > 1) {
     // Its OME-XML has gathered the files already.
@@ -121,30 +67,10 @@ StoredImage open_series(std::vector<Path> files) {
   return to_image(std::move(stack));
 }
 
-}  // namespace
-
-StoredImage open_tiff_folder(const Path& folder) {
-  std::vector<Path> files;
-  for (const std::string& name : list_folder(folder)) {
-    if (is_plane_file(folder / name)) files.push_back(folder / name);
-  }
-  if (files.empty())
-    fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor TIFF files.");
-  return open_series(std::move(files));
-}
-
-StoredImage open_tiff_pattern(const Path& pattern) {
-  glob_t found{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> release(&found, &globfree);
-  std::vector<Path> files;
-  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) == 0) {
-    for (const char* const name : std::span(found.gl_pathv, found.gl_pathc)) {
-      if (is_plane_file(name)) files.emplace_back(name);
-    }
-  }
-  if (files.empty())
-    fail(ErrorKind::not_found, "no TIFF file has this name or matches it as a pattern.");
-  return open_series(std::move(files));
+bool is_tiff(const Path& path) {
+  const std::string ending = to_lower(path.extension().native());
+  if (ending == ".tif" || ending == ".tiff" || ending == ".btf" || ending == ".tf8") return true;
+  return is_file(path) && has_tiff_signature(File::open(path).read_start(4));
 }
 
 }  // namespace voxmill

@@ -1,8 +1,8 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "formats/raw.h"
 #include "formats/tiff_stack.h"
+#include "volume/raw.h"
 
 namespace voxmill {
 namespace {

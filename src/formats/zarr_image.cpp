@@ -1,6 +1,7 @@
 #include "formats/zarr_image.h"
 
 #include "base/error.h"
+#include "formats/projections.h"
 #include "zarr/array.h"
 
 namespace voxmill {
@@ -107,6 +108,7 @@ StoredImage open_level(const ImageGroup& group, int level) {
   infer_scales(image.levels);
   image.dimensions = image.levels[level].dimensions;
   add_channels(image, group.path, group.node);
+  image.angles = read_angles(group.node.attributes);
   if (level == 0) {
     image.zarr_folder = group.path;
     image.quantiles = read_quantiles(group.node.attributes);

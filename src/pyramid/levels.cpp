@@ -12,17 +12,25 @@ LevelRule::LevelRule(const Info& finest, const std::vector<Index>& factors,
          *count);
   }
   if (!factors.empty()) factors_ = finest.spread(factors, "factors", Index{1});
+  if (finest.projections && factors.size() > 1 &&
+      finest.spread(factors, "factors", Index{1})[axis_z] > 1) {
+    fail(ErrorKind::mismatch,
+         "a pyramid never reduces across projections, so the factor of z must be 1.");
+  }
 }
 
 Shape LevelRule::factors_after(const Info& level) const {
   const auto scales = level.comparable_scales();
+  const auto reduces = [&](int axis) {
+    return level.shape[axis] > 1 && (axis != axis_z || !level.projections);
+  };
   double smallest = std::numeric_limits<double>::infinity();
   for (const int axis : spatial_axes) {
-    if (level.shape[axis] > 1) smallest = std::min(smallest, scales[axis]);
+    if (reduces(axis)) smallest = std::min(smallest, scales[axis]);
   }
   Shape factors = ones;
   for (const int axis : spatial_axes) {
-    if (level.shape[axis] <= 1) continue;
+    if (!reduces(axis)) continue;
     // The margin keeps sizes such as 0.45 and 0.3 on the side that their decimals put them.
     const bool small = scales[axis] <= 1.5 * smallest * (1 + 1e-9);
     factors[axis] = factors_.value_or(small ? Shape{2, 2, 2, 2, 2} : ones)[axis];

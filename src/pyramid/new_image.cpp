@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/work.h"
 #include "formats/multiscale.h"
+#include "formats/projections.h"
 #include "pyramid/levels.h"
 #include "zarr/new_array.h"
 
@@ -119,6 +120,7 @@ NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOp
   if (!input.empty()) provenance.member("input") = input;
   provenance.member("steps") = volume.describe_steps();
   image.group = make_image_group(version, levels, name, method_name(image.pass.method), provenance);
+  write_angles(image.group.attributes, finest);
   return image;
 }
 

@@ -1,6 +1,7 @@
 #include "pyramid/revision.h"
 
 #include "base/error.h"
+#include "formats/projections.h"
 #include "pyramid/levels.h"
 #include "zarr/new_array.h"
 
@@ -57,6 +58,7 @@ class Reviser {
     real_.dtype = model_.dtype;
     real_.label = is_label_image(image.path, image.node);
     if (product(real_.shape) == 0) fail(ErrorKind::mismatch, "the image has no voxels.");
+    if (read_angles(image.node.attributes)) real_.projections = std::make_shared<Projections>();
     result_.info = real_;
     result_.order = canonical_order(dimensions_);
     result_.method = choose_method(

@@ -57,30 +57,61 @@ Index Chain::scratch_bytes(const Shape& output) const {
   return results + inner;
 }
 
-View Chain::compute(const View& input, const Box& box, const std::optional<View>& target,
-                    const Device& device, Scratch::Frame& frame) const {
-  return compute_first(steps_.size(), input, box, target, device, frame);
+Held Chain::held() const {
+  Held all;
+  for (const StepPtr& step : steps_)
+    all = {all.bytes + step->held().bytes, all.resident && step->held().resident};
+  return all;
 }
 
-View Chain::compute_first(std::size_t count, const View& input, const Box& box,
-                          const std::optional<View>& target, const Device& device,
-                          Scratch::Frame& frame) const {
+struct Chain::Call {
+  const View& input;
+  const Device& device;
+  Scratch::Frame& frame;
+  Findings* findings;
+};
+
+View Chain::compute(const View& input, const Box& box, const std::optional<View>& target,
+                    const Device& device, Scratch::Frame& frame, Findings* findings) const {
+  return compute_first(steps_.size(), box, box, target, {input, device, frame, findings});
+}
+
+View Chain::compute_first(std::size_t count, const Box& box, const Box& owned,
+                          const std::optional<View>& target, const Call& call) const {
   if (count == 0) {
-    if (target) copy(input.sub(box), *target);
-    return target ? *target : input.sub(box);
+    if (target) copy(call.input.sub(box), *target);
+    return target ? *target : call.input.sub(box);
   }
   const Step& step = *steps_[count - 1];
   Box needed;
+  Box owned_input;
   for (int axis = 0; axis < rank; ++axis) {
-    needed = needed.with(axis, step.input_range(axis, box.range(axis)));
+    Range range = step.input_range(axis, box.range(axis));
+    needed = needed.with(axis, range);
+    if (const Index next = owned.end[axis]; next < step.info().shape[axis]) {
+      range.end = std::min(range.end, step.input_range(axis, {next, next + 1}).begin);
+    }
+    owned_input = owned_input.with(axis, range);
   }
   if (step.offset()) {
     const auto moved = target ? std::optional(target->moved_to(needed.begin)) : std::nullopt;
-    return compute_first(count - 1, input, needed, moved, device, frame).moved_to(box.begin);
+    return compute_first(count - 1, needed, owned_input, moved, call).moved_to(box.begin);
   }
-  const View in = compute_first(count - 1, input, needed, std::nullopt, device, frame);
-  const View out = target ? *target : frame.take(step.info().dtype, box);
-  step.apply(in, out, device, frame.scratch());
+  const View in = compute_first(count - 1, needed, owned_input, std::nullopt, call);
+  const View out = target ? *target : call.frame.take(step.info().dtype, box);
+  Scratch& scratch = call.frame.scratch();
+  if (call.findings == nullptr || !step.counts()) {
+    step.apply(in, out, call.device, scratch);
+    return out;
+  }
+  Box left = box;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Box halo = left.with(axis, {owned.end[axis], left.end[axis]});
+    if (!halo.empty()) step.apply_counting(in, out.sub(halo), call.device, scratch);
+    left.end[axis] = owned.end[axis];
+  }
+  if (!left.empty())
+    call.findings->add(step.apply_counting(in, out.sub(left), call.device, scratch));
   return out;
 }
 

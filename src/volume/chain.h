@@ -11,6 +11,7 @@ class Chain {
   Chain(SourcePtr source, Info info) : source_(std::move(source)), source_info_(std::move(info)) {}
 
   const Source& source() const { return *source_; }
+  const SourcePtr& shared_source() const { return source_; }
   const Info& source_info() const { return source_info_; }
   const Info& info() const { return steps_.empty() ? source_info_ : steps_.back()->info(); }
   const std::vector<StepPtr>& steps() const { return steps_; }
@@ -23,19 +24,24 @@ class Chain {
   Shape input_extents(const Shape& output) const;
   /// Whether the output is just a box of the source.
   bool only_crops() const;
+  /// Throws if the output needs voxels that the source lacks.
+  void require_whole() const { source_->require(input_box(Box::of(info().shape))); }
+  Held held() const;
 
   /// What `compute` needs for a box of this shape, when it has no target.
   Index scratch_bytes(const Shape& output) const;
 
   /// The output in `box`, from source voxels that cover its input. It is written to `target` if
   /// there is one; otherwise the result is a part of `input`, or lives in `frame`.
+  /// Over boxes that tile the output, `findings` gets each voxel once, though halos overlap.
   View compute(const View& input, const Box& box, const std::optional<View>& target,
-               const Device& device, Scratch::Frame& frame) const;
+               const Device& device, Scratch::Frame& frame, Findings* findings = nullptr) const;
 
  private:
-  View compute_first(std::size_t count, const View& input, const Box& box,
-                     const std::optional<View>& target, const Device& device,
-                     Scratch::Frame& frame) const;
+  struct Call;
+  /// `owned` is the corner of `box` that no later box of the output needs.
+  View compute_first(std::size_t count, const Box& box, const Box& owned,
+                     const std::optional<View>& target, const Call& call) const;
 
   SourcePtr source_;
   Info source_info_;

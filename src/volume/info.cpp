@@ -5,6 +5,22 @@
 
 namespace voxmill {
 
+std::vector<double> Info::angles() const {
+  std::vector<double> result;
+  if (!projections || projections->angles.empty()) return result;
+  const std::vector<double>& given = projections->angles;
+  for (Index z = 0; z < shape[axis_z]; ++z) {
+    const double world = axes[axis_z].translation + axes[axis_z].scale * static_cast<double>(z);
+    const double at = std::clamp((world - projections->first) / projections->step, 0.0,
+                                 static_cast<double>(given.size() - 1));
+    const auto before = static_cast<std::size_t>(at + 1e-6);
+    const double weight = at - static_cast<double>(before);
+    result.push_back(weight < 1e-6 ? given[before]
+                                   : std::lerp(given[before], given[before + 1], weight));
+  }
+  return result;
+}
+
 void Info::forget_windows() {
   for (std::size_t c = 0; c < omero["channels"].items().size(); ++c)
     omero.member("channels").element(c).erase("window");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,13 @@ struct Axis {
   }
 };
 
+/// Marks the planes along z as views from different sides, which no pyramid mixes.
+struct Projections {
+  std::vector<double> angles;  ///< In degrees. Empty if they are not known.
+  double first = 0;            ///< The world position in z of the first angle.
+  double step = 1;
+};
+
 /// All that is known of a volume but its voxels.
 struct Info {
   Shape shape = ones;
@@ -36,6 +44,10 @@ struct Info {
   std::vector<std::string> channel_names;  ///< One per channel, or none.
   Json image_label;  ///< OME-Zarr's colours and properties of labels, if the input had them.
   Json omero;        ///< OME-Zarr's display settings, if the input had them.
+  std::shared_ptr<const Projections> projections;
+
+  /// Of each plane, wherever steps have put it. Empty if they are not known.
+  std::vector<double> angles() const;
 
   Index byte_count() const { return product(shape) * item_size(dtype); }
 

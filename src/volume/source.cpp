@@ -34,6 +34,7 @@ class PermutedSource final : public Source {
     layout.grain = permute(layout.grain, order);
     if (layout.memory) layout.memory = layout.memory->permuted(order);
     if (layout.memory && !layout.memory->has_rows()) layout.memory.reset();
+    for (Gap& gap : layout.gaps) gap.box = permute(gap.box, order);
     return layout;
   }
 
@@ -42,6 +43,23 @@ class PermutedSource final : public Source {
 };
 
 }  // namespace
+
+void Source::require(const Box& box) const {
+  for (const Gap& gap : layout_.gaps) {
+    if (!intersect(gap.box, box).empty()) throw Error(ErrorKind::not_found, gap.cause);
+  }
+}
+
+void read_box(const Source& source, Reader& reader, const View& out, Worker& worker) {
+  if (source.layout().raw) {
+    reader.read(out, worker);
+    return;
+  }
+  const Grid grains{source.layout().grain};
+  for_each_position(grains.cells(out.box), [&](const Shape& index) {
+    reader.read(out.sub(intersect(grains.box(index), out.box)), worker);
+  });
+}
 
 SourcePtr permuted(SourcePtr source, const Order& order) {
   if (std::ranges::is_sorted(order)) return source;

@@ -2,6 +2,8 @@
 
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "base/worker.h"
 
@@ -25,6 +27,12 @@ class Reader {
   virtual void read(const View& out, Worker& worker) = 0;
 };
 
+/// Voxels that cannot be read, such as those of a file that is missing.
+struct Gap {
+  Box box;
+  std::string cause;  ///< A whole message, less the file's name.
+};
+
 /// Stored voxels. Immutable and thread-safe.
 class Source {
  public:
@@ -38,14 +46,17 @@ class Source {
     Index shared_bytes = 0;  ///< Allocated once, whatever the number of readers.
     /// Set if the voxels are in memory already, in a form that kernels can use.
     std::optional<View> memory;
+    std::vector<Gap> gaps;
   };
 
-  explicit Source(const Layout& layout) : layout_(layout) {}
+  explicit Source(Layout layout) : layout_(std::move(layout)) {}
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
   const Layout& layout() const { return layout_; }
+  /// Throws if `box` touches a gap.
+  void require(const Box& box) const;
   /// The reader must not outlive the source.
   virtual std::unique_ptr<Reader> open_reader() const = 0;
 
@@ -57,6 +68,12 @@ using SourcePtr = std::shared_ptr<const Source>;
 
 /// `swapped`: whether its bytes are in the other order. The source keeps `owner`.
 SourcePtr make_memory_source(const View& memory, bool swapped, std::shared_ptr<const void> owner);
+
+/// Fills any box, a grain at a time.
+void read_box(const Source& source, Reader& reader, const View& out, Worker& worker);
+
+/// The planes along z that `frames` lists, which rise. Leading ones of -1 are never read.
+SourcePtr select_frames(SourcePtr source, std::vector<Index> frames);
 
 /// The same voxels with their axes in another order.
 SourcePtr permuted(SourcePtr source, const Order& order);

@@ -8,6 +8,12 @@
 
 namespace voxmill {
 
+/// Memory that a step keeps for its parameters.
+struct Held {
+  Index bytes = 0;
+  bool resident = true;  ///< False in a dry run, which leaves them unread.
+};
+
 /// One operation on voxels. It is immutable, has no I/O and no threads, and works in global
 /// coordinates: a box of its output is the same however the rest is cut.
 class Step {
@@ -33,6 +39,15 @@ class Step {
   /// `in` holds exactly the input that `out` needs.
   virtual void apply(const View& in, const View& out, const Device& device,
                      Scratch& scratch) const = 0;
+
+  virtual Held held() const { return {}; }
+  /// Whether `apply_counting` has something to tell. Its `in` may hold more than is needed.
+  virtual bool counts() const { return false; }
+  virtual Findings apply_counting(const View& in, const View& out, const Device& device,
+                                  Scratch& scratch) const {
+    apply(in, out, device, scratch);
+    return {};
+  }
 
  private:
   Info info_;

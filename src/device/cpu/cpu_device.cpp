@@ -59,6 +59,32 @@ class CpuDevice final : public Device {
     cpu::transform(spline, order, map, to, where);
   }
 
+  Findings flat_field(const View& from, const View& to,
+                      const FrameCorrection& correction) const override {
+    return cpu::flat_field(from, to, correction);
+  }
+
+  void minus_log(const View& from, const View& to) const override { cpu::minus_log(from, to); }
+
+  void reduce_frames(const View& from, const View& to, FrameMethod method,
+                     Scratch& scratch) const override {
+    cpu::reduce_frames(from, to, method, scratch);
+  }
+
+  Index remove_hot_pixels(const View& from, const View& to, float threshold) const override {
+    return cpu::remove_hot_pixels(from, to, threshold);
+  }
+
+  void correlate_shifts(const View& tile, const View& image,
+                        std::span<double> sums) const override {
+    cpu::correlate_shifts(tile, image, sums);
+  }
+
+  void warp(const View& from, const ShiftField& field, const View& to,
+            Scratch& scratch) const override {
+    cpu::warp(from, field, to, scratch);
+  }
+
   std::unique_ptr<Correlator> correlator(const TileLayout& layout) const override {
     return cpu::make_correlator(layout);
   }

@@ -1,4 +1,4 @@
-// Loads voxels as vectors of floats, and stores such vectors as voxels.
+// Loads voxels as vectors of floats, computes with those, and stores them as voxels.
 // Highway includes this once per target, hence the guard that toggles.
 #if defined(VOXMILL_FLOAT_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef VOXMILL_FLOAT_LANES_INL_H
@@ -70,6 +70,31 @@ HWY_INLINE void store_floats(Floats values, T* to) {
     hn::StoreU(values, d, floats.data());
     for (Index i = 0; i < lanes; ++i) to[i] = to_half(floats[i]);
   }
+}
+
+template <std::size_t Count>
+HWY_INLINE Floats polynomial(Floats x, const std::array<float, Count>& from_highest) {
+  const FloatTag d;
+  Floats sum = hn::Set(d, from_highest[0]);
+  for (std::size_t i = 1; i < Count; ++i)
+    sum = hn::Add(hn::Mul(sum, x), hn::Set(d, from_highest[i]));
+  return sum;
+}
+
+/// Of a positive, normal number. Highway's own functions fuse multiplications where they can, and
+/// so differ between machines.
+HWY_INLINE Floats log2_of(Floats u) {
+  const FloatTag d;
+  const IntTag di;
+  // u = m 2^e, with m between sqrt(1/2) and sqrt(2). Then log m = 2 atanh((m - 1) / (m + 1)).
+  const Ints bits = hn::BitCast(di, u);
+  const Ints e = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(di, 0x3F3504F3)));
+  const Floats m = hn::BitCast(d, hn::Sub(bits, hn::ShiftLeft<23>(e)));
+  const Floats s = hn::Div(hn::Sub(m, hn::Set(d, 1)), hn::Add(m, hn::Set(d, 1)));
+  constexpr float two_over_ln2 = 2.8853900818F;
+  constexpr std::array odd_terms{two_over_ln2 / 9, two_over_ln2 / 7, two_over_ln2 / 5,
+                                 two_over_ln2 / 3, two_over_ln2};
+  return hn::Add(hn::ConvertTo(d, e), hn::Mul(s, polynomial(hn::Mul(s, s), odd_terms)));
 }
 
 /// Writes `function` of each voxel. The end of the row goes through the same vector code, so that a

@@ -57,6 +57,14 @@ using SplineKernel = void (*)(const View& spline, const AffineMap& map, const Sh
 void transform(const View& spline, int order, const AffineMap& map, const View& to,
                const View* where);
 
+using FlatFieldKernel = Findings (*)(const View& from, const View& to, const FrameCorrection&);
+Findings flat_field(const View& from, const View& to, const FrameCorrection& correction);
+void minus_log(const View& from, const View& to);
+void reduce_frames(const View& from, const View& to, FrameMethod method, Scratch& scratch);
+Index remove_hot_pixels(const View& from, const View& to, float threshold);
+void correlate_shifts(const View& tile, const View& image, std::span<double> sums);
+void warp(const View& from, const ShiftField& field, const View& to, Scratch& scratch);
+
 std::unique_ptr<Correlator> make_correlator(const TileLayout& layout);
 TileCost correlator_cost(const TileLayout& layout);
 

@@ -11,31 +11,11 @@ HWY_BEFORE_NAMESPACE();
 namespace voxmill::cpu::HWY_NAMESPACE {
 namespace {
 
-template <std::size_t Count>
-HWY_INLINE Floats polynomial(Floats x, const std::array<float, Count>& from_highest) {
-  const FloatTag d;
-  Floats sum = hn::Set(d, from_highest[0]);
-  for (std::size_t i = 1; i < Count; ++i)
-    sum = hn::Add(hn::Mul(sum, x), hn::Set(d, from_highest[i]));
-  return sum;
-}
-
-/// u ^ gamma for u >= 0, as 2 ^ (gamma log2 u); exact at 0 and 1. Highway's own functions fuse
-/// multiplications where they can, and so differ between machines.
+/// u ^ gamma for u >= 0, as 2 ^ (gamma log2 u); exact at 0 and 1.
 HWY_INLINE Floats power(Floats u, Floats gamma) {
   const FloatTag d;
   const IntTag di;
-  // u = m 2^e, with m between sqrt(1/2) and sqrt(2). Then log m = 2 atanh((m - 1) / (m + 1)).
-  const Ints bits = hn::BitCast(di, u);
-  const Ints e = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(di, 0x3F3504F3)));
-  const Floats m = hn::BitCast(d, hn::Sub(bits, hn::ShiftLeft<23>(e)));
-  const Floats s = hn::Div(hn::Sub(m, hn::Set(d, 1)), hn::Add(m, hn::Set(d, 1)));
-  constexpr float two_over_ln2 = 2.8853900818F;
-  constexpr std::array odd_terms{two_over_ln2 / 9, two_over_ln2 / 7, two_over_ln2 / 5,
-                                 two_over_ln2 / 3, two_over_ln2};
-  const Floats log = hn::Add(hn::ConvertTo(d, e), hn::Mul(s, polynomial(hn::Mul(s, s), odd_terms)));
-
-  const Floats y = hn::Clamp(hn::Mul(log, gamma), hn::Set(d, -127), hn::Set(d, 128));
+  const Floats y = hn::Clamp(hn::Mul(log2_of(u), gamma), hn::Set(d, -127), hn::Set(d, 128));
   // Adding 1.5 * 2^23 rounds to a whole number, and leaves that in the low bits.
   const Floats shifted = hn::Add(y, hn::Set(d, 12582912.0F + 127));
   const Floats fraction = hn::Sub(y, hn::Sub(shifted, hn::Set(d, 12582912.0F + 127)));

@@ -1,4 +1,4 @@
-#include "formats/raw.h"
+#include "volume/raw.h"
 
 namespace voxmill {
 namespace {

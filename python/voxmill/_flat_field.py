@@ -1,0 +1,142 @@
+"""Flat-field correction of arrays."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _voxmill
+from ._arrays import Array, output_array, same_memory, view_of
+from ._errors import BadTypeError, BadValueError
+from ._open import asvolume, open
+from ._options import (
+    Integers,
+    Reals,
+    Resources,
+    check_resources,
+    listed,
+    log_findings,
+    run_options,
+    whole_numbers,
+)
+from ._scan_options import Refinements, correction_options, split_keywords
+from ._volume import Volume
+
+
+def _as_volume(frames: Any) -> Volume:
+    if isinstance(frames, Volume):
+        return frames
+    is_name = isinstance(frames, str | os.PathLike) or hasattr(frames, "data_path")
+    return open(frames) if is_name else asvolume(frames)
+
+
+def _by_position(runs: Any, name: str) -> dict[int, Volume]:
+    if not isinstance(runs, Mapping):
+        runs = {} if runs is None else {0: runs}
+    positions = whole_numbers(list(runs), f"the positions of {name}") if runs else []
+    return {position: _as_volume(frames) for position, frames in zip(positions, runs.values())}
+
+
+def _reals(values: Any, name: str) -> list[float]:
+    try:
+        return [float(value) for value in listed(values)]
+    except (TypeError, ValueError):
+        raise BadTypeError(f"{name} must be numbers.") from None
+
+
+class FlatField:
+    """Flats and darks, reduced and ready to correct radios.
+
+    With R a radio at position p of its scan, D the dark, F the flats and I the ring current, the
+    result is ((R - D(p)) / I(p)) / sum over k of w_k(p) (F_k - D(k)) / I_k.
+
+    Args:
+        flats: By their position in the scan, or a single one. Each is a frame or a run of frames:
+            an array, a volume, a path or a silx data URL.
+        darks: Likewise. With none, the dark is 0.
+        interpolation: Between runs; beyond the first and the last, those hold.
+        nan_value: In place of results that are not finite. None keeps them.
+        flat_currents: By position, or in the order of `flats`.
+        distortion: Whether to move the flat onto each radio, for a beam that drifts.
+
+    Keyword Args:
+        current: "per-flat" by default; "off"; or nabu's forms, "nearest" and "interpolated".
+        flat_method: Of a run of flats: "median" by default, or "mean".
+        dark_method: Of a run of darks: "mean" by default, or "median".
+        distortion_tile: The side of what moves as one; 100 pixels by default.
+        hot_pixels: A result this far above the median of its 3 x 3 neighbourhood becomes that.
+        double_flat: Whether to divide by the mean of the radios of a call, against rings.
+        minus_log: Whether to end with -ln(clip(q, 1e-6, 10)).
+        resources: Defaults for every call; see `Volume`.
+    """
+
+    def __init__(
+        self,
+        flats: Any,
+        darks: Any = None,
+        interpolation: Literal["linear", "nearest"] = "linear",
+        nan_value: float | None = 1.0,
+        flat_currents: Mapping[int, float] | Reals | None = None,
+        distortion: bool = False,
+        **options: Unpack[Refinements],
+    ) -> None:
+        own, resources = split_keywords(options)
+        own |= {"interpolation": interpolation, "nan_value": nan_value, "distortion": distortion}
+        self._resources = check_resources(resources)
+        self._mixes_pixels = own.get("hot_pixels") is not None
+        flat_runs, dark_runs = _by_position(flats, "flats"), _by_position(darks, "darks")
+        currents: list[float] | list[None] = [None] * len(flat_runs)
+        if flat_currents is not None:
+            given: Any = flat_currents
+            if isinstance(given, Mapping):
+                given = [given[at] for at in flat_runs if at in given]
+            currents = _reals(given, "flat_currents")
+        if len(currents) != len(flat_runs):
+            raise BadValueError(
+                f"flat_currents has a value for {len(currents)} of {len(flat_runs)} flats."
+            )
+        self._native = _voxmill.flat_field(
+            [(run._native, at, current) for (at, run), current in zip(flat_runs.items(), currents)],
+            [(run._native, at, None) for at, run in dark_runs.items()],
+            correction_options(own),
+            run_options(self._resources),
+        )
+
+    def __call__(
+        self,
+        radios: Any,
+        indices: Integers | None = None,
+        currents: Reals | None = None,
+        out: Any = None,
+        **resources: Unpack[Resources],
+    ) -> NDArray[np.float32]:
+        """Corrects a frame or a stack of them. The logger `voxmill` gets the counts of odd pixels.
+
+        Args:
+            radios: An array of any real dtype, or a volume.
+            indices: The position of each in the scan; 0, 1, ... by default.
+            currents: The ring current of each.
+            out: A float32 array for the result. `out=radios` corrects float32 in place.
+            resources: See `Volume`.
+        """
+        volume = _as_volume(radios)
+        run = run_options(self._resources | resources)
+        result = output_array(out, volume.shape, np.dtype(np.float32))
+        positions = [] if indices is None else whole_numbers(indices, "indices")
+        corrected = self._native.correct(
+            volume._native, positions, [] if currents is None else _reals(currents, "currents"), run
+        )
+        target = np.empty_like(result) if self._could_spoil(radios, volume, result) else result
+        log_findings(corrected.read(view_of(target), run))
+        if target is not result:
+            result[...] = target
+        answer: NDArray[np.float32] = result if out is None else out
+        return answer
+
+    def _could_spoil(self, radios: Any, volume: Volume, target: Array) -> bool:
+        source = volume._recipe.source
+        if isinstance(source, str) or not np.may_share_memory(source, target):
+            return False
+        return self._mixes_pixels or radios is volume or not same_memory(source, target)

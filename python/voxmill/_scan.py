@@ -1,0 +1,155 @@
+"""Tomography scans, straight from a beamline's files."""
+
+import functools
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import BadTypeError, in_python_terms
+from ._options import (
+    Integers,
+    PathLike,
+    Reals,
+    Resources,
+    check_resources,
+    input_name,
+    listed,
+    run_options,
+)
+from ._recipe import Recipe
+from ._scan_options import Correction, build_scan, split_keywords
+from ._volume import Volume
+
+Frames = int | slice | range
+
+
+class Scan:
+    """A scan whose parts have been found. Get one from `voxmill.open_scan`."""
+
+    def __init__(self, path: str, plain: dict[str, Any], resources: Resources) -> None:
+        """Not for users: call `voxmill.open_scan`."""
+        self._recipe = Recipe(path, {"scan": plain})
+        self._resources = resources
+        self._native = build_scan(path, plain)
+
+    @functools.cached_property
+    def corrected(self) -> Volume:
+        """The projections along z, float32 and lazy.
+
+        The first use reads the flats and darks; with `distortion` and with `double_flat`, the
+        projections too.
+        """
+        native = self._native.corrected(run_options(self._resources))
+        return Volume(native, self._recipe, self._resources)
+
+    @property
+    def angles(self) -> NDArray[np.float64] | None:
+        """Of each projection, in degrees; None if they are not known."""
+        angles = self._native.angles()
+        return np.array(angles) if angles else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        return Scan, (self._recipe.source, self._recipe.options["scan"], resources)
+
+    def __repr__(self) -> str:
+        count, height, width = self._native.outline().shape()
+        return (
+            f"<voxmill.Scan {count} projections of {height} x {width}; from {self._recipe.source}>"
+        )
+
+
+def _bounds(part: Any, name: str) -> tuple[int | None, int | None, int]:
+    try:
+        if isinstance(part, slice | range):
+            start, stop = (
+                end if end is None else operator.index(end) for end in (part.start, part.stop)
+            )
+            return start, stop, 1 if part.step is None else operator.index(part.step)
+        at = operator.index(part)
+    except TypeError:
+        raise BadTypeError(f"{name} takes integers, slices and ranges, not {part!r}.") from None
+    return at, at + 1 or None, 1
+
+
+def _sources(given: Any, name: str) -> list[str]:
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        return [f"{_sources(source, name)[0]}@{operator.index(at)}" for at, source in given.items()]
+    if isinstance(given, list | tuple):
+        return [text for source in given for text in _sources(source, name)]
+    if hasattr(given, "shape"):
+        raise BadTypeError(f"{name} must be paths or data URLs here. For arrays, use FlatField.")
+    return [input_name(given)]
+
+
+def _series(given: Any, name: str) -> dict[str, Any]:
+    if isinstance(given, str | os.PathLike):
+        text = os.fspath(given)
+        return {f"{name}_from": input_name(text) if "::" in text or "?" in text else text}
+    return {name: listed(given)}
+
+
+def open_scan(
+    path: PathLike,
+    crop: Mapping[str, slice | int] | None = None,
+    bin: Integers | None = None,
+    *,
+    flats: PathLike | Mapping[int, PathLike] | None = None,
+    darks: PathLike | Mapping[int, PathLike] | None = None,
+    skip_frames: Frames | Iterable[Frames] = (),
+    angles: Reals | str | None = None,
+    currents: Reals | str | None = None,
+    exposure: bool = True,
+    axes: str | None = None,
+    voxel_size: Reals | None = None,
+    unit: str | None = None,
+    **options: Unpack[Correction],
+) -> Scan:
+    """Finds the parts of a tomography scan. No frame is read.
+
+    Args:
+        path: NXtomo, other NeXus or Data Exchange. Any other input is projections alone.
+        crop: By axis, as in `{"y": slice(1000, 1100)}`; z counts projections.
+        bin: For y and x. Projections, flats and darks are binned before they are divided.
+        flats: In place of the file's: any input or silx data URL, or several by their positions.
+        darks: Likewise.
+        skip_frames: Of the file's frames, flats and darks counted.
+        angles: In degrees, for each frame or each projection; or a dataset, as "::/entry/theta".
+        currents: For each frame; or a dataset.
+        exposure: Whether the file's exposure times count.
+        axes: As for `voxmill.open`.
+        voxel_size: Likewise.
+        unit: Likewise.
+        options: Those of `FlatField`, and the resources of `Volume`.
+    """
+    correction, resources = split_keywords(options)
+    if crop is not None and not (isinstance(crop, Mapping) and set(crop) <= set("zyx")):
+        raise BadTypeError(
+            f"crop must be like {{'y': slice(0, 100)}}, for z, y and x; not {crop!r}."
+        )
+    several = isinstance(skip_frames, Iterable) and not isinstance(skip_frames, range | str)
+    parts = {
+        "flats": _sources(flats, "flats"),
+        "darks": _sources(darks, "darks"),
+        "exposure": exposure,
+        "bin": listed(bin),
+    }
+    skipped: Any = skip_frames if several else [skip_frames]
+    plain = {
+        "input": {"axes": axes, "voxel_size": listed(voxel_size), "unit": unit},
+        "parts": parts | _series(angles, "angles") | _series(currents, "currents"),
+        "skip_frames": [_bounds(part, "skip_frames") for part in skipped],
+        "crop": {axis: _bounds(part, "crop") for axis, part in (crop or {}).items()},
+        "correction": correction,
+    }
+    scan = Scan(input_name(path), plain, check_resources(resources))
+    for note in scan._native.outline().notes():
+        warnings.warn(in_python_terms(note), stacklevel=2)
+    return scan

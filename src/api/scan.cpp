@@ -1,0 +1,174 @@
+#include "voxmill/scan.h"
+
+#include "api/state.h"
+#include "scan/parts.h"
+
+namespace voxmill {
+namespace {
+
+Volume volume_of(Chain chain, std::shared_ptr<const Origin> origin) {
+  return Volume(
+      std::make_shared<Volume::State>(Volume::State{std::move(chain), std::move(origin)}));
+}
+
+const Chain& chain_of(const Volume& volume) {
+  return Volume::State::of(volume).chain;
+}
+
+std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
+  std::vector<scan::Run> runs;
+  for (const FrameRun& run : given) {
+    const std::string& name = Volume::State::of(run.frames).name();
+    runs.push_back({chain_of(run.frames),
+                    {run.position, run.current},
+                    name.empty() ? fmt::format("position {}", run.position) : name});
+  }
+  return runs;
+}
+
+Shape bin_factors(const std::vector<std::int64_t>& bin, const Info& info) {
+  if (bin.empty()) return ones;
+  if (bin.size() > 2 && (bin.size() > 3 || bin[0] != 1)) {
+    fail(ErrorKind::invalid_argument, "a scan is binned in y and x alone, not by {}.",
+         fmt::join(bin, ", "));
+  }
+  return info.spread(
+      std::vector<Index>{1, bin[std::max<std::size_t>(bin.size(), 2) - 2], bin.back()},
+      "a factor to bin by", Index{1});
+}
+
+}  // namespace
+
+struct FlatField::State {
+  scan::Settings settings;
+  std::shared_ptr<const scan::References> references;
+};
+
+FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
+                     const FlatFieldOptions& options, const RunOptions& run) {
+  const scan::Settings settings(options);
+  if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats.");
+  scan::check_runs(runs_of(flats), runs_of(darks),
+                   scan::frame_shape(chain_of(flats[0].frames).info(), "flats"));
+  Context context(run);
+  state_ = std::make_shared<State>(
+      State{settings, std::make_shared<scan::References>(scan::make_references(
+                          runs_of(flats), runs_of(darks), ones, settings, &context))});
+  context.release_notes();
+}
+
+Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_t>& positions,
+                             const std::vector<double>& currents, const RunOptions& run) const {
+  const Volume::State& given = Volume::State::of(radios);
+  const scan::References& references = *state_->references;
+  return naming(given.name(), [&] {
+    const Shape frame = scan::frame_shape(given.chain.info(), "radios");
+    if (frame != references.frame) {
+      fail(ErrorKind::mismatch, "the radios are {} x {}, but the flats are {} x {}.", frame[axis_y],
+           frame[axis_x], references.frame[axis_y], references.frame[axis_x]);
+    }
+    const Index count = given.chain.info().shape[axis_z];
+    for (const auto& [size, what] : {std::pair(std::ssize(positions), "indices"),
+                                     std::pair(std::ssize(currents), "currents")}) {
+      if (size != 0 && size != count)
+        fail(ErrorKind::mismatch, "there are {} {} for {}.", size, what, counted(count, "radio"));
+    }
+    scan::Correction correction{.references = state_->references,
+                                .settings = state_->settings,
+                                .wanted = {0, count},
+                                .name = given.name()};
+    for (Index i = 0; i < count; ++i) {
+      correction.frames.push_back({positions.empty() ? i : positions[i],
+                                   currents.empty() ? std::nullopt : std::optional(currents[i])});
+    }
+    std::vector<scan::Moment> flats;
+    for (const auto& flat : references.flats) flats.push_back(flat.moment);
+    // Currents that are given are meant.
+    if (!currents.empty() && !correction.settings.current)
+      correction.settings.current = scan::CurrentRule::per_flat;
+    std::vector<std::string> unheard;
+    correction.current =
+        scan::check_moments(correction.frames, flats, correction.settings, unheard);
+    return volume_of(scan::correct(given.chain, correction, run), given.origin);
+  });
+}
+
+struct Scan::State {
+  scan::Parts parts;
+  scan::Settings settings;
+  std::shared_ptr<const Origin> origin;
+  std::map<char, Slice> early_crop;  ///< Of the raw frames, flats and darks.
+  std::map<char, Slice> late_crop;
+  Shape factors = ones;
+
+  /// Nothing is read without `run`.
+  Volume correct(const RunOptions* run) const {
+    const auto cropped = [this](const Chain& chain) {
+      return volume_of(chain, origin).crop(early_crop);
+    };
+    std::array runs{parts.flats, parts.darks};
+    for (auto& kind : runs) {
+      for (scan::Run& one : kind) one.frames = chain_of(cropped(one.frames));
+    }
+    Volume radios = cropped(parts.projections);
+    if (factors != ones)
+      radios = radios.astype(DType::float32).bin({1, factors[axis_y], factors[axis_x]}, "mean");
+    const Chain late = chain_of(radios.crop(late_crop));
+    return naming(origin->path.native(), [&] {
+      late.require_whole();
+      for (const auto& kind : runs) {
+        for (const scan::Run& one : kind) one.frames.require_whole();
+      }
+      std::optional<Context> context;
+      if (run != nullptr) context.emplace(*run);
+      auto references = std::make_shared<scan::References>(scan::make_references(
+          runs[0], runs[1], factors, settings, context ? &*context : nullptr));
+      if (context) context->release_notes();
+      const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
+      const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
+      const scan::Correction correction{std::move(references),
+                                        settings,
+                                        parts.current,
+                                        parts.moments,
+                                        {kept.begin - lead, kept.end - lead},
+                                        origin->path.native()};
+      return volume_of(
+                 scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
+                 origin)
+          .crop(late_crop);
+    });
+  }
+};
+
+std::vector<double> Scan::angles() const {
+  return chain_of(outline()).info().angles();
+}
+
+std::vector<std::string> Scan::notes() const {
+  return state_->parts.notes;
+}
+
+Volume Scan::corrected(const RunOptions& run) const {
+  return state_->correct(&run);
+}
+
+Volume Scan::outline() const {
+  return state_->correct(nullptr);
+}
+
+Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
+               const FlatFieldOptions& options) {
+  const scan::Settings settings(options);
+  Scan::State state{scan::find_parts(path, scan, settings), settings};
+  state.origin = std::make_shared<Origin>(
+      Origin{without_trailing_slash(path), state.parts.files, state.parts.notes});
+  state.factors = bin_factors(scan.bin, state.parts.projections.info());
+  // Where a pixel depends on its neighbours, cropping first would change it.
+  const bool crops_first = state.factors != ones || !(options.distortion || options.hot_pixels);
+  for (const auto& range : scan.crop)
+    (crops_first && range.first != 'z' ? state.early_crop : state.late_crop).insert(range);
+  state.correct(nullptr);
+  return Scan(std::make_shared<Scan::State>(std::move(state)));
+}
+
+}  // namespace voxmill

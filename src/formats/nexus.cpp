@@ -1,0 +1,381 @@
+#include "formats/nexus.h"
+
+#include <map>
+#include <numbers>
+#include <set>
+
+#include "base/error.h"
+#include "hdf5/dataset.h"
+#include "volume/units.h"
+
+namespace voxmill {
+namespace {
+
+using Members = std::vector<const Member*>;
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
+  const std::string lower = to_lower(text);
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+}
+
+std::string units_of(const hdf5::Object& object) {
+  const std::string units = object.text_attribute("units");
+  return units.empty() ? object.text_attribute("unit") : units;
+}
+
+std::string paths_of(const Members& members) {
+  std::vector<std::string> paths;
+  for (const Member* member : members) paths.push_back(member->path);
+  return fmt::to_string(fmt::join(paths, ", "));
+}
+
+std::vector<Index> shape_of(const Member& member) {
+  return member.object ? member.object->numeric_shape().value_or(std::vector<Index>{0})
+                       : std::vector<Index>{0};
+}
+
+Index size_of(const Member& member) {
+  Index size = 1;
+  for (const Index length : shape_of(member)) size *= std::min(length, gibibyte);
+  return size;
+}
+
+const hdf5::Object& object_of(const Member& member) {
+  if (!member.object) fail(ErrorKind::not_found, "{}", member.problem);
+  return *member.object;
+}
+
+std::vector<double> numbers_of(const Member& member, double factor = 1) {
+  std::vector<double> values =
+      naming(member.path, [&] { return hdf5::read_numbers(object_of(member)); });
+  for (double& value : values) value *= factor;
+  return values;
+}
+
+class Finder {
+ public:
+  explicit Finder(const std::vector<Member>& members) : members_(members) {
+    for (const Member& member : members) by_path_.emplace(member.path, &member);
+  }
+
+  std::optional<FoundScan> find(const std::string& inner) {
+    const Member* const data = choose_frames(inner);
+    if (data == nullptr) return std::nullopt;
+    found_.data = data->path;
+    count_ = shape_of(*data).at(0);
+    if (count_ > 64 * mebibyte)
+      fail(ErrorKind::unsupported, "{} has {} frames.", data->path, count_);
+    detector_ = data->parent();
+    entry_ = entry_of(*data);
+    found_.record.kinds.assign(count_, FrameKind::projection);
+    if (is_exchange(*data)) {
+      read_exchange();
+    } else {
+      read_nexus(*data);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  const Member* at(const std::string& path) const {
+    const auto found = by_path_.find(path);
+    return found == by_path_.end() ? nullptr : found->second;
+  }
+
+  std::string class_of(const std::string& path) const {
+    const Member* const member = at(path);
+    return member != nullptr ? member->nexus_class : "";
+  }
+
+  template <class Wanted>
+  Members select(std::string_view group, const Wanted& wanted) const {
+    Members found;
+    for (const Member& member : members_) {
+      if (is_below(member.path, group) && wanted(member)) found.push_back(&member);
+    }
+    return found;
+  }
+
+  std::string entry_of(const Member& member) const {
+    std::string path = member.parent();
+    while (path.rfind('/') != 0 && !path.empty() && !mentions(class_of(path), {"entry"}))
+      path.resize(path.rfind('/'));
+    return mentions(class_of(path), {"entry"}) || at(path + "/instrument") != nullptr ? path : "";
+  }
+
+  bool is_exchange(const Member& data) const {
+    return data.path.starts_with("/exchange") || at(data.parent() + "/data_white") != nullptr;
+  }
+
+  /// How surely a member is a scan's frames; 0 for not at all.
+  int standing(const Member& member) const {
+    if (member.name() != "data" || (member.object && shape_of(member).size() != 3)) return 0;
+    const bool keyed = at(member.parent() + "/image_key") != nullptr || is_exchange(member);
+    return (keyed ? 2 : 0) + (class_of(member.parent()) == "NXdetector" ? 1 : 0);
+  }
+
+  const Member* choose_frames(const std::string& inner) {
+    Members all = select(inner, [&](const Member& member) { return standing(member) > 0; });
+    // Of several paths to the same frames, the deepest is that of the entry made for tomography.
+    std::ranges::stable_sort(all, std::greater(), [&](const Member* member) {
+      return std::pair(standing(*member), std::ranges::count(member->path, '/'));
+    });
+    Members whole;
+    std::set<std::string> seen;
+    for (const Member* member : all) {
+      if (!member->object || !seen.insert(member->object->identity()).second) continue;
+      if (whole.empty() || standing(*member) == standing(*whole[0]) ||
+          entry_of(*member) != entry_of(*whole[0]))
+        whole.push_back(member);
+    }
+    if (!whole.empty())
+      std::erase_if(whole, [keyed = standing(*whole[0]) > 1, this](const Member* member) {
+        return keyed && standing(*member) == 1;
+      });
+    if (whole.size() > 1) {
+      fail(ErrorKind::mismatch, "there are several scans: {}. Name one after the file, as in ::{}.",
+           paths_of(whole), whole[0]->parent());
+    }
+    if (!all.empty() && (whole.empty() || standing(*whole[0]) < standing(*all[0]) - 1)) {
+      std::vector<std::string> problems;
+      for (const Member* member : all) {
+        if (!member->object && standing(*member) == standing(*all[0]))
+          problems.push_back(member->problem);
+      }
+      fail(ErrorKind::not_found, "the frames cannot be read: {}", fmt::join(problems, " "));
+    }
+    for (const Member* member : all) {
+      if (!member->object && standing(*member) == 3 && entry_of(*member) != entry_of(*whole[0])) {
+        found_.notes.push_back(fmt::format("{} is taken, as another scan cannot be read: {}",
+                                           whole[0]->path, member->problem));
+      }
+    }
+    return whole.empty() ? nullptr : whole[0];
+  }
+
+  bool is_per_frame(const Member& member) const {
+    return shape_of(member).size() <= 2 && size_of(member) == count_;
+  }
+
+  /// The one series among `candidates` that has a value for each frame. Copies count as one.
+  FrameValues choose_series(const Members& candidates, double (*factor)(const hdf5::Object&),
+                            std::string_view what, std::vector<std::string>& notes) const {
+    Members different;
+    std::vector<std::vector<double>> series;
+    std::string reason;
+    for (const Member* member : candidates) {
+      try {
+        if (!is_per_frame(*member) && member->object) {
+          if (size_of(*member) > 1)
+            reason = fmt::format("{} has {} values for {} frames.", member->path, size_of(*member),
+                                 count_);
+          continue;
+        }
+        std::vector<double> values = numbers_of(*member, factor(object_of(*member)));
+        if (std::ranges::none_of(values, [](double value) { return std::isfinite(value); }))
+          continue;
+        const auto same = [&](const std::vector<double>& other) {
+          return std::ranges::equal(values, other,
+                                    [](double a, double b) { return !(a < b || a > b); });
+        };
+        if (std::ranges::any_of(series, same)) continue;
+        series.push_back(std::move(values));
+        different.push_back(member);
+      } catch (const Error& error) {
+        reason = error.what();
+      }
+    }
+    if (series.size() == 1) return {std::move(series[0]), different[0]->path};
+    if (series.size() > 1) reason = fmt::format("they could be any of {}.", paths_of(different));
+    if (!reason.empty())
+      notes.push_back(
+          fmt::format("the {0} are not known: {1} To name them, pass --{0}.", what, reason));
+    return {};
+  }
+
+  /// Each list is tried only if those before it gave nothing.
+  FrameValues first_series(const std::vector<Members>& lists, double (*factor)(const hdf5::Object&),
+                           std::string_view what, std::vector<std::string>& notes) const {
+    for (const Members& list : lists) {
+      FrameValues series = choose_series(list, factor, what, notes);
+      if (!series.values.empty()) notes.clear();
+      if (!series.values.empty()) return series;
+    }
+    notes.resize(std::min<std::size_t>(notes.size(), 1));
+    return {};
+  }
+
+  void read_angles(const std::vector<Members>& lists) {
+    ScanRecord& record = found_.record;
+    record.angles = first_series(lists, to_degrees, "angles", record.angle_notes);
+    const Member* const member = at(record.angles.origin);
+    if (record.angles.values.empty() || !units_of(object_of(*member)).empty()) return;
+    const auto [low, high] = std::ranges::minmax(record.angles.values);
+    if (high - low > 1 && high - low < 2.1 * std::numbers::pi) {
+      record.angle_notes.push_back(
+          fmt::format("{} has no unit and is taken as degrees, though it spans only {:.3g}. If it "
+                      "is in radians, pass --angles.",
+                      member->path, high - low));
+    }
+  }
+
+  void read_exchange() {
+    ScanRecord& record = found_.record;
+    record.layout = "Data Exchange";
+    if (at(detector_ + "/data_white") != nullptr) record.flats = detector_ + "/data_white";
+    if (at(detector_ + "/data_dark") != nullptr) record.darks = detector_ + "/data_dark";
+    read_angles({select(detector_, [](const Member& member) { return member.name() == "theta"; })});
+  }
+
+  void read_keys() {
+    const Member* keys = at(detector_ + "/image_key");
+    if (keys == nullptr) {
+      const Members others = select(entry_, [&](const Member& member) {
+        return member.name() == "image_key" && is_per_frame(member);
+      });
+      if (others.empty()) return;
+      keys = others[0];
+    }
+    const std::vector<double> values = numbers_of(*keys);
+    if (std::ssize(values) != count_) {
+      fail(ErrorKind::corrupt, "{} has {} values for the {} of {}.", keys->path, values.size(),
+           counted(count_, "frame"), found_.data);
+    }
+    const Member* const control = at(keys->path + "_control");
+    const std::vector<double> controls = control != nullptr ? numbers_of(*control) : values;
+    if (control != nullptr && controls.size() != values.size())
+      fail(ErrorKind::corrupt, "{} has {} values for {}.", control->path, controls.size(),
+           counted(count_, "frame"));
+    for (Index i = 0; i < count_; ++i) {
+      const double key = values[i];
+      if (!(key >= -1 && key <= 3 && key == std::round(key))) {
+        fail(ErrorKind::corrupt,
+             "frame {} has the image_key {}, which is none of 0 (projection), 1 (flat), 2 (dark) "
+             "and 3 (invalid).",
+             i, key);
+      }
+      const bool aligns = key == -1 || (key == 0 && controls[i] == -1);
+      found_.record.kinds[i] =
+          aligns ? FrameKind::alignment : static_cast<FrameKind>(static_cast<int>(key));
+    }
+  }
+
+  Dimension read_pixel_size(char letter) const {
+    const Member* const size = at(fmt::format("{}/{}_pixel_size", detector_, letter));
+    if (size == nullptr || size_of(*size) != 1) return {letter};
+    const double value = seven_digits(numbers_of(*size)[0]);
+    if (!(value > 0 && std::isfinite(value))) return {letter};
+    return {letter, value, 0, length_unit(units_of(object_of(*size))).value_or("")};
+  }
+
+  void read_exposures() {
+    const Member* const times = at(detector_ + "/count_time");
+    if (times == nullptr || (size_of(*times) != 1 && !is_per_frame(*times))) return;
+    const std::map<std::string, double> seconds{{"millisecond", 1e-3}, {"microsecond", 1e-6}};
+    const auto unit = seconds.find(time_unit(units_of(object_of(*times))).value_or(""));
+    std::vector<double> values = numbers_of(*times, unit == seconds.end() ? 1 : unit->second);
+    // Some beamlines write the field without filling it.
+    if (std::ranges::none_of(values, [](double value) { return value > 0; })) return;
+    values.resize(count_, values[0]);
+    found_.record.exposures = {std::move(values), times->path};
+  }
+
+  void read_nexus(const Member& data) {
+    ScanRecord& record = found_.record;
+    record.layout =
+        standing(data) > 1 && data.path.ends_with("/instrument/detector/data") ? "NXtomo" : "NeXus";
+    read_keys();
+    read_exposures();
+    found_.y = read_pixel_size('y');
+    found_.x = read_pixel_size('x');
+
+    const auto turns = [&](const Member& member) {
+      const std::string holder = class_of(member.parent());
+      const bool reading = holder == "NXpositioner"
+                               ? member.name() == "value"
+                               : holder == "NXdetector" || holder == "NXsample";
+      if (!reading || !is_per_frame(member)) return false;
+      const std::string_view names =
+          std::string_view(member.path)
+              .substr(holder == "NXpositioner" ? member.parent().rfind('/')
+                                               : member.parent().size());
+      return mentions(names, {"theta", "omega", "angle", "rot"}) ||
+             mentions(units_of(object_of(member)), {"deg", "rad"});
+    };
+    const auto is_named = [](const Member& member) { return member.name() == "rotation_angle"; };
+    read_angles(
+        {select(entry_ + "/sample", is_named), select(entry_, is_named), select(entry_, turns)});
+
+    const auto is_current = [&](const Member& member) {
+      const std::string holder = class_of(member.parent());
+      return (holder == "NXsource" && member.name() == "current") ||
+             (holder == "NXmonitor" && member.name() == "data" &&
+              mentions(member.parent().substr(entry_.size()), {"current"}));
+    };
+    record.currents =
+        first_series({select(entry_ + "/control/data", [](const Member&) { return true; }),
+                      select(entry_, is_current)},
+                     to_milliamperes, "currents", record.current_notes);
+  }
+
+  const std::vector<Member>& members_;
+  std::map<std::string, const Member*> by_path_;
+  FoundScan found_;
+  Index count_ = 0;
+  std::string detector_;
+  std::string entry_;
+};
+
+}  // namespace
+
+bool is_below(std::string_view path, std::string_view group) {
+  return path.starts_with(group) && (path.size() == group.size() || path[group.size()] == '/');
+}
+
+std::vector<Member> list_members(const hdf5::Object& root) {
+  constexpr Index deepest = 6;
+  constexpr std::size_t most = 20000;
+  std::vector<Member> members{{"", root}};
+  std::map<std::string, int> visits;
+  for (std::size_t i = 0; i < members.size() && members.size() < most; ++i) {
+    const Member group = members[i];
+    if (!group.object || !group.object->is_group() ||
+        std::ranges::count(group.path, '/') == deepest)
+      continue;
+    // Links may give a group a second place, or run in circles. Collections hold a beamline's every
+    // motor.
+    if (group.nexus_class == "NXcollection" || ++visits[group.object->identity()] > 2) continue;
+    for (const std::string& name : group.object->names()) {
+      Member& member = members.emplace_back(Member{group.path + "/" + name});
+      try {
+        member.nexus_class =
+            member.object.emplace(group.object->at(name)).text_attribute("NX_class");
+      } catch (const Error& error) {
+        member.object.reset();
+        member.problem = error.what();
+      }
+    }
+  }
+  return members;
+}
+
+std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std::string& inner) {
+  return Finder(members).find(inner);
+}
+
+double to_degrees(const hdf5::Object& angles) {
+  const std::string unit = to_lower(units_of(angles));
+  if (unit.empty() || unit.starts_with("deg") || unit == "\u00B0") return 1;
+  if (unit.starts_with("rad")) return 180 / std::numbers::pi;
+  if (unit == "mrad") return 0.18 / std::numbers::pi;
+  fail(ErrorKind::mismatch, "{} is in '{}', which is no unit of angle.", angles.path(), unit);
+}
+
+double to_milliamperes(const hdf5::Object& currents) {
+  const std::string unit = to_lower(units_of(currents));
+  if (unit == "ka" || unit.starts_with("kiloamp")) return 1e6;
+  return unit == "a" || unit.starts_with("amp") ? 1e3 : 1;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,79 @@
+#include "formats/series.h"
+
+#include <glob.h>
+
+#include "base/error.h"
+
+namespace voxmill {
+namespace {
+
+constexpr std::string_view digits = "0123456789";
+
+/// The one number in which two names differ, in each of them.
+std::optional<std::pair<Index, Index>> differing_numbers(std::string_view a, std::string_view b) {
+  std::size_t start = std::ranges::mismatch(a, b).in1 - a.begin();
+  while (start > 0 && digits.find(a[start - 1]) != std::string_view::npos) --start;
+  const std::size_t a_end = std::min(a.find_first_not_of(digits, start), a.size());
+  const std::size_t b_end = std::min(b.find_first_not_of(digits, start), b.size());
+  const auto first = to_integer(a.substr(start, a_end - start));
+  const auto second = to_integer(b.substr(start, b_end - start));
+  if (!first || !second || a.substr(a_end) != b.substr(b_end)) return std::nullopt;
+  return std::pair(*first, *second);
+}
+
+std::vector<Path> in_order(std::vector<Path> paths) {
+  std::erase_if(paths, [](const Path& path) {
+    return path.filename().native().starts_with('.') || is_folder(path);
+  });
+  std::ranges::sort(
+      paths, [](const Path& a, const Path& b) { return natural_less(a.native(), b.native()); });
+  return paths;
+}
+
+}  // namespace
+
+std::vector<Path> files_in(const Path& folder) {
+  std::vector<Path> paths;
+  for (const std::string& name : list_folder(folder)) paths.push_back(folder / name);
+  return in_order(std::move(paths));
+}
+
+std::vector<Path> files_matching(const Path& pattern) {
+  glob_t found{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> release(&found, &globfree);
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) return {};
+  return in_order({found.gl_pathv, found.gl_pathv + found.gl_pathc});
+}
+
+void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes) {
+  constexpr std::size_t most_named = 5;
+  std::vector<std::string> gaps;
+  std::optional<std::size_t> irregular;
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const auto numbers = differing_numbers(files[i - 1].native(), files[i].native());
+    if (!numbers || numbers->first == numbers->second) {
+      irregular = irregular.value_or(i);
+    } else if (const auto [before, after] = *numbers; after > before + 1) {
+      gaps.push_back(fmt::format("{} (between {} and {})",
+                                 after == before + 2
+                                     ? fmt::to_string(before + 1)
+                                     : fmt::format("{} to {}", before + 1, after - 1),
+                                 files[i - 1].filename().native(), files[i].filename().native()));
+    }
+  }
+  if (!gaps.empty()) {
+    const std::size_t more = gaps.size() - std::min(gaps.size(), most_named);
+    gaps.resize(gaps.size() - more);
+    notes.push_back(
+        fmt::format("the numbering has a gap, and the planes close up over it. Missing: {}{}.",
+                    fmt::join(gaps, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
+  }
+  if (irregular) {
+    notes.push_back(fmt::format(
+        "the names do not count up in one number ({} follows {}), yet all files are stacked along "
+        "one axis. To choose among them, pass a quoted pattern.",
+        files[*irregular].filename().native(), files[*irregular - 1].filename().native()));
+  }
+}
+
+}  // namespace voxmill

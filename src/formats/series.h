@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/file.h"
+
+// Files that hold a plane or a stack each. Lists are in natural order and without hidden files:
+// macOS puts a "._" twin beside each file that it copies.
+
+namespace voxmill {
+
+std::vector<Path> files_in(const Path& folder);
+std::vector<Path> files_matching(const Path& pattern);
+
+/// Adds a note for gaps in the numbering, and for names that do not count up.
+void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes);
+
+}  // namespace voxmill

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "hdf5/object.h"
+#include "volume/source.h"
+
+namespace voxmill::hdf5 {
+
+/// What is made of voxels that were never written.
+enum class Unwritten : std::uint8_t {
+  fill,    ///< The fill value, as HDF5 has it.
+  refuse,  ///< An error: these are a detector's frames.
+};
+
+/// A dataset, ready to be read. It holds no file open. Its dimensions are the last of the five.
+struct Dataset {
+  SourcePtr source;
+  int dimensions = 0;
+  std::string details;  ///< For people: chunks and filters.
+  std::vector<Path> files;
+};
+
+Dataset open_dataset(const Object& object, Unwritten unwritten);
+
+/// All values of a small dataset, in C order.
+std::vector<double> read_numbers(const Object& object);
+
+// The two halves of open_dataset. `depth` counts the virtual datasets above this one.
+Dataset open_stored(const Object& object, const Storage& storage, Unwritten unwritten);
+Dataset open_virtual(const Object& object, const Storage& storage, Unwritten unwritten, int depth);
+
+/// The last of five lengths.
+Shape to_shape(const std::vector<Index>& lengths);
+
+}  // namespace voxmill::hdf5

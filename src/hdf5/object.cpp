@@ -1,0 +1,210 @@
+// Files, links, groups and attributes.
+
+#include <pthread.h>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "hdf5/library.h"
+
+namespace voxmill::hdf5 {
+namespace {
+
+std::recursive_mutex& library_mutex() {
+  static std::recursive_mutex* mutex = [] {
+    // A fork waits until no thread is in the library. The child cannot unlock what its parent's
+    // thread owns, so it takes a new lock.
+    ::pthread_atfork([] { library_mutex().lock(); }, [] { library_mutex().unlock(); },
+                     [] { new (&library_mutex()) std::recursive_mutex; });
+    return new std::recursive_mutex;
+  }();
+  return *mutex;
+}
+
+hid_t open_file(const Path& path) {
+  const Id access(H5Pcreate(H5P_FILE_ACCESS));
+  checked(H5Pset_file_locking(*access, false, true));
+  H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+  checked(H5Pget_mdc_config(*access, &cache));
+  cache.initial_size = cache.min_size = cache.max_size =
+      128 * kibibyte;  // ten times that in memory
+  checked(H5Pset_mdc_config(*access, &cache));
+  // The newer layout marks a file as open for writing. This, which h5clear uses, overlooks the mark.
+  if (bool overlook = true; H5Pexist(*access, "clear_status_flags") > 0) checked(H5Pset(*access, "clear_status_flags", &overlook));
+  hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access);
+  if (file >= 0) return file;
+  const std::string cause = last_error();
+  // A file that is being written for many readers opens only as such.
+  file = H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, *access);
+  // One that this process has open already, through h5py, opens only with the same settings.
+  if (file < 0 && cause.find("locking") != std::string::npos)
+    file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (file < 0) fail(ErrorKind::corrupt, "{}: HDF5 cannot open it: {}.", path.native(), cause);
+  return file;
+}
+
+}  // namespace
+
+Call::Call() : lock_(library_mutex()) {
+  H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+Call::~Call() {
+  H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+}
+
+std::string last_error() {
+  std::string cause;
+  const auto keep_first = [](unsigned depth, const H5E_error2_t* error, void* text) {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  if (cause.starts_with("bad version number")) cause += fmt::format("; it may need a later HDF5 than this build's {}.{}", H5_VERS_MAJOR, H5_VERS_MINOR);
+  return cause.empty() ? "no cause is given" : cause.substr(0, cause.find('\n'));
+}
+
+void fail_in_library() {
+  fail(ErrorKind::corrupt, "HDF5 cannot read it: {}.", last_error());
+}
+
+Object Object::root(const Path& file) {
+  File::open(file);  // for the system's own words, if it cannot be read
+  const Call call;
+  const Id opened(open_file(file));
+  return {std::make_shared<Handle>(H5Oopen(*opened, "/", H5P_DEFAULT)), file, "/"};
+}
+
+Object Object::at(std::string_view path) const {
+  constexpr int most_links = 16;
+  const Call call;
+  return follow(path, most_links);
+}
+
+Object Object::follow(std::string_view path, int links_left) const {
+  if (links_left < 0) fail(ErrorKind::corrupt, "the links to {} run in a circle.", path);
+  Object object =
+      path.starts_with('/')
+          ? Object(std::make_shared<Handle>(H5Oopen(*handle_->id, "/", H5P_DEFAULT)), file_, "/")
+          : *this;
+  for (const std::string_view name : split(path, '/')) {
+    if (!name.empty() && name != ".") object = object.child(std::string(name), links_left);
+  }
+  return object;
+}
+
+Object Object::child(const std::string& name, int links_left) const {
+  const std::string path = (path_ == "/" ? "" : path_) + "/" + name;
+  if (!has(name)) {
+    std::vector<std::string> others = names();
+    if (others.size() > 12) others.erase(others.begin() + 12, others.end() - 1)[0] = "...";
+    fail(ErrorKind::not_found, "there is no {} in {}; {} holds {}.", path,
+         file_.filename().native(), path_,
+         others.empty() ? "no others" : fmt::to_string(fmt::join(others, ", ")));
+  }
+  H5L_info_t link{};
+  checked(H5Lget_info(*handle_->id, name.c_str(), &link, H5P_DEFAULT));
+  if (link.type == H5L_TYPE_HARD) {
+    return {std::make_shared<Handle>(H5Oopen(*handle_->id, name.c_str(), H5P_DEFAULT)), file_,
+            path};
+  }
+  std::string value(link.u.val_size + 1, '\0');  // NOLINT(*-union-access)
+  checked(H5Lget_val(*handle_->id, name.c_str(), value.data(), value.size(), H5P_DEFAULT));
+  if (link.type == H5L_TYPE_SOFT) return follow(value.substr(0, value.find('\0')), links_left - 1);
+  const char* file = nullptr;
+  const char* target = nullptr;
+  checked(H5Lunpack_elink_val(value.data(), value.size() - 1, nullptr, &file, &target));
+  try {
+    return root(find_linked_file(file_, file)).follow(target, links_left - 1);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found) throw;
+    fail(error.kind(), "{} is a link to another file, and {}", path, error.what());
+  }
+}
+
+bool Object::has(const std::string& name) const {
+  const Call call;
+  return is_group() && checked(H5Lexists(*handle_->id, name.c_str(), H5P_DEFAULT)) > 0;
+}
+
+std::vector<std::string> Object::names() const {
+  const Call call;
+  std::vector<std::string> names;
+  const auto add = [](hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* list) {
+    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  if (is_group())
+    checked(H5Literate(*handle_->id, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
+  return names;
+}
+
+std::string Object::identity() const {
+  const Call call;
+  H5O_info_t about{};
+#if H5_VERSION_GE(1, 12, 0)
+  checked(H5Oget_info3(*handle_->id, &about, H5O_INFO_BASIC));
+  const auto& place = about.token;
+#else
+  checked(H5Oget_info2(*handle_->id, &about, H5O_INFO_BASIC));
+  const auto& place = about.addr;
+#endif
+  std::error_code ignored;
+  return canonical(file_, ignored).native() +
+         std::string(text_of(std::as_bytes(std::span(&place, 1))));
+}
+
+bool Object::is_group() const {
+  const Call call;
+  return H5Iget_type(*handle_->id) == H5I_GROUP;
+}
+
+std::string Object::text_attribute(const std::string& name) const {
+  const Call call;
+  if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
+  const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
+  const Id type(H5Aget_type(*attribute));
+  const Id space(H5Aget_space(*attribute));
+  if (H5Tget_class(*type) != H5T_STRING || H5Sget_simple_extent_npoints(*space) != 1) return {};
+  std::string text;
+  if (H5Tis_variable_str(*type) > 0) {
+    char* held = nullptr;
+    checked(H5Aread(*attribute, *type, static_cast<void*>(&held)));
+    if (held != nullptr) text = held;
+    H5free_memory(held);
+  } else {
+    text.resize(H5Tget_size(*type));
+    checked(H5Aread(*attribute, *type, text.data()));
+  }
+  return std::string(trim(text.substr(0, text.find('\0'))));
+}
+
+bool is_hdf5(const Path& path) {
+  constexpr std::string_view signature = "\x89HDF\r\n\x1A\n";
+  const File file = File::open(path);
+  const Index size = file.size();
+  // A block of the user's may come first, as in MATLAB's files.
+  for (Index at = 0; at + 8 <= size && at <= mebibyte; at = std::max<Index>(512, 2 * at)) {
+    std::array<std::byte, 8> start{};
+    file.read(at, start);
+    if (text_of(start) == signature) return true;
+  }
+  return false;
+}
+
+Path find_linked_file(const Path& from, const std::string& name) {
+  const Path named = name;
+  if (named.is_absolute() && is_file(named)) return named;
+  std::error_code ignored;
+  for (Path tail = named.relative_path(); !tail.empty();
+       tail = tail.lexically_relative(*tail.begin())) {
+    for (const Path& folder : {from.parent_path(), canonical(from, ignored).parent_path()}) {
+      if (is_file(folder / tail)) return folder / tail;
+    }
+    if (!named.is_absolute() || !tail.has_parent_path()) break;
+  }
+  fail(ErrorKind::not_found, "{} is missing.",
+       (from.parent_path() / named).lexically_normal().native());
+}
+
+}  // namespace voxmill::hdf5

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.h"
+
+namespace voxmill::hdf5 {
+
+struct Filter {
+  int id = 0;
+  std::string name;
+  std::vector<unsigned> values;
+  bool in_library = false;  ///< Whether HDF5 can apply it itself.
+};
+
+/// `count` blocks along one axis, which start `stride` apart.
+struct Blocks {
+  static constexpr Index unlimited = -1;
+  Index start = 0;
+  Index stride = 1;
+  Index count = 1;
+  Index block = 1;
+};
+
+/// One entry per dimension. None stand for all of a dataset.
+using Selection = std::vector<Blocks>;
+
+/// A part of a virtual dataset.
+struct Mapping {
+  std::string file;  ///< "." for the virtual dataset's own.
+  std::string dataset;
+  Selection from;
+  Selection to;
+};
+
+/// How a dataset lies in its file. Strings and opaque values of a fixed size are bytes along one
+/// more dimension.
+struct Storage {
+  std::vector<Index> shape;
+  DType dtype = DType::uint8;
+  Index element_size = 1;
+  bool plain = true;  ///< Whether the stored bytes are the dtype's, but for their order.
+  bool swapped = false;
+  Voxel fill{};
+
+  Index offset = -1;  ///< In the file, of a dataset that lies there in one piece.
+  std::vector<Index> chunk;
+  std::vector<Filter> filters;
+  bool filters_edges = true;  ///< Whether chunks that reach past the shape are filtered too.
+  bool is_virtual = false;
+  bool is_written = true;  ///< False if no space was ever given to a dataset without chunks.
+  std::vector<Mapping> mappings;
+};
+
+struct RawChunk {
+  Index size = 0;
+  std::uint32_t skipped_filters = 0;  ///< A bit for each.
+};
+
+/// An open group or dataset. Each call takes the one lock that the library needs, so any thread may
+/// make it. Files are opened read-only and without their file lock.
+///
+/// Keep none beyond a call into voxmill: HDF5 would serve stale metadata of a file that is written
+/// anew meanwhile.
+class Object {
+ public:
+  static Object root(const Path& file);
+
+  /// Follows every kind of link. Throws, and names what is missing.
+  Object at(std::string_view path) const;
+  /// Whether this group has a link of that name, which may dangle.
+  bool has(const std::string& name) const;
+  std::vector<std::string> names() const;
+
+  /// Where the object really is, after links.
+  const Path& file() const { return file_; }
+  const std::string& path() const { return path_; }
+  /// The same for all links to one object.
+  std::string identity() const;
+  bool is_group() const;
+  /// Empty unless there is an attribute of that name which holds one string.
+  std::string text_attribute(const std::string& name) const;
+
+  // Of a dataset.
+
+  /// Nothing if this is no dataset of numbers.
+  std::optional<std::vector<Index>> numeric_shape() const;
+  Storage storage() const;
+  /// The stored bytes of the chunk that begins at `start`. Nothing if it was never written.
+  std::optional<RawChunk> read_chunk(const std::vector<Index>& start, Bytes out) const;
+  /// A box, as the library decodes it.
+  void read(const std::vector<Index>& start, const std::vector<Index>& shape, Bytes out) const;
+
+ private:
+  struct Handle;
+  Object(std::shared_ptr<Handle> handle, Path file, std::string path)
+      : handle_(std::move(handle)), file_(std::move(file)), path_(std::move(path)) {}
+  Object follow(std::string_view path, int links_left) const;
+  Object child(const std::string& name, int links_left) const;
+
+  std::shared_ptr<Handle> handle_;
+  Path file_;
+  std::string path_;
+};
+
+bool is_hdf5(const Path& path);
+
+/// The file that `from` means by `name`. A relative name starts at the folder of `from`, never at
+/// the working directory; an absolute one that is gone is sought below that folder, as after a
+/// move. Throws if there is none.
+Path find_linked_file(const Path& from, const std::string& name);
+
+}  // namespace voxmill::hdf5

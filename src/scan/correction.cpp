@@ -1,0 +1,113 @@
+#include "scan/correction.h"
+
+#include "base/error.h"
+#include "scan/distortion.h"
+#include "scan/mean_frame.h"
+#include "scan/steps.h"
+
+namespace voxmill::scan {
+namespace {
+
+bool all_have(const std::vector<Moment>& moments, std::optional<double> Moment::* value) {
+  return std::ranges::all_of(moments,
+                             [value](const Moment& moment) { return (moment.*value).has_value(); });
+}
+
+void require_positive(const std::vector<Moment>& moments, std::optional<double> Moment::* value,
+                      std::string_view whose, std::string_view what, std::string_view flag) {
+  for (const Moment& moment : moments) {
+    const double number = (moment.*value).value_or(1);
+    if (number > 0 && std::isfinite(number)) continue;
+    fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass --skip-frames {1}:{4}, or {5} off.",
+         whose, moment.position, what, number, moment.position + 1, flag);
+  }
+}
+
+FrameMix mix_for(const Moment& frame, const Correction& correction) {
+  const auto& flats = correction.references->flats;
+  const bool linear = correction.settings.linear;
+  FrameMix mix{Blend(correction.references->darks, frame.position, linear),
+               Blend(flats, frame.position, linear)};
+  // nabu's forms take one current for both flats.
+  const Blend one(flats, frame.position, linear && correction.current == CurrentRule::interpolated);
+  const auto current_of = [&](std::size_t k) { return flats[one.entry.at(k)].moment.current.value_or(1); };
+  const double common = std::lerp(current_of(0), current_of(1), one.weight);
+  const auto ratio = [](const std::optional<double>& a, const std::optional<double>& b) {
+    return a && b ? *a / *b : 1;
+  };
+  for (std::size_t k = 0; k < 2; ++k) {
+    const Moment& flat = flats[mix.flats.entry.at(k)].moment;
+    double weight =
+        (k == 0 ? 1 - mix.flats.weight : mix.flats.weight) * ratio(frame.exposure, flat.exposure);
+    if (correction.current != CurrentRule::off)
+      weight *= ratio(frame.current,
+                      correction.current == CurrentRule::per_flat ? flat.current : common);
+    mix.flat_weights.at(k) = static_cast<float>(weight);
+  }
+  return mix;
+}
+
+}  // namespace
+
+CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,
+                          const Settings& settings, std::vector<std::string>& notes) {
+  const bool frames_have = all_have(frames, &Moment::current);
+  const bool known = frames_have && all_have(flats, &Moment::current);
+  const CurrentRule rule =
+      settings.current.value_or(known ? CurrentRule::per_flat : CurrentRule::off);
+  if (!known && rule != CurrentRule::off) {
+    fail(ErrorKind::mismatch,
+         "the ring current of the {} is not known, so it cannot be corrected for.",
+         frames_have ? "flats" : "projections");
+  }
+  if (!known && frames_have && !settings.current)
+    notes.emplace_back(
+        "the ring current of the flats is not known, so that of the projections is not used.");
+  for (const auto& [moments, whose] :
+       {std::pair(&frames, "frame"), std::pair(&flats, "the run of flats from frame")}) {
+    if (rule != CurrentRule::off)
+      require_positive(*moments, &Moment::current, whose, "a ring current", "--current");
+    require_positive(*moments, &Moment::exposure, whose, "an exposure time", "--exposure");
+  }
+  return rule;
+}
+
+Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run) {
+  const FlatFieldOptions& options = correction.settings.options;
+  const References& references = *correction.references;
+  Division division{
+      correction.references, {}, {}, options.nan_value, correction.settings.describe()};
+  division.description.member("current") =
+      current_rule_names.at(static_cast<std::size_t>(correction.current));
+  for (const auto& flat : references.flats)
+    division.description.member("flats").push_back(flat.moment.position);
+  for (const Moment& frame : correction.frames)
+    division.frames.push_back(mix_for(frame, correction));
+  if (options.distortion) {
+    division.shifts = Shifts::lay_out(references.frame, options.distortion_tile);
+    if (references.are_read) {
+      const Range all{0, std::ssize(correction.frames)};
+      measure_shifts(radios, options.double_flat ? all : correction.wanted, division,
+                     correction.name, run);
+    }
+  }
+  Chain chain = radios.then(make_division(radios.info(), std::move(division)));
+  if (options.hot_pixels)
+    chain = chain.then(make_hot_pixel_removal(chain.info(), *options.hot_pixels));
+  if (options.double_flat) {
+    auto mean =
+        std::make_shared<References>(References{references.frame, {}, {}, references.are_read});
+    mean->darks.push_back({{}, Plane(references.frame)});
+    mean->flats.push_back({{},
+                           references.are_read ? measure_mean_frame(chain, correction.name, run)
+                                               : Plane(references.frame)});
+    const Blend only(mean->flats, 0, false);
+    std::vector<FrameMix> frames(correction.frames.size(), {only, only, {1, 0}});
+    chain = chain.then(make_division(
+        chain.info(),
+        {mean, std::move(frames), {}, {}, Json::Object{{"step", "double flatfield"}}, false}));
+  }
+  return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
+}
+
+}  // namespace voxmill::scan

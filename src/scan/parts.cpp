@@ -1,0 +1,263 @@
+#include "scan/parts.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "formats/address.h"
+#include "formats/nexus.h"
+#include "formats/open.h"
+#include "hdf5/dataset.h"
+
+namespace voxmill::scan {
+namespace {
+
+/// An input whose frames run along z, and what is known of each.
+struct Stack {
+  Stack(const Path& path, OpenOptions options, Purpose purpose)
+      : name(path.native()), input(open_input(path, options, purpose)) {
+    // A stack of frames is often saved as a time series.
+    if (const std::string axes = input.volume.info().letters();
+        options.axes.empty() && (axes == "tyx" || axes == "cyx") &&
+        input.stored.dimensions.back().letter == 'x') {
+      options.axes = "zyx";
+      input = open_input(path, options, purpose);
+    }
+    naming(name, [&] { frame_shape(input.volume.info(), "it"); });
+    if (input.stored.scan) record = *input.stored.scan;
+    record.kinds.resize(input.volume.info().shape[axis_z], FrameKind::projection);
+    if (!input.stored.scan) record.angles.values = input.volume.info().angles();
+  }
+
+  std::vector<Index> frames_of(FrameKind kind) const {
+    std::vector<Index> frames;
+    for (Index i = 0; i < std::ssize(record.kinds); ++i) {
+      if (record.kinds[i] == kind) frames.push_back(i);
+    }
+    return frames;
+  }
+
+  /// Some of the frames, which rise. They keep their place in the source's grains, as far as they
+  /// are consecutive.
+  Chain select(const std::vector<Index>& frames,
+               std::optional<std::vector<double>> angles = {}) const {
+    const Chain& all = input.volume;
+    std::vector<Index> stored;
+    stored.reserve(frames.size());
+    for (const Index frame : frames)
+      stored.push_back(all.input_range(axis_z, {frame, frame + 1}).begin);
+    const Index lead =
+        all.source().layout().raw ? 0 : stored.at(0) % all.source().layout().grain[axis_z];
+    stored.insert(stored.begin(), lead, -1);
+    Info info = all.source_info();
+    info.shape[axis_z] = std::ssize(stored);
+    info.axes[axis_z] = {.present = true, .translation = static_cast<double>(-lead)};
+    info.projections =
+        angles ? std::make_shared<Projections>(Projections{std::move(*angles)}) : nullptr;
+    const Chain chain(select_frames(all.shared_source(), std::move(stored)), info);
+    // What a URL's slice takes of the other axes.
+    const Box box =
+        all.input_box(Box::of(all.info().shape)).with(axis_z, {lead, info.shape[axis_z]});
+    Shape steps = ones;
+    for (const int axis : {axis_y, axis_x})
+      steps[axis] = std::max<Index>(all.input_range(axis, {0, 2}).size() - 1, 1);
+    return box == Box::of(info.shape) && steps == ones ? chain
+                                                       : chain.then(make_slice(info, box, steps));
+  }
+
+  /// A run's current and exposure are the medians of its frames'.
+  Moment moment_of(const std::vector<Index>& frames) const {
+    const auto median = [&](const FrameValues& all) -> std::optional<double> {
+      if (all.values.empty()) return std::nullopt;
+      std::vector<double> values;
+      for (const Index frame : frames) {
+        if (!std::isnan(all.values[frame])) values.push_back(all.values[frame]);
+      }
+      if (values.empty()) return std::numeric_limits<double>::quiet_NaN();
+      std::ranges::sort(values);
+      return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+    };
+    return {frames.at(0), median(record.currents), median(record.exposures)};
+  }
+
+  std::string name;
+  Opened input;
+  ScanRecord record;
+};
+
+class Assembler {
+ public:
+  Assembler(const Path& path, const ScanOptions& options)
+      : options_(options), stack_(path, options.input, Purpose::scan) {
+    take_from(stack_);
+  }
+
+  Parts assemble(const Settings& settings) && {
+    ScanRecord& record = stack_.record;
+    override(record.angles, record.angle_notes, options_.angles, options_.angles_from, "angles",
+             to_degrees);
+    override(record.currents, record.current_notes, options_.currents, options_.currents_from,
+             "currents", to_milliamperes);
+    if (!options_.exposure) record.exposures = {};
+    mark_skipped();
+
+    const std::vector<Index> frames = kept(stack_.frames_of(FrameKind::projection));
+    if (frames.empty())
+      fail(ErrorKind::mismatch, "there are no projections{}.",
+           options_.skip_frames.empty() ? "" : " beside the skipped frames");
+    std::vector<Moment> moments;
+    std::vector<double> angles;
+    for (const Index frame : frames) {
+      moments.push_back(stack_.moment_of({frame}));
+      if (!record.angles.values.empty()) angles.push_back(record.angles.values[frame]);
+    }
+    Parts parts{stack_.select(frames, std::move(angles)), std::move(moments)};
+    parts.flats = runs_of(FrameKind::flat, options_.flats, record.flats);
+    parts.darks = runs_of(FrameKind::dark, options_.darks, record.darks);
+    check_runs(parts.flats, parts.darks, frame_shape(parts.projections.info(), "it"));
+
+    std::vector<Moment> flats;
+    for (const Run& run : parts.flats) flats.push_back(run.moment);
+    parts.current = check_moments(parts.moments, flats, settings, notes_);
+    if (parts.darks.empty())
+      notes_.emplace_back("there are no darks, so the dark is 0. To name some, pass --darks.");
+    notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
+    if (!settings.current)
+      notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
+    parts.files = std::move(files_);
+    parts.notes = std::move(notes_);
+    return parts;
+  }
+
+ private:
+  void take_from(const Stack& stack) {
+    const StoredImage& stored = stack.input.stored;
+    files_.insert(files_.end(), stored.files.begin(), stored.files.end());
+    notes_.insert(notes_.end(), stored.notes.begin(), stored.notes.end());
+  }
+
+  /// "::/path" is in the scan's own file.
+  std::string whole_name(const std::string& name) const {
+    return name.starts_with("::") ? Address::parse(stack_.name).file.native() + name : name;
+  }
+
+  void override(FrameValues& series, std::vector<std::string>& notes, std::vector<double> values,
+                const std::string& from, std::string_view what,
+                double (*factor)(const hdf5::Object&)) {
+    const std::vector<Index> projections = stack_.frames_of(FrameKind::projection);
+    const std::vector<std::string_view> ends = split(from, ':');
+    if (ends.size() == 2 && to_real(ends[0]) && to_real(ends[1])) {
+      const double steps = std::max(static_cast<double>(projections.size()) - 1, 1.0);
+      values.resize(projections.size());
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = std::lerp(to_real(ends[0]).value_or(0), to_real(ends[1]).value_or(0),
+                              static_cast<double>(i) / steps);
+    } else if (!from.empty()) {
+      const Address address = Address::parse(whole_name(from));
+      if (address.inner.empty() || !address.slice.empty()) {
+        fail(ErrorKind::invalid_argument,
+             "the {} '{}' are neither FIRST:LAST nor a whole HDF5 dataset, such as ::/entry/{}.",
+             what, from, what);
+      }
+      const hdf5::Object dataset = hdf5::Object::root(address.file).at(address.inner);
+      values = hdf5::read_numbers(dataset);
+      const double times = factor(dataset);
+      for (double& value : values) value *= times;
+    }
+    if (values.empty() && from.empty()) return;
+    notes.clear();
+    const std::size_t count = stack_.record.kinds.size();
+    if (values.size() == count) {
+      series.values = std::move(values);
+      return;
+    }
+    if (values.size() != projections.size()) {
+      fail(ErrorKind::mismatch, "there are {} {} for {}, of which {} are projections.",
+           values.size(), what, counted(static_cast<Index>(count), "frame"), projections.size());
+    }
+    if (what == "currents")
+      fail(ErrorKind::mismatch, "there are {} currents for {} frames; the flats need theirs too.",
+           values.size(), count);
+    series.values.assign(count, std::numeric_limits<double>::quiet_NaN());
+    for (std::size_t i = 0; i < values.size(); ++i) series.values[projections[i]] = values[i];
+  }
+
+  void mark_skipped() {
+    const Index count = std::ssize(stack_.record.kinds);
+    skipped_.assign(count, false);
+    for (const Slice& slice : options_.skip_frames) {
+      const auto place = [count](Index index) {
+        return std::clamp<Index>(index < 0 ? index + count : index, 0, count);
+      };
+      const Range range{place(slice.start.value_or(0)), place(slice.stop.value_or(count))};
+      if (range.size() <= 0 || slice.step < 1) {
+        fail(ErrorKind::mismatch, "the frames to skip, {}:{}, are none of its {}.",
+             slice.start.value_or(0), slice.stop.value_or(count), count);
+      }
+      for (Index i = range.begin; i < range.end; i += std::min(slice.step, count))
+        skipped_[i] = true;
+    }
+  }
+
+  std::vector<Index> kept(std::vector<Index> frames) const {
+    std::erase_if(frames, [this](Index frame) { return skipped_[frame]; });
+    return frames;
+  }
+
+  std::vector<Run> runs_of(FrameKind kind, const std::vector<std::string>& named,
+                           const std::string& beside) {
+    std::vector<Run> runs;
+    for (const std::string& name : named) runs.push_back(loose_run(name, kind));
+    if (!named.empty()) return runs;
+    if (!beside.empty()) runs.push_back(loose_run("::" + beside, kind));
+    for (const Range& range : stack_.record.runs(kind)) {
+      std::vector<Index> frames(range.size());
+      std::iota(frames.begin(), frames.end(), range.begin);
+      frames = kept(std::move(frames));
+      if (!frames.empty())
+        runs.push_back({stack_.select(frames), stack_.moment_of(frames), stack_.name});
+    }
+    return runs;
+  }
+
+  Run loose_run(std::string name, FrameKind kind) {
+    const std::size_t sign = name.rfind('@');
+    const auto position = sign == std::string::npos || is_present(name)
+                              ? std::nullopt
+                              : to_integer(std::string_view(name).substr(sign + 1));
+    if (position) name.resize(sign);
+    Stack stack(whole_name(name), {}, Purpose::frames);
+    take_from(stack);
+    const std::string& beside = kind == FrameKind::flat ? stack.record.flats : stack.record.darks;
+    if (!beside.empty())
+      return loose_run(fmt::format("{}::{}@{}", Address::parse(stack.name).file.native(), beside,
+                                   position.value_or(0)),
+                       kind);
+    std::vector<Index> frames = stack.frames_of(kind);
+    if (frames.empty()) {
+      frames = stack.frames_of(FrameKind::projection);
+      if (frames.size() != stack.record.kinds.size() || !stack.record.flats.empty()) {
+        fail(ErrorKind::mismatch, "{} is a scan without {}.", stack.name,
+             kind == FrameKind::flat ? "flats" : "darks");
+      }
+    }
+    if (!options_.exposure) stack.record.exposures = {};
+    Run run{stack.select(frames), stack.moment_of(frames), stack.name};
+    run.moment.position = position.value_or(0);
+    return run;
+  }
+
+  const ScanOptions& options_;
+  Stack stack_;
+  std::vector<bool> skipped_;
+  std::vector<Path> files_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+Parts find_parts(const Path& path, const ScanOptions& options, const Settings& settings) {
+  return naming(without_trailing_slash(path).native(),
+                [&] { return Assembler(path, options).assemble(settings); });
+}
+
+}  // namespace voxmill::scan

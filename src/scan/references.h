@@ -1,0 +1,82 @@
+#pragma once
+
+#include "engine/context.h"
+#include "scan/settings.h"
+#include "volume/chain.h"
+
+namespace voxmill::scan {
+
+/// When a frame or a run was taken, and in how much light.
+struct Moment {
+  Index position = 0;
+  std::optional<double> current;
+  std::optional<double> exposure;
+};
+
+/// Flats or darks that are still to be read.
+struct Run {
+  Chain frames;  ///< Along z.
+  Moment moment;
+  std::string name;  ///< For messages.
+};
+
+/// A float32 frame in memory.
+class Plane {
+ public:
+  explicit Plane(const Shape& shape)
+      : buffer_(Scratch::footprint(product(shape) * 4)), shape_(shape) {}
+
+  View view() const { return View::dense(buffer_.bytes().data(), DType::float32, Box::of(shape_)); }
+  /// What lies under the y and x of `box`.
+  View under(const Box& box) const { return view().sub(flatten(box)); }
+  std::span<float> pixels() const {
+    return {reinterpret_cast<float*>(buffer_.bytes().data()),
+            static_cast<std::size_t>(product(shape_))};
+  }
+
+  static Box flatten(const Box& box) {
+    return Box::of(ones).with(axis_y, box.range(axis_y)).with(axis_x, box.range(axis_x));
+  }
+
+ private:
+  Buffer buffer_;
+  Shape shape_;
+};
+
+/// Each run made one frame, in the order of their positions.
+struct References {
+  struct Entry {
+    Moment moment;
+    Plane plane;
+  };
+  Shape frame = ones;
+  std::vector<Entry> darks;  ///< At least one, of zeros if need be.
+  std::vector<Entry> flats;  ///< Less the dark at their position.
+  bool are_read = false;
+
+  Index byte_count() const {
+    return std::ssize(darks) * product(frame) * 4 + std::ssize(flats) * product(frame) * 4;
+  }
+};
+
+/// Of one frame of a stack. Throws, naming it `name`, unless it has frames along z alone.
+Shape frame_shape(const Info& stack, std::string_view name);
+
+/// Throws unless there are flats, all frames have the shape `frame`, and no two runs of a kind
+/// share a position.
+void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, const Shape& frame);
+
+/// Reduces each run, and then bins it by `factors`. Without a context nothing is read.
+References make_references(std::vector<Run> flats, std::vector<Run> darks, const Shape& factors,
+                           const Settings& settings, Context* context);
+
+/// Between which two entries a position lies, and how far from the first. Both are the same one
+/// unless the weight is above 0.
+struct Blend {
+  Blend(const std::vector<References::Entry>& entries, Index position, bool linear);
+
+  std::array<std::size_t, 2> entry{};
+  double weight = 0;
+};
+
+}  // namespace voxmill::scan

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "scan/correction.h"
+
+namespace voxmill::scan {
+
+/// How far the flat has moved under each tile of each frame.
+struct Shifts {
+  ShiftField::Spacing rows;
+  ShiftField::Spacing columns;
+  Index first_frame = 0;
+  std::vector<std::array<float, 2>> values;
+
+  /// Tiles of about `side` that stay clear of the edges by the reach of the search.
+  static Shifts lay_out(const Shape& frame, Index side);
+  Index per_frame() const { return rows.count * columns.count; }
+};
+
+struct Division {
+  std::shared_ptr<const References> references;
+  std::vector<FrameMix> frames;
+  std::optional<Shifts> shifts;
+  std::optional<double> nan_value;
+  Json description;
+  bool reports = true;  ///< Whether its odd results count in the summary.
+
+  /// For `box`, which is one frame deep. The flats are not moved.
+  FrameCorrection for_box(const Box& box) const;
+};
+
+StepPtr make_division(const Info& input, Division division);
+StepPtr make_hot_pixel_removal(const Info& input, double threshold);
+StepPtr make_minus_log(const Info& input);
+
+}  // namespace voxmill::scan
