@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .harness import CORES, Row, Trial, race, run_command, versioned
+from .harness import CORES, Row, Trial, race, run_command, run_floor, versioned
+from .images import write_plain_chunks
 from .synthetic import Array
 
 COUNT, SIDE = 200, 1024
@@ -26,13 +27,20 @@ def _frames(count: int, side: int) -> Iterator[Array]:
         path = np.sqrt(np.maximum(0.3 - y**2 - (x - 0.3 * np.cos(np.pi * i / count)) ** 2, 0))
         light = 0 * beam if i == 0 else beam if i in (1, count + 2) else beam * np.exp(-2 * path)
         start = random.integers(2**16)
-        yield (100 + light + np.sqrt(light + 9) * noise[start : start + x.size].reshape(x.shape)).astype("uint16")
+        yield (
+            100 + light + np.sqrt(light + 9) * noise[start : start + x.size].reshape(x.shape)
+        ).astype("uint16")
 
 
 def _arrays() -> tuple[Array, dict[int, Array], dict[int, Array], Array]:
     frames = np.array(list(_frames(COUNT, SIDE)))
     flats = {at: frames[at].astype("float32") for at in (1, COUNT + 2)}
-    return frames[2:-1], flats, {0: frames[0].astype("float32")}, np.ones((COUNT, SIDE, SIDE), "float32")
+    return (
+        frames[2:-1],
+        flats,
+        {0: frames[0].astype("float32")},
+        np.ones((COUNT, SIDE, SIDE), "float32"),
+    )
 
 
 def _check(corrected: Any, radios: Any, flats: dict[int, Array], darks: dict[int, Array]) -> None:
@@ -48,13 +56,18 @@ def ours() -> Trial:
     radios, flats, darks, out = _arrays()
     correction = vm.FlatField(flats, darks)
     indices = range(2, COUNT + 2)
-    return Trial(lambda: correction(radios, indices, out=out), check=lambda _: _check(out, radios, flats, darks))
+    return Trial(
+        lambda: correction(radios, indices, out=out),
+        check=lambda _: _check(out, radios, flats, darks),
+    )
 
 
 def cast() -> Trial:
     radios, _, _, out = _arrays()
     pool = ThreadPoolExecutor(CORES)
-    return Trial(lambda: list(pool.map(np.copyto, np.array_split(out, CORES), np.array_split(radios, CORES))))
+    return Trial(
+        lambda: list(pool.map(np.copyto, np.array_split(out, CORES), np.array_split(radios, CORES)))
+    )
 
 
 def _nabu(threads: int | None) -> Trial:
@@ -93,7 +106,13 @@ def _write_scan(path: Path, count: int, side: int) -> None:
     import hdf5plugin
 
     with h5py.File(path, "w") as file:
-        data = file.create_dataset(f"{DETECTOR}/data", (count + 3, side, side), "uint16", chunks=(1, side, side), **hdf5plugin.Bitshuffle())
+        data = file.create_dataset(
+            f"{DETECTOR}/data",
+            (count + 3, side, side),
+            "uint16",
+            chunks=(1, side, side),
+            **hdf5plugin.Bitshuffle(),
+        )
         for i, frame in enumerate(_frames(count, side)):
             data[i] = frame
         file[f"{DETECTOR}/image_key"] = [2, 1, *[0] * count, 1]
@@ -118,7 +137,23 @@ def _pyramid_trial(folder: Path, name: str, work: Any) -> Trial:
 
 
 def command(folder: Path) -> Trial:
-    return _pyramid_trial(folder, "ours.zarr", lambda: run_command("flatfield", folder / "scan.nx", folder / "ours.zarr"))
+    return _pyramid_trial(
+        folder,
+        "ours.zarr",
+        lambda: run_command("flatfield", folder / "scan.nx", folder / "ours.zarr"),
+    )
+
+
+def floor(folder: Path) -> Trial:
+    import zarr
+
+    tasks: list[object] = ["read", folder / "scan.nx"]
+    for k in range(LEVELS):
+        level = zarr.open_array(folder / f"model.zarr/{k}", mode="r")
+        plain = folder / f"{k}.plain"
+        whole_chunks = np.pad(level[...], [(0, -COUNT % 64), (0, 0), (0, 0)])
+        tasks += ["blosc", plain, write_plain_chunks(plain, whole_chunks, (64, 64, 64)), 4, 2**19]
+    return Trial(lambda: run_floor(tasks))
 
 
 def streamed(folder: Path) -> Trial:
@@ -136,7 +171,12 @@ def streamed(folder: Path) -> Trial:
             # Shards as deep as a slab, or each slab would rewrite them.
             metadata["chunk_grid"]["configuration"]["chunk_shape"] = (64, 256, 256)
             store = {"driver": "file", "path": str(folder / f"peer.zarr/{k}")}
-            spec = {"driver": "zarr3", "kvstore": store, "metadata": metadata, "context": {"file_io_sync": False}}
+            spec = {
+                "driver": "zarr3",
+                "kvstore": store,
+                "metadata": metadata,
+                "context": {"file_io_sync": False},
+            }
             levels.append(ts.open(spec, create=True).result())
         with h5py.File(folder / "scan.nx") as file:
             data = file[f"{DETECTOR}/data"]
@@ -146,14 +186,22 @@ def streamed(folder: Path) -> Trial:
             for start in range(0, COUNT, 64):
                 stop = min(start + 64, COUNT)
                 slab = data[start + 2 : stop + 2].astype("float32")
-                FlatField(slab.shape, flats, darks, np.arange(start, stop) + 2).normalize_radios(slab)
+                FlatField(slab.shape, flats, darks, np.arange(start, stop) + 2).normalize_radios(
+                    slab
+                )
                 for write in pending:
                     write.result()
                 pending = []
                 for k, level in enumerate(levels):
                     if k:
-                        slab = ts.downsample(ts.array(slab, copy=False), [1, 2, 2], "mean").read().result()
-                    pending.append(level[start:stop].write(slab, can_reference_source_data_indefinitely=True))
+                        slab = (
+                            ts.downsample(ts.array(slab, copy=False), [1, 2, 2], "mean")
+                            .read()
+                            .result()
+                        )
+                    pending.append(
+                        level[start:stop].write(slab, can_reference_source_data_indefinitely=True)
+                    )
             for write in pending:
                 write.result()
 
@@ -164,7 +212,11 @@ def to_pyramid(folder: Path) -> None:
     _write_scan(folder / "scan.nx", COUNT, SIDE)
     run_command("flatfield", folder / "scan.nx", folder / "model.zarr")
     peers = ", ".join(map(versioned, ("h5py", "nabu", "tensorstore")))
-    rows = [Row("voxmill", command), Row(peers, streamed, at_least=3)]
+    rows = [
+        Row("voxmill", command),
+        Row("floor: read and compress", floor),
+        Row(peers, streamed, at_least=3),
+    ]
     race("scan: the same frames from NXtomo with bitshuffle-LZ4 to three levels", rows, folder)
 
 
@@ -172,6 +224,12 @@ def large(folder: Path) -> None:
     print("\nlarge-scan: frames of 2048 x 2048, uint16, with --memory 1G")
     for count in (128, 1280):
         _write_scan(folder / "scan.nx", count, 2048)
-        measured = run_command("flatfield", folder / "scan.nx", folder / "out.zarr", "--memory", "1G")
+        measured = run_command(
+            "flatfield", folder / "scan.nx", folder / "out.zarr", "--memory", "1G"
+        )
         shutil.rmtree(folder / "out.zarr")
-        print(f"{count / 128:4.0f} GiB {measured.seconds:8.2f} s {(measured.peak or 0) / 2**20:8.0f} MiB", flush=True)
+        peak = (measured.peak or 0) / 2**20
+        print(
+            f"{count / 128:4.0f} GiB {measured.seconds:8.2f} s {peak:8.0f} MiB",
+            flush=True,
+        )

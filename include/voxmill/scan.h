@@ -9,7 +9,9 @@ namespace voxmill {
 /// options apply after that, in their order here.
 struct FlatFieldOptions {
   std::string interpolation;  ///< Between runs: linear (the default) or nearest.
-  /// per-flat (the default where currents are known), off, or one of nabu's forms: the quotient without currents, times the flats' current over I(p), where that is the nearest flat's or is interpolated.
+  /// per-flat (the default where currents are known), off, or one of nabu's forms: the quotient
+  /// without currents, times the flats' current over I(p), where that is the nearest flat's or is
+  /// interpolated.
   std::string current;
   std::string flat_method;              ///< Of a run of flats: median (the default) or mean.
   std::string dark_method;              ///< Of a run of darks: mean (the default) or median.

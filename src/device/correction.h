@@ -6,13 +6,17 @@
 
 namespace voxmill {
 
-/// What corrects one frame: (x - dark) / (flat_weights . flats), where the dark lies `dark_weight`
-/// of the way from the first to the second. The views are float32, with the frame's y and x.
+struct FrameWeights {
+  float dark = 0;  ///< How far the dark lies from the first towards the second.
+  std::array<float, 2> flats{1, 0};
+};
+
+/// What corrects some frames: (x - dark) / (weights . flats). The views are float32, with the
+/// frames' y and x.
 struct FrameCorrection {
   std::array<View, 2> darks;
-  float dark_weight = 0;
   std::array<View, 2> flats;
-  std::array<float, 2> flat_weights{1, 0};
+  std::span<const FrameWeights> weights;  ///< From the first frame on.
   std::optional<float> nan_value;
 };
 

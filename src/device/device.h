@@ -65,7 +65,7 @@ class Device {
   virtual void transform(const View& spline, int order, const AffineMap& map, const View& to,
                          const View* where) const = 0;
 
-  /// One frame, to float32. `to` may be `from`.
+  /// To float32. `to` may be `from`.
   virtual Findings flat_field(const View& from, const View& to,
                               const FrameCorrection& correction) const = 0;
   /// -ln(clip(x, 1e-6, 10)) of float32. NaN stays NaN.

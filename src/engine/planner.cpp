@@ -16,8 +16,10 @@ constexpr Index most_tiles_per_axis = Index{1} << 18;
 constexpr double raw_read_cost = 0.15;
 constexpr double output_cost = 1.5;
 constexpr double gather_cost = 0.1;
-/// The share of the threads' time that is used when filling and draining take turns.
-constexpr double turn_taking_yield = 0.85;
+/// The system's handing out of a byte of memory.
+constexpr double fresh_memory_cost = 0.7;
+/// At best, the share of the threads' time that is used when filling and draining take turns.
+constexpr double turn_taking_yield = 0.95;
 
 /// A way to cut one axis.
 struct Cut {
@@ -191,6 +193,9 @@ class Planner {
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
         choice.cost = total / (overlap ? threads : busy_threads(plan));
+        // A small workspace is kept from call to call.
+        const Index fresh = std::max<Index>(plan.workspace_bytes - 64 * mebibyte, 0);
+        choice.cost += fresh_memory_cost * static_cast<double>(fresh) / threads;
         // Reading a halo twice costs so little that twice the memory must gain 2% to be worth it.
         if (source_.raw)
           choice.cost *=
@@ -205,11 +210,16 @@ class Planner {
   }
 
   /// Of a plan with one slot.
-  static double busy_threads(const Plan& plan) {
+  double busy_threads(const Plan& plan) const {
     const Stage& first = plan.stages[0];
     const Index cells = Grid{first.cell}.cells(Box::of(first.tiles.cell)).size();
+    // At the end of a turn, the others wait for half of a piece each. Batches may be a few.
     const auto threads = static_cast<double>(std::min<Index>(plan.threads, cells));
-    return std::max(1.0, turn_taking_yield * threads);
+    const Index batches =
+        Grid{plan.batch}.cells(Box::of(pass_.volume.input_extents(first.tiles.cell))).size();
+    const auto pieces =
+        static_cast<double>(std::min(cells, std::max<Index>(batches, 4 * plan.threads)));
+    return std::max(1.0, turn_taking_yield * threads * pieces / (pieces + (threads - 1) / 2));
   }
 
   /// Small tiles cost the scheduler more than the work in them.

@@ -252,6 +252,9 @@ int axis_to_grow(const Chain& volume, const Shape& shape, const Shape& limit) {
   if (shape[axis_x] * shape[axis_y] < 4096 && (!whole_rows || shape[axis_y] < limit[axis_y])) {
     return whole_rows ? axis_y : axis_x;
   }
+  const bool reuses = std::ranges::any_of(
+      volume.steps(), [](const StepPtr& step) { return step->reuses_planes(); });
+  if (reuses && shape[axis_z] < std::min<Index>(limit[axis_z], 16)) return axis_z;
   Shape doubled = shape;
   for (int axis = 0; axis < rank; ++axis) doubled[axis] = std::min(2 * shape[axis], limit[axis]);
   const Shape before = volume.input_extents(shape);

@@ -28,8 +28,10 @@ hid_t open_file(const Path& path) {
   cache.initial_size = cache.min_size = cache.max_size =
       128 * kibibyte;  // ten times that in memory
   checked(H5Pset_mdc_config(*access, &cache));
-  // The newer layout marks a file as open for writing. This, which h5clear uses, overlooks the mark.
-  if (bool overlook = true; H5Pexist(*access, "clear_status_flags") > 0) checked(H5Pset(*access, "clear_status_flags", &overlook));
+  // The newer layout marks a file as open for writing. This, which h5clear uses, overlooks the
+  // mark.
+  if (bool overlook = true; H5Pexist(*access, "clear_status_flags") > 0)
+    checked(H5Pset(*access, "clear_status_flags", &overlook));
   hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access);
   if (file >= 0) return file;
   const std::string cause = last_error();
@@ -60,7 +62,9 @@ std::string last_error() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
-  if (cause.starts_with("bad version number")) cause += fmt::format("; it may need a later HDF5 than this build's {}.{}", H5_VERS_MAJOR, H5_VERS_MINOR);
+  if (cause.starts_with("bad version number"))
+    cause += fmt::format("; it may need a later HDF5 than this build's {}.{}", H5_VERS_MAJOR,
+                         H5_VERS_MINOR);
   return cause.empty() ? "no cause is given" : cause.substr(0, cause.find('\n'));
 }
 

@@ -23,28 +23,32 @@ void require_positive(const std::vector<Moment>& moments, std::optional<double> 
   }
 }
 
-FrameMix mix_for(const Moment& frame, const Correction& correction) {
+void add_frame(Division& division, const Moment& frame, const Correction& correction) {
   const auto& flats = correction.references->flats;
   const bool linear = correction.settings.linear;
-  FrameMix mix{Blend(correction.references->darks, frame.position, linear),
-               Blend(flats, frame.position, linear)};
+  const Blend dark(correction.references->darks, frame.position, linear);
+  const Blend blend(flats, frame.position, linear);
+  division.frames.push_back({dark.entry, blend.entry});
+  FrameWeights& weights =
+      division.weights.emplace_back(FrameWeights{static_cast<float>(dark.weight)});
   // nabu's forms take one current for both flats.
   const Blend one(flats, frame.position, linear && correction.current == CurrentRule::interpolated);
-  const auto current_of = [&](std::size_t k) { return flats[one.entry.at(k)].moment.current.value_or(1); };
+  const auto current_of = [&](std::size_t k) {
+    return flats[one.entry.at(k)].moment.current.value_or(1);
+  };
   const double common = std::lerp(current_of(0), current_of(1), one.weight);
   const auto ratio = [](const std::optional<double>& a, const std::optional<double>& b) {
     return a && b ? *a / *b : 1;
   };
   for (std::size_t k = 0; k < 2; ++k) {
-    const Moment& flat = flats[mix.flats.entry.at(k)].moment;
+    const Moment& flat = flats[blend.entry.at(k)].moment;
     double weight =
-        (k == 0 ? 1 - mix.flats.weight : mix.flats.weight) * ratio(frame.exposure, flat.exposure);
+        (k == 0 ? 1 - blend.weight : blend.weight) * ratio(frame.exposure, flat.exposure);
     if (correction.current != CurrentRule::off)
-      weight *= ratio(frame.current,
-                      correction.current == CurrentRule::per_flat ? flat.current : common);
-    mix.flat_weights.at(k) = static_cast<float>(weight);
+      weight *=
+          ratio(frame.current, correction.current == CurrentRule::per_flat ? flat.current : common);
+    weights.flats.at(k) = static_cast<float>(weight);
   }
-  return mix;
 }
 
 }  // namespace
@@ -75,14 +79,13 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run) {
   const FlatFieldOptions& options = correction.settings.options;
   const References& references = *correction.references;
-  Division division{
-      correction.references, {}, {}, options.nan_value, correction.settings.describe()};
+  Division division{correction.references,         {}, {}, {}, options.nan_value,
+                    correction.settings.describe()};
   division.description.member("current") =
       current_rule_names.at(static_cast<std::size_t>(correction.current));
   for (const auto& flat : references.flats)
     division.description.member("flats").push_back(flat.moment.position);
-  for (const Moment& frame : correction.frames)
-    division.frames.push_back(mix_for(frame, correction));
+  for (const Moment& frame : correction.frames) add_frame(division, frame, correction);
   if (options.distortion) {
     division.shifts = Shifts::lay_out(references.frame, options.distortion_tile);
     if (references.are_read) {
@@ -101,11 +104,14 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
     mean->flats.push_back({{},
                            references.are_read ? measure_mean_frame(chain, correction.name, run)
                                                : Plane(references.frame)});
-    const Blend only(mean->flats, 0, false);
-    std::vector<FrameMix> frames(correction.frames.size(), {only, only, {1, 0}});
-    chain = chain.then(make_division(
-        chain.info(),
-        {mean, std::move(frames), {}, {}, Json::Object{{"step", "double flatfield"}}, false}));
+    const std::size_t count = correction.frames.size();
+    chain = chain.then(make_division(chain.info(), {mean,
+                                                    std::vector<FrameMix>(count),
+                                                    std::vector<FrameWeights>(count),
+                                                    {},
+                                                    {},
+                                                    Json::Object{{"step", "double flatfield"}},
+                                                    false}));
   }
   return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
 }

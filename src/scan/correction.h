@@ -4,11 +4,12 @@
 
 namespace voxmill::scan {
 
-/// How the references are mixed for one frame.
+/// Which references are mixed for one frame.
 struct FrameMix {
-  Blend darks;
-  Blend flats;
-  std::array<float, 2> flat_weights{};  ///< With currents and exposures in them.
+  std::array<std::size_t, 2> darks{};
+  std::array<std::size_t, 2> flats{};
+
+  bool operator==(const FrameMix&) const = default;
 };
 
 /// Decides whether currents count. Throws for one that is needed and is not positive, and likewise

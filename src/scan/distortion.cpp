@@ -69,7 +69,9 @@ void band_pass(const View& image, const View& spare, Scratch& scratch) {
 /// The vertex of the quadratic through the logarithms round a peak, which is exact for a Gaussian.
 std::optional<Shift> refine(const Peak& peak) {
   const bool positive = std::ranges::min(peak) > 0;
-  const auto at = [&](Index y, Index x) { return positive ? std::log(peak[3 * y + x + 4]) : peak[3 * y + x + 4]; };
+  const auto at = [&](Index y, Index x) {
+    return positive ? std::log(peak[3 * y + x + 4]) : peak[3 * y + x + 4];
+  };
   const double dy = (at(1, 0) - at(-1, 0)) / 2;
   const double dx = (at(0, 1) - at(0, -1)) / 2;
   const double dyy = at(1, 0) + at(-1, 0) - 2 * at(0, 0);
@@ -96,7 +98,8 @@ Peak correlate_inliers(const View& radio, const View& flat, const Shift& rest, S
     const float* const near = row_of(flat, y);
     const float* const far = row_of(flat, y + down);
     for (Index x = 0; x < width; ++x) {
-      const float moved = near[x] + std::abs(rest[0]) * (far[x] - near[x]) + std::abs(rest[1]) * (near[x + right] - near[x]);
+      const float moved = near[x] + std::abs(rest[0]) * (far[x] - near[x]) +
+                          std::abs(rest[1]) * (near[x + right] - near[x]);
       misfits[y * width + x] = std::abs(own[x] - moved);
     }
   }
@@ -120,7 +123,8 @@ Peak correlate_inliers(const View& radio, const View& flat, const Shift& rest, S
         squares[x] += kept * kept;
       }
     }
-    peak[i] = std::accumulate(products.begin(), products.end(), 0.0) / std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+    peak[i] = std::accumulate(products.begin(), products.end(), 0.0) /
+              std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
   }
   return peak;
 }
@@ -166,10 +170,12 @@ std::optional<Shift> measure_tile(const View& radio, const View& flat, const Dev
   if (scores[best] < least_correlation || std::max(std::abs(y), std::abs(x)) == shift_reach)
     return std::nullopt;
   Peak peak{};
-  for (Index i = 0; i < std::ssize(peak); ++i) peak[i] = scores[best + (i / 3 - 1) * shift_span + i % 3 - 1];
+  for (Index i = 0; i < std::ssize(peak); ++i)
+    peak[i] = scores[best + (i / 3 - 1) * shift_span + i % 3 - 1];
   auto rest = refine(peak);
   const Shape corner{0, 0, 0, radio.box.begin[axis_y] + y, radio.box.begin[axis_x] + x};
-  if (rest) rest = refine(correlate_inliers(radio, flat.sub(radio.moved_to(corner).box), *rest, scratch));
+  if (rest)
+    rest = refine(correlate_inliers(radio, flat.sub(radio.moved_to(corner).box), *rest, scratch));
   if (!rest) return std::nullopt;
   return Shift{static_cast<float>(y) + (*rest)[0], static_cast<float>(x) + (*rest)[1]};
 }
@@ -239,12 +245,13 @@ class ShiftSink final : public Sink {
     const View spare = frame.take(DType::float32, box);
     device_.convert(raw, radio);
     const Index count = box.size();
+    const FrameWeights weights = given.weights[0];
     for (Index i = 0; i < count; ++i) {
       const auto pixel = [i](const View& plane) { return row_of(plane, 0)[i]; };
-      row_of(radio, 0)[i] -= pixel(given.darks[0]) +
-                             given.dark_weight * (pixel(given.darks[1]) - pixel(given.darks[0]));
-      row_of(flat, 0)[i] = given.flat_weights[0] * pixel(given.flats[0]) +
-                           given.flat_weights[1] * pixel(given.flats[1]);
+      row_of(radio, 0)[i] -=
+          pixel(given.darks[0]) + weights.dark * (pixel(given.darks[1]) - pixel(given.darks[0]));
+      row_of(flat, 0)[i] =
+          weights.flats[0] * pixel(given.flats[0]) + weights.flats[1] * pixel(given.flats[1]);
     }
     band_pass(radio, spare, scratch);
     band_pass(flat, spare, scratch);

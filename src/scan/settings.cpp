@@ -20,8 +20,8 @@ std::size_t choose(std::string_view what, std::string_view name,
 Settings::Settings(const FlatFieldOptions& given) : options(given) {
   linear = choose("interpolation", given.interpolation, {"linear", "nearest"}) == 0;
   if (!given.current.empty())
-    current =
-        static_cast<CurrentRule>(choose("current", given.current, {current_rule_names.begin(), current_rule_names.end()}));
+    current = static_cast<CurrentRule>(
+        choose("current", given.current, {current_rule_names.begin(), current_rule_names.end()}));
   if (choose("method for flats", given.flat_method, {"median", "mean"}) == 1)
     flat_method = FrameMethod::mean;
   if (choose("method for darks", given.dark_method, {"mean", "median"}) == 1)

@@ -7,7 +7,8 @@
 namespace voxmill::scan {
 
 enum class CurrentRule : std::uint8_t { off, per_flat, nearest, interpolated };
-inline constexpr std::array<std::string_view, 4> current_rule_names{"off", "per-flat", "nearest", "interpolated"};
+inline constexpr std::array<std::string_view, 4> current_rule_names{"off", "per-flat", "nearest",
+                                                                    "interpolated"};
 
 /// FlatFieldOptions, checked.
 struct Settings {

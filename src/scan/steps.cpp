@@ -19,6 +19,7 @@ class Divide final : public Step {
 
   Json describe() const override { return division_.description; }
   bool counts() const override { return division_.reports; }
+  bool reuses_planes() const override { return true; }
 
   Held held() const override {
     const References& references = *division_.references;
@@ -43,15 +44,18 @@ class Divide final : public Step {
     if (!division_.references->are_read)
       fail(ErrorKind::invalid_argument, "the outline of a scan has no voxels.");
     Findings findings{.corrected = out.box.size()};
-    for (Index z = out.box.begin[axis_z]; z < out.box.end[axis_z]; ++z) {
-      const Box box = out.box.with(axis_z, {z, z + 1});
+    for (Index z = out.box.begin[axis_z], end = z; z < out.box.end[axis_z]; z = end) {
+      while (++end < out.box.end[axis_z] && !division_.shifts &&
+             division_.frames[end] == division_.frames[z]) {
+      }
+      const Box box = out.box.with(axis_z, {z, end});
       Scratch::Frame frame(scratch);
       FrameCorrection correction = division_.for_box(box);
       if (const auto& shifts = division_.shifts) {
         const ShiftField field{
             shifts->rows, shifts->columns,
             std::span(shifts->values).subspan((z - shifts->first_frame) * shifts->per_frame())};
-        const auto& entry = division_.frames[z].flats.entry;
+        const auto& entry = division_.frames[z].flats;
         for (std::size_t k = 0; k < 2; ++k) {
           const bool repeats = k == 1 && entry[0] == entry[1];
           correction.flats.at(k) =
@@ -119,11 +123,10 @@ class MinusLog final : public Step {
 
 FrameCorrection Division::for_box(const Box& box) const {
   const FrameMix& mix = frames[box.begin[axis_z]];
-  FrameCorrection correction{.dark_weight = static_cast<float>(mix.darks.weight),
-                             .flat_weights = mix.flat_weights};
+  FrameCorrection correction{.weights = std::span(weights).subspan(box.begin[axis_z])};
   for (std::size_t k = 0; k < 2; ++k) {
-    correction.darks.at(k) = references->darks[mix.darks.entry.at(k)].plane.under(box);
-    correction.flats.at(k) = references->flats[mix.flats.entry.at(k)].plane.under(box);
+    correction.darks.at(k) = references->darks[mix.darks.at(k)].plane.under(box);
+    correction.flats.at(k) = references->flats[mix.flats.at(k)].plane.under(box);
   }
   if (nan_value) correction.nan_value = static_cast<float>(*nan_value);
   return correction;

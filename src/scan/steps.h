@@ -19,12 +19,13 @@ struct Shifts {
 struct Division {
   std::shared_ptr<const References> references;
   std::vector<FrameMix> frames;
+  std::vector<FrameWeights> weights;  ///< With currents and exposures in them.
   std::optional<Shifts> shifts;
   std::optional<double> nan_value;
   Json description;
   bool reports = true;  ///< Whether its odd results count in the summary.
 
-  /// For `box`, which is one frame deep. The flats are not moved.
+  /// For `box`, whose frames have the same mix. The flats are not moved.
   FrameCorrection for_box(const Box& box) const;
 };
 

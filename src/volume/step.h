@@ -40,6 +40,8 @@ class Step {
   virtual void apply(const View& in, const View& out, const Device& device,
                      Scratch& scratch) const = 0;
 
+  /// Whether all planes along z read the same parameters, which a deep box then fetches once.
+  virtual bool reuses_planes() const { return false; }
   virtual Held held() const { return {}; }
   /// Whether `apply_counting` has something to tell. Its `in` may hold more than is needed.
   virtual bool counts() const { return false; }

@@ -17,7 +17,7 @@ Volume wrap(Voxels& voxels) {
 /// The bytes of a volume, with all NaNs alike.
 std::vector<std::uint64_t> keys_of(const Volume& volume) {
   const std::vector<Index> shape = volume.shape();
-  std::vector<double> values(shape[2] * shape[3] * shape[4]);
+  std::vector<double> values(shape.end()[-3] * shape.end()[-2] * shape.back());
   volume.astype(DType::float64).read({values.data(), DType::float64, shape});
   std::vector<std::uint64_t> keys;
   for (const double value : values) keys.push_back(to_key(value));
@@ -45,6 +45,28 @@ TEST(Intensity, StepsAgreeOnEveryTarget) {
     for (const char* const method : {"nearest", "linear", "cubic"}) {
       expect_alike_on_every_target(
           [&] { return keys_of(volume.resample({.shape = {11, 4, 53}, .method = method})); });
+    }
+  }
+}
+
+TEST(Intensity, FlatFieldAgreesOnEveryTarget) {
+  const auto frames = [](Voxels& voxels) {
+    return asvolume({voxels.view().data, voxels.view().dtype, {5, 61, 77}});
+  };
+  Voxels flats = Voxels::noise(DType::uint16, {1, 1, 5, 61, 77}, 1);
+  Voxels darks = Voxels::noise(DType::uint8, {1, 1, 5, 61, 77}, 2);
+  for (const DType dtype : real_dtypes) {
+    SCOPED_TRACE(dtype_name(dtype));
+    Voxels radios = Voxels::noise(dtype, {1, 1, 5, 61, 77}, 1);
+    for (const FlatFieldOptions& options :
+         {FlatFieldOptions{.nan_value = {}, .hot_pixels = 0.1},
+          {.distortion = true, .double_flat = true, .minus_log = true}}) {
+      expect_alike_on_every_target([&] {
+        const FlatField correction({{frames(flats), 0}, {frames(flats).crop({{'z', {1, 5}}}), 3}},
+                                   {{frames(darks), 1}, {frames(darks).crop({{'z', {0, 1}}}), 9}},
+                                   options);
+        return keys_of(correction(frames(radios)));
+      });
     }
   }
 }

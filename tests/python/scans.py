@@ -25,11 +25,24 @@ def nexus_group(parent, name, nexus_class):
     return group
 
 
-def save_nxtomo(path, frames, keys, *, entry="entry", angles=None, unit="degree", currents=None, detector=(), **storage):
+def save_nxtomo(
+    path,
+    frames,
+    keys,
+    *,
+    entry="entry",
+    angles=None,
+    unit="degree",
+    currents=None,
+    detector=(),
+    **storage,
+):
     """`frames` may be a virtual layout or a link; `detector` has further members of that group."""
     with h5py.File(path, "a") as file:
         top = nexus_group(file, entry, "NXentry")
-        group = nexus_group(nexus_group(top, "instrument", "NXinstrument"), "detector", "NXdetector")
+        group = nexus_group(
+            nexus_group(top, "instrument", "NXinstrument"), "detector", "NXdetector"
+        )
         if isinstance(frames, h5py.VirtualLayout):
             group.create_virtual_dataset("data", frames)
         elif isinstance(frames, np.ndarray):
@@ -80,7 +93,9 @@ def reference(frames, keys, light=None, nearest=False, flat=np.median, dark=np.m
         for run in runs_of(keys, FLAT)
     }
     at = np.flatnonzero(keys == PROJECTION)
-    return np.array([(frames[p] - mix(darks, p, nearest)) / light[p] / mix(flats, p, nearest) for p in at])
+    return np.array(
+        [(frames[p] - mix(darks, p, nearest)) / light[p] / mix(flats, p, nearest) for p in at]
+    )
 
 
 def assert_close(actual, expected, tolerance=1e-6):

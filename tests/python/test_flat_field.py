@@ -2,6 +2,7 @@ import logging
 
 import numpy as np
 import pytest
+import voxmill as vm
 from hypothesis import given
 from hypothesis import strategies as st
 from nabu.preproc.ccd import CCDFilter
@@ -10,8 +11,6 @@ from scans import DARK, FLAT, PROJECTION, USUAL, assert_close, frames_for, refer
 from scipy import ndimage
 from support import assert_same, shapes
 
-import voxmill as vm
-
 
 def flat_field(frames, keys, **options):
     flats, darks = ({run[0]: frames[run] for run in runs_of(keys, kind)} for kind in (FLAT, DARK))
@@ -19,7 +18,9 @@ def flat_field(frames, keys, **options):
 
 
 def correct(frames, keys, **options):
-    return flat_field(frames, keys, **options)(frames[keys == PROJECTION], np.flatnonzero(keys == PROJECTION))
+    return flat_field(frames, keys, **options)(
+        frames[keys == PROJECTION], np.flatnonzero(keys == PROJECTION)
+    )
 
 
 def full(value, dtype="uint16"):
@@ -38,7 +39,11 @@ def test_the_formula(kinds, shape, dtype, nearest, method):
     frames = frames_for(keys, shape, dtype=dtype)
     currents = np.linspace(200, 150, len(keys))
     correction = flat_field(
-        frames, keys, interpolation="nearest" if nearest else "linear", flat_method=method, dark_method=method,
+        frames,
+        keys,
+        interpolation="nearest" if nearest else "linear",
+        flat_method=method,
+        dark_method=method,
         flat_currents=[np.median(currents[run]) for run in runs_of(keys, FLAT)],
     )
     at = np.flatnonzero(keys == PROJECTION)
@@ -55,7 +60,10 @@ def test_the_median_of_a_run_is_numpys(count):
 
 @pytest.mark.parametrize(
     ("interpolation", "flats"),
-    [("linear", [100, 100, 120, 150, 190, 200, 200]), ("nearest", [100, 100, 100, 200, 200, 200, 200])],
+    [
+        ("linear", [100, 100, 120, 150, 190, 200, 200]),
+        ("nearest", [100, 100, 100, 200, 200, 200, 200]),
+    ],
 )
 def test_interpolation(interpolation, flats):
     correction = vm.FlatField({20: full(200), 10: full(100)}, interpolation=interpolation)
@@ -70,7 +78,9 @@ def test_a_radio_below_the_dark_is_negative():
 @pytest.mark.parametrize(("nan_value", "expected"), [(1, 1), (-7.5, -7.5), (None, np.inf)])
 @pytest.mark.parametrize("darks", [[0], [0, 333, 1001]])
 def test_a_dead_pixel_is_replaced_in_every_frame(nan_value, expected, darks, caplog):
-    correction = vm.FlatField({0: full(101), 1000: full(101)}, dict.fromkeys(darks, full(101)), nan_value=nan_value)
+    correction = vm.FlatField(
+        {0: full(101), 1000: full(101)}, dict.fromkeys(darks, full(101)), nan_value=nan_value
+    )
     with caplog.at_level(logging.INFO, "voxmill"):
         result = correction(np.array([full(103)] * 999), range(1, 1000))
     assert (result == expected).all()
@@ -80,7 +90,9 @@ def test_a_dead_pixel_is_replaced_in_every_frame(nan_value, expected, darks, cap
 def test_an_empty_beam_is_one_while_the_current_falls():
     currents = np.linspace(200, 180, 101)
     frames = currents[:, None, None] * np.random.default_rng(0).uniform(10, 20, (3, 11)) + 100
-    correction = vm.FlatField({0: frames[0], 100: frames[100]}, full(100), flat_currents={0: 200, 100: 180})
+    correction = vm.FlatField(
+        {0: frames[0], 100: frames[100]}, full(100), flat_currents={0: 200, 100: 180}
+    )
     assert_close(correction(frames, currents=currents), np.ones(frames.shape))
 
 
@@ -89,11 +101,15 @@ def test_equals_nabu(interpolation):
     frames = frames_for(USUAL).astype("float32")
     at = np.flatnonzero(USUAL == PROJECTION)
     flats, darks = {3: frames[3], 16: frames[16], 29: frames[29]}, {0: frames[0]}
-    expected = NabuFlatField(frames[at].shape, flats, darks, at, interpolation).normalize_radios(frames[at])
+    expected = NabuFlatField(frames[at].shape, flats, darks, at, interpolation).normalize_radios(
+        frames[at]
+    )
     assert_close(vm.FlatField(flats, darks, interpolation)(frames[at], at), expected)
 
 
-@pytest.mark.parametrize("options", [{}, {"hot_pixels": 0.01}, {"double_flat": True, "minus_log": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"hot_pixels": 0.01}, {"double_flat": True, "minus_log": True}]
+)
 def test_in_place(options):
     frames = frames_for(USUAL, (300, 400))
     correction = flat_field(frames, USUAL, **options)
@@ -105,7 +121,9 @@ def test_in_place(options):
 
 
 def test_minus_log():
-    radios = np.concatenate([np.geomspace(1e-8, 100, 5000), [0, -1, 1, np.nan, np.inf]]).astype("float32")[None]
+    radios = np.concatenate([np.geomspace(1e-8, 100, 5000), [0, -1, 1, np.nan, np.inf]]).astype(
+        "float32"
+    )[None]
     result = vm.FlatField(np.ones_like(radios), nan_value=None, minus_log=True)(radios)
     assert_close(result, -np.log(np.clip(radios.astype(float), 1e-6, 10)), 3e-7)
 
@@ -135,13 +153,24 @@ def speckle(shape, seed=0):
 
 
 def recovered_shift(quotient, flat, grid):
-    """Where the flat was sampled, to first order about `grid`; a least-squares fit for each block."""
-    at = lambda offset: ndimage.map_coordinates(flat, grid + np.reshape(offset, (2, 1, 1)), order=3, mode="nearest")  # noqa: E731
+    """How far from `grid` the flat was sampled: a least-squares fit for each block."""
+
+    def at(offset):
+        return ndimage.map_coordinates(
+            flat, grid + np.reshape(offset, (2, 1, 1)), order=3, mode="nearest"
+        )
+
     slopes = np.stack([(at(step) - at(-step)) / 0.2 for step in 0.1 * np.eye(2)], axis=-1)
     change = quotient - at([0, 0])
     height, width = flat.shape
-    blocks = [np.s_[y : y + 40, x : x + 40] for y in range(10, height - 49, 40) for x in range(10, width - 49, 40)]
-    return np.array([np.linalg.lstsq(slopes[b].reshape(-1, 2), change[b].ravel())[0] for b in blocks])
+    blocks = [
+        np.s_[y : y + 40, x : x + 40]
+        for y in range(10, height - 49, 40)
+        for x in range(10, width - 49, 40)
+    ]
+    return np.array(
+        [np.linalg.lstsq(slopes[b].reshape(-1, 2), change[b].ravel())[0] for b in blocks]
+    )
 
 
 @pytest.mark.parametrize("shape", [(300, 400), (517, 333)])
@@ -149,8 +178,12 @@ def recovered_shift(quotient, flat, grid):
 def test_a_known_shift_of_the_flat_is_recovered(shape, base, bend):
     flat = speckle(shape)
     y, x = np.indices(shape)
-    grid = np.array([y + base[0] + bend * np.sin(x / 400), x + base[1] + bend * (y / 400 - x / 900)])
-    sample = np.exp(-0.003 * np.sqrt(np.maximum(120**2 - (x - 190) ** 2, 0))) * np.where(y > 140, 0.8, 1)
+    grid = np.array(
+        [y + base[0] + bend * np.sin(x / 400), x + base[1] + bend * (y / 400 - x / 900)]
+    )
+    sample = np.exp(-0.003 * np.sqrt(np.maximum(120**2 - (x - 190) ** 2, 0))) * np.where(
+        y > 140, 0.8, 1
+    )
     beam = ndimage.map_coordinates(flat, grid, order=3, mode="nearest")
     radio = np.random.default_rng(1).poisson(beam * sample)
     result = vm.FlatField(flat + 100, np.full(shape, 100), distortion=True)(radio + 100)
@@ -183,7 +216,10 @@ def test_a_flat_without_pattern_is_not_moved(caplog):
         (lambda: vm.FlatField(full(1))(np.ones((2, 4, 11))), "radios are 4 x 11"),
         (lambda: vm.FlatField(full(1))(full(1), [1, 2]), "2 indices for 1 radio"),
         (lambda: vm.FlatField(full(1))(full(1), currents=200), "current of the flats is not known"),
-        (lambda: vm.FlatField(full(1), flat_currents=[200])(full(1), 7, 0), "frame 7 has a ring current of 0"),
+        (
+            lambda: vm.FlatField(full(1), flat_currents=[200])(full(1), 7, 0),
+            "frame 7 has a ring current of 0",
+        ),
         (lambda: vm.FlatField(full(1), interpolation="cubic"), "linear, nearest"),
         (lambda: vm.FlatField(full(1), distortion=True)(full(1)), "too small"),
     ],

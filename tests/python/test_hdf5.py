@@ -10,12 +10,11 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
+import voxmill as vm
 from hypothesis import given
 from hypothesis import strategies as st
 from scans import save_in_parts
 from support import FLOATS, INTEGERS, assert_same, info, levels, noise, refusal, run, shapes
-
-import voxmill as vm
 
 FILTERS = {
     "none": {},
@@ -53,7 +52,13 @@ def by_h5py(name):
 
 
 @pytest.mark.parametrize("name", FILTERS)
-@given(shapes(9, 40, 70), shapes(9, 40, 70), st.sampled_from(INTEGERS + FLOATS), st.sampled_from("<>"), st.booleans())
+@given(
+    shapes(9, 40, 70),
+    shapes(9, 40, 70),
+    st.sampled_from(INTEGERS + FLOATS),
+    st.sampled_from("<>"),
+    st.booleans(),
+)
 def test_filters(name, shape, chunks, dtype, order, shrinks):
     array = noise(shape, dtype)
     array = np.abs(array) % 5 if shrinks else array  # what does not shrink skips some filters
@@ -69,7 +74,10 @@ def test_the_bitshuffle_vectors(data):
         with h5py.File(path) as file:
             for group in set(file) - {"original"}:
                 for name, original in file["original"].items():
-                    assert vm.open(f"{path}::/{group}/{name}")[...].tobytes() == original[...].tobytes()
+                    assert (
+                        vm.open(f"{path}::/{group}/{name}")[...].tobytes()
+                        == original[...].tobytes()
+                    )
                     count += 1
     assert count == 63
 
@@ -77,7 +85,9 @@ def test_the_bitshuffle_vectors(data):
 def test_the_command_needs_no_plugin(monkeypatch):
     monkeypatch.setenv("HDF5_PLUGIN_PRELOAD", "::")
     name = save("a.h5", STACK, chunks=(1, 20, 30), **hdf5plugin.Bitshuffle())
-    assert "12 input chunks, each decoded once" in run("convert", name, "a.zarr", "--dry-run").stdout
+    assert (
+        "12 input chunks, each decoded once" in run("convert", name, "a.zarr", "--dry-run").stdout
+    )
     run("convert", name, "a.zarr")
     assert_same(levels("a.zarr")[0], STACK)
     assert info("a.h5")["format"] == "hdf5"
@@ -101,7 +111,9 @@ def test_the_newest_layout_is_read_or_asks_for_a_later_library():
 
 def test_what_only_the_library_decodes():
     assert_same(vm.open(save("a.h5", STACK, scaleoffset=0, chunks=(5, 7, 9)))[...], STACK)
-    assert_same(vm.open(save("b.h5", STACK, external=[("voxels.raw", 0, STACK.nbytes)]))[...], STACK)
+    assert_same(
+        vm.open(save("b.h5", STACK, external=[("voxels.raw", 0, STACK.nbytes)]))[...], STACK
+    )
     twelve_bits = h5py.h5t.STD_U16BE.copy()
     twelve_bits.set_precision(12)
     twelve_bits.set_offset(3)
@@ -250,7 +262,9 @@ file.flush()
 print(flush=True)
 sys.stdin.read()
 """
-    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as writer:
         assert writer.stdout.readline()
         assert_same(vm.open("a.h5")[...], STACK)
 
@@ -266,7 +280,9 @@ def test_a_file_that_is_written_anew_is_not_misread():
 def test_a_forked_child_reads():
     volume = vm.open(save("a.h5", STACK, compression="gzip"))
     volume[...]
-    child = multiprocessing.get_context("fork").Process(target=lambda: assert_same(volume[...], STACK))
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same(volume[...], STACK)
+    )
     child.start()
     child.join(60)
     assert child.exitcode == 0
@@ -292,8 +308,10 @@ def test_edf_folders():
     Path("scan/scan.info").write_text("TOMO_N=12")
     for i, frame in enumerate(STACK):
         fabio.edfimage.EdfImage(frame).write(f"scan/p{i}.edf")
-    header = "{\r\nByteOrder = HighByteFirst ;\r\nDATATYPE=UnsignedShort;\r\nDim_1 = 30 ;\r\nDim_2 = 20 ;"
-    Path("scan/p3.edf").write_bytes(f"{header:509}}}\r\n".encode() + STACK[3].astype(">u2").tobytes())
+    header = "{\r\nByteOrder = HighByteFirst ;\r\nDATATYPE=UnsignedShort;Dim_1=30;Dim_2=20;"
+    Path("scan/p3.edf").write_bytes(
+        f"{header:509}}}\r\n".encode() + STACK[3].astype(">u2").tobytes()
+    )
     assert_same(fabio.open("scan/p3.edf").data.astype("uint16"), STACK[3])
     assert_same(vm.open("scan")[...], STACK)
     assert_same(vm.open("scan/p?.edf")[2:, 3:5], STACK[2:10, 3:5])

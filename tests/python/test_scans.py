@@ -13,13 +13,27 @@ import numpy as np
 import pint
 import pytest
 import tifffile
+import voxmill as vm
 from nxtomo import NXtomo
 from nxtomo.nxobject.nxdetector import ImageKey
-from scans import DARK, FLAT, INVALID, PROJECTION, USUAL, assert_close, frames_for, keys_of, nexus_group, reference, runs_of, save_in_parts, save_nxtomo
+from scans import (
+    DARK,
+    FLAT,
+    INVALID,
+    PROJECTION,
+    USUAL,
+    assert_close,
+    frames_for,
+    keys_of,
+    nexus_group,
+    reference,
+    runs_of,
+    save_in_parts,
+    save_nxtomo,
+)
 from silx.io.url import DataUrl
 from support import assert_same, info, levels, peak_memory, refusal, run, snapshot
 
-import voxmill as vm
 import zarr
 
 FRAMES = frames_for(USUAL)
@@ -40,13 +54,21 @@ def angles(path="out.zarr"):
     ("path", "flags", "shape", "figures", "ends"),
     [
         ("aps-tooth/tooth.h5", [], (181, 2, 640), (0.7341721, 0.1417204, 1.1036698), (0, 179)),
-        ("dls-k11/k11-18014.nxs", ["--skip-frames", "3151:"], (3001, 22, 26), (0.8448900, 0.3616832, 1.3059843), (90, 270)),
+        (
+            "dls-k11/k11-18014.nxs",
+            ["--skip-frames", "3151:"],
+            (3001, 22, 26),
+            (0.8448900, 0.3616832, 1.3059843),
+            (90, 270),
+        ),
     ],
 )
 def test_real_scans(data, path, flags, shape, figures, ends):
     result = flatfield(data / "scans" / path, *flags)
     assert result.shape == shape
-    np.testing.assert_allclose([result.mean(dtype=float), result.min(), result.max()], figures, atol=3e-7)
+    np.testing.assert_allclose(
+        [result.mean(dtype=float), result.min(), result.max()], figures, atol=3e-7
+    )
     np.testing.assert_allclose(np.array(angles())[[0, -1]], ends, atol=0.1)
 
 
@@ -69,7 +91,9 @@ radios, arguments = pickle.loads(Path("given").read_bytes())
 FlatField(radios.shape, **arguments).normalize_radios(radios).tofile("corrected")
 """
     Path("given").write_bytes(pickle.dumps((radios, arguments)))
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": folder}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": folder}, check=True
+    )
     return np.fromfile("corrected", "float32").reshape(radios.shape)
 
 
@@ -79,7 +103,10 @@ def test_a_scan_of_the_nxtomo_package_equals_nabu():
     units = pint.get_application_registry()
     scan = NXtomo()
     detector = scan.instrument.detector
-    detector.data = [DataUrl(file_path=os.path.abspath(f"raw/raw{i}.h5"), data_path="/data", scheme="silx") for i in range(4)]
+    detector.data = [
+        DataUrl(file_path=os.path.abspath(f"raw/raw{i}.h5"), data_path="/data", scheme="silx")
+        for i in range(4)
+    ]
     detector.image_key_control = [ImageKey(key) for key in USUAL]
     detector.x_pixel_size = detector.y_pixel_size = 6.5 * units.micrometer
     detector.count_time = np.full(len(USUAL), 0.1) * units.second
@@ -117,7 +144,15 @@ def test_darks_at_both_ends_radians_and_alignment_frames():
     control = keys.copy()
     control[13:15] = -1
     radians = np.linspace(0, np.pi, len(keys))
-    save_nxtomo("scan.nx", frames, keys.astype(float), angles=radians, unit="rad", detector={"image_key_control": control}, chunks=(4, 8, 16))
+    save_nxtomo(
+        "scan.nx",
+        frames,
+        keys.astype(float),
+        angles=radians,
+        unit="rad",
+        detector={"image_key_control": control},
+        chunks=(4, 8, 16),
+    )
     assert_close(flatfield("scan.nx"), reference(frames, control))
     np.testing.assert_allclose(angles(), np.degrees(radians[control == PROJECTION]))
 
@@ -134,19 +169,29 @@ def test_nexus_as_a_beamline_writes_it():
         file["entry/frames"] = FRAMES
     with h5py.File("scan.nxs", "w") as file:
         outer = nexus_group(file, "entry1", "NXentry")
-        nexus_group(outer, "instrument/pco", "NXdetector")["data"] = h5py.ExternalLink("frames.h5", "/entry/frames")
-        nexus_group(outer, "instrument/diode", "NXdetector")["data"] = h5py.ExternalLink("gone.h5", "/data")
+        nexus_group(outer, "instrument/pco", "NXdetector")["data"] = h5py.ExternalLink(
+            "frames.h5", "/entry/frames"
+        )
+        nexus_group(outer, "instrument/diode", "NXdetector")["data"] = h5py.ExternalLink(
+            "gone.h5", "/data"
+        )
         entry = nexus_group(outer, "tomo_entry", "NXsubentry")
         detector = nexus_group(entry, "instrument/camera", "NXdetector")
-        detector.update(data=h5py.SoftLink("/entry1/instrument/pco/data"), image_key=USUAL.astype(float))
+        detector.update(
+            data=h5py.SoftLink("/entry1/instrument/pco/data"), image_key=USUAL.astype(float)
+        )
         for name in ("ss1_theta", "ss1_x"):
-            nexus_group(entry, f"instrument/{name}", "NXpositioner")["value"] = np.arange(len(USUAL)) * len(name)
+            nexus_group(entry, f"instrument/{name}", "NXpositioner")["value"] = np.arange(
+                len(USUAL)
+            ) * len(name)
         nexus_group(entry, "instrument/source", "NXsource")["current"] = CURRENTS
     assert_close(flatfield("scan.nxs"), reference(FRAMES, USUAL, CURRENTS))
     assert angles() == list(9 * AT)
 
     with h5py.File("scan.nxs", "a") as file:
-        nexus_group(file, "entry1/tomo_entry/instrument/omega", "NXpositioner")["value"] = np.arange(len(USUAL))
+        nexus_group(file, "entry1/tomo_entry/instrument/omega", "NXpositioner")["value"] = (
+            np.arange(len(USUAL))
+        )
     message = run("flatfield", "scan.nxs", "other.zarr").stderr
     assert "omega/value" in message
     assert "ss1_theta/value" in message
@@ -176,13 +221,27 @@ def test_loose_files():
     with h5py.File("all.h5", "w") as file:
         file["frames"] = frames
     url = "silx:all.h5?path=/frames&slice=7:10"
-    result = flatfield("radios", "--flats", "flat@home.tif@-1", "--flats", f"{url}@6", "--darks", "fabio:dark.edf", "--angles", "0:180")
+    result = flatfield(
+        "radios",
+        "--flats",
+        "flat@home.tif@-1",
+        "--flats",
+        f"{url}@6",
+        "--darks",
+        "fabio:dark.edf",
+        "--angles",
+        "0:180",
+    )
     assert_close(result, reference(frames, keys))
     assert angles() == [0, 36, 72, 108, 144, 180]
-    scan = vm.open_scan("all.h5::/frames&slice=1:7", flats={-1: "flat@home.tif", 6: url}, darks="dark.edf")
+    scan = vm.open_scan(
+        "all.h5::/frames&slice=1:7", flats={-1: "flat@home.tif", 6: url}, darks="dark.edf"
+    )
     assert_same(scan.corrected[...], result)
     assert scan.angles is None
-    correction = vm.FlatField({0: DataUrl("silx:all.h5?path=/frames&slice=0"), 7: url}, vm.open("dark.edf"))
+    correction = vm.FlatField(
+        {0: DataUrl("silx:all.h5?path=/frames&slice=0"), 7: url}, vm.open("dark.edf")
+    )
     assert_same(correction(frames[1:7], range(1, 7)), result)
 
 
@@ -199,22 +258,39 @@ def test_skipped_frames_keep_the_others_positions():
     save_nxtomo("scan.nx", FRAMES, USUAL)
     keys = USUAL.copy()
     keys[[3, 9, 10, 29, 30]] = INVALID
-    result = flatfield("scan.nx", "--skip-frames", "3", "--skip-frames", "9:11", "--skip-frames=-2:")
+    result = flatfield(
+        "scan.nx", "--skip-frames", "3", "--skip-frames", "9:11", "--skip-frames=-2:"
+    )
     assert_close(result, reference(FRAMES, keys))
-    assert_same(vm.open_scan("scan.nx", skip_frames=[3, range(9, 11), slice(-2, None)]).corrected[...], result)
+    assert_same(
+        vm.open_scan("scan.nx", skip_frames=[3, range(9, 11), slice(-2, None)]).corrected[...],
+        result,
+    )
 
 
 def test_refusals_name_the_frame_or_the_file():
     layout = save_in_parts(Path(), FRAMES, [9, 14])
-    save_nxtomo("scan.nx", layout, USUAL, currents=np.where(np.isin(np.arange(31), [0, 22]), 0, 200.0))
-    assert "scan.nx: frame 22 has a ring current of 0" in refusal("flatfield", "scan.nx", "out.zarr")
+    save_nxtomo(
+        "scan.nx", layout, USUAL, currents=np.where(np.isin(np.arange(31), [0, 22]), 0, 200.0)
+    )
+    assert "scan.nx: frame 22 has a ring current of 0" in refusal(
+        "flatfield", "scan.nx", "out.zarr"
+    )
     tifffile.imwrite("flat.tif", FRAMES[3, :20])
-    assert "flat.tif are 20 x 37" in refusal("flatfield", "scan.nx", "out.zarr", "--flats", "flat.tif")
+    assert "flat.tif are 20 x 37" in refusal(
+        "flatfield", "scan.nx", "out.zarr", "--flats", "flat.tif"
+    )
     os.remove("raw1.h5")
     line = refusal("flatfield", "scan.nx", "out.zarr", "--current", "off")
-    assert "frames 9-13 cannot be read: raw1.h5 is missing. Restore that, or pass --skip-frames 9:14" in line
+    assert (
+        "frames 9-13 cannot be read: raw1.h5 is missing. Restore that, or pass --skip-frames 9:14"
+        in line
+    )
     keys = np.where(np.isin(np.arange(31), [9, 10, 11, 12, 13, 22]), INVALID, USUAL)
-    assert_close(flatfield("scan.nx", "--skip-frames", "9:14", "--skip-frames", "22"), reference(FRAMES, keys))
+    assert_close(
+        flatfield("scan.nx", "--skip-frames", "9:14", "--skip-frames", "22"),
+        reference(FRAMES, keys),
+    )
     save_nxtomo("odd.nx", FRAMES, USUAL, **hdf5plugin.Blosc2())
     assert re.search("odd.nx.*filter 32026", refusal("flatfield", "odd.nx", "new.zarr"))
     save_nxtomo("short.nx", FRAMES, USUAL[:-1])
@@ -233,13 +309,20 @@ def test_steps_and_formats():
     save_nxtomo("scan.nx", FRAMES, USUAL)
     expected = reference(FRAMES, USUAL)
     cropped = flatfield("scan.nx", "--crop", "z=6:12,y=3:19,x=1:", "--bin", "2,2,2", "--minus-log")
-    assert_close(cropped, -np.log(expected[6:12, 3:19, 1:]).reshape(3, 2, 8, 2, 18, 2).mean((1, 3, 5)))
+    assert_close(
+        cropped, -np.log(expected[6:12, 3:19, 1:]).reshape(3, 2, 8, 2, 18, 2).mean((1, 3, 5))
+    )
     assert angles() == list((10 * AT[6:12]).reshape(3, 2).mean(1))
     assert info("out.zarr")["translation"] == [6.5, 3.5, 1.5]
     run("flatfield", "scan.nx", "out.mrc")
     assert_close(mrcfile.read("out.mrc"), expected)
     run("flatfield", "scan.nx", "out.tif", "--normalize", "0,1", "--dtype", "uint8")
-    assert np.abs(tifffile.imread("out.tif") - 255 * (expected - expected.min()) / np.ptp(expected)).max() < 0.501
+    assert (
+        np.abs(
+            tifffile.imread("out.tif") - 255 * (expected - expected.min()) / np.ptp(expected)
+        ).max()
+        < 0.501
+    )
 
 
 def test_a_pyramid_never_mixes_projections():
@@ -248,12 +331,16 @@ def test_a_pyramid_never_mixes_projections():
     run("pyramid", "out.zarr", "--levels", "2")
     run("convert", "out.zarr", "copy.zarr", "--levels", "2", "--factors", "2", "--crop", "z=1:")
     run("flatfield", "scan.nx", "direct.zarr", "--levels", "2")
-    assert [levels(name)[1].shape for name in ("out.zarr", "direct.zarr", "copy.zarr")] == [(17, 11, 19)] * 2 + [(16, 11, 19)]
+    assert [levels(name)[1].shape for name in ("out.zarr", "direct.zarr", "copy.zarr")] == [
+        (17, 11, 19)
+    ] * 2 + [(16, 11, 19)]
     assert angles("copy.zarr") == angles()[1:]
     assert "across projections" in refusal("flatfield", "scan.nx", "new.zarr", "--factors", "2,2,2")
 
 
-@pytest.mark.parametrize("flags", [[], ["--resample", "1,0.7,1.9", "--chunks", "4,32,32"], ["--hot-pixels", "0.5"]])
+@pytest.mark.parametrize(
+    "flags", [[], ["--resample", "1,0.7,1.9", "--chunks", "4,32,32"], ["--hot-pixels", "0.5"]]
+)
 def test_the_summary_counts_each_pixel_once(flags):
     frames = frames_for(USUAL, (150, 700))
     frames[USUAL != PROJECTION, 64, ::7] = 100
@@ -267,22 +354,35 @@ def test_the_summary_counts_each_pixel_once(flags):
         assert "1718 were hot" in summary
 
 
-@pytest.mark.parametrize("flags", [["--hot-pixels", "0.02", "--double-flat"], ["--distortion-tile", "40"]])
+@pytest.mark.parametrize(
+    "flags", [["--hot-pixels", "0.02", "--double-flat"], ["--distortion-tile", "40"]]
+)
 def test_no_pixel_depends_on_crop_chunks_or_threads(flags):
-    save_nxtomo("scan.nx", frames_for(USUAL, (130, 150)), USUAL, chunks=(5, 50, 50), compression="lzf")
+    save_nxtomo(
+        "scan.nx", frames_for(USUAL, (130, 150)), USUAL, chunks=(5, 50, 50), compression="lzf"
+    )
     whole = flatfield("scan.nx", *flags)
-    part = flatfield("scan.nx", *flags, "--crop", "z=3:9,y=50:99,x=7:", "--chunks", "2,9,11", "--threads", "1")
+    part = flatfield(
+        "scan.nx", *flags, "--crop", "z=3:9,y=50:99,x=7:", "--chunks", "2,9,11", "--threads", "1"
+    )
     assert_same(part, whole[3:9, 50:99, 7:])
 
 
 def test_open_scan():
     save_nxtomo("scan.nx", FRAMES, USUAL, chunks=(4, 21, 37))
-    scan = vm.open_scan("scan.nx", crop={"z": slice(2, None), "y": slice(1, 21), "x": slice(36)}, bin=(2, 3), flat_method="mean")
+    scan = vm.open_scan(
+        "scan.nx",
+        crop={"z": slice(2, None), "y": slice(1, 21), "x": slice(36)},
+        bin=(2, 3),
+        flat_method="mean",
+    )
     binned = FRAMES[:, 1:, :36].reshape(-1, 10, 2, 12, 3).mean((2, 4))
     assert_close(scan.corrected[...], reference(binned, USUAL, flat=np.mean)[2:])
     assert_same(scan.angles, 10.0 * AT[2:])
     assert scan.corrected.scale == (1, 2, 3)
-    assert_same(pickle.loads(pickle.dumps(scan.corrected.stride(2)))[...], scan.corrected[::2, ::2, ::2])
+    assert_same(
+        pickle.loads(pickle.dumps(scan.corrected.stride(2)))[...], scan.corrected[::2, ::2, ::2]
+    )
     assert_same(pickle.loads(pickle.dumps(scan)).corrected[3], scan.corrected[3])
     given = vm.open_scan("scan.nx", angles=np.arange(17), currents=CURRENTS)
     assert_close(given.corrected[...], reference(FRAMES, USUAL, CURRENTS))
@@ -294,7 +394,11 @@ def test_long_runs_are_reduced_under_the_least_budget_that_is_named():
     frames = np.random.default_rng(0).integers(1000, 1064, (len(keys), 1024, 1024), "uint16")
     frames[:2] //= 10
     save_nxtomo("scan.nx", frames, keys, chunks=(1, 1024, 1024), **hdf5plugin.Bitshuffle())
-    least = int(re.search(r"works is (\d+)M", refusal("flatfield", "scan.nx", "out.zarr", "--memory", "1M"))[1])
+    least = int(
+        re.search(
+            r"works is (\d+)M", refusal("flatfield", "scan.nx", "out.zarr", "--memory", "1M")
+        )[1]
+    )
     assert least < 100
     assert peak_memory("flatfield", "scan.nx", "out.zarr", "--memory", f"{least}M") < least * 2**20
     assert_close(levels("out.zarr")[0][:, ::50], reference(frames[:, ::50], keys))

@@ -14,64 +14,99 @@ namespace {
 /// The darks and then the flats.
 using Rows = std::array<const float*, 4>;
 
-template <bool TwoDarks>
-struct Quotient {
-  explicit Quotient(const FrameCorrection& correction)
-      : dark_weight(hn::Set(FloatTag(), correction.dark_weight)),
-        first_weight(hn::Set(FloatTag(), correction.flat_weights[0])),
-        second_weight(hn::Set(FloatTag(), correction.flat_weights[1])),
-        nan_value(hn::Set(FloatTag(), correction.nan_value.value_or(0))),
-        replaces(correction.nan_value.has_value()) {}
-
-  HWY_INLINE Floats operator()(Floats x, const Rows& rows, Index i, Findings& findings) const {
-    const FloatTag d;
+/// Writes the quotients as they are, and returns whether all are positive and finite.
+template <class T, bool TwoDarks>
+HWY_INLINE bool divide(const T* in, const Rows rows, const FrameWeights& weights, float* out,
+                       Index count) {
+  const FloatTag d;
+  const hn::RebindToUnsigned<FloatTag> du;
+  const Floats dark_weight = hn::Set(d, weights.dark);
+  const Floats first_weight = hn::Set(d, weights.flats[0]);
+  const Floats second_weight = hn::Set(d, weights.flats[1]);
+  auto most = hn::Zero(du);
+  for (Index i = 0; i < count; i += lanes) {
     Floats dark = hn::LoadU(d, rows[0] + i);
     if constexpr (TwoDarks)
       dark = hn::Add(dark, hn::Mul(dark_weight, hn::Sub(hn::LoadU(d, rows[1] + i), dark)));
     const Floats flat = hn::Add(hn::Mul(first_weight, hn::LoadU(d, rows[2] + i)),
                                 hn::Mul(second_weight, hn::LoadU(d, rows[3] + i)));
-    const Floats q = hn::Div(hn::Sub(x, dark), flat);
-    const auto usual =
-        hn::And(hn::Gt(q, hn::Zero(d)), hn::Le(q, hn::Set(d, std::numeric_limits<float>::max())));
-    if (HWY_LIKELY(hn::AllTrue(d, usual))) return q;
-    const auto finite = hn::IsFinite(q);
-    findings.not_finite += lanes - static_cast<Index>(hn::CountTrue(d, finite));
-    findings.not_positive += static_cast<Index>(hn::CountTrue(d, hn::AndNot(usual, finite)));
-    return replaces ? hn::IfThenElse(finite, q, nan_value) : q;
+    const Floats q = hn::Div(hn::Sub(load_floats(in + i), dark), flat);
+    most = hn::Max(most, hn::Sub(hn::BitCast(du, q), hn::Set(du, 1)));  // 0 wraps round
+    hn::StoreU(q, d, out + i);
   }
+  return hn::AllTrue(du, hn::Lt(most, hn::Set(du, 0x7F7FFFFFU)));
+}
 
-  Floats dark_weight, first_weight, second_weight, nan_value;
-  bool replaces;
-};
-
+/// The end of a row goes through the same code, beside pixels that are 1 over 1.
 template <class T, bool TwoDarks>
-Findings correct_frame(const View& from, const View& to, const FrameCorrection& correction) {
-  const Quotient<TwoDarks> quotient(correction);
-  const std::array views{&correction.darks[0], &correction.darks[1], &correction.flats[0],
-                         &correction.flats[1]};
-  const Index count = to.box.extent(axis_x);
+HWY_NOINLINE bool divide_few(const T* in, const Rows& rows, Index first,
+                             const FrameWeights& weights, float* out, Index end) {
+  std::array<T, lanes> pixels{};
+  std::array<std::array<float, lanes>, 5> padded{};
+  std::copy(in + first, in + end, pixels.begin());
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    padded[k].fill(k < 2 ? -1 : 1);
+    std::copy(rows[k] + first, rows[k] + end, padded[k].begin());
+  }
+  const bool usual = divide<T, TwoDarks>(
+      pixels.data(), {padded[0].data(), padded[1].data(), padded[2].data(), padded[3].data()},
+      weights, padded[4].data(), lanes);
+  std::copy_n(padded[4].begin(), end - first, out + first);
+  return usual;
+}
+
+HWY_NOINLINE void settle(std::span<float> row, std::optional<float> nan_value, Findings& findings) {
+  const float replacement = nan_value.value_or(0);
+  const bool keeps = !nan_value;
+  int not_finite = 0;
+  int not_positive = 0;
+  for (float& q : row) {
+    const bool finite = (std::bit_cast<std::int32_t>(q) & 0x7FFFFFFF) < 0x7F800000;
+    not_finite += static_cast<int>(!finite);
+    not_positive +=
+        static_cast<int>(finite) & static_cast<int>(std::bit_cast<std::int32_t>(q) <= 0);
+    q = (static_cast<int>(finite) | static_cast<int>(keeps)) != 0 ? q : replacement;
+  }
+  findings.not_finite += not_finite;
+  findings.not_positive += not_positive;
+}
+
+/// A band of the flats is used for every frame while it is in the cache. Short rows that lie a
+/// power of two apart evict one another, so their bands are thin.
+template <class T, bool TwoDarks>
+Findings correct_frames(const View& from, const View& to, const FrameCorrection& correction) {
+  const std::array views{correction.darks[0], correction.darks[1], correction.flats[0],
+                         correction.flats[1]};
+  const auto [times, channels, depth, height, width] = to.box.shape();
+  const Index whole = width / lanes * lanes;
+  const bool narrow = width < 512;
+  const Index band = narrow ? 4 : 8;
   Findings findings;
-  for (Index y = 0; y < to.box.extent(axis_y); ++y) {
-    const auto* const in = reinterpret_cast<const T*>(from.data + y * from.strides[axis_y]);
-    auto* const out = reinterpret_cast<float*>(to.data + y * to.strides[axis_y]);
-    Rows rows{};
-    for (std::size_t k = 0; k < rows.size(); ++k)
-      rows[k] = reinterpret_cast<const float*>(views[k]->data + y * views[k]->strides[axis_y]);
-    Index i = 0;
-    for (; i + lanes <= count; i += lanes)
-      store_floats(quotient(load_floats(in + i), rows, i, findings), out + i);
-    if (i == count) continue;
-    // The end goes through the same code, beside pixels that are 1 over 1.
-    std::array<T, lanes> last_in{};
-    std::array<std::array<float, lanes>, 5> last{};
-    std::copy(in + i, in + count, last_in.begin());
-    for (std::size_t k = 0; k < rows.size(); ++k) {
-      last[k].fill(k < 2 ? -1 : 1);
-      std::copy(rows[k] + i, rows[k] + count, last[k].begin());
-      rows[k] = last[k].data();
+  for (Index top = 0; top < height; top += band) {
+    for (Index z = 0; z < depth; ++z) {
+      // No processor foresees such jumps.
+      const bool wraps = z + 2 >= depth;
+      const Index ahead = wraps ? (2 - depth) * from.strides[axis_z] + band * from.strides[axis_y]
+                                : 2 * from.strides[axis_z];
+      for (Index y = top; y < std::min(top + band, height); ++y) {
+        const std::byte* const start =
+            from.data + z * from.strides[axis_z] + y * from.strides[axis_y];
+        for (Index at = 0; narrow && at < width * Index{sizeof(T)}; at += 64)
+          __builtin_prefetch(start + ahead + at, 0, 2);
+        const auto* const in = reinterpret_cast<const T*>(start);
+        auto* const out =
+            reinterpret_cast<float*>(to.data + z * to.strides[axis_z] + y * to.strides[axis_y]);
+        const auto row = [&](std::size_t k) {
+          return reinterpret_cast<const float*>(views[k].data + y * views[k].strides[axis_y]);
+        };
+        const Rows rows{row(0), row(1), row(2), row(3)};
+        bool usual = divide<T, TwoDarks>(in, rows, correction.weights[z], out, whole);
+        if (whole < width)
+          usual =
+              divide_few<T, TwoDarks>(in, rows, whole, correction.weights[z], out, width) && usual;
+        if (!usual) settle(std::span(out, width), correction.nan_value, findings);
+      }
     }
-    store_floats(quotient(load_floats(last_in.data()), rows, 0, findings), last[4].data());
-    std::copy_n(last[4].begin(), count - i, out + i);
   }
   return findings;
 }
@@ -79,7 +114,7 @@ Findings correct_frame(const View& from, const View& to, const FrameCorrection& 
 FlatFieldKernel select_flat_field(DType dtype, bool two_darks) {
   return visit_real(dtype, [=]<class T>(T) -> FlatFieldKernel {
     if constexpr (fits_float<T>)
-      return two_darks ? &correct_frame<T, true> : &correct_frame<T, false>;
+      return two_darks ? &correct_frames<T, true> : &correct_frames<T, false>;
     return nullptr;
   });
 }
@@ -106,7 +141,8 @@ HWY_EXPORT(minus_log_row);
 
 Findings flat_field(const View& from, const View& to, const FrameCorrection& correction) {
   const auto kernel_for = [&](DType dtype) {
-    return HWY_DYNAMIC_DISPATCH(select_flat_field)(dtype, correction.dark_weight != 0);
+    return HWY_DYNAMIC_DISPATCH(select_flat_field)(
+        dtype, correction.darks[0].data != correction.darks[1].data);
   };
   if (const FlatFieldKernel kernel = kernel_for(from.dtype)) return kernel(from, to, correction);
   cpu_device().convert(from, to);
