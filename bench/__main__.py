@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import convert, flatfield, intensity, match, pyramid, timelapse
+from . import convert, flatfield, intensity, match, pyramid, timelapse, tracks
 from .harness import describe_machine
 
 WORKLOADS = {
@@ -15,6 +15,8 @@ WORKLOADS = {
     "histogram": intensity.histogram,
     "normalize": intensity.normalize,
     "timelapse": timelapse.compare,
+    "windows": tracks.windows,
+    "geff": tracks.geff_files,
     "match": match.compare,
     "large-match": match.large,
 }

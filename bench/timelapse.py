@@ -15,7 +15,7 @@ SHAPE = (64, 256, 256)
 GAMMA = 0.7
 
 
-def _make_image(path: Path) -> None:
+def make_image(path: Path) -> None:
     import zarr
 
     frames = np.array([list(blob_planes(SHAPE, seed)) for seed in range(FRAMES)])
@@ -99,7 +99,7 @@ def streamed(path: Path) -> Trial:
 
 
 def compare(folder: Path) -> None:
-    _make_image(folder / "image.zarr")
+    make_image(folder / "image.zarr")
     rows = [
         Row("voxmill, into one array", ours),
         Row("voxmill, a new array for each frame", ours_allocating),

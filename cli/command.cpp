@@ -55,15 +55,28 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
   app.set_version_flag("--version", "voxmill " + std::string(version()));
   app.require_subcommand(0, 1);
   std::string names;
+  std::map<std::string, CLI::App*> families;
+  std::vector<CLI::App*> subs;
   for (const Command& command : commands) {
-    CLI::App* const sub = app.add_subcommand(command.name, command.summary);
+    CLI::App* parent = &app;
+    const std::size_t space = command.name.find(' ');
+    if (space != std::string::npos) {
+      CLI::App*& family = families[command.name.substr(0, space)];
+      if (family == nullptr)
+        family = app.add_subcommand(command.name.substr(0, space),
+                                    "Has commands of its own; see its --help")
+                     ->require_subcommand(0, 1);
+      parent = family;
+    }
+    CLI::App* const sub =
+        subs.emplace_back(parent->add_subcommand(command.name.substr(space + 1), command.summary));
     sub->footer("Example: " + command.example);
     for (const Argument& argument : command.arguments) declare(*sub, argument);
     names += (names.empty() ? "" : ", ") + command.name;
   }
   const auto chosen = [&]() -> const Command* {
-    for (const Command& command : commands) {
-      if (app.got_subcommand(command.name)) return &command;
+    for (std::size_t i = 0; i < subs.size(); ++i) {
+      if (subs[i]->parsed()) return &commands[i];
     }
     return nullptr;
   };
@@ -79,10 +92,11 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
     }
   }
   if (const Command* const command = chosen()) return command;
-  throw Error(
-      ErrorKind::invalid_argument,
-      (argc > 1 ? "'" + std::string(argv[1]) + "' is not a command" : "a command is needed") +
-          ". Choose from " + names + ", or see voxmill --help.");
+  std::string given = argc > 1 ? argv[1] : "";
+  if (argc > 2 && families.contains(given)) given += " " + std::string(argv[2]);
+  throw Error(ErrorKind::invalid_argument,
+              (argc > 1 ? "'" + given + "' is not a command" : "a command is needed") +
+                  ". Choose from " + names + ", or see voxmill --help.");
 }
 
 }  // namespace voxmill::cli

@@ -27,7 +27,7 @@ inline auto set(bool& value) {
 }
 
 struct Command {
-  std::string name;
+  std::string name;  ///< "info", or within a family "tracks info".
   std::string summary;
   std::string example;
   std::vector<Argument> arguments;
@@ -49,5 +49,6 @@ Command stats_command();
 Command flatfield_command();
 Command match_command();
 Command pick_command();
+std::vector<Command> tracks_commands();
 
 }  // namespace voxmill::cli

@@ -106,12 +106,17 @@ void RunFlags::add_to(Command& command) {
                   {"--memory", "SIZE",
                    "Cap on the whole process, such as 512M (default: half of what there is)",
                    [this](Text text) { options_.memory = parse_bytes(text); }},
-                  {"--threads", "N", "Default: one for each core",
-                   [this](Text text) { options_.threads = parse_count(text, 1); }},
                   {"--device", "D", "auto (default) or cpu", store_in(options_.device)},
                   {"--profile", "", "Print time and bytes per stage", set(profile_)},
-                  {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)},
               });
+  add_for_tables(command);
+}
+
+void RunFlags::add_for_tables(Command& command) {
+  command.add("Running",
+              {{"--threads", "N", "Default: one for each core",
+                [this](Text text) { options_.threads = parse_count(text, 1); }},
+               {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)}});
 }
 
 void RunFlags::add_to(Command& command, bool& dry_run) {

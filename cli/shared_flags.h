@@ -46,6 +46,8 @@ class StepFlags {
 class RunFlags {
  public:
   void add_to(Command& command);
+  /// Only those that mean something for work without a plan.
+  void add_for_tables(Command& command);
   /// With --dry-run.
   void add_to(Command& command, bool& dry_run);
 

@@ -25,6 +25,11 @@ using WithoutGil = nb::call_guard<GilReleased>;
 /// Text that may quote a file name, which need not be UTF-8.
 nb::str decode(std::string_view text);
 
+nb::list decode_all(const std::vector<std::string>& texts);
+
+/// A Python object that the engine may copy and drop while it does not hold the GIL.
+std::shared_ptr<nb::object> share(nb::object object);
+
 /// As bytes, which NumPy takes without a Python number for each.
 template <class T>
 nb::bytes bytes_of(const std::vector<T>& values) {
@@ -35,6 +40,7 @@ void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_scan(nb::module_& module);
 void bind_statistics(nb::module_& module);
+void bind_tracks(nb::module_& module);
 void bind_volume(nb::module_& module);
 
 }  // namespace voxmill::python

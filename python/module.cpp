@@ -34,6 +34,17 @@ nb::str decode(std::string_view text) {
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
+nb::list decode_all(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(decode(text));
+  return list;
+}
+
+std::shared_ptr<nb::object> share(nb::object object) {
+  return {new nb::object(std::move(object)),
+          [](const nb::object* shared) { with_gil([shared] { delete shared; }); }};
+}
+
 }  // namespace voxmill::python
 
 NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -46,6 +57,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_volume(module);
   python::bind_match(module);
   python::bind_scan(module);
+  python::bind_tracks(module);
   module.def("version", &voxmill::version);
   module.def("parse_bytes", &voxmill::parse_bytes);
   module.def("build_pyramid", &voxmill::build_pyramid, python::WithoutGil());

@@ -5,12 +5,6 @@
 namespace voxmill::python {
 namespace {
 
-/// A Python object that the engine may copy and drop while it does not hold the GIL.
-std::shared_ptr<nb::object> share(nb::object object) {
-  return {new nb::object(std::move(object)),
-          [](const nb::object* shared) { with_gil([shared] { delete shared; }); }};
-}
-
 std::function<void(const std::string&)> taking_text(nb::object function) {
   return [callback = share(std::move(function))](const std::string& text) {
     with_gil([&] { (*callback)(decode(text)); });

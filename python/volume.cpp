@@ -24,12 +24,6 @@ Volume crop(const Volume& volume,
   return volume.crop(slices);
 }
 
-nb::list decode_all(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(decode(text));
-  return list;
-}
-
 }  // namespace
 
 void bind_volume(nb::module_& module) {
@@ -50,6 +44,8 @@ void bind_volume(nb::module_& module) {
       .def("resample", &Volume::resample)
       .def("normalize", [](const Volume& volume,
                            const NormalizeOptions& options) { return volume.normalize(options); })
+      .def("reverse_time", &Volume::reverse_time)
+      .def("stored_quantiles", &Volume::stored_quantiles)
       .def("limits", &Volume::limits, WithoutGil())
       .def("statistics", &Volume::statistics, WithoutGil())
       .def("histogram", &Volume::histogram, WithoutGil())

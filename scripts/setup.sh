@@ -102,4 +102,6 @@ for group in build "$@"; do
     --disable-pip-version-check --upgrade --no-deps --target "$deps/older" -r requirements/test-older.txt
   once "requirements/$group.txt" \
     "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$group.txt"
+  [[ $group != test ]] || once requirements/test-newest.txt "$deps/venv/bin/pip" install --quiet \
+    --disable-pip-version-check --no-deps -r requirements/test-newest.txt
 done

@@ -98,6 +98,13 @@ struct PyramidOptions {
   bool dry_run = false;
 };
 
+/// What `voxmill info` prints.
+struct Description {
+  std::string text;
+  std::string json;
+  std::vector<std::string> notes;
+};
+
 /// What a call planned and did.
 struct Report {
   std::string plan;  ///< For people: tiles, jobs, memory, decodes.

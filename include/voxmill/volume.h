@@ -57,6 +57,8 @@ class VOXMILL_API Volume {
   Volume crop(const std::map<char, Slice>& ranges) const;
   /// Every nth voxel, per spatial axis. The first one stays where it is.
   Volume stride(const std::vector<std::int64_t>& steps) const;
+  /// The last time point first. No step may have cropped time before.
+  Volume reverse_time() const;
   /// Makes blocks into voxels, as from one pyramid level to the next. `factors` are per spatial
   /// axis.
   Volume bin(const std::vector<std::int64_t>& factors, const std::string& method = {}) const;
@@ -68,6 +70,8 @@ class VOXMILL_API Volume {
   /// normalised to 0 to 1 fill the range of an unsigned type.
   Volume astype(DType dtype) const;
 
+  /// Those that are stored with the image, whatever steps came after.
+  std::map<double, double> stored_quantiles() const;
   /// The values at two quantiles: as stored with the image, or else measured, which reads the
   /// volume. Both are 0 if no voxel is finite.
   std::pair<double, double> limits(std::pair<double, double> quantiles,

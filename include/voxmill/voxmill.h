@@ -7,6 +7,7 @@
 #include "voxmill/rotations.h"
 #include "voxmill/scan.h"
 #include "voxmill/statistics.h"
+#include "voxmill/tracks.h"
 #include "voxmill/volume.h"
 
 namespace voxmill {
@@ -21,13 +22,6 @@ VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& op
 /// use; they keep `owner` for that long.
 VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options = {},
                             std::shared_ptr<const void> owner = nullptr);
-
-/// What `voxmill info` prints.
-struct Description {
-  std::string text;
-  std::string json;
-  std::vector<std::string> notes;
-};
 
 VOXMILL_API Description describe(const std::filesystem::path& path,
                                  const OpenOptions& options = {});

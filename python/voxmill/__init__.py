@@ -1,6 +1,7 @@
 """Huge scientific volumes from raw files to results, under a memory cap."""
 
 from . import _voxmill
+from ._dataset import Dataset, list_datasets, open_dataset
 from ._errors import Error
 from ._flat_field import FlatField
 from ._intensity import histogram, normalize, to_float
@@ -10,26 +11,34 @@ from ._pyramid import build_pyramid
 from ._rotations import rigid_transform, rotation_set
 from ._scan import Scan, open_scan
 from ._statistics import Histogram, Statistics
+from ._tracks import Tracks, read_tracks
 from ._volume import Volume
+from ._window import Window
 
 __version__: str = _voxmill.version()
 
 __all__ = [
+    "Dataset",
     "Error",
     "FlatField",
     "Histogram",
     "Match",
     "Scan",
     "Statistics",
+    "Tracks",
     "Volume",
+    "Window",
     "asvolume",
     "build_pyramid",
     "histogram",
+    "list_datasets",
     "match",
     "normalize",
     "open",
+    "open_dataset",
     "open_match",
     "open_scan",
+    "read_tracks",
     "rigid_transform",
     "rotation_set",
     "to_float",

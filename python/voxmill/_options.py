@@ -104,7 +104,7 @@ def input_name(path: Any) -> str:
     """Absolute, as voxels are read later, perhaps from another working directory."""
     name = path_name(path.path() if hasattr(path, "data_path") else path)  # silx's DataUrl
     if not os.path.lexists(name):
-        name = re.sub(r"^(silx|fabio|file):(//(?=/))?", "", name)
+        name = re.sub(r"^(silx|fabio|file):(//)?", "", name)
     if not name or "://" in name or name.startswith("::"):
         return name
     return name if os.path.isabs(name) else os.path.join(os.getcwd(), name)

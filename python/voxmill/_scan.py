@@ -81,6 +81,8 @@ def _sources(given: Any, name: str) -> list[str]:
     if given is None:
         return []
     if isinstance(given, Mapping):
+        if any(isinstance(source, list | tuple | Mapping) for source in given.values()):
+            raise BadTypeError(f"each run of {name} is one input, such as a pattern of files.")
         return [f"{_sources(source, name)[0]}@{operator.index(at)}" for at, source in given.items()]
     if isinstance(given, list | tuple):
         return [text for source in given for text in _sources(source, name)]

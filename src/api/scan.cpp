@@ -84,7 +84,7 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     std::vector<scan::Moment> flats;
     for (const auto& flat : references.flats) flats.push_back(flat.moment);
     // Currents that are given are meant.
-    if (!currents.empty() && !correction.settings.current)
+    if ((!currents.empty() || flats[0].current) && !correction.settings.current)
       correction.settings.current = scan::CurrentRule::per_flat;
     std::vector<std::string> unheard;
     correction.current =

@@ -88,6 +88,18 @@ Volume Volume::stride(const std::vector<std::int64_t>& steps) const {
   });
 }
 
+Volume Volume::reverse_time() const {
+  const Chain& chain = state_->chain;
+  if (!chain.info().axes[axis_t].present ||
+      chain.info().shape[axis_t] != chain.source_info().shape[axis_t]) {
+    naming(state_->name(),
+           [] { fail(ErrorKind::mismatch, "only a time axis that is whole can be reversed."); });
+  }
+  Chain reversed(reversed_in_time(chain.shared_source()), chain.source_info());
+  for (const StepPtr& step : chain.steps()) reversed = reversed.then(step);
+  return Volume(std::make_shared<State>(State{reversed, state_->origin}));
+}
+
 Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& method) const {
   return state_->then([&](const Info& info) {
     const Shape spread = info.spread(factors, "a factor to bin by", Index{1});

@@ -31,6 +31,10 @@ std::vector<std::string> Volume::channel_names() const {
   return state_->chain.info().channel_names;
 }
 
+std::map<double, double> Volume::stored_quantiles() const {
+  return state_->origin->quantiles;
+}
+
 std::vector<std::string> Volume::notes() const {
   return state_->origin->notes;
 }

@@ -134,6 +134,12 @@ void File::close() {
   }
 }
 
+void write_text(const Path& path, std::string_view text) {
+  File file = File::create(path);
+  file.write(0, std::as_bytes(std::span(text)));
+  file.close();
+}
+
 bool is_present(const Path& path) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0;

@@ -49,6 +49,9 @@ class File {
   std::string name_;
 };
 
+/// Makes a file with this content.
+void write_text(const Path& path, std::string_view text);
+
 /// Whether anything has this name, a dangling link too.
 bool is_present(const Path& path);
 bool is_folder(const Path& path);

@@ -8,7 +8,7 @@ namespace {
 std::string without_scheme(std::string text) {
   for (const std::string_view scheme : {"silx:", "fabio:", "file:"}) {
     if (text.starts_with(scheme))
-      return text.substr(scheme.size() + (text.substr(scheme.size()).starts_with("///") ? 2 : 0));
+      return text.substr(scheme.size() + (text.substr(scheme.size()).starts_with("//") ? 2 : 0));
   }
   return text;
 }

@@ -42,7 +42,7 @@ StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpos
   const hdf5::Object root = hdf5::Object::root(file);
   const bool is_group = root.at(path).is_group();
   std::optional<FoundScan> scan;
-  if (is_group || purpose == Purpose::scan) {
+  if (is_group || purpose != Purpose::volume) {
     const std::vector<Member> members = list_members(root);
     scan = find_scan(members, path);
     if (is_group) path = scan ? scan->data : only_image(members, path);

@@ -83,7 +83,9 @@ MrcHeader header_for(const Info& info, bool images, std::vector<std::string>& no
     header.sampling[i] = i < 2 || volume ? header.size[i] : 1;
     // A cell of 0 says that the voxel size is unknown.
     const auto to_angstrom = length_ratio(axis.unit, "angstrom");
-    lost_scale = lost_scale || (axis.present && !to_angstrom && info.has_voxel_size);
+    const bool counts_projections = i == 2 && info.projections;
+    lost_scale =
+        lost_scale || (axis.present && !counts_projections && !to_angstrom && info.has_voxel_size);
     header.cell[i] = static_cast<float>(axis.scale * to_angstrom.value_or(0) * header.sampling[i]);
     header.origin[i] = static_cast<float>(axis.translation * to_angstrom.value_or(0));
   }

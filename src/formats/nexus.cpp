@@ -24,6 +24,13 @@ std::string units_of(const hdf5::Object& object) {
   return units.empty() ? object.text_attribute("unit") : units;
 }
 
+std::optional<double> degrees_in(std::string_view text) {
+  const std::string unit = to_lower(text);
+  if (unit == "deg" || unit == "degree" || unit == "degrees" || unit == "\u00B0") return 1;
+  if (unit == "rad" || unit == "radian" || unit == "radians") return 180 / std::numbers::pi;
+  return unit == "mrad" ? std::optional(0.18 / std::numbers::pi) : std::nullopt;
+}
+
 std::string paths_of(const Members& members) {
   std::vector<std::string> paths;
   for (const Member* member : members) paths.push_back(member->path);
@@ -112,7 +119,11 @@ class Finder {
   int standing(const Member& member) const {
     if (member.name() != "data" || (member.object && shape_of(member).size() != 3)) return 0;
     const bool keyed = at(member.parent() + "/image_key") != nullptr || is_exchange(member);
-    return (keyed ? 2 : 0) + (class_of(member.parent()) == "NXdetector" ? 1 : 0);
+    const std::string holder = class_of(member.parent());
+    const auto is_key = [](const Member& other) { return other.name() == "image_key"; };
+    const bool shown =
+        !keyed && holder == "NXdata" && member.object && !select(entry_of(member), is_key).empty();
+    return (keyed ? 2 : 0) + (holder == "NXdetector" || shown ? 1 : 0);
   }
 
   const Member* choose_frames(const std::string& inner) {
@@ -166,13 +177,17 @@ class Finder {
     std::string reason;
     for (const Member* member : candidates) {
       try {
-        if (!is_per_frame(*member) && member->object) {
+        const bool of_projections =
+            what == "angles" &&
+            size_of(*member) == std::ranges::count(found_.record.kinds, FrameKind::projection);
+        if (!is_per_frame(*member) && !of_projections && member->object) {
           if (size_of(*member) > 1)
             reason = fmt::format("{} has {} values for {} frames.", member->path, size_of(*member),
                                  count_);
           continue;
         }
         std::vector<double> values = numbers_of(*member, factor(object_of(*member)));
+        if (std::ssize(values) != count_) values = found_.record.spread(values);
         if (std::ranges::none_of(values, [](double value) { return std::isfinite(value); }))
           continue;
         const auto same = [&](const std::vector<double>& other) {
@@ -194,15 +209,13 @@ class Finder {
     return {};
   }
 
-  /// Each list is tried only if those before it gave nothing.
+  /// Each list is tried only if those before it held nothing, not even what is unfit.
   FrameValues first_series(const std::vector<Members>& lists, double (*factor)(const hdf5::Object&),
                            std::string_view what, std::vector<std::string>& notes) const {
     for (const Members& list : lists) {
       FrameValues series = choose_series(list, factor, what, notes);
-      if (!series.values.empty()) notes.clear();
-      if (!series.values.empty()) return series;
+      if (!series.values.empty() || !notes.empty()) return series;
     }
-    notes.resize(std::min<std::size_t>(notes.size(), 1));
     return {};
   }
 
@@ -215,7 +228,7 @@ class Finder {
     if (high - low > 1 && high - low < 2.1 * std::numbers::pi) {
       record.angle_notes.push_back(
           fmt::format("{} has no unit and is taken as degrees, though it spans only {:.3g}. If it "
-                      "is in radians, pass --angles.",
+                      "is in radians, pass the degrees, as in --angles 0:180.",
                       member->path, high - low));
     }
   }
@@ -223,8 +236,11 @@ class Finder {
   void read_exchange() {
     ScanRecord& record = found_.record;
     record.layout = "Data Exchange";
-    if (at(detector_ + "/data_white") != nullptr) record.flats = detector_ + "/data_white";
-    if (at(detector_ + "/data_dark") != nullptr) record.darks = detector_ + "/data_dark";
+    for (const auto& [name, path] :
+         {std::pair("/data_white", &record.flats), std::pair("/data_dark", &record.darks)}) {
+      const Member* const frames = at(detector_ + name);
+      if (frames != nullptr && (!frames->object || size_of(*frames) > 0)) *path = frames->path;
+    }
     read_angles({select(detector_, [](const Member& member) { return member.name() == "theta"; })});
   }
 
@@ -242,13 +258,19 @@ class Finder {
       fail(ErrorKind::corrupt, "{} has {} values for the {} of {}.", keys->path, values.size(),
            counted(count_, "frame"), found_.data);
     }
+    if (const auto unset = std::ranges::find_if(values, [](double key) { return std::isnan(key); });
+        unset != values.end()) {
+      found_.notes.push_back(
+          fmt::format("{} was never written for some frames, from {} on. They are left out.",
+                      keys->path, unset - values.begin()));
+    }
     const Member* const control = at(keys->path + "_control");
     const std::vector<double> controls = control != nullptr ? numbers_of(*control) : values;
     if (control != nullptr && controls.size() != values.size())
       fail(ErrorKind::corrupt, "{} has {} values for {}.", control->path, controls.size(),
            counted(count_, "frame"));
     for (Index i = 0; i < count_; ++i) {
-      const double key = values[i];
+      const double key = std::isnan(values[i]) ? 3 : values[i];
       if (!(key >= -1 && key <= 3 && key == std::round(key))) {
         fail(ErrorKind::corrupt,
              "frame {} has the image_key {}, which is none of 0 (projection), 1 (flat), 2 (dark) "
@@ -271,10 +293,15 @@ class Finder {
 
   void read_exposures() {
     const Member* const times = at(detector_ + "/count_time");
-    if (times == nullptr || (size_of(*times) != 1 && !is_per_frame(*times))) return;
-    const std::map<std::string, double> seconds{{"millisecond", 1e-3}, {"microsecond", 1e-6}};
-    const auto unit = seconds.find(time_unit(units_of(object_of(*times))).value_or(""));
-    std::vector<double> values = numbers_of(*times, unit == seconds.end() ? 1 : unit->second);
+    if (times == nullptr) return;
+    if (size_of(*times) != 1 && !is_per_frame(*times)) {
+      found_.notes.push_back(fmt::format("{} is not a time for each frame, and is not used. {}",
+                                         times->path, times->problem));
+      return;
+    }
+
+    std::vector<double> values =
+        numbers_of(*times, seconds_in(units_of(object_of(*times))).value_or(1));
     // Some beamlines write the field without filling it.
     if (std::ranges::none_of(values, [](double value) { return value > 0; })) return;
     values.resize(count_, values[0]);
@@ -295,13 +322,18 @@ class Finder {
       const bool reading = holder == "NXpositioner"
                                ? member.name() == "value"
                                : holder == "NXdetector" || holder == "NXsample";
-      if (!reading || !is_per_frame(member)) return false;
+      if (!reading || !is_per_frame(member) || count_ == 0) return false;
       const std::string_view names =
           std::string_view(member.path)
               .substr(holder == "NXpositioner" ? member.parent().rfind('/')
                                                : member.parent().size());
-      return mentions(names, {"theta", "omega", "angle", "rot"}) ||
-             mentions(units_of(object_of(member)), {"deg", "rad"});
+      if (!mentions(names, {"theta", "omega", "angle", "rot"}) &&
+          !degrees_in(units_of(object_of(member))))
+        return false;
+      // Other motors stand still, but for the noise of their encoders.
+      const auto [low, high] = std::ranges::minmax(
+          numbers_of(member, degrees_in(units_of(object_of(member))).value_or(1)));
+      return high - low > 1;
     };
     const auto is_named = [](const Member& member) { return member.name() == "rotation_angle"; };
     read_angles(
@@ -365,11 +397,11 @@ std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std
 }
 
 double to_degrees(const hdf5::Object& angles) {
-  const std::string unit = to_lower(units_of(angles));
-  if (unit.empty() || unit.starts_with("deg") || unit == "\u00B0") return 1;
-  if (unit.starts_with("rad")) return 180 / std::numbers::pi;
-  if (unit == "mrad") return 0.18 / std::numbers::pi;
-  fail(ErrorKind::mismatch, "{} is in '{}', which is no unit of angle.", angles.path(), unit);
+  const std::string unit = units_of(angles);
+  const auto factor = unit.empty() ? 1 : degrees_in(unit);
+  if (!factor)
+    fail(ErrorKind::mismatch, "{} is in '{}', which is no unit of angle.", angles.path(), unit);
+  return *factor;
 }
 
 double to_milliamperes(const hdf5::Object& currents) {

@@ -116,7 +116,7 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
   info.has_voxel_size = info.has_voxel_size || unit.has_value();
 }
 
-/// A slice goes by the order of the file. What the file says of each frame no longer holds.
+/// A slice goes by the order of the file.
 void apply_slice(Opened& input, std::string_view text) {
   Info info = input.volume.info();
   std::vector<std::size_t> axes;
@@ -131,12 +131,12 @@ void apply_slice(Opened& input, std::string_view text) {
     const auto axis = static_cast<int>(axes[i++]);
     box = box.with(axis, taken.range);
     steps.at(axis) = taken.step;
+    if (i == 1 && input.stored.scan) input.stored.scan->keep(taken.range, taken.step);
     if (taken.single && info.present_axes().size() > 1) info.axes.at(axis).present = false;
   }
   input.volume = Chain(input.volume.shared_source(), info).then(make_slice(info, box, steps));
   input.levels = {input.volume.info()};
   input.stored.levels.clear();
-  input.stored.scan.reset();
 }
 
 }  // namespace
@@ -155,6 +155,7 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   info.dtype = layout.dtype;
   info.label = image.label;
   info.image_label = image.image_label;
+  if (image.scan && image.dimensions[0].letter != 'z') image.angles.reset();
   if (image.angles && info.axes[axis_z].present) {
     const bool fit = std::ssize(*image.angles) == info.shape[axis_z];
     info.projections = std::make_shared<Projections>(
@@ -193,6 +194,15 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
     if (!address.slice.empty()) apply_slice(input, address.slice);
     return input;
   });
+}
+
+Opened open_time_lapse(const Path& path) {
+  Opened input = open_input(path, {});
+  const std::size_t count = input.stored.dimensions.size();
+  if (input.volume.info().axes[axis_t].present) return input;
+  if (input.stored.format == "ome-zarr" || count < 3)
+    fail(ErrorKind::mismatch, "{}: the image has no time axis.", path.native());
+  return open_input(path, {.axes = count == 3 ? "tyx" : "tzyx"});
 }
 
 }  // namespace voxmill

@@ -17,6 +17,9 @@ struct Opened {
 /// Recognises the format by content. Errors name the path.
 Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose = Purpose::volume);
 
+/// Where the file does not name its axes, the first is time. Throws if there is no time axis.
+Opened open_time_lapse(const Path& path);
+
 /// The second half of open_input, for voxels from elsewhere.
 Opened interpret(StoredImage image, const OpenOptions& options);
 

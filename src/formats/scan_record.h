@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,27 @@ struct ScanRecord {
   /// Doubts about the angles, and about the currents, which matter only if those are used.
   std::vector<std::string> angle_notes;
   std::vector<std::string> current_notes;
+
+  /// From a value for each projection to one for each frame.
+  std::vector<double> spread(const std::vector<double>& values) const {
+    std::vector<double> all(kinds.size(), std::numeric_limits<double>::quiet_NaN());
+    for (std::size_t i = 0, next = 0; i < kinds.size(); ++i) {
+      if (kinds[i] == FrameKind::projection) all[i] = values.at(next++);
+    }
+    return all;
+  }
+
+  /// Keeps every `step`th frame of a range.
+  void keep(Range range, Index step) {
+    const auto pick = [&](auto& all) {
+      std::decay_t<decltype(all)> kept;
+      for (Index i = range.begin; i < std::min(range.end, std::ssize(all)); i += step)
+        kept.push_back(all[i]);
+      all = std::move(kept);
+    };
+    pick(kinds);
+    for (FrameValues* series : {&angles, &currents, &exposures}) pick(series->values);
+  }
 
   /// The runs of consecutive frames of one kind.
   std::vector<Range> runs(FrameKind kind) const {

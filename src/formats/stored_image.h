@@ -8,9 +8,9 @@
 
 namespace voxmill {
 
-/// What an input is opened for. A detector's frames must all have been written; and for a scan, its
-/// other parts are sought even if the user names the dataset.
-enum class Purpose : std::uint8_t { volume, frames, scan };
+/// What an input is opened for. A detector's frames must all have been written, and what the file
+/// says of them is sought even if the user names the dataset.
+enum class Purpose : std::uint8_t { volume, frames };
 
 /// One dimension of a file.
 struct Dimension {

@@ -76,6 +76,12 @@ struct Stored {
   }
 };
 
+[[noreturn]] void fail_unwritten() {
+  fail(ErrorKind::not_found,
+       "the chunk was never written, as when a scan is aborted. Leave its frames out, with "
+       "--skip-frames or the slice of a data URL.");
+}
+
 class StoredReader final : public Reader {
  public:
   explicit StoredReader(const Stored& stored) : stored_(stored) {
@@ -117,15 +123,15 @@ class StoredReader final : public Reader {
     Scratch::Frame frame(worker.scratch);
     const bool direct = out.box == box && out.is_dense();
     const View whole = direct ? out : frame.take(out.dtype, box);
+    const bool refuses = stored_.unwritten == Unwritten::refuse;
     if (stored_.route == Route::library) {
+      if (refuses && !stored_.storage.chunk.empty() &&
+          object.chunk_size(stored_.own(box.begin)) == 0)
+        fail_unwritten();
       const Timer timer(worker.tally, Activity::decode, whole.byte_count());
       object.read(stored_.own(box.begin), stored_.own(box.shape()), whole.bytes());
     } else if (!decode(object, whole, real == grain || stored_.storage.filters_edges, worker)) {
-      if (stored_.unwritten == Unwritten::refuse) {
-        fail(ErrorKind::corrupt,
-             "the chunk was never written, as when a scan is aborted. Leave its frames out with "
-             "--skip-frames.");
-      }
+      if (refuses) fail_unwritten();
       fill(out, stored_.storage.fill);
       return;
     }
@@ -274,6 +280,18 @@ std::vector<double> read_numbers(const Object& object) {
   read_box(*source, *source->open_reader(), stored, worker);
   cpu_device().convert(
       stored, View::dense(reinterpret_cast<std::byte*>(numbers.data()), DType::float64, box));
+  const Storage storage = object.storage();
+  const Grid chunks{storage.chunk.empty() ? box.shape() : to_shape(storage.chunk)};
+  for_each_position(chunks.cells(box), [&](const Shape& index) {
+    const Box chunk = chunks.box(index);
+    if (storage.chunk.empty() ? storage.is_written
+                              : object.chunk_size({chunk.begin.end() - std::ssize(storage.shape),
+                                                   chunk.begin.end()}) > 0)
+      return;
+    for_each_position(intersect(chunk, box), [&](const Shape& at) {
+      numbers[box.offset(at)] = std::numeric_limits<double>::quiet_NaN();
+    });
+  });
   return numbers;
 }
 

@@ -21,7 +21,7 @@ struct Dataset {
 
 Dataset open_dataset(const Object& object, Unwritten unwritten);
 
-/// All values of a small dataset, in C order.
+/// All values of a small dataset, in C order. Those that were never written are NaN.
 std::vector<double> read_numbers(const Object& object);
 
 // The two halves of open_dataset. `depth` counts the virtual datasets above this one.

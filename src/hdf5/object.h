@@ -86,6 +86,8 @@ class Object {
   /// Nothing if this is no dataset of numbers.
   std::optional<std::vector<Index>> numeric_shape() const;
   Storage storage() const;
+  /// As stored, of the chunk that begins at `start`; 0 if it was never written.
+  Index chunk_size(const std::vector<Index>& start) const;
   /// The stored bytes of the chunk that begins at `start`. Nothing if it was never written.
   std::optional<RawChunk> read_chunk(const std::vector<Index>& start, Bytes out) const;
   /// A box, as the library decodes it.

@@ -176,21 +176,28 @@ Storage Object::storage() const {
   return storage;
 }
 
-std::optional<RawChunk> Object::read_chunk(const std::vector<Index>& start, Bytes out) const {
+Index Object::chunk_size(const std::vector<Index>& start) const {
   const Call call;
   const Sizes offset = to_sizes(start);
   hsize_t size = 0;
   if (H5Dget_chunk_storage_size(*handle_->id, offset.data(), &size) < 0) {
     // The call that tells an absent chunk from a damaged index walks through all of that.
-    if (last_error().find("not allocated") != std::string::npos) return std::nullopt;
+    if (last_error().find("not allocated") != std::string::npos) return 0;
     unsigned mask = 0;
     haddr_t address = 0;
     checked(H5Dget_chunk_info_by_coord(*handle_->id, offset.data(), &mask, &address, &size));
   }
+  return static_cast<Index>(size);
+}
+
+std::optional<RawChunk> Object::read_chunk(const std::vector<Index>& start, Bytes out) const {
+  const Call call;
+  const Sizes offset = to_sizes(start);
+  const Index size = chunk_size(start);
   if (size == 0) return std::nullopt;
-  if (size > out.size())
+  if (std::cmp_greater(static_cast<std::size_t>(size), out.size()))
     fail(ErrorKind::corrupt, "the chunk is corrupt: {} bytes are too many for it.", size);
-  RawChunk chunk{static_cast<Index>(size)};
+  RawChunk chunk{size};
 #if H5_VERSION_GE(2, 0, 0)
   std::size_t room = out.size();
   checked(H5Dread_chunk2(*handle_->id, H5P_DEFAULT, offset.data(), &chunk.skipped_filters,

@@ -18,6 +18,11 @@ void require_positive(const std::vector<Moment>& moments, std::optional<double> 
   for (const Moment& moment : moments) {
     const double number = (moment.*value).value_or(1);
     if (number > 0 && std::isfinite(number)) continue;
+    if (moments.size() > 1 &&
+        std::ranges::none_of(moments, [value](const Moment& other) { return other.*value > 0; })) {
+      fail(ErrorKind::mismatch, "{} {} and all after it have {} of {}. Pass {} off.", whose,
+           moment.position, what, number, flag);
+    }
     fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass --skip-frames {1}:{4}, or {5} off.",
          whose, moment.position, what, number, moment.position + 1, flag);
   }
@@ -67,6 +72,14 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
   if (!known && frames_have && !settings.current)
     notes.emplace_back(
         "the ring current of the flats is not known, so that of the projections is not used.");
+  if (!frames_have && all_have(flats, &Moment::current) && !settings.current)
+    notes.emplace_back(
+        "the ring current of the projections is not known, so that of the flats is not used.");
+  if (all_have(frames, &Moment::exposure) != all_have(flats, &Moment::exposure)) {
+    notes.emplace_back(
+        "exposure times are not known for both projections and flats, so they are taken to be the "
+        "same.");
+  }
   for (const auto& [moments, whose] :
        {std::pair(&frames, "frame"), std::pair(&flats, "the run of flats from frame")}) {
     if (rule != CurrentRule::off)

@@ -13,16 +13,19 @@ namespace {
 
 /// An input whose frames run along z, and what is known of each.
 struct Stack {
-  Stack(const Path& path, OpenOptions options, Purpose purpose)
-      : name(path.native()), input(open_input(path, options, purpose)) {
+  Stack(const Path& path, OpenOptions options)
+      : name(path.native()), input(open_input(path, options, Purpose::frames)) {
     // A stack of frames is often saved as a time series.
     if (const std::string axes = input.volume.info().letters();
         options.axes.empty() && (axes == "tyx" || axes == "cyx") &&
         input.stored.dimensions.back().letter == 'x') {
       options.axes = "zyx";
-      input = open_input(path, options, purpose);
+      input = open_input(path, options, Purpose::frames);
     }
     naming(name, [&] { frame_shape(input.volume.info(), "it"); });
+    if (input.stored.scan && input.stored.dimensions[0].letter != 'z')
+      fail(ErrorKind::mismatch,
+           "the frames of a scan run along its first axis, so that must be z.");
     if (input.stored.scan) record = *input.stored.scan;
     record.kinds.resize(input.volume.info().shape[axis_z], FrameKind::projection);
     if (!input.stored.scan) record.angles.values = input.volume.info().angles();
@@ -87,7 +90,7 @@ struct Stack {
 class Assembler {
  public:
   Assembler(const Path& path, const ScanOptions& options)
-      : options_(options), stack_(path, options.input, Purpose::scan) {
+      : options_(options), stack_(path, options.input) {
     take_from(stack_);
   }
 
@@ -118,6 +121,15 @@ class Assembler {
     std::vector<Moment> flats;
     for (const Run& run : parts.flats) flats.push_back(run.moment);
     parts.current = check_moments(parts.moments, flats, settings, notes_);
+    if (const auto unknown = std::ranges::find_if(frames,
+                                                  [&](Index i) {
+                                                    return !record.angles.values.empty() &&
+                                                           std::isnan(record.angles.values[i]);
+                                                  });
+        unknown != frames.end()) {
+      notes_.push_back(
+          fmt::format("some projections have no angle; the first is frame {}.", *unknown));
+    }
     if (parts.darks.empty())
       notes_.emplace_back("there are no darks, so the dark is 0. To name some, pass --darks.");
     notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
@@ -177,8 +189,7 @@ class Assembler {
     if (what == "currents")
       fail(ErrorKind::mismatch, "there are {} currents for {} frames; the flats need theirs too.",
            values.size(), count);
-    series.values.assign(count, std::numeric_limits<double>::quiet_NaN());
-    for (std::size_t i = 0; i < values.size(); ++i) series.values[projections[i]] = values[i];
+    series.values = stack_.record.spread(values);
   }
 
   void mark_skipped() {
@@ -225,7 +236,19 @@ class Assembler {
                               ? std::nullopt
                               : to_integer(std::string_view(name).substr(sign + 1));
     if (position) name.resize(sign);
-    Stack stack(whole_name(name), {}, Purpose::frames);
+    Stack stack(whole_name(name), {});
+    const std::vector<Path>& own = stack_.input.stored.files;
+    for (const Path& file : stack.input.stored.format == "hdf5" || own.size() < 3
+                                ? std::vector<Path>()
+                                : stack.input.stored.files) {
+      if (std::ranges::any_of(own, [&](const Path& other) {
+            return file.filename() == other.filename() && is_file(file) && is_within(file, other);
+          })) {
+        fail(ErrorKind::mismatch,
+             "{} would be among the projections too. Name those by a quoted pattern.",
+             file.native());
+      }
+    }
     take_from(stack);
     const std::string& beside = kind == FrameKind::flat ? stack.record.flats : stack.record.darks;
     if (!beside.empty())

@@ -112,6 +112,11 @@ References make_references(std::vector<Run> flats, std::vector<Run> darks, const
   for (std::size_t k = 0; k < flats.size(); ++k) {
     read_run(flats[k], settings.flat_method, factors, references.flats[k].plane, "reading flats",
              *context);
+    if (is_filled(references.flats[k].plane.view(), Voxel{})) {
+      fail(ErrorKind::corrupt,
+           "{}: the flats at position {} are all zeros, as when they were never written.",
+           flats[k].name, position_of(flats[k]));
+    }
     subtract_dark(references, references.flats[k], settings.linear);
   }
   references.are_read = true;

@@ -75,6 +75,8 @@ void read_box(const Source& source, Reader& reader, const View& out, Worker& wor
 /// The planes along z that `frames` lists, which rise. Leading ones of -1 are never read.
 SourcePtr select_frames(SourcePtr source, std::vector<Index> frames);
 
+SourcePtr reversed_in_time(SourcePtr source);
+
 /// The same voxels with their axes in another order.
 SourcePtr permuted(SourcePtr source, const Order& order);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <span>
 
 #include "base/text.h"
@@ -94,6 +95,14 @@ std::optional<double> length_ratio(std::string_view from, std::string_view to) {
   const Unit* const b = find_unit(lengths, to);
   if (a == nullptr || b == nullptr) return std::nullopt;
   return a->factor / b->factor * std::pow(10.0, a->exponent - b->exponent);
+}
+
+std::optional<double> seconds_in(std::string_view unit) {
+  const std::map<std::string, double> seconds{
+      {"nanosecond", 1e-9}, {"microsecond", 1e-6}, {"millisecond", 1e-3}, {"second", 1},
+      {"minute", 60},       {"hour", 3600},        {"day", 86400}};
+  const auto found = seconds.find(time_unit(unit).value_or(""));
+  return found == seconds.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string_view unit_symbol(std::string_view name) {

@@ -1,5 +1,6 @@
 #include "zarr/codec_chain.h"
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 namespace voxmill::zarr {
@@ -54,6 +55,21 @@ void CodecChain::decode(ConstBytes stored, Bytes chunk, Scratch& scratch) const 
          stored.size(), chunk.size());
   }
   if (codecs_.empty()) std::ranges::copy(stored, chunk.begin());
+}
+
+std::string CodecChain::decode_unsized(std::string stored, Index guess) const {
+  for (std::size_t i = codecs_.size(); i-- > 0;) {
+    for (Index room = guess + 8 * std::ssize(stored) + kibibyte;; room *= 8) {
+      const Buffer out(room);
+      try {
+        stored = text_of(out.bytes().first(codecs_[i]->decode(bytes_of(stored), out.bytes())));
+        break;
+      } catch (const Error&) {
+        if (room > 256 * mebibyte) throw;
+      }
+    }
+  }
+  return stored;
 }
 
 }  // namespace voxmill::zarr

@@ -26,6 +26,8 @@ class CodecChain {
   ConstBytes encode(ConstBytes chunk, Scratch::Frame& frame) const;
   /// Throws unless `stored` gives exactly one chunk.
   void decode(ConstBytes stored, Bytes chunk, Scratch& scratch) const;
+  /// For codecs on bytes alone, and a chunk that may be about `guess` bytes or far more.
+  std::string decode_unsized(std::string stored, Index guess) const;
 
  private:
   std::vector<CodecPtr> codecs_;

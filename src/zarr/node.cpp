@@ -52,7 +52,7 @@ void refresh_v2_copies(const Store& store, const std::vector<std::string>& keys)
   if (!consolidated) return;
   Json& copies = consolidated->member("metadata");
   for (const std::string& key : keys) {
-    for (const std::string_view name : {".zarray", ".zattrs"}) {
+    for (const std::string_view name : {".zarray", ".zattrs", ".zgroup"}) {
       copies.erase(join_key(key, name));
       if (auto copy = read_object(store, key, name)) copies.member(join_key(key, name)) = *copy;
     }

@@ -297,8 +297,51 @@ def test_refusals_name_the_frame_or_the_file():
     assert "30 values for the 31 frames" in refusal("flatfield", "short.nx", "new.zarr")
 
 
-def test_frames_of_an_aborted_scan_are_not_zeros():
-    save_nxtomo("scan.nx", FRAMES[:25], USUAL, chunks=(1, 21, 37), maxshape=FRAMES.shape)
+def test_angles_are_not_taken_from_a_thermometer_or_a_motor_at_rest():
+    save_nxtomo("scan.nx", FRAMES, USUAL, angles=np.arange(17.0))
+    with h5py.File("scan.nx", "a") as file:
+        nexus_group(file, "entry/instrument/mono_theta", "NXpositioner")["value"] = np.full(31, 7.5)
+        file["entry/sample/temperature"] = np.linspace(20, 40, 31)
+        file["entry/sample/temperature"].attrs["units"] = "degC"
+    assert list(vm.open_scan("scan.nx").angles) == list(range(17))
+    with h5py.File("scan.nx", "a") as file:
+        del file["entry/sample/rotation_angle"]
+    assert vm.open_scan("scan.nx").angles is None
+    assert "first axis" in refusal("flatfield", "scan.nx", "out.zarr", "--axes", "yzx")
+
+
+def test_frames_that_are_named_directly_keep_their_keys_and_exposures():
+    keys = keys_of((DARK, 3), (FLAT, 4), (PROJECTION, 24))
+    times = np.where(keys == FLAT, 0.2, 0.1)
+    save_nxtomo("scan.nx", FRAMES, keys, detector={"count_time": times})
+    data = "silx://scan.nx?path=/entry/instrument/detector/data"
+    for flags in ([f"{data}&slice=3:7"], [data]):
+        result = flatfield(f"{data}&slice=7:", "--darks", data, "--flats", *flags)
+        assert_close(result, reference(FRAMES, keys, times))
+
+
+def test_flats_in_the_folder_of_the_projections_are_refused():
+    Path("scan").mkdir()
+    for name in ("p0", "p1", "ref"):
+        fabio.edfimage.EdfImage(FRAMES[3]).write(f"scan/{name}.edf")
+    assert "among the projections" in refusal(
+        "flatfield", "scan", "out.zarr", "--flats", "scan/ref.edf"
+    )
+
+
+def test_keys_that_were_never_written_are_not_projections():
+    save_nxtomo("scan.nx", FRAMES, USUAL)
+    with h5py.File("scan.nx", "a") as file:
+        del file["entry/instrument/detector/image_key"]
+        file.create_dataset("entry/instrument/detector/image_key", (31,), int, chunks=(5,))[:25] = (
+            USUAL[:25]
+        )
+    assert_close(flatfield("scan.nx"), reference(FRAMES[:25], USUAL[:25]))
+
+
+@pytest.mark.parametrize("filters", [{}, {"scaleoffset": 0}])
+def test_frames_of_an_aborted_scan_are_not_zeros(filters):
+    save_nxtomo("scan.nx", FRAMES[:25], USUAL, chunks=(1, 21, 37), maxshape=FRAMES.shape, **filters)
     with h5py.File("scan.nx", "a") as file:
         file["entry/instrument/detector/data"].resize(FRAMES.shape)
     assert "never written" in refusal("flatfield", "scan.nx", "out.zarr")

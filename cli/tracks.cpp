@@ -1,0 +1,153 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "console.h"
+#include "shared_flags.h"
+#include "values.h"
+
+namespace voxmill::cli {
+namespace {
+
+using Text = const std::string&;
+
+constexpr const char* graph_help =
+    "GEFF, TrackMate XML, a Cell Tracking Challenge folder, CSV or a submission table";
+
+struct Values {
+  std::string in;
+  std::string out;
+  std::string image;
+  TrackWriteOptions writing;
+  std::optional<std::int64_t> frames;
+  bool json = false;
+  bool require_tracks = false;
+  RunFlags running;
+};
+
+void add_output(Command& command, Values& values) {
+  TrackWriteOptions& writing = values.writing;
+  command.add_positional("IN", graph_help, values.in);
+  command.add_positional("OUT", "TrackMate if it ends in .xml, CSV if in .csv, and otherwise GEFF",
+                         values.out);
+  command.add(
+      "Output",
+      {
+          {"--format", "F", "geff, trackmate, ctc, csv or submission", store_in(writing.format)},
+          {"--zarr-format", "2|3", "Of GEFF (default: the input's, or 3). geff-java reads only 2",
+           [&](Text text) { writing.zarr_format = parse_count(text, 2); }},
+          {"--dataset", "NAME", "In a submission table that is read or written",
+           store_in(writing.dataset)},
+          {"--like", "IMAGE", "For ctc: the time-lapse whose shape the masks get",
+           [&](Text text) { writing.like = text; }},
+          {"--overwrite", "", "Replace an output that exists", set(writing.overwrite)},
+      });
+  values.running.add_for_tables(command);
+}
+
+Command count_command() {
+  const auto values = std::make_shared<Values>();
+  Command command{"tracks info",
+                  "Count the nodes, edges, divisions, tracklets and lineages of a graph",
+                  "voxmill tracks info embryo.geff"};
+  command.add_positional("GRAPH", graph_help, values->in);
+  command.add("Options",
+              {{"--json", "", "For programs", set(values->json)},
+               {"--dataset", "NAME", "Of a submission table", store_in(values->writing.dataset)}});
+  command.run = [values] {
+    const Description description = read_tracks(values->in, {values->writing.dataset}).describe();
+    warn(description.notes);
+    print(values->json ? description.json : description.text);
+  };
+  return command;
+}
+
+Command list_command() {
+  const auto values = std::make_shared<Values>();
+  Command command{"tracks list",
+                  "List the datasets of a folder: NAME.zarr, with NAME.geff beside it",
+                  "voxmill tracks list train"};
+  command.add_positional("DIR", "The folder", values->in);
+  command.add("Options",
+              {{"--require-tracks", "", "Only those with a graph", set(values->require_tracks)}});
+  command.run = [values] {
+    const std::vector<DatasetPaths> datasets = list_datasets(values->in, values->require_tracks);
+    if (datasets.empty()) say(values->in + " holds no dataset.");
+    for (const DatasetPaths& dataset : datasets) {
+      std::string image;
+      try {
+        const Volume volume = open(dataset.image);
+        image = fmt::format("{} {} {}", volume.axes(), fmt::join(volume.shape(), " x "),
+                            dtype_name(volume.dtype()));
+      } catch (const Error& error) {
+        say(error.what());
+        image = "unreadable";
+      }
+      print(
+          fmt::format("{}\t{}\t{}\n", one_line(dataset.name), image,
+                      dataset.tracks.empty() ? "no tracks" : one_line(dataset.tracks.filename())));
+    }
+  };
+  return command;
+}
+
+Command translate_command() {
+  const auto values = std::make_shared<Values>();
+  Command command{
+      "tracks convert",
+      "Write a graph in another format; or a folder of graphs as one submission table, and back",
+      "voxmill tracks convert session.xml embryo.geff"};
+  add_output(command, *values);
+  command.run = [values] {
+    values->running.watch([&](const RunOptions& run) {
+      const std::int64_t count = convert_tracks(values->in, values->out, values->writing, run);
+      values->running.conclude(
+          fmt::format("wrote {} {} to {}.", count, count == 1 ? "graph" : "graphs", values->out));
+    });
+  };
+  return command;
+}
+
+Command reverse_command() {
+  const auto values = std::make_shared<Values>();
+  Command command{"tracks reverse-time",
+                  "Turn a graph round in time, so that divisions become merges",
+                  "voxmill tracks reverse-time embryo.geff reversed.geff --image reversed.zarr"};
+  command.add(
+      "Options",
+      {{"--frames", "N", "Of the time-lapse (default: as many as the graph's own image has)",
+        [values = values.get()](Text text) { values->frames = parse_count(text, 1); }},
+       {"--image", "OUT.zarr", "Also write the dataset's image, reversed",
+        store_in(values->image)}});
+  add_output(command, *values);
+  command.run = [values] {
+    values->running.watch([&](const RunOptions& run) {
+      if (std::error_code error; std::filesystem::equivalent(values->in, values->out, error)) {
+        throw Error(ErrorKind::exists, values->out + ": it is the input. Choose another output.");
+      }
+      const Tracks reversed =
+          read_tracks(values->in, {values->writing.dataset}, run).reverse_time(values->frames);
+      std::optional<Volume> image;
+      if (!values->image.empty()) {
+        image = open(find_dataset(values->in).image).reverse_time();
+        if (values->frames && values->frames != image->shape()[0])
+          throw Error(ErrorKind::mismatch,
+                      fmt::format("{}: its image has {} frames.", values->in, image->shape()[0]));
+        image->write(values->image, {.overwrite = values->writing.overwrite, .dry_run = true});
+      }
+      warn(reversed.notes());
+      reversed.write(values->out, values->writing, run);
+      if (image) image->write(values->image, {.overwrite = values->writing.overwrite}, run);
+      values->running.conclude("wrote " + values->out + (image ? " and " + values->image : "") +
+                               ".");
+    });
+  };
+  return command;
+}
+
+}  // namespace
+
+std::vector<Command> tracks_commands() {
+  return {count_command(), list_command(), translate_command(), reverse_command()};
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,67 @@
+"""Feeds windows of cell-tracking datasets to PyTorch.
+
+python docs/train.py FOLDER [fork|spawn]
+"""
+
+import sys
+from typing import Any
+
+import torch
+import voxmill as vm
+
+FRAMES = 2
+
+
+class Windows(torch.utils.data.Dataset):
+    def __init__(self, folder: str) -> None:
+        self.movies = [
+            vm.open_dataset(
+                path, quantiles=(0.001, 0.999), downsample=(1, 4, 4), dtype="float16", threads=1
+            )
+            for path in vm.list_datasets(folder, require_tracks=True)
+        ]
+        self.starts = [
+            (i, t)
+            for i, movie in enumerate(self.movies)
+            for t in range(movie.shape[0] - FRAMES + 1)
+        ]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        movie, t = self.starts[index]
+        flips = "".join(axis for axis in "zyx" if torch.rand(()) < 0.5)
+        window = self.movies[movie].window(t, FRAMES, flip=flips, turns=int(torch.randint(4, ())))
+        return {
+            name: torch.from_numpy(getattr(window, name))
+            for name in ("image", "positions", "links")
+        }
+
+
+def main() -> None:
+    method = sys.argv[2] if len(sys.argv) > 2 else None
+    # Windows differ in their number of nodes, so a batch is a list.
+    loader = torch.utils.data.DataLoader(
+        Windows(sys.argv[1]),
+        2,
+        shuffle=True,
+        num_workers=4,
+        collate_fn=list,
+        multiprocessing_context=method,
+    )
+    for batch in loader:
+        for window in batch:
+            at_nodes = window["image"][tuple(window["positions"].round().long().T)]
+            print(
+                len(at_nodes),
+                "nodes",
+                len(window["links"]),
+                "links",
+                f"{at_nodes.min():.2f}",
+                "at the dimmest",
+            )
+
+
+if __name__ == "__main__":
+    main()

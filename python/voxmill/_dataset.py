@@ -1,0 +1,313 @@
+"""A time-lapse and its graph, loaded lazily and moved together."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _indexing, _voxmill
+from ._arrays import Array, dtype_name
+from ._columns import to_array
+from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, in_python_terms
+from ._frames import read_frames
+from ._open import open
+from ._options import (
+    Integers,
+    Pair,
+    PathLike,
+    Reals,
+    Resources,
+    check_resources,
+    fill,
+    listed,
+    path_name,
+    run_options,
+)
+from ._tracks import NapariTracks, Tracks, read_tracks, to_napari
+from ._volume import Volume
+from ._window import NodesByFrame, Window, augment
+
+_PICKLE_VERSION = 1
+_SMALL_FRAME = 2**20
+"""In voxels. Such a frame is read whole, so that windows with different crops share it."""
+
+
+def _spatial(volume: Volume, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(value for axis, value in zip(volume.axes, values) if axis in "zyx")
+
+
+class Dataset:
+    """A time-lapse with its tracks. Get one from `voxmill.open_dataset`.
+
+    It never changes, can be pickled, and works in forked and in spawned loader workers.
+    """
+
+    def __init__(self, path: str, options: dict[str, Any], resources: Resources) -> None:
+        """Not for users: call `voxmill.open_dataset`."""
+        self._paths = _voxmill.find_dataset(path, options["require_tracks"])
+        self._options = options
+        self._resources = resources
+        self._token = object()
+        self._original = open(self._paths.image, axes=options["axes"], **resources)
+        if "t" not in self._original.axes or not self._original.axes.endswith("yx"):
+            raise BadValueError(
+                f"{self._paths.image}: a dataset needs a time axis, y and x, but the image's "
+                f"axes are {self._original.axes}. To name them otherwise, pass axes='tzyx'."
+            )
+        self._outline = self._with_steps((0, 1))
+
+    def _with_steps(self, limits: Pair | None) -> Volume:
+        options, image = self._options, self._original
+        resamples = options["target_scale"] is not None
+        if options["reversed"]:
+            image = image._then("reverse_time")
+        if options["downsample"] is not None and not resamples:
+            image = image.stride(options["downsample"])  # first, to spare the others' work
+        if options["normalize"]:
+            image = image.normalize(
+                limits=limits, gamma=options["gamma"], ceiling=options["ceiling"]
+            )
+        if resamples:
+            image = image.resample(options["target_scale"], antialias=options["antialias"])
+        if options["downsample"] is not None and resamples:
+            image = image.stride(options["downsample"])
+        return image if options["dtype"] is None else image.astype(options["dtype"])
+
+    @property
+    def name(self) -> str:
+        """Without folder and ending."""
+        return self._paths.name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of `image`."""
+        return self._outline.shape
+
+    @property
+    def scale(self) -> tuple[float, ...]:
+        """The voxel size of `image`, in z, y and x."""
+        return _spatial(self._outline, self._outline.scale)
+
+    @property
+    def original_scale(self) -> tuple[float, ...]:
+        """That of the stored image."""
+        return _spatial(self._original, self._original.scale)
+
+    @property
+    def quantiles(self) -> dict[float, float]:
+        """The values that are stored with the image, by their quantile."""
+        return self._original._native.stored_quantiles()
+
+    @functools.cached_property
+    def image(self) -> Volume:
+        """Lazy. Unless its quantiles are stored, the first use reads the image once for them."""
+        if self._options["normalize"] and self._options["limits"] is None:
+            self._options["limits"] = self._original._native.limits(
+                self._options["quantiles"], run_options(self._resources)
+            )
+        return self._with_steps(self._options["limits"])
+
+    @functools.cached_property
+    def _stored_tracks(self) -> Tracks | None:
+        return (
+            None
+            if self._paths.tracks is None
+            else read_tracks(self._paths.tracks, **self._resources)
+        )
+
+    @functools.cached_property
+    def tracks(self) -> Tracks | None:
+        """In the voxels of `image`; None if there is no graph. The first use reads it."""
+        if self._stored_tracks is None:
+            return None
+        native = self._stored_tracks._native.moved_onto(
+            self._outline._native, self._original._native
+        )
+        for note in native.notes():
+            warnings.warn(f"{self._paths.tracks}: {in_python_terms(note)}", stacklevel=3)
+        return Tracks._of(
+            native.reverse_time(self.shape[0]) if self._options["reversed"] else native
+        )
+
+    def to_original(self, graph: Tracks) -> Tracks:
+        """Takes a graph from the voxels of `image` to the coordinates of the stored graph.
+
+        Without one, those are the stored image's voxels. Coordinates that were stored as integers
+        become integers again if all are whole.
+        """
+        if not isinstance(graph, Tracks):
+            raise BadTypeError(f"the graph must be a voxmill.Tracks, not {type(graph).__name__}.")
+        if self._options["reversed"]:
+            graph = graph.reverse_time(self.shape[0])
+        model = None if self._stored_tracks is None else self._stored_tracks._native
+        return Tracks._of(
+            graph._native.moved_back(self._outline._native, self._original._native, model)
+        )
+
+    def reverse_time(self) -> Dataset:
+        """With image and graph running backwards. Its `to_original` undoes that too."""
+        options = self._options | {"reversed": not self._options["reversed"]}
+        return Dataset(os.fspath(self._paths.image), options, self._resources)
+
+    def _positions(self, tracks: Tracks) -> Array:
+        """With the image's spatial axes, which a graph of planes may have one more or less of."""
+        given, count = to_array(tracks._native.positions()), len(self.scale)
+        positions = np.zeros((len(given), 1 + count))
+        shared = min(count, given.shape[1] - 1)
+        positions[:, 0] = given[:, 0]
+        positions[:, 1 + count - shared :] = given[:, given.shape[1] - shared :]
+        return positions
+
+    def napari_tracks(self) -> NapariTracks:
+        """As `Tracks.napari_tracks`, in the voxels of `image`."""
+        if self.tracks is None:
+            raise NotFoundError(f"{self._paths.image}: the dataset has no graph.")
+        return to_napari(self.tracks, self._positions(self.tracks))
+
+    @functools.cached_property
+    def _nodes(self) -> NodesByFrame:
+        tracks = self.tracks or Tracks(np.zeros(0, "int64"))
+        return NodesByFrame(
+            tracks.node_ids, self._positions(tracks), to_array(tracks._native.links())
+        )
+
+    def window(
+        self,
+        t: int,
+        frames: int = 2,
+        *,
+        crop: Mapping[str, slice] | None = None,
+        flip: str = "",
+        turns: int = 0,
+        **resources: Unpack[Resources],
+    ) -> Window:
+        """The frames from `t` on, with their nodes and the links among those.
+
+        Frames that the window before had are not decoded again.
+
+        Args:
+            t: The first frame.
+            frames: How many.
+            crop: By axis, as in `{"y": slice(0, 32)}`, in the voxels of `image`.
+            flip: The axes to flip after that, such as "zx".
+            turns: Quarter turns after that, as by `np.rot90` in y and x.
+            resources: See `Volume`.
+        """
+        times = range(operator.index(t), operator.index(t) + operator.index(frames))
+        if not 0 <= times.start < times.stop <= self.shape[0]:
+            raise BadIndexError(
+                f"{self.name} has {self.shape[0]} frames, and so no window of {frames} from {t}."
+            )
+        letters = self._outline.axes.lstrip("tc")
+        shape, crop = self.shape[-len(letters) :], crop or {}
+        if not (
+            isinstance(crop, Mapping) and all(isinstance(part, slice) for part in crop.values())
+        ):
+            raise BadTypeError(f"crop must be like {{'y': slice(0, 32)}}, not {crop!r}.")
+        if unknown := {*crop, *flip} - set(letters):
+            raise BadValueError(f"a window has the spatial axes {letters}, and no {unknown.pop()}.")
+        spans = [_indexing.span(crop.get(axis, slice(None)), n) for axis, n in zip(letters, shape)]
+        if not all(span and span.step == 1 for span in spans):
+            raise BadValueError(
+                f"the crop {crop} must hold some voxels of {shape}, without a step."
+            )
+
+        region = (..., *(slice(span.start, span.stop) for span in spans))
+        whole = self._outline.size <= _SMALL_FRAME * self.shape[0]
+        planes = read_frames(self._token, self.image, times, () if whole else region, resources)
+        ids, positions, links = self._nodes.select(times, spans, shape)
+        flips = [letters.index(axis) - len(letters) for axis in flip]
+        image = augment(
+            [plane[region] for plane in planes] if whole else planes,
+            positions,
+            flips,
+            operator.index(turns),
+        )
+        return Window(image, ids, positions, links)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        return _unpickle, (_PICKLE_VERSION, os.fspath(self._paths.image), self._options, resources)
+
+    def __repr__(self) -> str:
+        shape = " ".join(f"{axis}={n}" for axis, n in zip(self._outline.axes, self.shape))
+        tracks = "with tracks" if self._paths.tracks else "no tracks"
+        return f"<voxmill.Dataset {self.name}: {shape} {self._outline.dtype}, {tracks}>"
+
+
+def _unpickle(version: int, *parts: Any) -> Dataset:
+    """Stored pickles name this function, so it keeps its name and its place."""
+    if version > _PICKLE_VERSION:
+        raise BadValueError("this dataset was pickled by a later voxmill. Upgrade to read it.")
+    return Dataset(*parts)
+
+
+def open_dataset(
+    path: PathLike,
+    target_scale: Reals | Literal["isotropic"] | None = None,
+    normalize: bool = True,
+    quantiles: Pair = (0.0, 1.0),
+    gamma: float = 1.0,
+    downsample: Integers | None = None,
+    require_tracks: bool = False,
+    *,
+    dtype: DTypeLike | None = None,
+    ceiling: float | None = 4.0,
+    antialias: bool = True,
+    axes: str | None = None,
+    **resources: Unpack[Resources],
+) -> Dataset:
+    """Opens NAME.zarr with NAME.geff, if that is there. Only the image's metadata is read.
+
+    Args:
+        path: Either of the two, or NAME.
+        target_scale: The voxel size to resample to, in z, y and x; or "isotropic".
+        normalize: Whether to map the values at `quantiles` to 0 and 1, before resampling.
+        quantiles: Those that are stored with the image are taken as they are.
+        gamma: The power of the normalised values.
+        downsample: Keeps every nth voxel in z, y and x, after resampling.
+        require_tracks: Whether a missing graph is an error.
+        dtype: Of `image`, such as "float16". By default float32 if it is normalised.
+        ceiling: Of the normalised values.
+        antialias: Whether shrinking widens the kernel. Without it, resampling is always PyTorch's.
+        axes: In place of the image's, as for `voxmill.open`.
+        resources: Defaults for all that the dataset computes; see `Volume`.
+    """
+    fill(_voxmill.NormalizeOptions(), quantiles=listed(quantiles))
+    if not 0 <= listed(quantiles)[0] <= listed(quantiles)[1] <= 1:
+        raise BadValueError(f"the quantiles must be from 0 to 1, the lower first; not {quantiles}.")
+    options = {
+        "target_scale": target_scale if isinstance(target_scale, str) else listed(target_scale),
+        "normalize": normalize,
+        "quantiles": listed(quantiles),
+        "limits": None,
+        "gamma": gamma,
+        "ceiling": ceiling,
+        "downsample": listed(downsample),
+        "require_tracks": bool(require_tracks),
+        "dtype": None if dtype is None else dtype_name(dtype),
+        "antialias": antialias,
+        "axes": axes,
+        "reversed": False,
+    }
+    return Dataset(os.path.join(os.getcwd(), path_name(path)), options, check_resources(resources))
+
+
+def list_datasets(folder: PathLike, require_tracks: bool = False) -> list[Path]:
+    """The images of a folder's datasets, NAME.zarr, in natural order. None is opened.
+
+    Args:
+        folder: Its subfolders are not searched.
+        require_tracks: Whether to leave out those without NAME.geff.
+    """
+    return [
+        paths.image for paths in _voxmill.list_datasets(path_name(folder), bool(require_tracks))
+    ]

@@ -1,0 +1,216 @@
+"""Graphs of tracks."""
+
+from __future__ import annotations
+
+import functools
+import json
+import operator
+import warnings
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _voxmill
+from ._arrays import Array
+from ._columns import from_property, to_array, to_column, to_property
+from ._errors import BadTypeError, BadValueError, in_python_terms
+from ._options import PathLike, Resources, fill, path_name, run_options
+
+_PICKLE_VERSION = 1
+
+NapariTracks = tuple[NDArray[np.float64], dict[int, list[int]]]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise BadTypeError(f"metadata must be what JSON can hold, not {type(value).__name__}.")
+
+
+def _axis(axis: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    if not isinstance(axis, str):
+        return axis
+    return {"name": axis, "type": "time" if axis.lower() in ("t", "time", "frame") else "space"}
+
+
+class Tracks:
+    """A graph of detections, as columns in memory. It never changes, and its arrays are read-only.
+
+    A property has a row for each node or edge. One with missing values is a masked array, and one
+    of variable length is an array of objects, which are arrays.
+
+    Args:
+        node_ids: Unique integers.
+        edges: Pairs of ids, from the earlier node to the later.
+        node_props: Arrays by name, which are copied. In a list, None is a missing value.
+        edge_props: Likewise.
+        axes: Names of node properties, or GEFF's entries such as `{"name": "x", "type": "space",
+            "scale": 0.4}`. By default, those of t, z, y and x that there are.
+        metadata: Further keys of GEFF's metadata, such as "sphere" or "extra".
+    """
+
+    def __init__(
+        self,
+        node_ids: Any,
+        edges: Any = (),
+        node_props: Mapping[str, Any] | None = None,
+        edge_props: Mapping[str, Any] | None = None,
+        *,
+        axes: Sequence[str | Mapping[str, Any]] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        stated = dict(metadata or {})
+        if axes is not None:
+            stated["axes"] = [_axis(axis) for axis in axes]
+        ids = to_column(node_ids)
+        if isinstance(edges, list | tuple) and ids.dtype == "uint64":
+            edges = np.array(edges, "uint64")  # which NumPy might make floats
+        nodes, links = (
+            [to_property(str(name), values) for name, values in (props or {}).items()]
+            for props in (node_props, edge_props)
+        )
+        self._native = _voxmill.Tracks(
+            ids, to_column(edges), nodes, links, json.dumps(stated, default=_plain)
+        )
+
+    @classmethod
+    def _of(cls, native: _voxmill.Tracks) -> Tracks:
+        tracks = cls.__new__(cls)
+        tracks._native = native
+        return tracks
+
+    @property
+    def node_ids(self) -> NDArray[np.integer[Any]]:
+        """One for each node."""
+        return to_array(self._native.node_ids())
+
+    @property
+    def edges(self) -> NDArray[np.integer[Any]]:
+        """The ids of a source and a target in each row."""
+        return to_array(self._native.edges())
+
+    @functools.cached_property
+    def node_props(self) -> Mapping[str, Array]:
+        """By name."""
+        return MappingProxyType({p.name: from_property(p) for p in self._native.node_props()})
+
+    @functools.cached_property
+    def edge_props(self) -> Mapping[str, Array]:
+        """By name."""
+        return MappingProxyType({p.name: from_property(p) for p in self._native.edge_props()})
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """A copy of GEFF's, in the current version: "axes", "directed", "extra", ..."""
+        metadata: dict[str, Any] = json.loads(self._native.metadata())
+        return metadata
+
+    def tracklets(self) -> NDArray[np.int64]:
+        """Each node's tracklet, from 1.
+
+        An edge continues one exactly when its source has one successor and its target one
+        predecessor.
+        """
+        return to_array(self._native.tracklets())
+
+    def lineages(self) -> NDArray[np.int64]:
+        """Each node's weakly connected component, from 1."""
+        return to_array(self._native.lineages())
+
+    def napari_tracks(self) -> NapariTracks:
+        """For `viewer.add_tracks(data, graph=graph)`: rows of [tracklet, frame, (z), y, x] in the
+        stored coordinates, and each tracklet's parents."""
+        return to_napari(self, to_array(self._native.positions()))
+
+    def reverse_time(self, frames: int | None = None) -> Tracks:
+        """Frame t becomes frames - 1 - t, and each edge turns round.
+
+        Args:
+            frames: Of the time-lapse. By default, as many as the graph's own image has.
+        """
+        return Tracks._of(
+            self._native.reverse_time(None if frames is None else operator.index(frames))
+        )
+
+    def write(
+        self,
+        path: PathLike,
+        format: Literal["geff", "trackmate", "ctc", "csv", "submission"] | None = None,
+        *,
+        zarr_format: Literal[2, 3] | None = None,
+        dataset: str | None = None,
+        like: PathLike | None = None,
+        overwrite: bool = False,
+        **resources: Unpack[Resources],
+    ) -> None:
+        """Writes the graph. The output appears whole or not at all.
+
+        Args:
+            path: Used as it is; no ending is added.
+            format: By default TrackMate for .xml, CSV for .csv, and otherwise GEFF.
+            zarr_format: By default that of the group written into, or that read from, or 3.
+            dataset: Its name in a submission table.
+            like: For "ctc", the time-lapse whose shape the masks get.
+            overwrite: Whether to replace a graph that exists. What lies beside it stays.
+            resources: See `Volume`.
+        """
+        options = fill(
+            _voxmill.TrackWriteOptions(),
+            format=format,
+            zarr_format=zarr_format,
+            dataset=dataset,
+            like=like,
+            overwrite=overwrite,
+        )
+        self._native.write(path_name(path), options, run_options(resources))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = (
+            self.node_ids,
+            self.edges,
+            dict(self.node_props),
+            dict(self.edge_props),
+            self.metadata,
+        )
+        return _unpickle, (_PICKLE_VERSION, *parts)
+
+    def __repr__(self) -> str:
+        names = ", ".join(prop.name for prop in self._native.node_props())
+        return f"<voxmill.Tracks {len(self.node_ids)} nodes, {len(self.edges)} edges; {names}>"
+
+
+def _unpickle(version: int, *parts: Any) -> Tracks:
+    """Stored pickles name this function, so it keeps its name and its place."""
+    if version > _PICKLE_VERSION:
+        raise BadValueError("this graph was pickled by a later voxmill. Upgrade to read it.")
+    return Tracks(*parts[:4], metadata={"axes": None} | parts[4])
+
+
+def to_napari(tracks: Tracks, positions: Array) -> NapariTracks:
+    labels = tracks.tracklets()
+    rows = np.column_stack([labels, positions])
+    graph: dict[int, list[int]] = {}
+    pairs = labels[to_array(tracks._native.links())]
+    for parent, child in pairs[pairs[:, 0] != pairs[:, 1]].tolist():
+        graph.setdefault(child, []).append(parent)
+    return rows[np.lexsort((rows[:, 1], rows[:, 0]))], graph
+
+
+def read_tracks(
+    path: PathLike, dataset: str | None = None, **resources: Unpack[Resources]
+) -> Tracks:
+    """Reads a graph into memory, and checks its ids and edges.
+
+    Args:
+        path: GEFF of any version, TrackMate XML, a Cell Tracking Challenge folder, CSV or a
+            submission table.
+        dataset: Which one, of a submission table that has several.
+        resources: See `Volume`.
+    """
+    native = _voxmill.read_tracks(path_name(path), dataset or "", run_options(resources))
+    for note in native.notes():
+        warnings.warn(in_python_terms(note), stacklevel=2)
+    return Tracks._of(native)

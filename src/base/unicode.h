@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace voxmill {
+
+// What is no character becomes "?".
+std::u32string to_utf32(std::string_view utf8);
+std::string to_utf8(std::u32string_view text);
+
+/// The text of a file as UTF-8: by its byte-order mark, or as UTF-8 if it is that, or else as
+/// Windows-1252, which spreadsheets write.
+std::string decode_text(std::string_view bytes);
+
+}  // namespace voxmill

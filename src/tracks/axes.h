@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tracks/graph.h"
+#include "volume/info.h"
+
+namespace voxmill::tracks {
+
+/// A node property that is a coordinate. World = stored * scale + offset.
+struct GraphAxis {
+  const Property* property = nullptr;
+  std::optional<std::size_t> entry;  ///< In `axes`.
+  std::optional<double> scale;
+  double offset = 0;
+  std::string unit;        ///< Of the stored values.
+  std::string world_unit;  ///< That, unless another is stated.
+};
+
+/// Which are t, z, y and x. They point into the graph.
+using GraphAxes = std::array<std::optional<GraphAxis>, rank>;
+
+/// By type, display hints and name; spatial axes that none of those explains are z, y, x in their
+/// order. A graph without axes has the properties of those four names.
+GraphAxes find_axes(const Graph& graph);
+
+/// The properties that count frames beside a time axis that is in seconds or the like.
+std::vector<const Property*> frame_counters(const Graph& graph);
+
+/// Of each node. `clock` is the time axis of its image, if that is known. Throws if there is no
+/// time.
+std::vector<double> frames_of(const Graph& graph, const Axis* clock = nullptr);
+/// Throws, naming the node, unless each is a whole number from 0 on.
+void require_whole_frames(const Graph& graph, std::span<const double> frames);
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,145 @@
+#include "base/error.h"
+#include "tracks/formats.h"
+#include "tracks/geff_versions.h"
+#include "tracks/zarr_columns.h"
+
+namespace voxmill::tracks {
+namespace {
+
+class GeffReader {
+ public:
+  GeffReader(const Path& folder, Graph& graph)
+      : store_(open_folder_store(folder)), columns_(store_), graph_(graph) {}
+
+  void read(const Json& metadata, Context& context) {
+    graph_.ids = required("nodes/ids");
+    node_at("nodes");
+    node_at("edges");
+    graph_.edges = store_->list("edges").empty() ? Column{} : required("edges/ids");
+    graph_.node_props = properties("nodes", metadata["node_props_metadata"]);
+    graph_.edge_props = properties("edges", metadata["edge_props_metadata"]);
+    columns_.run(context);
+  }
+
+ private:
+  std::optional<zarr::Node> node_at(const std::string& key) {
+    auto node = zarr::read_node(*store_, key);
+    if (node && node->attributes != Json(Json::Object{})) graph_.attributes[key] = node->attributes;
+    return node;
+  }
+
+  std::optional<Column> optional(const std::string& key) {
+    auto node = node_at(key);
+    return node ? std::optional(columns_.add(key, std::move(*node))) : std::nullopt;
+  }
+
+  Column required(const std::string& key) {
+    auto column = optional(key);
+    if (!column) fail(ErrorKind::corrupt, "the array {} is missing.", key);
+    return std::move(*column);
+  }
+
+  /// In the order of the metadata, and then by name.
+  std::vector<Property> properties(const std::string& owner, const Json& stated) {
+    const std::string group =
+        owner + (store_->list(owner + "/props").empty() ? "/attrs" : "/props");
+    node_at(group);
+    std::vector<std::string> names;
+    for (const auto& [name, entry] : stated.is_object() ? stated.object("") : Json::Object()) {
+      // Some writers describe the properties that an empty graph would have.
+      if (is_member_name(name) && (rows_of(owner == "nodes" ? graph_.ids : graph_.edges) > 0 ||
+                                   !store_->list(join_key(group, name)).empty()))
+        names.push_back(name);
+    }
+    std::vector<std::string> found = store_->list(group);
+    std::ranges::sort(found);
+    for (const std::string& name : found) {
+      if (stated[name].is_null() && !store_->list(join_key(group, name)).empty() &&
+          !name.ends_with(".ipynb_checkpoints"))
+        names.push_back(name);
+    }
+    std::vector<Property> result;
+    for (const std::string& name : names) {
+      const std::string key = join_key(group, name);
+      node_at(key);
+      result.push_back(
+          {name, required(key + "/values"), optional(key + "/missing"), optional(key + "/data")});
+      if (stated[name]["varlength"].is_true() && !result.back().data)
+        fail(ErrorKind::corrupt, "the array {}/data is missing.", key);
+    }
+    return result;
+  }
+
+  StorePtr store_;
+  ColumnReader columns_;
+  Graph& graph_;
+};
+
+}  // namespace
+
+bool is_geff(const Path& folder) {
+  const auto node =
+      is_folder(folder) ? zarr::read_node(*open_folder_store(folder), "") : std::nullopt;
+  return node && !node->is_array &&
+         (!node->attributes["geff"].is_null() || !node->attributes["geff_version"].is_null());
+}
+
+Graph read_geff(const Path& folder, Context& context) {
+  zarr::Node group = zarr::read_node(*open_folder_store(folder), "").value_or(zarr::Node{});
+  Graph graph{.metadata = take_geff_metadata(group.attributes),
+              .origin = folder,
+              .format = "geff",
+              .zarr_format = group.format};
+  // An image in the same group is not copied with the graph.
+  for (const std::string_view key : {"ome", "multiscales", "omero", "image_statistics"})
+    group.attributes.erase(key);
+  graph.attributes[""] = group.attributes;
+  GeffReader(folder, graph).read(graph.metadata, context);
+  upgrade(graph);
+  complete(graph);
+  for (const std::string& name : list_folder(folder)) {
+    if (std::error_code error; !is_symlink(folder / name, error) && is_geff(folder / name)) {
+      graph.nested.emplace_back(name,
+                                naming(name, [&] { return read_geff(folder / name, context); }));
+    }
+  }
+  return graph;
+}
+
+void write_geff(const Graph& graph, const Path& folder, int zarr_format, Context& context) {
+  const StorePtr store = open_folder_store(folder);
+  const auto attributes_of = [&](const std::string& key) {
+    const auto found = graph.attributes.find(key);
+    return found == graph.attributes.end() ? Json(Json::Object{}) : found->second;
+  };
+  ColumnWriter columns(store, zarr_format);
+  const auto add_group = [&](const std::string& key) {
+    zarr::write_node(*store, key, zarr::make_group(zarr_format, attributes_of(key)));
+  };
+  const auto add_array = [&](const std::string& key, const Column& column) {
+    columns.add(key, column, attributes_of(key));
+  };
+  const auto add_all = [&](const std::string& owner, const Column& ids,
+                           const std::vector<Property>& properties) {
+    add_group(owner);
+    add_group(owner + "/props");
+    add_array(owner + "/ids", ids);
+    for (const Property& property : properties) {
+      const std::string key = owner + "/props/" + property.name;
+      add_group(key);
+      add_array(key + "/values", property.values);
+      if (property.missing) add_array(key + "/missing", *property.missing);
+      if (property.data) add_array(key + "/data", *property.data);
+    }
+  };
+  add_all("nodes", graph.ids, graph.node_props);
+  add_all("edges", graph.edges, graph.edge_props);
+  columns.run(context);
+  for (const auto& [name, inner] : graph.nested)
+    write_geff(inner, folder / name, zarr_format, context);
+  Json attributes = attributes_of("");
+  attributes.member("geff") = graph.metadata;
+  zarr::write_node(*store, "", zarr::make_group(zarr_format, attributes));
+}
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/csv.h"
+#include "base/file.h"
+#include "tracks/column.h"
+
+namespace voxmill::tracks {
+
+/// A CSV file as people save it: in any usual encoding, with commas, semicolons, tabs or bars, with
+/// decimal commas, and with titles above its header. Errors name the line.
+class Table {
+ public:
+  /// The header is the first row for which `is_header` holds.
+  Table(const Path& path, const std::function<bool(const Table&)>& is_header,
+        std::string_view expected);
+
+  Index rows() const { return std::ssize(lines_); }
+  Index line(Index row) const { return lines_[row]; }
+  const std::vector<std::string>& names() const { return names_; }
+  /// The column with the first of these names that is there. Letter case, punctuation and a unit in
+  /// brackets do not count.
+  std::optional<std::size_t> find(std::initializer_list<std::string_view> wanted) const;
+  /// What stands in brackets after a column's name.
+  std::string unit(std::size_t column) const;
+
+  const CsvCell& cell(Index row, std::size_t column) const {
+    return cells_[row * names_.size() + column];
+  }
+  bool is_blank(Index row, std::size_t column) const;
+  /// As C reads it. Throws if it is no number.
+  std::string number(Index row, std::size_t column) const;
+  /// Of an id, or of each of several. Those above 2^63 come back with their bits.
+  Index id(Index row, std::size_t column, std::string_view text) const;
+  Index id(Index row, std::size_t column) const { return id(row, column, cell(row, column).text); }
+  /// Numbers if all cells are, and otherwise text. Quotes make text, unless column `plain` has them
+  /// too.
+  Property property(std::string name, std::size_t column, std::size_t plain) const;
+
+  [[noreturn]] void refuse(Index row, std::size_t column, std::string_view cause) const;
+
+ private:
+  bool find_header(std::string_view text, const std::function<bool(const Table&)>& is_header);
+  std::optional<std::string> as_number(Index row, std::size_t column) const;
+
+  std::vector<std::string> names_;
+  std::vector<CsvCell> cells_;
+  std::vector<Index> lines_;
+  char separator_ = ',';
+  /// Whether some number surely has that as its decimal mark.
+  bool decimal_commas_ = false;
+  bool decimal_points_ = false;
+};
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,240 @@
+#include <pugixml.hpp>
+#include <set>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/unicode.h"
+#include "tracks/axes.h"
+#include "tracks/formats.h"
+#include "tracks/trackmate.h"
+#include "volume/units.h"
+
+namespace voxmill::tracks {
+namespace {
+
+std::string to_xml(const pugi::xml_node& node) {
+  std::ostringstream out;
+  node.print(out, "  ");
+  return out.str();
+}
+
+Json attributes_of(const pugi::xml_node& node) {
+  Json json = Json::Object{};
+  for (const pugi::xml_attribute& attribute : node.attributes())
+    json.member(attribute.name()) = attribute.value();
+  return json;
+}
+
+class XmlReader {
+ public:
+  explicit XmlReader(const Path& path)
+      : text_(decode_text(File::open(path).read_start(File::open(path).size()))) {
+    const pugi::xml_parse_result parsed =
+        document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!parsed)
+      fail(ErrorKind::corrupt, "line {}: the XML is broken: {}.", line_at(parsed.offset),
+           parsed.description());
+    model_ = document_.child("TrackMate").child("Model");
+    if (!model_)
+      fail(ErrorKind::unsupported,
+           "this XML has no TrackMate model. In TrackMate, save the whole session, not an export "
+           "of tracks.");
+  }
+
+  Graph read() {
+    read_spots();
+    read_tracks();
+    const pugi::xml_node declared = model_.child("FeatureDeclarations");
+    graph_.node_props =
+        finish(spots_, std::ssize(ids_), declared.child("SpotFeatures"), "node_props_metadata");
+    graph_.edge_props = finish(edges_, std::ssize(ends_) / 2, declared.child("EdgeFeatures"),
+                               "edge_props_metadata");
+    if (!points_.empty()) add_outlines();
+    graph_.ids = column_of(ids_);
+    graph_.edges = column_of(ends_);
+    graph_.edges.shape = {std::ssize(ends_) / 2, 2};
+    for (const auto& [axis, name] : trackmate_axes) {
+      const std::string unit = unit_of(axis == axis_t ? "TIME" : "POSITION");
+      Json entry = make_axis(name, axis == axis_t ? "time" : "space", unit);
+      // A scale says that these are world coordinates, and not voxels.
+      if (axis != axis_t && length_unit(unit)) entry.member("scale") = 1.0;
+      if (graph_.node_prop(name) != nullptr || ids_.empty())
+        graph_.metadata.member("axes").push_back(std::move(entry));
+    }
+    if (graph_.node_prop("RADIUS") != nullptr) graph_.metadata.member("sphere") = "RADIUS";
+    kept_.member("version") = model_.parent().attribute("version").value();
+    kept_.member("declarations") = to_xml(declared);
+    kept_.member("image") = attributes_of(model_.parent().child("Settings").child("ImageData"));
+    for (const pugi::xml_node& other : model_.parent().children()) {
+      if (other != model_) kept_.member("sections").push_back(to_xml(other));
+    }
+    graph_.metadata.member("extra").member("trackmate") = kept_;
+    complete(graph_);
+    return std::move(graph_);
+  }
+
+ private:
+  using Builders = std::map<std::string, PropertyBuilder>;
+
+  Index line_at(std::ptrdiff_t offset) const {
+    return 1 + std::ranges::count(
+                   std::string_view(text_).substr(0, std::max<std::ptrdiff_t>(offset, 0)), '\n');
+  }
+
+  Index integer(const pugi::xml_node& node, const char* name) const {
+    const auto value = to_integer(trim(node.attribute(name).value()));
+    if (!value)
+      fail(ErrorKind::corrupt, "line {}: the {} has no whole number as its {}.",
+           line_at(node.offset_debug()), node.name(), name);
+    return *value;
+  }
+
+  static void set(Builders& builders, const std::string& name, Index row, std::string_view value) {
+    builders.try_emplace(name, name)
+        .first->second.set(row, std::string(name == "name" ? value : trim(value)));
+  }
+
+  void read_spots() {
+    for (const pugi::xml_node& frame : model_.child("AllSpots").children("SpotsInFrame")) {
+      for (const pugi::xml_node& spot : frame.children("Spot")) {
+        const Index row = std::ssize(ids_);
+        rows_[ids_.emplace_back(integer(spot, "ID"))] = row;
+        frames_.push_back(integer(frame, "frame"));
+        for (const pugi::xml_attribute& attribute : spot.attributes()) {
+          const std::string name = attribute.name();
+          if (name.starts_with("POSITION_") && !to_real(trim(attribute.value()))) {
+            fail(ErrorKind::corrupt, "line {}: the {} of spot {} is '{}', which is no number.",
+                 line_at(spot.offset_debug()), name, ids_[row], attribute.value());
+          }
+          if (name != "ID" && name != "ROI_N_POINTS") set(spots_, name, row, attribute.value());
+        }
+        set(spots_, "FRAME", row, fmt::to_string(frames_[row]));
+        const Index start = std::ssize(points_);
+        std::istringstream words(spot.child_value());
+        for (std::string word; words >> word;)
+          points_.push_back(to_real(word).value_or(std::numeric_limits<double>::quiet_NaN()));
+        if (std::ssize(points_) - start !=
+            (spot.attribute("ROI_N_POINTS").empty() ? 0 : 2 * integer(spot, "ROI_N_POINTS"))) {
+          fail(ErrorKind::corrupt,
+               "line {}: the outline of spot {} does not have its ROI_N_POINTS.",
+               line_at(spot.offset_debug()), ids_[row]);
+        }
+        extents_.insert(extents_.end(), {start, (std::ssize(points_) - start) / 2, 2});
+      }
+    }
+  }
+
+  void read_tracks() {
+    std::map<Index, Index> track_of;
+    std::set<Index> shown;
+    for (const pugi::xml_node& entry : model_.child("FilteredTracks").children("TrackID"))
+      shown.insert(integer(entry, "TRACK_ID"));
+    for (const pugi::xml_node& track : model_.child("AllTracks").children("Track")) {
+      const Index id = integer(track, "TRACK_ID");
+      Json features = attributes_of(track);
+      kept_.member("track_names").member(fmt::to_string(id)) = features["name"];
+      for (const std::string_view key : {"name", "TRACK_ID"}) features.erase(key);
+      kept_.member("track_features").member(fmt::to_string(id)) = std::move(features);
+      if (!shown.contains(id) && !model_.child("FilteredTracks").empty())
+        kept_.member("hidden_tracks").push_back(id);
+      for (const pugi::xml_node& edge : track.children("Edge")) {
+        std::array ends{integer(edge, "SPOT_SOURCE_ID"), integer(edge, "SPOT_TARGET_ID")};
+        for (const Index end : ends) {
+          if (!rows_.contains(end))
+            fail(ErrorKind::corrupt,
+                 "line {}: the edge from {} to {} dangles: there is no spot {}.",
+                 line_at(edge.offset_debug()), ends[0], ends[1], end);
+          track_of[rows_[end]] = id;
+        }
+        if (frames_[rows_[ends[0]]] > frames_[rows_[ends[1]]])
+          std::swap(ends[0], ends[1]);  // TrackMate's have no direction
+        for (const pugi::xml_attribute& attribute : edge.attributes()) {
+          const std::string name = attribute.name();
+          if (name != "SPOT_SOURCE_ID" && name != "SPOT_TARGET_ID")
+            set(edges_, name, std::ssize(ends_) / 2, attribute.value());
+        }
+        ends_.insert(ends_.end(), ends.begin(), ends.end());
+      }
+    }
+    spots_.erase("TRACK_ID");
+    for (const auto& [row, id] : track_of) set(spots_, "TRACK_ID", row, fmt::to_string(id));
+    if (const Index hidden = std::ssize(kept_["hidden_tracks"].items()); hidden > 0) {
+      graph_.notes.push_back(fmt::format("the graph includes {} that TrackMate's filters hide.",
+                                         counted(hidden, "track")));
+    }
+  }
+
+  std::string unit_of(std::string_view dimension) const {
+    const std::string space = model_.attribute("spatialunits").value();
+    const std::string time = model_.attribute("timeunits").value();
+    if (dimension == "POSITION" || dimension == "LENGTH")
+      return space == "pixels" ? "pixel" : length_unit(space).value_or(space);
+    if (dimension == "TIME") return time == "frames" ? "frame" : time_unit(time).value_or(time);
+    return {};
+  }
+
+  std::vector<Property> finish(const Builders& builders, Index rows,
+                               const pugi::xml_node& declarations, std::string_view key) {
+    std::vector<Property> properties;
+    for (const auto& [name, builder] : builders) {
+      const pugi::xml_node declared = declarations.find_child_by_attribute("feature", name.c_str());
+      const bool reals = name.starts_with("POSITION_") ||
+                         (!declared.empty() && !declared.attribute("isint").as_bool());
+      properties.push_back(name == "name" ? builder.text(rows)
+                                          : builder.numbers_or_text(rows, reals));
+      Json& about = graph_.metadata.member(key).member(name);
+      if (!declared.empty()) about.member("name") = declared.attribute("name").value();
+      if (const std::string unit = unit_of(declared.attribute("dimension").value()); !unit.empty())
+        about.member("unit") = unit;
+    }
+    return properties;
+  }
+
+  void add_outlines() {
+    Property outlines{trackmate_outline, column_of(extents_),
+                      make_column(DType::boolean, {std::ssize(ids_)}), column_of(points_)};
+    outlines.values.shape = {std::ssize(ids_), 3};
+    for (std::size_t row = 0; row < ids_.size() && outlines.missing; ++row)
+      bytes_of(*outlines.missing)[row] = static_cast<std::byte>(extents_[3 * row + 1] == 0);
+    graph_.node_props.push_back(std::move(outlines));
+  }
+
+  std::string text_;
+  pugi::xml_document document_;
+  pugi::xml_node model_;
+  Graph graph_{.format = "trackmate"};
+  Json kept_;
+  Builders spots_;
+  Builders edges_;
+  std::vector<Index> ids_;
+  std::vector<Index> frames_;
+  std::map<Index, Index> rows_;
+  std::vector<Index> ends_;
+  std::vector<double> points_;
+  std::vector<Index> extents_;
+};
+
+}  // namespace
+
+Graph read_trackmate(const Path& path) {
+  return XmlReader(path).read();
+}
+
+std::optional<Info> trackmate_image(const Graph& graph) {
+  const Json& image = graph.metadata["extra"]["trackmate"]["image"];
+  const auto x = find_axes(graph).at(axis_x);
+  Info info{.has_voxel_size = true};
+  for (const auto& [axis, count, step] : {std::tuple(axis_t, "nframes", "timeinterval"),
+                                          {axis_z, "nslices", "voxeldepth"},
+                                          {axis_y, "height", "pixelheight"},
+                                          {axis_x, "width", "pixelwidth"}}) {
+    info.shape.at(axis) = to_integer(image[count].string_or("")).value_or(0);
+    const double scale = to_real(image[step].string_or("")).value_or(0);
+    if (info.shape.at(axis) < 1 || !x) return std::nullopt;
+    info.axes.at(axis) = {axis != axis_z || info.shape.at(axis) > 1, scale > 0 ? scale : 1, 0,
+                          axis == axis_t ? "" : length_unit(x->world_unit).value_or("")};
+  }
+  return info;
+}
+
+}  // namespace voxmill::tracks

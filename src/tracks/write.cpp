@@ -1,0 +1,190 @@
+#include "base/error.h"
+#include "formats/open.h"
+#include "store/staging.h"
+#include "tracks/files.h"
+#include "tracks/formats.h"
+#include "tracks/geff_versions.h"
+#include "zarr/node.h"
+
+namespace voxmill::tracks {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string choose_format(const Path& path, const TrackWriteOptions& options, bool several) {
+  constexpr std::array<std::string_view, 5> known{"geff", "trackmate", "ctc", "csv", "submission"};
+  const std::string ending = to_lower(path.extension().native());
+  std::string format = options.format;
+  if (format.empty())
+    format = ending == ".xml"   ? "trackmate"
+             : ending != ".csv" ? "geff"
+             : several          ? "submission"
+                                : "csv";
+  if (std::ranges::count(known, format) == 0)
+    fail(ErrorKind::invalid_argument, "the format must be one of {}; not '{}'.",
+         fmt::join(known, ", "), format);
+  if (options.zarr_format != 0 &&
+      ((options.zarr_format != 2 && options.zarr_format != 3) || format != "geff")) {
+    fail(ErrorKind::invalid_argument, "the Zarr format is 2 or 3, and applies to GEFF alone.");
+  }
+  if (several && format != "submission" && (format != "geff" || ending == ".geff")) {
+    fail(ErrorKind::mismatch,
+         "there are several graphs, which go to a submission table or to a folder of GEFFs. To "
+         "take one, pass --dataset.");
+  }
+  return format;
+}
+
+/// Only what is of the kind that would replace it may be overwritten.
+void check_target(const Path& path, std::string_view format, bool several, bool overwrite) {
+  if (!is_present(path) ||
+      (is_folder(path) && list_folder(path).empty() && (format == "geff" || format == "ctc")))
+    return;
+  if (!overwrite) fail(ErrorKind::exists, "it exists already. Pass --overwrite to replace it.");
+  bool same_kind = is_file(path);
+  if (format == "geff" || format == "ctc") {
+    const auto belongs = [&](const std::string& name) {
+      return format == "geff"
+                 ? is_geff(path / name)
+                 : name == "res_track.txt" || (name.starts_with("mask") && name.ends_with(".tif"));
+    };
+    same_kind = format == "geff" && !several ? is_geff(path)
+                                             : is_folder(path) && !is_geff(path) &&
+                                                   std::ranges::all_of(list_folder(path), belongs);
+  }
+  if (!same_kind)
+    fail(ErrorKind::exists,
+         "it is or holds something else, so it is not replaced. Remove it yourself, or choose "
+         "another output.");
+}
+
+/// The keys of all arrays and groups below a graph's `nodes` and `edges`.
+void list_members(const Path& root, const std::string& key, std::vector<std::string>& keys) {
+  const auto node =
+      is_folder(root / key) ? zarr::read_node(*open_folder_store(root), key) : std::nullopt;
+  if (!node) return;
+  keys.push_back(key);
+  for (const std::string& name :
+       node->is_array ? std::vector<std::string>() : list_folder(root / key))
+    list_members(root, join_key(key, name), keys);
+}
+
+/// What shares the old graph's group, such as its image, goes into the new one by hard links.
+void keep_neighbours(const Path& old, const Path& fresh) {
+  const zarr::Node before = zarr::read_node(*open_folder_store(old), "").value_or(zarr::Node{});
+  zarr::Node after = zarr::read_node(*open_folder_store(fresh), "").value_or(zarr::Node{});
+  for (const std::string& name : list_folder(old)) {
+    if (name == "nodes" || name == "edges" || zarr::is_metadata_name(name) ||
+        is_present(fresh / name))
+      continue;
+    if (before.format != after.format && is_folder(old / name)) {
+      fail(ErrorKind::mismatch, "it also holds {}, so it must stay in Zarr format {}.", name,
+           before.format);
+    }
+    std::error_code error;
+    constexpr auto all = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
+    fs::copy(old / name, fresh / name, all | fs::copy_options::create_hard_links, error);
+    if (error) fs::copy(old / name, fresh / name, all | fs::copy_options::skip_existing, error);
+    if (error) fail_system((old / name).native(), "keep it", error.value());
+  }
+  Json attributes = before.attributes;
+  take_geff_metadata(attributes);
+  for (const auto& [key, value] : after.attributes.object("")) attributes.member(key) = value;
+  after.attributes = std::move(attributes);
+  zarr::write_node(*open_folder_store(fresh), "", after);
+}
+
+int choose_zarr_format(const Graph& graph, const Path& path, int given) {
+  const std::vector<zarr::Ancestor> above = zarr::ancestors_of(path);
+  if (!above.empty() && given != 0 && given != above[0].node.format) {
+    fail(ErrorKind::mismatch, "the group that it lies in has Zarr format {}, so it cannot have {}.",
+         above[0].node.format, given);
+  }
+  if (!above.empty()) return above[0].node.format;
+  if (given != 0) return given;
+  if (const auto old =
+          is_folder(path) ? zarr::read_node(*open_folder_store(path), "") : std::nullopt)
+    return old->format;
+  return graph.zarr_format != 0 ? graph.zarr_format : 3;
+}
+
+/// Makes "NAME.zarr" above a new graph a group, and keeps consolidated metadata true.
+void settle_among_groups(const Path& path, std::vector<std::string> keys) {
+  const auto node = zarr::read_node(*open_folder_store(path), "");
+  const StorePtr parent = open_folder_store(parent_folder(path));
+  if (!node) return;
+  if (parent_folder(path).extension() == ".zarr" && !zarr::read_node(*parent, ""))
+    zarr::write_node(*parent, "", zarr::make_group(node->format, Json::Object{}));
+  if (zarr::ancestors_of(path).empty()) return;
+  for (const char* const key : {"nodes", "edges"}) list_members(path, key, keys);
+  zarr::update_node(path, *node, keys);
+}
+
+}  // namespace
+
+void note_dropped(const Graph& graph, const std::function<bool(const Property&)>& kept,
+                  std::string_view format, const Context& context) {
+  std::vector<std::string> names;
+  for (const auto* properties : {&graph.node_props, &graph.edge_props}) {
+    for (const Property& property : *properties) {
+      if (!kept(property)) names.push_back(property.name);
+    }
+  }
+  if (!names.empty())
+    context.note(fmt::format("{} cannot hold these properties, which are left out: {}.", format,
+                             fmt::join(names, ", ")));
+}
+
+void write_graphs(const std::function<const Graph*()>& next, bool several, const Path& path,
+                  const TrackWriteOptions& options, Context& context) {
+  if (path.empty()) fail(ErrorKind::invalid_argument, "the output's name is empty.");
+  Path target = without_trailing_slash(path);
+  if (std::error_code error;
+      exists(target, error) &&
+      (is_symlink(target, error) || target.filename() == "." || target.filename() == ".."))
+    target = canonical(target);
+  const std::string name = target.native();
+  const std::string format = naming(name, [&] { return choose_format(target, options, several); });
+  naming(name, [&] { check_target(target, format, several, options.overwrite); });
+  Staging staging(name + ".partial", Json::Object{{"task", "tracks"}});
+  const Path staged = staging.content();
+  std::string table;
+  Index next_row = 0;
+  std::vector<std::string> old_keys;
+  while (const Graph* const graph = next()) {
+    naming(name, [&] {
+      if (format == "geff" && several) {
+        write_geff(*graph, staged / (graph->name + ".geff"),
+                   options.zarr_format != 0 ? options.zarr_format : 3, context);
+      } else if (format == "geff") {
+        write_geff(*graph, staged, choose_zarr_format(*graph, target, options.zarr_format),
+                   context);
+        if (is_geff(target)) keep_neighbours(target, staged);
+        for (const char* const key : {"nodes", "edges"}) list_members(target, key, old_keys);
+      } else if (format == "trackmate") {
+        write_trackmate(*graph, staged, context);
+      } else if (format == "ctc") {
+        write_ctc(
+            *graph,
+            options.like.empty() ? own_image(*graph) : open_time_lapse(options.like).volume.info(),
+            staged, context);
+      } else if (format == "csv") {
+        write_csv(*graph, staged, context);
+      } else {
+        Graph named = *graph;
+        if (!options.dataset.empty() && !several) named.name = options.dataset;
+        if (named.name.empty())
+          fail(ErrorKind::invalid_argument,
+               "a submission table needs the name of the dataset. Pass --dataset.");
+        add_to_submission(table, next_row, named, context);
+      }
+    });
+  }
+  if (format == "submission") write_text(staged, table);
+  sync_tree(staged);
+  staging.publish(staged, target);
+  if (format == "geff" && !several) settle_among_groups(target, old_keys);
+  context.release_notes();
+}
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,129 @@
+#include "zarr/strings.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/unicode.h"
+#include "zarr/array.h"
+#include "zarr/codec_list.h"
+
+namespace voxmill::zarr {
+namespace {
+
+struct StringType {
+  bool is_text = true;
+  Index bytes = 0;  ///< Of each; 0 if they vary.
+  bool swapped = false;
+};
+
+std::optional<StringType> string_type(const Node& array) {
+  const Json& type = array.document[array.format == 3 ? "data_type" : "dtype"];
+  const std::string name = type.string_or(type["name"].string_or(""));
+  if (name == "string") return StringType{};
+  if (name == "variable_length_bytes" || name == "bytes") return StringType{false};
+  if (name == "fixed_length_utf32" || name == "null_terminated_bytes") {
+    return StringType{
+        name == "fixed_length_utf32",
+        std::max<Index>(type["configuration"]["length_bytes"].integer("length_bytes"), 1)};
+  }
+  if (name == "|O") {
+    const Json::Array& filters = array.document["filters"].items();
+    const std::string filter = filters.empty() ? "" : filters[0]["id"].string_or("");
+    return filter == "vlen-utf8" || filter == "vlen-bytes"
+               ? std::optional(StringType{filter == "vlen-utf8"})
+               : std::nullopt;
+  }
+  const auto length = name.size() > 2 && (name[1] == 'U' || name[1] == 'S')
+                          ? to_integer(name.substr(2))
+                          : std::nullopt;
+  if (!length) return std::nullopt;
+  return StringType{name[1] == 'U',
+                    std::clamp<Index>(*length, 1, gibibyte) * (name[1] == 'U' ? 4 : 1),
+                    name[0] == '>'};
+}
+
+/// The array with one byte in place of each string, and with only the codecs that work on bytes.
+Array as_bytes(const StorePtr& store, const std::string& key, Node node, StringType& type) {
+  Json& document = node.document;
+  const bool v3 = node.format == 3;
+  document.member(v3 ? "data_type" : "dtype") = "uint8";
+  document.member("fill_value") = 0;
+  Json::Array kept;
+  for (const Json& codec : document[v3 ? "codecs" : "filters"].items()) {
+    const std::string name = v3 ? codec_name(codec) : codec["id"].string_or("");
+    if (name == "sharding_indexed" || name == "transpose")
+      fail(ErrorKind::unsupported, "{}: strings with the codec {} are not read.", store->name(key),
+           name);
+    if (name == "bytes") type.swapped = codec["configuration"]["endian"] == Json("big");
+    if (name != "bytes" && !name.starts_with("vlen-")) kept.push_back(codec);
+  }
+  document.member(v3 ? "codecs" : "filters") = kept;
+  if (document["order"] == Json("F") && document["shape"].items().size() > 1)
+    fail(ErrorKind::unsupported, "{}: strings in F order are not read.", store->name(key));
+  return parse_array(store, key, std::move(node));
+}
+
+std::vector<std::string> split_chunk(std::string bytes, const StringType& type, Index count) {
+  if (type.swapped && type.is_text) swap_bytes(std::as_writable_bytes(std::span(bytes)), 4);
+  std::string_view rest = bytes;
+  const auto take = [&](Index size) {
+    if (size > std::ssize(rest)) fail_decoding("string", "it ends too soon");
+    return std::exchange(rest, rest.substr(size)).substr(0, size);
+  };
+  const auto length = [&] { return Index{load<std::uint32_t>(bytes_of(take(4)).data())}; };
+  if (type.bytes == 0 && length() != count)
+    fail_decoding("string", "it holds another number of them");
+  std::vector<std::string> values;
+  for (Index i = 0; i < count; ++i) {
+    std::string& value = values.emplace_back(take(type.bytes > 0 ? type.bytes : length()));
+    if (type.bytes == 0) continue;
+    if (type.is_text) {
+      std::u32string wide(value.size() / 4, 0);
+      std::memcpy(wide.data(), value.data(), 4 * wide.size());
+      value = to_utf8(wide);
+    }
+    value.resize(value.find_last_not_of('\0') + 1);
+  }
+  return values;
+}
+
+}  // namespace
+
+bool holds_strings(const Node& array) {
+  return string_type(array).has_value();
+}
+
+Strings read_strings(const StorePtr& store, const std::string& key, Node array) {
+  StringType type = string_type(array).value_or(StringType{});
+  const std::string fill = type.is_text ? array.document["fill_value"].string_or("") : "";
+  const Array bytes = as_bytes(store, key, std::move(array), type);
+  const Box all = Box::of(bytes.shape);
+  Strings strings{bytes.own(bytes.shape), std::vector<std::string>(all.size(), fill), type.is_text,
+                  type.bytes / (type.is_text ? 4 : 1)};
+  const Grid chunks{bytes.chunk};
+  for_each_position(chunks.cells(all), [&](const Shape& index) {
+    const auto stored = store->get_text(bytes.file_key(index));
+    if (!stored) return;
+    const Box chunk = chunks.box(index);
+    std::vector<std::string> values = naming(store->name(bytes.file_key(index)), [&] {
+      return split_chunk(bytes.codecs.decode_unsized(*stored, chunk.size() * (type.bytes + 16)),
+                         type, chunk.size());
+    });
+    for_each_position(intersect(chunk, all), [&](const Shape& at) {
+      strings.values[all.offset(at)] = std::move(values[chunk.offset(at)]);
+    });
+  });
+  return strings;
+}
+
+void make_strings(Node& array, bool is_text, Index width) {
+  array.document.member("fill_value") = "";
+  if (array.format == 2) {
+    array.document.member("dtype") = fmt::format("{}{}", is_text ? "<U" : "|S", width);
+    return;
+  }
+  array.document.member("data_type") =
+      Json::Object{{"name", is_text ? "fixed_length_utf32" : "null_terminated_bytes"},
+                   {"configuration", Json::Object{{"length_bytes", width * (is_text ? 4 : 1)}}}};
+}
+
+}  // namespace voxmill::zarr
