@@ -62,7 +62,9 @@ struct Stack {
         all.input_box(Box::of(all.info().shape)).with(axis_z, {lead, info.shape[axis_z]});
     Shape steps = ones;
     for (const int axis : {axis_y, axis_x})
-      steps[axis] = std::max<Index>(all.input_range(axis, {0, 2}).size() - 1, 1);
+      steps[axis] = all.info().shape[axis] > 1
+                        ? all.input_range(axis, {1, 2}).begin - box.begin[axis]
+                        : box.extent(axis);
     return box == Box::of(info.shape) && steps == ones ? chain
                                                        : chain.then(make_slice(info, box, steps));
   }

@@ -14,9 +14,31 @@ std::string key_of(std::string_view name) {
   return key;
 }
 
+/// Without marks between thousands, where they can be nothing else: 1,234.5, 1.234.567, 1 234.
+std::string ungrouped(std::string text) {
+  for (const std::string_view mark : {",", ".", " ", "'", "\u00A0", "\u202F"}) {
+    const std::size_t first = text.find_first_not_of("+-0123456789");
+    if (first == 0 || first > 4) break;
+    std::string digits = text.substr(0, first);
+    std::string_view rest = std::string_view(text).substr(first);
+    int groups = 0;
+    for (; rest.starts_with(mark) && std::min(rest.find_first_not_of("0123456789", mark.size()),
+                                              rest.size()) == mark.size() + 3;
+         ++groups) {
+      digits += rest.substr(mark.size(), 3);
+      rest.remove_prefix(mark.size() + 3);
+    }
+    const bool decimals =
+        !rest.empty() && (rest[0] == ',' || rest[0] == '.') && !rest.starts_with(mark);
+    if (groups > 0 && (decimals || (rest.empty() && (groups > 1 || (mark != "," && mark != ".")))))
+      return digits + std::string(rest);
+  }
+  return text;
+}
+
 /// With its comma as a point, and with the signs that C knows.
 std::string plain_form(std::string_view cell) {
-  std::string text(trim(cell));
+  std::string text = ungrouped(std::string(trim(cell)));
   if (text.starts_with("\u2212")) text.replace(0, 3, "-");
   if (text.starts_with('+')) text.erase(0, 1);
   std::ranges::replace(text, ',', '.');
@@ -41,10 +63,12 @@ Table::Table(const Path& path, const std::function<bool(const Table&)>& is_heade
     fail(ErrorKind::unsupported, "this is a workbook or an archive. Save the table as CSV.");
   if (!find_header(text, is_header)) fail(ErrorKind::unsupported, "{}", expected);
   for (const CsvCell& own : cells_) {
-    const std::size_t mark = own.text.find_first_of(",.");
+    const std::size_t mark = own.text.find_last_of(",.");
     const bool known =
         mark == std::string::npos || (own.text[mark] == ',' ? decimal_commas_ : decimal_points_);
-    if (known || !to_real(plain_form(own.text)) || could_be_grouped(plain_form(own.text))) continue;
+    if (known || plain_form(own.text).find('.') == std::string::npos ||
+        !to_real(plain_form(own.text)) || could_be_grouped(plain_form(own.text)))
+      continue;
     (own.text[mark] == ',' ? decimal_commas_ : decimal_points_) = true;
   }
 }

@@ -15,7 +15,9 @@ namespace {
 std::string to_xml(const pugi::xml_node& node) {
   std::ostringstream out;
   node.print(out, "  ");
-  return out.str();
+  std::string text = out.str();
+  std::erase(text, '\r');  // as XML's parsers would
+  return text;
 }
 
 Json attributes_of(const pugi::xml_node& node) {

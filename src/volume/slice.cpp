@@ -3,6 +3,8 @@
 namespace voxmill {
 namespace {
 
+constexpr Index short_step = 8;
+
 void keep_channels(Info& info, Range range, Index step, Index channels) {
   const auto pick = [&](const auto& all) {
     std::decay_t<decltype(all)> kept;
@@ -48,10 +50,14 @@ class Slice final : public Step {
 
   Range input_range(int axis, Range output) const override {
     const Index begin = box_.begin[axis] + output.begin * steps_[axis];
-    return {begin, begin + input_extent(axis, output.size())};
+    // With the last few voxels of rows and planes too, a whole chunk can be decoded in its place.
+    if (axis >= axis_y && output.end == info().shape[axis] && steps_[axis] <= short_step)
+      return {begin, box_.end[axis]};
+    return {begin, begin + (output.size() - 1) * steps_[axis] + 1};
   }
 
   Index input_extent(int axis, Index output) const override {
+    if (axis >= axis_y && steps_[axis] <= short_step) return output * steps_[axis];
     return (output - 1) * steps_[axis] + 1;
   }
 

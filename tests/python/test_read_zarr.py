@@ -2,10 +2,13 @@ import json
 from pathlib import Path
 
 import numcodecs
+import numpy as np
 import pytest
 import tensorstore as ts
 import voxmill as vm
-from support import FLOATS, INTEGERS, assert_same, info, noise, run, save_zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from support import FLOATS, INTEGERS, assert_same, info, noise, run, save_zarr, shapes
 from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 import zarr
@@ -132,3 +135,20 @@ def test_axes_in_another_order_are_brought_into_order():
     volume = noise((4, 6, 8, 3))
     save_zarr("a.zarr", volume, chunks=(3, 3, 3, 2))
     assert_same(vm.open("a.zarr", axes="xyzc")[...], volume.transpose())
+
+
+@given(
+    shapes(40, 300),
+    st.sampled_from(["uint8", "uint16", "float32", "int64", "complex128"]),
+    st.sampled_from([0, 256, 1000]),
+    st.booleans(),
+)
+def test_blosc_with_zstd_over_shuffled_bits(shape, dtype, block, shrinks):
+    array = noise(shape, dtype)
+    array = (np.abs(array) % 3).astype(dtype) if shrinks else array
+    array[: len(array) // 2] = 1
+    codec = zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle", blocksize=block)
+    for chunks in (shape, (8, 128)):
+        assert_same(
+            vm.open(save_zarr("a.zarr", array, chunks=chunks, compressors=codec))[...], array
+        )

@@ -171,7 +171,13 @@ def test_csv_keeps_values_and_text():
     assert (rows[0]["name"], rows[3]["parent_id"], rows[1]["y"]) == ("'=cmd()", "7 9", "5.5")
 
 
-CLEAN = "id,parent_id,t,z,y,x\n1000,,0,1,4.0,2.0\n7,1000,1,1,5.5,2.25\n52,7,3,2,3.0,7.0\n53,7,3,2,8.0,1.0\n9,-1,1,0,1.0,9.0\n"
+CLEAN = """id,parent_id,t,z,y,x
+1000,,0,1,4.0,2.0
+7,1000,1,1,5.5,2.25
+52,7,3,2,3.0,7.0
+53,7,3,2,8.0,1.0
+9,-1,1,0,1.0,9.0
+"""
 
 
 @pytest.mark.parametrize(
@@ -191,9 +197,18 @@ def test_csv_as_people_save_it(saved):
     assert_same_graph(vm.read_tracks("a.csv"), small())
 
 
+@pytest.mark.parametrize("number", ["1,234.5", "1.234,5", "1\u00a0234,5", "1'234.5", "+1234,5"])
+def test_thousands_that_are_not_ambiguous(number):
+    Path("a.csv").write_text(f"t;y;x;area\n0;0;{number};{number}\n")
+    with pytest.warns(UserWarning, match="no edges"):
+        props = vm.read_tracks("a.csv").node_props
+    assert props["x"] == props["area"] == 1234.5
+
+
 def test_csv_of_tracks():
     Path("a.csv").write_text(
-        "track_id,parent_track_id,frame,y,x,speed (um/s)\n2,1,2,0,0,1\n1,-1,1,0,0,2\n1,-1,0,0,0,3\n3,1,2,1,1,4\n"
+        "track_id,parent_track_id,frame,y,x,speed (um/s)\n"
+        "2,1,2,0,0,1\n1,-1,1,0,0,2\n1,-1,0,0,0,3\n3,1,2,1,1,4\n"
     )
     graph = vm.read_tracks("a.csv")
     assert edge_set(graph) == {(3, 2), (2, 1), (2, 4)}
