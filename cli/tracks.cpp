@@ -37,7 +37,7 @@ void add_output(Command& command, Values& values) {
            [&](Text text) { writing.zarr_format = parse_count(text, 2); }},
           {"--dataset", "NAME", "In a submission table that is read or written",
            store_in(writing.dataset)},
-          {"--like", "IMAGE", "For ctc: the time-lapse whose shape the masks get",
+          {"--like", "IMAGE", "For ctc and submission: the time-lapse whose voxels count",
            [&](Text text) { writing.like = text; }},
           {"--overwrite", "", "Replace an output that exists", set(writing.overwrite)},
       });
@@ -107,6 +107,25 @@ Command translate_command() {
   return command;
 }
 
+void check_outputs(const Values& values) {
+  namespace fs = std::filesystem;
+  const auto lies_in = [](const fs::path& path, const fs::path& folder) {
+    const fs::path relative = fs::weakly_canonical(fs::absolute(path))
+                                  .lexically_relative(fs::weakly_canonical(fs::absolute(folder)));
+    return !relative.empty() && *relative.begin() != "..";
+  };
+  const fs::path in =
+      fs::path(values.in).has_filename() ? values.in : fs::path(values.in).parent_path().native();
+  const bool is_image = in.extension() == ".zarr";
+  for (const fs::path& input :
+       {in, is_image ? fs::path(in).replace_extension(".geff") : fs::path(in) += ".geff"}) {
+    if (fs::exists(values.out) && lies_in(values.out, input))
+      throw Error(ErrorKind::exists, values.out + ": it is the input. Choose another output.");
+  }
+  if (!values.image.empty() && lies_in(values.out, values.image))
+    throw Error(ErrorKind::invalid_argument, "the graph must lie beside the image, not in it.");
+}
+
 Command reverse_command() {
   const auto values = std::make_shared<Values>();
   Command command{"tracks reverse-time",
@@ -121,9 +140,7 @@ Command reverse_command() {
   add_output(command, *values);
   command.run = [values] {
     values->running.watch([&](const RunOptions& run) {
-      if (std::error_code error; std::filesystem::equivalent(values->in, values->out, error)) {
-        throw Error(ErrorKind::exists, values->out + ": it is the input. Choose another output.");
-      }
+      check_outputs(*values);
       const Tracks reversed =
           read_tracks(values->in, {values->writing.dataset}, run).reverse_time(values->frames);
       std::optional<Volume> image;

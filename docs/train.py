@@ -52,15 +52,11 @@ def main() -> None:
     )
     for batch in loader:
         for window in batch:
-            at_nodes = window["image"][tuple(window["positions"].round().long().T)]
-            print(
-                len(at_nodes),
-                "nodes",
-                len(window["links"]),
-                "links",
-                f"{at_nodes.min():.2f}",
-                "at the dimmest",
-            )
+            image, positions = window["image"], window["positions"]
+            # Under a stride, a node near the edge can lie beyond the last voxel that is kept.
+            nearest = positions.round().long().clamp(min=0).minimum(torch.tensor(image.shape) - 1)
+            brightness = image[tuple(nearest.T)].mean()
+            print(f"{len(positions)} nodes, {len(window['links'])} links, mean {brightness:.1f}")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ struct TrackWriteOptions {
   std::string format;
   int zarr_format = 0;  ///< 2 or 3. Default: that of the group written into, or the input's, or 3.
   std::string dataset;  ///< In a submission table. Default: the input's name.
-  /// For ctc, the time-lapse whose frames the masks are like. Default: the graph's own, if it has
+  /// For ctc and submission, the time-lapse whose voxels count. Default: the graph's own, if it has
   /// one.
   std::filesystem::path like;
   bool overwrite = false;

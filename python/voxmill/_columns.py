@@ -89,6 +89,8 @@ def _from_rows(name: str, rows: list[Any], ragged: bool) -> _voxmill.Property:
 
 def to_property(name: str, values: Any) -> _voxmill.Property:
     mask = None
+    if hasattr(values, "isna") and not isinstance(values.dtype, np.dtype):  # pandas' own types
+        values = [None if gone else value for value, gone in zip(values, values.isna())]
     if isinstance(values, np.ma.MaskedArray):
         flags = np.ma.getmaskarray(values)
         mask, values = flags.any(axis=tuple(range(1, flags.ndim))), values.data

@@ -87,6 +87,11 @@ class Dataset:
         return self._paths.name
 
     @property
+    def path(self) -> Path:
+        """Of the image."""
+        return self._paths.image
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of `image`."""
         return self._outline.shape
@@ -185,7 +190,7 @@ class Dataset:
         frames: int = 2,
         *,
         crop: Mapping[str, slice] | None = None,
-        flip: str = "",
+        flip: str | None = None,
         turns: int = 0,
         **resources: Unpack[Resources],
     ) -> Window:
@@ -207,7 +212,7 @@ class Dataset:
                 f"{self.name} has {self.shape[0]} frames, and so no window of {frames} from {t}."
             )
         letters = self._outline.axes.lstrip("tc")
-        shape, crop = self.shape[-len(letters) :], crop or {}
+        shape, crop, flip = self.shape[-len(letters) :], crop or {}, flip or ""
         if not (
             isinstance(crop, Mapping) and all(isinstance(part, slice) for part in crop.values())
         ):
@@ -220,7 +225,7 @@ class Dataset:
                 f"the crop {crop} must hold some voxels of {shape}, without a step."
             )
 
-        region = (..., *(slice(span.start, span.stop) for span in spans))
+        region: tuple[Any, ...] = (..., *(slice(span.start, span.stop) for span in spans))
         whole = self._outline.size <= _SMALL_FRAME * self.shape[0]
         planes = read_frames(self._token, self.image, times, () if whole else region, resources)
         ids, positions, links = self._nodes.select(times, spans, shape)
@@ -284,6 +289,8 @@ def open_dataset(
     fill(_voxmill.NormalizeOptions(), quantiles=listed(quantiles))
     if not 0 <= listed(quantiles)[0] <= listed(quantiles)[1] <= 1:
         raise BadValueError(f"the quantiles must be from 0 to 1, the lower first; not {quantiles}.")
+    if gamma != 1 and not normalize:
+        raise BadValueError("gamma applies to normalised values, but normalize is False.")
     options = {
         "target_scale": target_scale if isinstance(target_scale, str) else listed(target_scale),
         "normalize": normalize,

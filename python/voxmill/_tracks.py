@@ -48,7 +48,7 @@ class Tracks:
         node_props: Arrays by name, which are copied. In a list, None is a missing value.
         edge_props: Likewise.
         axes: Names of node properties, or GEFF's entries such as `{"name": "x", "type": "space",
-            "scale": 0.4}`. By default, those of t, z, y and x that there are.
+            "scale": 0.4}`. By default, those of t or frame, z, y and x that there are.
         metadata: Further keys of GEFF's metadata, such as "sphere" or "extra".
     """
 
@@ -67,9 +67,16 @@ class Tracks:
             stated["axes"] = [_axis(axis) for axis in axes]
         ids = to_column(node_ids)
         if isinstance(edges, list | tuple) and ids.dtype == "uint64":
-            edges = np.array(edges, "uint64")  # which NumPy might make floats
+            # NumPy would make floats of large and small integers together.
+            whole = all(
+                isinstance(end, int | np.integer) and end >= 0 for pair in edges for end in pair
+            )
+            edges = np.array(edges, "uint64") if whole else edges
         nodes, links = (
-            [to_property(str(name), values) for name, values in (props or {}).items()]
+            [
+                to_property(str(name), values)
+                for name, values in ({} if props is None else props).items()
+            ]
             for props in (node_props, edge_props)
         )
         self._native = _voxmill.Tracks(
@@ -153,7 +160,7 @@ class Tracks:
             format: By default TrackMate for .xml, CSV for .csv, and otherwise GEFF.
             zarr_format: By default that of the group written into, or that read from, or 3.
             dataset: Its name in a submission table.
-            like: For "ctc", the time-lapse whose shape the masks get.
+            like: For "ctc" and "submission", the time-lapse whose voxels count.
             overwrite: Whether to replace a graph that exists. What lies beside it stays.
             resources: See `Volume`.
         """

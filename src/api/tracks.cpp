@@ -187,12 +187,18 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
           ? tracks::list_graphs(input)
           : std::vector<Path>();
   if (!options.dataset.empty() && paths.size() > 1) paths = {input / (options.dataset + ".geff")};
+  const bool from_folder = !paths.empty() && options.dataset.empty();
   if (paths.empty()) paths = {input};
   std::vector<tracks::Graph> graphs = tracks::read_graphs(paths[0], options.dataset, context);
   if (is_present(output) && is_within(graphs[0].origin, output)) {
     fail(ErrorKind::exists, "{}: it is the input, or holds it. Choose another output.",
          output.native());
   }
+  // A trial on one dataset gives the same kind of output as the run on all.
+  const std::string ending = to_lower(output.extension().native());
+  const bool to_table = from_folder && options.format.empty() && ending == ".csv";
+  const bool to_folder = graphs[0].format == "submission" && options.dataset.empty() &&
+                         ending.empty() && (options.format.empty() || options.format == "geff");
   std::size_t taken = 0;
   const auto next = [&]() -> const tracks::Graph* {
     const std::size_t i = taken++;
@@ -202,7 +208,8 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
     for (const std::string& note : graph.notes) context.note(note);
     return &graph;
   };
-  tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1, output, options, context);
+  tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1 || to_table || to_folder, output,
+                       options, context);
   return static_cast<std::int64_t>(taken) - 1;
 }
 

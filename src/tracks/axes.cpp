@@ -48,7 +48,9 @@ GraphAxes find_axes(const Graph& graph) {
   GraphAxes axes;
   const Json::Array& entries = graph.metadata["axes"].items();
   for (int axis = 0; axis < rank && entries.empty(); ++axis) {
-    const Property* const property = graph.node_prop(axis_names.substr(axis, 1));
+    const Property* property = graph.node_prop(axis_names.substr(axis, 1));
+    if (property == nullptr) property = graph.node_prop(std::string(1, "TCZYX"[axis]));
+    if (property == nullptr && axis == axis_t) property = graph.node_prop("frame");
     if (axis != axis_c && property != nullptr && is_scalar_number(*property))
       axes.at(axis) = {property};
   }
@@ -87,19 +89,24 @@ std::vector<const Property*> frame_counters(const Graph& graph) {
   return counters;
 }
 
+bool needs_clock(const Graph& graph) {
+  const auto time = find_axes(graph).at(axis_t);
+  return time && seconds_in(time->unit) && time->scale.value_or(1) == 1 &&
+         !is_integer(time->property->values.dtype) && frame_counters(graph).empty();
+}
+
 std::vector<double> frames_of(const Graph& graph, const Axis* clock) {
   const auto time = find_axes(graph).at(axis_t);
   if (!time && graph.node_count() == 0) return {};
   if (!time) fail(ErrorKind::mismatch, "the graph has no time axis.");
-  std::vector<double> frames = reals_of(time->property->values);
   const auto seconds = seconds_in(time->unit);
-  const bool counts = !seconds || (time->scale && time->scale != 1);
-  if (const auto counters = frame_counters(graph);
-      !counters.empty() && (!counts || !is_integer(time->property->values.dtype)))
+  const auto counters = frame_counters(graph);
+  if (!counters.empty() && (seconds || !is_integer(time->property->values.dtype)))
     return reals_of(counters[0]->values);
-  // Whole numbers are frames whatever their unit says, as coordinates without a scale are voxels.
+  std::vector<double> frames = reals_of(time->property->values);
+  if (clock == nullptr && graph.clock) clock = &*graph.clock;
   const auto tick = clock != nullptr ? seconds_in(clock->unit) : std::nullopt;
-  if (counts || !seconds || !tick || is_integer(time->property->values.dtype)) return frames;
+  if (!seconds || !tick || !needs_clock(graph)) return frames;
   for (double& frame : frames) {
     frame = ((frame + time->offset) * *seconds / *tick - clock->translation) / clock->scale;
     if (std::abs(frame - std::round(frame)) < 1e-3) frame = std::round(frame);

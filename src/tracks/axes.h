@@ -25,6 +25,10 @@ GraphAxes find_axes(const Graph& graph);
 /// The properties that count frames beside a time axis that is in seconds or the like.
 std::vector<const Property*> frame_counters(const Graph& graph);
 
+/// Whether time is in seconds or the like, and nothing in the graph tells the frames. Integers are
+/// frames whatever their unit says, as coordinates without a scale are voxels.
+bool needs_clock(const Graph& graph);
+
 /// Of each node. `clock` is the time axis of its image, if that is known. Throws if there is no
 /// time.
 std::vector<double> frames_of(const Graph& graph, const Axis* clock = nullptr);

@@ -81,11 +81,12 @@ class Gatherer {
     if (large_) result.ids.dtype = result.edges.dtype = DType::uint64;
     for (std::size_t k = 0; k < values_.size(); ++k) {
       const auto& [name, column] = coordinates_[k];
-      result.node_props.push_back(values_[k].numbers_or_text(std::ssize(ids_)));
       const auto unit =
           name == "t" ? time_unit(table_.unit(column)) : length_unit(table_.unit(column));
       Json axis = make_axis(name, name == "t" ? "time" : "space", unit.value_or(""));
-      if (unit && name != "t") axis.member("scale") = 1.0;  // world coordinates, and not voxels
+      result.node_props.push_back(values_[k].numbers_or_text(std::ssize(ids_), unit.has_value()));
+      if ((unit || Table::key_of(table_.names()[column]).starts_with("position")) && name != "t")
+        axis.member("scale") = 1.0;  // world coordinates, and not voxels
       result.metadata.member("axes").push_back(std::move(axis));
     }
     return result;
@@ -108,6 +109,9 @@ class Gatherer {
 /// Those that a cell lists between spaces or bars. 0 and -1 mean none, unless they are ids.
 std::vector<Index> parents_in(const Table& table, Index row, std::size_t column,
                               const std::function<bool(Index)>& exists) {
+  if (table.is_cut_off(row, column))
+    fail(ErrorKind::corrupt, "line {}: it ends before its {}. For none, leave that field empty.",
+         table.line(row), table.names()[column]);
   std::string text = table.is_blank(row, column) ? "" : table.cell(row, column).text;
   std::ranges::replace(text, '|', ' ');
   std::vector<Index> parents;
@@ -141,6 +145,8 @@ void link_tracks(const Table& table, std::size_t time, std::size_t track,
                                               [&](Index other) { return tracks.contains(other); })
                                  : std::vector<Index>()) {
       if (!tracks.contains(above)) table.refuse(first, parent.value_or(0), "is no track");
+      if (above != id && tracks[above].rbegin()->first >= nodes.begin()->first)
+        table.refuse(first, parent.value_or(0), "does not end before this track begins");
       if (above != id) gatherer.add_edge(first, ids[tracks[above].rbegin()->second], ids[first]);
     }
     for (auto next = nodes.begin(), before = next++; next != nodes.end(); before = next++)
@@ -170,6 +176,9 @@ Graph read_nodes(const Table& table) {
   if (!parent && track) link_tracks(table, coordinates.at(0).second, *track, ids, gatherer);
 
   Graph graph = gatherer.graph("csv");
+  if (coordinates.size() < 3)
+    graph.notes.emplace_back(
+        "the columns t, y and x are not all there, so the nodes have no whole position.");
   if (!parent && !track)
     graph.notes.emplace_back(
         "there is no column parent_id or track_id, so the graph has no edges.");

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
+#include "tracks/table.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -24,18 +25,19 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
     if (!axes[axis]) continue;
     const GraphAxis& own = *axes[axis];
     const bool moves = own.scale.value_or(1) != 1 || own.offset != 0;
-    const bool physical = !moves && (axis == axis_t ? time_unit(own.unit)
-                                     : own.scale    ? length_unit(own.unit)
-                                                    : std::nullopt);
+    const bool physical =
+        !moves && (axis == axis_t ? (is_integer(own.property->values.dtype) ? std::nullopt
+                                                                            : time_unit(own.unit))
+                   : own.scale    ? length_unit(own.unit)
+                                  : std::nullopt);
     scaled = scaled || moves;
     columns.push_back(own.property);
     text += fmt::format(",{}{}", axis_names[axis], physical ? " (" + own.unit + ")" : "");
   }
   for (const Property& property : graph.node_props) {
-    const std::string lower = to_lower(property.name);
-    const bool taken =
-        lower == "id" || lower == "node_id" || lower == "parent_id" ||
-        (lower.size() == 1 && lower != "c" && axis_names.find(lower) != std::string_view::npos);
+    constexpr std::array<std::string_view, 8> reserved{"id", "nodeid", "parentid", "rowtype",
+                                                       "t",  "z",      "y",        "x"};
+    const bool taken = std::ranges::count(reserved, Table::key_of(property.name)) > 0;
     if (property.data || !is_scalar(property.values) || taken ||
         std::ranges::count(columns, &property) > 0)
       continue;
@@ -71,6 +73,12 @@ void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
   for (const int axis : spatial_axes) {
     if (!axes[axis] && axis != axis_z && graph.node_count() > 0)
       fail(ErrorKind::mismatch, "the graph has no axis {}.", axis_names[axis]);
+    if (const auto& own = axes[axis]; own && own->scale == 1 && length_unit(own->unit) &&
+                                      !is_integer(own->property->values.dtype)) {
+      fail(ErrorKind::mismatch,
+           "{} is in {}s, and a submission is in voxels. Pass its image, as --like.", graph.name,
+           own->unit);
+    }
     values.push_back(axes[axis] ? reals_of(axes[axis]->property->values)
                                 : std::vector<double>(graph.node_count()));
   }

@@ -99,8 +99,8 @@ Graph read_geff(const Path& folder, Context& context) {
   complete(graph);
   for (const std::string& name : list_folder(folder)) {
     if (std::error_code error; !is_symlink(folder / name, error) && is_geff(folder / name)) {
-      graph.nested.emplace_back(name,
-                                naming(name, [&] { return read_geff(folder / name, context); }));
+      graph.nested.emplace_back(naming(name, [&] { return read_geff(folder / name, context); }))
+          .name = name;
     }
   }
   return graph;
@@ -135,8 +135,8 @@ void write_geff(const Graph& graph, const Path& folder, int zarr_format, Context
   add_all("nodes", graph.ids, graph.node_props);
   add_all("edges", graph.edges, graph.edge_props);
   columns.run(context);
-  for (const auto& [name, inner] : graph.nested)
-    write_geff(inner, folder / name, zarr_format, context);
+  for (const Graph& inner : graph.nested)
+    write_geff(inner, folder / inner.name, zarr_format, context);
   Json attributes = attributes_of("");
   attributes.member("geff") = graph.metadata;
   zarr::write_node(*store, "", zarr::make_group(zarr_format, attributes));

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "tracks/column.h"
+#include "volume/info.h"
 
 namespace voxmill::tracks {
 
@@ -18,12 +19,13 @@ struct Graph {
 
   /// What else a GEFF had: attributes by the key of their group or array, and graphs inside it.
   std::map<std::string, Json> attributes;
-  std::vector<std::pair<std::string, Graph>> nested;
+  std::vector<Graph> nested;  ///< Each is called by its `name`.
 
   Path origin;       ///< Empty unless it was read, and still has the coordinates that it had there.
   std::string name;  ///< Of its dataset.
   std::string format;
   int zarr_format = 0;
+  std::optional<Axis> clock;  ///< The time axis of its image, if the frames need that.
   std::vector<std::string> notes;
 
   /// Set by `complete`.

@@ -34,8 +34,9 @@ Lines lines_onto(const Graph* graph, const Info& image, const Info& original) {
   Lines lines;
   for (const int axis : spatial_axes) {
     const Axis& own = original.axes[axis];
-    if (const auto& stated = axes[axis];
-        stated && stated->scale && original.has_voxel_size && own.present) {
+    if (const auto& stated = axes[axis]; stated && stated->scale &&
+                                         !stated->world_unit.starts_with("pixel") &&
+                                         original.has_voxel_size && own.present) {
       const double ratio =
           length_ratio(length_unit(stated->world_unit).value_or(""), own.unit).value_or(1);
       lines[axis] = Line{*stated->scale * ratio, stated->offset * ratio}
@@ -186,13 +187,15 @@ Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
       state_voxels(moved, *own,
                    {true, world.factor, world.shift, length_unit(own->world_unit).value_or("")},
                    "pixel");
-    } else if (line.moves() || (!own->scale && original.has_voxel_size)) {
+    } else if (line.moves() || (original.has_voxel_size &&
+                                (!own->scale || (own->scale == 1 && length_unit(own->unit))))) {
       state_voxels(moved, *own, image.axes[axis], "pixel");
     }
   }
   move_shapes(moved, axes, lines, nullptr);
   const std::vector<double> frames = frames_of(graph, &original.axes[axis_t]);
-  if (const auto& time = axes[axis_t]; time && frames != frames_of(graph)) {
+  if (const auto& time = axes[axis_t];
+      time && needs_clock(graph) && seconds_in(original.axes[axis_t].unit)) {
     moved.replace_values(time->property->name, column_of(frames));
     state_voxels(moved, *time, original.axes[axis_t], "frame");
   }
@@ -210,13 +213,14 @@ Graph move_back(const Graph& graph, const Info& image, const Info& original, con
   for (Line& line : lines) line = line.inverse();
   const Axis& clock = original.axes[axis_t];
   const auto& time = before[axis_t];
-  if (model != nullptr && time && frames_of(*model, &clock) != frames_of(*model)) {
+  if (model != nullptr && time && needs_clock(*model) && seconds_in(clock.unit)) {
     const double ratio = seconds_in(clock.unit).value_or(1) / seconds_in(time->unit).value_or(1);
     lines[axis_t] = {clock.scale * ratio, clock.translation * ratio - time->offset};
   }
   Graph moved = graph;
   moved.origin.clear();
   moved.notes.clear();
+  moved.clock = clock;
   for (int axis = 0; axis < rank; ++axis) {
     const auto& own = axes[axis];
     const auto& old = before[axis];

@@ -1,8 +1,10 @@
 #include "base/error.h"
 #include "base/unicode.h"
 #include "formats/open.h"
+#include "tracks/axes.h"
 #include "tracks/files.h"
 #include "tracks/formats.h"
+#include "volume/units.h"
 
 namespace voxmill::tracks {
 namespace {
@@ -91,6 +93,14 @@ std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Con
     }
     for (Graph& graph : graphs) {
       graph.origin = std::filesystem::absolute(graph.origin.empty() ? clean : graph.origin);
+      if (needs_clock(graph)) {
+        const std::optional<Info> image = own_image(graph);
+        if (image && seconds_in(image->axes[axis_t].unit)) graph.clock = image->axes[axis_t];
+        if (!graph.clock)
+          graph.notes.emplace_back(
+              "neither the graph nor an image beside it tells the frames of its times, so each "
+              "time is taken as a frame's number.");
+      }
       if (graph.name.empty())
         graph.name = without_ending(clean.filename(), {".geff", ".zarr", ".xml", ".csv", ".txt"});
     }

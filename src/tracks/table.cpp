@@ -8,10 +8,16 @@
 namespace voxmill::tracks {
 namespace {
 
-std::string key_of(std::string_view name) {
-  std::string key = to_lower(name.substr(0, name.find_first_of("([", 1)));
-  std::erase_if(key, [](char c) { return c >= 0 && std::isalnum(c) == 0; });
-  return key;
+/// A name, and its unit as in "x (um)" or "x_um".
+std::pair<std::string_view, std::string_view> split_unit(std::string_view name) {
+  if (const std::size_t open = name.find_first_of("([", 1); open != std::string_view::npos) {
+    return {name.substr(0, open),
+            trim(name.substr(open + 1, name.find_first_of(")]", open) - open - 1))};
+  }
+  for (const std::string_view unit : {"_um", "_nm", "_mm", "_px"}) {
+    if (name.ends_with(unit)) return {name.substr(0, name.size() - unit.size()), unit.substr(1)};
+  }
+  return {name, {}};
 }
 
 /// Without marks between thousands, where they can be nothing else: 1,234.5, 1.234.567, 1 234.
@@ -92,10 +98,18 @@ bool Table::find_header(std::string_view text, const std::function<bool(const Ta
       while (reader.next(row)) {
         const Index line = titles + reader.line();
         if (row[0].text.starts_with('#') && !row[0].quoted && row.size() < names_.size()) continue;
+        // TrackMate has two more rows of names, and one of units.
+        if (const auto x = find({"positionx"}); x && lines_.empty() && reader.line() <= 4 &&
+                                                *x < row.size() && !row[*x].text.empty() &&
+                                                !to_real(plain_form(row[*x].text))) {
+          units_ = row;
+          continue;
+        }
         while (row.size() > names_.size() && row.back().text.empty()) row.pop_back();
         if (row.size() > names_.size())
           fail(ErrorKind::corrupt, "line {}: it has {} fields, and the header has {}.", line,
                row.size(), names_.size());
+        widths_.push_back(row.size());
         row.resize(names_.size());
         std::ranges::move(row, std::back_inserter(cells_));
         lines_.push_back(line);
@@ -120,12 +134,15 @@ std::optional<std::size_t> Table::find(std::initializer_list<std::string_view> w
   return std::nullopt;
 }
 
+std::string Table::key_of(std::string_view name) {
+  std::string key = to_lower(split_unit(name).first);
+  std::erase_if(key, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
+  return key;
+}
+
 std::string Table::unit(std::size_t column) const {
-  const std::string& name = names_[column];
-  const std::size_t open = name.find_first_of("([");
-  return open == std::string::npos
-             ? ""
-             : std::string(trim(name.substr(open + 1, name.find_first_of(")]", open) - open - 1)));
+  return std::string(column < units_.size() ? split_unit(" " + units_[column].text).second
+                                            : split_unit(names_[column]).second);
 }
 
 bool Table::is_blank(Index row, std::size_t column) const {

@@ -20,12 +20,15 @@ class Table {
   /// The column with the first of these names that is there. Letter case, punctuation and a unit in
   /// brackets do not count.
   std::optional<std::size_t> find(std::initializer_list<std::string_view> wanted) const;
+  static std::string key_of(std::string_view name);
   /// What stands in brackets after a column's name.
   std::string unit(std::size_t column) const;
 
   const CsvCell& cell(Index row, std::size_t column) const {
     return cells_[row * names_.size() + column];
   }
+  /// Whether the row ends before this column. Its cell is then blank.
+  bool is_cut_off(Index row, std::size_t column) const { return column >= widths_[row]; }
   bool is_blank(Index row, std::size_t column) const;
   /// As C reads it. Throws if it is no number.
   std::string number(Index row, std::size_t column) const;
@@ -44,7 +47,9 @@ class Table {
 
   std::vector<std::string> names_;
   std::vector<CsvCell> cells_;
+  std::vector<CsvCell> units_;
   std::vector<Index> lines_;
+  std::vector<std::size_t> widths_;
   char separator_ = ',';
   /// Whether some number surely has that as its decimal mark.
   bool decimal_commas_ = false;

@@ -4,6 +4,7 @@
 #include "tracks/files.h"
 #include "tracks/formats.h"
 #include "tracks/geff_versions.h"
+#include "tracks/move.h"
 #include "zarr/node.h"
 
 namespace voxmill::tracks {
@@ -15,6 +16,11 @@ std::string choose_format(const Path& path, const TrackWriteOptions& options, bo
   constexpr std::array<std::string_view, 5> known{"geff", "trackmate", "ctc", "csv", "submission"};
   const std::string ending = to_lower(path.extension().native());
   std::string format = options.format;
+  if (format.empty() &&
+      (ending == ".tsv" || ending == ".txt" || ending == ".xlsx" || ending == ".json")) {
+    fail(ErrorKind::invalid_argument,
+         "no format goes by the ending {}. Choose .geff, .xml or .csv, or pass --format.", ending);
+  }
   if (format.empty())
     format = ending == ".xml"   ? "trackmate"
              : ending != ".csv" ? "geff"
@@ -52,6 +58,7 @@ void check_target(const Path& path, std::string_view format, bool several, bool 
                                              : is_folder(path) && !is_geff(path) &&
                                                    std::ranges::all_of(list_folder(path), belongs);
   }
+  if (format == "ctc" && !is_file(path / "res_track.txt")) same_kind = false;
   if (!same_kind)
     fail(ErrorKind::exists,
          "it is or holds something else, so it is not replaced. Remove it yourself, or choose "
@@ -69,7 +76,16 @@ void list_members(const Path& root, const std::string& key, std::vector<std::str
     list_members(root, join_key(key, name), keys);
 }
 
-/// What shares the old graph's group, such as its image, goes into the new one by hard links.
+/// By hard links, where the file system has them.
+void keep(const Path& old, const Path& fresh) {
+  std::error_code error;
+  constexpr auto all = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
+  fs::copy(old, fresh, all | fs::copy_options::create_hard_links, error);
+  if (error) fs::copy(old, fresh, all | fs::copy_options::skip_existing, error);
+  if (error) fail_system(old.native(), "keep it", error.value());
+}
+
+/// What shares the old graph's group, such as its image, goes into the new one.
 void keep_neighbours(const Path& old, const Path& fresh) {
   const zarr::Node before = zarr::read_node(*open_folder_store(old), "").value_or(zarr::Node{});
   zarr::Node after = zarr::read_node(*open_folder_store(fresh), "").value_or(zarr::Node{});
@@ -81,11 +97,7 @@ void keep_neighbours(const Path& old, const Path& fresh) {
       fail(ErrorKind::mismatch, "it also holds {}, so it must stay in Zarr format {}.", name,
            before.format);
     }
-    std::error_code error;
-    constexpr auto all = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
-    fs::copy(old / name, fresh / name, all | fs::copy_options::create_hard_links, error);
-    if (error) fs::copy(old / name, fresh / name, all | fs::copy_options::skip_existing, error);
-    if (error) fail_system((old / name).native(), "keep it", error.value());
+    keep(old / name, fresh / name);
   }
   Json attributes = before.attributes;
   take_geff_metadata(attributes);
@@ -148,14 +160,19 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   naming(name, [&] { check_target(target, format, several, options.overwrite); });
   Staging staging(name + ".partial", Json::Object{{"task", "tracks"}});
   const Path staged = staging.content();
+  const auto image_for = [&](const Graph& graph) {
+    return options.like.empty() ? own_image(graph) : open_time_lapse(options.like).volume.info();
+  };
   std::string table;
   Index next_row = 0;
   std::vector<std::string> old_keys;
   while (const Graph* const graph = next()) {
     naming(name, [&] {
       if (format == "geff" && several) {
-        write_geff(*graph, staged / (graph->name + ".geff"),
-                   options.zarr_format != 0 ? options.zarr_format : 3, context);
+        const std::string file = graph->name + ".geff";
+        write_geff(*graph, staged / file,
+                   choose_zarr_format(*graph, target / file, options.zarr_format), context);
+        if (is_geff(target / file)) keep_neighbours(target / file, staged / file);
       } else if (format == "geff") {
         write_geff(*graph, staged, choose_zarr_format(*graph, target, options.zarr_format),
                    context);
@@ -164,14 +181,12 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
       } else if (format == "trackmate") {
         write_trackmate(*graph, staged, context);
       } else if (format == "ctc") {
-        write_ctc(
-            *graph,
-            options.like.empty() ? own_image(*graph) : open_time_lapse(options.like).volume.info(),
-            staged, context);
+        write_ctc(*graph, image_for(*graph), staged, context);
       } else if (format == "csv") {
         write_csv(*graph, staged, context);
       } else {
-        Graph named = *graph;
+        const std::optional<Info> image = image_for(*graph);
+        Graph named = image ? move_onto(*graph, *image, *image) : *graph;
         if (!options.dataset.empty() && !several) named.name = options.dataset;
         if (named.name.empty())
           fail(ErrorKind::invalid_argument,
@@ -181,6 +196,11 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
     });
   }
   if (format == "submission") write_text(staged, table);
+  for (const std::string& other : format == "geff" && several && is_folder(target)
+                                      ? list_folder(target)
+                                      : std::vector<std::string>()) {
+    if (!is_present(staged / other)) keep(target / other, staged / other);
+  }
   sync_tree(staged);
   staging.publish(staged, target);
   if (format == "geff" && !several) settle_among_groups(target, old_keys);

@@ -269,7 +269,7 @@ def test_the_manuals_example_feeds_pytorch(method):
     lines = subprocess.check_output(
         [sys.executable, example, ".", method], text=True, timeout=200
     ).splitlines()
-    assert lines == ["8 nodes 4 links 1.51 at the dimmest"] * 9
+    assert lines == ["8 nodes, 4 links, mean 1.5"] * 9
 
 
 def test_the_package_does_not_import_pytorch():

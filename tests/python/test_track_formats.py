@@ -10,7 +10,7 @@ import tifffile
 import voxmill as vm
 from geff import read as geff_read
 from geff.convert import from_ctc_to_geff, from_trackmate_xml_to_geff
-from graphs import assert_same_graph, edge_set, save_dataset, small
+from graphs import SCALE, assert_same_graph, edge_set, save_dataset, small
 from support import assert_same, refusal, run
 
 import zarr
@@ -254,3 +254,90 @@ def test_submission_tables():
         assert edge_set(graph) == edge_set(vm.read_tracks("test/e.geff"))
         assert by_id(graph, "y") == by_id(vm.read_tracks("test/e.geff"), "y")
     assert "--dataset" in refusal("tracks", "convert", "submission.csv", "one.geff")
+
+
+def test_world_coordinates_become_voxels_and_frames():
+    vm.asvolume(np.ones((10, 12, 64, 70), "uint8"), "tzyx", (2, *SCALE), unit="um").write("w.zarr")
+    group = zarr.open_group("w.zarr")
+    ome = group.attrs["ome"]
+    ome["multiscales"][0]["axes"][0]["unit"] = "second"
+    group.attrs["ome"] = ome
+    Path("w.csv").write_text(
+        "id,parent_id,t (s),z (um),y_um,x [µm]\n1,,0,13,13,26\n2,1,4,13,13,26\n"
+    )
+    assert "--like" in refusal("tracks", "convert", "w.csv", "s.csv", "--format", "submission")
+    run("tracks", "convert", "w.csv", "w.geff")
+    run("tracks", "convert", "w.geff", "s.csv", "--format", "submission")
+    assert pd.read_csv("s.csv")[list("tzyx")].to_numpy()[:2].tolist() == [
+        [0, 8, 32, 64],
+        [2, 8, 32, 64],
+    ]
+    graph, dataset = vm.read_tracks("w"), vm.open_dataset("w", "isotropic")
+    assert list(graph.napari_tracks()[0][:, 1]) == list(dataset.tracks.node_props["t"]) == [0, 2]
+    assert list(graph.reverse_time(10).node_props["t"]) == [18, 14]
+    assert_same_graph(dataset.to_original(dataset.tracks), graph)
+    for name in ("w", "w.zarr"):
+        assert "is the input" in refusal("tracks", "reverse-time", name, "w.geff", "--overwrite")
+    axes = ["t", *({"name": n, "type": "space", "unit": "pixel", "scale": 1} for n in "zyx")]
+    vm.Tracks([1], [], {"t": [0], "z": [3], "y": [20], "x": [10]}, axes=axes).write(
+        "w.geff", overwrite=True
+    )
+    assert vm.open_dataset("w").window(0).positions.tolist() == [[0, 3, 20, 10]]
+
+
+def test_overwriting_spares_other_graphs_and_masks():
+    small().write("p/a.geff")
+    small().write("p/c.geff")
+    zarr.open_group("p/a.geff")["raw"] = np.arange(3)
+    vm.Tracks([1], [], {"t": [0], "y": [0], "x": [0]}).write("s.csv", "submission", dataset="a")
+    run("tracks", "convert", "s.csv", "p", "--overwrite")
+    assert [len(vm.read_tracks(f"p/{name}").node_ids) for name in "ac"] == [1, 5]
+    assert zarr.open_array("p/a.geff/raw")[2] == 2
+    os.mkdir("masks")
+    tifffile.imwrite("masks/mask000.tif", np.ones((5, 5), "uint8"))
+    assert "something else" in refusal(
+        "tracks", "convert", "p/a.geff", "masks", "--format", "ctc", "--overwrite"
+    )
+
+
+def test_edges_are_neither_lost_nor_invented():
+    Path("a.csv").write_text("id,t,y,x,parent_id\n1,0,5,5,\n2,1,5,51\n")
+    assert "line 3: it ends before its parent_id" in refusal("tracks", "info", "a.csv")
+    Path("a.csv").write_text("track_id,parent_track_id,t,y,x\n0,0,0,1,1\n0,0,1,1,1\n1,0,0,2,2\n")
+    assert "line 4: the parent_track_id '0' does not end" in refusal("tracks", "info", "a.csv")
+
+
+def test_trackmates_table_of_spots():
+    rows = [
+        "LABEL,ID,TRACK_ID,POSITION_X,POSITION_Y,FRAME",
+        "Label,Spot ID,Track ID,X,Y,Frame",
+        "Label,Spot ID,Track ID,X,Y,Frame",
+        ",,,(micron),(micron),",
+    ]
+    Path("a.csv").write_text("\n".join([*rows, "ID5,5,0,1.5,2.5,1", "ID4,4,0,1.5,2.5,0"]))
+    graph = vm.read_tracks("a.csv")
+    assert edge_set(graph) == {(4, 5)}
+    assert (graph.metadata["axes"][2]["unit"], graph.metadata["axes"][2]["scale"]) == (
+        "micrometer",
+        1,
+    )
+
+
+def test_a_graph_from_a_data_frame():
+    table = pd.DataFrame(
+        {
+            "frame": [0, 1],
+            "Y": [1.0, 2],
+            "X": [3.0, 4],
+            "name": pd.array(["a", None], "string"),
+            "NodeID": pd.array([None, 2], "Int64"),
+        }
+    )
+    graph = vm.Tracks([1, 2], [(1, 2)], table)
+    assert [axis["name"] for axis in graph.metadata["axes"]] == ["frame", "Y", "X"]
+    assert (graph.node_props["name"].tolist(), graph.node_props["NodeID"].tolist()) == (
+        ["a", None],
+        [None, 2],
+    )
+    graph.write("a.csv")
+    assert edge_set(vm.read_tracks("a.csv")) == {(1, 2)}
