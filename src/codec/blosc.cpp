@@ -1,8 +1,9 @@
 #include <blosc.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
-#include "codec/blosc_frames.h"
 #include "codec/compressors.h"
+#include "codec/unshuffle.h"
 
 namespace voxmill {
 namespace {
@@ -18,6 +19,40 @@ void teach_allocator() {
   static_cast<void>(taught);
 }
 
+/// zstd over shuffled bits, as tracking datasets have it. The library takes half as long again: it
+/// makes a zstd context for each block, and unshuffles in three passes. False for any other frame.
+bool decode_shuffled_bits(ConstBytes in, Bytes out) {
+  constexpr unsigned whole_zstd_blocks_of_bits = 0x94;
+  constexpr Index header = 16;
+  const auto length_at = [&](Index at) {
+    if (at < 0 || at + 4 > std::ssize(in)) fail_decoding("Blosc", "a block lies beyond its end");
+    return Index{load<std::int32_t>(&in[at])};
+  };
+  const auto element = std::to_integer<Index>(in[3]);
+  const Index block = length_at(8);
+  if (in[0] != std::byte{2} || in[2] != std::byte{whole_zstd_blocks_of_bits} || element == 0 ||
+      block <= 0 || block % (8 * element) != 0 || std::ssize(out) % (8 * element) != 0) {
+    return false;
+  }
+  const CodecPtr zstd = make_zstd(1, false);
+  std::vector<std::byte> rows(std::min(block, std::ssize(out)));
+  for (Index at = 0; at < std::ssize(out); at += block) {
+    const Bytes part = out.subspan(at, std::min(block, std::ssize(out) - at));
+    const Index start = length_at(header + at / block * 4);
+    const Index size = length_at(start);
+    if (size < 0 || size > std::ssize(in) - start - 4)
+      fail_decoding("Blosc", "a block lies beyond its end");
+    ConstBytes bits = in.subspan(start + 4, size);
+    if (bits.size() != part.size()) {  // or else it did not shrink, and was kept as it is
+      if (zstd->decode(bits, rows) != std::ssize(part))
+        fail_decoding("Blosc", "a block does not decompress");
+      bits = Bytes(rows).first(part.size());
+    }
+    unshuffle_bits(bits, part, element);
+  }
+  return true;
+}
+
 class Blosc final : public Codec {
  public:
   explicit Blosc(BloscOptions options) : options_(std::move(options)) { teach_allocator(); }
@@ -29,15 +64,13 @@ class Blosc final : public Codec {
     const Index chosen = options_.block_size > 0 ? options_.block_size : 2 * mebibyte;
     const Index block = std::min(size, chosen);
     const int zstd_level = options_.level < 9 ? 2 * options_.level - 1 : 22;
-    return (encoding ? 5 : 3) * block +
-           make_zstd(zstd_level, false)->working_bytes(block, encoding);
+    return 3 * block + make_zstd(zstd_level, false)->working_bytes(block, encoding);
   }
 
   Index encode(ConstBytes in, Bytes out) const override {
     if (in.size() > BLOSC_MAX_BUFFERSIZE) {
       fail(ErrorKind::mismatch, "Blosc cannot hold a chunk of 2 GiB or more. Use smaller chunks.");
     }
-    if (const auto own = encode_split_bytes(in, out, options_)) return *own;
     const int size = blosc_compress_ctx(
         options_.level, static_cast<int>(options_.shuffle), options_.type_size, in.size(),
         in.data(), out.data(), out.size(), options_.compressor.c_str(), options_.block_size, 1);

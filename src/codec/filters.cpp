@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "codec/shuffles.h"
+#include "codec/unshuffle.h"
 
 namespace voxmill {
 namespace {

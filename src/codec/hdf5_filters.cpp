@@ -9,7 +9,7 @@ extern "C" {
 #include "base/bytes.h"
 #include "base/error.h"
 #include "codec/compressors.h"
-#include "codec/shuffles.h"
+#include "codec/unshuffle.h"
 
 namespace voxmill {
 namespace {

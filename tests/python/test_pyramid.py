@@ -3,7 +3,6 @@
 import tempfile
 from pathlib import Path
 
-import numcodecs
 import numpy as np
 import pytest
 import tifffile
@@ -164,24 +163,3 @@ def test_a_cast_rounds_and_saturates():
     save_zarr("in.zarr", np.array([[-5, 0.5, 1.5, 254.6, 300, np.nan]] * 2, "float32"))
     run("convert", "in.zarr", "out.zarr", "--dtype", "uint8")
     assert levels("out.zarr")[0][0].tolist() == [0, 0, 2, 255, 255, 0]
-
-
-@pytest.mark.parametrize("dtype", ["uint16", "float32", "float64"])
-@pytest.mark.parametrize("kind", ["noise", "measured", "ramp", "repeats", "half empty"])
-def test_our_blosc_frames_are_read_by_others_and_are_as_small_as_blosc_s(dtype, kind):
-    shape = (64, 64, 64)
-    measured = np.random.default_rng(0).normal(3000, 300, shape)
-    array = {
-        "noise": noise(shape, "uint64").view(dtype)[..., :64],
-        "measured": measured,
-        "ramp": np.arange(64**3).reshape(shape) % 65536,
-        "repeats": np.broadcast_to(measured[0], shape),
-        "half empty": measured * (np.arange(64) > 40)[:, None, None],
-    }[kind].astype(dtype)
-    vm.asvolume(array).write("a.zarr", shards=None)
-    for read in (levels("a.zarr")[0], tensorstore_read("a.zarr/0"), vm.open("a.zarr")[...]):
-        assert read.tobytes() == array.tobytes()
-    peer = numcodecs.Blosc("zstd", 1, blocksize=2**17 * min(array.itemsize, 4)).encode(
-        np.ascontiguousarray(array)
-    )
-    assert Path("a.zarr/0/c/0/0/0").stat().st_size < 1.03 * len(peer) + array.nbytes / 1000

@@ -4,10 +4,6 @@
 
 namespace voxmill {
 
-/// The inverse of unshuffle_bytes, into streams `pitch` apart, for a multiple of 16 elements of 2,
-/// 4 or 8 bytes.
-void shuffle_bytes(ConstBytes in, Bytes out, Index element_size, Index pitch);
-
 /// `in` is the first bytes of all elements, then the second bytes, and so on. Both are whole
 /// elements.
 void unshuffle_bytes(ConstBytes in, Bytes out, Index element_size);

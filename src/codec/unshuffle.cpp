@@ -1,7 +1,7 @@
 // In the compiler's own vectors of 16 bytes, which every target has. That is several times as fast
 // as the decompressors that come before it.
 
-#include "codec/shuffles.h"
+#include "codec/unshuffle.h"
 
 #include "base/bytes.h"
 
@@ -12,12 +12,11 @@ constexpr Index width = 16;
 using Octets = std::uint8_t __attribute__((vector_size(width)));
 using Words = std::uint64_t __attribute__((vector_size(width)));
 
-/// Each round zips the first half of the bytes with the second, which rotates the bits of every
-/// byte's place to the left.
+/// Stores byte 0 of each stream, then byte 1 of each, and so on.
 template <std::size_t Count>
-[[gnu::always_inline]] inline void zip(std::array<Octets, Count>& streams, int rounds) {
+[[gnu::always_inline]] inline void interleave(std::array<Octets, Count> streams, std::byte* out) {
 #pragma GCC unroll 6
-  for (int round = 0; round < rounds; ++round) {
+  for (std::size_t done = 1; done < Count; done *= 2) {
     const std::array<Octets, Count> before = streams;
 #pragma GCC unroll 32
     for (std::size_t i = 0; i < Count / 2; ++i) {
@@ -29,12 +28,6 @@ template <std::size_t Count>
                                                    29, 14, 30, 15, 31);
     }
   }
-}
-
-/// Stores byte 0 of each stream, then byte 1 of each, and so on.
-template <std::size_t Count>
-[[gnu::always_inline]] inline void interleave(std::array<Octets, Count> streams, std::byte* out) {
-  zip(streams, std::countr_zero(Count));
 #pragma GCC unroll 64
   for (std::size_t i = 0; i < Count; ++i) store(out + i * width, streams[i]);
 }
@@ -78,18 +71,6 @@ Index unshuffle_whole_vectors(const std::byte* in, std::byte* out, Index row) {
 }
 
 }  // namespace
-
-void shuffle_bytes(ConstBytes in, Bytes out, Index element_size, Index pitch) {
-  with_item_size(element_size, [from = in.data(), to = out.data(),
-                                count = std::ssize(in) / element_size, pitch](auto size) {
-    for (Index done = 0; done < count; done += width) {
-      std::array<Octets, decltype(size)::value> streams{};
-      for (Index i = 0; i < size; ++i) streams[i] = load<Octets>(from + done * size + i * width);
-      zip(streams, 4);
-      for (Index byte = 0; byte < size; ++byte) store(to + byte * pitch + done, streams[byte]);
-    }
-  });
-}
 
 void unshuffle_bytes(ConstBytes in, Bytes out, Index element_size) {
   const Index count = std::ssize(in) / element_size;
