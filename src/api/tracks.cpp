@@ -37,9 +37,9 @@ Tracks::Tracks(const Column& node_ids, const Column& edges, std::vector<Property
                          &Json::Object::value_type::first) == 0) {
     const tracks::GraphAxes found = tracks::find_axes(graph);
     for (int axis = 0; axis < rank; ++axis) {
-      if (found[axis])
+      if (const auto& own = found[axis])
         graph.metadata.member("axes").push_back(
-            tracks::make_axis(found[axis]->property->name, axis == axis_t ? "time" : "space"));
+            tracks::make_axis(own->property->name, axis == axis_t ? "time" : "space"));
     }
   }
   tracks::complete(graph);

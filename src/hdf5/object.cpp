@@ -198,7 +198,7 @@ bool is_hdf5(const Path& path) {
 
 Path find_linked_file(const Path& from, const std::string& name) {
   const Path named = name;
-  if (named.is_absolute() && is_file(named)) return named;
+  if (named.is_absolute() && is_file(named)) return name;
   std::error_code ignored;
   for (Path tail = named.relative_path(); !tail.empty();
        tail = tail.lexically_relative(*tail.begin())) {

@@ -21,9 +21,8 @@ Shape lengths_of(const Selection& selection) {
 }
 
 int long_axis_before(const Shape& lengths, int axis) {
-  while (--axis >= 0 && lengths[axis] == 1) {
-  }
-  return axis;
+  while (axis > 0 && lengths[axis - 1] == 1) --axis;
+  return axis - 1;
 }
 
 /// The ranges of k over which both run without a jump.

@@ -45,9 +45,10 @@ class Divide final : public Step {
       fail(ErrorKind::invalid_argument, "the outline of a scan has no voxels.");
     Findings findings{.corrected = out.box.size()};
     for (Index z = out.box.begin[axis_z], end = z; z < out.box.end[axis_z]; z = end) {
-      while (++end < out.box.end[axis_z] && !division_.shifts &&
-             division_.frames[end] == division_.frames[z]) {
-      }
+      end = z + 1;
+      while (end < out.box.end[axis_z] && !division_.shifts &&
+             division_.frames[end] == division_.frames[z])
+        ++end;
       const Box box = out.box.with(axis_z, {z, end});
       Scratch::Frame frame(scratch);
       FrameCorrection correction = division_.for_box(box);

@@ -76,6 +76,10 @@ GraphAxes find_axes(const Graph& graph) {
   return axes;
 }
 
+std::vector<double> coordinates_of(const Graph& graph, const std::optional<GraphAxis>& axis) {
+  return axis ? reals_of(axis->property->values) : std::vector<double>(graph.node_count());
+}
+
 std::vector<const Property*> frame_counters(const Graph& graph) {
   const auto time = find_axes(graph).at(axis_t);
   std::vector<const Property*> counters;

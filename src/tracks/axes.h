@@ -22,6 +22,9 @@ using GraphAxes = std::array<std::optional<GraphAxis>, rank>;
 /// order. A graph without axes has the properties of those four names.
 GraphAxes find_axes(const Graph& graph);
 
+/// The stored values; zeros if there is no such axis.
+std::vector<double> coordinates_of(const Graph& graph, const std::optional<GraphAxis>& axis);
+
 /// The properties that count frames beside a time axis that is in seconds or the like.
 std::vector<const Property*> frame_counters(const Graph& graph);
 

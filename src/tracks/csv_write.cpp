@@ -22,8 +22,9 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
   std::string text = "id,parent_id";
   bool scaled = false;
   for (int axis = 0; axis < rank; ++axis) {
-    if (!axes[axis]) continue;
-    const GraphAxis& own = *axes[axis];
+    const auto& found = axes[axis];
+    if (!found) continue;
+    const GraphAxis& own = *found;
     const bool moves = own.scale.value_or(1) != 1 || own.offset != 0;
     const bool physical =
         !moves && (axis == axis_t ? (is_integer(own.property->values.dtype) ? std::nullopt
@@ -79,8 +80,7 @@ void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
            "{} is in {}s, and a submission is in voxels. Pass its image, as --like.", graph.name,
            own->unit);
     }
-    values.push_back(axes[axis] ? reals_of(axes[axis]->property->values)
-                                : std::vector<double>(graph.node_count()));
+    values.push_back(coordinates_of(graph, axes[axis]));
   }
   // The challenge compares names, so quotes stand only where they must.
   const bool plain = graph.name.find_first_of(",\"\r\n") == std::string::npos &&

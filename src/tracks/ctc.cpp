@@ -88,8 +88,8 @@ std::map<Index, std::array<double, 4>> sum_positions(const Column& labels) {
   const auto values = values_of<Index>(labels);
   const Index width = labels.shape[2];
   for (Index i = 0, end = 0; i < std::ssize(values); i = end) {
-    while (++end % width != 0 && values[end] == values[i]) {
-    }
+    end = i + 1;
+    while (end % width != 0 && values[end] == values[i]) ++end;
     if (values[i] == 0) continue;
     const Index row = i / width;
     const Index plane = row / labels.shape[1];
@@ -132,9 +132,8 @@ class MaskWriter {
         labels.empty() || std::ranges::max(labels) <= 65535 ? DType::uint16 : DType::uint32;
     const GraphAxes axes = find_axes(graph);
     for (const int axis : spatial_axes) {
-      centres_.at(axis) = axes[axis] && image.axes[axis].present
-                              ? reals_of(axes[axis]->property->values)
-                              : std::vector<double>(labels.size());
+      centres_.at(axis) =
+          coordinates_of(graph, image.axes[axis].present ? axes[axis] : std::nullopt);
     }
   }
 
@@ -207,9 +206,7 @@ Info image_round(const Graph& graph, const std::vector<double>& frames) {
   const GraphAxes axes = find_axes(graph);
   Info info;
   for (int axis = 0; axis < rank; ++axis) {
-    const std::vector<double> values = axis == axis_t ? frames
-                                       : axes[axis]   ? reals_of(axes[axis]->property->values)
-                                                      : std::vector<double>();
+    const std::vector<double> values = axis == axis_t ? frames : coordinates_of(graph, axes[axis]);
     info.shape[axis] =
         values.empty()
             ? 1

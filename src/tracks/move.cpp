@@ -67,7 +67,7 @@ void restore(Graph& graph, const std::string& name, Column values, const Propert
     if (!is_integer(dtype) ||
         std::ranges::equal(reals_of(narrow), reals_of(values),
                            [](double a, double b) { return std::abs(a - b) < 1e-6; }))
-      values = narrow;
+      values = std::move(narrow);
   }
   graph.replace_values(name, std::move(values));
 }
@@ -78,8 +78,9 @@ void move_shapes(Graph& graph, const GraphAxes& axes, const Lines& lines, const 
   std::map<std::size_t, double> by_entry;
   double volume = 1;
   for (const int axis : spatial_axes) {
-    if (!axes[axis]) continue;
-    by_entry[axes[axis]->entry.value_or(axis)] = lines[axis].factor;
+    const auto& own = axes[axis];
+    if (!own) continue;
+    by_entry[own->entry.value_or(axis)] = lines[axis].factor;
     volume *= std::abs(lines[axis].factor);
   }
   std::vector<double> factors;
@@ -134,7 +135,7 @@ void check_inside(Graph& graph, const Info& image) {
   for (int axis = 0; axis < rank; ++axis) {
     if (!axes[axis] || !image.axes[axis].present) continue;
     const std::vector<double> values =
-        axis == axis_t ? frames_of(graph) : reals_of(axes[axis]->property->values);
+        axis == axis_t ? frames_of(graph) : coordinates_of(graph, axes[axis]);
     const double slack = axis == axis_t ? 0 : 1.5;
     const auto outside = [&](double value) {
       return !(value >= -slack && value <= static_cast<double>(image.shape[axis] - 1) + slack);

@@ -137,7 +137,7 @@ class XmlWriter {
     double volume = 1;
     double count = 0;
     for (const int axis : spatial_axes) {
-      volume *= axes_[axis] ? std::abs(axes_[axis]->scale.value_or(1)) : 1;
+      volume *= std::abs(axes_[axis].value_or(GraphAxis{}).scale.value_or(1));
       count += axes_[axis] ? 1 : 0;
     }
     return std::pow(volume, 1 / std::max(count, 1.0));

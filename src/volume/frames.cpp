@@ -7,8 +7,8 @@ namespace {
 template <class Action>
 void for_each_stretch(const std::vector<Index>& frames, Range planes, const Action& action) {
   for (Index first = planes.begin, end = first; first < planes.end; first = end) {
-    while (++end < planes.end && frames[end] == frames[end - 1] + 1 && frames[first] >= 0) {
-    }
+    end = first + 1;
+    while (end < planes.end && frames[end] == frames[end - 1] + 1 && frames[first] >= 0) ++end;
     if (frames[first] >= 0) action(first, end - first);
   }
 }
