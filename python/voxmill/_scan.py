@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import BadTypeError, in_python_terms
+from ._errors import BadTypeError, BadValueError, in_python_terms
 from ._options import (
     Integers,
     PathLike,
@@ -24,6 +24,8 @@ from ._options import (
 from ._recipe import Recipe
 from ._scan_options import Correction, build_scan, split_keywords
 from ._volume import Volume
+
+_PICKLE_VERSION = 1
 
 Frames = int | slice | range
 
@@ -55,13 +57,25 @@ class Scan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         resources = {name: value for name, value in self._resources.items() if name != "progress"}
-        return Scan, (self._recipe.source, self._recipe.options["scan"], resources)
+        return _unpickle, (
+            _PICKLE_VERSION,
+            self._recipe.source,
+            self._recipe.options["scan"],
+            resources,
+        )
 
     def __repr__(self) -> str:
         count, height, width = self._native.outline().shape()
         return (
             f"<voxmill.Scan {count} projections of {height} x {width}; from {self._recipe.source}>"
         )
+
+
+def _unpickle(version: int, *parts: Any) -> Scan:
+    """Stored pickles name this function, so it keeps its name and its place."""
+    if version > _PICKLE_VERSION:
+        raise BadValueError("this scan was pickled by a later voxmill. Upgrade to read it.")
+    return Scan(*parts)
 
 
 def _bounds(part: Any, name: str) -> tuple[int | None, int | None, int]:
