@@ -20,6 +20,8 @@ dependencies:
   - libtiff=4.7
   - hdf5=2.*=nompi*
   - liblzf=3.6
+  - libzip=1.*
+  - libpng=1.6
   - pugixml=1.15
   - nlohmann_json=3.12
   - cli11=2.*

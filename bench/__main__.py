@@ -2,13 +2,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from . import convert, flatfield, intensity, match, pyramid, timelapse, tracks
+from . import convert, flatfield, intensity, match, plate, pyramid, timelapse, tracks
 from .harness import describe_machine
 
 WORKLOADS = {
     "convert": convert.compare,
     "large": convert.large,
     "pyramid": pyramid.compare,
+    "plate": plate.compare,
     "flatfield": flatfield.in_memory,
     "scan": flatfield.to_pyramid,
     "large-scan": flatfield.large,

@@ -45,6 +45,8 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
 Command info_command();
 Command convert_command();
 Command pyramid_command();
+Command validate_command();
+Command preview_command();
 Command stats_command();
 Command flatfield_command();
 Command match_command();

@@ -12,16 +12,24 @@ Command pyramid_command() {
   using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   PyramidOptions& options = values->options;
-  Command command{"pyramid", "Add or rebuild the levels of an OME-Zarr image, in place",
+  Command command{"pyramid",
+                  "Add or rebuild the levels of OME-Zarr images and their labels, in place",
                   "voxmill pyramid embryo.ome.zarr --levels 5"};
-  command.add_positional("IMAGE", "An OME-Zarr image", values->image);
+  command.add_positional("IMAGE", "An OME-Zarr image, a plate, a well or a series", values->image);
   command.add(
       "Levels",
       {
           {"--levels", "N", "Level 0 counts (default: as the image has, or down to a side of 256)",
            [&](Text text) { options.levels = parse_count(text, 1); }},
           {"--factors", "Z,Y,X", "Or auto (default: keep the shapes that the image has)",
-           [&](Text text) { options.factors = parse_factors(text); }},
+           [&](Text text) {
+             options.factors.emplace();
+             if (text != "auto") options.fractional_factors = parse_reals(text);
+           }},
+          {"--shapes", "Z,Y,X/...", shapes_help,
+           [&](Text text) { options.shapes = parse_shapes(text); }},
+          {"--region", "z=A:B,...", "Rebuild only what depends on these voxels, after an edit",
+           [&](Text text) { options.region = parse_crop(text); }},
           {"--method", "M", method_help, [&](Text text) { options.method = text; }},
           {"--from-level", "K", "Leave this level and the finer ones as they are (default 0)",
            [&](Text text) { options.from_level = parse_count(text, 0); }},

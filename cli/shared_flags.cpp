@@ -9,6 +9,11 @@ namespace {
 
 using Text = const std::string&;
 
+bool writes_labels(const std::filesystem::path& output, const WriteOptions& layout) {
+  const auto path = output.has_filename() ? output : output.parent_path();
+  return layout.label || (path.parent_path().filename() == "labels" && !path.has_extension());
+}
+
 }  // namespace
 
 void add_input_flags(Command& command, OpenOptions& options) {
@@ -25,10 +30,6 @@ void add_input_flags(Command& command, OpenOptions& options) {
               });
 }
 
-std::vector<std::int64_t> parse_factors(const std::string& text) {
-  return text == "auto" ? std::vector<std::int64_t>() : parse_integers(text);
-}
-
 void add_layout_flags(Command& command, WriteOptions& options) {
   const auto take_shards = [&](Text text) {
     if (text != "auto")
@@ -40,8 +41,15 @@ void add_layout_flags(Command& command, WriteOptions& options) {
           {"--ome-version", "V", "0.5 (default) or 0.4", store_in(options.ome_version)},
           {"--levels", "N", "Level 0 counts (default: down to a side of 256)",
            [&](Text text) { options.levels = parse_count(text, 1); }},
-          {"--factors", "Z,Y,X", "Between levels (default auto: halve the finest axes)",
-           [&](Text text) { options.factors = parse_factors(text); }},
+          {"--factors", "Z,Y,X",
+           "Between levels, fractional too (default auto: halve the finest axes)",
+           [&](Text text) {
+             if (text != "auto") options.fractional_factors = parse_reals(text);
+           }},
+          {"--shapes", "Z,Y,X/...", shapes_help,
+           [&](Text text) { options.shapes = parse_shapes(text); }},
+          {"--paths", "A,B,...", "Of all levels (default 0,1,...)",
+           [&](Text text) { options.paths = parse_names(text); }},
           {"--method", "M", method_help, store_in(options.method)},
           {"--label", "", "The voxels are labels", set(options.label)},
           {"--chunks", "Z,Y,X", "Default: 64,64,64 for volumes, 512,512 for planes",
@@ -50,6 +58,10 @@ void add_layout_flags(Command& command, WriteOptions& options) {
           {"--codec", "C", "blosc-zstd[:LEVEL] (default), blosc-lz4, zstd[:LEVEL], gzip or none",
            store_in(options.codec)},
           {"--separator", "S", "Of chunk keys: / (default) or .", store_in(options.separator)},
+          {"--fill-value", "V", "Of chunks that are not stored (default 0)",
+           [&](Text text) { options.fill_value = parse_real(text); }},
+          {"--attributes", "JSON", "An object, whose members the image's group gets",
+           store_in(options.attributes)},
       });
   command.add("Running",
               {{"--overwrite", "", "Replace an output that exists", set(options.overwrite)}});
@@ -162,7 +174,7 @@ void RunFlags::run(const std::string& output, bool dry_run,
 
 Report rehearse(const Volume& input, StepFlags steps, const std::string& output,
                 WriteOptions layout, RunOptions run) {
-  if (layout.label) steps.treat_as_labels();
+  if (writes_labels(output, layout)) steps.treat_as_labels();
   if (!std::exchange(layout.dry_run, true)) run.note = nullptr;
   Report report = steps.rehearse(input).write(output, layout, run);
   if (steps.needs_quantiles())
@@ -174,7 +186,7 @@ Report convert(const Volume& input, StepFlags steps, const std::string& output,
                const WriteOptions& layout, const RunOptions& run) {
   if (layout.dry_run) return rehearse(input, steps, output, layout, run);
   if (steps.needs_quantiles()) rehearse(input, steps, output, layout, run);
-  if (layout.label) steps.treat_as_labels();
+  if (writes_labels(output, layout)) steps.treat_as_labels();
   return steps.apply(input, run).write(output, layout, run);
 }
 

@@ -8,15 +8,16 @@
 namespace voxmill::cli {
 
 inline constexpr const char* input_help =
-    "Zarr, OME-Zarr, TIFF, EDF, a folder or quoted pattern of those, MRC, or FILE.h5::/dataset";
+    "Zarr, OME-Zarr, .ozx, TIFF, EDF, a folder or quoted pattern of those, MRC, or "
+    "FILE.h5::/dataset";
 
 void add_input_flags(Command& command, OpenOptions& options);
 void add_layout_flags(Command& command, WriteOptions& options);
 
-/// Empty for "auto".
-std::vector<std::int64_t> parse_factors(const std::string& text);
 inline constexpr const char* method_help =
-    "mean, mode (the default for labels), min, max, median or stride";
+    "mean, mode (the default for labels), min, max, median, stride; nearest, linear, cubic";
+inline constexpr const char* shapes_help =
+    "Of all levels, in place of factors: 90,600,600/60,400,400";
 
 class StepFlags {
  public:

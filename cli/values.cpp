@@ -10,12 +10,13 @@ namespace {
   throw Error(ErrorKind::invalid_argument, "'" + text + "' is not " + expected + ".");
 }
 
-std::vector<std::string> split(const std::string& text) {
+std::vector<std::string> split(const std::string& text, char separator = ',',
+                               bool keeps_blanks = false) {
   std::vector<std::string> parts(1);
   for (const char c : text) {
-    if (c == ',') {
+    if (c == separator) {
       parts.emplace_back();
-    } else if (c != ' ') {
+    } else if (c != ' ' || (keeps_blanks && !parts.back().empty())) {
       parts.back() += c;
     }
   }
@@ -64,6 +65,17 @@ int parse_count(const std::string& text, int least) {
 
 std::vector<std::int64_t> parse_integers(const std::string& text) {
   return parse_list<std::int64_t>(text, "a list of whole numbers, such as 1,2,2");
+}
+
+std::vector<std::vector<std::int64_t>> parse_shapes(const std::string& text) {
+  std::vector<std::vector<std::int64_t>> shapes;
+  for (const std::string& shape : split(text, '/'))
+    shapes.push_back(parse_list<std::int64_t>(shape, "a shape in a list such as 600,600/400,400"));
+  return shapes;
+}
+
+std::vector<std::string> parse_names(const std::string& text) {
+  return split(text, ',', true);
 }
 
 std::vector<double> parse_reals(const std::string& text) {

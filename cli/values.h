@@ -12,6 +12,9 @@ namespace voxmill::cli {
 
 int parse_count(const std::string& text, int least);
 std::vector<std::int64_t> parse_integers(const std::string& text);
+/// "90,600,600/60,400,400".
+std::vector<std::vector<std::int64_t>> parse_shapes(const std::string& text);
+std::vector<std::string> parse_names(const std::string& text);
 double parse_real(const std::string& text);
 std::vector<double> parse_reals(const std::string& text);
 std::pair<double, double> parse_pair(const std::string& text);

@@ -45,8 +45,10 @@ voxmill_find_library(z zlib.h zlib zlib1g-dev)
 voxmill_find_library(bz2 bzlib.h bzip2 libbz2-dev)
 voxmill_find_library(lzf liblzf/lzf.h liblzf liblzf-dev)
 voxmill_find_library(hdf5 hdf5.h hdf5 libhdf5-dev hdf5/serial)
+voxmill_find_library(zip zip.h libzip libzip-dev)
+voxmill_find_library(png png.h libpng libpng-dev)
 
 set(VOXMILL_LIBRARIES
   Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
   voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2
-  voxmill_lzf voxmill_hdf5)
+  voxmill_lzf voxmill_hdf5 voxmill_zip voxmill_png)

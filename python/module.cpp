@@ -55,10 +55,10 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_options(module);
   python::bind_statistics(module);
   python::bind_volume(module);
+  python::bind_images(module);
   python::bind_match(module);
   python::bind_scan(module);
   python::bind_tracks(module);
   module.def("version", &voxmill::version);
   module.def("parse_bytes", &voxmill::parse_bytes);
-  module.def("build_pyramid", &voxmill::build_pyramid, python::WithoutGil());
 }

@@ -73,6 +73,13 @@ void bind_options(nb::module_& module) {
       .def_rw("shards", &WriteOptions::shards)
       .def_rw("codec", &WriteOptions::codec)
       .def_rw("separator", &WriteOptions::separator)
+      .def_rw("fractional_factors", &WriteOptions::fractional_factors)
+      .def_rw("shapes", &WriteOptions::shapes)
+      .def_rw("paths", &WriteOptions::paths)
+      .def_rw("fill_value", &WriteOptions::fill_value)
+      .def_rw("attributes", &WriteOptions::attributes)
+      .def_rw("image_only", &WriteOptions::image_only)
+      .def_rw("skip_broken", &WriteOptions::skip_broken)
       .def_rw("overwrite", &WriteOptions::overwrite)
       .def_rw("dry_run", &WriteOptions::dry_run);
   nb::class_<PyramidOptions>(module, "PyramidOptions")
@@ -81,6 +88,9 @@ void bind_options(nb::module_& module) {
       .def_rw("factors", &PyramidOptions::factors)
       .def_rw("method", &PyramidOptions::method)
       .def_rw("from_level", &PyramidOptions::from_level)
+      .def_rw("fractional_factors", &PyramidOptions::fractional_factors)
+      .def_rw("shapes", &PyramidOptions::shapes)
+      .def_rw("region", &PyramidOptions::region)
       .def_rw("dry_run", &PyramidOptions::dry_run);
   nb::class_<Report>(module, "Report")
       .def_ro("corrected", &Report::corrected)

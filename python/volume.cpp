@@ -56,7 +56,12 @@ void bind_volume(nb::module_& module) {
           },
           nb::arg("dtype"))
       .def("read", &Volume::read, WithoutGil())
-      .def("write", &Volume::write, WithoutGil());
+      .def("write", &Volume::write, WithoutGil())
+      .def(
+          "write_into",
+          [](const Volume& volume, const std::filesystem::path& path, std::string method,
+             const RunOptions& run) { return volume.write_into(path, {std::move(method)}, run); },
+          WithoutGil());
   module.def("asvolume", [](const ArrayView& array, const ArrayOptions& options) {
     return asvolume(array, options);
   });

@@ -24,7 +24,7 @@ LAYERS = [
     ["zarr", "hdf5"],
     ["formats"],
     ["engine"],
-    ["pyramid", "statistics", "scan", "match", "tracks"],
+    ["pyramid", "statistics", "scan", "match", "tracks", "validate", "preview"],
     ["api"],
 ]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}

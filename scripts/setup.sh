@@ -42,6 +42,12 @@ create_peers() {
   ln -sf "$deps"/peers/lib/*.so* "$deps/peers/$packages/torch/lib/"
 }
 
+install_group() {
+  "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$1.txt"
+  # Resolving the tests' peers takes back the newest versions that are installed over them.
+  [[ $1 != test ]] || rm -f "$deps/done-requirements-test-newest.txt"
+}
+
 # Installs the Debian packages that a file lists.
 install_packages() {
   local missing=() package sudo=()
@@ -100,8 +106,7 @@ for group in build "$@"; do
   [[ $group-$route != test-apt ]] || install_packages requirements/test-debian.txt
   [[ $group != test ]] || once requirements/test-older.txt "$deps/venv/bin/pip" install --quiet \
     --disable-pip-version-check --upgrade --no-deps --target "$deps/older" -r requirements/test-older.txt
-  once "requirements/$group.txt" \
-    "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$group.txt"
+  once "requirements/$group.txt" install_group "$group"
   [[ $group != test ]] || once requirements/test-newest.txt "$deps/venv/bin/pip" install --quiet \
     --disable-pip-version-check --no-deps -r requirements/test-newest.txt
 done

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,14 @@ namespace voxmill {
 
 // Lists "per spatial axis" hold one value for each of z, y, x that the volume has. One value
 // stands for all of them.
+
+/// A range of indices as Python has them: the stop is left out, and negative ones count from the
+/// end.
+struct Slice {
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;  ///< Positive.
+};
 
 /// What to read of a file. The last three override what the file says.
 struct OpenOptions {
@@ -72,20 +81,41 @@ struct RunOptions {
   std::function<void(const std::string&)> profile;
 };
 
-/// How an output is laid out. All but the last two apply to OME-Zarr alone.
+/// How an output is laid out. All but `overwrite` and `dry_run` apply to OME-Zarr alone. Factors,
+/// shapes, chunks and shards may also have a value for every axis.
 struct WriteOptions {
   std::string ome_version;            ///< "0.5" (the default) or "0.4".
   std::optional<int> levels;          ///< Level 0 counts. Default: down to a side of 256.
   std::vector<std::int64_t> factors;  ///< Per spatial axis. Default: follow the voxel size.
-  std::string method;                 ///< mean, mode, min, max, median or stride.
-  bool label = false;                 ///< The voxels are labels; the default method is then mode.
-  std::vector<std::int64_t> chunks;   ///< Per spatial axis.
+  /// By blocks: mean, mode, min, max, median or stride. By zooming: nearest, linear or cubic.
+  std::string method;
+  bool label = false;                ///< The voxels are labels; the default method is then mode.
+  std::vector<std::int64_t> chunks;  ///< Per spatial axis.
   /// Per spatial axis. Not set: some hundreds of chunks. Set and empty: no shards.
   std::optional<std::vector<std::int64_t>> shards;
   std::string codec;      ///< blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip or none.
   std::string separator;  ///< Of chunk keys: "/" (the default) or ".".
   bool overwrite = false;
   bool dry_run = false;  ///< Plan and check, but write nothing.
+
+  // In place of `factors`. Unless they are whole, the default method is then linear.
+  std::vector<double> fractional_factors;
+  std::vector<std::vector<std::int64_t>> shapes;  ///< Of all levels, level 0 first.
+
+  std::vector<std::string> paths;  ///< Of all levels. Default: "0", "1", ...
+  double fill_value = 0;           ///< Of chunks that are not stored.
+  std::string attributes;          ///< A JSON object, whose members the image's group gets.
+  /// Leave behind the labels, the other members and the unknown attributes of an OME-Zarr input.
+  bool image_only = false;
+  /// Leave out labels, wells and images of a collection that cannot be read, with a note.
+  bool skip_broken = false;
+};
+
+struct IntoOptions {
+  /// nearest, linear or cubic: zooms the volume to the array's shape, as a pyramid does. Without it
+  /// the shapes must be equal.
+  std::string method;
+  bool dry_run = false;
 };
 
 /// Which levels to add to an image or rebuild. What is not set stays as the image has it.
@@ -96,6 +126,11 @@ struct PyramidOptions {
   std::string method;
   int from_level = 0;  ///< This level and the finer ones are only read.
   bool dry_run = false;
+  // As in WriteOptions.
+  std::vector<double> fractional_factors;
+  std::vector<std::vector<std::int64_t>> shapes;
+  /// By axis letter, in voxels of `from_level`: rebuild only what depends on these.
+  std::map<char, Slice> region;
 };
 
 /// What `voxmill info` prints.

@@ -23,14 +23,6 @@ struct ArrayView {
   bool swapped = false;               ///< Whether the byte order is not this machine's.
 };
 
-/// A range of indices as Python has them: the stop is left out, and negative ones count from the
-/// end.
-struct Slice {
-  std::optional<std::int64_t> start;
-  std::optional<std::int64_t> stop;
-  std::int64_t step = 1;  ///< Positive.
-};
-
 /// Voxels with their geometry, computed only when they are read or written. A volume is an
 /// immutable value: cheap to copy, and safe to use from many threads and after a fork.
 ///
@@ -83,10 +75,16 @@ class VOXMILL_API Volume {
 
   /// `out` must have the volume's shape and dtype, and not overlap the memory that it is made from.
   Report read(const ArrayView& out, const RunOptions& run = {}) const;
-  /// Writes OME-Zarr, OME-TIFF or MRC, as the path's ending says. The output appears whole or not
-  /// at all.
+  /// Writes OME-Zarr, OME-TIFF or MRC, as the path's ending says. IMAGE/labels/NAME adds labels to
+  /// an image. The output appears whole or not at all.
+  ///
+  /// From OME-Zarr to OME-Zarr, labels go through the steps that move voxels, and all else that the
+  /// image holds is copied.
   Report write(const std::filesystem::path& path, const WriteOptions& options = {},
                const RunOptions& run = {}) const;
+  /// Replaces all voxels of an existing Zarr array of this dtype, in one step.
+  Report write_into(const std::filesystem::path& path, const IntoOptions& options = {},
+                    const RunOptions& run = {}) const;
 
  private:
   friend State;

@@ -2,6 +2,7 @@
 
 #include "voxmill/dtype.h"
 #include "voxmill/error.h"
+#include "voxmill/inspect.h"
 #include "voxmill/match.h"
 #include "voxmill/options.h"
 #include "voxmill/rotations.h"
@@ -14,8 +15,8 @@ namespace voxmill {
 
 VOXMILL_API std::string_view version();
 
-/// Opens a Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
-/// "FILE.h5::/dataset" or a silx data URL. Only metadata is read.
+/// Opens a Zarr array or an OME-Zarr image, zipped too, TIFF, EDF, a folder or pattern of those,
+/// MRC, "FILE.h5::/dataset" or a silx data URL. Only metadata is read.
 VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// Wraps memory without a copy. It must stay valid while the volume, or one made from it, is in
@@ -26,7 +27,30 @@ VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options 
 VOXMILL_API Description describe(const std::filesystem::path& path,
                                  const OpenOptions& options = {});
 
-/// Adds or rebuilds the levels of an OME-Zarr image in place.
+/// The images of an OME-Zarr plate, well or bioformats2raw series, and none for anything else. A
+/// well that cannot be read stands for its images.
+VOXMILL_API std::vector<std::filesystem::path> list_images(const std::filesystem::path& path);
+
+struct ConvertOptions {
+  OpenOptions input;
+  /// Makes of each image the volume to write. It may be called on several threads at once, and must
+  /// compute only with the options that it is given.
+  std::function<Volume(const Volume&, const RunOptions&)> steps;
+};
+
+/// Opens and writes. Of a plate, a well or a series it does every image, and copies all else.
+VOXMILL_API Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
+                           const WriteOptions& layout = {}, const ConvertOptions& options = {},
+                           const RunOptions& run = {});
+
+/// An OME-Zarr image whose levels hold the fill value, to be written later.
+VOXMILL_API void create_pyramid(const std::filesystem::path& path,
+                                const std::vector<std::int64_t>& shape, DType dtype,
+                                const ArrayOptions& geometry = {},
+                                const WriteOptions& options = {});
+
+/// Adds or rebuilds, in place, the levels of an OME-Zarr image and its labels, or of all in a
+/// plate, a well or a series.
 VOXMILL_API Report build_pyramid(const std::filesystem::path& path,
                                  const PyramidOptions& options = {}, const RunOptions& run = {});
 

@@ -4,10 +4,11 @@ from . import _voxmill
 from ._dataset import Dataset, list_datasets, open_dataset
 from ._errors import Error
 from ._flat_field import FlatField
+from ._inspect import Validation, preview, validate
 from ._intensity import histogram, normalize, to_float
 from ._match import Match, match, open_match
 from ._open import asvolume, open
-from ._pyramid import build_pyramid
+from ._pyramid import build_pyramid, convert, create_pyramid, list_images
 from ._rotations import rigid_transform, rotation_set
 from ._scan import Scan, open_scan
 from ._statistics import Histogram, Statistics
@@ -26,20 +27,26 @@ __all__ = [
     "Scan",
     "Statistics",
     "Tracks",
+    "Validation",
     "Volume",
     "Window",
     "asvolume",
     "build_pyramid",
+    "convert",
+    "create_pyramid",
     "histogram",
     "list_datasets",
+    "list_images",
     "match",
     "normalize",
     "open",
     "open_dataset",
     "open_match",
     "open_scan",
+    "preview",
     "read_tracks",
     "rigid_transform",
     "rotation_set",
     "to_float",
+    "validate",
 ]

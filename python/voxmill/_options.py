@@ -57,10 +57,6 @@ def whole_numbers(values: Any, name: str) -> list[int]:
     return numbers
 
 
-def parse_factors(factors: Integers | str | None) -> Any:
-    return [] if isinstance(factors, str) and factors == "auto" else listed(factors)
-
-
 def _expected(struct: object, name: str) -> str:
     """What a field takes, from what it holds by default where the name does not tell."""
     if isinstance(struct, _voxmill.NormalizeOptions) and name == "quantiles":
@@ -71,7 +67,9 @@ def _expected(struct: object, name: str) -> str:
         ("limits", "range", "to"): "two numbers",
         ("cone_axis", "translation"): "a number for each axis",
         ("levels", "count"): "a whole number",
-        ("chunks", "shards", "factors", "bin"): "whole numbers",
+        ("chunks", "shards", "bin", "at"): "whole numbers",
+        ("factors", "fractional_factors"): "numbers or 'auto'",
+        ("paths",): "strings",
     }.items():
         if name in names:
             return words

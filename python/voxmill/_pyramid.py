@@ -1,9 +1,39 @@
-"""Pyramids of images that exist."""
+"""OME-Zarr as a whole: pyramids in place, empty ones, and plates."""
 
-from typing import Literal, Unpack
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, SupportsIndex, Unpack, cast
+
+from numpy.typing import DTypeLike
 
 from . import _voxmill
-from ._options import Integers, PathLike, Resources, fill, parse_factors, path_name, run_options
+from ._arrays import dtype_name
+from ._errors import BadTypeError
+from ._layout import Layout, LayoutAndResources, level_fields, write_options
+from ._options import (
+    Integers,
+    PathLike,
+    Reals,
+    Resources,
+    fill,
+    listed,
+    path_name,
+    run_options,
+    whole_numbers,
+)
+
+
+def _ranges(region: Mapping[str, slice | SupportsIndex]) -> dict[str, _voxmill.Slice]:
+    try:
+        parts = {
+            letter: part if isinstance(part, slice) else slice(part, int(part) + 1 or None)
+            for letter, part in region.items()
+        }
+        if parts and all(letter in tuple("tczyx") for letter in parts):
+            return {letter: _voxmill.Slice(p.start, p.stop, 1) for letter, p in parts.items()}
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise BadTypeError(f"region must be like dict(z=slice(0, 10), t=3), not {region!r}.")
 
 
 def build_pyramid(
@@ -12,18 +42,23 @@ def build_pyramid(
     method: str | None = None,
     from_level: int = 0,
     *,
-    factors: Integers | Literal["auto"] | None = None,
+    factors: Reals | Literal["auto"] | None = None,
+    shapes: Sequence[Integers] | None = None,
+    region: Mapping[str, slice | SupportsIndex] | None = None,
     dry_run: bool = False,
     **resources: Unpack[Resources],
 ) -> None:
     """Adds or rebuilds the levels of an OME-Zarr image in place. What is None stays as it is.
 
     Args:
-        path: The image.
+        path: The image, whose labels get the same levels; or a plate, a well or a series.
         levels: How many there are to be; level 0 counts.
-        method: "mean", "mode", "min", "max", "median" or "stride".
+        method: See `Volume.write`.
         from_level: This level and the finer ones are only read.
         factors: Between levels, for z, y and x; or "auto", which halves the finest axes.
+        shapes: Of all levels, level 0 first, in place of factors.
+        region: Ranges by axis, such as `dict(z=slice(0, 10))`, in which `from_level` was edited.
+            Only the voxels that depend on them are rebuilt.
         dry_run: Print the plan, and write nothing.
         resources: See `Volume`.
     """
@@ -32,9 +67,82 @@ def build_pyramid(
         levels=levels,
         method=method,
         from_level=from_level,
-        factors=parse_factors(factors),
+        region=None if region is None else _ranges(region),
         dry_run=dry_run,
+        **level_fields(factors, shapes),
     )
     report = _voxmill.build_pyramid(path_name(path), options, run_options(resources))
     if dry_run:
         print(report.plan, end="")
+
+
+def create_pyramid(
+    path: PathLike,
+    shape: Integers | None = None,
+    dtype: DTypeLike = "uint16",
+    axes: str | None = None,
+    scale: Reals | None = None,
+    *,
+    translation: Reals | None = None,
+    unit: str | None = None,
+    **layout: Unpack[Layout],
+) -> None:
+    """Makes an OME-Zarr image whose levels hold only the fill value.
+
+    Write its level 0 with `Volume.write_into` or with any Zarr library, and call `build_pyramid`.
+
+    Args:
+        path: It ends in .zarr, or is IMAGE/labels/NAME.
+        shape: Of level 0. It may be left out if there are `shapes` with all axes.
+        dtype: Of the voxels.
+        axes: Letters of "tczyx", in that order; by default the last of those.
+        scale: The voxel size: for every axis, or for the spatial ones.
+        translation: The world position of the first voxel's centre, likewise.
+        unit: Of the spatial axes, such as "micrometer".
+        layout: As for `Volume.write`.
+    """
+    options = write_options(layout)
+    if shape is None:
+        shapes = layout.get("shapes")
+        if shapes is None or len(shapes) == 0:
+            raise BadTypeError("create_pyramid needs a shape, or the shapes of all levels.")
+        shape = shapes[0]
+    geometry = fill(
+        _voxmill.ArrayOptions(),
+        axes="".join(axes) if isinstance(axes, list | tuple) else axes,
+        scale=listed(scale),
+        translation=listed(translation),
+        unit=unit,
+    )
+    lengths = whole_numbers(shape, "shape")
+    _voxmill.create_pyramid(path_name(path), lengths, dtype_name(dtype), geometry, options)
+
+
+def convert(
+    source: PathLike,
+    path: PathLike,
+    *,
+    image_only: bool = False,
+    skip_broken: bool = False,
+    dry_run: bool = False,
+    **options: Unpack[LayoutAndResources],
+) -> None:
+    """Converts every image of a plate, a well or a bioformats2raw series, and copies all else.
+
+    Of any other source it is `open(source).write(path)`. The keywords are those of `Volume.write`.
+    """
+    layout: dict[str, Any] = dict(options)
+    resources = {name: layout.pop(name) for name in Resources.__optional_keys__ & layout.keys()}
+    report = _voxmill.convert(
+        path_name(source),
+        path_name(path),
+        write_options(layout, image_only=image_only, skip_broken=skip_broken, dry_run=dry_run),
+        run_options(cast(Resources, resources)),
+    )
+    if dry_run:
+        print(report.plan, end="")
+
+
+def list_images(path: PathLike) -> list[Path]:
+    """The images of a plate, a well or a bioformats2raw series; none for anything else."""
+    return _voxmill.list_images(path_name(path))

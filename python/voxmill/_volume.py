@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, Unpack
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import DTypeLike
 from . import _display, _indexing, _voxmill
 from ._arrays import Array, dtype_name, output_array, same_memory, view_of
 from ._errors import BadTypeError, BadValueError
+from ._layout import write_options
 from ._options import (
     Integers,
     Pair,
@@ -20,7 +22,6 @@ from ._options import (
     fill,
     listed,
     log_findings,
-    parse_factors,
     path_name,
     run_options,
     whole_numbers,
@@ -291,48 +292,69 @@ class Volume:
         *,
         ome_version: Literal["0.5", "0.4"] | None = None,
         levels: int | None = None,
-        factors: Integers | Literal["auto"] = "auto",
+        factors: Reals | Literal["auto"] = "auto",
+        shapes: Sequence[Integers] | None = None,
+        paths: Sequence[str] | None = None,
         method: str | None = None,
         label: bool = False,
         chunks: Integers | None = None,
         shards: Integers | Literal["auto", "none"] | None = "auto",
         codec: str | None = None,
         separator: Literal["/", "."] | None = None,
+        fill_value: float = 0,
+        attributes: Mapping[str, Any] | None = None,
+        image_only: bool = False,
+        skip_broken: bool = False,
         overwrite: bool = False,
         dry_run: bool = False,
         **resources: Unpack[Resources],
     ) -> None:
         """Writes the volume in one pass. The output appears whole or not at all.
 
+        From OME-Zarr to OME-Zarr, the image's labels go through the steps that move voxels, and
+        its tables and unknown attributes are copied.
+
         Args:
-            path: Its ending says what to write: .zarr, .tif or .mrc.
+            path: Its ending says what to write: .zarr, .ozx, .zip, .tif or .mrc. IMAGE/labels/NAME
+                adds labels to an image.
             ome_version: "0.5" by default.
             levels: Level 0 counts. By default, down to a side of 256.
-            factors: Between levels, for z, y and x. "auto" halves the finest axes.
+            factors: Between levels, for z, y and x; fractional too. "auto" halves the finest axes.
+            shapes: Of all levels, level 0 first, in place of factors.
+            paths: Of all levels; "0", "1", ... by default.
             method: "mean" by default and "mode" for labels; "min", "max", "median" or "stride".
+                Or a zoom: "nearest", "cubic", or "linear", the default for fractions and shapes.
             label: Whether the voxels are labels.
             chunks: For z, y and x. By default 64 for volumes and 512 for planes.
             shards: For z, y and x. "auto" is some hundreds of chunks; None or "none" is no shards.
             codec: "blosc-zstd[:LEVEL]" by default; "blosc-lz4", "zstd[:LEVEL]", "gzip" or "none".
             separator: Of chunk keys; "/" by default.
+            fill_value: Of chunks that are not stored.
+            attributes: For the image's group.
+            image_only: Whether to leave behind the input's labels, tables and unknown attributes.
+            skip_broken: Whether to leave out labels that cannot be read.
             overwrite: Whether to replace an output that exists.
             dry_run: Print the plan, and write nothing.
             resources: See `Volume`.
         """
-        plain = shards is None or (isinstance(shards, str) and shards == "none")
-        options = fill(
-            _voxmill.WriteOptions(),
-            ome_version=ome_version,
-            levels=levels,
-            factors=parse_factors(factors),
-            method=method,
-            label=label,
-            chunks=listed(chunks),
-            shards=[] if plain else parse_factors(shards) or None,
-            codec=codec,
-            separator=separator,
-            overwrite=overwrite,
-            dry_run=dry_run,
+        layout = {
+            "ome_version": ome_version,
+            "levels": levels,
+            "factors": factors,
+            "shapes": shapes,
+            "paths": paths,
+            "method": method,
+            "label": label,
+            "chunks": chunks,
+            "shards": shards,
+            "codec": codec,
+            "separator": separator,
+            "fill_value": fill_value,
+            "attributes": attributes,
+            "overwrite": overwrite,
+        }
+        options = write_options(
+            layout, image_only=image_only, skip_broken=skip_broken, dry_run=dry_run
         )
         report = self._native.write(
             path_name(path), options, run_options(self._resources | resources)
@@ -340,6 +362,23 @@ class Volume:
         log_findings(report)
         if dry_run:
             print(report.plan, end="")
+
+    def write_into(
+        self,
+        path: PathLike,
+        method: Literal["nearest", "linear", "cubic"] | None = None,
+        **resources: Unpack[Resources],
+    ) -> None:
+        """Replaces all voxels of an existing Zarr array, in one step. Its layout stays.
+
+        Args:
+            path: An array of the volume's dtype, such as a level of an image.
+            method: Zooms the volume to the array's shape, as a pyramid does. Without one, the
+                shapes must be equal.
+            resources: See `Volume`.
+        """
+        run = run_options(self._resources | resources)
+        log_findings(self._native.write_into(path_name(path), str(method or ""), run))
 
     def __len__(self) -> int:
         return self._shape[0]

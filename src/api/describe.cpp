@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "engine/work.h"
+#include "formats/collection.h"
 #include "formats/open.h"
 #include "scan/parts.h"
 #include "voxmill/voxmill.h"
@@ -83,10 +84,7 @@ std::string as_text(const Opened& input) {
   return text;
 }
 
-}  // namespace
-
-Description describe(const std::filesystem::path& path, const OpenOptions& options) {
-  const Opened input = open_input(path, options);
+Description describe_image(const Opened& input) {
   std::vector<std::string> notes = input.stored.notes;
   if (const auto& scan = input.stored.scan) {
     for (const auto* more : {&scan->angle_notes, &scan->current_notes})
@@ -98,7 +96,68 @@ Description describe(const std::filesystem::path& path, const OpenOptions& optio
     notes.push_back(gap.cause);
   if (gaps.size() > most_gaps)
     notes.push_back(fmt::format("and {} more such parts.", gaps.size() - most_gaps));
-  return {as_text(input), as_json(input).dump(), notes};
+  std::string text = as_text(input);
+  Json json = as_json(input);
+  try {
+    const Path& folder = input.stored.image_folder;
+    const auto labels = folder.empty() ? std::vector<std::string>() : list_labels(folder);
+    if (!labels.empty()) text += labelled_line("labels", fmt::to_string(fmt::join(labels, ", ")));
+    json.member("labels") = Json::list(labels);
+  } catch (const Error& error) {
+    notes.emplace_back(error.what());
+  }
+  return {text, json.dump(), notes};
+}
+
+/// The first image in full, and a line for each.
+Description describe_collection(const Collection& collection, const OpenOptions& options) {
+  Description first;
+  std::vector<std::string> notes;
+  std::string lines;
+  Json images;
+  Index bytes = 0;
+  for (const auto& [key, fault] : collection.images) {
+    Json entry = Json::Object{{"path", key}};
+    try {
+      if (fault) throw Error(ErrorKind::corrupt, *fault);
+      const Opened input = open_input(collection.path / key, options);
+      const Info& info = input.volume.info();
+      const Description own = describe_image(input);
+      if (first.json.empty()) first = {labelled_line("first image", key) + own.text, own.json};
+      entry = Json::parse(own.json);
+      entry.member("path") = key;
+      for (const std::string& note : own.notes) notes.push_back(fmt::format("{}: {}", key, note));
+      bytes += info.byte_count();
+      const std::size_t labels = entry["labels"].items().size();
+      lines += labelled_line(
+          key,
+          fmt::format("{} {}, {}{}", info.format(info.shape), dtype_name(info.dtype),
+                      counted(std::ssize(input.levels), "level"),
+                      labels > 0 ? ", " + counted(static_cast<Index>(labels), "label image") : ""));
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      entry.member("error") = notes.emplace_back(error.what());
+      lines += labelled_line(key, "cannot be read");
+    }
+    images.push_back(std::move(entry));
+  }
+  if (first.json.empty())
+    fail(ErrorKind::corrupt, "{} No image of the {} can be read.", notes[0], collection.kind);
+  Json json = Json::parse(first.json);
+  json.member("collection") = collection.kind;
+  json.member("images") = std::move(images);
+  const std::string head = labelled_line(
+      collection.kind, fmt::format("{}, {} in all", counted(std::ssize(collection.images), "image"),
+                                   format_bytes(bytes)));
+  return {head + first.text + "\n" + lines, json.dump(), notes};
+}
+
+}  // namespace
+
+Description describe(const std::filesystem::path& path, const OpenOptions& options) {
+  const auto collection = find_collection(path);
+  if (collection && !collection->is_one_image()) return describe_collection(*collection, options);
+  return describe_image(open_input(path, options));
 }
 
 }  // namespace voxmill

@@ -13,9 +13,14 @@ struct Origin {
   Path path;                ///< As the user gave it. Empty for memory.
   std::vector<Path> files;  ///< All that must not be overwritten.
   std::vector<std::string> notes;
-  bool has_labels = false;
   Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
   Quantiles quantiles;  ///< As stored there.
+
+  // Of an OME-Zarr image, whose labels must be opened and moved alike.
+  Path image_folder;
+  std::string image_name;
+  OpenOptions options;
+  bool reversed = false;  ///< In time.
 };
 
 struct Volume::State {

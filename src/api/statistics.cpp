@@ -1,6 +1,7 @@
 #include "api/state.h"
 #include "base/error.h"
 #include "statistics/measure.h"
+#include "store/zip.h"
 #include "zarr/node.h"
 
 namespace voxmill {
@@ -13,6 +14,7 @@ zarr::Node node_to_store_in(const Volume::State& state) {
          "quantiles can be stored only for a Zarr array or level 0 of an OME-Zarr image, with no "
          "steps.");
   }
+  require_folder(folder);
   auto node = zarr::read_node(*open_folder_store(folder), "");
   if (!node) fail(ErrorKind::not_found, "its metadata is gone.");
   return std::move(*node);

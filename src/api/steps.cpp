@@ -7,24 +7,6 @@
 namespace voxmill {
 namespace {
 
-Range resolve(const Slice& slice, char letter, Index length) {
-  if (slice.step < 1) {
-    fail(ErrorKind::invalid_argument, "the step of a crop must be positive, not {}.", slice.step);
-  }
-  const auto place = [length](Index index) {
-    return std::clamp<Index>(index < 0 ? index + length : index, 0, length);
-  };
-  const Range range{place(slice.start.value_or(0)), place(slice.stop.value_or(length))};
-  if (range.size() <= 0) {
-    const auto text = [](std::optional<Index> index) {
-      return index ? fmt::to_string(*index) : "";
-    };
-    fail(ErrorKind::mismatch, "the crop {}={}:{} holds no voxel; that axis has {}.", letter,
-         text(slice.start), text(slice.stop), length);
-  }
-  return range;
-}
-
 StepPtr slice_unless_whole(const Info& info, const Box& box, const Shape& steps) {
   return box == Box::of(info.shape) && steps == ones ? nullptr : make_slice(info, box, steps);
 }
@@ -67,17 +49,7 @@ Shape shape_after(const Info& info, const ResampleOptions& options) {
 
 Volume Volume::crop(const std::map<char, Slice>& ranges) const {
   return state_->then([&](const Info& info) {
-    Box box = Box::of(info.shape);
-    Shape steps = ones;
-    for (const auto& [letter, slice] : ranges) {
-      if (info.letters().find(letter) == std::string::npos) {
-        fail(ErrorKind::mismatch, "there is no axis {} to crop; the axes are {}.", letter,
-             fmt::join(info.letters(), ", "));
-      }
-      const int axis = static_cast<int>(axis_names.find(letter));
-      box = box.with(axis, resolve(slice, letter, info.shape[axis]));
-      steps[axis] = std::min(slice.step, Index{1} << 40);
-    }
+    const auto [box, steps] = resolve_ranges(info, ranges);
     return slice_unless_whole(info, box, steps);
   });
 }
@@ -97,7 +69,9 @@ Volume Volume::reverse_time() const {
   }
   Chain reversed(reversed_in_time(chain.shared_source()), chain.source_info());
   for (const StepPtr& step : chain.steps()) reversed = reversed.then(step);
-  return Volume(std::make_shared<State>(State{reversed, state_->origin}));
+  auto origin = std::make_shared<Origin>(*state_->origin);
+  origin->reversed = !origin->reversed;
+  return Volume(std::make_shared<State>(State{reversed, std::move(origin)}));
 }
 
 Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& method) const {

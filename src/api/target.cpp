@@ -4,46 +4,65 @@
 #include "formats/mrc.h"
 #include "formats/multiscale.h"
 #include "formats/tiff.h"
+#include "store/zip.h"
 #include "zarr/node.h"
 
 namespace voxmill {
 namespace {
 
-std::vector<std::string> level_names(const Path& folder) {
-  std::vector<std::string> names;
+/// Null if the metadata is damaged: such an image can be replaced, if its levels have the usual
+/// names.
+std::optional<zarr::Node> node_at(const Store& store, const std::string& key) {
   try {
-    const auto node = zarr::read_node(*open_folder_store(folder), "");
-    const auto multiscale = node ? parse_multiscale(*node) : std::nullopt;
-    for (const Dataset& dataset : multiscale.value_or(Multiscale{}).datasets)
-      names.push_back(dataset.path.substr(0, dataset.path.find('/')));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // A damaged image can be replaced, if its levels have the usual names.
+    return zarr::read_node(store, key);
+  } catch (const Error&) {
+    return std::nullopt;
   }
-  return names;
 }
 
-/// Something in a folder that is no part of one image's levels, and that no file manager left.
-std::optional<Path> find_stranger(const Path& folder, bool within_image = false) {
-  const std::vector<std::string> names = list_folder(folder);
-  const std::vector<std::string> levels = level_names(folder);
+bool is_level(const zarr::Node& group, const std::string& name) {
+  const Json::Array& pyramids = ome_attributes(group)["multiscales"].items();
+  return !pyramids.empty() &&
+         std::ranges::any_of(pyramids[0]["datasets"].items(), [&](const Json& level) {
+           return (level["path"].string_or("") + "/").starts_with(name + "/");
+         });
+}
+
+/// Something below `key` that is no level of an image, and that `copied` does not have.
+std::optional<std::string> find_stranger(const Store& store, const std::string& key,
+                                         const Store* copied) {
+  const std::vector<std::string> names = store.list(key);
+  const zarr::Node group = node_at(store, key).value_or(zarr::Node{});
   const bool described = std::ranges::any_of(names, zarr::is_metadata_name);
   for (const std::string& name : names) {
-    if (zarr::is_metadata_name(name) || name == ".DS_Store" || name == "Thumbs.db") continue;
+    const std::string member = join_key(key, name);
+    if (zarr::is_incidental(name) && (described || !name.ends_with(".partial"))) continue;
+    if (is_level(group, name) || (described && key.empty() && name == "OME")) continue;
     const bool numbered = name.find_first_not_of("c.0123456789") == std::string::npos;
-    const bool known = numbered || name == "OME" || name.ends_with(".partial") ||
-                       std::ranges::count(levels, name) > 0;
-    if (!known || !described) return folder / name;
-    // bioformats2raw numbers its images.
-    if (numbered && !within_image && is_folder(folder / name) &&
-        !level_names(folder / name).empty()) {
-      if (auto stranger = find_stranger(folder / name, true)) return stranger;
-    }
+    const bool returns =
+        copied != nullptr && (copied->has(member) || !copied->list(member).empty());
+    if (!(returns || numbered) || !(described || (returns && !key.empty()))) return member;
+    if (store.has(member)) continue;
+    const auto node = node_at(store, member);
+    if (node ? node->is_array : numbered) continue;
+    if (auto stranger = find_stranger(store, member, copied)) return stranger;
   }
   return std::nullopt;
 }
 
-bool is_of_kind(const Path& path, OutputFormat format) {
-  if (format == OutputFormat::ome_zarr) return is_folder(path);
+/// The image whose group `labels` is to hold `path`, if any.
+Path image_to_label(const Path& path) {
+  const Path above = std::filesystem::absolute(path).lexically_normal().parent_path();
+  if (above.filename() != "labels") return {};
+  const auto node = node_at(*open_store(above.parent_path()), "");
+  if (!node || ome_attributes(*node)["multiscales"].is_null()) return {};
+  const Path given = parent_folder(path);
+  return given.filename() == "labels" ? parent_folder(given) : above.parent_path();
+}
+
+bool is_of_kind(const Target& target) {
+  const auto& [path, format] = std::tie(target.path, target.format);
+  if (format == OutputFormat::ome_zarr) return target.zipped ? is_zip(path) : is_folder(path);
   if (!is_file(path)) return false;
   const std::string start = File::open(path).read_start(4);
   return start.empty() ||
@@ -52,21 +71,34 @@ bool is_of_kind(const Path& path, OutputFormat format) {
 
 }  // namespace
 
-Target Target::of(const Path& path) {
+Target Target::of(const Path& path, bool label) {
   Target target{without_trailing_slash(path)};
   const std::string ending = to_lower(target.path.extension().native());
+  if (!archive_of(parent_folder(target.path)).empty()) require_folder(target.path);
+  constexpr std::array<std::string_view, 10> endings{".tif", ".tiff", ".btf", ".mrc", ".mrcs",
+                                                     ".rec", ".map",  ".ozx", ".zip", ".zarr"};
+  if (std::ranges::count(endings, ending) == 0 || (label && ending == ".zarr"))
+    target.labelled = image_to_label(target.path);
+  if (!target.labelled.empty()) {
+    target.stem = target.path.filename();
+    if (zarr::is_incidental(target.stem) || target.stem.starts_with('.'))
+      fail(ErrorKind::invalid_argument, "{}: labels cannot have this name.", path.native());
+    return target;
+  }
+  target.zipped = ending == ".ozx" || ending == ".zip";
   if (ending == ".tif" || ending == ".tiff" || ending == ".btf") {
     target.format = OutputFormat::ome_tiff;
   } else if (ending == ".mrc" || ending == ".mrcs" || ending == ".rec" || ending == ".map") {
     target.format = OutputFormat::mrc;
-  } else if (ending != ".zarr") {
-    fail(ErrorKind::invalid_argument, "{}: the ending must say what to write: .zarr, .tif or .mrc.",
-         path.native());
+  } else if (ending != ".zarr" && !target.zipped) {
+    fail(ErrorKind::invalid_argument,
+         "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.", path.native());
   }
   if (path.native().find("://") != std::string::npos) {
     fail(ErrorKind::unsupported, "{}: only local files are written.", path.native());
   }
-  const Path stem = target.path.stem();
+  Path stem = target.path.stem();
+  if (target.zipped && stem.extension() == ".zarr") stem = stem.stem();
   // A link stays, and what it leads to is replaced: it may be there to put the output on another
   // disk.
   if (std::error_code error; is_symlink(target.path, error) && exists(target.path, error))
@@ -75,7 +107,7 @@ Target Target::of(const Path& path) {
   return target;
 }
 
-void Target::check(bool overwrite, const std::vector<Path>& inputs) const {
+void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& copied) const {
   for (const Path& input : inputs) {
     std::error_code ignored;
     if (format == OutputFormat::ome_tiff && equivalent(input, parent_folder(path), ignored)) {
@@ -86,7 +118,8 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs) const {
   for (const Path& place : {path, staging_folder()}) {
     if (!is_present(place)) continue;
     for (const Path& input : inputs) {
-      if (is_within(input, place) || (place == path && is_within(place, input))) {
+      if (is_within(input, place) ||
+          (place == path && labelled.empty() && is_within(place, input))) {
         fail(ErrorKind::exists,
              "{}: it is the input, or holds it or is a part of it. Choose another output.",
              place.native());
@@ -98,16 +131,18 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs) const {
     fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.",
          path.native());
   }
-  if (!naming(path.native(), [&] { return is_of_kind(path, format); })) {
+  if (!naming(path.native(), [&] { return is_of_kind(*this); })) {
     fail(ErrorKind::exists,
          "{}: it {}, so it is not replaced. Remove it yourself, or choose another output.",
          path.native(), is_folder(path) ? "is a folder" : "is a file of another kind");
   }
-  if (const auto stranger = is_folder(path) ? find_stranger(path) : std::nullopt) {
+  if (format != OutputFormat::ome_zarr) return;
+  const StorePtr model = copied.empty() ? nullptr : open_store(copied);
+  if (const auto stranger = find_stranger(*open_store(path), "", model.get())) {
     fail(ErrorKind::exists,
          "{}: it holds other files than an image's levels, such as {}, so it is not replaced. "
          "Remove it yourself, or choose another output.",
-         path.native(), stranger->lexically_relative(path).native());
+         path.native(), *stranger);
   }
 }
 

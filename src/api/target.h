@@ -10,16 +10,22 @@ enum class OutputFormat : std::uint8_t { ome_zarr, ome_tiff, mrc };
 struct Target {
   Path path;
   OutputFormat format = OutputFormat::ome_zarr;
-  std::string stem;  ///< The file's name without its endings.
+  std::string stem;     ///< The file's name without its endings.
+  bool zipped = false;  ///< Whether OME-Zarr is packed into one file.
+  Path labelled;        ///< The image whose labels it is to be, if any.
 
-  /// Throws for an ending that names no format.
-  static Target of(const Path& path);
+  /// Throws for an ending that names no format. IMAGE/labels/NAME needs none.
+  static Target of(const Path& path, bool label = false);
 
-  Path staging_folder() const { return path.native() + ".partial"; }
+  /// That of labels also keeps two runs from changing the image's list at once.
+  Path staging_folder() const {
+    return labelled.empty() ? Path(path.native() + ".partial") : labelled / "labels.partial";
+  }
 
   /// Throws unless the path is free, or may be overwritten: it must then be of the kind that would
-  /// replace it, and have nothing to do with the inputs.
-  void check(bool overwrite, const std::vector<Path>& inputs) const;
+  /// replace it, and have nothing to do with the inputs. Beside levels, it may hold only what the
+  /// Zarr group `copied` has too.
+  void check(bool overwrite, const std::vector<Path>& inputs, const Path& copied = {}) const;
 };
 
 }  // namespace voxmill

@@ -13,9 +13,10 @@ std::string_view version() {
 
 Volume open(const std::filesystem::path& path, const OpenOptions& options) {
   Opened input = open_input(path, options);
-  auto origin = std::make_shared<Origin>(Origin{
-      without_trailing_slash(path), std::move(input.stored.files), std::move(input.stored.notes),
-      input.stored.has_labels, input.stored.zarr_folder, input.stored.quantiles});
+  auto origin = std::make_shared<Origin>(
+      Origin{without_trailing_slash(path), std::move(input.stored.files),
+             std::move(input.stored.notes), input.stored.zarr_folder, input.stored.quantiles,
+             input.stored.image_folder, input.stored.image_name, options});
   return Volume(
       std::make_shared<Volume::State>(Volume::State{std::move(input.volume), std::move(origin)}));
 }

@@ -1,27 +1,30 @@
-#include "api/state.h"
-#include "api/target.h"
-#include "base/error.h"
-#include "engine/work.h"
+#include "api/image_writer.h"
+#include "api/labels.h"
+#include "api/output.h"
+#include "formats/collection.h"
 #include "formats/mrc.h"
+#include "formats/multiscale.h"
 #include "formats/tiff.h"
-#include "pyramid/new_image.h"
-#include "statistics/gathering.h"
-#include "store/staging.h"
+#include "voxmill/voxmill.h"
 
 namespace voxmill {
 namespace {
 
 void refuse_layout(const WriteOptions& options) {
-  const std::array<std::pair<bool, std::string_view>, 9> given{{
+  const std::array<std::pair<bool, std::string_view>, 13> given{{
       {!options.ome_version.empty(), "ome-version"},
       {options.levels.value_or(1) != 1, "levels"},
-      {!options.factors.empty(), "factors"},
+      {!options.factors.empty() || !options.fractional_factors.empty(), "factors"},
+      {!options.shapes.empty(), "shapes"},
+      {!options.paths.empty(), "paths"},
       {!options.method.empty(), "method"},
       {options.label, "label"},
       {!options.chunks.empty(), "chunks"},
       {options.shards && !options.shards->empty(), "shards"},
       {!options.codec.empty() && options.codec != "none", "codec"},
       {!options.separator.empty(), "separator"},
+      {options.fill_value != 0, "fill-value"},
+      {!options.attributes.empty(), "attributes"},
   }};
   for (const auto& [is_given, name] : given) {
     if (is_given) {
@@ -56,74 +59,92 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
   return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
 }
 
+Json plan_of(const Chain& volume) {
+  return Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}};
+}
+
+Report write_single_file(const Volume::State& volume, const Target& target,
+                         const WriteOptions& options, Context& context) {
+  const Info& info = volume.chain.info();
+  const Origin& origin = *volume.origin;
+  const std::string& name = target.path.native();
+  const std::string summary = naming(name, [&] { return describe_output(info); });
+  Pass pass =
+      naming(name, [&] { return single_file_pass(volume.chain, target, options, context); });
+  Output output(target, options, origin.files, {});
+  Work work({std::move(pass)}, context, origin.path.empty() ? name : origin.path.native());
+  note_missing_sizes(info, context);
+  if (!info.angles().empty()) context.note("only OME-Zarr keeps the angles of the projections.");
+  if (!origin.image_folder.empty() && is_folder(origin.image_folder / "labels"))
+    context.note(
+        "only OME-Zarr keeps the input's labels. Each is an image that can be converted alone.");
+  if (options.dry_run) return work.report(summary);
+  output.begin(plan_of(volume.chain));
+  work.run();
+  output.publish(context, [&](const Path& made) { work.sync(made); });
+  return work.report(summary);
+}
+
 }  // namespace
 
 Report Volume::write(const std::filesystem::path& path, const WriteOptions& options,
                      const RunOptions& run) const {
-  const Chain& volume = state_->chain;
-  const Origin& origin = *state_->origin;
-  const Info& info = volume.info();
-  const Target target = Target::of(path);
+  const Target target = Target::of(path, options.label || state_->chain.info().label);
   const std::string& name = target.path.native();
   Context context(run);
+  if (target.format != OutputFormat::ome_zarr)
+    return write_single_file(*state_, target, options, context);
 
-  const StorePtr store = open_folder_store(Staging::content_of(target.staging_folder()));
-  std::string summary =
-      labelled_line("output", fmt::format("{} {}, {}", info.format(info.shape),
-                                          dtype_name(info.dtype), format_bytes(info.byte_count())));
-  std::optional<zarr::Node> group;
-  std::optional<Gathering> gathering;
-  Pass pass = naming(name, [&] {
-    if (product(info.shape) == 0)
-      fail(ErrorKind::mismatch, "the volume is {}, and has no voxels to write.",
-           info.format(info.shape));
-    if (target.format != OutputFormat::ome_zarr)
-      return single_file_pass(volume, target, options, context);
-    NewImage image = lay_out_image(volume, store, options, target.stem,
-                                   origin.path.filename().native(), context);
-    group = std::move(image.group);
-    summary += image.summary;
-    SinkPtr& finest = image.pass.levels[0].sink;
-    if (!options.label) finest = watched(finest, gathering.emplace(info, context).sinks());
-    return std::move(image.pass);
+  State volume = *state_;
+  WriteOptions own = options;
+  std::optional<LabelledImage> labelled;
+  if (!target.labelled.empty())
+    labelled =
+        naming(name, [&] { return fit_to_image(volume.chain, own, target.labelled, context); });
+  ImageWriter writer(volume, Staging::content_of(target.staging_folder()), own, target.stem, name,
+                     context, labelled ? &*labelled : nullptr);
+  Output output(target, own, volume.origin->files, volume.origin->image_folder);
+  if (options.dry_run) return writer.report();
+  output.begin(plan_of(volume.chain));
+  writer.run();
+  output.publish(context, [&](const Path& made) { writer.sync(made); });
+  return writer.report();
+}
+
+void create_pyramid(const std::filesystem::path& path, const std::vector<std::int64_t>& shape,
+                    DType dtype, const ArrayOptions& geometry, const WriteOptions& options) {
+  const Target target = Target::of(path, options.label || geometry.label);
+  const std::string& name = target.path.native();
+  if (target.format != OutputFormat::ome_zarr || target.zipped)
+    fail(ErrorKind::invalid_argument,
+         "{}: only a folder can be filled later. End the name in .zarr.", name);
+  Context context({});
+  Voxel none{};
+  WriteOptions own = options;
+  NewImage image = naming(name, [&] {
+    Chain volume =
+        Volume::State::of(
+            asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry))
+            .chain;
+    if (!geometry.axes.empty() && to_lower(geometry.axes) != volume.info().letters())
+      fail(ErrorKind::invalid_argument, "OME-Zarr has the axes in the order {}, not {}.",
+           volume.info().letters(), geometry.axes);
+    describe_output(volume.info());
+    std::optional<LabelledImage> labelled;
+    if (!target.labelled.empty()) labelled = fit_to_image(volume, own, target.labelled, context);
+    return lay_out_image(volume, open_folder_store(Staging::content_of(target.staging_folder())),
+                         own, target.stem, "", context, labelled ? &*labelled : nullptr);
   });
-  target.check(options.overwrite, origin.files);
-  Work work({std::move(pass)}, context, origin.path.empty() ? name : origin.path.native());
-  if (!info.has_voxel_size)
-    context.note(
-        "the input states no voxel size, so it is 1 with no unit. To set it, pass --voxel-size and "
-        "--unit.");
-  for (const int axis : spatial_axes) {
-    const bool others_have_one = !info.axes[axis_x].unit.empty() || !info.axes[axis_z].unit.empty();
-    if (axis == axis_z && info.projections) continue;
-    if (info.shape[axis] > 1 && info.axes[axis].unit.empty() && others_have_one) {
-      context.note(
-          fmt::format("the input states no voxel size for {}, so it is counted in voxels, with no "
-                      "unit. To set it, pass --voxel-size.",
-                      axis_names[axis]));
+  Output output(target, own, {}, {});
+  if (options.dry_run) return;
+  output.begin(Json::Object{{"task", "create"}});
+  for (const Pass& pass : image.passes) {
+    for (const Level& level : pass.levels) {
+      if (level.sink) level.sink->begin();
     }
   }
-  if (!group && !info.angles().empty())
-    context.note("only OME-Zarr keeps the angles of the projections.");
-  if (origin.has_labels)
-    context.note(
-        "the input's labels are not converted with it. Each is an image that can be converted "
-        "alone.");
-
-  if (options.dry_run) return work.report(summary);
-
-  Staging staging(target.staging_folder(),
-                  Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}});
-  work.run();
-  if (group && gathering) {
-    add_display_settings(*group, info, gathering->windows());
-    write_quantiles(group->attributes, gathering->quantiles());
-  }
-  if (group) zarr::write_node(*store, "", *group);
-  work.sync(staging.content());
-  target.check(options.overwrite, origin.files);  // the run may have taken hours
-  staging.publish(staging.content(), target.path);
-  return work.report(summary);
+  image.write_groups();
+  output.publish(context, sync_tree);
 }
 
 }  // namespace voxmill

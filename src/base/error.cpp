@@ -13,6 +13,12 @@ void rethrow_naming(std::string_view name, const Error& error) {
   fail(error.kind(), "{}: {}", name, message);
 }
 
+bool is_fault_of_input(const Error& error) {
+  const ErrorKind kind = error.kind();
+  return kind == ErrorKind::corrupt || kind == ErrorKind::not_found ||
+         kind == ErrorKind::unsupported || kind == ErrorKind::mismatch;
+}
+
 void fail_system(std::string_view path, std::string_view action, int code) {
   const ErrorKind kind = code == ENOENT ? ErrorKind::not_found : ErrorKind::io;
   fail(kind, "{}: cannot {}: {}.", path, action, std::generic_category().message(code));

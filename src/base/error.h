@@ -27,6 +27,9 @@ auto naming(std::string_view name, const Action& action) {
   }
 }
 
+/// Whether the error is one input's own, so that work on others can go on.
+bool is_fault_of_input(const Error& error);
+
 /// Throws for the system's error number `code`: "path: cannot <action>: <reason>".
 [[noreturn]] void fail_system(std::string_view path, std::string_view action, int code);
 

@@ -20,8 +20,8 @@ struct Cursor {
   Index position = 0;
   bool between_members = false;
 
-  Cursor() {
-    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
+  Cursor(Index start, bool bare) : file_offset(start) {
+    if (inflateInit2(&stream, bare ? -MAX_WBITS : MAX_WBITS + 16) != Z_OK) throw std::bad_alloc();
   }
   Cursor(const Cursor& other)
       : file_offset(other.file_offset),
@@ -38,9 +38,12 @@ struct Cursor {
 
 class GzipFile::State {
  public:
-  State(const Path& path, Index first, Index spacing)
-      : file_(File::open(path)), size_(file_.size()), first_(first), spacing_(spacing) {
-    checkpoints_[0] = std::make_unique<Cursor>();
+  State(std::shared_ptr<const File> file, std::optional<Range> bare, Index first, Index spacing)
+      : file_(std::move(file)),
+        size_(bare ? bare->end : file_->size()),
+        first_(first),
+        spacing_(spacing) {
+    checkpoints_[0] = std::make_unique<Cursor>(bare ? bare->begin : 0, bare.has_value());
   }
 
   void read(Index offset, Bytes out, bool to_end) {
@@ -60,7 +63,7 @@ class GzipFile::State {
           std::min({std::ssize(into), next - at, (at < offset ? offset : end) - at});
       if (!advance(*cursor, into.first(count))) {
         fail(ErrorKind::corrupt, "{}: the file is truncated: it unpacks to {} bytes and needs {}.",
-             file_.name(), cursor->position, end);
+             file_->name(), cursor->position, end);
       }
       if (cursor->position == next && !checkpoints_.contains(next)) {
         checkpoints_[next] = std::make_unique<Cursor>(*cursor);
@@ -76,7 +79,7 @@ class GzipFile::State {
     z_stream& stream = cursor.stream;
     if (stream.avail_in == 0) {
       const Index count = std::min(std::ssize(input_), size_ - cursor.file_offset);
-      file_.read(cursor.file_offset, Bytes(input_).first(count));
+      file_->read(cursor.file_offset, Bytes(input_).first(count));
       stream.next_in = reinterpret_cast<Bytef*>(input_.data());
       stream.avail_in = static_cast<uInt>(count);
     }
@@ -90,8 +93,8 @@ class GzipFile::State {
     const uInt room = stream.avail_out;
     const int status = inflate(&stream, Z_NO_FLUSH);
     if (status != Z_OK && status != Z_STREAM_END) {
-      fail(ErrorKind::corrupt, "{}: the gzip data is truncated or corrupt ({}).", file_.name(),
-           stream.msg != nullptr ? stream.msg : "it ends early");
+      fail(ErrorKind::corrupt, "{}: the compressed data is truncated or corrupt ({}).",
+           file_->name(), stream.msg != nullptr ? stream.msg : "it ends early");
     }
     cursor.file_offset += had - stream.avail_in;
     cursor.position += room - stream.avail_out;
@@ -99,7 +102,7 @@ class GzipFile::State {
     return true;
   }
 
-  File file_;
+  std::shared_ptr<const File> file_;
   Index size_;
   Index first_;
   Index spacing_;
@@ -111,7 +114,11 @@ class GzipFile::State {
 };
 
 GzipFile::GzipFile(const Path& path, Index first, Index spacing)
-    : state_(std::make_unique<State>(path, first, spacing)) {}
+    : state_(std::make_unique<State>(std::make_shared<File>(File::open(path)), std::nullopt, first,
+                                     spacing)) {}
+
+GzipFile::GzipFile(std::shared_ptr<const File> file, Range deflated, Index spacing)
+    : state_(std::make_unique<State>(std::move(file), deflated, spacing, spacing)) {}
 
 GzipFile::~GzipFile() = default;
 

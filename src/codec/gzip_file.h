@@ -15,6 +15,8 @@ class GzipFile {
 
   /// Keeps a checkpoint at `first` and then every `spacing` bytes of content.
   GzipFile(const Path& path, Index first, Index spacing);
+  /// For a stretch of a file that is deflated with no header, as an entry of a zip archive is.
+  GzipFile(std::shared_ptr<const File> file, Range deflated, Index spacing);
   GzipFile(const GzipFile&) = delete;
   GzipFile& operator=(const GzipFile&) = delete;
   ~GzipFile();

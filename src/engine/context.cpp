@@ -30,11 +30,12 @@ Process& this_process() {
 
 }  // namespace
 
-Context::Context(RunOptions options)
+Context::Context(RunOptions options, Buffer* spare)
     : options_(std::move(options)),
       device_(find_device(options_.device)),
       threads_(options_.threads > 0 ? options_.threads : usable_cores()),
-      memory_(options_.memory > 0 ? options_.memory : this_process().default_memory) {
+      memory_(options_.memory > 0 ? options_.memory : this_process().default_memory),
+      spare_(spare) {
   constexpr int most_threads = 4096;
   if (options_.threads < 0 || options_.threads > most_threads) {
     fail(ErrorKind::invalid_argument, "threads must be from 1 to {}, not {}.", most_threads,
@@ -79,7 +80,7 @@ Buffer Context::take_workspace(Index size) const {
   Buffer spare;
   {
     const std::scoped_lock lock(process.mutex);
-    std::swap(spare, process.spare);
+    std::swap(spare, spare_ != nullptr ? *spare_ : process.spare);
   }
   if (spare.size() >= size && spare.size() <= std::max(size, memory_ / 16)) return spare;
   spare = Buffer();
@@ -90,7 +91,7 @@ void Context::return_workspace(Buffer buffer) const {
   if (options_.whole_process || buffer.size() > 64 * mebibyte) return;
   Process& process = this_process();
   const std::scoped_lock lock(process.mutex);
-  std::swap(buffer, process.spare);
+  std::swap(buffer, spare_ != nullptr ? *spare_ : process.spare);
 }
 
 }  // namespace voxmill

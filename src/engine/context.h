@@ -13,7 +13,8 @@ namespace voxmill {
 /// it. A forked child notices the other process id and starts afresh, taking no inherited lock.
 class Context {
  public:
-  explicit Context(RunOptions options);
+  /// With `spare`, a workspace is kept there from pass to pass, in place of the process's.
+  explicit Context(RunOptions options, Buffer* spare = nullptr);
 
   const RunOptions& options() const { return options_; }
   int threads() const { return threads_; }
@@ -47,6 +48,7 @@ class Context {
   const Device& device_;
   int threads_;
   Index memory_;
+  Buffer* spare_;
   Index baseline_ = 0;
   Index held_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

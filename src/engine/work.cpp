@@ -43,10 +43,11 @@ Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
   }
 }
 
-void Work::run() {
+void Work::run(const std::function<void(std::size_t)>& after) {
   ran_ = true;
   for (std::size_t i = 0; i < passes_.size(); ++i) {
     tally_.add(voxmill::run(passes_[i], plans_[i], context_).tally);
+    if (after) after(i);
   }
 }
 

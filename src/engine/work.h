@@ -12,7 +12,8 @@ class Work {
   /// `name` is the file that a refusal speaks of.
   Work(std::vector<Pass> passes, Context& context, std::string_view name);
 
-  void run();
+  /// `after(i)` is called when pass i is complete.
+  void run(const std::function<void(std::size_t)>& after = {});
   /// Waits until `path` and all below it is on the disk.
   void sync(const Path& path);
 

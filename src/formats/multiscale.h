@@ -1,9 +1,10 @@
 #pragma once
 
 #include "formats/stored_image.h"
+#include "volume/reduction.h"
 #include "zarr/node.h"
 
-// OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.5 and written in 0.4 and 0.5.
+// OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.6 and written in 0.4 and 0.5.
 
 namespace voxmill {
 
@@ -22,7 +23,14 @@ struct Multiscale {
   std::vector<Dimension> axes;  ///< Letters and units. Empty before version 0.3.
   std::vector<Dataset> datasets;
   Transform common;  ///< Applies after each dataset's own.
+  std::string name;
   std::string method;
+  bool is_ours = false;        ///< Whether voxmill made the levels.
+  std::size_t from_level = 0;  ///< If so, the levels up to this one may have been made otherwise.
+  bool has_systems = false;    ///< Whether it is laid out as in version 0.6.
+
+  /// Other tools mean many things by the names of the zoom methods, so theirs are not believed.
+  std::optional<Method> stated_method() const;
 
   /// The axes with a dataset's geometry, for its array of `count` dimensions.
   std::vector<Dimension> dimensions(const Dataset& dataset, std::size_t count) const;
@@ -34,6 +42,9 @@ Json& ome_attributes(zarr::Node& group);
 
 /// The group's first multiscale, or nothing if it is not an image.
 std::optional<Multiscale> parse_multiscale(const zarr::Node& group);
+
+/// The path of a member, such as a "level", as a key. Throws unless it lies below the group.
+std::string parse_key(const Json& path, std::string_view what);
 
 /// An entry of `datasets`.
 Json dataset_json(const Dataset& dataset);
@@ -51,9 +62,9 @@ struct DisplayWindow {
 void add_display_settings(zarr::Node& group, const Info& info,
                           const std::vector<DisplayWindow>& windows);
 
-/// The group of a new image whose levels are "0", "1", ...
 zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
-                            std::string_view name, std::string_view method, const Json& provenance);
+                            const std::vector<std::string>& paths, std::string_view name,
+                            std::string_view method, const Json& provenance);
 
 /// The letter for a dimension called "Z", "time" or the like; 0 for other names.
 char letter_of_name(std::string_view name);

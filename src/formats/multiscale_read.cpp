@@ -38,10 +38,23 @@ std::vector<Dimension> parse_axes(const Json& axes) {
   return dimensions;
 }
 
+/// Version 0.6 nests transforms in sequences.
+void flatten(const Json& list, Json::Array& flat) {
+  for (const Json& entry : list.items()) {
+    if (entry["type"] == Json("sequence")) {
+      flatten(entry["transformations"], flat);
+    } else {
+      flat.push_back(entry);
+    }
+  }
+}
+
 /// Composes the list, whatever its order.
 Transform parse_transforms(const Json& list) {
   Transform result;
-  for (const Json& entry : list.items()) {
+  Json::Array flat;
+  flatten(list, flat);
+  for (const Json& entry : flat) {
     const std::string& type = entry["type"].string("the type of a transform");
     if (type == "identity") continue;
     if (type != "scale" && type != "translation") {
@@ -68,19 +81,48 @@ Transform parse_transforms(const Json& list) {
   return result;
 }
 
-std::string parse_path(const Json& dataset) {
-  std::vector<std::string_view> parts;
-  const std::string& path = dataset["path"].string("the path of a level");
-  for (const std::string_view part : split(path, '/')) {
-    if (!part.empty() && part != ".") parts.push_back(part);
+/// The coordinate system of the same multiscale that an end of a transform names.
+const Json* find_system(const Json& multiscale, const Json& end) {
+  for (const Json& system : multiscale["coordinateSystems"].items()) {
+    if (end["path"].is_null() && system["name"] == (end.is_object() ? end["name"] : end))
+      return &system;
   }
-  if (parts.empty() || std::ranges::count(parts, "..") > 0) {
-    fail(ErrorKind::corrupt, "the level path '{}' does not lie within the image.", path);
+  return nullptr;
+}
+
+/// In version 0.6 the levels lead to a named coordinate system, and further transforms from there
+/// to others. If there is just one such, it counts as the shared transform of earlier versions
+/// does.
+void parse_systems(const Json& stored, Multiscale& multiscale) {
+  const Json::Array& own = stored["datasets"].items()[0]["coordinateTransformations"].items();
+  const Json* system = own.empty() ? nullptr : find_system(stored, own[0]["output"]);
+  if (system == nullptr)
+    fail(ErrorKind::corrupt,
+         "the first level's transform leads to none of the image's coordinate systems.");
+  Json::Array onward;
+  for (const Json& entry : stored["coordinateTransformations"].items()) {
+    parse_transforms(Json::Array{entry});  // refuses other kinds
+    if (find_system(stored, entry["input"]) == system &&
+        find_system(stored, entry["output"]) != nullptr)
+      onward.push_back(entry);
   }
-  return fmt::format("{}", fmt::join(parts, "/"));
+  if (onward.size() == 1) {
+    multiscale.common = parse_transforms(onward);
+    system = find_system(stored, onward[0]["output"]);
+  }
+  multiscale.axes = parse_axes((*system)["axes"]);
 }
 
 }  // namespace
+
+std::string parse_key(const Json& path, std::string_view what) {
+  const std::string& text = path.string(fmt::format("the path of each {}", what));
+  std::vector<std::string_view> parts = split(text, '/');
+  std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "."; });
+  if (parts.empty() || std::ranges::count(parts, "..") > 0 || text.find('\0') != std::string::npos)
+    fail(ErrorKind::corrupt, "the {} path '{}' does not lie within its group.", what, text);
+  return fmt::to_string(fmt::join(parts, "/"));
+}
 
 char letter_of_name(std::string_view name) {
   const std::string lower = to_lower(name);
@@ -104,19 +146,29 @@ std::optional<Multiscale> parse_multiscale(const zarr::Node& group) {
   const Json& first = all[0];
   Multiscale multiscale;
   multiscale.version = ome["version"].string_or(first["version"].string_or(""));
-  if (!first["coordinateSystems"].is_null()) {
-    fail(ErrorKind::unsupported, "OME-Zarr {} is not read; versions 0.1 to 0.5 are.",
-         multiscale.version);
-  }
-  multiscale.axes = parse_axes(first["axes"]);
-  multiscale.common = parse_transforms(first["coordinateTransformations"]);
   multiscale.method = first["type"].string_or("");
   for (const Json& dataset : first["datasets"].array("the list of datasets")) {
-    multiscale.datasets.push_back(
-        {parse_path(dataset), parse_transforms(dataset["coordinateTransformations"])});
+    multiscale.datasets.push_back({parse_key(dataset["path"], "level"),
+                                   parse_transforms(dataset["coordinateTransformations"])});
   }
   if (multiscale.datasets.empty()) fail(ErrorKind::corrupt, "the image lists no level.");
+  multiscale.has_systems = !first["coordinateSystems"].is_null();
+  if (multiscale.has_systems) {
+    parse_systems(first, multiscale);
+  } else {
+    multiscale.axes = parse_axes(first["axes"]);
+    multiscale.common = parse_transforms(first["coordinateTransformations"]);
+  }
+  multiscale.name = first["name"].string_or("");
+  if (const Json& level = first["metadata"]["from_level"]; level.is_integer())
+    multiscale.from_level = static_cast<std::size_t>(std::clamp(level.real(""), 0.0, 1e6));
+  multiscale.is_ours = first["metadata"]["method"] == Json("voxmill");
   return multiscale;
+}
+
+std::optional<Method> Multiscale::stated_method() const {
+  const auto found = Method::find(method);
+  return found && (is_ours || !found->zoom) ? found : std::nullopt;
 }
 
 std::vector<Dimension> Multiscale::dimensions(const Dataset& dataset, std::size_t count) const {

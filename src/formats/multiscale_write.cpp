@@ -73,14 +73,14 @@ void add_display_settings(zarr::Node& group, const Info& info,
                           const std::vector<DisplayWindow>& windows) {
   Json& ome = ome_attributes(group);
   Json omero = omero_json(info, windows);
-  if (omero.is_null() || !ome["image-label"].is_null()) return;
+  if (omero.is_null() || !ome["image-label"].is_null() || !ome["omero"].is_null()) return;
   if (group.format == 2) omero.member("version") = "0.4";
   ome.member("omero") = std::move(omero);
 }
 
 zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
-                            std::string_view name, std::string_view method,
-                            const Json& provenance) {
+                            const std::vector<std::string>& paths, std::string_view name,
+                            std::string_view method, const Json& provenance) {
   const Info& info = levels[0];
   const bool wrapped = version == "0.5";
   const auto versioned = [&](Json object) {
@@ -90,7 +90,7 @@ zarr::Node make_image_group(std::string_view version, const std::vector<Info>& l
   Json::Array datasets;
   for (const Info& level : levels) {
     datasets.push_back(
-        dataset_json({fmt::to_string(datasets.size()),
+        dataset_json({paths[datasets.size()],
                       {level.present(&Axis::scale), level.present(&Axis::translation)}}));
   }
   Json ome = Json::Object{};
@@ -101,10 +101,8 @@ zarr::Node make_image_group(std::string_view version, const std::vector<Info>& l
                                         {"datasets", datasets},
                                         {"type", method},
                                         {"metadata", provenance}}));
-  Json label = Json::Object{};
-  for (const std::string_view key : {"colors", "properties"}) {
-    if (!info.image_label[key].is_null()) label.member(key) = info.image_label[key];
-  }
+  Json label = info.image_label.is_object() ? info.image_label : Json(Json::Object{});
+  for (const std::string_view key : {"version", "source"}) label.erase(key);
   if (info.label) ome.member("image-label") = versioned(label);
   return wrapped ? zarr::make_group(3, Json::Object{{"ome", ome}}) : zarr::make_group(2, ome);
 }

@@ -9,6 +9,7 @@
 #include "formats/tiff.h"
 #include "formats/zarr_image.h"
 #include "hdf5/object.h"
+#include "store/zip.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -35,6 +36,15 @@ StoredImage open_by_content(const Address& address, int level, Purpose purpose) 
     }
     if (auto series = open_series(files_in(path))) return std::move(*series);
     fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor TIFF or EDF files.");
+  }
+  if (!archive_of(path).empty()) {
+    const StorePtr store = open_store(path);
+    auto node = zarr::read_node(*store, "");
+    if (!node) fail(ErrorKind::not_found, "the zip archive has no Zarr array or group here.");
+    StoredImage image = open_zarr(path, std::move(*node), level);
+    image.details += "; in a zip archive";
+    image.files.push_back(archive_of(path));
+    return image;
   }
   if (!is_present(path)) {
     if (path.native().find_first_of("*?[") != std::string::npos) {

@@ -36,7 +36,8 @@ struct StoredImage {
   std::vector<Dimension> dimensions;
   std::vector<StoredLevel> levels;  ///< Empty if the format has none.
   bool label = false;
-  bool has_labels = false;  ///< Whether label images lie beside it.
+  std::string image_name;
+  Path image_folder;  ///< Of an OME-Zarr image: its group.
   std::vector<std::string> channel_names;
   Json image_label;
   Json omero;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/projections.h"
+#include "store/zip.h"
 #include "zarr/array.h"
 
 namespace voxmill {
@@ -41,7 +42,7 @@ void add_channels(StoredImage& image, const Path& path, const zarr::Node& group)
 void adopt_geometry(const Path& path, StoredImage& image) {
   const Path own = std::filesystem::absolute(path).lexically_normal();
   try {
-    const auto parent = zarr::read_node(*open_folder_store(own.parent_path()), "");
+    const auto parent = zarr::read_node(*open_store(own.parent_path()), "");
     const auto multiscale = parent ? parse_multiscale(*parent) : std::nullopt;
     if (!parent || !multiscale) return;
     for (const Dataset& dataset : multiscale->datasets) {
@@ -55,7 +56,7 @@ void adopt_geometry(const Path& path, StoredImage& image) {
 }
 
 StoredImage open_plain_array(const Path& path, zarr::Node node) {
-  zarr::Array array = zarr::parse_array(open_folder_store(path), "", std::move(node));
+  zarr::Array array = zarr::parse_array(open_store(path), "", std::move(node));
   if (array.dimensions == 0)
     fail(ErrorKind::unsupported, "the array is a single value, with no axes.");
   StoredImage image{"zarr", describe_storage(array), nullptr, named_dimensions(array)};
@@ -86,7 +87,7 @@ StoredImage open_level(const ImageGroup& group, int level) {
     fail(ErrorKind::mismatch, "there is no level {}: the image has {}, counted from 0.", level,
          counted(std::ssize(multiscale.datasets), "level"));
   }
-  const StorePtr store = open_folder_store(group.path);
+  const StorePtr store = open_store(group.path);
   StoredImage image{.format = "ome-zarr", .notes = group.notes};
   for (int k = 0; k < std::ssize(multiscale.datasets); ++k) {
     const Dataset& dataset = multiscale.datasets[k];
@@ -113,23 +114,18 @@ StoredImage open_level(const ImageGroup& group, int level) {
     image.zarr_folder = group.path;
     image.quantiles = read_quantiles(group.node.attributes);
   }
-  image.has_labels = !store->list("labels").empty();
+  image.image_name = multiscale.name.empty() ? group.path.filename().native() : multiscale.name;
+  image.image_folder = group.path;
   return image;
 }
 
 [[noreturn]] void refuse_group(const Path& path, const Json& ome) {
-  const auto first_path = [](const Json& list) {
-    return list.items().empty() ? ""
-                                : list.items()[0].string_or(list.items()[0]["path"].string_or(""));
-  };
-  if (!ome["plate"].is_null()) {
-    fail(ErrorKind::unsupported, "this is a plate. Name one of its images, such as {}/0.",
-         (path / first_path(ome["plate"]["wells"])).native());
-  }
-  std::vector<std::string> members;
-  for (const std::string& name : list_folder(path)) {
-    if (is_folder(path / name)) members.push_back(name);
-  }
+  const StorePtr store = open_store(path);
+  std::vector<std::string> members = store->list("");
+  std::erase_if(members, [&](const std::string& name) { return store->has(name); });
+  if (!ome["scene"].is_null())
+    fail(ErrorKind::unsupported,
+         "this is a scene of OME-Zarr 0.6, which is not read. Name one of its images.");
   std::ranges::sort(members, natural_less);
   if (members.empty()) fail(ErrorKind::unsupported, "this Zarr group is no image, and is empty.");
   fail(ErrorKind::unsupported,
@@ -141,7 +137,9 @@ StoredImage open_level(const ImageGroup& group, int level) {
 
 bool is_label_image(const Path& path, const zarr::Node& group) {
   if (!ome_attributes(group)["image-label"].is_null()) return true;
-  for (const zarr::Ancestor& ancestor : zarr::ancestors_of(path)) {
+  // A plate's metadata is long, and is not read again for each of its images.
+  const bool may_be_nested = absolute(path).native().find("/labels/") != std::string::npos;
+  for (const zarr::Ancestor& ancestor : zarr::ancestors_of(path, may_be_nested ? 8 : 1)) {
     const Json::Array& listed = ome_attributes(ancestor.node)["labels"].items();
     if (std::ranges::count(listed, Json(ancestor.key)) > 0) return true;
   }
@@ -152,20 +150,60 @@ ImageGroup find_image(const Path& path, zarr::Node group) {
   if (auto multiscale = parse_multiscale(group)) {
     return {path, std::move(group), std::move(*multiscale), {}};
   }
-  const Json& ome = ome_attributes(std::as_const(group));
-  if (!ome["bioformats2raw.layout"].is_null() && ome["plate"].is_null()) {
-    const StorePtr store = open_folder_store(path);
-    auto first = zarr::read_node(*store, "0");
-    if (auto multiscale = first ? parse_multiscale(*first) : std::nullopt; multiscale && first) {
-      ImageGroup image{path / "0", std::move(*first), std::move(*multiscale), {}};
-      if (zarr::read_node(*store, "1")) {
-        image.notes.push_back(fmt::format("this is the first of several images. The next is {}.",
-                                          (path / "1").native()));
-      }
-      return image;
+  const auto collection = find_collection(path);
+  if (!collection) refuse_group(path, ome_attributes(group));
+  const auto member = [&](std::size_t i) { return path / collection->images[i].key; };
+  if (collection->kind != "series") {
+    fail(ErrorKind::unsupported, "this is a {}. Name one of its images, such as {}.",
+         collection->kind, member(0).native());
+  }
+  auto first = zarr::read_node(*collection->store, collection->images[0].key);
+  auto multiscale = first ? parse_multiscale(*first) : std::nullopt;
+  if (!first || !multiscale) fail(ErrorKind::corrupt, "{}: it is no image.", member(0).native());
+  ImageGroup image{member(0), std::move(*first), std::move(*multiscale), {}};
+  if (!collection->is_one_image()) {
+    image.notes.push_back(
+        fmt::format("this is the first of several images. The next is {}.", member(1).native()));
+  }
+  return image;
+}
+
+ImageGroup open_image_group(const Path& path) {
+  return naming(path.native(), [&] {
+    const bool holds = is_folder(path) || !archive_of(path).empty();
+    if (!holds && !is_present(path)) fail(ErrorKind::not_found, "there is no such file or folder.");
+    auto node = holds ? zarr::read_node(*open_store(path), "") : std::nullopt;
+    if (!node || node->is_array) {
+      fail(ErrorKind::unsupported,
+           "this is {}, and only an OME-Zarr image has levels. Make one with voxmill convert.",
+           node ? "a plain Zarr array" : "not Zarr");
+    }
+    return find_image(path, std::move(*node));
+  });
+}
+
+Info level_info(const ImageGroup& image, std::size_t k) {
+  const Dataset& dataset = image.multiscale.datasets[k];
+  const zarr::Array array = zarr::open_array(open_store(image.path), dataset.path);
+  Info info = canonical_info(image.multiscale.dimensions(dataset, array.dimensions),
+                             array.own(array.shape));
+  info.dtype = array.dtype;
+  return info;
+}
+
+std::vector<Index> image_bytes(const Collection& collection, int level) {
+  std::vector<Index> sizes;
+  for (const Collection::Member& member : collection.images) {
+    Index& size = sizes.emplace_back(0);
+    try {
+      const ImageGroup image = open_image_group(collection.path / member.key);
+      if (level >= 0 && level < std::ssize(image.multiscale.datasets))
+        size = level_info(image, level).byte_count();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // Whoever works on the image meets the fault again.
     }
   }
-  refuse_group(path, ome);
+  return sizes;
 }
 
 StoredImage open_zarr(const Path& path, zarr::Node node, int level) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/collection.h"
 #include "formats/multiscale.h"
 
 namespace voxmill {
@@ -16,8 +17,17 @@ struct ImageGroup {
 /// says what the group is instead.
 ImageGroup find_image(const Path& path, zarr::Node group);
 
+/// Likewise, from a path that may be anything. Errors name it.
+ImageGroup open_image_group(const Path& path);
+
 /// Whether an image says that it is one, or a group above it lists it as one.
 bool is_label_image(const Path& path, const zarr::Node& group);
+
+/// The shape, dtype and geometry of a level.
+Info level_info(const ImageGroup& image, std::size_t k);
+
+/// The bytes of that level of each image; 0 where it cannot be opened.
+std::vector<Index> image_bytes(const Collection& collection, int level);
 
 /// Opens a plain array, or a level of an OME-Zarr image.
 StoredImage open_zarr(const Path& path, zarr::Node node, int level);

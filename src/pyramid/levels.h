@@ -1,29 +1,58 @@
 #pragma once
 
 #include "engine/context.h"
-#include "volume/step.h"
+#include "volume/reduction.h"
 
 namespace voxmill {
+
+/// What a user asks of the levels. With no factors or shapes, the axes whose voxels are smallest
+/// are halved; with no count, down to a side of 256.
+struct LevelRequest {
+  std::optional<int> count;
+  std::vector<Index> factors;
+  std::vector<double> fractional_factors;
+  std::vector<std::vector<Index>> shapes;
+  std::string method;
+};
+
+/// A pyramid's levels. The first has its shape, and the method of the whole.
+using Reductions = std::vector<Reduction>;
 
 /// How levels follow from one another.
 class LevelRule {
  public:
-  /// No `factors`: halve the axes whose voxels are smallest. No `count`: go on to a side of 256.
-  LevelRule(const Info& finest, const std::vector<Index>& factors, std::optional<int> count);
+  /// `usual` is the method unless another is asked for, or the shapes need a zoom.
+  LevelRule(const Info& finest, const LevelRequest& request, const Method& usual);
+  /// For labels: as many levels as their `image` has, and the same shapes if they start alike.
+  LevelRule(const Info& labels, Reductions image, const std::optional<Method>& own = {});
 
-  /// From `level` to the next. An axis of length 1 is left alone.
-  Shape factors_after(const Info& level) const;
-  /// Whether a pyramid of `count` levels that ends with `last` gets another.
-  bool wants_more(const Info& last, Index count) const;
+  const Method& method() const { return method_; }
+  std::optional<int> count() const { return count_; }
+  /// What follows `last`, which ends a pyramid of `count` levels. Nothing if that is complete.
+  std::optional<Reduction> next(const Info& last, Index count) const;
+  /// Throws if shapes were given, and that of level `k` is another.
+  void require_shape(const Info& level, Index k) const;
   /// Tells the user if there are fewer levels than were asked for.
   void explain(Index count, const Context& context) const;
 
  private:
-  std::optional<Shape> factors_;
+  using Factors = std::array<double, rank>;
+
+  void take_shapes(const Info& finest, const std::vector<std::vector<Index>>& shapes);
+  Factors factors_after(const Info& level) const;
+  Reduction follow_image(const Info& last, Index count) const;
+
+  Method method_;
   std::optional<int> count_;
+  std::optional<Factors> factors_;
+  std::vector<Shape> shapes_;
+  Reductions image_;
 };
 
 /// What a pyramid's metadata says of how it was made.
 Json pyramid_provenance();
+
+/// Throws unless the voxels can be labels.
+void require_integer_labels(const Info& info);
 
 }  // namespace voxmill

@@ -1,17 +1,15 @@
 #include "pyramid/new_image.h"
 
 #include "base/error.h"
-#include "engine/work.h"
 #include "formats/multiscale.h"
 #include "formats/projections.h"
-#include "pyramid/levels.h"
 #include "zarr/new_array.h"
 
 namespace voxmill {
 namespace {
 
-Shape choose_chunk(const Info& info, const WriteOptions& options) {
-  if (!options.chunks.empty()) return info.spread(options.chunks, "chunks", Index{1});
+Shape choose_chunk(const Info& info, const Info& listed, const WriteOptions& options) {
+  if (!options.chunks.empty()) return listed.spread_all(options.chunks, "chunks", ones);
   return info.shape[axis_z] > 1 ? Shape{1, 1, 64, 64, 64} : Shape{1, 1, 1, 512, 512};
 }
 
@@ -33,8 +31,8 @@ Shape automatic_shard(const Info& info, const Shape& chunk) {
   return count;
 }
 
-std::vector<Index> choose_shard(const Info& info, const Shape& chunk, const WriteOptions& options,
-                                int format) {
+std::vector<Index> choose_shard(const Info& info, const Info& listed, const Shape& chunk,
+                                const WriteOptions& options, int format) {
   if (!options.shards)
     return format == 3 ? info.present(automatic_shard(info, chunk)) : std::vector<Index>();
   if (options.shards->empty()) return {};
@@ -42,7 +40,7 @@ std::vector<Index> choose_shard(const Info& info, const Shape& chunk, const Writ
     fail(ErrorKind::invalid_argument,
          "OME-Zarr 0.4 has no shards. Leave them out, or write version 0.5.");
   }
-  const Shape shard = info.spread(*options.shards, "shards", Index{1});
+  const Shape shard = listed.spread_all(*options.shards, "shards", chunk);
   for (const int axis : info.present_axes()) {
     if (shard[axis] % chunk[axis] != 0) {
       fail(ErrorKind::invalid_argument, "a shard of {} is not a whole number of chunks of {}.",
@@ -52,24 +50,22 @@ std::vector<Index> choose_shard(const Info& info, const Shape& chunk, const Writ
   return info.present(shard);
 }
 
-zarr::ArrayOptions choose_storage(const Info& info, const WriteOptions& options,
-                                  std::string_view version) {
-  if (version != "0.5" && version != "0.4") {
-    fail(ErrorKind::invalid_argument, "OME-Zarr version '{}' is not written. Choose 0.5 or 0.4.",
-         version);
-  }
+/// The options' lists go by the axes of `listed`.
+zarr::ArrayOptions choose_storage(const Info& info, const Info& listed,
+                                  const WriteOptions& options) {
   if (!options.separator.empty() && options.separator != "/" && options.separator != ".") {
     fail(ErrorKind::invalid_argument, "the separator must be '/' or '.', not '{}'.",
          options.separator);
   }
-  const int format = version == "0.5" ? 3 : 2;
-  const Shape chunk = choose_chunk(info, options);
+  const int format = ome_version_of(options) == "0.5" ? 3 : 2;
+  const Shape chunk = choose_chunk(info, listed, options);
   zarr::ArrayOptions storage{.format = format,
                              .dtype = info.dtype,
                              .chunk = info.present(chunk),
-                             .shard = choose_shard(info, chunk, options, format),
+                             .shard = choose_shard(info, listed, chunk, options, format),
                              .compression = zarr::Compression::parse(options.codec),
-                             .separator = options.separator == "." ? '.' : '/'};
+                             .separator = options.separator == "." ? '.' : '/',
+                             .fill = options.fill_value};
   for (const char letter : info.letters()) storage.dimension_names.emplace_back(1, letter);
   return storage;
 }
@@ -79,48 +75,129 @@ void check_image(const Info& info) {
     fail(ErrorKind::mismatch, "OME-Zarr needs two spatial axes, but the volume's axes are '{}'.",
          info.letters());
   }
-  if (info.label && !is_integer(info.dtype)) {
-    fail(ErrorKind::mismatch, "labels must be integers, not {}. Cast them, as with --dtype uint32.",
-         dtype_name(info.dtype));
+  if (info.label) require_integer_labels(info);
+}
+
+void check_paths(const std::vector<std::string>& paths) {
+  for (std::size_t k = 0; k < paths.size(); ++k) {
+    const std::string& path = paths[k];
+    const auto parts = split(path, '/');
+    const auto is_plain = [](std::string_view part) {
+      return !part.empty() && !part.starts_with('.') && !part.starts_with("__") &&
+             !zarr::is_incidental(part) && part.find('\0') == std::string_view::npos &&
+             part.find('\\') == std::string_view::npos;
+    };
+    if (!std::ranges::all_of(parts, is_plain) || parts[0] == "labels")
+      fail(ErrorKind::invalid_argument, "'{}' cannot be the path of a level. Use one such as s0.",
+           path);
+    for (const std::string& other : std::span(paths).first(k)) {
+      if ((path + "/").starts_with(other + "/") || other.starts_with(path + "/"))
+        fail(ErrorKind::invalid_argument, "the level paths '{}' and '{}' overlap.", other, path);
+    }
+  }
+}
+
+LevelRule choose_rule(const Info& finest, const WriteOptions& options,
+                      const LabelledImage* labelled) {
+  if (labelled != nullptr) {
+    const LevelRule rule(finest, labelled->levels, Method::choose(finest, options.method, {}));
+    if (!options.method.empty() && options.method != rule.method().name()) {
+      fail(ErrorKind::mismatch,
+           "by {} the labels' levels would not lie on their image's. Leave the method out.",
+           options.method);
+    }
+    return rule;
+  }
+  check_paths(options.paths);
+  std::optional<int> count = options.levels;
+  if (!options.paths.empty()) {
+    if (count && *count != std::ssize(options.paths)) {
+      fail(ErrorKind::invalid_argument, "there are to be {}, but the paths are {}.",
+           counted(*count, "level"), options.paths.size());
+    }
+    count = static_cast<int>(options.paths.size());
+  }
+  return {finest,
+          {count, options.factors, options.fractional_factors, options.shapes, options.method},
+          {}};
+}
+
+void add_attributes(zarr::Node& group, const std::string& text) {
+  Json given;
+  try {
+    given = Json::parse(text);
+    given.object("it");
+  } catch (const Error& error) {
+    fail(ErrorKind::invalid_argument, "the attributes must be a JSON object: {}", error.what());
+  }
+  for (const auto& [key, value] : given.object("")) {
+    if (key == "ome" || key == "multiscales" || key == "image-label")
+      fail(ErrorKind::invalid_argument,
+           "the attribute '{}' is OME-Zarr's own, and cannot be given.", key);
+    (key == "omero" ? ome_attributes(group) : group.attributes).member(key) = value;
   }
 }
 
 }  // namespace
 
+void NewImage::write_groups() const {
+  for (const std::string& path : paths) zarr::write_groups_above(*store, path, group.format);
+  zarr::write_node(*store, "", group);
+}
+
+std::string ome_version_of(const WriteOptions& options) {
+  const std::string& version = options.ome_version;
+  if (!version.empty() && version != "0.5" && version != "0.4") {
+    fail(ErrorKind::invalid_argument, "OME-Zarr version '{}' is not written. Choose 0.5 or 0.4.",
+         version);
+  }
+  return version.empty() ? "0.5" : version;
+}
+
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
-                       std::string_view name, std::string_view input, const Context& context) {
+                       std::string_view name, std::string_view input, const Context& context,
+                       const LabelledImage* labelled) {
   Info finest = volume.info();
   finest.label = finest.label || options.label;
   check_image(finest);
-  const std::string version = options.ome_version.empty() ? "0.5" : options.ome_version;
-  zarr::ArrayOptions storage = choose_storage(finest, options, version);
-  const LevelRule rule(finest, options.factors, options.levels);
-  NewImage image{{volume, {}, choose_method(finest, options.method, BlockMethod::mean), "writing"}};
+  zarr::ArrayOptions storage =
+      choose_storage(finest, labelled != nullptr ? labelled->info : finest, options);
+  const LevelRule rule = choose_rule(finest, options, labelled);
+  rule.require_shape(finest, 0);
+  const std::vector<std::string>& paths = labelled != nullptr ? labelled->paths : options.paths;
 
+  NewImage image{.store = store, .levels = {{finest.shape, ones, rule.method()}}};
+  const auto next_array = [&](const Info& level) {
+    const std::size_t k = image.paths.size();
+    storage.shape = level.present(level.shape);
+    return zarr::parse_array(store,
+                             image.paths.emplace_back(paths.empty() ? fmt::to_string(k) : paths[k]),
+                             zarr::make_array_node(storage));
+  };
   std::vector<Dimension> dimensions;
   for (const char letter : finest.letters()) dimensions.push_back({letter});
   std::vector<Info> levels{finest};
-  for (Shape factors = ones;;) {
-    const Info& level = levels.back();
-    const std::string path = fmt::to_string(levels.size() - 1);
-    storage.shape = level.present(level.shape);
-    zarr::Array array = zarr::parse_array(store, path, zarr::make_array_node(storage));
-    image.summary += labelled_line("level " + path, fmt::format("{}, {}", level.format(level.shape),
-                                                                array.describe_storage()));
-    image.pass.levels.push_back(
-        {level.shape, factors,
-         permuted(zarr::make_sink(std::move(array)), canonical_order(dimensions))});
-    if (!rule.wants_more(level, std::ssize(levels))) break;
-    factors = rule.factors_after(level);
-    levels.push_back(reduced(level, factors, image.pass.method == BlockMethod::stride));
+  PyramidPasses passes(volume, canonical_order(dimensions), next_array(finest));
+  while (const auto reduction = rule.next(levels.back(), std::ssize(levels))) {
+    levels.push_back(image.levels.emplace_back(*reduction).after(levels.back()));
+    passes.add(*reduction, next_array(levels.back()));
   }
   rule.explain(std::ssize(levels), context);
+  image.passes = std::move(passes.passes);
+  image.summary = std::move(passes.summary);
 
   Json provenance = pyramid_provenance();
   if (!input.empty()) provenance.member("input") = input;
   provenance.member("steps") = volume.describe_steps();
-  image.group = make_image_group(version, levels, name, method_name(image.pass.method), provenance);
+  image.group = make_image_group(ome_version_of(options), levels, image.paths, name,
+                                 rule.method().name(), provenance);
+  if (labelled != nullptr) {
+    std::string up = "../../";
+    for (Index i = 0; i < std::ranges::count(name, '/'); ++i) up += "../";
+    ome_attributes(image.group).member("image-label").member("source").member("image") = up;
+  }
   write_angles(image.group.attributes, finest);
+  if (!options.attributes.empty()) add_attributes(image.group, options.attributes);
   return image;
 }
 

@@ -1,20 +1,36 @@
 #pragma once
 
-#include "engine/context.h"
-#include "engine/plan.h"
-#include "zarr/node.h"
+#include "pyramid/levels.h"
+#include "pyramid/passes.h"
 
 namespace voxmill {
 
 /// An OME-Zarr image, laid out but not yet written.
 struct NewImage {
-  Pass pass;
-  zarr::Node group;     ///< To be written when the pass is complete.
+  StorePtr store;
+  std::vector<Pass> passes;
   std::string summary;  ///< For people: a line for each level.
+  zarr::Node group;
+  std::vector<std::string> paths;
+  Reductions levels;
+
+  /// When the passes are complete.
+  void write_groups() const;
 };
+
+/// What a label image takes from the image that it belongs to.
+struct LabelledImage {
+  Info info;  ///< Whose axes the options' lists go by.
+  Reductions levels;
+  std::vector<std::string> paths;
+};
+
+/// "0.5" or "0.4". Throws if the options name another.
+std::string ome_version_of(const WriteOptions& options);
 
 /// `input` is the name of the file that the volume came from, for the record.
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
-                       std::string_view name, std::string_view input, const Context& context);
+                       std::string_view name, std::string_view input, const Context& context,
+                       const LabelledImage* labelled = nullptr);
 
 }  // namespace voxmill

@@ -1,53 +1,35 @@
 #include "pyramid/rebuild.h"
 
+#include <mutex>
+
 #include "base/error.h"
+#include "engine/batch.h"
 #include "engine/work.h"
-#include "pyramid/levels.h"
-#include "pyramid/revision.h"
+#include "formats/collection.h"
+#include "pyramid/passes.h"
+#include "pyramid/region.h"
 #include "store/staging.h"
+#include "store/zip.h"
 
 namespace voxmill {
 namespace {
 
-ImageGroup open_image(const Path& path) {
-  if (!is_present(path)) fail(ErrorKind::not_found, "there is no such file or folder.");
-  auto node = is_folder(path) ? zarr::read_node(*open_folder_store(path), "") : std::nullopt;
-  if (!node || node->is_array) {
-    fail(ErrorKind::unsupported,
-         "this is {}, and only an OME-Zarr image has levels. Make one with voxmill convert.",
-         node ? "a plain Zarr array" : "not Zarr");
-  }
-  return find_image(path, std::move(*node));
-}
+/// An image or a label image, and what its levels are to become.
+struct Job {
+  ImageGroup image;
+  Revision revision;
+  std::string key;  ///< From the image that was named.
 
-/// One pass, unless a codec changes values: a level comes from the one before as that is stored.
-std::vector<Pass> make_passes(const Revision& revision, const StorePtr& staged,
-                              std::string& summary) {
-  std::vector<Pass> passes;
-  std::optional<zarr::Array> source = revision.base;
-  for (const RevisedLevel& level : revision.levels) {
-    if (source) {
-      Info info = revision.info;
-      info.shape = permute(source->shape, revision.order);
-      passes.push_back({Chain(permuted(zarr::make_source(*source), revision.order), info),
-                        {{info.shape}},
-                        revision.method,
-                        "writing"});
-    }
-    zarr::Array array = zarr::parse_array(staged, level.dataset.path, level.node);
-    summary += labelled_line(
-        "level " + level.dataset.path,
-        fmt::format("{}, {}", revision.info.format(level.shape), array.describe_storage()));
-    source = array.codecs.lossy() ? std::optional(array) : std::nullopt;
-    passes.back().levels.push_back(
-        {level.shape, level.factors, permuted(zarr::make_sink(std::move(array)), revision.order)});
+  Index count() const { return static_cast<Index>(revision.kept + revision.levels.size()); }
+  bool is_idle() const {
+    return revision.levels.empty() && count() == std::ssize(image.multiscale.datasets);
   }
-  return passes;
-}
+};
 
-/// The group with its first `kept` levels, and then those of `levels`.
-zarr::Node with_levels(zarr::Node group, std::size_t kept, const std::vector<RevisedLevel>& levels,
-                       BlockMethod method) {
+/// The group with the levels that are kept, and then those of `levels`.
+zarr::Node with_levels(const Job& job, const std::vector<RevisedLevel>& levels) {
+  zarr::Node group = job.image.node;
+  const std::size_t kept = job.revision.kept;
   Json& multiscale = ome_attributes(group).member("multiscales").element(0);
   Json::Array datasets = multiscale["datasets"].items();
   datasets.resize(kept + levels.size());
@@ -57,29 +39,36 @@ zarr::Node with_levels(zarr::Node group, std::size_t kept, const std::vector<Rev
   }
   multiscale.member("datasets") = std::move(datasets);
   if (!levels.empty()) {
-    multiscale.member("type") = method_name(method);
     // Another tool's account of its method is no longer true.
-    if (multiscale["metadata"]["method"] != pyramid_provenance()["method"]) {
-      multiscale.member("metadata") = pyramid_provenance();
-    }
+    if (!job.image.multiscale.is_ours) multiscale.member("metadata") = pyramid_provenance();
+    // Nor does ours cover levels that are kept, unless the same method made them.
+    Json& about = multiscale.member("metadata");
+    const bool same =
+        job.image.multiscale.is_ours && job.image.multiscale.method == job.revision.method.name();
+    if (kept == 1) about.erase("from_level");
+    if (kept > 1 && (!same || job.image.multiscale.from_level >= kept))
+      about.member("from_level") = kept - 1;
+    multiscale.member("type") = job.revision.method.name();
   }
   return group;
 }
 
-void publish(const ImageGroup& image, const Revision& revision, std::size_t kept,
-             Staging& staging) {
+void publish(const Job& job, Staging& staging) {
+  const auto& [image, revision, key] = job;
   const StorePtr store = open_folder_store(image.path);
   if (std::ranges::any_of(revision.levels, &RevisedLevel::reshaped)) {
     // The old scales must never describe the new arrays.
-    zarr::update_node(image.path, with_levels(image.node, kept, {}, revision.method), {});
+    zarr::update_node(image.path, with_levels(job, {}), {});
   }
   std::vector<std::string> changed;
   for (const RevisedLevel& level : revision.levels) {
-    staging.publish(staging.content() / level.dataset.path, image.path / level.dataset.path);
+    staging.publish(staging.content() / key / level.dataset.path, image.path / level.dataset.path);
     changed.push_back(level.dataset.path);
+    for (std::string& group :
+         zarr::write_groups_above(*store, level.dataset.path, image.node.format))
+      changed.push_back(std::move(group));
   }
-  zarr::update_node(image.path, with_levels(image.node, kept, revision.levels, revision.method),
-                    changed);
+  zarr::update_node(image.path, with_levels(job, revision.levels), changed);
   // Another pyramid in the same group may still list what this one has dropped.
   if (revision.dropped.empty() || ome_attributes(image.node)["multiscales"].items().size() > 1)
     return;
@@ -88,40 +77,133 @@ void publish(const ImageGroup& image, const Revision& revision, std::size_t kept
     zarr::update_node(image.path, *group, revision.dropped);
 }
 
+void add_label_jobs(std::vector<Job>& jobs, const PyramidOptions& options, const Context& context) {
+  const Path folder = jobs[0].image.path;
+  const std::vector<std::string> names = list_labels(folder);
+  if (names.empty() || jobs[0].is_idle()) return;
+  Reductions levels = existing_levels(jobs[0].image, jobs[0].revision.kept);
+  levels[0].method = jobs[0].revision.method;
+  for (const RevisedLevel& level : jobs[0].revision.levels) levels.push_back(level.reduction);
+  for (const std::string& name : names) {
+    const std::string key = join_key("labels", name);
+    if (!is_present(folder / key)) {
+      context.note(fmt::format("{} is listed, but is not there.", (folder / key).native()));
+      continue;
+    }
+    const ImageGroup labels = open_image_group(folder / key);
+    PyramidOptions own = options;
+    own.from_level =
+        std::min(options.from_level, static_cast<int>(labels.multiscale.datasets.size()) - 1);
+    jobs.push_back(
+        {labels,
+         naming(labels.path.native(), [&] { return revise(labels, own, context, &levels); }), key});
+  }
+}
+
+Report update_region(const Job& job, const PyramidOptions& options, Context& context) {
+  const auto& [image, revision, key] = job;
+  const Box box = naming(image.path.native(), [&] {
+    if (revision.levels.empty() || !std::ranges::all_of(revision.levels, &RevisedLevel::exists))
+      fail(ErrorKind::mismatch, "it lacks levels to update. Build them first, without --region.");
+    return resolve_ranges(revision.info, options.region).first;
+  });
+  if (!image.multiscale.is_ours || image.multiscale.method != revision.method.name()) {
+    context.note(
+        fmt::format("the rest of the levels may have been made otherwise than by voxmill's {}.",
+                    revision.method.name()));
+  }
+  if (options.from_level == 0 && !read_quantiles(image.node.attributes).empty())
+    context.note(
+        "the stored quantiles are from before the edit. To renew them, run voxmill stats --store.");
+  const Path folder = image.path / revision_folder;
+  const RegionUpdate update(image, revision, box, Staging::content_of(folder));
+  Work work(update.passes, context, image.path.native());
+  if (!options.dry_run) {
+    const Staging staging(folder, Json::Object{{"task", "region"}});
+    work.run([&](std::size_t pass) { update.publish(pass); });
+  }
+  return work.report(labelled_line("method", revision.method.name()) + update.summary);
+}
+
+/// `publishing` is held while metadata changes, as groups above the image may keep copies of it.
+Report rebuild_image(const Path& path, const PyramidOptions& options, Context& context,
+                     std::mutex& publishing) {
+  const ImageGroup image = open_image_group(path);
+  std::vector<Job> jobs{
+      {image, naming(path.native(), [&] { return revise(image, options, context); })}};
+  if (!options.region.empty()) return update_region(jobs[0], options, context);
+  add_label_jobs(jobs, options, context);
+
+  const Path folder = image.path / revision_folder;
+  std::vector<Pass> passes;
+  std::string summary;
+  for (const Job& job : jobs) {
+    const Revision& revision = job.revision;
+    const StorePtr staged = open_folder_store(Staging::content_of(folder) / job.key);
+    PyramidPasses own(chain_of(revision.base, revision.order, revision.info), revision.order, {});
+    naming(job.image.path.native(), [&] {
+      for (const RevisedLevel& level : revision.levels)
+        own.add(level.reduction, zarr::parse_array(staged, level.dataset.path, level.node));
+    });
+    passes.insert(passes.end(), own.passes.begin(), own.passes.end());
+    summary +=
+        labelled_line(job.key.empty() ? "method" : job.key, revision.method.name()) + own.summary;
+  }
+  Work work(std::move(passes), context, path.native());
+
+  const Index before = std::ssize(image.multiscale.datasets);
+  if (jobs[0].count() < before)
+    context.note(fmt::format("the image goes from {} levels to {}.", before, jobs[0].count()));
+  if (jobs[0].is_idle() && !options.levels && options.shapes.empty())
+    context.note("the image is small enough to need no further level. To add some, pass --levels.");
+  if (options.dry_run || jobs[0].is_idle()) return work.report(summary);
+
+  Staging staging(folder, Json::Object{{"task", "pyramid"}, {"levels", jobs[0].count()}});
+  work.run();
+  if (is_present(staging.content())) work.sync(staging.content());
+  const std::scoped_lock lock(publishing);
+  for (const Job& job : jobs) {
+    if (!job.is_idle()) publish(job, staging);
+  }
+  return work.report(summary);
+}
+
 }  // namespace
 
 Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context& context) {
   const Path clean = without_trailing_slash(path);
-  const ImageGroup image = naming(clean.native(), [&] { return open_image(clean); });
-  for (const std::string& note : image.notes) context.note(note);
-  const Revision revision = naming(clean.native(), [&] { return revise(image, options, context); });
-  const Path folder = image.path / revision_folder;
-  std::string summary = labelled_line("method", method_name(revision.method));
-  Work work(make_passes(revision, open_folder_store(Staging::content_of(folder)), summary), context,
-            clean.native());
+  require_folder(clean);
+  std::mutex mutex;
+  const auto collection = find_collection(clean);
+  if (!collection || collection->is_one_image())
+    return rebuild_image(clean, options, context, mutex);
 
-  const std::size_t kept = options.from_level + 1;
-  const Index before = std::ssize(image.multiscale.datasets);
-  const auto after = static_cast<Index>(kept + revision.levels.size());
-  if (after < before)
-    context.note(fmt::format("the image goes from {} levels to {}.", before, after));
-  if (revision.levels.empty() && after == before) {
-    if (!options.levels)
-      context.note(
-          "the image is small enough to need no further level. To add some, pass --levels.");
-    return work.report(summary);
+  std::vector<std::optional<Error>> faults(collection->images.size());
+  const auto rebuild = [&](Index i, Context& own) {
+    const Collection::Member& member = collection->images[i];
+    try {
+      if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
+      return rebuild_image(collection->path / member.key, options, own, mutex);
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      faults[i] = error;
+      return Report{};
+    }
+  };
+  Report report =
+      run_batch(image_bytes(*collection, options.from_level), "writing", context, rebuild);
+  std::erase(faults, std::nullopt);
+  if (const auto first = faults.empty() ? std::nullopt : faults[0]) {
+    const Index others = std::ssize(collection->images) - std::ssize(faults);
+    fail(first->kind(), "{}{} {} {}.", first->what(),
+         faults.size() > 1
+             ? fmt::format(" {} more failed too; voxmill validate lists what is broken.",
+                           faults.size() - 1)
+             : "",
+         counted(others, "other image"), options.dry_run ? "could be done" : "got the levels");
   }
-  if (after != before && is_folder(image.path / "labels")) {
-    context.note(
-        "the labels keep the levels that they have. Each is an image that can be given more.");
-  }
-  if (options.dry_run) return work.report(summary);
-
-  Staging staging(folder, Json::Object{{"task", "pyramid"}, {"levels", after}});
-  work.run();
-  if (!revision.levels.empty()) work.sync(staging.content());
-  publish(image, revision, kept, staging);
-  return work.report(summary);
+  context.release_notes();
+  return report;
 }
 
 }  // namespace voxmill

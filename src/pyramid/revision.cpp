@@ -2,41 +2,25 @@
 
 #include "base/error.h"
 #include "formats/projections.h"
-#include "pyramid/levels.h"
 #include "zarr/new_array.h"
 
 namespace voxmill {
 namespace {
 
-bool explains(Index factor, Index finer, Index coarser) {
-  return factor >= 1 &&
-         (coarser == ceil_div(finer, factor) || coarser == std::max<Index>(1, finer / factor));
-}
-
-/// Short axes are explained by several factors; the one nearest to the ratio of the scales wins.
-std::optional<Index> find_factor(Index finer, Index coarser, double scale_ratio) {
-  if (finer == coarser) return 1;
-  if (coarser < 1 || coarser > finer) return std::nullopt;
-  const double hint = scale_ratio > 1 && scale_ratio < 1e9
-                          ? scale_ratio
-                          : static_cast<double>(finer) / static_cast<double>(coarser);
-  const auto below = static_cast<Index>(hint);
-  const auto distance = [hint](Index factor) {
-    return std::abs(static_cast<double>(factor) - hint);
-  };
-  std::optional<Index> best;
-  for (const Index factor : {below, below + 1, finer / coarser, ceil_div(finer, coarser)}) {
-    if (explains(factor, finer, coarser) && (!best || distance(factor) < distance(*best)))
-      best = factor;
-  }
-  return best;
-}
-
-/// "3" after "2", and "s1" after "s0".
+/// "3" after "2", "s1" after "s0", and "scale3/image" after "scale2/image".
 std::string next_path(const std::string& last, std::size_t level) {
-  const std::size_t digits = last.find_last_not_of("0123456789") + 1;
-  const auto number = to_integer(std::string_view(last).substr(digits, 15));
-  return number ? fmt::format("{}{}", last.substr(0, digits), *number + 1) : fmt::to_string(level);
+  constexpr std::string_view digits = "0123456789";
+  // The number of a level stands in the first part that has one.
+  const std::size_t slash = last.find('/', last.find_first_of(digits));
+  const std::size_t end = last.substr(0, slash).find_last_of(digits) + 1;
+  const std::size_t begin = last.substr(0, end).find_last_not_of(digits) + 1;
+  const auto number = to_integer(last.substr(begin, std::min<std::size_t>(end - begin, 15)));
+  return number ? fmt::format("{}{}{}", last.substr(0, begin), *number + 1, last.substr(end))
+                : fmt::to_string(level);
+}
+
+bool changes_shapes(const PyramidOptions& options) {
+  return options.factors || !options.fractional_factors.empty() || !options.shapes.empty();
 }
 
 class Reviser {
@@ -57,25 +41,32 @@ class Reviser {
                            model_.own(model_.shape));
     real_.dtype = model_.dtype;
     real_.label = is_label_image(image.path, image.node);
+    if (real_.label) require_integer_labels(real_);
     if (product(real_.shape) == 0) fail(ErrorKind::mismatch, "the image has no voxels.");
     if (read_angles(image.node.attributes)) real_.projections = std::make_shared<Projections>();
     result_.info = real_;
     result_.order = canonical_order(dimensions_);
-    result_.method = choose_method(
-        real_, options.method, find_method(image.multiscale.method).value_or(BlockMethod::mean));
+    result_.kept = options.from_level + 1;
     for (int k = 0; k <= options.from_level; ++k) paths_.push_back(datasets_[k].path);
   }
 
-  Revision finish(const Context& context) {
-    // An image that has a pyramid keeps its number of levels, unless new factors are asked for.
-    std::optional<int> count = options_.levels;
-    if (!count && !options_.factors && datasets_.size() > paths_.size())
-      count = static_cast<int>(datasets_.size());
-    const LevelRule rule(real_, options_.factors.value_or(std::vector<Index>()), count);
-    const auto keeps_next = [&] {
-      return !options_.factors && paths_.size() < datasets_.size() && std::ssize(paths_) < count;
-    };
-    while (keeps_next() || rule.wants_more(real_, std::ssize(paths_))) add_level(rule);
+  Revision finish(const Context& context, const Reductions* labelled) {
+    real_.label = result_.info.label = real_.label || labelled != nullptr;
+    const auto stated = image_.multiscale.stated_method();
+    const LevelRule rule =
+        labelled != nullptr ? LevelRule(real_, *labelled, stated) : own_rule(stated);
+    result_.method = rule.method();
+    for (Index k = 0; k <= options_.from_level && labelled == nullptr && !options_.shapes.empty();
+         ++k)
+      rule.require_shape(level_info(image_, k), k);
+    while (add_level(rule)) {
+      if (result_.levels.back().reduction.method.zoom != rule.method().zoom &&
+          labelled == nullptr) {
+        context.note(
+            fmt::format("no whole factors give the shape of level {}, so it is made by {}.",
+                        paths_.size() - 1, result_.levels.back().reduction.method.name()));
+      }
+    }
     rule.explain(std::ssize(paths_), context);
     for (std::size_t k = paths_.size(); k < datasets_.size(); ++k) {
       check_path(datasets_[k].path);
@@ -85,6 +76,18 @@ class Reviser {
   }
 
  private:
+  LevelRule own_rule(const std::optional<Method>& stated) const {
+    // An image that has a pyramid keeps its number of levels, unless new shapes are asked for.
+    std::optional<int> count = options_.levels;
+    if (!count && !changes_shapes(options_) &&
+        (datasets_.size() > paths_.size() || !options_.region.empty()))
+      count = static_cast<int>(datasets_.size());
+    return {real_,
+            {count, options_.factors.value_or(std::vector<Index>()), options_.fractional_factors,
+             options_.shapes, options_.method},
+            stated.value_or(Method{})};
+  }
+
   void check_path(const std::string& path) const {
     for (const std::string& finer : paths_) {
       if (is_within(image_.path / path, image_.path / finer) ||
@@ -109,63 +112,65 @@ class Reviser {
          store_->name(path));
   }
 
-  /// The factors that lead to a level that is there.
-  Shape factors_to(const zarr::Array& array, std::size_t k) const {
-    if (array.dimensions != model_.dimensions || array.dtype != model_.dtype) {
+  /// What leads to a level that is there.
+  Reduction reduction_to(std::size_t k, const Method& method) const {
+    Info finer = level_info(image_, k - 1);
+    const Info coarser = level_info(image_, k);
+    if (coarser.dtype != real_.dtype) {
       fail(ErrorKind::corrupt,
-           "level {} has other dimensions or another dtype than the one before.", k);
+           "level {} has another dtype than the one before. Pass --factors to replace the levels.",
+           k);
     }
-    const auto scales = [&](std::size_t level) {
-      return canonical_info(image_.multiscale.dimensions(datasets_[level], array.dimensions),
-                            array.own(array.shape))
-          .axes;
-    };
-    const Shape shape = permute(array.shape, result_.order);
-    Shape factors = ones;
-    for (int axis = 0; axis < rank; ++axis) {
-      const auto factor = find_factor(real_.shape[axis], shape[axis],
-                                      scales(k)[axis].scale / scales(k - 1)[axis].scale);
-      if (!factor || (axis < axis_z && factor != 1)) {
-        fail(ErrorKind::unsupported,
-             "level {} is {}, which no whole factors make of {}; that needs a zoom method. "
-             "Pass --factors to replace the levels.",
-             k, real_.format(shape), real_.format(real_.shape));
-      }
-      factors[axis] = *factor;
+    if (!can_follow(real_.shape, coarser.shape)) {
+      fail(ErrorKind::corrupt,
+           "the shapes must decrease, in space alone, but level {} is {} after {}. Pass --factors "
+           "to replace the levels.",
+           k, real_.format(coarser.shape), real_.format(real_.shape));
     }
-    return factors;
+    finer.shape = real_.shape;
+    finer.label = real_.label;
+    return Reduction::between(finer, coarser, method);
   }
 
-  void add_level(const LevelRule& rule) {
+  /// Whether `array` can be the level that `reduction` makes, though another tool rounded its
+  /// shape.
+  bool can_be(const zarr::Array& array, const Reduction& reduction) const {
+    if (array.dimensions != model_.dimensions || array.dtype != model_.dtype) return false;
+    const Shape shape = permute(array.shape, result_.order);
+    Shape floor = real_.shape;
+    for (const int axis : spatial_axes)
+      floor[axis] = std::max<Index>(1, floor[axis] / reduction.factors[axis]);
+    if (reduction.method.zoom || !options_.shapes.empty()) return shape == reduction.shape;
+    return can_follow(reduction.shape, shape) && can_follow(shape, floor);
+  }
+
+  /// False if the pyramid is complete.
+  bool add_level(const LevelRule& rule) {
     const std::size_t k = paths_.size();
     const bool listed = k < datasets_.size();
+    const bool may_keep = listed && !changes_shapes(options_) && std::ssize(paths_) < rule.count();
+    std::optional<Reduction> wanted = rule.next(real_, std::ssize(paths_));
+    if (!wanted && !may_keep) return false;
     const std::string path = listed ? datasets_[k].path : next_path(paths_.back(), k);
     check_path(path);
     const auto existing = existing_array(path);
-    RevisedLevel level{.dataset = {path}};
-    level.factors = listed && existing && !options_.factors ? factors_to(*existing, k)
-                                                            : rule.factors_after(real_);
-    const Shape finer = real_.shape;
-    for (Info* info : {&real_, &own_})
-      *info = reduced(*info, level.factors, result_.method == BlockMethod::stride);
+    if (may_keep && existing) wanted = reduction_to(k, rule.method());
+    RevisedLevel level{.dataset = {path},
+                       .reduction = wanted.value_or(Reduction{real_.shape, ones, rule.method()})};
 
-    bool fits =
-        existing && existing->dimensions == model_.dimensions && existing->dtype == model_.dtype;
-    for (int axis = 0; axis < rank && existing; ++axis) {
-      fits =
-          fits && explains(level.factors[axis], finer[axis], existing->shape[result_.order[axis]]);
-    }
+    level.exists = existing && can_be(*existing, level.reduction);
     // An array that is not listed is the user's own, unless a run was killed as it moved levels in.
-    if (existing && !listed && !(fits && is_present(image_.path / revision_folder)))
+    if (existing && !listed && !(level.exists && is_present(image_.path / revision_folder)))
       refuse_to_replace(path);
-    if (existing && fits) {
+    if (existing && level.exists) {
       level.node = existing->node;
-      real_.shape = own_.shape = permute(existing->shape, result_.order);
+      level.reduction.shape = permute(existing->shape, result_.order);
     } else {
-      level.node = zarr::make_array_node(model_, permute(real_.shape, inverse(result_.order)));
+      level.node =
+          zarr::make_array_node(model_, permute(level.reduction.shape, inverse(result_.order)));
       level.reshaped = existing.has_value();
     }
-    level.shape = real_.shape;
+    for (Info* info : {&real_, &own_}) *info = level.reduction.after(*info);
     if (image_.multiscale.version >= "0.4" || !datasets_[0].transform.scale.empty()) {
       for (const Dimension& dimension : dimensions_) {
         const Axis& axis = own_.axes.at(axis_names.find(dimension.letter));
@@ -176,6 +181,7 @@ class Reviser {
     model_ = zarr::parse_array(store_, path, level.node);
     paths_.push_back(path);
     result_.levels.push_back(std::move(level));
+    return true;
   }
 
   const ImageGroup& image_;
@@ -194,7 +200,17 @@ class Reviser {
 
 }  // namespace
 
-Revision revise(const ImageGroup& image, const PyramidOptions& options, const Context& context) {
+Revision revise(const ImageGroup& image, const PyramidOptions& options, const Context& context,
+                const Reductions* labelled) {
+  if (image.multiscale.has_systems) {
+    fail(ErrorKind::unsupported,
+         "OME-Zarr {} is read, but not changed in place. Convert it to 0.5.",
+         image.multiscale.version);
+  }
+  if (!options.region.empty() && (options.levels || changes_shapes(options)))
+    fail(
+        ErrorKind::invalid_argument,
+        "a region is rebuilt in the levels as they are, so it takes no levels, factors or shapes.");
   const Index existing = std::ssize(image.multiscale.datasets);
   if (options.from_level < 0)
     fail(ErrorKind::invalid_argument, "the level to start from must be 0 or more.");
@@ -202,11 +218,30 @@ Revision revise(const ImageGroup& image, const PyramidOptions& options, const Co
     fail(ErrorKind::mismatch, "there is no level {}: the image has {}, counted from 0.",
          options.from_level, counted(existing, "level"));
   }
-  if (options.levels && *options.levels >= 1 && *options.levels <= options.from_level) {
+  const Index count =
+      options.shapes.empty() ? options.levels.value_or(0) : std::ssize(options.shapes);
+  if (count >= 1 && count <= options.from_level) {
     fail(ErrorKind::invalid_argument, "{} would end before level {}, which is to be started from.",
-         counted(*options.levels, "level"), options.from_level);
+         counted(count, "level"), options.from_level);
   }
-  return Reviser(image, options).finish(context);
+  return Reviser(image, options).finish(context, labelled);
+}
+
+Reductions existing_levels(const ImageGroup& image, std::size_t count) {
+  const Method method = image.multiscale.stated_method().value_or(Method{});
+  Info finer = level_info(image, 0);
+  Reductions levels{{finer.shape, ones, method}};
+  for (std::size_t k = 1; k < count; ++k) {
+    const Info coarser = level_info(image, k);
+    if (!can_follow(finer.shape, coarser.shape)) {
+      fail(ErrorKind::corrupt,
+           "{}: the shapes must decrease, in space alone, but level {} is {} after {}.",
+           image.path.native(), k, finer.format(coarser.shape), finer.format(finer.shape));
+    }
+    levels.push_back(Reduction::between(finer, coarser, method));
+    finer = coarser;
+  }
+  return levels;
 }
 
 }  // namespace voxmill

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/context.h"
 #include "formats/zarr_image.h"
+#include "pyramid/levels.h"
 #include "zarr/array.h"
 
 namespace voxmill {
@@ -13,8 +13,8 @@ inline constexpr std::string_view revision_folder = "pyramid.partial";
 struct RevisedLevel {
   Dataset dataset;
   zarr::Node node;
-  Shape shape = ones;     ///< In t, c, z, y, x, as the factors are.
-  Shape factors = ones;   ///< From the level before.
+  Reduction reduction;
+  bool exists = false;    ///< Whether the image has it, with this shape.
   bool reshaped = false;  ///< Whether it replaces a level of another shape.
 };
 
@@ -23,11 +23,17 @@ struct Revision {
   zarr::Array base;  ///< The level that the others are made from.
   Info info;         ///< Of that level.
   Order order{};     ///< From the arrays' dimensions to t, c, z, y, x.
-  BlockMethod method = BlockMethod::mean;
+  Method method;
+  std::size_t kept = 1;  ///< The base, and the levels before it.
   std::vector<RevisedLevel> levels;
   std::vector<std::string> dropped;  ///< Paths of levels beyond the number asked for.
 };
 
-Revision revise(const ImageGroup& image, const PyramidOptions& options, const Context& context);
+/// For a label image, `labelled` holds the levels that its image is to have.
+Revision revise(const ImageGroup& image, const PyramidOptions& options, const Context& context,
+                const Reductions* labelled = nullptr);
+
+/// How the first `count` levels of an image come from one another, as their shapes tell.
+Reductions existing_levels(const ImageGroup& image, std::size_t count);
 
 }  // namespace voxmill

@@ -101,6 +101,10 @@ class FolderStore final : public Store {
     return std::make_unique<FileUpload>(name(key));
   }
 
+  bool has(std::string_view key) const override {
+    return is_present(name(key)) && !is_folder(name(key));
+  }
+
   std::vector<std::string> list(std::string_view prefix) const override {
     return is_folder(name(prefix)) ? list_folder(name(prefix)) : std::vector<std::string>();
   }

@@ -13,8 +13,17 @@ std::optional<std::string> Store::get_text(std::string_view key) const {
          format_bytes(limit));
   }
   std::string text(blob->size(), '\0');
-  blob->read(0, std::as_writable_bytes(std::span(text)));
+  naming(name(key), [&] { blob->read(0, std::as_writable_bytes(std::span(text))); });
   return text;
+}
+
+void Store::for_each_object(const std::string& key,
+                            const std::function<void(const std::string&)>& action) const {
+  constexpr Index deepest = 32;
+  if (std::ranges::count(key, '/') > deepest)
+    fail(ErrorKind::corrupt, "{}: folders nest too deeply, or a link leads back.", name(key));
+  if (has(key)) action(key);
+  for (const std::string& member : list(key)) for_each_object(join_key(key, member), action);
 }
 
 void Store::put(std::string_view key, ConstBytes data) const {

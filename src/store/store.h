@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,12 +48,19 @@ class Store {
   /// Null only if the object is known to be absent; every other failure throws.
   virtual std::unique_ptr<Blob> open(std::string_view key) const = 0;
   virtual std::unique_ptr<Upload> create(std::string_view key) const = 0;
+  /// Whether `key` is an object, and not just a prefix of some.
+  virtual bool has(std::string_view key) const = 0;
+  /// The memory that an open Blob may come to hold.
+  virtual Index blob_bytes() const { return 0; }
   /// The names directly below `prefix`.
   virtual std::vector<std::string> list(std::string_view prefix) const = 0;
   /// Replaces an object in one step, which a power cut cannot leave half done.
   virtual void put_durably(std::string_view key, ConstBytes data) const = 0;
 
   std::optional<std::string> get_text(std::string_view key) const;
+  /// Calls `action` with `key` if that is an object, or else with the key of each one below it.
+  void for_each_object(const std::string& key,
+                       const std::function<void(const std::string&)>& action) const;
   /// Readers see the old object or the new one, never a part.
   void put(std::string_view key, ConstBytes data) const;
 };

@@ -18,6 +18,10 @@ class Bin final : public Step {
                         {"method", method_name(method_)}};
   }
 
+  StepPtr for_labels(const Info& /*input*/, const Info& labels) const override {
+    return make_bin(labels, factors_, method_ == BlockMethod::stride ? method_ : BlockMethod::mode);
+  }
+
   Range input_range(int axis, Range output) const override {
     return {output.begin * factors_[axis], std::min(output.end * factors_[axis], input_[axis])};
   }

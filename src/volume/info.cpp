@@ -5,6 +5,11 @@
 
 namespace voxmill {
 
+double Axis::index_of(const Axis& other, double index) const {
+  const double world = other.translation + other.scale * index;
+  return (world * length_ratio(other.unit, unit).value_or(1) - translation) / scale;
+}
+
 std::vector<double> Info::angles() const {
   std::vector<double> result;
   if (!projections || projections->angles.empty()) return result;
@@ -94,6 +99,24 @@ std::array<T, rank> Info::spread(const std::vector<T>& values, std::string_view 
   return result;
 }
 
+template <class T>
+std::array<T, rank> Info::spread_all(const std::vector<T>& values, std::string_view what,
+                                     std::array<T, rank> otherwise) const {
+  const std::vector<int> all = present_axes();
+  auto rest = values.begin();
+  for (const int axis : all) {
+    if (values.size() != all.size() || values.size() == 1 || axis >= axis_z) break;
+    spread(std::vector{*rest}, what, T{1});  // for its checks
+    otherwise.at(axis) = *rest++;
+  }
+  const auto spatial = spread(std::vector<T>(rest, values.end()), what, T{1});
+  for (const int axis : spatial_axes) otherwise[axis] = spatial[axis];
+  return otherwise;
+}
+
+template Shape Info::spread_all(const std::vector<Index>&, std::string_view, Shape) const;
+template std::array<double, rank> Info::spread_all(const std::vector<double>&, std::string_view,
+                                                   std::array<double, rank>) const;
 template Shape Info::spread(const std::vector<Index>&, std::string_view, Index) const;
 template std::array<double, rank> Info::spread(const std::vector<double>&, std::string_view,
                                                double) const;

@@ -19,6 +19,9 @@ struct Axis {
   double translation = 0;
   std::string unit;  ///< Empty where unknown.
 
+  /// The index here of the place that has `index` along `other`, whose unit may be another.
+  double index_of(const Axis& other, double index) const;
+
   /// Makes voxels `ratio` times as large, with the first one's outer edge staying where it is.
   void enlarge(double ratio) {
     translation += scale * (ratio - 1) / 2;
@@ -78,6 +81,10 @@ struct Info {
   template <class T>
   std::array<T, rank> spread(const std::vector<T>& values, std::string_view what,
                              T otherwise) const;
+  /// Likewise, for a list that may also have a value for every axis.
+  template <class T>
+  std::array<T, rank> spread_all(const std::vector<T>& values, std::string_view what,
+                                 std::array<T, rank> otherwise) const;
 };
 
 /// What `info` becomes when blocks of `factors` are each made one voxel: at the block's centre, or

@@ -37,11 +37,8 @@ DType working_dtype(DType dtype, Interpolation method) {
 
 class Resample final : public Step {
  public:
-  Resample(const Info& input, const Shape& shape, Interpolation method, bool antialias)
-      : Step(resampled(input, shape, method)),
-        method_(method),
-        antialias_(antialias),
-        work_(working_dtype(input.dtype, method)) {
+  Resample(const Info& input, const Shape& shape, Interpolation method, bool antialias, DType work)
+      : Step(resampled(input, shape, method)), method_(method), antialias_(antialias), work_(work) {
     // Shrinking comes first and enlarging last, so that x, the dearest axis, has the fewest voxels.
     const auto add = [&](int axis, bool wanted) {
       if (wanted)
@@ -56,6 +53,16 @@ class Resample final : public Step {
                         {"shape", Json::list(info().present(info().shape))},
                         {"method", interpolation_name(method_)},
                         {"antialias", antialias_}};
+  }
+
+  StepPtr for_labels(const Info& input, const Info& labels) const override {
+    Shape shape = labels.shape;
+    for (const int axis : spatial_axes) {
+      if (!labels.axes[axis].present) continue;
+      const Index twice = 2 * shape[axis] * info().shape[axis] / input.shape[axis];
+      shape[axis] = std::max<Index>(1, (twice + 1) / 2);
+    }
+    return make_zoom(labels, shape, Interpolation::nearest);
   }
 
   Range input_range(int axis, Range output) const override {
@@ -113,7 +120,13 @@ class Resample final : public Step {
 }  // namespace
 
 StepPtr make_resample(const Info& input, const Shape& shape, Interpolation method, bool antialias) {
-  return std::make_shared<Resample>(input, shape, method, antialias);
+  return std::make_shared<Resample>(input, shape, method, antialias,
+                                    working_dtype(input.dtype, method));
+}
+
+StepPtr make_zoom(const Info& input, const Shape& shape, Interpolation method) {
+  return std::make_shared<Resample>(
+      input, shape, method, false, method == Interpolation::nearest ? input.dtype : DType::float64);
 }
 
 }  // namespace voxmill

@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "volume/step.h"
 
 namespace voxmill {
@@ -36,9 +37,38 @@ Info sliced(const Info& input, const Box& box, const Shape& steps) {
   return info;
 }
 
-class Slice final : public Step {
+Range resolve(const Slice& slice, char letter, Index length) {
+  if (slice.step < 1) {
+    fail(ErrorKind::invalid_argument, "the step of a crop must be positive, not {}.", slice.step);
+  }
+  const auto place = [length](Index index) {
+    return std::clamp<Index>(index < 0 ? index + length : index, 0, length);
+  };
+  const Range range{place(slice.start.value_or(0)), place(slice.stop.value_or(length))};
+  if (range.size() <= 0) {
+    const auto text = [](std::optional<Index> index) {
+      return index ? fmt::to_string(*index) : "";
+    };
+    fail(ErrorKind::mismatch, "the crop {}={}:{} holds no voxel; that axis has {}.", letter,
+         text(slice.start), text(slice.stop), length);
+  }
+  return range;
+}
+
+/// The line between the voxels of `labels` that is nearest to the one before voxel `at` of `image`.
+Index edge_in(const Info& labels, const Info& image, int axis, Index at) {
+  const auto length = static_cast<double>(labels.shape[axis]);
+  if (at == 0 || at == image.shape[axis]) return at == 0 ? 0 : labels.shape[axis];
+  const double edge =
+      labels.has_voxel_size && image.has_voxel_size
+          ? labels.axes[axis].index_of(image.axes[axis], static_cast<double>(at) - 0.5) + 0.5
+          : static_cast<double>(at) * length / static_cast<double>(image.shape[axis]);
+  return std::llround(std::clamp(edge, 0.0, length));
+}
+
+class Slicing final : public Step {
  public:
-  Slice(const Info& input, const Box& box, const Shape& steps)
+  Slicing(const Info& input, const Box& box, const Shape& steps)
       : Step(sliced(input, box, steps)), box_(box), steps_(steps) {}
 
   Json describe() const override {
@@ -46,6 +76,22 @@ class Slice final : public Step {
                         {"start", Json::list(info().present(box_.begin))},
                         {"stop", Json::list(info().present(box_.end))},
                         {"stride", Json::list(info().present(steps_))}};
+  }
+
+  StepPtr for_labels(const Info& input, const Info& labels) const override {
+    Box box = Box::of(labels.shape);
+    Shape steps = ones;
+    for (const int axis : labels.present_axes()) {
+      Range range = box_.range(axis);
+      if (labels.shape[axis] != input.shape[axis]) {
+        if (axis < axis_z) continue;
+        range.begin = std::min(edge_in(labels, input, axis, range.begin), labels.shape[axis] - 1);
+        range.end = std::max(edge_in(labels, input, axis, range.end), range.begin + 1);
+      }
+      box = box.with(axis, range);
+      steps[axis] = steps_[axis];
+    }
+    return make_slice(labels, box, steps);
   }
 
   Range input_range(int axis, Range output) const override {
@@ -82,7 +128,22 @@ class Slice final : public Step {
 }  // namespace
 
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps) {
-  return std::make_shared<Slice>(input, box, steps);
+  return std::make_shared<Slicing>(input, box, steps);
+}
+
+std::pair<Box, Shape> resolve_ranges(const Info& info, const std::map<char, Slice>& ranges) {
+  Box box = Box::of(info.shape);
+  Shape steps = ones;
+  for (const auto& [letter, slice] : ranges) {
+    if (info.letters().find(letter) == std::string::npos) {
+      fail(ErrorKind::mismatch, "there is no axis {} to crop; the axes are {}.", letter,
+           fmt::join(info.letters(), ", "));
+    }
+    const int axis = static_cast<int>(axis_names.find(letter));
+    box = box.with(axis, resolve(slice, letter, info.shape[axis]));
+    steps[axis] = std::min(slice.step, Index{1} << 40);
+  }
+  return {box, steps};
 }
 
 }  // namespace voxmill

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "device/device.h"
 #include "volume/info.h"
 #include "volume/taps.h"
+#include "voxmill/options.h"
 
 namespace voxmill {
 
@@ -40,6 +42,13 @@ class Step {
   virtual void apply(const View& in, const View& out, const Device& device,
                      Scratch& scratch) const = 0;
 
+  /// The step that moves the `labels` of an image as this one moves the image, whose Info before it
+  /// is `input`. They may have another grid. Null if this one changes only values.
+  virtual std::shared_ptr<const Step> for_labels(const Info& /*input*/,
+                                                 const Info& /*labels*/) const {
+    return nullptr;
+  }
+
   /// Whether all planes along z read the same parameters, which a deep box then fetches once.
   virtual bool reuses_planes() const { return false; }
   virtual Held held() const { return {}; }
@@ -59,9 +68,13 @@ using StepPtr = std::shared_ptr<const Step>;
 
 /// Every `steps`th voxel of `box`, which lies within the input.
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps = ones);
+/// The box and the steps that a user's ranges stand for. Throws if one is empty.
+std::pair<Box, Shape> resolve_ranges(const Info& info, const std::map<char, Slice>& ranges);
 StepPtr make_cast(const Info& input, DType dtype);
 StepPtr make_bin(const Info& input, const Shape& factors, BlockMethod method);
 StepPtr make_resample(const Info& input, const Shape& shape, Interpolation method, bool antialias);
+/// Resamples for a pyramid: the kernel is not widened, and the arithmetic is float64.
+StepPtr make_zoom(const Info& input, const Shape& shape, Interpolation method);
 StepPtr make_normalize(const Info& input, const Normalization& normalization);
 /// Throws what make_normalize would for these numbers.
 void check_normalization(const Normalization& n);

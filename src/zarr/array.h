@@ -43,5 +43,8 @@ Array open_array(const StorePtr& store, const std::string& key);
 SourcePtr make_source(Array array);
 /// Writes the array's metadata too. Chunks that hold nothing but the fill value are left out.
 SinkPtr make_sink(Array array);
+/// For the chunks that `region` touches. Their shards get the other chunks from the same array in
+/// the store `old`.
+SinkPtr make_sink(Array array, const Box& region, StorePtr old);
 
 }  // namespace voxmill::zarr

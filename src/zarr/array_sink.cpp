@@ -18,7 +18,11 @@ struct OpenShard {
 
 class ArraySink final : public Sink {
  public:
-  explicit ArraySink(Array array) : Sink(layout_of(array)), array_(std::move(array)) {}
+  ArraySink(Array array, const Box& region, StorePtr old)
+      : Sink(layout_of(array)),
+        array_(std::move(array)),
+        chunks_(Grid{array_.chunk}.cells(region)),
+        old_(std::move(old)) {}
 
   void begin() override { write_node(*array_.store, array_.key, array_.node); }
 
@@ -67,19 +71,14 @@ class ArraySink final : public Sink {
     OpenShard& shard = find_shard(sharding, position);
     std::unique_lock lock(shard.mutex);
     if (!stored.empty()) {
-      if (!shard.upload) {
-        shard.upload = array_.store->create(array_.file_key(position));
-        shard.index.resize(product(sharding.chunks_per_shard));
-      }
-      const Index offset = std::exchange(shard.end, shard.end + std::ssize(stored));
-      shard.index[shards.box(position).offset(chunk)] = {static_cast<std::uint64_t>(offset),
-                                                         stored.size()};
+      const Index offset = make_room(sharding, position, shard, chunk, std::ssize(stored));
       lock.unlock();
       shard.upload->write(offset, stored);
       lock.lock();
     }
     if (--shard.chunks_left > 0) return;
     lock.unlock();
+    if (old_) keep_others(sharding, position, shard, scratch);
     if (shard.upload) {
       Scratch::Frame frame(scratch);
       shard.upload->write(
@@ -91,19 +90,51 @@ class ArraySink final : public Sink {
     open_.erase(position);
   }
 
+  /// Returns where the chunk goes.
+  Index make_room(const Sharding& sharding, const Shape& position, OpenShard& shard,
+                  const Shape& chunk, Index size) const {
+    if (!shard.upload) {
+      shard.upload = array_.store->create(array_.file_key(position));
+      shard.index.resize(product(sharding.chunks_per_shard));
+    }
+    shard.index[Grid{sharding.chunks_per_shard}.box(position).offset(chunk)] = {
+        static_cast<std::uint64_t>(shard.end), static_cast<std::uint64_t>(size)};
+    return std::exchange(shard.end, shard.end + size);
+  }
+
+  /// Copies the old shard's chunks outside the region, as they are stored.
+  void keep_others(const Sharding& sharding, const Shape& position, OpenShard& shard,
+                   Scratch& scratch) const {
+    const std::string key = array_.file_key(position);
+    const Box all = Grid{sharding.chunks_per_shard}.box(position);
+    const auto blob = intersect(all, chunks_) == all ? nullptr : old_->open(key);
+    if (!blob) return;
+    const auto index = naming(old_->name(key), [&] { return sharding.read_index(*blob, scratch); });
+    for_each_position(all, [&](const Shape& chunk) {
+      const Extent extent = index[all.offset(chunk)];
+      if (extent.is_absent() || !intersect(Grid{}.box(chunk), chunks_).empty()) return;
+      Scratch::Frame frame(scratch);
+      const Bytes stored = frame.take(static_cast<Index>(extent.size));
+      blob->read(static_cast<Index>(extent.offset), stored);
+      const Index offset = make_room(sharding, position, shard, chunk, std::ssize(stored));
+      shard.upload->write(offset, stored);
+    });
+  }
+
   OpenShard& find_shard(const Sharding& sharding, const Shape& position) {
     const std::scoped_lock lock(mutex_);
     const auto [place, added] = open_.try_emplace(position);
     OpenShard& shard = place->second;
     if (added) {
-      const Box real = intersect(Grid{array_.file}.box(position), Box::of(array_.shape));
-      shard.chunks_left = Grid{array_.chunk}.cells(real).size();
+      shard.chunks_left = intersect(Grid{sharding.chunks_per_shard}.box(position), chunks_).size();
       shard.end = sharding.index_at_start ? sharding.index_bytes() : 0;
     }
     return shard;
   }
 
   Array array_;
+  Box chunks_;  ///< Those that are written.
+  StorePtr old_;
   std::mutex mutex_;
   std::map<Shape, OpenShard> open_;
 };
@@ -111,7 +142,12 @@ class ArraySink final : public Sink {
 }  // namespace
 
 SinkPtr make_sink(Array array) {
-  return std::make_shared<ArraySink>(std::move(array));
+  const Box all = Box::of(array.shape);
+  return make_sink(std::move(array), all, nullptr);
+}
+
+SinkPtr make_sink(Array array, const Box& region, StorePtr old) {
+  return std::make_shared<ArraySink>(std::move(array), region, std::move(old));
 }
 
 }  // namespace voxmill::zarr

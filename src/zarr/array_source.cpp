@@ -66,14 +66,7 @@ class ArrayReader final : public Reader {
     if (std::ssize(shards_) == kept_shards) shards_.pop_back();
     const Timer timer(worker.tally, Activity::read, 0);
     Shard shard{file, array_.store->open(array_.file_key(file)), {}};
-    if (shard.blob) {
-      const Index offset = sharding.index_offset(shard.blob->size());
-      Scratch::Frame frame(worker.scratch);
-      const Bytes stored = frame.take(sharding.index_bytes());
-      shard.blob->read(offset, stored);
-      shard.index.resize(product(sharding.chunks_per_shard));
-      sharding.decode_index(stored, shard.blob->size(), shard.index, worker.scratch);
-    }
+    if (shard.blob) shard.index = sharding.read_index(*shard.blob, worker.scratch);
     return shards_.emplace_front(std::move(shard));
   }
 
@@ -119,8 +112,9 @@ class ArraySource final : public Source {
     if (const auto& sharding = array.sharding) {
       needs.scratch = std::max(needs.scratch, Scratch::footprint(sharding->index_bytes()) +
                                                   sharding->index_codecs.needs(false).scratch);
-      needs.heap += kept_shards * sharding->index_bytes();
+      needs.heap += kept_shards * (sharding->index_bytes() + array.store->blob_bytes());
     }
+    if (!array.sharding) needs.heap += array.store->blob_bytes() / 4;
     return {.shape = array.shape, .dtype = array.dtype, .grain = array.chunk, .needs = needs};
   }
 

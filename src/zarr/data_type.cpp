@@ -79,10 +79,18 @@ Voxel parse_fill_value(const Json& value, DType dtype) {
   return voxel;
 }
 
-Json zero_fill_value(DType dtype) {
-  if (dtype == DType::boolean) return false;
-  if (is_complex(dtype)) return Json::Array{0.0, 0.0};
-  return is_integer(dtype) ? Json(0) : Json(0.0);
+Json make_fill_value(double value, DType dtype) {
+  if (is_complex(dtype)) return Json::Array{make_fill_value(value, DType::float64), 0.0};
+  if (dtype_kind(dtype) == 'f') {
+    if (std::isnan(value)) return "NaN";
+    return std::isinf(value) ? Json(value > 0 ? "Infinity" : "-Infinity") : Json(value);
+  }
+  const auto [low, high] = integer_range(dtype);
+  if (!(value >= low && value <= high && value == std::floor(value)))
+    fail(ErrorKind::mismatch, "the fill value {} is no {}.", value, dtype_name(dtype));
+  if (dtype == DType::boolean) return value != 0;
+  return dtype == DType::uint64 ? Json(cast_voxel<std::uint64_t>(value))
+                                : Json(cast_voxel<std::int64_t>(value));
 }
 
 }  // namespace voxmill::zarr

@@ -17,6 +17,7 @@ std::string type_string(DType dtype);
 
 /// A null gives zeros.
 Voxel parse_fill_value(const Json& value, DType dtype);
-Json zero_fill_value(DType dtype);
+/// Throws if the type cannot hold the value.
+Json make_fill_value(double value, DType dtype);
 
 }  // namespace voxmill::zarr

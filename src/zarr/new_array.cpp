@@ -15,10 +15,6 @@ void clip(const std::vector<Index>& shape, std::vector<Index>& chunk, std::vecto
   }
 }
 
-Json named(std::string_view name, Json::Object configuration) {
-  return Json::Object{{"name", name}, {"configuration", std::move(configuration)}};
-}
-
 /// The compressor's name in metadata, and its configuration.
 std::pair<std::string, Json::Object> configure(const ArrayOptions& options) {
   const auto& [name, level] = options.compression;
@@ -52,7 +48,7 @@ Json v2_document(const ArrayOptions& options) {
                       {"shape", Json::list(options.shape)},
                       {"chunks", Json::list(options.chunk)},
                       {"dtype", type_string(options.dtype)},
-                      {"fill_value", zero_fill_value(options.dtype)},
+                      {"fill_value", make_fill_value(options.fill, options.dtype)},
                       {"order", "C"},
                       {"filters", Json()},
                       {"compressor", compressor},
@@ -82,12 +78,16 @@ Json v3_document(const ArrayOptions& options) {
       {"data_type", dtype_name(options.dtype)},
       {"chunk_grid", named("regular", {{"chunk_shape", file}})},
       {"chunk_key_encoding", named("default", {{"separator", std::string(1, options.separator)}})},
-      {"fill_value", zero_fill_value(options.dtype)},
+      {"fill_value", make_fill_value(options.fill, options.dtype)},
       {"codecs", codecs},
       {"dimension_names", Json::list(options.dimension_names)}};
 }
 
 }  // namespace
+
+Json named(std::string_view name, Json::Object configuration) {
+  return Json::Object{{"name", name}, {"configuration", std::move(configuration)}};
+}
 
 Compression Compression::parse(std::string_view text) {
   struct Known {

@@ -22,7 +22,11 @@ struct ArrayOptions {
   Compression compression;
   char separator = '/';
   std::vector<std::string> dimension_names;
+  double fill = 0;
 };
+
+/// A codec, a grid or a data type, as version 3 states them.
+Json named(std::string_view name, Json::Object configuration);
 
 // Both clip chunks to the array, and shards to the chunks that it has.
 

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "store/zip.h"
 
 namespace voxmill::zarr {
 namespace {
@@ -100,13 +101,23 @@ void write_node(const Store& store, std::string_view key, const Node& node) {
   if (node.attributes != Json(Json::Object{})) put(".zattrs", node.attributes);
 }
 
-std::vector<Ancestor> ancestors_of(const Path& folder) {
+std::vector<std::string> write_groups_above(const Store& store, const std::string& key,
+                                            int format) {
+  std::vector<std::string> made;
+  for (Path above = Path(key).parent_path(); !above.empty(); above = above.parent_path()) {
+    if (store.has(join_key(above.native(), format == 3 ? "zarr.json" : ".zgroup"))) continue;
+    write_node(store, made.emplace_back(above), make_group(format, Json::Object{}));
+  }
+  return made;
+}
+
+std::vector<Ancestor> ancestors_of(const Path& folder, std::size_t most) {
   std::vector<Ancestor> ancestors;
   const Path own = without_trailing_slash(std::filesystem::absolute(folder).lexically_normal());
   try {
-    for (Path at = own; at.has_relative_path();) {
+    for (Path at = own; at.has_relative_path() && ancestors.size() < most;) {
       at = at.parent_path();
-      auto node = read_node(*open_folder_store(at), "");
+      auto node = read_node(*open_store(at), "");
       if (!node || node->is_array) break;
       ancestors.push_back({at, std::move(*node), own.lexically_relative(at)});
     }
@@ -137,6 +148,11 @@ void update_node(const Path& folder, Node node, const std::vector<std::string>& 
       put_durably(*above, "zarr.json", with_attributes(ancestor.node));
     }
   }
+}
+
+bool is_incidental(std::string_view name) {
+  return is_metadata_name(name) || name == ".DS_Store" || name == "Thumbs.db" ||
+         name.ends_with(".partial");
 }
 
 bool is_metadata_name(std::string_view name) {

@@ -110,6 +110,16 @@ void Sharding::decode_index(ConstBytes stored, Index shard_bytes, std::span<Exte
   }
 }
 
+std::vector<Extent> Sharding::read_index(const Blob& shard, Scratch& scratch) const {
+  const Index offset = index_offset(shard.size());
+  Scratch::Frame frame(scratch);
+  const Bytes stored = frame.take(index_bytes());
+  shard.read(offset, stored);
+  std::vector<Extent> index(product(chunks_per_shard));
+  decode_index(stored, shard.size(), index, scratch);
+  return index;
+}
+
 Sharding parse_sharding(const Json& config, const ChunkSpec& shard) {
   ChunkSpec chunk = shard;
   chunk.shape = parse_lengths(config["chunk_shape"], shard.dimensions, 1, "the inner chunk shape");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "store/store.h"
 #include "zarr/codec_list.h"
 
 namespace voxmill::zarr {
@@ -27,6 +28,7 @@ struct Sharding {
   /// Throws unless every entry lies within a shard of this size.
   void decode_index(ConstBytes stored, Index shard_bytes, std::span<Extent> index,
                     Scratch& scratch) const;
+  std::vector<Extent> read_index(const Blob& shard, Scratch& scratch) const;
 };
 
 Sharding parse_sharding(const Json& config, const ChunkSpec& shard);

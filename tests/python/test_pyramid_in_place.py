@@ -6,6 +6,7 @@ import ngio
 import numpy as np
 import pytest
 import voxmill as vm
+from scipy import ndimage
 from support import (
     assert_same,
     datasets,
@@ -91,9 +92,14 @@ def test_new_factors_replace_the_levels_and_their_geometry():
     assert sorted(path.name for path in Path("image.zarr").iterdir()) == ["0", "1", "zarr.json"]
 
 
-def test_shapes_that_need_a_zoom_are_refused():
-    make_image(noise((30, 30, 30)), [(20, 20, 20)])
-    assert "zoom" in refusal("pyramid", "image.zarr")
+def test_shapes_that_no_whole_factor_explains_are_zoomed():
+    volume = noise((30, 30, 30), "float64")
+    make_image(volume, [(20, 20, 20)])
+    run("pyramid", "image.zarr")
+    expected = ndimage.zoom(volume, 2 / 3, order=1, grid_mode=True, mode="nearest")
+    np.testing.assert_allclose(levels("image.zarr")[1], expected, atol=1e-9)
+    scale, translation = datasets("image.zarr")[1]["coordinateTransformations"]
+    assert (scale["scale"], translation["translation"]) == ([0.75] * 3, [0.125] * 3)
 
 
 def test_a_failure_leaves_the_image_as_it_was():

@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "console.h"
+#include "shared_flags.h"
+
+namespace voxmill::cli {
+namespace {
+
+using Remarks = std::vector<Validation::Remark>;
+
+/// A plate repeats a remark for each of its images, and that is said once.
+std::string as_lines(std::string_view kind, const Remarks& remarks) {
+  std::map<std::string, int> counts;
+  for (const Validation::Remark& remark : remarks) ++counts[remark.message];
+  std::string text;
+  for (const auto& [path, message] : remarks) {
+    const int count =
+        counts[message] > 3 ? std::exchange(counts[message], 0) : std::min(counts[message], 1);
+    if (count == 0) continue;
+    const std::string more = count > 1 ? fmt::format(" and {} more", count - 1) : "";
+    const std::string place =
+        path.empty() && count == 1 ? "" : fmt::format("{}{}: ", path.empty() ? "." : path, more);
+    text += one_line(fmt::format("{}: {}{}", kind, place, message)) + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Command validate_command() {
+  struct Values {
+    std::string path;
+    ValidateOptions options;
+    bool json = false;
+    RunFlags running;
+  };
+  const auto values = std::make_shared<Values>();
+  Command command{"validate",
+                  "Check OME-Zarr against the specification, and its levels against one another",
+                  "voxmill validate plate.ome.zarr --deep"};
+  command.add_positional(
+      "PATH", "An image, a plate, a well or a series; or a JSON file of attributes", values->path);
+  command.add("Options",
+              {{"--deep", "", "Decode every chunk, and compare each level with the one before",
+                set(values->options.deep)},
+               {"--json", "", "For programs", set(values->json)}});
+  values->running.add_to(command);
+  command.run = [values] {
+    Validation found;
+    values->running.watch(
+        [&](const RunOptions& run) { found = validate(values->path, values->options, run); });
+    print(values->json ? found.json()
+                       : as_lines("error", found.errors) + as_lines("warning", found.warnings) +
+                             as_lines("advice", found.advice));
+    if (!found.errors.empty()) {
+      const Validation::Remark& first = found.errors[0];
+      throw Error(ErrorKind::corrupt,
+                  fmt::format("{}: it is not valid. {}{}{}{}", values->path,
+                              found.errors.size() > 1
+                                  ? fmt::format("The first of {} errors: ", found.errors.size())
+                                  : "The error: ",
+                              first.path, first.path.empty() ? "" : ": ", first.message));
+    }
+    if (!values->json) {
+      const std::size_t count = found.warnings.size();
+      print(count == 0 ? "valid\n"
+                       : fmt::format("valid, with {} warning{}\n", count, count > 1 ? "s" : ""));
+    }
+  };
+  return command;
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,87 @@
+"""Ways to see that an image is right."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Unpack
+
+from . import _voxmill
+from ._options import PathLike, Reals, Resources, fill, listed, path_name, run_options
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What `validate` found. Each remark is the key of a group or array, and a sentence."""
+
+    errors: list[tuple[str, str]]
+    warnings: list[tuple[str, str]]
+    """What looks wrong, or breaks a rule that readers get past."""
+    advice: list[tuple[str, str]]
+    """What the specification recommends, and is missing."""
+
+    def __bool__(self) -> bool:
+        """Whether it is valid: there are no errors."""
+        return not self.errors
+
+
+def validate(path: PathLike, *, deep: bool = False, **resources: Unpack[Resources]) -> Validation:
+    """Checks OME-Zarr against the specification, and its arrays against its metadata.
+
+    Args:
+        path: An image, a plate, a well or a series; or a JSON file of attributes.
+        deep: Whether to decode every chunk, and compare each level with the one before.
+        resources: See `Volume`.
+    """
+    found = json.loads(_voxmill.validate(path_name(path), bool(deep), run_options(resources)))
+    kinds = ("errors", "warnings", "advice")
+    return Validation(*([(r["path"], r["message"]) for r in found[kind]] for kind in kinds))
+
+
+def preview(
+    source: PathLike,
+    path: PathLike,
+    *,
+    projection: bool = False,
+    at: Sequence[int] | None = None,
+    time: int = 0,
+    size: int = 512,
+    labels: str | None = None,
+    tracks: PathLike | None = None,
+    picks: PathLike | None = None,
+    axes: str | None = None,
+    voxel_size: Reals | None = None,
+    unit: str | None = None,
+    overwrite: bool = False,
+    **resources: Unpack[Resources],
+) -> None:
+    """Draws three orthogonal views of a volume into a PNG file.
+
+    Args:
+        source: What `open` takes.
+        path: It ends in .png.
+        projection: Whether to show maximum projections, in place of slices.
+        at: Where the slices cross, as z, y and x in voxels; by default the middle.
+        time: The time point.
+        size: Pixels along the volume's longest side.
+        labels: The name of one of the image's labels, or "none"; by default all are outlined.
+        tracks: A graph whose nodes and links are drawn.
+        picks: A STAR, Dynamo or TSV file, or the folder of a search.
+        axes: See `open`.
+        voxel_size: See `open`.
+        unit: See `open`.
+        overwrite: Whether to replace a picture that exists.
+        resources: See `Volume`.
+    """
+    options = fill(
+        _voxmill.PreviewOptions(),
+        input=fill(_voxmill.OpenOptions(), axes=axes, voxel_size=listed(voxel_size), unit=unit),
+        projection=projection,
+        at=listed(at),
+        time=time,
+        size=size,
+        labels=labels,
+        tracks=None if tracks is None else path_name(tracks),
+        picks=None if picks is None else path_name(picks),
+        overwrite=overwrite,
+    )
+    _voxmill.preview(path_name(source), path_name(path), options, run_options(resources))

@@ -1,0 +1,128 @@
+// Plates, wells and series: every image, and all that lies between them.
+
+#include <mutex>
+#include <set>
+
+#include "api/image_writer.h"
+#include "api/output.h"
+#include "engine/batch.h"
+#include "formats/collection.h"
+#include "formats/zarr_image.h"
+#include "store/zip.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+/// The members of the collection's groups that are neither those nor images.
+std::vector<std::string> other_members(const Collection& collection) {
+  std::set<std::string> known;
+  const auto add = [&](const std::string& key) {
+    for (Path above = key; !above.empty(); above = above.parent_path()) known.insert(above);
+  };
+  for (const Collection::Group& group : collection.groups) add(group.key);
+  for (const Collection::Member& image : collection.images) add(image.key);
+  std::vector<std::string> others;
+  for (const Collection::Group& group : collection.groups) {
+    for (const std::string& name : collection.store->list(group.key)) {
+      if (!zarr::is_incidental(name) && !known.contains(join_key(group.key, name)))
+        others.push_back(join_key(group.key, name));
+    }
+  }
+  return others;
+}
+
+Report convert_collection(Collection collection, const Target& target, const WriteOptions& layout,
+                          const ConvertOptions& options, const RunOptions& run) {
+  const Path archive = archive_of(collection.path);
+  Output output(target, layout, {archive.empty() ? collection.path : archive}, collection.path);
+  const Path folder = Staging::content_of(target.staging_folder());
+  const std::vector<Index> sizes = image_bytes(collection, options.input.level);
+  Context context(run);
+
+  std::vector<std::optional<std::string>> faults(sizes.size());
+  const auto convert_image = [&](Index i, Context& own) {
+    const Collection::Member& member = collection.images[i];
+    try {
+      if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
+      Volume volume = open(collection.path / member.key, options.input);
+      for (const std::string& note : volume.notes()) own.note(member.key + ": " + note);
+      if (options.steps) volume = options.steps(volume, own.options());
+      ImageWriter writer(Volume::State::of(volume), folder / member.key, layout,
+                         Volume::State::of(volume).origin->image_name,
+                         collection.store->name(member.key), own);
+      if (!layout.dry_run) writer.run();
+      return writer.report();
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      const std::string_view message = error.what();
+      if (!layout.skip_broken)
+        fail(error.kind(), "{}{}", message,
+             message.ends_with("--skip-broken.") ? "" : " To leave it out, pass --skip-broken.");
+      if (!layout.dry_run) remove_tree(folder / member.key);
+      faults[i] = message;
+      return Report{};
+    }
+  };
+  // What cannot even be opened is refused before hours go into the others.
+  for (Index i = 0; i < std::ssize(sizes) && !layout.skip_broken; ++i) {
+    if (sizes[i] == 0) convert_image(i, context);
+  }
+  if (!layout.dry_run) output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
+  Report report = run_batch(sizes, "writing", context, convert_image);
+
+  const std::vector<std::string> others =
+      layout.image_only ? std::vector<std::string>() : other_members(collection);
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    const auto& fault = faults[i];
+    if (!fault) continue;
+    if (std::ranges::all_of(faults, [](const auto& each) { return each.has_value(); }))
+      fail(ErrorKind::corrupt, "{} No image can be converted.", *fault);
+    context.note("left out: " + *fault);
+    collection.remove(collection.images[i].key);
+  }
+  if (!layout.dry_run) {
+    const StorePtr store = open_folder_store(folder);
+    const std::string version = ome_version_of(layout);
+    const int format = version == "0.4" ? 2 : 3;
+    for (const std::string& key : others)
+      carry_member(*collection.store, *store, key, format, context);
+    for (const Collection::Group& group : collection.groups)
+      zarr::write_node(*store, group.key, in_version(group.node, version));
+    for (std::size_t i = 0; i < faults.size(); ++i) {
+      if (!faults[i]) zarr::write_groups_above(*store, collection.images[i].key, format);
+    }
+    output.publish(context, sync_tree);
+  }
+  context.release_notes();
+  return report;
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> list_images(const std::filesystem::path& path) {
+  std::vector<Path> paths;
+  if (const auto collection = find_collection(path)) {
+    for (const Collection::Member& image : collection->images)
+      paths.push_back(collection->path / image.key);
+  }
+  return paths;
+}
+
+Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
+               const WriteOptions& layout, const ConvertOptions& options, const RunOptions& run) {
+  auto collection = find_collection(input);
+  if (collection && !collection->is_one_image()) {
+    if (const Target target = Target::of(output);
+        target.format == OutputFormat::ome_zarr && target.labelled.empty())
+      return convert_collection(std::move(*collection), target, layout, options, run);
+  }
+  const Volume volume = open(input, options.input);
+  Report report = (options.steps ? options.steps(volume, run) : volume).write(output, layout, run);
+  for (const std::string& note : volume.notes()) {
+    if (run.note) run.note(note);
+  }
+  return report;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,183 @@
+#include "api/image_writer.h"
+
+#include <set>
+
+#include "api/labels.h"
+#include "formats/collection.h"
+#include "formats/zarr_image.h"
+#include "store/zip.h"
+#include "zarr/copy.h"
+
+namespace voxmill {
+namespace {
+
+std::string first_part(const std::string& key) {
+  return key.substr(0, key.find('/'));
+}
+
+}  // namespace
+
+ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
+                         const WriteOptions& options, std::string_view name,
+                         std::string_view output, Context& context, const LabelledImage* labelled)
+    : folder_(folder), context_(context), info_(volume.chain.info()) {
+  const Origin& origin = *volume.origin;
+  naming(output, [&] {
+    summary_ = describe_output(info_);
+    images_.push_back(lay_out_image(volume.chain, open_folder_store(folder), options, name,
+                                    origin.path.filename().native(), context, labelled));
+  });
+  summary_ += images_[0].summary;
+  SinkPtr& finest = images_[0].passes[0].levels[0].sink;
+  if (!options.label) finest = watched(finest, gathering_.emplace(info_, context).sinks());
+  if (!origin.image_folder.empty() && !options.image_only && labelled == nullptr)
+    inherit(volume, options);
+
+  std::vector<Pass> passes;
+  for (const NewImage& image : images_)
+    passes.insert(passes.end(), image.passes.begin(), image.passes.end());
+  // The counters of the first pass are held to the end.
+  if (passes.size() > 1) context.reserve(context.threads() * mebibyte + 4 * mebibyte);
+  work_ = std::make_unique<Work>(std::move(passes), context,
+                                 origin.path.empty() ? output : origin.path.native());
+  note_missing_sizes(info_, context);
+}
+
+void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& options) {
+  const Origin& origin = *volume.origin;
+  input_ = open_store(origin.image_folder);
+  ImageGroup input = open_image_group(origin.image_folder);
+  // These speak of voxels, and are written anew.
+  input.node.attributes.erase("projections");
+  if (!volume.chain.steps().empty() || origin.options.level > 0)
+    input.node.attributes.erase("image_statistics");
+  carry_attributes(input.node, images_[0].group);
+  if (const auto around =
+          origin.image_folder.filename() == "0" && origin.image_folder != origin.path
+              ? find_collection(origin.path)
+              : std::nullopt)
+    collection_ = around->is_one_image() ? around->path : Path();
+  if (ome_attributes(std::as_const(input.node))["multiscales"].items().size() > 1)
+    context_.note("the input has several pyramids, and only the first is listed in the output.");
+
+  std::set<std::string> done{"labels"};
+  for (const Dataset& dataset : input.multiscale.datasets) done.insert(first_part(dataset.path));
+  for (const std::string& name : input_->list("")) {
+    if (done.contains(name) || zarr::is_incidental(name)) continue;
+    if (std::ranges::count(images_[0].paths, name, first_part) > 0) {
+      context_.note(
+          fmt::format("{} is left behind, as a level needs its name.", input_->name(name)));
+    } else {
+      members_.push_back(name);
+    }
+  }
+  if (!input_->list("labels").empty()) add_labels(volume, options);
+}
+
+void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) {
+  const Path& folder = volume.origin->image_folder;
+  const LabelledImage labelled{info_, images_[0].levels, images_[0].paths};
+  options.fill_value = 0;
+  options.attributes = options.method = "";
+  Json listed = Json::Array{};
+  std::set<std::string> done;
+  for (const std::string& name : list_labels(folder)) {
+    const std::string key = join_key("labels", name);
+    done.insert(first_part(name));
+    if (input_->list(key).empty()) {
+      context_.note(fmt::format("{} is listed, but is not there.", input_->name(key)));
+      continue;
+    }
+    try {
+      NewImage image = naming(input_->name(key), [&] {
+        return lay_out_image(labels_of(volume, name), open_folder_store(folder_ / key), options,
+                             name, key, context_, &labelled);
+      });
+      if (const auto node = zarr::read_node(*input_, key)) carry_attributes(*node, image.group);
+      const auto levels = open_image_group(folder / key).multiscale.datasets;
+      for (const std::string& member : input_->list(key)) {
+        const auto is_level = [&](const Dataset& level) {
+          return first_part(level.path) == member;
+        };
+        if (!zarr::is_incidental(member) && std::ranges::none_of(levels, is_level) &&
+            std::ranges::count(image.paths, member, first_part) == 0)
+          members_.push_back(join_key(key, member));
+      }
+      summary_ += labelled_line(key, image.levels.back().method.name()) + image.summary;
+      images_.push_back(std::move(image));
+      listed.push_back(name);
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      if (!options.skip_broken)
+        fail(error.kind(), "{} To leave it out, pass --skip-broken.", error.what());
+      context_.note(fmt::format("left out: {}", error.what()));
+    }
+  }
+  for (const std::string& name : input_->list("labels")) {
+    if (!done.contains(name) && !zarr::is_incidental(name))
+      members_.push_back(join_key("labels", name));
+  }
+  zarr::Node group = zarr::read_node(*input_, "labels").value_or(zarr::Node{});
+  ome_attributes(group).member("labels") = std::move(listed);
+  labels_ = in_version(group, ome_version_of(options));
+}
+
+void ImageWriter::run() {
+  work_->run();
+  NewImage& image = images_[0];
+  if (gathering_) {
+    add_display_settings(image.group, info_, gathering_->windows());
+    if (Quantiles found = gathering_->quantiles(); !found.empty()) {
+      found.merge(read_quantiles(image.group.attributes));
+      write_quantiles(image.group.attributes, found);
+    }
+  }
+  for (const std::string& key : members_)
+    carry_member(*input_, *image.store, key, image.group.format, context_);
+  if (const StorePtr around = collection_.empty() ? nullptr : open_store(collection_))
+    carry_member(*around, *image.store, "OME/METADATA.ome.xml", image.group.format, context_);
+  if (labels_) zarr::write_node(*image.store, "labels", *labels_);
+  for (const NewImage& each : images_) each.write_groups();
+  for (const Json& name :
+       labels_ ? ome_attributes(std::as_const(*labels_))["labels"].items() : Json::Array())
+    zarr::write_groups_above(*image.store, join_key("labels", name.string_or("")),
+                             image.group.format);
+}
+
+std::string describe_output(const Info& info) {
+  if (product(info.shape) == 0)
+    fail(ErrorKind::mismatch, "the volume is {}, and has no voxels to write.",
+         info.format(info.shape));
+  return labelled_line("output",
+                       fmt::format("{} {}, {}", info.format(info.shape), dtype_name(info.dtype),
+                                   format_bytes(info.byte_count())));
+}
+
+void note_missing_sizes(const Info& info, const Context& context) {
+  if (!info.has_voxel_size) {
+    context.note(
+        "the input states no voxel size, so it is 1 with no unit. To set it, pass --voxel-size and "
+        "--unit.");
+  }
+  for (const int axis : spatial_axes) {
+    const bool others_have_one = !info.axes[axis_x].unit.empty() || !info.axes[axis_z].unit.empty();
+    if (axis == axis_z && info.projections) continue;
+    if (info.shape[axis] > 1 && info.axes[axis].unit.empty() && others_have_one) {
+      context.note(
+          fmt::format("the input states no voxel size for {}, so it is counted in voxels, with no "
+                      "unit. To set it, pass --voxel-size.",
+                      axis_names[axis]));
+    }
+  }
+}
+
+void carry_member(const Store& from, const Store& to, const std::string& key, int format,
+                  Context& context) {
+  if (!zarr::copy_member(from, to, key, format, [&] { context.progress("copying", 0, 1); })) {
+    context.note(fmt::format(
+        "'{}' is copied as it is, but Zarr v{} cannot describe it, so programs may not find it.",
+        key, format));
+  }
+}
+
+}  // namespace voxmill

@@ -1,0 +1,156 @@
+#include "api/state.h"
+#include "formats/collection.h"
+#include "match/pick_reading.h"
+#include "preview/picture.h"
+#include "store/staging.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+/// Links are drawn this many frames before and after the one that is shown.
+constexpr double trail_frames = 10;
+
+void check_output(const Path& path, bool overwrite) {
+  const std::string& name = path.native();
+  if (to_lower(path.extension().native()) != ".png")
+    fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", name);
+  if (!is_present(path)) return;
+  if (!overwrite)
+    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.", name);
+  if (!is_file(path) || !std::string_view("\x89PNG").starts_with(File::open(path).read_start(4)))
+    fail(ErrorKind::exists, "{}: it is no PNG file, so it is not replaced. Choose another output.",
+         name);
+}
+
+void draw_labels(previews::Picture& picture, const Volume& image, const std::string& wanted,
+                 const Context& context) {
+  const Origin& origin = *Volume::State::of(image).origin;
+  if (wanted == "none") return;
+  std::vector<std::string> names =
+      origin.image_folder.empty() ? std::vector<std::string>() : list_labels(origin.image_folder);
+  if (!wanted.empty() && std::ranges::count(names, wanted) == 0) {
+    fail(ErrorKind::mismatch, "it has no labels called '{}'{}{}.", wanted,
+         names.empty() ? "" : ", but has ", fmt::join(names, ", "));
+  }
+  for (const std::string& name : wanted.empty() ? names : std::vector{wanted}) {
+    try {
+      const Info& finest = picture.scene().info;
+      // Levels are chosen, and voxels placed, by the geometry that the files state.
+      previews::Scene stated = picture.scene();
+      stated.info.axes =
+          open_input(origin.image_folder, {.level = origin.options.level}).volume.info().axes;
+      const Path path = origin.image_folder / "labels" / name;
+      const Chain labels =
+          open_input(path, {.level = level_to_show(open_input(path, {}), 0, stated)}).volume;
+      Info info = labels.info();
+      info.label = true;
+      for (const int axis : spatial_axes) {
+        const Axis& image_axis = finest.axes[axis];
+        const double first = stated.info.axes[axis].index_of(info.axes[axis], 0);
+        const double step = stated.info.axes[axis].index_of(info.axes[axis], 1) - first;
+        info.axes[axis] = {info.axes[axis].present, image_axis.scale * step,
+                           image_axis.translation + image_axis.scale * first, image_axis.unit};
+      }
+      picture.draw_labels(Chain(labels.shared_source(), info));
+    } catch (const Error& error) {
+      if (!wanted.empty() || !is_fault_of_input(error)) throw;
+      context.note(fmt::format("labels are left out: {}", error.what()));
+    }
+  }
+}
+
+void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context& context) {
+  for (const std::string& note : tracks.notes()) context.note(note);
+  const Column positions = tracks.positions();
+  const Column links = tracks.links();
+  const Column lineages = tracks.lineages();
+  const Index width = positions.shape[1];
+  const auto* const numbers = static_cast<const double*>(positions.data.get());
+  const auto frames_off = [&](Index node) {
+    return std::abs(numbers[node * width] - static_cast<double>(picture.scene().at[axis_t]));
+  };
+  const auto place = [&](Index node) {
+    previews::Position position{};
+    std::copy_backward(numbers + node * width + 1, numbers + (node + 1) * width, position.end());
+    return position;
+  };
+  const auto colour = [&](Index node) {
+    return previews::colour_of(static_cast<const Index*>(lineages.data.get())[node]);
+  };
+  const auto* const ends = static_cast<const Index*>(links.data.get());
+  for (Index i = 0; i < links.shape[0]; ++i) {
+    const Index from = ends[2 * i];
+    const Index to = ends[2 * i + 1];
+    if (std::max(frames_off(from), frames_off(to)) <= trail_frames)
+      picture.join(place(from), place(to), colour(from));
+  }
+  for (Index node = 0; node < positions.shape[0]; ++node) {
+    if (frames_off(node) == 0) picture.mark(place(node), colour(node));
+  }
+}
+
+}  // namespace
+
+void preview(const std::filesystem::path& input, const std::filesystem::path& output,
+             const PreviewOptions& options, const RunOptions& run) {
+  check_output(output, options.overwrite);
+  OpenOptions opening = options.input;
+  if (!options.tracks.empty() && opening.axes.empty()) {
+    // As in a dataset, the first of a time-lapse's unnamed axes is time.
+    for (const Dimension& dimension : open_time_lapse(input).stored.dimensions)
+      opening.axes += dimension.letter;
+  }
+  const Volume volume = open(input, opening);
+  const Opened levels = open_input(input, opening);
+  const Info& info = levels.volume.info();
+  const Volume finest = opening.level == 0 ? volume : open(input, {0, opening.axes});
+  const Volume stated = open(input, {opening.level, opening.axes});
+  std::optional<Tracks> tracks;
+  if (!options.tracks.empty())
+    tracks = read_tracks(options.tracks, {}, run).moved_onto(stated, finest);
+  std::vector<previews::Position> picks;
+  if (!options.picks.empty()) {
+    const Info whole = levels.levels[0].value_or(info);
+    const std::string name = without_trailing_slash(input).filename();
+    picks =
+        read_pick_positions(is_folder(options.picks) ? options.picks / "picks.star" : options.picks,
+                            whole, name.substr(0, name.find('.')));
+    for (previews::Position& pick : picks) {
+      for (const int axis : spatial_axes)
+        pick.at(axis - axis_z) = info.axes[axis].index_of(whole.axes[axis], pick.at(axis - axis_z));
+    }
+  }
+
+  Context context(run);
+  for (const std::string& note : volume.notes()) context.note(note);
+  const std::string png = naming(without_trailing_slash(input).native(), [&] {
+    previews::Picture picture(info, options, context);
+    Chain shown = levels.volume;
+    if (const int level = levels.levels.size() > 1
+                              ? level_to_show(levels, opening.level, picture.scene())
+                              : opening.level;
+        level != opening.level) {
+      const Chain coarser = open_input(input, {level, opening.axes}).volume;
+      Info own = coarser.info();
+      own.axes = levels.levels[level].value_or(own).axes;
+      shown = Chain(coarser.shared_source(), own);
+    }
+    if (info.label) {
+      picture.draw_labels(shown);
+    } else {
+      picture.draw_channels(shown);
+    }
+    draw_labels(picture, volume, options.labels, context);
+    if (tracks) draw_tracks(picture, *tracks, context);
+    for (const previews::Position& pick : picks) picture.mark(pick, {1, 0.85F, 0});
+    return picture.compose().png();
+  });
+  Staging staging(output.native() + ".partial", Json::Object{{"task", "preview"}});
+  write_text(staging.content(), png);
+  sync_tree(staging.content());
+  staging.publish(staging.content(), output);
+  context.release_notes();
+}
+
+}  // namespace voxmill

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/text.h"
+#include "voxmill/inspect.h"
+
+namespace voxmill::validation {
+
+/// Files remarks under the key of one group or array.
+class Remarks {
+ public:
+  Remarks(Validation& result, std::string key) : result_(&result), key_(std::move(key)) {}
+
+  const std::string& key() const { return key_; }
+  Remarks at(std::string key) const { return {*result_, std::move(key)}; }
+  std::size_t error_count() const { return result_->errors.size(); }
+
+  template <class... Args>
+  void error(fmt::format_string<Args...> format, Args&&... args) const {
+    result_->errors.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+  }
+  template <class... Args>
+  void warn(fmt::format_string<Args...> format, Args&&... args) const {
+    result_->warnings.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+  }
+  template <class... Args>
+  void advise(fmt::format_string<Args...> format, Args&&... args) const {
+    result_->advice.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+  }
+
+ private:
+  Validation* result_;
+  std::string key_;
+};
+
+}  // namespace voxmill::validation
