@@ -126,8 +126,9 @@ void ImageWriter::run() {
   work_->run();
   NewImage& image = images_[0];
   if (gathering_) {
-    add_display_settings(image.group, info_, gathering_->windows());
-    if (Quantiles found = gathering_->quantiles(); !found.empty()) {
+    Quantiles found = gathering_->quantiles();
+    add_display_settings(image.group, info_, gathering_->windows(found));
+    if (!found.empty()) {
       found.merge(read_quantiles(image.group.attributes));
       write_quantiles(image.group.attributes, found);
     }

@@ -108,12 +108,11 @@ Quantiles Gathering::quantiles() const {
   return counter_->result().statistics({usual_quantiles.begin(), usual_quantiles.end()}).quantiles;
 }
 
-std::vector<DisplayWindow> Gathering::windows() const {
+std::vector<DisplayWindow> Gathering::windows(const Quantiles& found) const {
   std::vector<DisplayWindow> windows;
   for (Index c = 0; sampler_ && c < sampler_->channels(); ++c)
     windows.push_back(sampler_->window(c));
   if (!sampler_ && counter_) {
-    const Quantiles found = quantiles();
     windows.push_back(window_of(found.at(0), found.at(1), found.at(faint), found.at(bright)));
   }
   return windows;

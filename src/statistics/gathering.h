@@ -17,7 +17,7 @@ class Gathering {
   /// The usual ones, exact, of 8- and 16-bit voxels; none of others.
   Quantiles quantiles() const;
   /// For each channel: its extremes, and the values that leave out a thousandth at either end.
-  std::vector<DisplayWindow> windows() const;
+  std::vector<DisplayWindow> windows(const Quantiles& found) const;
 
  private:
   class Sampler;

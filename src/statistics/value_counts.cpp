@@ -1,6 +1,7 @@
 #include "statistics/value_counts.h"
 
 #include <mutex>
+#include <numeric>
 
 #include "statistics/quantile.h"
 
@@ -36,12 +37,21 @@ void for_each_part(const View& voxels, Index most, const Action& action) {
 }  // namespace
 
 void ValueCounts::take(std::span<std::uint32_t> counts) {
+  // Cameras use few of their 16 bits, and a plate has thousands of small images.
+  constexpr std::size_t stretch = 128 * counters_per_value;
+  while (!counts.empty()) {
+    const auto last = counts.last(stretch);
+    if (std::accumulate(last.begin(), last.end(), 0U, std::bit_or()) != 0) break;
+    counts = counts.first(counts.size() - stretch);
+  }
+  counts_.resize(std::max(counts_.size(), counts.size() / counters_per_value));
   for (std::size_t i = 0; i < counts.size(); ++i)
     counts_[i / counters_per_value] += std::exchange(counts[i], 0);
 }
 
 void ValueCounts::add(const ValueCounts& other) {
-  for (std::size_t i = 0; i < counts_.size(); ++i) counts_[i] += other.counts_[i];
+  counts_.resize(std::max(counts_.size(), other.counts_.size()));
+  for (std::size_t i = 0; i < other.counts_.size(); ++i) counts_[i] += other.counts_[i];
 }
 
 std::vector<std::pair<double, Index>> ValueCounts::occurring() const {
@@ -49,10 +59,11 @@ std::vector<std::pair<double, Index>> ValueCounts::occurring() const {
   visit_real(dtype_, [&]<class T>(T) {
     if constexpr (sizeof(T) <= 2) {
       // In the order of keys, which for floats has NaNs at both ends.
-      for (std::size_t key = 0; key < counts_.size(); ++key) {
+      const std::size_t keys = std::is_unsigned_v<T> ? counts_.size() : 1 << (8 * sizeof(T));
+      for (std::size_t key = 0; key < keys; ++key) {
         const T voxel = from_key<T>(static_cast<SortKey<T>>(key));
-        const Index count = counts_[std::bit_cast<SortKey<T>>(voxel)];
-        if (count > 0) values.emplace_back(number(voxel), count);
+        const std::size_t bits = std::bit_cast<SortKey<T>>(voxel);
+        if (bits < counts_.size() && counts_[bits] > 0) values.emplace_back(number(voxel), counts_[bits]);
       }
     }
   });

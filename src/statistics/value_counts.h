@@ -12,7 +12,7 @@ inline bool is_narrow(DType dtype) {
 /// How often each value of an 8- or 16-bit type occurs, from which all statistics follow.
 class ValueCounts {
  public:
-  explicit ValueCounts(DType dtype) : dtype_(dtype), counts_(Index{1} << (8 * item_size(dtype))) {}
+  explicit ValueCounts(DType dtype) : dtype_(dtype) {}
 
   /// Takes counts in the layout of Device::count_values, and zeroes them.
   void take(std::span<std::uint32_t> counts);
@@ -28,7 +28,7 @@ class ValueCounts {
   std::vector<std::pair<double, Index>> occurring() const;
 
   DType dtype_;
-  std::vector<Index> counts_;  ///< By a voxel's bits.
+  std::vector<Index> counts_;  ///< By a voxel's bits, up to the last that occurs.
 };
 
 /// A sink that counts values, and the way to its result once it has had them all.
