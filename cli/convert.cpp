@@ -40,6 +40,8 @@ Command convert_command() {
   command.add("Input",
               {{"--image-only", "", "Leave behind labels, tables and unknown attributes",
                 set(values->layout.image_only)},
+               {"--keep-levels", "", "Give the output's levels the shapes and paths of the input's",
+                set(values->layout.keep_levels)},
                {"--skip-broken", "", "Leave out wells, images and labels that cannot be read",
                 set(values->layout.skip_broken)}});
   command.add("Running",

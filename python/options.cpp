@@ -79,6 +79,7 @@ void bind_options(nb::module_& module) {
       .def_rw("fill_value", &WriteOptions::fill_value)
       .def_rw("attributes", &WriteOptions::attributes)
       .def_rw("image_only", &WriteOptions::image_only)
+      .def_rw("keep_levels", &WriteOptions::keep_levels)
       .def_rw("skip_broken", &WriteOptions::skip_broken)
       .def_rw("overwrite", &WriteOptions::overwrite)
       .def_rw("dry_run", &WriteOptions::dry_run);

@@ -109,6 +109,8 @@ struct WriteOptions {
   bool image_only = false;
   /// Leave out labels, wells and images of a collection that cannot be read, with a note.
   bool skip_broken = false;
+  /// Takes the shapes and paths of the levels from the input, which is OME-Zarr.
+  bool keep_levels = false;
 };
 
 struct IntoOptions {

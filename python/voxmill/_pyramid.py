@@ -124,6 +124,7 @@ def convert(
     *,
     image_only: bool = False,
     skip_broken: bool = False,
+    keep_levels: bool = False,
     dry_run: bool = False,
     **options: Unpack[LayoutAndResources],
 ) -> None:
@@ -136,7 +137,13 @@ def convert(
     report = _voxmill.convert(
         path_name(source),
         path_name(path),
-        write_options(layout, image_only=image_only, skip_broken=skip_broken, dry_run=dry_run),
+        write_options(
+            layout,
+            image_only=image_only,
+            skip_broken=skip_broken,
+            keep_levels=keep_levels,
+            dry_run=dry_run,
+        ),
         run_options(cast(Resources, resources)),
     )
     if dry_run:

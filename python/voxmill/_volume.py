@@ -305,6 +305,7 @@ class Volume:
         attributes: Mapping[str, Any] | None = None,
         image_only: bool = False,
         skip_broken: bool = False,
+        keep_levels: bool = False,
         overwrite: bool = False,
         dry_run: bool = False,
         **resources: Unpack[Resources],
@@ -333,6 +334,7 @@ class Volume:
             attributes: For the image's group.
             image_only: Whether to leave behind the input's labels, tables and unknown attributes.
             skip_broken: Whether to leave out labels that cannot be read.
+            keep_levels: Whether the levels get the shapes and paths of the input's.
             overwrite: Whether to replace an output that exists.
             dry_run: Print the plan, and write nothing.
             resources: See `Volume`.
@@ -354,7 +356,11 @@ class Volume:
             "overwrite": overwrite,
         }
         options = write_options(
-            layout, image_only=image_only, skip_broken=skip_broken, dry_run=dry_run
+            layout,
+            image_only=image_only,
+            skip_broken=skip_broken,
+            keep_levels=keep_levels,
+            dry_run=dry_run,
         )
         report = self._native.write(
             path_name(path), options, run_options(self._resources | resources)

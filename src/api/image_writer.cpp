@@ -5,6 +5,7 @@
 #include "api/labels.h"
 #include "formats/collection.h"
 #include "formats/zarr_image.h"
+#include "pyramid/revision.h"
 #include "store/zip.h"
 #include "zarr/copy.h"
 
@@ -13,6 +14,59 @@ namespace {
 
 std::string first_part(const std::string& key) {
   return key.substr(0, key.find('/'));
+}
+
+WriteOptions with_levels_of(const Volume::State& volume, WriteOptions options) {
+  const Origin& origin = *volume.origin;
+  if (origin.image_folder.empty())
+    fail(ErrorKind::mismatch, "--keep-levels needs an OME-Zarr image as the input.");
+  if (options.levels || !options.factors.empty() || !options.fractional_factors.empty() ||
+      !options.shapes.empty() || !options.paths.empty())
+    fail(ErrorKind::invalid_argument,
+         "--keep-levels takes the place of levels, factors, shapes and paths.");
+  const ImageGroup image = open_image_group(origin.image_folder);
+  const Reductions levels = existing_levels(image, image.multiscale.datasets.size());
+  const Info& info = volume.chain.info();
+  for (std::size_t k = 0; k < levels.size(); ++k) {
+    Shape shape = levels[k].shape;
+    std::copy_n(info.shape.begin(), axis_z, shape.begin());
+    options.shapes.push_back(info.present(shape));
+    options.paths.push_back(image.multiscale.datasets[k].path);
+  }
+  if (options.method.empty()) {
+    const auto zoomed =
+        std::ranges::find_if(levels, [](const Reduction& r) { return r.method.zoom.has_value(); });
+    Info own = info;
+    own.label = own.label || options.label;
+    const Method& theirs = (zoomed == levels.end() ? levels[0] : *zoomed).method;
+    options.method = (own.label && theirs.zoom ? Method{.zoom = Interpolation::nearest}
+                                               : Method::choose(own, "", theirs))
+                         .name();
+  }
+  return options;
+}
+
+/// What users have put beside the levels' entries, and on their arrays.
+void carry_details(const ImageGroup& input, NewImage& image) {
+  const Json& old = ome_attributes(input.node)["multiscales"].items()[0];
+  Json& own = ome_attributes(image.group).member("multiscales").element(0);
+  constexpr std::array<std::string_view, 4> replaced{"version", "coordinateTransformations",
+                                                     "coordinateSystems", "type"};
+  for (const auto& [key, value] : old.object("")) {
+    if (own[key].is_null() && std::ranges::count(replaced, key) == 0) own.member(key) = value;
+  }
+  const Json& earlier = input.multiscale.is_ours ? old["metadata"]["earlier"] : old["metadata"];
+  if (!earlier.is_null()) own.member("metadata").member("earlier") = earlier;
+  const StorePtr store = open_store(input.path);
+  for (std::size_t k = 0; k < std::min(image.paths.size(), input.multiscale.datasets.size()); ++k) {
+    Json attributes = zarr::read_node(*store, input.multiscale.datasets[k].path)
+                          .value_or(zarr::Node{})
+                          .attributes;
+    for (const std::string_view key : {"_ARRAY_DIMENSIONS", "image_statistics"})
+      attributes.erase(key);
+    if (!attributes.is_object() || attributes.object("").empty()) continue;
+    image.level_attributes.emplace_back(image.paths[k], std::move(attributes));
+  }
 }
 
 }  // namespace
@@ -24,8 +78,9 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
   const Origin& origin = *volume.origin;
   naming(output, [&] {
     summary_ = describe_output(info_);
-    images_.push_back(lay_out_image(volume.chain, open_folder_store(folder), options, name,
-                                    origin.path.filename().native(), context, labelled));
+    images_.push_back(lay_out_image(volume.chain, open_folder_store(folder),
+                                    options.keep_levels ? with_levels_of(volume, options) : options,
+                                    name, origin.path.filename().native(), context, labelled));
   });
   summary_ += images_[0].summary;
   SinkPtr& finest = images_[0].passes[0].levels[0].sink;
@@ -52,6 +107,15 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& optio
   if (!volume.chain.steps().empty() || origin.options.level > 0)
     input.node.attributes.erase("image_statistics");
   carry_attributes(input.node, images_[0].group);
+  carry_details(input, images_[0]);
+  const bool chose = options.levels || !options.shapes.empty() || !options.paths.empty() ||
+                     origin.options.level > 0;
+  if (!chose && volume.chain.steps().empty() &&
+      images_[0].paths.size() < input.multiscale.datasets.size()) {
+    context_.note(fmt::format(
+        "the input has {}, and the output {}. To keep their shapes and paths, pass --keep-levels.",
+        counted(std::ssize(input.multiscale.datasets), "level"), images_[0].paths.size()));
+  }
   if (const auto around =
           origin.image_folder.filename() == "0" && origin.image_folder != origin.path
               ? find_collection(origin.path)
@@ -93,8 +157,10 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
         return lay_out_image(labels_of(volume, name), open_folder_store(folder_ / key), options,
                              name, key, context_, &labelled);
       });
-      if (const auto node = zarr::read_node(*input_, key)) carry_attributes(*node, image.group);
-      const auto levels = open_image_group(folder / key).multiscale.datasets;
+      const ImageGroup input = open_image_group(folder / key);
+      carry_attributes(input.node, image.group);
+      carry_details(input, image);
+      const std::vector<Dataset>& levels = input.multiscale.datasets;
       for (const std::string& member : input_->list(key)) {
         const auto is_level = [&](const Dataset& level) {
           return first_part(level.path) == member;
@@ -174,10 +240,11 @@ void note_missing_sizes(const Info& info, const Context& context) {
 
 void carry_member(const Store& from, const Store& to, const std::string& key, int format,
                   Context& context) {
-  if (!zarr::copy_member(from, to, key, format, [&] { context.progress("copying", 0, 1); })) {
+  const auto tick = [&] { context.progress("copying", 0, 1); };
+  if (const auto hidden = zarr::copy_member(from, to, key, format, tick)) {
     context.note(fmt::format(
-        "'{}' is copied as it is, but Zarr v{} cannot describe it, so programs may not find it.",
-        key, format));
+        "arrays such as '{}' are copied as they are, so readers of Zarr v{} will not find them.",
+        *hidden, format));
   }
 }
 

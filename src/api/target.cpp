@@ -92,7 +92,11 @@ Target Target::of(const Path& path, bool label) {
     target.format = OutputFormat::mrc;
   } else if (ending != ".zarr" && !target.zipped) {
     fail(ErrorKind::invalid_argument,
-         "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.", path.native());
+         "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.{}", path.native(),
+         zarr::ancestors_of(target.path, 3).empty()
+             ? ""
+             : " Inside OME-Zarr only labels are added, as IMAGE/labels/NAME, where a plate's "
+               "IMAGE is like PLATE/A/1/0.");
   }
   if (path.native().find("://") != std::string::npos) {
     fail(ErrorKind::unsupported, "{}: only local files are written.", path.native());

@@ -13,7 +13,7 @@ namespace {
 void refuse_layout(const WriteOptions& options) {
   const std::array<std::pair<bool, std::string_view>, 13> given{{
       {!options.ome_version.empty(), "ome-version"},
-      {options.levels.value_or(1) != 1, "levels"},
+      {options.levels.value_or(1) != 1 || options.keep_levels, "levels"},
       {!options.factors.empty() || !options.fractional_factors.empty(), "factors"},
       {!options.shapes.empty(), "shapes"},
       {!options.paths.empty(), "paths"},

@@ -71,8 +71,8 @@ std::vector<Plane> project(const Chain& volume, const Box& box, std::span<const 
                              : volume.info().label ? BlockMethod::mode
                                                    : BlockMethod::mean;
   if (factors != ones) part = part.then(make_bin(part.info(), factors, method));
+  const auto sink = std::make_shared<Projector>(part.info(), views);  // which knows of labels
   if (part.info().dtype != DType::float64) part = part.then(make_cast(part.info(), DType::float64));
-  const auto sink = std::make_shared<Projector>(part.info(), views);
   Work({{part, {{part.info().shape, ones, sink}}, {}, "reading"}}, context, "").run();
   return std::move(sink->planes);
 }

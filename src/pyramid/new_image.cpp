@@ -141,6 +141,11 @@ void add_attributes(zarr::Node& group, const std::string& text) {
 }  // namespace
 
 void NewImage::write_groups() const {
+  for (const auto& [path, attributes] : level_attributes) {
+    zarr::Node array = zarr::open_array(store, path).node;
+    for (const auto& [key, value] : attributes.object("")) array.attributes.member(key) = value;
+    zarr::write_node(*store, path, array);
+  }
   for (const std::string& path : paths) zarr::write_groups_above(*store, path, group.format);
   zarr::write_node(*store, "", group);
 }

@@ -11,6 +11,7 @@ struct NewImage {
   std::vector<Pass> passes;
   std::string summary;  ///< For people: a line for each level.
   zarr::Node group;
+  std::vector<std::pair<std::string, Json>> level_attributes;  ///< By path; few images have any.
   std::vector<std::string> paths;
   Reductions levels;
 

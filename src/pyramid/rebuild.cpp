@@ -40,7 +40,10 @@ zarr::Node with_levels(const Job& job, const std::vector<RevisedLevel>& levels) 
   multiscale.member("datasets") = std::move(datasets);
   if (!levels.empty()) {
     // Another tool's account of its method is no longer true.
-    if (!job.image.multiscale.is_ours) multiscale.member("metadata") = pyramid_provenance();
+    if (!job.image.multiscale.is_ours) {
+      const Json earlier = std::exchange(multiscale.member("metadata"), pyramid_provenance());
+      if (!earlier.is_null()) multiscale.member("metadata").member("earlier") = earlier;
+    }
     // Nor does ours cover levels that are kept, unless the same method made them.
     Json& about = multiscale.member("metadata");
     const bool same =

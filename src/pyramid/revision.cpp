@@ -238,7 +238,16 @@ Reductions existing_levels(const ImageGroup& image, std::size_t count) {
            "{}: the shapes must decrease, in space alone, but level {} is {} after {}.",
            image.path.native(), k, finer.format(coarser.shape), finer.format(finer.shape));
     }
-    levels.push_back(Reduction::between(finer, coarser, method));
+    Reduction& level = levels.emplace_back(Reduction::between(finer, coarser, method));
+    // Sizes that were rounded down may be those of blocks or of a zoom. The scales tell.
+    const Reduction zoom = Reduction::between(finer, coarser, {.zoom = usual_zoom(finer)});
+    const auto gives_scales = [&](const Reduction& reduction) {
+      const Info made = reduction.after(finer);
+      return std::ranges::all_of(spatial_axes, [&](int axis) {
+        return std::abs(made.axes[axis].scale / coarser.axes[axis].scale - 1) < 1e-5;
+      });
+    };
+    if (!gives_scales(level) && gives_scales(zoom)) level = zoom;
     finer = coarser;
   }
   return levels;

@@ -63,7 +63,8 @@ std::vector<std::pair<double, Index>> ValueCounts::occurring() const {
       for (std::size_t key = 0; key < keys; ++key) {
         const T voxel = from_key<T>(static_cast<SortKey<T>>(key));
         const std::size_t bits = std::bit_cast<SortKey<T>>(voxel);
-        if (bits < counts_.size() && counts_[bits] > 0) values.emplace_back(number(voxel), counts_[bits]);
+        if (bits < counts_.size() && counts_[bits] > 0)
+          values.emplace_back(number(voxel), counts_[bits]);
       }
     }
   });

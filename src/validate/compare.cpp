@@ -9,6 +9,9 @@ namespace {
 
 /// Detail is measured within a cell, so that needs some depth.
 constexpr Index least_side = 8;
+/// With two planes: larger than what a filter, or a shift by a voxel, does to an edge.
+constexpr Index patch_height = 4;
+constexpr Index patch_width = 8;
 
 class Comparison final : public Sink {
  public:
@@ -34,7 +37,14 @@ class Comparison final : public Sink {
       const View found = frame.take(voxels.dtype, box);
       read_box(stored_.source(), *reader, found, worker);
       const Timer timer(worker.tally, Activity::measure, found.byte_count());
-      add(measure(computed.sub(box), found, frame));
+      Difference cell = measure(computed.sub(box), found, worker.scratch);
+      const Grid chunks{stored_.source().layout().grain};
+      for_each_position(chunks.cells(box), [&](const Shape& chunk) {
+        const View part = found.sub(intersect(chunks.box(chunk), box));
+        if (!cell.blank && part.box != box && is_constant(part))
+          cell.blank = measure(computed.sub(part.box), part, worker.scratch).blank;
+      });
+      add(cell);
     });
   }
 
@@ -49,7 +59,7 @@ class Comparison final : public Sink {
     }
     const Index plane = layout.chunk[axis_y] * layout.chunk[axis_x] * Index{sizeof(double)};
     layout.needs.scratch += Scratch::footprint(product(layout.chunk) * item_size(stored.dtype)) +
-                            3 * Scratch::footprint(plane);
+                            4 * Scratch::footprint(plane);
     return layout;
   }
 
@@ -83,6 +93,9 @@ class Comparison final : public Sink {
         const double b = planes.b[i];
         if (!std::isfinite(a + b)) continue;
         cell.count += 1;
+        cell.largest = std::max(cell.largest, std::abs(b - a));
+        cell.least_value = std::min({cell.least_value, a, b});
+        cell.greatest_value = std::max({cell.greatest_value, a, b});
         cell.a += a;
         cell.b += b;
         cell.aa += a * a;
@@ -95,12 +108,45 @@ class Comparison final : public Sink {
     }
   }
 
-  Difference measure(const View& computed, const View& found, Scratch::Frame& frame) const {
+  /// `offsets` has those of the plane before, and gets this one's.
+  void find_offsets(const Planes& planes, std::span<double> offsets, Difference& cell) const {
+    const Index across = planes.width / patch_width;
+    for (Index patch = 0; patch < std::ssize(planes.a) / planes.width / patch_height * across;
+         ++patch) {
+      const Index corner =
+          patch / across * patch_height * planes.width + patch % across * patch_width;
+      double low = std::numeric_limits<double>::infinity();
+      double high = -low;
+      for (Index i = 0; i < patch_height * patch_width && (low > 0 || high < 0); ++i) {
+        const Index at = corner + i / patch_width * planes.width + i % patch_width;
+        const double off = planes.b[at] - planes.a[at];
+        low = std::min(low, std::isfinite(off) ? off : 0);
+        high = std::max(high, std::isfinite(off) ? off : 0);
+      }
+      const double own = std::max(low, 0.0) + std::min(high, 0.0);
+      const double before = stored_.info().shape[axis_z] == 1 ? own
+                            : planes.has_before               ? offsets[patch]
+                                                              : 0;
+      if (own * before > 0)
+        cell.offset = std::max(cell.offset, std::min(std::abs(own), std::abs(before)) - tolerance_);
+      offsets[patch] = own;
+    }
+  }
+
+  static bool is_constant(const View& voxels) {
+    Voxel first{};
+    std::copy_n(voxels.data, item_size(voxels.dtype), first.begin());
+    return is_filled(voxels, first);
+  }
+
+  Difference measure(const View& computed, const View& found, Scratch& scratch) const {
+    Scratch::Frame frame(scratch);
     const Box& box = found.box;
     const Index size = box.extent(axis_y) * box.extent(axis_x);
     Planes planes{frame.take_array<double>(size), frame.take_array<double>(size),
                   frame.take_array<double>(size), box.extent(axis_x)};
-    Difference cell{.worst = box};
+    const auto offsets = frame.take_array<double>(size);
+    Difference cell{.worst = box, .offset_cell = box};
     const Box corners = box.with(axis_y, {box.begin[axis_y], box.begin[axis_y] + 1})
                             .with(axis_x, {box.begin[axis_x], box.begin[axis_x] + 1});
     for_each_position(corners, [&](const Shape& corner) {
@@ -117,13 +163,12 @@ class Comparison final : public Sink {
         planes.b[i] = planes.b[i] != 0 ? 1 : 0;
       }
       sum(planes, cell);
+      find_offsets(planes, offsets, cell);
     });
-    Voxel first{};
-    std::copy_n(found.data, item_size(found.dtype), first.begin());
     const bool many = 2 * cell.unequal > box.size();
     if (many && (cell.residual > cell.detail / 4 || stored_.info().label)) cell.amiss = box;
     if (many && cell.detail > 0 && cell.residual > cell.detail / 8 && box.size() >= 64 &&
-        is_filled(found, first))
+        is_constant(found))
       cell.blank = box;
     return cell;
   }
@@ -137,6 +182,12 @@ class Comparison final : public Sink {
       total_.worst = cell.worst;
       total_.unequal_there = cell.unequal;
     }
+    if (std::pair(cell.offset, total_.offset_cell.begin) >
+        std::pair(total_.offset, cell.offset_cell.begin))
+      std::tie(total_.offset, total_.offset_cell) = std::pair(cell.offset, cell.offset_cell);
+    total_.largest = std::max(total_.largest, cell.largest);
+    total_.least_value = std::min(total_.least_value, cell.least_value);
+    total_.greatest_value = std::max(total_.greatest_value, cell.greatest_value);
     for (const auto place : {&Difference::amiss, &Difference::blank}) {
       const std::optional<Box>& own = cell.*place;
       std::optional<Box>& first = total_.*place;
@@ -157,6 +208,11 @@ class Comparison final : public Sink {
 };
 
 }  // namespace
+
+bool Difference::has_foreign_part() const {
+  const double share = 20 * static_cast<double>(unequal) < count ? 0.05 : 0.25;
+  return offset > 0 && offset > share * (greatest_value - least_value);
+}
 
 bool Difference::is_unrelated() const {
   // Sampling one voxel of a block of white noise gives 1.2 times the detail, and nothing gives

@@ -13,6 +13,12 @@ struct Difference {
   Index unequal_there = 0;
   std::optional<Box> amiss;  ///< The first cell whose differences are as large as its detail.
   std::optional<Box> blank;  ///< The first that holds one value, where the computed one has detail.
+  /// The most by which all voxels of a small patch are off, in one direction, and its cell.
+  double offset = 0;
+  Box offset_cell;
+  double largest = 0;  ///< Of any one voxel.
+  double least_value = std::numeric_limits<double>::infinity();
+  double greatest_value = -std::numeric_limits<double>::infinity();
 
   // Over the finite voxels, with a the computed and b the stored. Of labels, those are 1 or 0.
   double count = 0;
@@ -25,6 +31,8 @@ struct Difference {
 
   /// Whether no smoothing or sampling of the finer level could give the stored one.
   bool is_unrelated() const;
+  /// The same of some patch. Less is allowed where nearly all voxels are equal.
+  bool has_foreign_part() const;
 };
 
 /// Within `box`, which starts at a cell. Voxels count as equal within `tolerance`, or if that is 0

@@ -114,8 +114,16 @@ class Judge {
     } else if (first.blank) {
       remarks_.error("it is blank at {}, where level {} is not.",
                      place_of(coarser_.info(), *first.blank), before_);
+    } else if (difference.has_foreign_part()) {
+      remarks_.error("at {} it does not show what level {} does. Rebuild it with voxmill pyramid.",
+                     place_of(coarser_.info(), difference.offset_cell), before_);
     } else if (identified) {
-      remarks_.warn("{}.", describe(best, difference));
+      remarks_.warn(
+          "it is near the {} of level {}, but {} off by up to {:.3g}, as after zooming chunk by "
+          "chunk. voxmill pyramid makes it exact.",
+          best.method.name(), before_,
+          counted(difference.unequal, "voxel") + (difference.unequal == 1 ? " is" : " are"),
+          difference.largest);
     } else if (first.is_unrelated() && !(labels && first.a < 64)) {
       remarks_.error(
           "it does not show what level {} does; it differs most at {}. Rebuild it with voxmill "

@@ -84,8 +84,8 @@ void copy_object(const Store& from, const Store& to, const std::string& key,
 
 }  // namespace
 
-bool copy_member(const Store& from, const Store& to, const std::string& key, int format,
-                 const std::function<void()>& tick) {
+std::optional<std::string> copy_member(const Store& from, const Store& to, const std::string& key,
+                                       int format, const std::function<void()>& tick) {
   std::set<std::string> folders;
   from.for_each_object(key, [&](const std::string& object) {
     copy_object(from, to, object, tick);
@@ -93,25 +93,24 @@ bool copy_member(const Store& from, const Store& to, const std::string& key, int
     if (object != key && is_metadata_name(path.filename().native()))
       folders.insert(path.parent_path());
   });
-  std::vector<std::pair<std::string, Node>> twins;
-  try {
-    for (const std::string& folder : folders) {
+  std::optional<std::string> hidden;
+  for (const std::string& folder : folders) {
+    try {
       const auto node = read_node(from, folder);
       if (!node || node->format == format) continue;
-      if (node->is_array && format == 2) {
-        if (!from.has(join_key(folder, ".zarray"))) return false;
-      } else {
-        twins.emplace_back(
-            folder, node->is_array ? Node{3, true, v3_document(node->document), node->attributes}
-                                   : make_group(format, node->attributes));
+      if (!node->is_array) {
+        write_node(to, folder, make_group(format, node->attributes));
+      } else if (format == 3) {
+        write_node(to, folder, {3, true, v3_document(node->document), node->attributes});
+      } else if (!from.has(join_key(folder, ".zarray"))) {
+        hidden = hidden.value_or(folder);  // version 2 has other names for chunks
       }
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::io) throw;
+      hidden = hidden.value_or(folder);
     }
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::io) throw;
-    return false;
   }
-  for (const auto& [folder, node] : twins) write_node(to, folder, node);
-  return true;
+  return hidden;
 }
 
 }  // namespace voxmill::zarr

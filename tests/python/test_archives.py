@@ -63,7 +63,9 @@ def test_zarr_reads_a_zip_of_version_0_4():
     assert_same(
         zarr.open_group(zarr.storage.ZipStore("image.zarr.zip"), mode="r")["0"][...], VOLUME
     )
-    assert ".zip" in refusal("convert", "image.zarr.zip", "out.ozx", "--ome-version", "0.4", status=2)
+    assert ".zip" in refusal(
+        "convert", "image.zarr.zip", "out.ozx", "--ome-version", "0.4", status=2
+    )
 
 
 @pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])

@@ -168,6 +168,35 @@ def test_ngio_reads_its_tables_after_an_upgrade(backend):
     assert sorted(path.name for path in Path("bare.zarr").iterdir()) == ["0", "zarr.json"]
 
 
+@pytest.mark.parametrize("side", [40, 39])
+def test_an_upgrade_can_keep_the_levels_and_all_that_is_written_on_them(side):
+    ngio.create_ome_zarr_from_array(
+        "image.zarr", noise((6, side, side)), pixelsize=1, levels=["a", "b", "c"]
+    )
+    zarr.open_array("image.zarr/b").attrs["mine"] = 1
+    group = zarr.open_group("image.zarr")
+    group.attrs["multiscales"] = [
+        ome("image.zarr")["multiscales"][0] | {"own": 2, "metadata": {"k": 3}}
+    ]
+    assert "--keep-levels" in run("convert", "image.zarr", "small.zarr").stderr
+    run("convert", "image.zarr", "out.zarr", "--keep-levels")
+    assert ngio.open_ome_zarr_container("out.zarr").level_paths == ["a", "b", "c"]
+    assert [a.shape for a in levels("out.zarr")] == [a.shape for a in levels("image.zarr")]
+    assert ome("out.zarr")["multiscales"][0]["type"] == ("mean" if side == 40 else "linear")
+    run("pyramid", "image.zarr")
+    for name in ("image.zarr", "out.zarr"):
+        (pyramid,) = ome(name)["multiscales"]
+        assert (pyramid["own"], pyramid["metadata"]["earlier"]) == (2, {"k": 3})
+        assert zarr.open_array(f"{name}/b").attrs["mine"] == 1
+
+
+def test_labels_get_the_voxel_sizes_of_a_zoomed_image():
+    ngio.create_ome_zarr_from_array("image.zarr", noise(SHAPE), pixelsize=0.5, levels=3)
+    vm.asvolume(cells()).write(CELLS)
+    for k in range(3):
+        assert vm.open(CELLS, k).scale == pytest.approx(vm.open("image.zarr", k).scale)
+
+
 def test_overwriting_spares_labels_that_the_input_lacks():
     make_image()
     run("convert", "image.zarr", "out.zarr")

@@ -109,6 +109,13 @@ def test_labels_are_outlined():
     assert "cells" in refusal("preview", "image.zarr", "more.png", "--labels", "nuclei")
 
 
+def test_enlarged_labels_keep_one_colour():
+    vm.asvolume(with_box(), label=True).write("image.zarr")
+    vm.preview("image.zarr", "out.png", size=512, at=(6, 50, 90))
+    pixels = picture()
+    assert len(np.unique(pixels[is_coloured(pixels)], axis=0)) == 2  # the outline, and within
+
+
 @pytest.mark.parametrize("name", ["picks.star", "picks.tsv"])
 def test_picks_are_marked(name):
     write_image(np.zeros_like(with_box()))

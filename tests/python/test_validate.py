@@ -118,6 +118,15 @@ def test_deep_notices_a_translation_that_does_not_fit_the_method():
     assert (path, "translation" in message) == ("1", True)
 
 
+@pytest.mark.parametrize(("level", "value"), [("0", 9000), ("1", 0)])
+def test_deep_finds_a_local_fault_in_a_pyramid_of_ngio(level, value):
+    ngio.create_ome_zarr_from_array(
+        "image.zarr", blobs((9, 91, 77)), pixelsize=1, levels=2, chunks=(3, 16, 16)
+    )
+    zarr.open_array(f"image.zarr/{level}")[3:6, 16:32, :32] = value
+    assert [path for path, _ in vm.validate("image.zarr", deep=True).errors] == ["1"]
+
+
 def test_deep_accepts_the_pyramids_of_peers():
     ngio.create_ome_zarr_from_array("ngio.zarr", blobs((9, 91, 77)), pixelsize=1, levels=4)
     image = ngff_zarr.to_ngff_image(blobs((17, 91, 77)), dims=list("zyx"))

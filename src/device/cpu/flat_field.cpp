@@ -3,6 +3,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "device/cpu/flat_field.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "device/cpu/float_lanes-inl.h"
@@ -11,11 +12,23 @@ HWY_BEFORE_NAMESPACE();
 namespace voxmill::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr Index beyond_caches = 32 * mebibyte;
+
 /// The darks and then the flats.
 using Rows = std::array<const float*, 4>;
 
+/// Past the caches, which spares fetching what is about to be overwritten. In parts of 16 bytes, as
+/// NumPy's arrays are aligned no better.
+HWY_INLINE void stream(Floats values, float* out) {
+  const hn::CappedTag<float, 4> part;
+  alignas(64) std::array<float, lanes> held{};
+  hn::Store(values, FloatTag(), held.data());
+  for (Index i = 0; i < lanes; i += hn::MaxLanes(part))
+    hn::Stream(hn::Load(part, &held[i]), part, out + i);
+}
+
 /// Writes the quotients as they are, and returns whether all are positive and finite.
-template <class T, bool TwoDarks>
+template <class T, bool TwoDarks, bool Streams = false>
 HWY_INLINE bool divide(const T* in, const Rows rows, const FrameWeights& weights, float* out,
                        Index count) {
   const FloatTag d;
@@ -32,7 +45,11 @@ HWY_INLINE bool divide(const T* in, const Rows rows, const FrameWeights& weights
                                 hn::Mul(second_weight, hn::LoadU(d, rows[3] + i)));
     const Floats q = hn::Div(hn::Sub(load_floats(in + i), dark), flat);
     most = hn::Max(most, hn::Sub(hn::BitCast(du, q), hn::Set(du, 1)));  // 0 wraps round
-    hn::StoreU(q, d, out + i);
+    if constexpr (Streams) {
+      stream(q, out + i);
+    } else {
+      hn::StoreU(q, d, out + i);
+    }
   }
   return hn::AllTrue(du, hn::Lt(most, hn::Set(du, 0x7F7FFFFFU)));
 }
@@ -81,6 +98,10 @@ Findings correct_frames(const View& from, const View& to, const FrameCorrection&
   const Index whole = width / lanes * lanes;
   const bool narrow = width < 512;
   const Index band = narrow ? 4 : 8;
+  const auto offsets =
+      std::bit_cast<std::uintptr_t>(to.data) | to.strides[axis_z] | to.strides[axis_y];
+  const bool streams = !narrow && from.data != to.data && offsets % 16 == 0 &&
+                       depth * to.strides[axis_z] >= beyond_caches;
   Findings findings;
   for (Index top = 0; top < height; top += band) {
     for (Index z = 0; z < depth; ++z) {
@@ -100,7 +121,9 @@ Findings correct_frames(const View& from, const View& to, const FrameCorrection&
           return reinterpret_cast<const float*>(views[k].data + y * views[k].strides[axis_y]);
         };
         const Rows rows{row(0), row(1), row(2), row(3)};
-        bool usual = divide<T, TwoDarks>(in, rows, correction.weights[z], out, whole);
+        bool usual = streams
+                         ? divide<T, TwoDarks, true>(in, rows, correction.weights[z], out, whole)
+                         : divide<T, TwoDarks>(in, rows, correction.weights[z], out, whole);
         if (whole < width)
           usual =
               divide_few<T, TwoDarks>(in, rows, whole, correction.weights[z], out, width) && usual;
@@ -108,6 +131,7 @@ Findings correct_frames(const View& from, const View& to, const FrameCorrection&
       }
     }
   }
+  if (streams) hwy::FlushStream();
   return findings;
 }
 
