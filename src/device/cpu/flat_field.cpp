@@ -112,7 +112,7 @@ Findings correct_frames(const View& from, const View& to, const FrameCorrection&
       for (Index y = top; y < std::min(top + band, height); ++y) {
         const std::byte* const start =
             from.data + z * from.strides[axis_z] + y * from.strides[axis_y];
-        for (Index at = 0; narrow && at < width * Index{sizeof(T)}; at += 64)
+        for (Index at = 0; (narrow || streams) && at < width * Index{sizeof(T)}; at += 64)
           __builtin_prefetch(start + ahead + at, 0, 2);
         const auto* const in = reinterpret_cast<const T*>(start);
         auto* const out =
