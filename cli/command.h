@@ -51,6 +51,7 @@ Command stats_command();
 Command flatfield_command();
 Command match_command();
 Command pick_command();
+Command devices_command();
 std::vector<Command> tracks_commands();
 
 }  // namespace voxmill::cli

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
                          cli::validate_command(),  cli::preview_command(), cli::stats_command(),
                          cli::flatfield_command(), cli::match_command(),   cli::pick_command()};
     for (cli::Command& command : cli::tracks_commands()) commands.push_back(std::move(command));
+    commands.push_back(cli::devices_command());
     if (const cli::Command* const command = cli::parse_command_line(commands, argc, argv))
       command->run();
     return 0;

@@ -14,6 +14,13 @@
 
 namespace voxmill {
 
+/// What an array's `data` is.
+enum class ArrayMemory : std::uint8_t {
+  host,
+  cuda,    ///< A device pointer of a primary context. Work on the default stream is waited for.
+  opencl,  ///< A cl_mem. All work on it must have ended.
+};
+
 /// An array in the caller's memory.
 struct ArrayView {
   void* data = nullptr;
@@ -21,6 +28,8 @@ struct ArrayView {
   std::vector<std::int64_t> shape;
   std::vector<std::int64_t> strides;  ///< In bytes. Empty for C order.
   bool swapped = false;               ///< Whether the byte order is not this machine's.
+  ArrayMemory memory = ArrayMemory::host;
+  std::int64_t offset = 0;  ///< In bytes, from `data` to the first voxel.
 };
 
 /// Voxels with their geometry, computed only when they are read or written. A volume is an

@@ -54,6 +54,9 @@ VOXMILL_API void create_pyramid(const std::filesystem::path& path,
 VOXMILL_API Report build_pyramid(const std::filesystem::path& path,
                                  const PyramidOptions& options = {}, const RunOptions& run = {});
 
+/// The devices, and why a back end has none. This loads the drivers.
+VOXMILL_API Description describe_devices();
+
 /// The bytes in "512M" or "1.5G", where K, M, G and T are powers of 1024.
 VOXMILL_API std::int64_t parse_bytes(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include "api/state.h"
 #include "base/error.h"
+#include "device/devices.h"
 #include "engine/work.h"
 #include "formats/open.h"
 #include "voxmill/voxmill.h"
@@ -34,7 +35,7 @@ void set_per_axis(const Opened& opened, const std::vector<double>& values, std::
 
 }  // namespace
 
-View view_of(const ArrayView& array, const std::vector<int>& axes) {
+Resident view_of(const ArrayView& array, const std::vector<int>& axes) {
   if (!array.strides.empty() && array.strides.size() != axes.size()) {
     fail(ErrorKind::invalid_argument, "the array has {} strides for {} axes.", array.strides.size(),
          axes.size());
@@ -46,7 +47,10 @@ View view_of(const ArrayView& array, const std::vector<int>& axes) {
   if (view.data == nullptr && !view.box.empty())
     fail(ErrorKind::invalid_argument, "the array's data is null.");
   for (std::size_t i = 0; i < array.strides.size(); ++i) view.strides[axes[i]] = array.strides[i];
-  return view;
+  if (view.box.empty()) return {nullptr, view};
+  if (array.memory != ArrayMemory::host) return borrow(array, view);
+  view.data += array.offset;
+  return {nullptr, view};
 }
 
 Volume asvolume(const ArrayView& array, const ArrayOptions& options,
@@ -56,8 +60,11 @@ Volume asvolume(const ArrayView& array, const ArrayOptions& options,
     fail(ErrorKind::mismatch, "a volume has 1 to {} axes, but the array has {}.", rank, count);
   std::vector<int> axes;
   for (int axis = rank - count; axis < rank; ++axis) axes.push_back(axis);
+  const Resident voxels = view_of(array, axes);
+  const auto owners = std::make_shared<std::array<std::shared_ptr<const void>, 2>>();
+  *owners = {std::move(owner), voxels.memory};
   StoredImage image{
-      .source = make_memory_source(view_of(array, axes), array.swapped, std::move(owner)),
+      .source = make_memory_source(voxels.view, array.swapped, owners),
       .dimensions = std::vector<Dimension>(count),
       .label = options.label};
   const Opened opened = interpret(std::move(image), {.axes = options.axes, .unit = options.unit});
@@ -83,7 +90,7 @@ Report Volume::read(const ArrayView& out, const RunOptions& run) const {
          fmt::join(shape(), ", "), dtype_name(info.dtype), fmt::join(out.shape, ", "),
          dtype_name(out.dtype));
   }
-  const View view = view_of(out, info.present_axes());
+  const auto [memory, view] = view_of(out, info.present_axes());
   Context context(run);
   if (view.box.empty()) return {};
   Work work({{chain, {{info.shape, ones, make_memory_sink(view)}}, {}, "reading"}}, context,

@@ -1,4 +1,5 @@
 #include "api/match_state.h"
+#include "device/devices.h"
 #include "formats/mrc.h"
 #include "match/npy.h"
 #include "match/quaternion.h"
@@ -78,6 +79,7 @@ double choose_fill(const SearchInputs& inputs, const Context& context, Json& pro
   const double nothing = score == Score::mcc ? std::numeric_limits<double>::quiet_NaN() : 0;
   if (dtype_kind(inputs.tomogram.info().dtype) != 'f') return nothing;
   RunOptions run = context.options();
+  run.device = "auto";
   run.profile = nullptr;
   Context measuring(run);
   const Surveyor surveyor{inputs.tomogram.volume(), measuring, inputs.tomogram.file()};
@@ -122,7 +124,7 @@ void search_into_folder(Search& search, double fill, const Info& info, const Pat
   for (const std::string_view stem : map_stems)
     sinks.push_back(make_mrc_sink(mrc(stem), info, false, unheard));
   state.record.totals = search.run(fill, *sinks[0], *sinks[1]);
-  const RunOptions quiet{run.threads, run.memory, run.whole_process, run.device, run.progress};
+  const RunOptions quiet{run.threads, run.memory, run.whole_process, "cpu", run.progress};
   for (const std::string_view stem : map_stems) {
     if (state.record.maps != "zarr") break;
     // Tiles are not whole chunks, so the way to Zarr leads through MRC.
@@ -134,11 +136,32 @@ void search_into_folder(Search& search, double fill, const Info& info, const Pat
   write_record(folder, state.record);
 }
 
+/// "auto" becomes a real GPU, if there is one and both it and the budget have room.
+RunOptions with_device(RunOptions run, std::string& remark) {
+  constexpr Index room = gibibyte;
+  if (run.device != "auto" || (run.memory > 0 && run.memory < room)) return run;
+  DeviceEntry gpu = find_gpu_for_matching();
+  if (gpu.name.empty()) return run;
+  try {
+    if (gpu.fault.empty() && find_devices(gpu.name)[0]->accelerator()->free_bytes() < room)
+      gpu.fault = "it has little memory to spare.";
+  } catch (const Error& error) {
+    gpu.fault = error.what();
+  }
+  if (gpu.fault.empty()) run.device = gpu.name;
+  remark = gpu.fault.empty()
+               ? fmt::format("the search runs on {}, {}.", gpu.name, gpu.description)
+               : fmt::format("the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault);
+  return run;
+}
+
 }  // namespace
 
 Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
             const RunOptions& run) {
-  Context context(run);
+  std::string remark;
+  Context context(with_device(run, remark));
+  if (!remark.empty()) context.note(remark);
   const Score score = parse_score(options.score);
   if (options.maps != "mrc" && options.maps != "zarr")
     fail(ErrorKind::invalid_argument, "maps must be mrc or zarr, not '{}'.", options.maps);
@@ -235,7 +258,9 @@ Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& 
   const Match staged = open_match(staging->content());
   std::vector<Pick> picks;
   try {
-    picks = staged.pick({}, run);
+    RunOptions picking = run;
+    picking.device = "cpu";
+    picks = staged.pick({}, picking);
   } catch (const Error& error) {
     // Hours of searching must not be lost over picks, which can be made again.
     if (error.kind() != ErrorKind::memory) throw;

@@ -39,6 +39,6 @@ struct Volume::State {
 };
 
 /// `axes` says which of the five each of the array's is.
-View view_of(const ArrayView& array, const std::vector<int>& axes);
+Resident view_of(const ArrayView& array, const std::vector<int>& axes);
 
 }  // namespace voxmill

@@ -5,7 +5,7 @@
 namespace voxmill {
 namespace {
 
-View checked_output(const ArrayView& out, const Input& input, std::string_view name) {
+Resident checked_output(const ArrayView& out, const Input& input, std::string_view name) {
   const Info& info = input.info();
   if (out.shape != info.present(info.shape) ||
       (out.dtype != DType::float32 && out.dtype != DType::float64) || out.swapped) {
@@ -66,19 +66,22 @@ Spline load(const Input& input, DType dtype, int order, bool interpolates, const
 }
 
 void sample(const Spline& spline, const AffineMap& map, const View& out, Context& context) {
-  const Grid grid{grow_to({1, 1, 1, 1, out.box.extent(axis_x)}, out.box.shape(), 16384)};
+  const Device& device = context.device_for(out);
+  const Accelerator* const accelerator = device.accelerator();
+  const Index voxels = accelerator != nullptr ? 1 << 20 : 1 << 14;
+  const Grid grid{grow_to({1, 1, 1, 1, out.box.extent(axis_x)}, out.box.shape(), voxels)};
   const Box parts = grid.cells(out.box);
   const auto work = [&](Index i, int /*thread*/) {
     const View part = out.sub(intersect(grid.box(parts.position(i)), out.box));
-    std::vector<std::byte> bytes(part.suits_kernels() ? 0 : part.byte_count());
+    std::vector<std::byte> bytes(accelerator != nullptr || (part.home == nullptr && part.suits_kernels()) ? 0 : part.byte_count());
     const View to = bytes.empty() ? part : View::dense(bytes.data(), part.dtype, part.box);
-    spline.sample(map, to, context.device());
+    spline.sample(map, to, device);
     if (!bytes.empty()) copy(to, part);
   };
   const auto report = [&](Index done) {
     context.progress("rotating", out.byte_count() / parts.size() * done, out.byte_count());
   };
-  for_each_in_parallel(parts.size(), context.threads(), work, report);
+  for_each_in_parallel(parts.size(), accelerator != nullptr ? 1 : context.threads(), work, report);
   context.progress("rotating", out.byte_count(), out.byte_count());
 }
 
@@ -96,14 +99,14 @@ void rigid_transform(const Volume& volume, const ArrayView& out, const Transform
   }
   if (options.centre != "box" && options.centre != "mass")
     fail(ErrorKind::invalid_argument, "the centre must be box or mass, not '{}'.", options.centre);
-  const View target = checked_output(out, input, "out");
+  const auto [memory, target] = checked_output(out, input, "out");
   const auto mask =
       options.mask ? std::optional(input_of(*options.mask, "the mask")) : std::nullopt;
   if (mask && mask->shape() != input.shape()) {
     fail(ErrorKind::mismatch, "the mask is {}, but the volume is {}. They must have one shape.",
          mask->info().format(mask->shape()), input.info().format(input.shape()));
   }
-  const View mask_target = mask ? checked_output(options.mask_out, *mask, "mask_out") : View{};
+  const auto [mask_memory, mask_target] = mask ? checked_output(options.mask_out, *mask, "mask_out") : Resident{};
   AffineMap map;
   {
     Spline spline = load(input, target.dtype, options.order, true, context);

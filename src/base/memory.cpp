@@ -25,6 +25,14 @@ void Buffer::Unmap::operator()(std::byte* data) const {
   ::munmap(data, size);
 }
 
+View Scratch::Frame::take(DType dtype, const Box& box) {
+  if (scratch_.remote_ == nullptr)
+    return View::dense(take(box.size() * item_size(dtype)).data(), dtype, box);
+  const View view = scratch_.remote_->push(dtype, box);
+  ++pushed_;
+  return view;
+}
+
 Bytes Scratch::Frame::take(Index size) {
   const Index start = scratch_.used_;
   scratch_.used_ += footprint(size);

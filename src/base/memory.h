@@ -25,6 +25,18 @@ class Buffer {
   std::unique_ptr<std::byte, Unmap> data_{nullptr, Unmap{0}};
 };
 
+/// Dense arrays in remote memory, which are given back in the reverse of the order of taking.
+class RemoteStack {
+ public:
+  RemoteStack() = default;
+  RemoteStack(const RemoteStack&) = delete;
+  RemoteStack& operator=(const RemoteStack&) = delete;
+  virtual ~RemoteStack() = default;
+
+  virtual View push(DType dtype, const Box& box) = 0;
+  virtual void pop(int count) = 0;
+};
+
 /// One thread's stack of temporary memory. Open a Frame, and take from it.
 class Scratch {
  public:
@@ -32,6 +44,8 @@ class Scratch {
   static constexpr Index footprint(Index size) { return round_up(size, 64) + 64; }
 
   explicit Scratch(Bytes memory = {}) : memory_(memory) {}
+  /// Its views are taken from `remote`, unless that is null.
+  explicit Scratch(RemoteStack* remote) : remote_(remote) {}
 
   /// The most that was ever in use at once. What exceeds the memory given comes from the system.
   Index high_water() const { return high_water_; }
@@ -41,13 +55,14 @@ class Scratch {
     explicit Frame(Scratch& scratch) : scratch_(scratch), mark_(scratch.used_) {}
     Frame(const Frame&) = delete;
     Frame& operator=(const Frame&) = delete;
-    ~Frame() { scratch_.used_ = mark_; }
+    ~Frame() {
+ scratch_.used_ = mark_;
+ if (pushed_ > 0) scratch_.remote_->pop(pushed_);
+ }
 
     Scratch& scratch() const { return scratch_; }
     Bytes take(Index size);
-    View take(DType dtype, const Box& box) {
-      return View::dense(take(box.size() * item_size(dtype)).data(), dtype, box);
-    }
+    View take(DType dtype, const Box& box);
     template <class T>
     std::span<T> take_array(Index count) {
       return {reinterpret_cast<T*>(take(count * Index{sizeof(T)}).data()),
@@ -57,11 +72,13 @@ class Scratch {
    private:
     Scratch& scratch_;
     Index mark_;
+    int pushed_ = 0;
     std::vector<Buffer> overflow_;
   };
 
  private:
   Bytes memory_;
+  RemoteStack* remote_ = nullptr;
   Index used_ = 0;
   Index high_water_ = 0;
 };

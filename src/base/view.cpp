@@ -73,11 +73,19 @@ View View::dense(std::byte* data, DType dtype, const Box& box) {
 }
 
 View View::moved_to(const Shape& begin) const {
-  return {data, dtype, Grid{box.shape(), begin}.box({}), strides};
+  return restrided(Grid{box.shape(), begin}.box({}), strides);
+}
+
+View View::every(const Shape& steps, const Box& picked) const {
+  View view = restrided(picked, strides);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (picked.extent(axis) > 1) view.strides[axis] *= steps[axis];
+  }
+  return view;
 }
 
 View View::permuted(const Order& order) const {
-  return {data, dtype, permute(box, order), permute(strides, order)};
+  return restrided(permute(box, order), permute(strides, order));
 }
 
 bool View::is_dense() const {
@@ -85,6 +93,7 @@ bool View::is_dense() const {
 }
 
 bool View::suits_kernels() const {
+  if (home != nullptr) return true;
   auto bits = static_cast<Index>(reinterpret_cast<std::uintptr_t>(data) % 16);
   for (const Index stride : strides) bits |= stride;
   return has_rows() && bits % word_size(dtype) == 0;
@@ -101,6 +110,10 @@ int first_dense_axis(const View& view) {
 
 void copy(const View& from, const View& to) {
   if (from.box.empty()) return;
+  if (const Remote* const home = to.home != nullptr ? to.home : from.home) {
+    home->copy(from, to);
+    return;
+  }
   if (!from.has_rows() || !to.has_rows()) {
     copy_scattered(from, to);
     return;

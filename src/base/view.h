@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 
 #include "base/box.h"
@@ -11,12 +12,28 @@ namespace voxmill {
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 
+struct View;
+
+/// Memory that the processor cannot address, such as a GPU's. The `data` of a view of it is good
+/// only for arithmetic, and of the functions here only `copy` takes such a view.
+class Remote {
+ public:
+  Remote() = default;
+  Remote(const Remote&) = delete;
+  Remote& operator=(const Remote&) = delete;
+  virtual ~Remote() = default;
+
+  /// One of the two lies here.
+  virtual void copy(const View& from, const View& to) const = 0;
+};
+
 /// Strided memory that holds the voxels of `box`, addressed by global coordinates. It owns nothing.
 struct View {
   std::byte* data = nullptr;  ///< The voxel at box.begin.
   DType dtype = DType::uint8;
   Box box;
   Shape strides{};  ///< In bytes.
+  const Remote* home = nullptr;  ///< Null for the host's memory.
 
   static View dense(std::byte* data, DType dtype, const Box& box);
 
@@ -29,7 +46,11 @@ struct View {
   }
 
   /// The part of this view inside `part`, which it must contain.
-  View sub(const Box& part) const { return {at(part.begin), dtype, part, strides}; }
+  View sub(const Box& part) const { return {at(part.begin), dtype, part, strides, home}; }
+  /// Other voxels from the same first one on.
+  View restrided(const Box& other, const Shape& steps) const { return {data, dtype, other, steps, home}; }
+  /// The first voxel and every `steps`th after it, as the voxels of `picked`.
+  View every(const Shape& steps, const Box& picked) const;
   /// The same memory under coordinates that start at `begin`.
   View moved_to(const Shape& begin) const;
   View permuted(const Order& order) const;
@@ -38,10 +59,16 @@ struct View {
   /// Whether neighbours in x are neighbours in memory, which is what kernels need.
   bool has_rows() const { return box.extent(axis_x) <= 1 || strides[axis_x] == item_size(dtype); }
   bool is_dense() const;
-  /// Whether it has rows, and every voxel is aligned for its type.
+  /// Whether it is remote; or has rows, and every voxel is aligned for its type.
   bool suits_kernels() const;
   /// Of a dense view.
   Bytes bytes() const { return {data, static_cast<std::size_t>(byte_count())}; }
+};
+
+/// A view, with the remote memory that it lies in.
+struct Resident {
+  std::shared_ptr<const Remote> memory;
+  View view;
 };
 
 /// The first axis from which on a view is one run of memory; `rank` if not even its rows are.

@@ -37,6 +37,9 @@ struct ShiftField {
 inline constexpr Index shift_reach = 10;
 inline constexpr Index shift_span = 2 * shift_reach + 1;
 
+/// Beyond any shift, so that adding it before truncating gives the floor.
+inline constexpr Index shift_bias = 8 * shift_reach;
+
 enum class FrameMethod : std::uint8_t { mean, median };
 
 /// Of `reduce_frames`, for this many.

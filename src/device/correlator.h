@@ -1,9 +1,8 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "base/box.h"
+#include "base/view.h"
 
 namespace voxmill {
 
@@ -19,6 +18,10 @@ constexpr int kernel_count(Scoring scoring) {
   return static_cast<int>(scoring) + 1;
 }
 
+constexpr int term_count(Scoring scoring) {
+  return kernel_count(scoring) * (kernel_count(scoring) + 1) / 2;
+}
+
 /// A tile of an overlap-save correlation. Only z, y and x count.
 struct TileLayout {
   Shape size = ones;   ///< Of the transform; its only prime factors are 2, 3 and 5.
@@ -27,18 +30,42 @@ struct TileLayout {
   Scoring scoring = Scoring::plain;
   bool float64 = false;
   int threads = 1;
+  Index batch = 2;  ///< Poses that are scored in one call. Even, and on the CPU 2.
 };
 
 struct TileCost {
-  Index shared_bytes = 0;
+  Index shared_bytes = 0;  ///< Of the host.
   Index thread_bytes = 0;
-  double pair = 0;  ///< Of scoring two rotations, in units that compare only with one another.
+  /// Of two poses, in about the cycles of one core: scoring them, and making their kernels.
+  double pair = 0;
+  double turning = 0;
+  Index device_bytes = 0;
 };
 
-/// One rotation of the template: dense arrays of the layout's kernel shape.
-struct Kernels {
+/// From (x, y, z) to matrix * (x, y, z) + offset; the matrix is row by row.
+struct AffineMap {
+  std::array<double, 9> matrix{};
+  std::array<double, 3> offset{};
+};
+
+/// The template, ready to be turned. Its views are float64, and outlive the correlator.
+struct Probe {
+  /// What becomes of the turned template.
+  enum class Form : std::uint8_t {
+    plain,
+    laplacians,    ///< Its Laplacian, and that of the result in a box that is larger by 1 all round.
+    standardised,  ///< Mean 0 and deviation 1 under the mask.
+  };
+  Form form = Form::plain;
+  int order = 3;
+  View spline;
+  View mask;  ///< Dense, with the template's shape. Its sum is 1.
+  std::optional<View> mask_spline;  ///< Set if the mask turns too.
+};
+
+struct Pose {
   Index index = 0;
-  std::array<std::vector<double>, 3> arrays;
+  AffineMap map;  ///< From a voxel of the turned template to the place that it comes from.
 };
 
 /// Of the scores that are not 0. A score of 0 is no trial: nothing was searched, or nothing varied.
@@ -74,15 +101,18 @@ class Correlator {
   virtual Index parts() const = 0;
   virtual void transform(Index part, int thread) = 0;
 
-  /// Divides the weights of plain scoring by the image's deviation under a mask whose sum is 1.
-  virtual void divide_by_deviation(const std::vector<double>& mask) = 0;
+  /// Divides the weights of plain scoring by the image's deviation under the probe's mask.
+  virtual void divide_by_deviation() = 0;
 
-  /// `second` may be null. Among equal scores the lowest
-  /// index wins, in whatever order they come.
-  virtual Trials score(const Kernels& first, const Kernels* second, int thread) = 0;
+  /// At most a batch, by rising index. Among equal scores the lowest index wins, in whatever order
+  /// batches come. The CPU has a `scorer` for each thread, and an accelerator has one.
+  virtual Trials score(std::span<const Pose> poses, int scorer) = 0;
 
   /// One plane of the valid outputs.
   virtual void read(Index z, std::span<double> scores, std::span<float> indices) const = 0;
 };
+
+/// All members hold the tile, and scorer i is that of member i.
+std::unique_ptr<Correlator> split_between(std::vector<std::unique_ptr<Correlator>> members);
 
 }  // namespace voxmill

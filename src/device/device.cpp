@@ -34,13 +34,22 @@ Index reduce_scratch_bytes(const Shape& from, const Shape& factors) {
          Scratch::footprint(std::max(from[axis_x], block) * Index{sizeof(Voxel)});
 }
 
-const Device& find_device(std::string_view name) {
-  if (name == "auto" || name == "cpu") return cpu_device();
-  const std::string_view family = name.substr(0, name.find(':'));
-  if (family == "opencl" || family == "cuda") {
-    fail(ErrorKind::unsupported, "device '{}': this voxmill has no GPU back end. Use 'cpu'.", name);
+View blocks_in(const View& from, Box blocks, const Shape& factors) {
+  for (int axis = 0; axis < rank; ++axis) {
+    blocks.begin[axis] *= factors[axis];
+    blocks.end[axis] = std::min(from.box.end[axis], blocks.end[axis] * factors[axis]);
   }
-  fail(ErrorKind::invalid_argument, "unknown device '{}'. Choose auto or cpu.", name);
+  return from.sub(blocks);
+}
+
+std::optional<FloatRamp> float_ramp(const Normalization& n) {
+  if (!(std::max(-n.low, n.high) < 1e30 && n.high - n.low > 1e-30)) return std::nullopt;
+  FloatRamp ramp{static_cast<float>(n.low)};
+  ramp.low_rest = static_cast<float>(n.low - ramp.low);
+  // A voxel that equals `high` must give exactly 1, so the width takes the same roundings.
+  const auto high = static_cast<float>(n.high);
+  ramp.width = high == n.high ? high - ramp.low - ramp.low_rest : static_cast<float>(n.high - n.low);
+  return ramp;
 }
 
 }  // namespace voxmill

@@ -29,11 +29,17 @@ struct Normalization {
   double last = 1;
 };
 
-/// From (x, y, z) to matrix * (x, y, z) + offset; the matrix is row by row.
-struct AffineMap {
-  std::array<double, 9> matrix{};
-  std::array<double, 3> offset{};
+/// u = ((x - low) - low_rest) / width. In two parts, `low` keeps the digits of a double.
+struct FloatRamp {
+  float low = 0;
+  float low_rest = 0;
+  float width = 1;
 };
+
+/// Nothing for limits that floats cannot hold.
+std::optional<FloatRamp> float_ramp(const Normalization& n);
+
+class Accelerator;
 
 /// The arithmetic of the engine, a block at a time. Thread-safe. Every view has rows, and no result
 /// depends on how the caller has cut the volume into blocks.
@@ -43,6 +49,9 @@ class Device {
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
+
+  /// Null for the CPU.
+  virtual const Accelerator* accelerator() const { return nullptr; }
 
   /// Casts by the rules of cast_voxel, between views of the same shape.
   virtual void convert(const View& from, const View& to) const = 0;
@@ -85,7 +94,7 @@ class Device {
   virtual void warp(const View& from, const ShiftField& field, const View& to,
                     Scratch& scratch) const = 0;
 
-  virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout) const = 0;
+  virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout, const Probe& probe) const = 0;
   virtual TileCost correlator_cost(const TileLayout& layout) const = 0;
 
   virtual Extremes extremes(const View& voxels) const = 0;
@@ -111,9 +120,9 @@ inline Index resample_scratch_bytes(const Taps& taps) {
 /// The scratch that `reduce` needs for an input of this shape.
 Index reduce_scratch_bytes(const Shape& from, const Shape& factors);
 
-const Device& cpu_device();
+/// The voxels of `from` that `reduce` makes `blocks` of.
+View blocks_in(const View& from, Box blocks, const Shape& factors);
 
-/// The device that a user names. Throws if there is none such.
-const Device& find_device(std::string_view name);
+const Device& cpu_device();
 
 }  // namespace voxmill

@@ -7,9 +7,13 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "base/thread_pool.h"
+#include "device/devices.h"
 
 namespace voxmill {
 namespace {
+
+/// The least that a process is taken to need once a driver and its compiler have run.
+constexpr Index with_driver = 512 * mebibyte;
 
 struct Process {
   pid_t id = ::getpid();
@@ -32,7 +36,8 @@ Process& this_process() {
 
 Context::Context(RunOptions options, Buffer* spare)
     : options_(std::move(options)),
-      device_(find_device(options_.device)),
+      devices_(find_devices(options_.device)),
+ timings_(options_.profile ? std::make_shared<Timings>() : nullptr),
       threads_(options_.threads > 0 ? options_.threads : usable_cores()),
       memory_(options_.memory > 0 ? options_.memory : this_process().default_memory),
       spare_(spare) {
@@ -47,7 +52,17 @@ Context::Context(RunOptions options, Buffer* spare)
     // an error names valid for the next run.
     constexpr Index step = 8 * mebibyte;
     baseline_ = std::max(3 * step, round_up(resident_memory() + step, step));
+    if (device().accelerator() != nullptr) baseline_ = std::max(round_up(baseline_, 8 * step), with_driver);
   }
+}
+
+const Device& Context::device_for(const std::optional<View>& array) const {
+  const Accelerator* const holder = array ? device_of(*array).accelerator() : nullptr;
+  if (holder == nullptr) return device();
+  // Each OpenCL context of one card is a device of its own.
+  const Accelerator* const named = device().accelerator();
+  const bool same = named != nullptr && named->facts().name == holder->facts().name;
+  return same || options_.device == "auto" ? *holder : device();
 }
 
 void Context::hold(const Held& held) {

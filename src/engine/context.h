@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "device/accelerator.h"
 #include "volume/step.h"
 #include "voxmill/options.h"
 
@@ -18,7 +19,13 @@ class Context {
 
   const RunOptions& options() const { return options_; }
   int threads() const { return threads_; }
-  const Device& device() const { return device_; }
+  /// Those that the user named. All work but matching runs on the first.
+  const std::vector<const Device*>& devices() const { return devices_; }
+  const Device& device() const { return *devices_[0]; }
+  /// That, or the device that holds `array` unless the user has named another.
+  const Device& device_for(const std::optional<View>& array) const;
+  /// Null unless a profile is wanted.
+  Timings* timings() const { return timings_.get(); }
   /// The cap that the user set, or the default one.
   Index memory() const { return memory_; }
   /// The part of the cap that is spent before any plan: the program itself, where it counts.
@@ -45,7 +52,8 @@ class Context {
 
  private:
   RunOptions options_;
-  const Device& device_;
+  std::vector<const Device*> devices_;
+  std::shared_ptr<Timings> timings_;
   int threads_;
   Index memory_;
   Buffer* spare_;

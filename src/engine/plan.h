@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "device/accelerator.h"
 #include "volume/chain.h"
 #include "volume/sink.h"
 
@@ -56,6 +57,7 @@ struct Carry {
 
 /// How a pass will run, and all the memory that it will take.
 struct Plan {
+  const Device* device = &cpu_device();
   std::vector<Stage> stages;
   Slots slots = Slots::own;
   Shape batch = ones;  ///< Of source voxels: how much of a tile one thread fills at a time.
@@ -67,10 +69,15 @@ struct Plan {
   Index scratch_bytes = 0;    ///< Per thread.
   Index workspace_bytes = 0;  ///< Slots, carry and scratch.
   Index peak_bytes = 0;       ///< That, and what libraries and open files hold.
+  Index device_bytes = 0;  ///< Of an accelerator's own memory.
 
   Index input_chunks = 0;  ///< Grains that are needed; 0 for a raw source.
   Index decodes = 0;
 
+  /// Whether the device's calls can work on this memory of the source's or of a sink's.
+  bool reaches(const std::optional<View>& memory) const {
+    return memory && (memory->home == nullptr || &device_of(*memory) == device);
+  }
   Box jobs() const { return Grid{job}.cells(Box::of(stages.back().tile_count)); }
 };
 

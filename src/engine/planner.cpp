@@ -31,15 +31,41 @@ struct Cut {
 
 using Cuts = std::array<Cut, rank>;
 
+/// Where a pass runs, and in what pieces.
+struct Venue {
+  const Device* device = nullptr;
+  Index cell_bytes = cpu_cell_bytes;
+  int threads = 1;
+  Index budget = 0;  ///< Of an accelerator's memory.
+};
+
+Venue choose_venue(const Pass& pass, const Context& context) {
+  const std::optional<View>& source = pass.volume.source().layout().memory;
+  const Sink::Layout sink = pass.levels[0].sink ? pass.levels[0].sink->layout() : Sink::Layout{};
+  const bool from_device = source && source->home != nullptr;
+  const Device& device = context.device_for(from_device ? source : sink.memory);
+  Venue venue{&device, cpu_cell_bytes, context.threads()};
+  if (const Accelerator* const accelerator = device.accelerator()) {
+    // A cell is to outweigh its launches. Where none is copied, more threads have nothing to do.
+    const bool stays = from_device && &device_of(*source) == &device &&
+                       (sink.on_device || (sink.memory && &device_of(*sink.memory) == &device));
+    venue.cell_bytes = std::min((stays ? 512 : 8) * mebibyte,
+                                std::max(cpu_cell_bytes, accelerator->facts().largest_buffer / 16));
+    if (stays) venue.threads = 1;
+    venue.budget = accelerator->free_bytes();
+  }
+  return venue;
+}
+
 class Planner {
  public:
-  Planner(const Pass& pass, const Context& context, Index memory)
-      : pass_(pass),
+  Planner(const Pass& pass, const Venue& venue, Index budget)
+      : pass_(pass), venue_(venue),
         source_(pass.volume.source().layout()),
         shape_(pass.levels[0].shape),
         threads_(static_cast<int>(std::clamp<Index>(
-            bytes_in_or_out(pass.volume, shape_) / (256 * kibibyte), 1, context.threads()))),
-        budget_(memory - context.baseline()) {}
+            bytes_in_or_out(pass.volume, shape_) / (256 * kibibyte), 1, venue.threads))),
+        budget_(budget) {}
 
   std::optional<Plan> choose() {
     search(false);
@@ -59,6 +85,7 @@ class Planner {
   }
 
   Index least_bytes() const { return least_bytes_; }
+  Index least_device_bytes() const { return least_device_bytes_; }
 
  private:
   struct Choice {
@@ -177,7 +204,7 @@ class Planner {
 
   /// Prices a tile with as many threads as fit, with and without overlap.
   void consider(const Cuts& cuts, bool gathered, int carry_axis) {
-    Choice choice{cuts, {.gathered = gathered, .carry_axis = carry_axis}};
+    Choice choice{cuts, {.gathered = gathered, .carry_axis = carry_axis, .device = venue_.device, .cell_bytes = venue_.cell_bytes}};
     for (int axis = 0; axis < rank; ++axis) {
       choice.tiling.tiles.cell[axis] = cuts[axis].length;
       choice.tiling.tiles.origin[axis] = cuts[axis].origin;
@@ -190,6 +217,8 @@ class Planner {
         choice.tiling.overlap = overlap;
         const Plan plan = lay_out(pass_, choice.tiling);
         choice.bytes = plan.peak_bytes;
+        least_device_bytes_ = std::min(least_device_bytes_, plan.device_bytes);
+        if (plan.device_bytes > venue_.budget) continue;
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
         choice.cost = total / (overlap ? threads : busy_threads(plan));
@@ -225,7 +254,7 @@ class Planner {
   /// Small tiles cost the scheduler more than the work in them.
   void grow_tile(Choice& choice) const {
     const Index enough =
-        std::min(least_tile_bytes, bytes_in_or_out(pass_.volume, shape_) / threads_);
+        std::min(std::max(least_tile_bytes, venue_.cell_bytes), bytes_in_or_out(pass_.volume, shape_) / threads_);
     Shape limit = shape_;
     while (bytes_in_or_out(pass_.volume, choice.tiling.tiles.cell) < enough) {
       const int axis = axis_to_grow(pass_.volume, choice.tiling.tiles.cell, limit);
@@ -235,8 +264,9 @@ class Planner {
       grown.cuts[axis] = measure(axis, length, origin_for(axis, length));
       grown.tiling.tiles.cell[axis] = length;
       grown.tiling.tiles.origin[axis] = grown.cuts[axis].origin;
+      const Plan plan = lay_out(pass_, grown.tiling);
       if (grown.cuts[axis].touches <= choice.cuts[axis].touches &&
-          lay_out(pass_, grown.tiling).peak_bytes <= budget_) {
+          plan.peak_bytes <= budget_ && plan.device_bytes <= venue_.budget) {
         choice = grown;
       } else {
         limit[axis] = choice.cuts[axis].length;
@@ -245,24 +275,37 @@ class Planner {
   }
 
   const Pass& pass_;
+  Venue venue_;
   const Source::Layout& source_;
   Shape shape_;
   int threads_;
   Index budget_;
   std::optional<Choice> best_;
   Index least_bytes_ = std::numeric_limits<Index>::max();
+  Index least_device_bytes_ = std::numeric_limits<Index>::max();
 };
 
 }  // namespace
 
 Plan make_plan(const Pass& pass, const Context& context) {
-  Planner planner(pass, context, context.memory());
+  Venue venue = choose_venue(pass, context);
+  const Index allowed = context.memory() - context.baseline();
+  for (; venue.cell_bytes > cpu_cell_bytes; venue.cell_bytes = std::max(venue.cell_bytes / 4, cpu_cell_bytes)) {
+    if (auto plan = Planner(pass, venue, allowed).choose()) return std::move(*plan);
+  }
+  Planner planner(pass, venue, allowed);
   if (auto plan = planner.choose()) return std::move(*plan);
+  if (planner.least_device_bytes() > venue.budget) {
+    fail(ErrorKind::memory,
+         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass --device cpu.",
+         venue.device->accelerator()->facts().name, format_bytes(venue.budget),
+         format_bytes(planner.least_device_bytes()));
+  }
   const auto budget = [&](Index bytes) { return ceil_div(bytes + context.baseline(), mebibyte); };
   const Index least = budget(planner.least_bytes());
   std::string advice;
-  const auto tightest = Planner(pass, context, least * mebibyte).choose();
-  const auto best = Planner(pass, context, std::numeric_limits<Index>::max()).choose();
+  const auto tightest = Planner(pass, venue, least * mebibyte - context.baseline()).choose();
+  const auto best = Planner(pass, venue, std::numeric_limits<Index>::max()).choose();
   if (tightest && best && tightest->decodes > 2 * best->decodes) {
     advice = fmt::format(" It decodes the input {} times; for full speed allow {}.",
                          tightest->decodes / best->decodes,

@@ -13,6 +13,7 @@ class Run {
       : pass_(pass),
         plan_(plan),
         context_(context),
+        accelerator_(plan.device->accelerator()),
         unassigned_(workspace),
         carried_(pass.volume, plan, assign(plan.carry.blocks * plan.carry.block_bytes)),
         schedule_(pass.volume, plan),
@@ -27,7 +28,9 @@ class Run {
   Outcome complete() {
     Context::parallel(plan_.threads, [this](int id) {
       try {
+        const Timings::Scope timed(context_.timings());
         work(workers_[id]);
+        if (accelerator_ != nullptr) accelerator_->rest();
       } catch (...) {
         const std::scoped_lock lock(mutex_);
         if (!failure_) failure_ = std::current_exception();
@@ -97,7 +100,7 @@ class Run {
     const SinkPtr& sink = plan_.stages[0].level.sink;
     if (!sink) return std::nullopt;
     const std::optional<View>& memory = sink->layout().memory;
-    return memory ? std::optional(memory->sub(box)) : std::nullopt;
+    return memory && plan_.reaches(memory) ? std::optional(memory->sub(box)) : std::nullopt;
   }
 
   void fill(const Task& task, Reader& reader, Worker& worker) {
@@ -116,7 +119,9 @@ class Run {
   void drain(const Task& task, Worker& worker) const {
     const Tile& tile = *task.tile;
     const SinkPtr& sink = plan_.stages[tile.stage].level.sink;
-    Scratch::Frame frame(worker.scratch);
+    Scratch::Frame host(worker.scratch);
+    Scratch remote(accelerator_ != nullptr ? &accelerator_->stack() : nullptr);
+    Scratch::Frame frame(accelerator_ != nullptr ? remote : worker.scratch);
     const Shape factors =
         tile.parent != nullptr ? plan_.stages[tile.stage + 1].level.factors : ones;
     std::optional<View> above;
@@ -136,7 +141,7 @@ class Run {
       const bool computes = !pass_.volume.only_crops();
       const Index bytes = task.box.size() * item_size(pass_.volume.info().dtype);
       const Timer timer(worker.tally, Activity::steps, computes ? bytes : 0);
-      voxels = pass_.volume.compute(voxels, task.box, target, context_.device(), frame,
+      voxels = pass_.volume.compute(voxels, task.box, target, *plan_.device, frame,
                                     &worker.tally.findings);
     }
     if (above) {
@@ -145,14 +150,20 @@ class Run {
         const View dense = frame.take(voxels.dtype, voxels.box);
         copy(std::exchange(voxels, dense), dense);
       }
-      context_.device().reduce(voxels, *above, factors, pass_.method, worker.scratch);
+      plan_.device->reduce(voxels, *above, factors, pass_.method, frame.scratch());
     }
-    if (!written) sink->write(voxels, worker);
+    if (written) return;
+    if (const bool there = voxels.home != nullptr; accelerator_ != nullptr && there != sink->layout().on_device) {
+      const View moved = (there ? host : frame).take(voxels.dtype, voxels.box);
+      copy(std::exchange(voxels, moved), moved);
+    }
+    sink->write(voxels, worker);
   }
 
   const Pass& pass_;
   const Plan& plan_;
   Context& context_;
+  const Accelerator* accelerator_;
   Bytes unassigned_;
   CarriedGrains carried_;
   std::vector<Bytes> slots_;

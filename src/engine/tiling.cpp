@@ -3,8 +3,6 @@
 namespace voxmill {
 namespace {
 
-// Pieces of work are large enough to make the scheduler's lock rare, and fit a core's cache.
-constexpr Index least_cell_bytes = 256 * kibibyte;
 constexpr Index least_batch_bytes = 512 * kibibyte;
 /// A thread's stack and its share of the allocator.
 constexpr Index thread_bytes = 256 * kibibyte;
@@ -56,36 +54,38 @@ void nest_tiles(std::vector<Stage>& stages, const Grid& first) {
   }
 }
 
-void grow_cells(const Chain& volume, std::vector<Stage>& stages) {
+void grow_cells(const Chain& volume, const Tiling& tiling, std::vector<Stage>& stages) {
+  const bool on_cpu = tiling.device->accelerator() == nullptr;
   Shape& cell = stages[0].cell;
   const Shape& tile = stages[0].tiles.cell;
   // Where steps enlarge, their output only passes through the cache, and halos want room.
   const auto is_small = [&] {
     const Index input = product(volume.input_extents(cell)) * item_size(volume.source_info().dtype);
     const Index bytes = bytes_in_or_out(volume, cell);
-    return bytes < least_cell_bytes || (bytes < 4 * least_cell_bytes && 4 * input <= bytes);
+    return bytes < tiling.cell_bytes || (bytes < 4 * cpu_cell_bytes && 4 * input <= bytes && on_cpu);
   };
   while (is_small()) {
     const int axis = axis_to_grow(volume, cell, tile);
     if (axis < 0) break;
     cell[axis] = std::min(2 * cell[axis], tile[axis]);
   }
-  const Index voxels = least_cell_bytes / item_size(volume.info().dtype);
+  const Index voxels = tiling.cell_bytes / item_size(volume.info().dtype);
   for (Stage& stage : std::span(stages).subspan(1)) {
     stage.cell = grow_to(stage.cell, stage.tiles.cell, voxels);
   }
   for (Stage& stage : std::span(stages).first(stages.size() - 1)) {
-    stage.compacts = stage.level.sink && product(stage.cell) <= 8 * voxels &&
+    stage.compacts = on_cpu && stage.level.sink && product(stage.cell) <= 8 * voxels &&
                      stage.cell[axis_x] < stage.tiles.cell[axis_x];
   }
 }
 
-Slots choose_slots(const Pass& pass, const std::vector<Stage>& stages) {
-  const SinkPtr& sink = stages[0].level.sink;
-  if (stages.size() == 1 && sink && sink->layout().memory && pass.volume.only_crops()) {
+Slots choose_slots(const Pass& pass, const Plan& plan) {
+  const SinkPtr& sink = plan.stages[0].level.sink;
+  const std::optional<View> target = sink ? sink->layout().memory : std::nullopt;
+  if (plan.stages.size() == 1 && target && target->home == nullptr && pass.volume.only_crops()) {
     return Slots::destination;
   }
-  return pass.volume.source().layout().memory ? Slots::source : Slots::own;
+  return plan.reaches(pass.volume.source().layout().memory) ? Slots::source : Slots::own;
 }
 
 Shape choose_batch(const Source::Layout& source, const Shape& input) {
@@ -192,7 +192,22 @@ Index open_file_bytes(const Plan& plan, std::size_t k) {
   return files * sink.open_file_bytes;
 }
 
+/// For each thread a cell's input, what the steps make of it, and its blocks or counts.
+Index count_device_memory(const Pass& pass, const Plan& plan) {
+  const Chain& volume = pass.volume;
+  const Shape& first = plan.stages[0].cell;
+  Index own = volume.scratch_bytes(first) + bytes_in_or_out(volume, first);
+  Index after = 0;
+  for (const Stage& stage : plan.stages) {
+    const SinkPtr& sink = stage.level.sink;
+    after = std::max(after, 2 * product(stage.cell) * item_size(volume.info().dtype) +
+                                (sink && sink->layout().on_device ? sink->layout().needs.heap : 0));
+  }
+  return volume.held().bytes + plan.threads * (own + after);
+}
+
 void count_memory(const Pass& pass, Plan& plan) {
+  const Accelerator* const accelerator = plan.device->accelerator();
   const Source::Layout& source = pass.volume.source().layout();
   plan.scratch_bytes = source.needs.scratch;
   plan.workspace_bytes = plan.carry.blocks * plan.carry.block_bytes;
@@ -207,8 +222,13 @@ void count_memory(const Pass& pass, Plan& plan) {
     const Index steps = k == 0 ? pass.volume.scratch_bytes(stage.cell) : 0;
     const Index cell_bytes = product(stage.cell) * item_size(pass.volume.info().dtype);
     const Index compact = stage.compacts ? Scratch::footprint(cell_bytes) : 0;
-    plan.scratch_bytes =
-        std::max(plan.scratch_bytes, steps + compact + std::max(sink.scratch, reduce));
+    Index needed = steps + compact + std::max(sink.scratch, reduce);
+    if (accelerator != nullptr) {
+      const SinkPtr& to = stage.level.sink;
+      const bool fetched = to && !to->layout().on_device && !plan.reaches(to->layout().memory);
+      needed = sink.scratch + (k == 0 && fetched ? Scratch::footprint(cell_bytes) : 0);
+    }
+    plan.scratch_bytes = std::max(plan.scratch_bytes, needed);
     sink_heap = std::max(sink_heap, sink.heap);
     plan.workspace_bytes += stage.slots * stage.slot_bytes;
     held += stage.slots * record_bytes + open_file_bytes(plan, k);
@@ -218,6 +238,10 @@ void count_memory(const Pass& pass, Plan& plan) {
   plan.workspace_bytes += plan.threads * plan.scratch_bytes;
   plan.peak_bytes =
       plan.workspace_bytes + held + plan.threads * (source.needs.heap + sink_heap + thread_bytes);
+  if (accelerator == nullptr) return;
+  plan.device_bytes = count_device_memory(pass, plan);
+  plan.peak_bytes += plan.threads * Accelerator::staging_bytes +
+                     (accelerator->facts().shares_memory ? plan.device_bytes : 0);
 }
 
 }  // namespace
@@ -230,12 +254,13 @@ Shape tile_unit(const Pass& pass, bool gathered) {
 
 Plan lay_out(const Pass& pass, const Tiling& tiling) {
   Plan plan;
+  plan.device = tiling.device;
   plan.threads = tiling.threads;
   if (tiling.gathered) plan.stages.push_back({.level = {.shape = pass.levels[0].shape}});
   for (const Level& level : pass.levels) plan.stages.push_back({.level = level});
   nest_tiles(plan.stages, tiling.tiles);
-  grow_cells(pass.volume, plan.stages);
-  plan.slots = choose_slots(pass, plan.stages);
+  grow_cells(pass.volume, tiling, plan.stages);
+  plan.slots = choose_slots(pass, plan);
   const Shape input = pass.volume.input_extents(least(tiling.tiles.cell, pass.levels[0].shape));
   plan.batch = choose_batch(pass.volume.source().layout(), input);
   assign_slots(pass, tiling, input, plan);

@@ -4,6 +4,9 @@
 
 namespace voxmill {
 
+/// Pieces of work for the CPU are large enough to make the scheduler's lock rare, and fit a core's cache.
+inline constexpr Index cpu_cell_bytes = 256 * kibibyte;
+
 /// The choices that make a plan. All else is arithmetic, which lay_out does.
 struct Tiling {
   Grid tiles;  ///< Of the first stage.
@@ -12,6 +15,8 @@ struct Tiling {
   int carry_axis = -1;
   int threads = 1;
   bool overlap = true;  ///< Whether there are slots to fill one tile while another is drained.
+  const Device* device = &cpu_device();
+  Index cell_bytes = cpu_cell_bytes;  ///< The least, where tiles are as large.
 };
 
 /// What the first stage's tiles must be multiples of, unless they span the axis.

@@ -87,6 +87,9 @@ std::string Work::describe_plan() const {
                              passes_[i].volume.info().format(first.tiles.cell), first.slots));
     text += labelled_line("jobs", fmt::to_string(plan.jobs().size()));
     text += labelled_line("threads", fmt::to_string(plan.threads));
+    if (const Accelerator* const accelerator = plan.device->accelerator()) {
+      text += labelled_line("device", fmt::format("{}, with at most {}", accelerator->facts().name, format_bytes(plan.device_bytes)));
+    }
     text += labelled_line("memory", fmt::format("at most {} of the {} allowed",
                                                 format_bytes(plan.peak_bytes + context_.baseline()),
                                                 format_bytes(context_.memory())));
@@ -107,7 +110,7 @@ std::string Work::describe_profile() const {
   }
   return text + fmt::format("{:<8} {:>10.3f}\n{:<8} {:>10}\n", "elapsed",
                             seconds(std::chrono::steady_clock::now() - start_), "decodes",
-                            tally_.decodes);
+                            tally_.decodes) + context_.timings()->describe();
 }
 
 }  // namespace voxmill

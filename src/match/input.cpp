@@ -70,7 +70,7 @@ Index Input::reading_bytes(const Context& context) const {
 
 Context quiet_context(const Context& context, Index memory) {
   return Context(
-      {.threads = context.threads(), .memory = memory, .device = context.options().device});
+      {.threads = context.threads(), .memory = memory});
 }
 
 }  // namespace voxmill

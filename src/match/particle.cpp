@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "device/weights.h"
 
 namespace voxmill {
 namespace {
@@ -72,28 +73,6 @@ void check_fit(const Input& tomogram, const Input& particle, double ratio) {
   }
 }
 
-/// The mean and the deviation under weights whose sum is 1.
-std::pair<double, double> moments(const std::vector<double>& values,
-                                  const std::vector<double>& weights) {
-  const double mean = std::transform_reduce(values.begin(), values.end(), weights.begin(), 0.0);
-  const auto square = [mean](double value, double weight) {
-    return weight * (value - mean) * (value - mean);
-  };
-  return {mean, std::sqrt(std::transform_reduce(values.begin(), values.end(), weights.begin(), 0.0,
-                                                std::plus(), square))};
-}
-
-void divide_by_sum(std::vector<double>& weights) {
-  const double sum = std::reduce(weights.begin(), weights.end());
-  const double share = sum > 0 ? 1 / sum : 0;
-  for (double& weight : weights) weight *= share;
-}
-
-View view_of(std::vector<double>& values, const Shape& shape) {
-  values.resize(product(shape));
-  return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, Box::of(shape));
-}
-
 }  // namespace
 
 std::string_view score_name(Score score) {
@@ -141,13 +120,16 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
   const auto [least, greatest] = std::ranges::minmax(patch.values);
   scale_ = std::max(-least, greatest);
   for (double& value : patch.values) value /= scale_;
-  if (least == greatest || (normalises() && moments(patch.values, mask_.values).second < 1e-9)) {
+  if (least == greatest || (normalises() && weighted_moments(patch.values, mask_.values).second < 1e-9)) {
     naming(particle.file(), [&, constant = least == greatest] {
       fail(ErrorKind::mismatch, "the template is constant{}, so there is nothing to look for.",
            constant ? "" : " under the mask");
     });
   }
-  kernel_shape_ = score == Score::lcc ? laplacian(patch, 1).shape : patch.shape;
+  kernel_shape_ = patch.shape;
+  for (const int axis : spatial_axes) {
+    if (score == Score::lcc && (axis != axis_z || !patch.is_plane())) kernel_shape_[axis] += 2;
+  }
   copy(patch.view(), splines_.emplace_back(shape(), DType::float64, order, true).voxels());
   splines_[0].prefilter(1);
   if (!spherical_)
@@ -155,7 +137,7 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
 }
 
 double Particle::mask_voxels() const {
-  return 1 / std::inner_product(weights().begin(), weights().end(), weights().begin(), 0.0);
+  return 1 / std::inner_product(mask_.values.begin(), mask_.values.end(), mask_.values.begin(), 0.0);
 }
 
 Scoring Particle::scoring() const {
@@ -163,43 +145,17 @@ Scoring Particle::scoring() const {
   return score_ == Score::flc && !spherical_ ? Scoring::moving_mask : Scoring::plain;
 }
 
-void Particle::rotate(const Rotation& rotation, const Device& device, Kernels& kernels) const {
-  const AffineMap map = rigid_map(rotation, box_centre(shape()));
-  auto& [values, weights, squares] = kernels.arrays;
-  if (score_ == Score::cc) {
-    splines_[0].sample(map, view_of(values, shape()), device);
-    return;
-  }
-  if (score_ == Score::lcc) {
-    // The tomogram's Laplacian is folded into the kernel, which is the same and spares a pass.
-    Patch rotated(shape());
-    splines_[0].sample(map, rotated.view(), device);
-    values = laplacian(laplacian(rotated, 0), 1).values;
-    return;
-  }
-  if (spherical_ && weights.empty()) weights = mask_.values;
-  const View where = view_of(weights, shape());
-  if (!spherical_) {
-    splines_[1].sample(map, where, device);
-    divide_by_sum(weights);
-  }
-  splines_[0].sample(map, view_of(values, shape()), device, &where);
-  const auto [mean, deviation] = moments(values, weights);
-  const double scale = deviation > 1e-12 ? 1 / deviation : 0;
-  if (score_ == Score::mcc) squares.resize(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const double standard = (values[i] - mean) * scale;
-    values[i] = weights[i] * standard;
-    if (score_ == Score::mcc) squares[i] = values[i] * standard;
-  }
+Probe Particle::probe() const {
+  // The tomogram's Laplacian is folded into the kernel, which is the same and spares a pass.
+  const Probe::Form form = normalises()           ? Probe::Form::standardised
+                           : score_ == Score::lcc ? Probe::Form::laplacians
+                                                  : Probe::Form::plain;
+  return {form, order_, splines_[0].coefficients(), mask_.view(),
+          spherical_ ? std::nullopt : std::optional(splines_[1].coefficients())};
 }
 
 Index Particle::shared_bytes() const {
   return 3 * Spline::bytes(shape(), DType::float64, order_, true);
-}
-
-Index Particle::thread_bytes() const {
-  return 6 * product(kernel_shape_) * Index{sizeof(double)};
 }
 
 }  // namespace voxmill

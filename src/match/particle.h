@@ -30,17 +30,13 @@ class Particle {
 
   bool is_mask_spherical() const { return spherical_; }
   double radius() const { return mask_radius(mask_); }
-  /// The mask, not rotated, divided by its sum.
-  const std::vector<double>& weights() const { return mask_.values; }
 
   /// The voxels that a hard mask would need to average noise as well.
   double mask_voxels() const;
 
-  /// Thread-safe.
-  void rotate(const Rotation& rotation, const Device& device, Kernels& kernels) const;
-  /// What it holds, and what one thread's two Kernels take.
+  Probe probe() const;
+  /// What it holds.
   Index shared_bytes() const;
-  Index thread_bytes() const;
   /// What it took for a moment, as it was made.
   Index loading_bytes() const { return loading_bytes_; }
 

@@ -161,27 +161,4 @@ Patch zoom_mask(Patch mask, double ratio) {
   return zoomed;
 }
 
-Patch laplacian(const Patch& patch, Index margin) {
-  const Index z_margin = patch.is_plane() ? 0 : margin;
-  const Box box{{0, 0, -z_margin, -margin, -margin},
-                {1, 1, patch.shape[axis_z] + z_margin, patch.shape[axis_y] + margin,
-                 patch.shape[axis_x] + margin}};
-  Patch result(box.shape());
-  const Shape size = box.shape();
-  const Shape strides{0, 0, size[axis_y] * size[axis_x], size[axis_x], 1};
-  Index i = 0;
-  for_each_position(Box::of(patch.shape), [&](const Shape& at) {
-    const double value = patch.values[i++];
-    double* const centre =
-        &result.values[(at[axis_z] + z_margin) * strides[axis_z] +
-                       (at[axis_y] + margin) * strides[axis_y] + at[axis_x] + margin];
-    for (int axis = patch.is_plane() ? axis_y : axis_z; axis < rank; ++axis) {
-      *centre -= 2 * value;
-      if (at[axis] > box.begin[axis]) centre[-strides[axis]] += value;
-      if (at[axis] + 1 < box.end[axis]) centre[strides[axis]] += value;
-    }
-  });
-  return result;
-}
-
 }  // namespace voxmill

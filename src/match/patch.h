@@ -10,8 +10,8 @@ namespace voxmill {
 struct Patch {
   explicit Patch(const Shape& size = ones) : shape(size), values(product(size)) {}
 
-  View view() {
-    return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, Box::of(shape));
+  View view() const {
+    return View::dense(reinterpret_cast<std::byte*>(const_cast<double*>(values.data())), DType::float64, Box::of(shape));
   }
   bool is_plane() const { return shape[axis_z] == 1; }
 
@@ -36,9 +36,5 @@ Patch soft_sphere(const Patch& particle);
 Patch zoom_template(Patch particle, double ratio);
 /// Likewise. It stays within 0 and 1, and a sphere stays one.
 Patch zoom_mask(Patch mask, double ratio);
-
-/// The sum of the neighbours less as many times the voxel, with 0 outside, in a box that is
-/// `margin` larger on every side.
-Patch laplacian(const Patch& patch, Index margin);
 
 }  // namespace voxmill

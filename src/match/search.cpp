@@ -56,8 +56,13 @@ class Search::Tiles {
         reading_(quiet_context(search.context_, search.reading_bytes_)),
         image_(search.inputs_.tomogram, search.inputs_.target_mask, layout, fill,
                particle_.score() == Score::mcc),
-        correlator_(search.context_.device().correlator(layout)),
-        kernels_(layout.threads) {}
+        scorers_(search.accelerators_.empty() ? layout.threads : static_cast<int>(search.accelerators_.size())) {
+    const Timings::Scope timed(search.context_.timings());
+    std::vector<std::unique_ptr<Correlator>> members;
+    for (const Device* const device : search.context_.devices())
+      members.push_back(device->correlator(layout, particle_.probe()));
+    correlator_ = split_between(std::move(members));
+  }
 
   /// Returns the tiles that need double precision, and that were therefore left out.
   std::vector<Box> search(const Box& region, Ledger& ledger) {
@@ -74,11 +79,11 @@ class Search::Tiles {
       }
       ledger.loading += seconds_since(std::exchange(start, Clock::now()));
       if (wanted) {
-        const auto done = [&](Index pairs) {
+        const auto done = [&](Index batches) {
           report(ledger,
-                 static_cast<double>(box.size() * pairs) / static_cast<double>(pair_count()));
+                 static_cast<double>(box.size() * batches) / static_cast<double>(batch_count()));
         };
-        const Trials trials = score(pair_count(), done);
+        const Trials trials = score(batch_count(), done);
         ledger.trials = ledger.trials + Trials{trials.count, trials.squares * factor_ * factor_};
       }
       ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
@@ -89,10 +94,9 @@ class Search::Tiles {
     return left;
   }
 
-  /// Of one round of pairs, one for each thread, on a tile of zeros.
-  double time_round() {
+  /// In seconds, from a round of batches, one for each scorer, on a tile of zeros.
+  double time_tile() {
     correlator_->begin(layout_.valid, 1);
-    const Index pairs = std::min<Index>(layout_.threads, pair_count());
     const std::vector<double> zeros(layout_.size[axis_y] * layout_.size[axis_x]);
     const std::vector<std::uint8_t> all(zeros.size(), 1);
     for (Index z = 0; z < layout_.size[axis_z]; ++z) correlator_->load(z, zeros, false, 0);
@@ -100,15 +104,16 @@ class Search::Tiles {
     double least = std::numeric_limits<double>::infinity();
     for (int round = 0; round < 3; ++round) {
       const Clock::time_point start = Clock::now();
-      score(pairs, {});
+      score(std::min<Index>(scorers_, batch_count()), {});
       least = std::min(least, seconds_since(start));
     }
-    return least;
+    constexpr Index loading = 6;  // takes about as long as so many rounds
+    return least * static_cast<double>(ceil_div(batch_count(), scorers_) + loading);
   }
 
-  Index pair_count() const { return ceil_div(std::ssize(search_.distinct_), 2); }
-
  private:
+  Index batch_count() const { return ceil_div(std::ssize(search_.distinct_), layout_.batch); }
+
   void report(const Ledger& ledger, double voxels) const {
     const Index total = product(search_.inputs_.tomogram.shape());
     search_.context_.progress("matching", 4 * ledger.done + static_cast<Index>(4 * voxels),
@@ -147,7 +152,7 @@ class Search::Tiles {
     });
     if (particle_.normalises() && layout_.scoring == Scoring::plain) {
       transform(centre, scale, true);
-      correlator_->divide_by_deviation(particle_.weights());
+      correlator_->divide_by_deviation();
     }
     transform(centre, scale, false);
     return true;
@@ -165,20 +170,18 @@ class Search::Tiles {
   }
 
   /// The trials are added in an order that threads do not change.
-  Trials score(Index pairs, const std::function<void(Index)>& done) {
-    const std::vector<Index>& distinct = search_.distinct_;
-    std::vector<Trials> trials(pairs);
-    const auto score_pair = [&](Index pair, int thread) {
-      std::array<Kernels, 2>& kernels = kernels_[thread];
-      const Index count = std::min<Index>(2, std::ssize(distinct) - 2 * pair);
-      for (Index i = 0; i < count; ++i) {
-        kernels[i].index = distinct[2 * pair + i];
-        particle_.rotate(search_.inputs_.rotations[kernels[i].index], search_.context_.device(),
-                         kernels[i]);
-      }
-      trials[pair] = correlator_->score(kernels[0], count > 1 ? &kernels[1] : nullptr, thread);
+  Trials score(Index batches, const std::function<void(Index)>& done) {
+    const std::span<const Index> distinct = search_.distinct_;
+    const Point centre = box_centre(particle_.shape());
+    std::vector<Trials> trials(batches);
+    const auto score_batch = [&](Index batch, int scorer) {
+      const Index first = batch * layout_.batch;
+      std::vector<Pose> poses;
+      for (const Index i : distinct.subspan(first, std::min(layout_.batch, std::ssize(distinct) - first)))
+        poses.push_back({i, rigid_map(search_.inputs_.rotations[i], centre)});
+      trials[batch] = correlator_->score(poses, scorer);
     };
-    for_each_in_parallel(pairs, layout_.threads, score_pair, done);
+    for_each_in_parallel(batches, scorers_, score_batch, done);
     return std::accumulate(trials.begin(), trials.end(), Trials{});
   }
 
@@ -217,8 +220,8 @@ class Search::Tiles {
   TileLayout layout_;
   Context reading_;
   TileImage image_;
+  int scorers_;
   std::unique_ptr<Correlator> correlator_;
-  std::vector<std::array<Kernels, 2>> kernels_;
   bool warned_ = false;
   double factor_ = 1;  ///< From the correlator's scores to the true ones.
 };
@@ -231,6 +234,19 @@ Search::Search(const SearchInputs& inputs, Context& context)
   // The process's baseline was taken before the rotations were made.
   fixed_bytes_ = context.baseline() + reading_bytes_ + particle.shared_bytes() +
                  std::ssize(inputs.rotations) * Index{2 * sizeof(Rotation)};
+  Index device_budget = std::numeric_limits<Index>::max();
+  for (const Device* const device : context.devices()) {
+    if (device->accelerator() == nullptr) continue;
+    accelerators_.push_back(device->accelerator());
+    device_budget = std::min(device_budget, accelerators_.back()->free_bytes());
+  }
+  plan(device_budget);
+}
+
+void Search::plan(Index device_budget) {
+  const SearchInputs& inputs = inputs_;
+  const Context& context = context_;
+  const Particle& particle = inputs.particle;
   const Index budget = context.memory() - fixed_bytes_;
   // A few voxels may by chance be so alike that their variance is lost in single precision.
   const double fewest = particle.mask_voxels() * (particle.score() == Score::mcc ? 0.3 : 1);
@@ -242,7 +258,7 @@ Search::Search(const SearchInputs& inputs, Context& context)
                          .threads = context.threads()},
                         ceil_div(std::ssize(distinct_), 2),
                         TileImage::voxel_bytes(inputs.tomogram, inputs.target_mask.has_value()),
-                        particle.thread_bytes() + mebibyte};
+                        mebibyte, static_cast<int>(accelerators_.size()), device_budget - particle.shared_bytes()};
   problem.tile.threads =
       static_cast<int>(std::min<Index>(context.threads(), std::max<Index>(problem.pairs, 2)));
   plan_ = plan_search(problem, budget, context.device());
@@ -251,6 +267,12 @@ Search::Search(const SearchInputs& inputs, Context& context)
     problem.tile.float64 = true;
     fallback_ = plan_search(problem, std::min(budget, plan_.bytes), context.device());
   }
+  if (const Index least = std::max(plan_.device_bytes, fallback_ ? fallback_->device_bytes : 0);
+      least > problem.device_budget) {
+    fail(ErrorKind::memory,
+         "device '{}' has {} to spare, and the least search needs {}. Free some, or pass --device cpu.",
+         context.options().device, format_bytes(device_budget), format_bytes(least + particle.shared_bytes()));
+  }
   if (peak_bytes() <= context.memory()) return;
   problem.region = inputs.tomogram.shape();
   const Index least =
@@ -258,6 +280,18 @@ Search::Search(const SearchInputs& inputs, Context& context)
   fail(ErrorKind::memory,
        "a memory budget of {} is too small. The least that works is {}M, and more is much faster.",
        format_bytes(context.memory()), ceil_div(least, mebibyte));
+}
+
+std::unique_ptr<Search::Tiles> Search::make_tiles(bool harsh, double fill) {
+  while (true) {
+    const SearchPlan chosen = harsh ? fallback_.value_or(plan_) : plan_;
+    try {
+      return std::make_unique<Tiles>(*this, chosen.tile, fill);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::memory || accelerators_.empty()) throw;
+    }
+    plan(inputs_.particle.shared_bytes() + chosen.device_bytes * 2 / 3);
+  }
 }
 
 Index Search::peak_bytes() const {
@@ -269,14 +303,14 @@ SearchTotals Search::run(double fill, Sink& scores, Sink& indices) {
   scores.begin();
   indices.begin();
   const std::vector<Box> harsh =
-      Tiles(*this, plan_.tile, fill).search(Box::of(inputs_.tomogram.shape()), ledger);
+      make_tiles(false, fill)->search(Box::of(inputs_.tomogram.shape()), ledger);
   if (!harsh.empty() && fallback_) {
     context_.note(fmt::format(
         "hot voxels or uneven contrast made {} too harsh for single precision, and double "
         "precision is slower.",
         counted(std::ssize(harsh), "tile")));
-    Tiles tiles(*this, fallback_->tile, fill);
-    for (const Box& box : harsh) tiles.search(box, ledger);
+    const auto tiles = make_tiles(true, fill);
+    for (const Box& box : harsh) tiles->search(box, ledger);
   }
   scores.finish();
   indices.finish();
@@ -288,7 +322,7 @@ SearchTotals Search::run(double fill, Sink& scores, Sink& indices) {
         fmt::format("{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
                     "rotation\n{:<8} {:>10.3f}\n",
                     describe(), "stage", "elapsed s", "load", ledger.loading, "score",
-                    ledger.scoring, 1e9 * ledger.scoring / trials, "write", ledger.writing));
+                    ledger.scoring, 1e9 * ledger.scoring / trials, "write", ledger.writing) + context_.timings()->describe());
   }
   return {std::sqrt(ledger.trials.squares / trials),
           std::llround(ledger.trials.count / static_cast<double>(distinct_.size())),
@@ -314,6 +348,8 @@ std::string Search::describe() const {
                                             Grid{tile.valid}.cells(Box::of(info.shape)).size(),
                                             info.format(tile.valid), info.format(tile.size))) +
          labelled_line("threads", fmt::to_string(tile.threads)) +
+         (accelerators_.empty() ? "" : labelled_line("device", fmt::format("{}, with {} for batches of {} rotations",
+               context_.options().device, format_bytes(plan_.device_bytes), tile.batch))) +
          labelled_line(
              "memory",
              fmt::format("at most {} of the {} allowed",
@@ -322,13 +358,9 @@ std::string Search::describe() const {
                          format_bytes(context_.memory())));
 }
 
-double Search::estimate() const {
-  Tiles tiles(*this, plan_.tile, 0);
-  constexpr Index loading = 6;  // takes about as long as so many rounds
-  const Index rounds = ceil_div(tiles.pair_count(), plan_.tile.threads) + loading;
-  return tiles.time_round() *
-         static_cast<double>(
-             rounds * Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
+double Search::estimate() {
+  const double seconds = make_tiles(false, 0)->time_tile();
+  return seconds * static_cast<double>(Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
 }
 
 }  // namespace voxmill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/accelerator.h"
 #include "match/particle.h"
 #include "match/search_plan.h"
 #include "volume/sink.h"
@@ -32,14 +33,19 @@ class Search {
   std::string describe() const;
   Index peak_bytes() const;
   /// In seconds, from timing a few rotations.
-  double estimate() const;
+  double estimate();
 
  private:
   class Tiles;
 
+  void plan(Index device_budget);
+  /// Plans anew for less if a device turns out not to have the memory that it said.
+  std::unique_ptr<Tiles> make_tiles(bool harsh, double fill);
+
   const SearchInputs& inputs_;
   Context& context_;
   std::vector<Index> distinct_;  ///< Of equal rotations only the first can win.
+  std::vector<const Accelerator*> accelerators_;
   Index reading_bytes_ = 0;
   Index fixed_bytes_ = 0;
   SearchPlan plan_;

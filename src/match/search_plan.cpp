@@ -3,9 +3,10 @@
 namespace voxmill {
 namespace {
 
-// In the units of TileCost.
-constexpr double rotation_cost = 100;  ///< Per voxel of the template and kernel, twice for a pair.
-constexpr double loading_cost = 40;    ///< Per voxel of a tile's input.
+constexpr double loading_cost = 40;  ///< Per voxel of a tile's input, in the units of TileCost.
+/// Enough work for a large GPU between two waits for it.
+constexpr Index batch_voxels = Index{1} << 25;
+constexpr Index most_pairs = 32;
 
 struct Cut {
   Index size = 1;
@@ -34,6 +35,15 @@ std::vector<Cut> cuts_of(Index length, Index kernel) {
   return cuts;
 }
 
+/// Makes the batches as large as is useful and fits, and all about equal.
+void choose_batch(const SearchProblem& problem, const Device& device, TileLayout& tile) {
+  const Index share = ceil_div(problem.pairs, problem.accelerators);
+  for (Index pairs = std::clamp<Index>(batch_voxels / product(tile.size), 1, most_pairs); pairs > 0; pairs /= 2) {
+    tile.batch = 2 * ceil_div(share, ceil_div(share, pairs));
+    if (device.correlator_cost(tile).device_bytes <= problem.device_budget) return;
+  }
+}
+
 }  // namespace
 
 SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device& device) {
@@ -55,6 +65,7 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
       tile.valid[axis] = cut.valid;
       tiles *= static_cast<double>(cut.tiles);
     }
+    if (problem.accelerators > 0) choose_batch(problem, device, tile);
     const TileCost cost = device.correlator_cost(tile);
     const Index shared = cost.shared_bytes + product(tile.size) * problem.voxel_bytes;
     const Index own =
@@ -62,20 +73,20 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
     tile.threads =
         static_cast<int>(std::clamp<Index>((budget - shared) / own, 1, problem.tile.threads));
     const Index bytes = shared + tile.threads * own;
-    if (bytes > budget) {
-      if (bytes < best.bytes && std::isinf(least)) best = {tile, bytes};
+    if (bytes > budget || cost.device_bytes > problem.device_budget) {
+      if (bytes < best.bytes && std::isinf(least)) best = {tile, bytes, cost.device_bytes};
       return;
     }
-    const double pair = cost.pair + 2 * rotation_cost * static_cast<double>(product(tile.kernel)) *
-                                        (tile.scoring == Scoring::plain ? 1 : 2);
+    const double pair = cost.pair + cost.turning;
     const double loading = cost.pair + loading_cost * static_cast<double>(product(tile.size));
+    const Index scorers = problem.accelerators > 0 ? problem.accelerators : tile.threads;
     // Twice the memory must gain a tenth to be worth it, as the model flatters large tiles.
     const double time =
-        tiles * (pair * static_cast<double>(ceil_div(problem.pairs, tile.threads)) + loading) *
+        tiles * (pair * static_cast<double>(ceil_div(problem.pairs, scorers)) + loading) *
         (1 + 0.12 * std::log2(1 + static_cast<double>(own) / (32 * mebibyte)));
     if (time < least) {
       least = time;
-      best = {tile, bytes};
+      best = {tile, bytes, cost.device_bytes};
     }
   });
   return best;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "device/mirror.h"
 #include "voxmill/rotations.h"
 
 namespace voxmill {
@@ -25,10 +25,9 @@ class Spline {
   View voxels() const { return all_.sub(Box::of(shape_)); }
   void prefilter(int threads);
 
-  /// Skips the voxels at which `where` is 0, if it is given.
-  void sample(const AffineMap& map, const View& to, const Device& device,
-              const View* where = nullptr) const {
-    device.transform(all_, order_, map, to, where);
+  const View& coefficients() const { return all_; }
+  void sample(const AffineMap& map, const View& to, const Device& device) const {
+    device.transform(mirror_.on(device, all_), order_, map, to, nullptr);
   }
 
  private:
@@ -37,6 +36,7 @@ class Spline {
   bool interpolates_;
   Buffer memory_;
   View all_;
+  Mirror mirror_;
 };
 
 }  // namespace voxmill

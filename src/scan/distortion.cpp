@@ -238,12 +238,12 @@ class ShiftSink final : public Sink {
     const Index index = raw.box.begin[axis_z];
     const Box box = Plane::flatten(raw.box);
     const FrameCorrection given =
-        division_.for_box(raw.box.with(axis_z, {shifts_.first_frame + index, 0}));
+        division_.for_box(raw.box.with(axis_z, {shifts_.first_frame + index, 0}), cpu_device());
     Scratch::Frame frame(scratch);
     const View radio = frame.take(DType::float32, box);
     const View flat = frame.take(DType::float32, box);
     const View spare = frame.take(DType::float32, box);
-    device_.convert(raw, radio);
+    cpu_device().convert(raw, radio);
     const Index count = box.size();
     const FrameWeights weights = given.weights[0];
     for (Index i = 0; i < count; ++i) {

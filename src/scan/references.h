@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/mirror.h"
 #include "engine/context.h"
 #include "scan/settings.h"
 #include "volume/chain.h"
@@ -27,8 +28,8 @@ class Plane {
       : buffer_(Scratch::footprint(product(shape) * 4)), shape_(shape) {}
 
   View view() const { return View::dense(buffer_.bytes().data(), DType::float32, Box::of(shape_)); }
-  /// What lies under the y and x of `box`.
-  View under(const Box& box) const { return view().sub(flatten(box)); }
+  /// Once a device has it, it must not change.
+  View on(const Device& device) const { return mirror_.on(device, view()); }
   std::span<float> pixels() const {
     return {reinterpret_cast<float*>(buffer_.bytes().data()),
             static_cast<std::size_t>(product(shape_))};
@@ -41,6 +42,7 @@ class Plane {
  private:
   Buffer buffer_;
   Shape shape_;
+  Mirror mirror_;
 };
 
 /// Each run made one frame, in the order of their positions.

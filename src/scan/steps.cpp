@@ -51,7 +51,7 @@ class Divide final : public Step {
         ++end;
       const Box box = out.box.with(axis_z, {z, end});
       Scratch::Frame frame(scratch);
-      FrameCorrection correction = division_.for_box(box);
+      FrameCorrection correction = division_.for_box(box, device);
       if (const auto& shifts = division_.shifts) {
         const ShiftField field{
             shifts->rows, shifts->columns,
@@ -62,7 +62,7 @@ class Divide final : public Step {
           correction.flats.at(k) =
               repeats ? correction.flats[0] : frame.take(DType::float32, Plane::flatten(box));
           if (!repeats)
-            device.warp(division_.references->flats[entry.at(k)].plane.view(), field,
+            device.warp(division_.references->flats[entry.at(k)].plane.on(device), field,
                         correction.flats.at(k), scratch);
         }
       }
@@ -122,12 +122,12 @@ class MinusLog final : public Step {
 
 }  // namespace
 
-FrameCorrection Division::for_box(const Box& box) const {
+FrameCorrection Division::for_box(const Box& box, const Device& device) const {
   const FrameMix& mix = frames[box.begin[axis_z]];
   FrameCorrection correction{.weights = std::span(weights).subspan(box.begin[axis_z])};
   for (std::size_t k = 0; k < 2; ++k) {
-    correction.darks.at(k) = references->darks[mix.darks.at(k)].plane.under(box);
-    correction.flats.at(k) = references->flats[mix.flats.at(k)].plane.under(box);
+    correction.darks.at(k) = references->darks[mix.darks.at(k)].plane.on(device).sub(Plane::flatten(box));
+    correction.flats.at(k) = references->flats[mix.flats.at(k)].plane.on(device).sub(Plane::flatten(box));
   }
   if (nan_value) correction.nan_value = static_cast<float>(*nan_value);
   return correction;

@@ -26,7 +26,7 @@ struct Division {
   bool reports = true;  ///< Whether its odd results count in the summary.
 
   /// For `box`, whose frames have the same mix. The flats are not moved.
-  FrameCorrection for_box(const Box& box) const;
+  FrameCorrection for_box(const Box& box, const Device& device) const;
 };
 
 StepPtr make_division(const Info& input, Division division);

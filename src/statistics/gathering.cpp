@@ -26,9 +26,8 @@ DisplayWindow window_of(double least, double greatest, double start, double end)
 /// A display window need not be exact, so it comes from a lattice of voxels in each channel.
 class Gathering::Sampler final : public Sink {
  public:
-  Sampler(const Info& info, const Device& device)
+  explicit Sampler(const Info& info)
       : Sink({.shared_bytes = 2 * all_samples * Index{sizeof(double)}}),
-        device_(device),
         extremes_(info.shape[axis_c]) {
     Shape shape = info.shape;
     while (product(shape) > std::min(all_samples, shape[axis_c] * all_samples / 4)) {
@@ -51,13 +50,9 @@ class Gathering::Sampler final : public Sink {
                                     ceil_div(voxels.box.end[axis], steps_[axis])});
       first[axis] = lattice.begin[axis] * steps_[axis];
     }
-    if (!lattice.empty()) {
-      View picked{voxels.at(first), voxels.dtype, lattice, voxels.strides};
-      for (int axis = 0; axis < rank; ++axis) picked.strides[axis] *= steps_[axis];
-      copy(picked, samples_.sub(lattice));
-    }
+    if (!lattice.empty()) copy(voxels.sub({first, voxels.box.end}).every(steps_, lattice), samples_.sub(lattice));
     for (Index c = voxels.box.begin[axis_c]; c < voxels.box.end[axis_c]; ++c) {
-      const Extremes extremes = device_.extremes(voxels.sub(voxels.box.with(axis_c, {c, c + 1})));
+      const Extremes extremes = cpu_device().extremes(voxels.sub(voxels.box.with(axis_c, {c, c + 1})));
       const std::scoped_lock lock(mutex_);
       extremes_[c].add(extremes);
     }
@@ -67,7 +62,7 @@ class Gathering::Sampler final : public Sink {
     if (extremes_[c].empty()) return {};
     const View channel = samples_.sub(samples_.box.with(axis_c, {c, c + 1}));
     std::vector<double> values(channel.box.size());
-    device_.convert(channel, View::dense(reinterpret_cast<std::byte*>(values.data()),
+    cpu_device().convert(channel, View::dense(reinterpret_cast<std::byte*>(values.data()),
                                          DType::float64, channel.box));
     std::erase_if(values, [](double value) { return !std::isfinite(value); });
     const auto at_rank = [&](Index place) {
@@ -85,7 +80,6 @@ class Gathering::Sampler final : public Sink {
  private:
   static constexpr Index all_samples = Index{1} << 18;
 
-  const Device& device_;
   Shape steps_ = ones;
   std::vector<std::byte> bytes_;
   View samples_;
@@ -98,7 +92,7 @@ Gathering::Gathering(const Info& info, const Context& context) {
   if (is_narrow(info.dtype)) sinks_.push_back(counter_.emplace(info.dtype, context).sink);
   const Index channels = info.shape[axis_c];
   if ((!counter_ || channels > 1) && channels <= most_channels) {
-    sampler_ = std::make_shared<Sampler>(info, context.device());
+    sampler_ = std::make_shared<Sampler>(info);
     sinks_.push_back(sampler_);
   }
 }

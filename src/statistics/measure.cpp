@@ -15,7 +15,7 @@ std::pair<double, double> measure_extremes(const Surveyor& surveyor) {
   surveyor.survey<Extremes>(
       0,
       [&](const View& voxels, Extremes& own) {
-        own.add(surveyor.context.device().extremes(voxels));
+        own.add(device_of(voxels).extremes(voxels));
       },
       [&](const Extremes& own) { all.add(own); });
   if (all.empty()) return {unknown, unknown};
@@ -33,7 +33,7 @@ std::vector<Index> count_bins(const Surveyor& surveyor, const Binning& binning) 
   const Index size = binning.counters();
   std::vector<Index> counts =
       surveyor.count(counters_per_value * size, [&](const View& voxels, std::span<Index> own) {
-        surveyor.context.device().count_bins(voxels, binning, own);
+        device_of(voxels).count_bins(voxels, binning, own);
       });
   for (Index i = size; i < std::ssize(counts); ++i) counts[i % size] += counts[i];
   counts.resize(size);

@@ -9,11 +9,12 @@ namespace voxmill {
 template <class State>
 class Survey final : public Sink {
  public:
+  /// It counts with the device that holds the voxels.
   using Look = std::function<void(const View&, State&)>;
 
   /// `state_bytes` is what one State allocates. As much again is set aside for their total.
   Survey(const Context& context, Index state_bytes, Look look)
-      : Sink({.file = ones, .needs = {0, state_bytes}, .shared_bytes = state_bytes}),
+      : Sink({.file = ones, .needs = {0, state_bytes}, .shared_bytes = state_bytes, .on_device = true}),
         states_(context.threads()),
         look_(std::move(look)) {}
 

@@ -104,7 +104,7 @@ std::vector<Index> ValueCounts::bin(const Binning& binning) const {
 ValueCounter::ValueCounter(DType dtype, const Context& context) {
   const Index size = counters_per_value << (8 * item_size(dtype));
   const auto total = std::make_shared<Total>(dtype);
-  const auto look = [size, total, &device = context.device()](const View& voxels, Counters& own) {
+  const auto look = [size, total](const View& voxels, Counters& own) {
     constexpr Index most = std::numeric_limits<std::uint32_t>::max();
     for_each_part(voxels, most, [&](const View& part) {
       if (own.room < part.box.size()) {
@@ -114,7 +114,7 @@ ValueCounter::ValueCounter(DType dtype, const Context& context) {
       }
       own.counts.resize(size);
       own.room -= part.box.size();
-      device.count_values(part, own.counts);
+      device_of(part).count_values(part, own.counts);
     });
   };
   const auto survey =

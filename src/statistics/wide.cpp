@@ -67,7 +67,7 @@ bool narrow(const Surveyor& surveyor, std::map<Index, Search>& searches) {
 
   const std::vector<Index> counts =
       surveyor.count(size, [&](const View& voxels, std::span<Index> own) {
-        context.device().count_keys(voxels, ranges, own);
+        device_of(voxels).count_keys(voxels, ranges, own);
       });
   for (auto& [place, search] : searches) {
     if (search.first == search.last) continue;
@@ -85,13 +85,12 @@ bool narrow(const Surveyor& surveyor, std::map<Index, Search>& searches) {
 }  // namespace
 
 Statistics wide_statistics(const Surveyor& surveyor, const std::vector<double>& quantiles) {
-  const Device& device = surveyor.context.device();
   Summary total{{}, {}};
   surveyor.survey<Summary>(
       top_count * Index{sizeof(KeySums)},
       [&](const View& voxels, Summary& own) {
-        own.extremes.add(device.extremes(voxels));
-        device.sum_keys(voxels, own.sums);
+        own.extremes.add(device_of(voxels).extremes(voxels));
+        device_of(voxels).sum_keys(voxels, own.sums);
       },
       [&](Summary& own) {
         total.extremes.add(own.extremes);

@@ -15,15 +15,14 @@ constexpr Index patch_width = 8;
 
 class Comparison final : public Sink {
  public:
-  Comparison(const Chain& stored, const Shape& origin, double tolerance, const Device& device)
+  Comparison(const Chain& stored, const Shape& origin, double tolerance)
       : Sink(layout_of(stored.source().layout())),
         stored_(stored),
         origin_(origin),
         tolerance_(tolerance),
         precision_(is_integer(stored.info().dtype)         ? 0
                    : stored.info().dtype == DType::float16 ? 2e-3
-                                                           : 1e-5),
-        device_(device) {}
+                                                           : 1e-5) {}
 
   void write(const View& voxels, Worker& worker) override {
     Shape begin = voxels.box.begin;
@@ -155,7 +154,7 @@ class Comparison final : public Sink {
       std::swap(planes.a, planes.before);
       planes.has_before = corner[axis_z] > box.begin[axis_z];
       for (const auto& [from, to] : {std::pair(computed, planes.a), std::pair(found, planes.b)})
-        device_.convert(from.sub(plane), View::dense(reinterpret_cast<std::byte*>(to.data()),
+        cpu_device().convert(from.sub(plane), View::dense(reinterpret_cast<std::byte*>(to.data()),
                                                      DType::float64, plane));
       count_unequal(planes, cell);
       for (Index i = 0; i < size && stored_.info().label; ++i) {
@@ -202,7 +201,6 @@ class Comparison final : public Sink {
   Shape origin_;
   double tolerance_;
   double precision_;
-  const Device& device_;
   std::mutex mutex_;
   Difference total_;
 };
@@ -230,7 +228,7 @@ bool Difference::is_unrelated() const {
 
 Difference compare(const Chain& computed, const Chain& stored, const Box& box, double tolerance,
                    Context& context) {
-  const auto sink = std::make_shared<Comparison>(stored, box.begin, tolerance, context.device());
+  const auto sink = std::make_shared<Comparison>(stored, box.begin, tolerance);
   const Chain part = computed.then(make_slice(computed.info(), box));
   Work({{part, {{box.shape(), ones, sink}}, {}, "comparing"}}, context, "").run();
   return sink->result();

@@ -49,6 +49,7 @@ class WatchedSink final : public Sink {
       layout.shared_bytes += watcher->layout().shared_bytes;
     }
     layout.memory.reset();
+    layout.on_device = false;
     return layout;
   }
 

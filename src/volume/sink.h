@@ -15,6 +15,8 @@ class Sink {
     Index shared_bytes = 0;     ///< Allocated once.
     /// Set if the voxels are to end up in this memory, which kernels can write to themselves.
     std::optional<View> memory;
+    /// Whether it wants the voxels in the memory of the run's device, and not in the host's.
+    bool on_device = false;
   };
 
   explicit Sink(const Layout& layout) : layout_(layout) {}

@@ -113,11 +113,7 @@ class Slicing final : public Step {
 
   void apply(const View& in, const View& out, const Device& /*device*/,
              Scratch& /*scratch*/) const override {
-    View picked{in.data, in.dtype, out.box, in.strides};
-    for (int axis = 0; axis < rank; ++axis) {
-      if (out.box.extent(axis) > 1) picked.strides[axis] *= steps_[axis];
-    }
-    copy(picked, out);
+    copy(in.every(steps_, out.box), out);
   }
 
  private:

@@ -33,7 +33,7 @@ class PermutedSource final : public Source {
     layout.shape = permute(layout.shape, order);
     layout.grain = permute(layout.grain, order);
     if (layout.memory) layout.memory = layout.memory->permuted(order);
-    if (layout.memory && !layout.memory->has_rows()) layout.memory.reset();
+    if (layout.memory && !layout.memory->suits_kernels()) layout.memory.reset();
     for (Gap& gap : layout.gaps) gap.box = permute(gap.box, order);
     return layout;
   }

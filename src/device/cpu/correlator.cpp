@@ -34,8 +34,8 @@ class TileCorrelator final : public Correlator {
   static constexpr T rounding = 32 * std::numeric_limits<T>::epsilon();
 
  public:
-  explicit TileCorrelator(const TileLayout& layout)
-      : layout_(layout),
+  TileCorrelator(const TileLayout& layout, const Probe& probe)
+      : layout_(layout), probe_(probe), kernels_(layout.threads),
         g_(layout, lanes),
         memory_((g_.shared + layout.threads * g_.own) * pitch * Index{sizeof(T)}),
         plane_locks_(layout.valid[axis_z]) {
@@ -101,9 +101,9 @@ class TileCorrelator final : public Correlator {
     }
   }
 
-  void divide_by_deviation(const std::vector<double>& mask) override {
+  void divide_by_deviation() override {
     const Own& own = own_[0];
-    analyse_kernel(own, 0, mask, nullptr);
+    analyse_kernel(own, 0, reinterpret_cast<const double*>(probe_.mask.data), nullptr);
     multiply(own);
     for (Index z = 0; z < valid_[axis_z]; ++z) {
       synthesise_plane(own, z);
@@ -118,10 +118,13 @@ class TileCorrelator final : public Correlator {
     }
   }
 
-  Trials score(const Kernels& first, const Kernels* second, int thread) override {
-    const Own& own = own_[thread];
+  Trials score(std::span<const Pose> poses, int scorer) override {
+    const Own& own = own_[scorer];
+    std::array<Kernels, 2>& kernels = kernels_[scorer];
+    const bool two = poses.size() > 1;
+    for (std::size_t i = 0; i < poses.size(); ++i) make_kernels(probe_, layout_, poses[i].map, kernels.at(i));
     for (int k = 0; k < g_.images; ++k)
-      analyse_kernel(own, k, first.arrays[k], second != nullptr ? &second->arrays[k] : nullptr);
+      analyse_kernel(own, k, kernels[0][k].data(), two ? kernels[1][k].data() : nullptr);
     multiply(own);
     const auto rank_row =
         layout_.scoring == Scoring::plain         ? &TileCorrelator::rank_row<Scoring::plain>
@@ -135,8 +138,7 @@ class TileCorrelator final : public Correlator {
         for (int term = 0; term < g_.terms; ++term)
           rows[term] = synthesise_row(own, term, block, z);
         const std::scoped_lock lock(plane_locks_[z].mutex);
-        trials = trials + (this->*rank_row)(rows, output(z, block, 0), first.index,
-                                            second != nullptr ? second->index : -1);
+        trials = trials + (this->*rank_row)(rows, output(z, block, 0), poses[0].index, two ? poses[1].index : -1);
       }
     }
     return trials;
@@ -209,13 +211,12 @@ class TileCorrelator final : public Correlator {
     }
   }
 
-  void analyse_kernel(const Own& own, int k, const std::vector<double>& real,
-                      const std::vector<double>* imaginary) const {
+  void analyse_kernel(const Own& own, int k, const double* real, const double* imaginary) const {
     const double scale = 1 / static_cast<double>(product(layout_.size));
     const Index area = layout_.kernel[axis_y] * layout_.kernel[axis_x];
     for (Index z = 0; z < layout_.kernel[axis_z]; ++z) {
       const double* const re = &real[z * area];
-      const double* const im = imaginary != nullptr ? &(*imaginary)[z * area] : nullptr;
+      const double* const im = imaginary != nullptr ? &imaginary[z * area] : nullptr;
       const auto value = [=](Index i) {
         return std::pair(scale * re[i], im != nullptr ? scale * im[i] : 0.0);
       };
@@ -343,6 +344,8 @@ class TileCorrelator final : public Correlator {
   static constexpr typename F::Tag d{};
 
   TileLayout layout_;
+  Probe probe_;
+  std::vector<std::array<Kernels, 2>> kernels_;
   TileGeometry g_;
   Buffer memory_;
   std::array<typename F::Stages, rank> stages_;
@@ -355,9 +358,9 @@ class TileCorrelator final : public Correlator {
   T floor_ = 0;
 };
 
-Correlator* new_correlator(const TileLayout& layout) {
-  if (layout.float64) return new TileCorrelator<double>(layout);
-  return new TileCorrelator<float>(layout);
+Correlator* new_correlator(const TileLayout& layout, const Probe& probe) {
+  if (layout.float64) return new TileCorrelator<double>(layout, probe);
+  return new TileCorrelator<float>(layout, probe);
 }
 
 Index correlator_lanes(bool float64) {
@@ -374,8 +377,8 @@ namespace voxmill::cpu {
 HWY_EXPORT(new_correlator);
 HWY_EXPORT(correlator_lanes);
 
-std::unique_ptr<Correlator> make_correlator(const TileLayout& layout) {
-  return std::unique_ptr<Correlator>(HWY_DYNAMIC_DISPATCH(new_correlator)(layout));
+std::unique_ptr<Correlator> make_correlator(const TileLayout& layout, const Probe& probe) {
+  return std::unique_ptr<Correlator>(HWY_DYNAMIC_DISPATCH(new_correlator)(layout, probe));
 }
 
 TileCost correlator_cost(const TileLayout& layout) {

@@ -18,17 +18,9 @@ class CpuDevice final : public Device {
   void reduce(const View& from, const View& to, const Shape& factors, BlockMethod method,
               Scratch& scratch) const override {
     if (to.box.empty()) return;
-    const auto blocks_of = [&](Box part) {
-      for (int axis = 0; axis < rank; ++axis) {
-        part.begin[axis] *= factors[axis];
-        part.end[axis] = std::min(from.box.end[axis], part.end[axis] * factors[axis]);
-      }
-      return from.sub(part);
-    };
+    const auto blocks_of = [&](const Box& part) { return blocks_in(from, part, factors); };
     if (method == BlockMethod::stride || factors == ones) {
-      View picked{blocks_of(to.box).data, from.dtype, to.box, from.strides};
-      for (int axis = 0; axis < rank; ++axis) picked.strides[axis] *= factors[axis];
-      copy(picked, to);
+      copy(blocks_of(to.box).every(factors, to.box), to);
       return;
     }
     const bool ranks = method == BlockMethod::mode || method == BlockMethod::median;
@@ -85,8 +77,8 @@ class CpuDevice final : public Device {
     cpu::warp(from, field, to, scratch);
   }
 
-  std::unique_ptr<Correlator> correlator(const TileLayout& layout) const override {
-    return cpu::make_correlator(layout);
+  std::unique_ptr<Correlator> correlator(const TileLayout& layout, const Probe& probe) const override {
+    return cpu::make_correlator(layout, probe);
   }
 
   TileCost correlator_cost(const TileLayout& layout) const override {

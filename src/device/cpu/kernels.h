@@ -39,13 +39,6 @@ ReduceKernel find_rank(DType dtype, BlockMethod method);
 
 // The calls of Device by the same names, and what they pass to their kernels.
 
-/// u = ((x - low) - low_rest) / width. In two parts, `low` keeps the digits of a double.
-struct FloatRamp {
-  float low = 0;
-  float low_rest = 0;
-  float width = 1;
-};
-
 using NormalizeKernel = void (*)(const std::byte* in, float* out, Index count, const Normalization&,
                                  const FloatRamp&);
 void normalize(const View& from, const View& to, const Normalization& n);
@@ -65,7 +58,12 @@ Index remove_hot_pixels(const View& from, const View& to, float threshold);
 void correlate_shifts(const View& tile, const View& image, std::span<double> sums);
 void warp(const View& from, const ShiftField& field, const View& to, Scratch& scratch);
 
-std::unique_ptr<Correlator> make_correlator(const TileLayout& layout);
+/// Those of one pose, as Scoring lists them: dense arrays of the layout's kernel shape.
+using Kernels = std::array<std::vector<double>, 3>;
+/// `kernels` must be empty, or from an earlier call for this probe.
+void make_kernels(const Probe& probe, const TileLayout& layout, const AffineMap& map, Kernels& kernels);
+
+std::unique_ptr<Correlator> make_correlator(const TileLayout& layout, const Probe& probe);
 TileCost correlator_cost(const TileLayout& layout);
 
 using ExtremesKernel = void (*)(const std::byte* run, Index count, Extremes& extremes);

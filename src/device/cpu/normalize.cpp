@@ -99,20 +99,11 @@ namespace voxmill::cpu {
 HWY_EXPORT(select_normalize);
 
 void normalize(const View& from, const View& to, const Normalization& n) {
-  const bool floats_suffice = std::max(-n.low, n.high) < 1e30 && n.high - n.low > 1e-30;
-  FloatRamp ramp;
-  if (floats_suffice) {
-    ramp.low = static_cast<float>(n.low);
-    ramp.low_rest = static_cast<float>(n.low - ramp.low);
-    // A voxel that equals `high` must give exactly 1, so the width takes the same roundings.
-    const auto high = static_cast<float>(n.high);
-    ramp.width =
-        high == n.high ? high - ramp.low - ramp.low_rest : static_cast<float>(n.high - n.low);
-  }
+  const std::optional<FloatRamp> ramp = float_ramp(n);
   const auto kernel =
-      HWY_DYNAMIC_DISPATCH(select_normalize)(from.dtype, floats_suffice, n.gamma != 1);
+      HWY_DYNAMIC_DISPATCH(select_normalize)(from.dtype, ramp.has_value(), n.gamma != 1);
   for_each_run(from, to, [&](const std::byte* in, std::byte* out, Index count) {
-    kernel(in, reinterpret_cast<float*>(out), count, n, ramp);
+    kernel(in, reinterpret_cast<float*>(out), count, n, ramp.value_or(FloatRamp{}));
   });
 }
 

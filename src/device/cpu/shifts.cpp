@@ -75,8 +75,7 @@ struct Between {
 /// The two pixels round `position + shift` along an axis of `length`, whose ends repeat.
 struct Neighbours {
   Neighbours(Index position, float shift, Index length) {
-    constexpr Index bias = 8 * shift_reach;  // beyond any shift, so that truncating is flooring
-    const Index whole = static_cast<Index>(shift + bias) - bias;
+    const Index whole = static_cast<Index>(shift + shift_bias) - shift_bias;
     weight = shift - static_cast<float>(whole);
     first = std::clamp<Index>(position + whole, 0, length - 1);
     second = std::clamp<Index>(position + whole + 1, 0, length - 1);

@@ -10,6 +10,7 @@ constexpr double transposition = 4;
 constexpr double scoring = 6;
 constexpr double memory_trip = 5;
 constexpr double call = 40;
+constexpr double sampling = 100;  ///< A spline, for one voxel.
 
 double fft_cycles(Index length) {
   double cycles = 0;
@@ -48,7 +49,9 @@ TileCost tile_cost(const TileLayout& layout, Index lanes) {
                          (plane(layout.kernel[axis_y]) + memory_trip * real(g.columns));
   const double outputs = planes * (g.terms * plane(layout.valid[axis_y]) * in_cache +
                                    (scoring + memory_trip) * real(g.outputs));
-  return {g.shared * element, g.own * element, columns + kernels + outputs};
+  const Index splines = layout.scoring == Scoring::plain ? 1 : 2;
+  return {g.shared * element, g.own * element + 6 * product(layout.kernel) * Index{sizeof(double)},
+          columns + kernels + outputs, 2 * sampling * real(splines * product(layout.kernel))};
 }
 
 }  // namespace voxmill::cpu

@@ -21,7 +21,7 @@ struct TileGeometry {
   TileGeometry(const TileLayout& layout, Index vector_lanes)
       : lanes(vector_lanes),
         images(kernel_count(layout.scoring)),
-        terms(images * (images + 1) / 2),
+        terms(term_count(layout.scoring)),
         x_blocks(ceil_div(layout.size[axis_x], lanes)),
         y_blocks(ceil_div(layout.size[axis_y], lanes)),
         columns(x_blocks * layout.size[axis_y]),

@@ -1,0 +1,19 @@
+#include "command.h"
+#include "console.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill::cli {
+
+Command devices_command() {
+  const auto json = std::make_shared<bool>(false);
+  Command command{"devices", "List what --device can name, and why a back end is unavailable",
+                  "voxmill devices"};
+  command.add("Output", {{"--json", "", "For programs", set(*json)}});
+  command.run = [json] {
+    const Description description = describe_devices();
+    print(*json ? description.json : description.text);
+  };
+  return command;
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,69 @@
+// From a rotation to the kernels that are correlated for it.
+
+#include "device/cpu/kernels.h"
+#include "device/weights.h"
+
+namespace voxmill::cpu {
+namespace {
+
+View view_of(std::vector<double>& values, const Shape& shape) {
+  values.resize(product(shape));
+  return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, Box::of(shape));
+}
+
+/// The sum of the neighbours less as many times the voxel, with 0 outside. The result has `size`,
+/// which may be larger by as much on either side.
+std::vector<double> laplacian(const std::vector<double>& values, const Shape& shape,
+                              const Shape& size) {
+  const Shape strides{0, 0, size[axis_y] * size[axis_x], size[axis_x], 1};
+  std::vector<double> result(product(size));
+  Index i = 0;
+  for_each_position(Box::of(shape), [&](Shape at) {
+    const double value = values[i++];
+    double* centre = result.data();
+    for (int axis = 0; axis < rank; ++axis) {
+      at[axis] += (size[axis] - shape[axis]) / 2;
+      centre += at[axis] * strides[axis];
+    }
+    for (int axis = shape[axis_z] == 1 ? axis_y : axis_z; axis < rank; ++axis) {
+      *centre -= 2 * value;
+      if (at[axis] > 0) centre[-strides[axis]] += value;
+      if (at[axis] + 1 < size[axis]) centre[strides[axis]] += value;
+    }
+  });
+  return result;
+}
+
+}  // namespace
+
+void make_kernels(const Probe& probe, const TileLayout& layout, const AffineMap& map,
+                  Kernels& kernels) {
+  auto& [values, weights, squares] = kernels;
+  const Shape shape = probe.mask.box.shape();
+  if (probe.form != Probe::Form::standardised) {
+    transform(probe.spline, probe.order, map, view_of(values, shape), nullptr);
+    if (probe.form == Probe::Form::laplacians)
+      values = laplacian(laplacian(values, shape, shape), shape, layout.kernel);
+    return;
+  }
+  const bool fresh = weights.empty();
+  const View where = view_of(weights, shape);
+  if (probe.mask_spline) {
+    transform(*probe.mask_spline, probe.order, map, where, nullptr);
+    divide_by_sum(weights);
+  } else if (fresh) {
+    copy(probe.mask, where);
+  }
+  transform(probe.spline, probe.order, map, view_of(values, shape), &where);
+  const auto [mean, deviation] = weighted_moments(values, weights);
+  const double scale = deviation > 1e-12 ? 1 / deviation : 0;
+  const bool has_squares = layout.scoring == Scoring::both_masks;
+  if (has_squares) squares.resize(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double standard = (values[i] - mean) * scale;
+    values[i] = weights[i] * standard;
+    if (has_squares) squares[i] = values[i] * standard;
+  }
+}
+
+}  // namespace voxmill::cpu

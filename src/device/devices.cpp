@@ -1,0 +1,131 @@
+#include "device/devices.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/system.h"
+#include "device/cpu/targets.h"
+#include "device/gpu/gpu.h"
+
+namespace voxmill {
+namespace {
+
+struct Family {
+  std::string_view name;
+  gpu::Backend& (*load)();
+};
+
+constexpr Family cuda{"cuda", &gpu::cuda_backend};
+constexpr Family opencl{"opencl", &gpu::opencl_backend};
+
+gpu::Backend& backend_of(const Family& family) {
+  gpu::claim_drivers();
+  return family.load();
+}
+
+std::vector<DeviceEntry> entries_of(const Family& family) {
+  try {
+    return backend_of(family).devices();
+  } catch (const Error& error) {
+    return {{.name = std::string(family.name), .fault = error.what()}};
+  }
+}
+
+const Device& open_device(const Family& family, Index number) {
+  gpu::Backend& backend = backend_of(family);
+  const std::vector<DeviceEntry> entries = backend.devices();
+  if (number >= std::ssize(entries)) {
+    fail(ErrorKind::not_found, "there is no {}:{}. The last is {}.", family.name, number,
+         entries.back().name);
+  }
+  if (!entries[number].fault.empty()) throw Error(ErrorKind::unsupported, entries[number].fault);
+  return gpu::Gpu::of(backend.open(static_cast<int>(number)));
+}
+
+/// Loading an OpenCL driver for the CPU, only to pass it over, takes time and memory.
+bool has_gpu_node() {
+  return std::ranges::any_of(std::array{"/dev/nvidiactl", "/dev/kfd", "/dev/dri", "/dev/dxg"},
+                             [](const char* path) { return is_present(path); });
+}
+
+/// From the first byte that a view touches to the one after the last, counted from its `data`.
+Range reach_of(const View& view) {
+  Range reach{0, item_size(view.dtype)};
+  for (int axis = 0; axis < rank; ++axis) {
+    const Index last = (view.box.extent(axis) - 1) * view.strides[axis];
+    (last < 0 ? reach.begin : reach.end) += last;
+  }
+  return reach;
+}
+
+}  // namespace
+
+std::vector<DeviceEntry> list_devices() {
+  std::vector<DeviceEntry> entries{
+      {.name = "cpu",
+       .description =
+           fmt::format("{} with {}", counted(usable_cores(), "core"), cpu::simd_targets().front()),
+       .memory = usable_memory()}};
+  for (const Family& family : {cuda, opencl})
+    std::ranges::move(entries_of(family), std::back_inserter(entries));
+  return entries;
+}
+
+std::vector<const Device*> find_devices(std::string_view names) {
+  if (names == "auto" || names == "cpu") return {&cpu_device()};
+  const std::size_t colon = names.find(':');
+  const std::string_view name = names.substr(0, colon);
+  std::vector<Index> numbers;
+  for (const std::string_view part : split(colon > names.size() ? "0" : names.substr(colon + 1), ','))
+    numbers.push_back(to_integer(part).value_or(-1));
+  if ((name != cuda.name && name != opencl.name) || numbers.empty() ||
+      std::ranges::min(numbers) < 0) {
+    fail(ErrorKind::invalid_argument,
+         "unknown device '{}'. Choose auto, cpu, cuda or opencl; with numbers as in cuda:1 or "
+         "cuda:0,1.",
+         names);
+  }
+  std::vector<const Device*> devices;
+  for (const Index number : numbers) {
+    if (std::ranges::count(numbers, number) > 1)
+      fail(ErrorKind::invalid_argument, "device '{}' names {} twice.", names, number);
+    devices.push_back(naming(fmt::format("device '{}'", names), [&] {
+      return &open_device(name == cuda.name ? cuda : opencl, number);
+    }));
+  }
+  return devices;
+}
+
+DeviceEntry find_gpu_for_matching() {
+  DeviceEntry unfit;
+  for (const Family& family : {cuda, opencl}) {
+    if (family.name == opencl.name && !has_gpu_node()) break;
+    for (DeviceEntry& entry : entries_of(family)) {
+      if (!entry.is_gpu) continue;
+      if (entry.fault.empty()) entry.fault = entry.matching_fault;
+      if (entry.fault.empty()) return entry;
+      if (unfit.name.empty()) unfit = entry;
+    }
+  }
+  return unfit;
+}
+
+Resident borrow(const ArrayView& array, const View& layout) {
+  const gpu::Found found =
+      backend_of(array.memory == ArrayMemory::cuda ? cuda : opencl).find(array.data);
+  const Range reach = reach_of(layout);
+  if (array.offset + reach.begin < found.extent.begin || array.offset + reach.end > found.extent.end)
+    fail(ErrorKind::invalid_argument, "the array reaches beyond its memory on the device.");
+  Index bits = array.offset - found.extent.begin;
+  for (const Index stride : layout.strides) bits |= stride;
+  if (array.swapped || bits % word_size(layout.dtype) != 0) {
+    fail(ErrorKind::unsupported,
+         "an array on a device must be aligned for its dtype, and have this machine's byte order.");
+  }
+  const auto memory = std::make_shared<gpu::Memory>(gpu::Gpu::of(*found.runtime), array.data,
+                                                    found.extent);
+  View view = memory->dense(layout.dtype, layout.box).restrided(layout.box, layout.strides);
+  view.data += array.offset;
+  return {memory, view};
+}
+
+}  // namespace voxmill

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "device/device.h"
+#include "voxmill/volume.h"
+
+// Finding devices. A driver is loaded only when one of its devices is asked for.
+
+namespace voxmill {
+
+/// A device, or a back end that has none.
+struct DeviceEntry {
+  std::string name;  ///< "cpu", "cuda:0"; or "cuda".
+  std::string description;
+  bool is_gpu = false;
+  Index memory = 0;
+  std::string fault;           ///< Why it cannot be used, if so.
+  std::string matching_fault;  ///< Why it can do all but matching.
+};
+
+std::vector<DeviceEntry> list_devices();
+
+/// Those that a user names, as in "cuda:0,1". Throws if one is absent. "auto" gives the CPU.
+std::vector<const Device*> find_devices(std::string_view names);
+
+/// The first real GPU that can match. If there is none, the `fault` of one that cannot, or nothing.
+DeviceEntry find_gpu_for_matching();
+
+/// `layout`, whose own `data` does not count, in the memory of a GPU that `array` points to.
+Resident borrow(const ArrayView& array, const View& layout);
+
+}  // namespace voxmill
