@@ -33,6 +33,7 @@ add_library(voxmill_objects OBJECT ${engine_sources})
 target_include_directories(voxmill_objects PUBLIC include src)
 target_compile_definitions(voxmill_objects PRIVATE VOXMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(voxmill_objects PUBLIC ${VOXMILL_LIBRARIES})
+include(cmake/Gpu.cmake)
 
 # The command and the Python module each hold the engine, so neither has a library to find.
 add_library(voxmill_static STATIC $<TARGET_OBJECTS:voxmill_objects>)

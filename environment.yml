@@ -22,6 +22,7 @@ dependencies:
   - liblzf=3.6
   - libzip=1.*
   - libpng=1.6
+  - opencl-headers
   - pugixml=1.15
   - nlohmann_json=3.12
   - cli11=2.*

@@ -49,6 +49,6 @@ voxmill_find_library(zip zip.h libzip libzip-dev)
 voxmill_find_library(png png.h libpng libpng-dev)
 
 set(VOXMILL_LIBRARIES
-  Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
+  Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
   voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2
   voxmill_lzf voxmill_hdf5 voxmill_zip voxmill_png)

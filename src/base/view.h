@@ -96,6 +96,21 @@ void for_each_run(const View& a, const View& b, const Action& action) {
   });
 }
 
+/// Calls `action` on parts of at most `most` voxels.
+template <class Action>
+void for_each_part(const View& voxels, Index most, const Action& action) {
+  if (voxels.box.empty()) return;
+  Shape part = voxels.box.shape();
+  while (product(part) > most) {
+    Index& longest = *std::ranges::max_element(part);
+    longest = ceil_div(longest, 2);
+  }
+  const Grid grid{part, voxels.box.begin};
+  for_each_position(grid.cells(voxels.box), [&](const Shape& index) {
+    action(voxels.sub(intersect(grid.box(index), voxels.box)));
+  });
+}
+
 /// Calls `action` with the voxel size as a compile-time constant.
 template <class Action>
 void with_item_size(Index size, const Action& action) {

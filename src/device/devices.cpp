@@ -24,7 +24,9 @@ gpu::Backend& backend_of(const Family& family) {
 
 std::vector<DeviceEntry> entries_of(const Family& family) {
   try {
-    return backend_of(family).devices();
+    std::vector<DeviceEntry> entries = backend_of(family).devices();
+    for (DeviceEntry& entry : entries) entry.matching_fault = backend_of(family).matching_fault();
+    return entries;
   } catch (const Error& error) {
     return {{.name = std::string(family.name), .fault = error.what()}};
   }
@@ -47,9 +49,9 @@ bool has_gpu_node() {
                              [](const char* path) { return is_present(path); });
 }
 
-/// From the first byte that a view touches to the one after the last, counted from its `data`.
-Range reach_of(const View& view) {
-  Range reach{0, item_size(view.dtype)};
+/// From the first byte that a view touches to the one after the last, if its first voxel is at `offset`.
+Range reach_of(const View& view, Index offset) {
+  Range reach{offset, offset + item_size(view.dtype)};
   for (int axis = 0; axis < rank; ++axis) {
     const Index last = (view.box.extent(axis) - 1) * view.strides[axis];
     (last < 0 ? reach.begin : reach.end) += last;
@@ -112,19 +114,18 @@ DeviceEntry find_gpu_for_matching() {
 Resident borrow(const ArrayView& array, const View& layout) {
   const gpu::Found found =
       backend_of(array.memory == ArrayMemory::cuda ? cuda : opencl).find(array.data);
-  const Range reach = reach_of(layout);
-  if (array.offset + reach.begin < found.extent.begin || array.offset + reach.end > found.extent.end)
+  const Range reach = reach_of(layout, array.offset);
+  if (found.size && (reach.begin < 0 || reach.end > *found.size))
     fail(ErrorKind::invalid_argument, "the array reaches beyond its memory on the device.");
-  Index bits = array.offset - found.extent.begin;
+  Index bits = array.offset + std::bit_cast<Index>(array.data);
   for (const Index stride : layout.strides) bits |= stride;
   if (array.swapped || bits % word_size(layout.dtype) != 0) {
     fail(ErrorKind::unsupported,
          "an array on a device must be aligned for its dtype, and have this machine's byte order.");
   }
-  const auto memory = std::make_shared<gpu::Memory>(gpu::Gpu::of(*found.runtime), array.data,
-                                                    found.extent);
+  const auto memory = std::make_shared<gpu::Memory>(gpu::Gpu::of(*found.runtime), array.data, reach);
   View view = memory->dense(layout.dtype, layout.box).restrided(layout.box, layout.strides);
-  view.data += array.offset;
+  view.data += array.offset - reach.begin;
   return {memory, view};
 }
 

@@ -20,20 +20,6 @@ struct Total {
   ValueCounts counts;
 };
 
-/// Calls `action` on parts of at most `most` voxels.
-template <class Action>
-void for_each_part(const View& voxels, Index most, const Action& action) {
-  Shape part = voxels.box.shape();
-  while (product(part) > most) {
-    Index& longest = *std::ranges::max_element(part);
-    longest = ceil_div(longest, 2);
-  }
-  const Grid grid{part, voxels.box.begin};
-  for_each_position(grid.cells(voxels.box), [&](const Shape& index) {
-    action(voxels.sub(intersect(grid.box(index), voxels.box)));
-  });
-}
-
 }  // namespace
 
 void ValueCounts::take(std::span<std::uint32_t> counts) {

@@ -1,0 +1,237 @@
+// A batch of poses at a time: their kernels are made, laid into zeros, transformed, multiplied with
+// the image's spectra, transformed back and ranked, and only two sums come back to the host.
+
+#include "device/gpu/gpu.h"
+
+namespace voxmill::gpu {
+namespace {
+
+Box times(Index count, const Shape& shape) {
+  return Box::of(shape).with(axis_c, {0, count});
+}
+
+Box plane_of(const Shape& shape, Index z) {
+  return Box::of(shape).with(axis_z, {z, z + 1});
+}
+
+template <class T>
+View host_view(std::span<T> values, DType dtype, const Box& box) {
+  return View::dense(const_cast<std::byte*>(std::as_bytes(values).data()), dtype, box);
+}
+
+class GpuCorrelator final : public Correlator {
+ public:
+  GpuCorrelator(const Gpu& gpu, const TileLayout& layout, const Probe& probe)
+      : layout_(layout),
+        real_(layout.float64 ? DType::float64 : DType::float32),
+        images_(kernel_count(layout.scoring)),
+        pairs_(layout.batch / 2),
+        fft_(gpu.fft(times(pairs_, layout.size).shape(), layout.float64)),
+        work_(gpu, std::max<Index>(fft_->work_bytes(), 1)),
+        lane_(gpu),
+        probe_(probe) {
+    const DType complex = layout.float64 ? DType::complex128 : DType::complex64;
+    image_ = reserve(real_, Box::of(layout.size));
+    spectra_.fill(image_);
+    terms_.fill(image_);
+    for (int i = 0; i < images_; ++i) spectra_.at(i) = reserve(complex, image_.box);
+    for (int i = 0; i < term_count(layout.scoring); ++i) terms_.at(i) = reserve(complex, times(pairs_, layout.size));
+    weights_ = reserve(real_, Box::of(layout.valid));
+    best_ = reserve(real_, weights_.box);
+    winners_ = reserve(DType::float32, weights_.box);
+    for (View& kernel : kernels_) kernel = reserve(DType::float64, times(layout.batch, layout.kernel));
+    const auto bring = [this](View& view) {
+      const View there = lane_.push(view.dtype, view.box);
+      lane_.upload(std::exchange(view, there), there);
+    };
+    bring(probe_.spline);
+    bring(probe_.mask);
+    if (probe_.mask_spline) bring(*probe_.mask_spline);
+    lane_.wait();
+  }
+
+  void begin(const Shape& valid, double magnitude) override {
+    valid_ = valid;
+    const double epsilon = layout_.float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+    least_ = 32 * epsilon * magnitude;
+  }
+
+  void set_searched(Index z, std::span<const std::uint8_t> searched) override {
+    const Box plane = plane_of(valid_, z);
+    Turn turn(*this);
+    turn.call.run(kernel("begin_plane"), turn.call.sweep(plane.shape()), turn.call.in(host_view(searched, DType::uint8, plane)),
+                  weights_.sub(plane), best_.sub(plane), winners_.sub(plane));
+  }
+
+  void load(Index z, std::span<const double> plane, bool for_deviation, int /*thread*/) override {
+    const Box box = plane_of(layout_.size, z);
+    const std::vector<float> floats(plane.begin(), layout_.float64 ? plane.begin() : plane.end());
+    Turn turn(*this);
+    for_deviation_ = for_deviation;
+    turn.call.copy(layout_.float64 ? host_view(plane, real_, box) : host_view(std::span(floats), real_, box), image_.sub(box));
+  }
+
+  Index parts() const override { return 1; }
+
+  void transform(Index /*part*/, int /*thread*/) override {
+    Turn turn(*this);
+    const View first = terms_[0].sub(image_.box);
+    for (Index i = 0; i < images_; ++i) {
+      turn.call.run(kernel("spread_image"), turn.call.sweep(layout_.size), image_, first, for_deviation_ ? Index{3} : i);
+      // The plan is for a batch, whose other members are still transformed. They must stay finite.
+      if (pairs_ > 1) clear(turn.call, terms_[0].sub(terms_[0].box.with(axis_c, {1, pairs_})));
+      lane_.transform(*fft_, terms_[0], work_, false);
+      turn.call.copy(first, spectra_.at(i));
+    }
+  }
+
+  void divide_by_deviation() override {
+    Turn turn(*this);
+    correlate(turn.call, {probe_.mask}, 1);
+    const Box valid = Box::of(valid_);
+    turn.call.run(kernel("divide_by_deviation"), turn.call.sweep(valid_), terms_[0].sub(valid), weights_.sub(valid), least_);
+  }
+
+  Trials score(std::span<const Pose> poses, int /*scorer*/) override {
+    std::vector<AffineMap> maps;
+    std::vector<float> indices;
+    for (const Pose& pose : poses) {
+      maps.push_back(pose.map);
+      indices.push_back(static_cast<float>(pose.index));
+    }
+    Turn turn(*this);
+    correlate(turn.call, make_kernels(turn.call, maps), std::ssize(poses));
+    const auto& [t0, t1, t2, t3, t4, t5] = terms_;
+    const auto [count, squares] = turn.call.run_summing(
+        kernel("keep_best"), turn.call.sweep(valid_), images_, std::ssize(poses), turn.call.table<float>(indices), least_,
+        t0, t1, t2, t3, t4, t5, weights_, best_, winners_);
+    return {count, squares};
+  }
+
+  void read(Index z, std::span<double> scores, std::span<float> indices) const override {
+    const Box plane = plane_of(valid_, z);
+    std::vector<float> floats(layout_.float64 ? 0 : scores.size());
+    {
+      Turn turn(*this);
+      turn.call.copy(best_.sub(plane), layout_.float64 ? host_view(scores, real_, plane) : host_view(std::span(floats), real_, plane));
+      turn.call.copy(winners_.sub(plane), host_view(indices, DType::float32, plane));
+    }
+    std::ranges::copy(floats, scores.begin());
+  }
+
+ private:
+  /// One thread's use of the lane.
+  struct Turn {
+    explicit Turn(const GpuCorrelator& owner) : lock(owner.mutex_), timed(owner.timings_), call(owner.lane_) {}
+
+    std::scoped_lock<std::mutex> lock;
+    Timings::Scope timed;
+    Call call;
+  };
+
+  Kernel kernel(const char* name) const { return {{"match", real_}, name}; }
+
+  static void clear(Call& call, const View& dense) {
+    View words = dense.restrided(Box::of({1, 1, 1, 1, dense.byte_count() / 4}), {0, 0, 0, 0, 4});
+    words.dtype = DType::uint32;
+    call.run({copying(words.dtype), "clear_words"}, call.sweep(words.box.shape()), words);
+  }
+
+  /// OpenCL finds memory only once it is used, and a lack of it is to show before the search.
+  View reserve(DType dtype, const Box& box) {
+    const View view = lane_.push(dtype, box);
+    Call call(lane_);
+    clear(call, view);
+    return view;
+  }
+
+  std::array<View, 3> make_kernels(Call& call, std::span<const AffineMap> maps) const {
+    const Index count = std::ssize(maps);
+    const Shape shape = probe_.mask.box.shape();
+    const auto room = [&](std::size_t i, const Shape& size) {
+      return Memory::of(kernels_.at(i)).dense(DType::float64, times(count, size));
+    };
+    const View values = room(0, shape);
+    const View weights = room(1, shape);
+    if (probe_.form != Probe::Form::standardised) {
+      sample_spline(call, probe_.spline, probe_.order, maps, values, nullptr);
+      if (probe_.form == Probe::Form::plain) return {values};
+      const View wider = room(2, layout_.kernel);
+      for (const auto& [from, to] : {std::pair(values, weights), std::pair(weights, wider)})
+        call.run({{"pose", DType::float64}, "laplacian"}, call.sweep(to.box.shape()), from, shape, to);
+      return {wider};
+    }
+    if (probe_.mask_spline) {
+      sample_spline(call, *probe_.mask_spline, probe_.order, maps, weights, nullptr);
+    } else {
+      View repeated = probe_.mask.restrided(weights.box, probe_.mask.strides);
+      repeated.strides[axis_c] = 0;
+      call.copy(repeated, weights);
+    }
+    sample_spline(call, probe_.spline, probe_.order, maps, values, &weights);
+    const View squares = room(2, shape);
+    call.launch({{"pose", DType::float64}, "standardise"}, count, values, weights, squares, product(shape));
+    return {values, weights, squares};
+  }
+
+  /// Leaves the correlations in the terms.
+  void correlate(Call& call, const std::array<View, 3>& kernels, Index count) {
+    const Index voxels = product(layout_.size);
+    for (int i = 0; i < images_; ++i) {
+      call.run(kernel("spread_kernels"), call.sweep(terms_[0].box.shape()), kernels.at(i), layout_.kernel,
+               count, 1 / static_cast<double>(voxels), terms_.at(i));
+      lane_.transform(*fft_, terms_.at(i), work_, false);
+    }
+    const auto& [t0, t1, t2, t3, t4, t5] = terms_;
+    call.run(kernel("multiply_spectra"), call.sweep({1, 1, 1, 1, voxels}), images_, pairs_, spectra_[0],
+             spectra_[1], spectra_[2], t0, t1, t2, t3, t4, t5);
+    for (int i = 0; i < term_count(layout_.scoring); ++i) lane_.transform(*fft_, terms_.at(i), work_, true);
+  }
+
+  TileLayout layout_;
+  DType real_;
+  Index images_;
+  Index pairs_;
+  Timings* timings_ = Timings::current();
+  std::shared_ptr<Fft> fft_;
+  Memory work_;
+  mutable std::mutex mutex_;
+  mutable Lane lane_;  ///< Holds all arrays, and waits for its work before it frees them.
+  Probe probe_;
+  View image_;
+  std::array<View, 3> spectra_;
+  std::array<View, 6> terms_;
+  std::array<View, 3> kernels_;
+  View weights_;
+  View best_;
+  View winners_;
+  Shape valid_{};
+  double least_ = 0;
+  bool for_deviation_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Correlator> Gpu::correlator(const TileLayout& layout, const Probe& probe) const {
+  claim_drivers();
+  return std::make_unique<GpuCorrelator>(*this, layout, probe);
+}
+
+TileCost Gpu::correlator_cost(const TileLayout& layout) const {
+  // A transform with its share of the rest moves some 64 bytes a voxel. At 1 TB/s, in cycles:
+  constexpr double per_voxel = 0.2;
+  constexpr double launches = 3e5;
+  const Index voxels = product(layout.size);
+  const Index real = layout.float64 ? 8 : 4;
+  const Index images = kernel_count(layout.scoring);
+  const Index terms = term_count(layout.scoring);
+  const Index term = layout.batch * voxels * real;
+  // cuFFT may want as much to work in as it transforms.
+  const Index bytes = (terms + 1) * term + (2 * images + 1) * voxels * real + (2 * real + 4) * product(layout.valid) +
+                      3 * layout.batch * product(layout.kernel) * 8 + 4 * real * layout.size[axis_y] * layout.size[axis_x];
+  return {.shared_bytes = staging_bytes + (facts().shares_memory ? bytes : 0),
+          .pair = per_voxel * static_cast<double>((images + terms) * voxels) + launches / static_cast<double>(layout.batch),
+          .device_bytes = term > facts().largest_buffer ? std::max(bytes, facts().memory) : bytes};
+}
+
+}  // namespace voxmill::gpu
