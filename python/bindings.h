@@ -36,6 +36,7 @@ nb::bytes bytes_of(const std::vector<T>& values) {
   return nb::bytes(values.data(), values.size() * sizeof(T));
 }
 
+void bind_devices(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);

@@ -52,6 +52,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   // Volumes in globals are alive at exit, and that is no leak.
   nanobind::set_leak_warnings(false);
   python::bind_errors(module);
+  python::bind_devices(module);
   python::bind_options(module);
   python::bind_statistics(module);
   python::bind_volume(module);

@@ -8,11 +8,11 @@ namespace {
 using Integers = std::vector<std::int64_t>;
 using Bound = std::optional<std::int64_t>;
 
-/// The package takes these from a NumPy array, which it keeps alive.
+/// The package takes these from an array, which it keeps alive.
 ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
-                    Integers strides, bool swapped) {
+                    Integers strides, bool swapped, ArrayMemory memory, std::int64_t offset) {
   return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-          parse_dtype(dtype), std::move(shape), std::move(strides), swapped};
+          parse_dtype(dtype), std::move(shape), std::move(strides), swapped, memory, offset};
 }
 
 Volume crop(const Volume& volume,

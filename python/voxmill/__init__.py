@@ -2,6 +2,7 @@
 
 from . import _voxmill
 from ._dataset import Dataset, list_datasets, open_dataset
+from ._devices import Device, devices
 from ._errors import Error
 from ._flat_field import FlatField
 from ._inspect import Validation, preview, validate
@@ -20,6 +21,7 @@ __version__: str = _voxmill.version()
 
 __all__ = [
     "Dataset",
+    "Device",
     "Error",
     "FlatField",
     "Histogram",
@@ -34,6 +36,7 @@ __all__ = [
     "build_pyramid",
     "convert",
     "create_pyramid",
+    "devices",
     "histogram",
     "list_datasets",
     "list_images",

@@ -1,4 +1,4 @@
-"""NumPy arrays as the engine sees them."""
+"""Arrays as the engine sees them."""
 
 from typing import Any
 
@@ -7,9 +7,12 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike, NDArray
 
 from . import _voxmill
+from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError, OutOfMemoryError
+from ._options import run_options
 
 Array = NDArray[Any]
+AnyArray = Array | DeviceArray
 
 # dtype.name takes microseconds, which a loop over small windows would notice.
 _NAMES = {np.dtype(code).str[1:]: np.dtype(code).name for code in "?BbHhIiQqefdFD"}
@@ -24,11 +27,24 @@ def dtype_name(dtype: DTypeLike) -> str:
         ) from None
 
 
-def view_of(array: Array) -> _voxmill.ArrayView:
+def _start(array: AnyArray) -> tuple[int | None, int]:
+    if isinstance(array, DeviceArray):
+        return array.start()
+    return None, array.__array_interface__["data"][0]
+
+
+def view_of(array: AnyArray) -> _voxmill.ArrayView:
     """Valid for as long as the caller keeps `array`."""
-    address = array.__array_interface__["data"][0]
-    name, swapped = dtype_name(array.dtype), not array.dtype.isnative
-    return _voxmill.array_view(address, name, array.shape, array.strides, swapped)
+    layout = dtype_name(array.dtype), array.shape, array.strides, not array.dtype.isnative
+    if isinstance(array, DeviceArray):
+        return _voxmill.array_view(array.address, *layout, array.memory, array.offset)
+    return _voxmill.array_view(_start(array)[1], *layout, _voxmill.ArrayMemory.host, 0)
+
+
+def share(array: Any) -> AnyArray:
+    """The object's own memory, on a GPU or on the host; or else a copy on the host."""
+    on_device = None if isinstance(array, np.ndarray) else DeviceArray.of(array)
+    return to_numpy(array) if on_device is None else on_device
 
 
 def to_numpy(array: Any) -> Array:
@@ -43,12 +59,21 @@ def to_numpy(array: Any) -> Array:
         raise BadTypeError(f"the array cannot be shared as CPU memory: {error}") from error
 
 
-def with_fewest_axes(*arrays: Array) -> list[Array]:
+def _strided(array: AnyArray, shape: Any, strides: Any) -> AnyArray:
+    if isinstance(array, DeviceArray):
+        return array.strided(shape, strides)
+    return as_strided(array, shape, strides)
+
+
+def with_fewest_axes(*arrays: AnyArray) -> list[AnyArray]:
     """Views of arrays of one shape, with axes in the first one's order in memory and merged where
     all of them allow it. Voxels that corresponded still do."""
     first = arrays[0]
-    if not first.size or all(array.flags.c_contiguous for array in arrays):
-        return [array.reshape(-1) for array in arrays]
+    plain = [a for a in arrays if isinstance(a, np.ndarray) and a.flags.c_contiguous]
+    if len(plain) == len(arrays):
+        return [array.reshape(-1) for array in plain]
+    if first.size <= 1:
+        return [_strided(array, [array.size], [array.itemsize]) for array in arrays]
     shape: list[int] = []
     strides: list[list[int]] = []
     for axis in sorted(range(first.ndim), key=lambda axis: -abs(first.strides[axis])):
@@ -58,32 +83,64 @@ def with_fewest_axes(*arrays: Array) -> list[Array]:
         elif length > 1:
             shape.append(length)
             strides.append(steps)
-    return [as_strided(array, shape, steps) for array, steps in zip(arrays, zip(*strides))]
+    return [_strided(array, shape, steps) for array, steps in zip(arrays, zip(*strides))]
 
 
-def same_memory(a: Array, b: Array) -> bool:
+def may_overlap(a: AnyArray, b: AnyArray) -> bool:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return np.may_share_memory(a, b)
+    return isinstance(a, DeviceArray) and isinstance(b, DeviceArray) and a.may_overlap(b)
+
+
+def same_memory(a: AnyArray, b: AnyArray) -> bool:
     """Whether each voxel of one is at the same bytes as that of the other."""
-    start_a, start_b = (array.__array_interface__["data"][0] for array in (a, b))
+    start_a, start_b = _start(a), _start(b)
     return (start_a, a.shape, a.strides, a.itemsize) == (start_b, b.shape, b.strides, b.itemsize)
 
 
-def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """The caller's `out` once it is checked, or a new array."""
-    if out is None:
-        try:
-            return np.empty(shape, dtype)
-        except (MemoryError, ValueError):
-            raise OutOfMemoryError(f"there is no memory for a result of {shape}.") from None
+def read_into(
+    volume: _voxmill.Volume, target: AnyArray, run: _voxmill.RunOptions, apart: bool = False
+) -> _voxmill.Report:
+    """With `apart`, by way of other memory: for a target that the volume is made from."""
+    if not apart:
+        return volume.read(view_of(target), run)
+    between = share(new_beside(target, target.shape, target.dtype))
+    report = volume.read(view_of(between), run)
+    assign(target, between)
+    return report
+
+
+def assign(target: AnyArray, values: AnyArray) -> None:
+    if isinstance(target, np.ndarray) and isinstance(values, np.ndarray):
+        target[...] = values
+    else:
+        source = _voxmill.asvolume(view_of(values), _voxmill.ArrayOptions())
+        source.read(view_of(target), run_options({}))
+
+
+def new_beside(model: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """An empty array: of the library of `model` if that is on a GPU, and otherwise NumPy's."""
+    if isinstance(model, DeviceArray):
+        return model.new_beside(shape, dtype)
+    try:
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        raise OutOfMemoryError(f"there is no memory for a result of {shape}.") from None
+
+
+def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
+    """The caller's `out`, once it is checked."""
     # A Volume speaks DLPack too, but what it hands out is a copy.
-    if not hasattr(out, "__dlpack__") or hasattr(out, "_recipe"):
+    shares = hasattr(out, "__dlpack__") and not hasattr(out, "_recipe")
+    if not shares and DeviceArray.of(out) is None:
         raise BadTypeError(f"out must be an array, not {type(out).__name__}.")
-    array = to_numpy(out)
+    array = share(out)
     if array.shape != shape or array.dtype != dtype:
         raise BadValueError(
             f"out must have shape {shape} and dtype {dtype}, "
             f"but has {array.shape} and {array.dtype}."
         )
-    if not array.flags.writeable:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
         raise BadValueError("out must be writable, but is read-only.")
     if array.size and any(step == 0 and n > 1 for step, n in zip(array.strides, shape)):
         raise BadValueError("out must have memory for each voxel, but is broadcast.")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _indexing, _voxmill
-from ._arrays import Array, dtype_name
+from ._arrays import Array, dtype_name, new_beside, output_array
 from ._columns import to_array
 from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, in_python_terms
 from ._frames import read_frames
@@ -33,7 +33,7 @@ from ._options import (
 )
 from ._tracks import NapariTracks, Tracks, read_tracks, to_napari
 from ._volume import Volume
-from ._window import NodesByFrame, Window, augment
+from ._window import NodesByFrame, Window, augment, before_augmenting
 
 _PICKLE_VERSION = 1
 _SMALL_FRAME = 2**20
@@ -192,6 +192,7 @@ class Dataset:
         crop: Mapping[str, slice] | None = None,
         flip: str | None = None,
         turns: int = 0,
+        out: Any = None,
         **resources: Unpack[Resources],
     ) -> Window:
         """The frames from `t` on, with their nodes and the links among those.
@@ -204,6 +205,8 @@ class Dataset:
             crop: By axis, as in `{"y": slice(0, 32)}`, in the voxels of `image`.
             flip: The axes to flip after that, such as "zx".
             turns: Quarter turns after that, as by `np.rot90` in y and x.
+            out: For the image, as for `Volume.read`. For one on a GPU the frames are decoded anew,
+                and all steps run there.
             resources: See `Volume`.
         """
         times = range(operator.index(t), operator.index(t) + operator.index(frames))
@@ -226,16 +229,19 @@ class Dataset:
             )
 
         region: tuple[Any, ...] = (..., *(slice(span.start, span.stop) for span in spans))
-        whole = self._outline.size <= _SMALL_FRAME * self.shape[0]
-        planes = read_frames(self._token, self.image, times, () if whole else region, resources)
         ids, positions, links = self._nodes.select(times, spans, shape)
-        flips = [letters.index(axis) - len(letters) for axis in flip]
-        image = augment(
-            [plane[region] for plane in planes] if whole else planes,
-            positions,
-            flips,
-            operator.index(turns),
-        )
+        flips, turns = [letters.index(axis) - len(letters) for axis in flip], operator.index(turns)
+        plain = (len(times), *self.shape[1 : -len(letters)], *map(len, spans))
+        final, dtype = augment(positions, plain, flips, turns), self._outline.dtype
+        image = new_beside(None, final, dtype) if out is None else out
+        target = before_augmenting(output_array(image, final, dtype), flips, turns)
+        if isinstance(target, np.ndarray):
+            whole = self._outline.size <= _SMALL_FRAME * self.shape[0]
+            planes = read_frames(self._token, self.image, times, () if whole else region, resources)
+            for i, plane in enumerate(planes):
+                target[i] = plane[region] if whole else plane
+        else:
+            self.image.read((slice(times.start, times.stop), *region), target, **resources)
         return Window(image, ids, positions, links)
 
     def __reduce__(self) -> tuple[Any, ...]:

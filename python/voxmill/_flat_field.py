@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _voxmill
-from ._arrays import Array, output_array, same_memory, view_of
+from ._arrays import AnyArray, may_overlap, new_beside, output_array, read_into, same_memory
 from ._errors import BadTypeError, BadValueError
 from ._open import asvolume, open
 from ._options import (
@@ -115,7 +115,7 @@ class FlatField:
         """Corrects a frame or a stack of them. The logger `voxmill` gets the counts of odd pixels.
 
         Args:
-            radios: An array of any real dtype, or a volume.
+            radios: An array of any real dtype, or a volume. One on a GPU gives a result there.
             indices: The position of each in the scan; 0, 1, ... by default.
             currents: The ring current of each.
             out: A float32 array for the result. `out=radios` corrects float32 in place.
@@ -123,20 +123,19 @@ class FlatField:
         """
         volume = _as_volume(radios)
         run = run_options(self._resources | resources)
+        if out is None:
+            out = new_beside(volume._recipe.source if volume is not radios else None, volume.shape, np.dtype(np.float32))
         result = output_array(out, volume.shape, np.dtype(np.float32))
         positions = [] if indices is None else whole_numbers(indices, "indices")
         corrected = self._native.correct(
             volume._native, positions, [] if currents is None else _reals(currents, "currents"), run
         )
-        target = np.empty_like(result) if self._could_spoil(radios, volume, result) else result
-        log_findings(corrected.read(view_of(target), run))
-        if target is not result:
-            result[...] = target
-        answer: NDArray[np.float32] = result if out is None else out
+        log_findings(read_into(corrected, result, run, self._could_spoil(radios, volume, result)))
+        answer: NDArray[np.float32] = out
         return answer
 
-    def _could_spoil(self, radios: Any, volume: Volume, target: Array) -> bool:
+    def _could_spoil(self, radios: Any, volume: Volume, target: AnyArray) -> bool:
         source = volume._recipe.source
-        if isinstance(source, str) or not np.may_share_memory(source, target):
+        if isinstance(source, str) or not may_overlap(source, target):
             return False
         return self._mixes_pixels or radios is volume or not same_memory(source, target)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
+from ._arrays import AnyArray
 from ._errors import BadIndexError, BadValueError
 
 _FORWARDS = slice(None)
@@ -23,9 +23,9 @@ class Window:
     """Of the result."""
     _undo: tuple[Any, ...]
 
-    def as_stored(self, result: Array) -> Array:
+    def as_stored(self, result: AnyArray) -> AnyArray:
         """A view of the result with the volume's axes, each running forwards."""
-        view: Array = result[self._undo]
+        view: AnyArray = result[self._undo]
         return view
 
 

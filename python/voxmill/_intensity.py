@@ -1,4 +1,4 @@
-"""Functions from arrays to arrays."""
+"""Functions from arrays to arrays. An array on a GPU gives one of its own kind there."""
 
 from collections.abc import Callable
 from typing import Any, Literal, Unpack
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _voxmill
-from ._arrays import Array, output_array, to_numpy, with_fewest_axes
+from ._arrays import AnyArray, assign, new_beside, output_array, share, with_fewest_axes
 from ._errors import BadValueError
 from ._open import asvolume
 from ._options import Pair, Resources, fill, listed, run_options
@@ -17,24 +17,32 @@ from ._volume import Volume
 _MOST_AXES = 5
 
 
-def _as_one_volume(array: Array | Volume) -> Volume:
+def _flat(array: AnyArray) -> Volume:
+    if not isinstance(array, np.ndarray):
+        raise BadValueError(f"the array has gaps along over {_MOST_AXES} axes. Make it contiguous.")
+    return asvolume(array.ravel())
+
+
+def _as_one_volume(array: AnyArray | Volume) -> Volume:
     if isinstance(array, Volume):
         return array
     (merged,) = with_fewest_axes(array)
-    return asvolume(merged if merged.ndim <= _MOST_AXES else merged.ravel())
+    return asvolume(merged) if merged.ndim <= _MOST_AXES else _flat(merged)
 
 
 def _map(a: Any, out: Any, step: Callable[[Volume], Volume], resources: Resources) -> Any:
     """`step` must treat each voxel alone."""
     if isinstance(a, Volume):
         return step(a).read(..., out, **resources)
-    array = to_numpy(a)
-    if out is None:
-        out = np.empty_like(array, np.float32)
-    result = output_array(out, array.shape, np.dtype(np.float32))
+    array, single = share(a), np.dtype(np.float32)
+    if out is None and isinstance(array, np.ndarray):
+        out = np.empty_like(array, single)
+    elif out is None:
+        out = new_beside(array, array.shape, single)
+    result = output_array(out, array.shape, single)
     source, target = with_fewest_axes(array, result)
     if source.ndim > _MOST_AXES:
-        result[...] = step(asvolume(array.ravel())).read(**resources).reshape(array.shape)
+        assign(result, step(_flat(array)).read(**resources).reshape(array.shape))
     else:
         step(asvolume(source)).read(..., target, **resources)
     return out
@@ -109,10 +117,10 @@ def histogram(
             the channels of a colour image are pooled.
         resources: See `Volume`.
     """
-    array = a if isinstance(a, Volume) else to_numpy(a)
+    array = a if isinstance(a, Volume) else share(a)
     run = run_options(resources)
 
-    def count(part: Array | Volume, limits: Any) -> Any:
+    def count(part: AnyArray | Volume, limits: Any) -> Any:
         options = fill(_voxmill.HistogramOptions(), bins=bins, range=limits, spacing=spacing)
         return to_histogram(_as_one_volume(part)._native.histogram(options, run))
 
@@ -126,9 +134,9 @@ def histogram(
             if isinstance(array, Volume):
                 channel: Any = array.crop(**{array.axes[channel_axis]: c})
             else:
-                channel = np.moveaxis(array, channel_axis, 0)[c, ...]
+                channel = array.swapaxes(channel_axis, 0)[(slice(c, c + 1),)]
             counts[c] = count(channel, pooled.edges[[0, -1]].tolist()).counts
     if out is None:
         return counts, pooled.edges
-    output_array(out, counts.shape, counts.dtype)[...] = counts
+    assign(output_array(out, counts.shape, counts.dtype), counts)
     return out, pooled.edges

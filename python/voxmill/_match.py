@@ -189,7 +189,7 @@ def match(
         maps=maps,
         overwrite=overwrite,
     )
-    run = run_options(target._resources | resources)
+    run = target._run(resources)
     return Match(_voxmill.match(target._native, particle._native, options, run))
 
 

@@ -3,7 +3,9 @@
 import warnings
 from typing import Any, Unpack
 
-from ._arrays import to_numpy
+import numpy as np
+
+from ._arrays import share
 from ._errors import BadTypeError, in_python_terms
 from ._options import PathLike, Reals, Resources, check_resources, input_name, listed
 from ._recipe import Recipe
@@ -51,8 +53,8 @@ def asvolume(
     """Wraps an array's memory without a copy, so later changes to the array show in the volume.
 
     Args:
-        array: Of one to five axes, with any strides and byte order: a NumPy array, or a CPU tensor
-            that speaks DLPack.
+        array: Of one to five axes, with any strides and byte order: a NumPy or pyopencl array,
+            or a CPU or CUDA tensor that speaks DLPack.
         axes: Letters of "tczyx" in the array's order; by default the last of those. The volume has
             them in the order t, c, z, y, x, so an image with axes "yxc" gives one with "cyx".
         scale: The voxel size, in the array's order: for every axis, or for the spatial ones.
@@ -70,6 +72,7 @@ def asvolume(
         "unit": unit,
         "label": label,
     }
+    shared = share(array)
     # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
-    recipe = Recipe(to_numpy(array).view(), options)
+    recipe = Recipe(shared.view() if isinstance(shared, np.ndarray) else shared, options)
     return Volume(recipe.build(), recipe, check_resources(resources))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _voxmill
-from ._arrays import Array, view_of
+from ._arrays import AnyArray, view_of
 from ._options import Resources, fill, run_options
 from ._scan_options import build_scan
 
@@ -26,7 +26,7 @@ def apply(native: _voxmill.Volume, step: Step) -> _voxmill.Volume:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    source: str | Array
+    source: str | AnyArray
     """A path, or the array whose memory the volume uses; this keeps it alive."""
     options: dict[str, Any]
     steps: tuple[Step, ...] = ()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _voxmill
-from ._arrays import Array, output_array, view_of
+from ._arrays import Array, new_beside, output_array, share, view_of
 from ._errors import BadTypeError, BadValueError
 from ._open import asvolume, open
 from ._options import Reals, Resources, fill, listed, run_options
@@ -129,6 +129,8 @@ def rigid_transform(
     if shift is not None and len(shift) not in (volume.ndim, 3):
         raise BadValueError(f"translation must be x, y and z, not {translation!r}.")
     dtype = np.dtype(np.float64 if volume.dtype == np.float64 else np.float32)
+    model = None if volume is a else volume._recipe.source
+    out = new_beside(model, volume.shape, dtype) if out is None else out
     result = output_array(out, volume.shape, dtype)
     options = fill(
         _voxmill.TransformOptions(),
@@ -140,8 +142,7 @@ def rigid_transform(
     if mask is not None:
         # A copy, as `out` may be the mask's memory, and is written before that is read.
         weights = asvolume(as_volume(mask).read())
-        moved = np.empty(weights.shape, dtype)
-        fill(options, mask=weights._native, mask_out=view_of(moved))
+        moved = new_beside(model, weights.shape, dtype)
+        fill(options, mask=weights._native, mask_out=view_of(share(moved)))
     _voxmill.rigid_transform(volume._native, view_of(result), options, run_options(resources))
-    result = result if out is None else out
-    return result if mask is None else (result, moved)
+    return out if mask is None else (out, moved)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, SupportsIndex, Unpack
+from typing import Any, Literal, SupportsIndex, Unpack, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _display, _indexing, _voxmill
-from ._arrays import Array, dtype_name, output_array, same_memory, view_of
+from ._arrays import AnyArray, Array, dtype_name, may_overlap, new_beside, output_array, read_into, same_memory, share
+from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError
 from ._layout import write_options
 from ._options import (
@@ -46,9 +47,10 @@ class Volume:
 
     - `threads`: by default one for each core.
     - `memory`: a cap on voxmill's own allocations, in bytes or as "512M".
-    - `device`: "auto" or "cpu".
+    - `device`: "cpu", "cuda", "opencl" or "cuda:1"; see `voxmill.devices`. "auto" is the GPU that
+      holds an array or `out`, a real GPU for matching, and otherwise the CPU.
     - `progress`: a tqdm bar, or a function of (bytes done, bytes in all).
-    - `profile`: True prints the plan, and time and bytes per stage, on standard error.
+    - `profile`: True prints the plan, and time and bytes per stage and kernel, on standard error.
     """
 
     def __init__(self, native: _voxmill.Volume, recipe: Recipe, resources: Resources) -> None:
@@ -62,6 +64,12 @@ class Volume:
     def _then(self, name: str, **arguments: Any) -> Volume:
         step = (name, arguments)
         return Volume(apply(self._native, step), self._recipe.then(step), self._resources)
+
+    def _run(self, resources: Resources) -> _voxmill.RunOptions:
+        """To be called just before the voxels are read."""
+        if isinstance(self._recipe.source, DeviceArray):
+            self._recipe.source.settle()
+        return run_options(self._resources | resources)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -202,7 +210,7 @@ class Volume:
             resources: See `Volume`.
         """
         curve = {"gamma": gamma, "ceiling": ceiling, "to": listed(to)}
-        run = run_options(self._resources | resources)
+        run = self._run(resources)
         if limits is not None and quantiles is not None:
             raise BadValueError("normalize takes limits or quantiles, not both.")
         if limits is None:
@@ -253,7 +261,7 @@ class Volume:
             per_channel=per_channel,
             store=store,
         )
-        run = run_options(self._resources | resources)
+        run = self._run(resources)
         return to_statistics(self._native.statistics(options, run))
 
     def read(self, index: Any = ..., out: Any = None, **resources: Unpack[Resources]) -> Array:
@@ -262,25 +270,25 @@ class Volume:
         Args:
             index: Integers, slices, `...` and None, as in NumPy.
             out: Memory for the result, of exactly its shape and dtype, with any strides: a NumPy
-                array, or a CPU tensor that speaks DLPack.
+                or pyopencl array, or a CPU or CUDA tensor that speaks DLPack.
             resources: See `Volume`.
         """
         axes = self.axes
         window = _indexing.window(index, self._shape, axes)
-        result = output_array(out, window.shape, self._dtype)
-        run = run_options(self._resources | resources)
+        given = out is not None
+        out = out if given else new_beside(None, window.shape, self._dtype)
+        result = output_array(out, window.shape, self._dtype) if given else out
+        run = self._run(resources)
         if result.size:
             target = window.as_stored(result)
-            safe = np.empty_like(target) if self._could_spoil(target) else target
-            log_findings(self._native.crop(dict(zip(axes, window.ranges))).read(view_of(safe), run))
-            if safe is not target:
-                target[...] = safe
-        return result if out is None else out
+            part = self._native.crop(dict(zip(axes, window.ranges)))
+            log_findings(read_into(part, target, run, self._could_spoil(target)))
+        return cast(Array, out)
 
-    def _could_spoil(self, target: Array) -> bool:
+    def _could_spoil(self, target: AnyArray) -> bool:
         """Whether writing `target` might change voxels that are still to be read."""
         source = self._recipe.source
-        if isinstance(source, str) or not np.may_share_memory(source, target):
+        if isinstance(source, str) or not may_overlap(source, target):
             return False
         voxelwise = [name for name, _ in self._recipe.steps] == ["normalize"]
         in_order = self._recipe.options["axes"] in (None, self.axes)
@@ -363,7 +371,7 @@ class Volume:
             dry_run=dry_run,
         )
         report = self._native.write(
-            path_name(path), options, run_options(self._resources | resources)
+            path_name(path), options, self._run(resources)
         )
         log_findings(report)
         if dry_run:
@@ -383,7 +391,7 @@ class Volume:
                 shapes must be equal.
             resources: See `Volume`.
         """
-        run = run_options(self._resources | resources)
+        run = self._run(resources)
         log_findings(self._native.write_into(path_name(path), str(method or ""), run))
 
     def __len__(self) -> int:
@@ -410,7 +418,8 @@ class Volume:
     def __reduce__(self) -> tuple[Any, ...]:
         recipe = self._recipe
         resources = {name: value for name, value in self._resources.items() if name != "progress"}
-        return _unpickle, (_PICKLE_VERSION, recipe.source, recipe.options, recipe.steps, resources)
+        source = recipe.source.owner if isinstance(recipe.source, DeviceArray) else recipe.source
+        return _unpickle, (_PICKLE_VERSION, source, recipe.options, recipe.steps, resources)
 
     def __repr__(self) -> str:
         return _display.as_text(self, self._recipe)
@@ -424,5 +433,5 @@ def _unpickle(version: int, *parts: Any) -> Volume:
     if version > _PICKLE_VERSION:
         raise BadValueError("this volume was pickled by a later voxmill. Upgrade to read it.")
     source, options, steps, resources = parts
-    recipe = Recipe(source, options, steps)
+    recipe = Recipe(source if isinstance(source, str) else share(source), options, steps)
     return Volume(recipe.build(resources), recipe, resources)

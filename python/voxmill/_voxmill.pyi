@@ -16,6 +16,15 @@ class ErrorKind(enum.Enum):
     memory = 7
     interrupted = 8
 
+class ArrayMemory(enum.Enum):
+    host = 0
+    cuda = 1
+    opencl = 2
+
+class Exported:
+    def __init__(self, capsule: object, /) -> None: ...
+    def layout(self) -> tuple[int, str | None, list[int], list[int]]: ...
+
 class ArrayView: ...
 class RunOptions: ...
 
@@ -188,8 +197,9 @@ def match(
 ) -> Match: ...
 def open_match(folder: _Path, /) -> Match: ...
 def array_view(
-    address: int, dtype: str, shape: Sequence[int], strides: Sequence[int], swapped: bool, /
+    address: int, dtype: str, shape: Sequence[int], strides: Sequence[int], swapped: bool, memory: ArrayMemory, offset: int, /
 ) -> ArrayView: ...
+def describe_devices() -> str: ...
 def run_options(
     threads: int,
     memory: int,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array
+from ._arrays import AnyArray, Array
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Window:
     """Plain arrays, which are the caller's to change."""
 
     image: Array
-    """With the axes of the dataset's image, C-ordered."""
+    """With the axes of the dataset's image, C-ordered; or the `out` that was given."""
     node_ids: NDArray[np.integer[Any]]
     positions: NDArray[np.float64]
     """For each node t, (z), y and x, as indices of `image`."""
@@ -54,17 +54,27 @@ class NodesByFrame:
         return self._ids[first:end][inside], positions[inside], links
 
 
-def augment(frames: list[Array], positions: Array, flips: list[int], turns: int) -> Array:
+def augment(positions: Array, shape: tuple[int, ...], flips: list[int], turns: int) -> tuple[int, ...]:
     """Flips along axes that count from the end, and then turns as np.rot90 does in y and x.
 
-    Changes `positions`, and returns a new array.
+    Changes `positions`, and returns what becomes of the image's shape.
     """
     for axis in flips:
-        positions[:, axis] = frames[0].shape[axis] - 1 - positions[:, axis]
-        frames = [np.flip(frame, axis) for frame in frames]
+        positions[:, axis] = shape[axis] - 1 - positions[:, axis]
     for _ in range(turns % 4):
-        positions[:, -2:] = np.column_stack(
-            [frames[0].shape[-1] - 1 - positions[:, -1], positions[:, -2]]
-        )
-        frames = [np.rot90(frame, axes=(-2, -1)) for frame in frames]
-    return np.stack(frames, out=np.empty((len(frames), *frames[0].shape), frames[0].dtype))
+        positions[:, -2:] = np.column_stack([shape[-1] - 1 - positions[:, -1], positions[:, -2]])
+        shape = (*shape[:-2], shape[-1], shape[-2])
+    return shape
+
+
+def before_augmenting(image: AnyArray, flips: list[int], turns: int) -> AnyArray:
+    """A view of `image`: what is written to that appears in it flipped and turned."""
+
+    def flipped(array: AnyArray, axis: int) -> AnyArray:
+        return array[(slice(None),) * (array.ndim + axis) + (slice(None, None, -1),)]
+
+    for _ in range(turns % 4):
+        image = flipped(image.swapaxes(-2, -1), -1)
+    for axis in flips:
+        image = flipped(image, axis)
+    return image

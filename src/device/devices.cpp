@@ -18,7 +18,7 @@ constexpr Family cuda{"cuda", &gpu::cuda_backend};
 constexpr Family opencl{"opencl", &gpu::opencl_backend};
 
 gpu::Backend& backend_of(const Family& family) {
-  gpu::claim_drivers();
+  gpu::require_own_drivers();
   return family.load();
 }
 

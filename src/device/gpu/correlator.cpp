@@ -213,7 +213,7 @@ class GpuCorrelator final : public Correlator {
 }  // namespace
 
 std::unique_ptr<Correlator> Gpu::correlator(const TileLayout& layout, const Probe& probe) const {
-  claim_drivers();
+  require_own_drivers();
   return std::make_unique<GpuCorrelator>(*this, layout, probe);
 }
 

@@ -29,7 +29,7 @@ const Gpu& Gpu::of(Runtime& runtime) {
 }
 
 Lane& Gpu::lane() const {
-  claim_drivers();
+  require_own_drivers();
   thread_local Borrowed own;
   if (const auto found = own.lanes.find(this); found != own.lanes.end()) return *found->second;
   std::unique_ptr<Lane> lane;
@@ -73,7 +73,7 @@ void Gpu::copy(const View& from, const View& to) const {
 }
 
 Index Gpu::free_bytes() const {
-  claim_drivers();
+  require_own_drivers();
   // The rest is for the driver's own needs, and for other programs.
   return runtime_.free_bytes().value_or(facts().memory - allocated) / 5 * 4;
 }
@@ -84,7 +84,7 @@ void Gpu::rest() const {
 }
 
 Resident Gpu::allocate(DType dtype, const Box& box) const {
-  claim_drivers();
+  require_own_drivers();
   const auto memory = std::make_shared<Memory>(*this, std::max<Index>(box.size() * item_size(dtype), 1));
   return {memory, memory->dense(dtype, box)};
 }

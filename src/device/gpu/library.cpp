@@ -13,7 +13,8 @@
 namespace voxmill::gpu {
 namespace {
 
-std::atomic<pid_t> claimant = 0;
+/// The process that has loaded a driver.
+std::atomic<pid_t> loader = 0;
 
 std::string variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -32,7 +33,7 @@ std::vector<std::string> matches(const Path& pattern) {
 /// The folder of the command, or of the Python module.
 Path own_folder() {
   Dl_info own{};
-  const bool is_module = ::dladdr(&claimant, &own) != 0 && Path(own.dli_fname).extension() == ".so";
+  const bool is_module = ::dladdr(&loader, &own) != 0 && Path(own.dli_fname).extension() == ".so";
   std::error_code ignored;
   return (is_module ? Path(own.dli_fname) : std::filesystem::read_symlink("/proc/self/exe", ignored))
       .parent_path();
@@ -58,12 +59,11 @@ std::vector<Path> search_folders() {
 }  // namespace
 
 bool has_inherited_drivers() {
-  return claimant != 0 && claimant != ::getpid();
+  return loader != 0 && loader != ::getpid();
 }
 
-void claim_drivers() {
-  pid_t none = 0;
-  if (claimant.compare_exchange_strong(none, ::getpid()) || !has_inherited_drivers()) return;
+void require_own_drivers() {
+  if (!has_inherited_drivers()) return;
   fail(ErrorKind::invalid_argument,
        "a GPU driver was loaded before this process was forked, and cannot work here. Start "
        "workers with spawn, not with fork.");
@@ -78,6 +78,7 @@ Library::Library(const std::vector<std::string>& names, std::string_view advice)
       handle_ = ::dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_ == nullptr && !folder.empty()) cause = ::dlerror();
       if (handle_ == nullptr) continue;
+      loader = ::getpid();
       // NVRTC later asks the system's loader for this, which does not know the folder.
       if (!folder.empty() && name.starts_with("libnvrtc.")) {
         for (const std::string& path : matches(folder / "libnvrtc-builtins.so.*"))

@@ -104,8 +104,8 @@ Backend& cuda_backend();
 Backend& opencl_backend();
 
 /// Drivers do not survive a fork. This comes before each use of one, and throws in a child of a
-/// process that has come here.
-void claim_drivers();
+/// process that has loaded one.
+void require_own_drivers();
 /// Whether this is such a child, where nothing of a driver's may even be released.
 bool has_inherited_drivers();
 
