@@ -9,7 +9,7 @@ export IN
 activate := source .deps/activate
 configure := cmake -S . -B build -G Ninja --log-level=WARNING -DVOXMILL_PYTHON=ON \
   -DPython_EXECUTABLE="$(CURDIR)/.deps/venv/bin/python" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-  -DVOXMILL_TESTS=ON
+  -DVOXMILL_TESTS=ON -DVOXMILL_NVIDIA="$(CURDIR)/.deps/nvidia/nvidia"
 
 .PHONY: build setup configure demo test lint format bench clean distclean
 

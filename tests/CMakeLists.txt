@@ -6,3 +6,18 @@ add_executable(voxmill_tests ${test_sources})
 target_link_libraries(voxmill_tests PRIVATE voxmill_objects GTest::gtest_main voxmill_rapidcheck)
 # Tests spend their time in the engine, and compile in half the time without optimisation.
 target_compile_options(voxmill_tests PRIVATE -O0)
+
+# The test double of CUDA. NVIDIA's headers come from its wheels, which scripts/setup.sh installs.
+if(VOXMILL_NVIDIA)
+  file(GLOB double_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  add_library(cuda_double MODULE ${double_sources})
+  foreach(package cuda_runtime cuda_nvrtc cuda_nvcc cufft)
+    target_include_directories(cuda_double SYSTEM PRIVATE ${VOXMILL_NVIDIA}/${package}/include)
+  endforeach()
+  target_include_directories(cuda_double PRIVATE ../src)
+  target_compile_definitions(cuda_double PRIVATE DOUBLE_COMPILER="${CMAKE_CXX_COMPILER}"
+    DOUBLE_SHIM="${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernel_shim.h")
+  target_compile_options(cuda_double PRIVATE -fcx-limited-range)
+  target_link_libraries(cuda_double PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(cuda_double PROPERTIES CXX_VISIBILITY_PRESET default)
+endif()
