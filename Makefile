@@ -4,6 +4,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 IN ?=
 BENCH ?=
+DEVICE ?= cuda
 export IN
 
 activate := source .deps/activate
@@ -11,7 +12,7 @@ configure := cmake -S . -B build -G Ninja --log-level=WARNING -DVOXMILL_PYTHON=O
   -DPython_EXECUTABLE="$(CURDIR)/.deps/venv/bin/python" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DVOXMILL_TESTS=ON -DVOXMILL_NVIDIA="$(CURDIR)/.deps/nvidia/nvidia"
 
-.PHONY: build setup configure demo test lint format bench clean distclean
+.PHONY: build setup configure configure-tests everything demo test lint format bench gpu-check gpu-pack clean distclean
 
 build: configure
 	@$(activate); cmake --build build --target voxmill_cli _voxmill
@@ -22,17 +23,23 @@ setup:
 configure: setup
 	@$(activate); $(configure) > /dev/null
 
+# Configures after the tests' packages are there, since it looks for VkFFT.
+configure-tests:
+	@scripts/setup.sh test
+	@$(activate); $(configure) > /dev/null
+
+everything: configure-tests
+	@$(activate); cmake --build build
+
 demo: build
 	@$(activate); scripts/demo.sh "$$IN"
 
-test: configure
-	@scripts/setup.sh test
-	@$(activate); cmake --build build
+test: everything
 	@$(activate); build/tests/voxmill_tests --gtest_brief=1
 	@$(activate); pytest -q -n auto
 
-lint: configure
-	@scripts/setup.sh test lint
+lint: configure-tests
+	@scripts/setup.sh lint
 	@$(activate); python scripts/lint.py
 
 format: setup
@@ -43,6 +50,12 @@ bench: build
 	@scripts/setup.sh test bench
 	@$(activate); cmake --build build --target voxmill_floor
 	@$(activate); python -m bench $(BENCH)
+
+gpu-pack: everything
+	@$(activate); scripts/pack_gpu_check.sh
+
+gpu-check: gpu-pack
+	@$(activate); build/gpu-check/run $(DEVICE)
 
 clean:
 	rm -rf build demo

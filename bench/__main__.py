@@ -15,6 +15,7 @@ WORKLOADS = {
     "large-scan": flatfield.large,
     "histogram": intensity.histogram,
     "normalize": intensity.normalize,
+    "opencl": intensity.on_pocl,
     "timelapse": timelapse.compare,
     "windows": tracks.windows,
     "geff": tracks.geff_files,

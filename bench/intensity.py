@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +33,14 @@ def _limits_in_parts(image: Array) -> tuple[float, float]:
     return float(min(lows)), float(max(highs))
 
 
+def _use_pocl() -> None:
+    if vendors := os.environ.get("VOXMILL_TEST_OPENCL"):
+        os.environ["OCL_ICD_VENDORS"] = vendors
+        os.environ["VOXMILL_GPU_LIBRARIES"] = str(Path(vendors).parents[2] / "lib")
+
+
 def _silx(image: Array) -> Any:
-    if "VOXMILL_TEST_OPENCL" in os.environ:
-        os.environ["OCL_ICD_VENDORS"] = os.environ["VOXMILL_TEST_OPENCL"]
+    _use_pocl()
     from silx.opencl.image import ImageProcessing
 
     return ImageProcessing(template=image)
@@ -50,11 +57,11 @@ def _histogram(image: Array, work: Callable[[], Any], exact: bool = False) -> Tr
     return Trial(work, check=check)
 
 
-def our_histogram(path: Path) -> Trial:
+def our_histogram(path: Path, device: str = "cpu") -> Trial:
     import voxmill as vm
 
     image = np.load(path)
-    return _histogram(image, lambda: vm.histogram(image)[0], exact=True)
+    return _histogram(image, lambda: vm.histogram(image, device=device)[0], exact=True)
 
 
 def fast_histogram(path: Path) -> Trial:
@@ -115,11 +122,11 @@ def _scale(image: Array, out: Array, low: float, high: float) -> None:
     out *= np.float32(1 / (high - low))
 
 
-def our_normalize(path: Path) -> Trial:
+def our_normalize(path: Path, device: str = "cpu") -> Trial:
     import voxmill as vm
 
     image = np.load(path)
-    return _normalize(image, lambda out: vm.normalize(image, out=out))
+    return _normalize(image, lambda out: vm.normalize(image, out=out, device=device))
 
 
 def numpy_normalize(path: Path) -> Trial:
@@ -154,3 +161,14 @@ def normalize(folder: Path) -> None:
             Row(versioned("silx", " on PoCL"), silx_normalize, rounds=3),
         ]
         race(f"normalize: {dtype} 4096 x 4096", rows, _save_image(folder, dtype), rounds=21)
+
+
+def on_pocl(folder: Path) -> None:
+    _use_pocl()
+    pairs = {"histogram": (our_histogram, silx_histogram), "normalize": (our_normalize, silx_normalize)}
+    for (name, (ours, theirs)), dtype in product(pairs.items(), ("uint16", "float32")):
+        rows = [
+            Row("voxmill on PoCL", partial(ours, device="opencl")),
+            Row(versioned("silx", " on PoCL"), theirs, at_least=2),
+        ]
+        race(f"{name}: {dtype} 4096 x 4096", rows, _save_image(folder, dtype), rounds=7)

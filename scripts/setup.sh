@@ -52,7 +52,7 @@ install_group() {
 install_packages() {
   local missing=() package sudo=()
   if ! command -v apt-get > /dev/null; then
-    echo "Found neither conda nor apt. Install micromamba, and run this again." >&2
+    echo "The packages of $1 need apt. Without it, install micromamba: that builds, but runs no GPU tests." >&2
     exit 1
   fi
   while read -r package; do
@@ -104,6 +104,9 @@ echo "$route" > "$deps/route"
 for group in build "$@"; do
   [[ $group-$route != test-conda ]] || once requirements/test-conda.txt create_peers
   [[ $group-$route != test-apt ]] || install_packages requirements/test-debian.txt
+  [[ $group != test ]] || install_packages requirements/test-gpu-debian.txt
+  [[ $group != test ]] || once requirements/test-nvidia.txt "$deps/venv/bin/pip" install --quiet \
+    --disable-pip-version-check --upgrade --no-deps --target "$deps/nvidia" -r requirements/test-nvidia.txt
   [[ $group != test ]] || once requirements/test-older.txt "$deps/venv/bin/pip" install --quiet \
     --disable-pip-version-check --upgrade --no-deps --target "$deps/older" -r requirements/test-older.txt
   once "requirements/$group.txt" install_group "$group"

@@ -7,8 +7,8 @@
 // - The host cannot read device pointers, and new memory holds rubbish.
 // - Each call needs the context that its objects belong to, and copies need pinned memory.
 //
-// DOUBLE_DEVICES, DOUBLE_MEMORY (bytes of each), DOUBLE_HIDDEN (bytes that seem free and are not)
-// and DOUBLE_START (what cuInit returns) change it. DOUBLE_SOURCES is a folder for what it compiles.
+// DOUBLE_DEVICES, DOUBLE_MEMORY (bytes of each), DOUBLE_HIDDEN (bytes that seem free and are not),
+// DOUBLE_NEWEST (the last card that it compiles for) and DOUBLE_START (what cuInit returns) change it. DOUBLE_SOURCES is a folder for what it compiles.
 
 #include <cuda.h>
 

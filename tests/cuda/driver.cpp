@@ -42,7 +42,6 @@ struct Driver {
   std::map<int, CUctx_st> contexts;
   std::map<char*, Allocation> allocations;
   std::set<CUstream> streams;
-  long long copied = 0;
 };
 
 Driver& state() {
@@ -133,11 +132,6 @@ void enqueue(CUstream stream, CUstream_st::Work work) {
 using namespace cuda_double;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
-/// For tests: between host and device, by streams.
-extern "C" long long double_bytes_copied() {
-  return state().copied;
-}
 
 CUresult cuInit(unsigned flags) {
   require(flags == 0, "cuInit takes 0");
@@ -250,7 +244,6 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size, C
   std::vector<void*> uses{start_of(static_cast<const char*>(from), size, nullptr)};
   char* const target = resolve(to, size, uses);
   enqueue(stream, {[=] { std::memcpy(target, from, size); }, uses});
-  state().copied += static_cast<long long>(size);
   return CUDA_SUCCESS;
 }
 
@@ -259,7 +252,16 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstrea
   std::vector<void*> uses{start_of(static_cast<const char*>(to), size, nullptr)};
   const char* const source = resolve(from, size, uses);
   enqueue(stream, {[=] { std::memcpy(to, source, size); }, uses});
-  state().copied += static_cast<long long>(size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream stream) {
+  const auto lock = enter();
+  require(to + size <= from || from + size <= to, "a copy does not overlap its source");
+  std::vector<void*> uses;
+  char* const target = resolve(to, size, uses);
+  const char* const source = resolve(from, size, uses);
+  enqueue(stream, {[=] { std::memcpy(target, source, size); }, uses});
   return CUDA_SUCCESS;
 }
 

@@ -58,7 +58,9 @@ View Call::zeros(Index count) {
 }
 
 void Call::copy(const View& from, const View& to) {
-  if (is_here(from) && is_here(to)) {
+  if (is_here(from) && is_here(to) && from.is_dense() && to.is_dense()) {
+    lane_.duplicate(touch(from), touch(to));
+  } else if (is_here(from) && is_here(to)) {
     const bool words = is_complex(from.dtype) && from.has_rows() && to.has_rows();
     touch(from);
     touch(to);

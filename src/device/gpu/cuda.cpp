@@ -87,6 +87,11 @@ class CudaStream final : public Stream {
     check(driver().cuMemcpyDtoHAsync_v2(to.data(), address_of(from, offset), to.size(), queue_), "copy voxels");
   }
 
+  void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
+    const Current current(context_);
+    check(driver().cuMemcpyDtoDAsync_v2(address_of(to, to_offset), address_of(from, from_offset), size, queue_), "copy voxels");
+  }
+
   void launch(Program program, const char* kernel, Index groups, std::span<const ConstBytes> arguments) override {
     const Current current(context_);
     Function& function = functions_[{program, kernel}];

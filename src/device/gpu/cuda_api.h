@@ -46,6 +46,7 @@ using Long = long long;
   X(cuMemFreeHost, (void*))                                                                        \
   X(cuMemcpyHtoDAsync_v2, (Address, const void*, Size, Queue))                                     \
   X(cuMemcpyDtoHAsync_v2, (void*, Address, Size, Queue))                                           \
+  X(cuMemcpyDtoDAsync_v2, (Address, Address, Size, Queue))                                         \
   X(cuPointerGetAttribute, (void*, int, Address))                                                  \
   X(cuStreamCreate, (Queue*, unsigned))                                                            \
   X(cuStreamSynchronize, (Queue))                                                                  \

@@ -108,6 +108,14 @@ void Lane::download(const View& from, const View& to) {
   });
 }
 
+void Lane::duplicate(const View& from, const View& to) {
+  const Memory& source = Memory::of(from);
+  const Memory& target = Memory::of(to);
+  timed("copy on the device", 2 * from.byte_count(), [&] {
+    stream_->copy(source.handle(), source.offset_of(from), target.handle(), target.offset_of(to), from.byte_count());
+  });
+}
+
 void Lane::launch(const Kernel& kernel, Index groups, const Arguments& arguments) {
   const Program program = gpu_.program(kernel.variant);
   timed(kernel.name, arguments.array_bytes(),

@@ -56,6 +56,8 @@ class Lane final : public RemoteStack {
   /// return.
   void upload(const View& from, const View& to);
   void download(const View& from, const View& to);
+  /// Between dense arrays that do not overlap.
+  void duplicate(const View& from, const View& to);
 
   void launch(const Kernel& kernel, Index groups, const Arguments& arguments);
   void transform(Fft& fft, const View& data, const Memory& work, bool inverse);

@@ -88,6 +88,10 @@ class OpenClStream final : public Stream {
     check(cl().EnqueueReadBuffer(queue(), static_cast<cl_mem>(from), CL_FALSE, offset, to.size(), to.data(), 0, nullptr, nullptr), "copy voxels");
   }
 
+  void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
+    check(cl().EnqueueCopyBuffer(queue(), static_cast<cl_mem>(from), static_cast<cl_mem>(to), from_offset, to_offset, size, 0, nullptr, nullptr), "copy voxels");
+  }
+
   void launch(Program program, const char* kernel, Index groups, std::span<const ConstBytes> arguments) override {
     // A kernel object holds its arguments, so threads cannot share one.
     auto found = kernels_.find({program, kernel});

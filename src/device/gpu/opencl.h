@@ -10,7 +10,7 @@ namespace voxmill::gpu {
 // clang-format off
 #define VOXMILL_OPENCL_CALLS(X)                                                                    \
   X(BuildProgram) X(CreateBuffer) X(CreateCommandQueue) X(CreateContext) X(CreateKernel)           \
-  X(CreateProgramWithBinary) X(CreateProgramWithSource) X(EnqueueMapBuffer)                        \
+  X(CreateProgramWithBinary) X(CreateProgramWithSource) X(EnqueueCopyBuffer) X(EnqueueMapBuffer)   \
   X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer)                        \
   X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetContextInfo)              \
   X(GetDeviceIDs) X(GetDeviceInfo) X(GetMemObjectInfo) X(GetPlatformIDs) X(GetProgramBuildInfo)    \

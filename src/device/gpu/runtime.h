@@ -32,6 +32,8 @@ class Stream : public Object {
   virtual Bytes staging() = 0;
   virtual void write(ConstBytes from, Handle to, Index offset) = 0;
   virtual void read(Handle from, Index offset, Bytes to) = 0;
+  /// Within the device.
+  virtual void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) = 0;
 
   virtual void launch(Program program, const char* kernel, Index groups,
                       std::span<const ConstBytes> arguments) = 0;
