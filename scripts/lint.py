@@ -33,12 +33,12 @@ RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folder
 def sources() -> list[Path]:
     folders = ["include", "src", "cli", "python", "tests", "bench", "examples"]
     found = [path for folder in folders for path in Path(folder).rglob("*")]
-    return sorted(path for path in found if path.suffix in (".h", ".cpp"))
+    return sorted(path for path in found if path.suffix in (".h", ".cpp", ".cl"))
 
 
 def may_include(path: Path, header: str) -> bool:
     folder = header.split("/")[0]
-    if path.parts[0] == "tests":
+    if path.parts[0] == "tests" or path.name == "gpu_rates.cpp":
         return True
     if folder == "hwy":
         return path.is_relative_to("src/device/cpu")
@@ -46,8 +46,8 @@ def may_include(path: Path, header: str) -> bool:
         return True
     if path.parts[0] != "src":
         return False
-    if header.startswith("device/cpu/"):
-        return path.is_relative_to("src/device/cpu")
+    if header.startswith(("device/cpu/", "device/gpu/")):
+        return path.parent == Path("src/device") or path.is_relative_to(f"src/{header[:10]}")
     return folder == path.parts[1] or RANK[folder] < RANK[path.parts[1]]
 
 

@@ -34,7 +34,7 @@ def kernels_in(profile):
         ("", {"block_mean", "copy to the device", "copy from the device"}),
         ("--method mode --chunks 8,32,32", {"block_rank"}),
         ("--method cubic --factors 1.5", {"resample", "convert"}),
-        ("--normalize --gamma 0.7 --dtype uint8 --bin 1,2,3", {"count_values", "normalize_voxels"}),
+        ("--normalize 0.01,0.99 --gamma 0.7 --dtype uint8 --bin 1,2,3", {"count_values", "normalize_voxels"}),
     ],
 )
 def test_convert(device, flags, kernels):
@@ -82,14 +82,14 @@ def test_match_finds_what_was_planted(device):
     vm.asvolume(tomogram, scale=10, unit="angstrom").write("tomogram.mrc")
     vm.asvolume(particle, scale=10, unit="angstrom").write("particle.mrc")
     common = ("tomogram.mrc", "particle.mrc", "--angular-step", 90)
-    run("match", *common, "--output", "cpu", "--device", "cpu")
-    profile = run("match", *common, "--output", "gpu", "--device", device, "--profile").stderr
+    run("match", *common, "cpu", "--device", "cpu")
+    profile = run("match", *common, "gpu", "--device", device, "--profile").stderr
     assert {"fft", "transform", "keep_best"} <= kernels_in(profile)
     found, expected = vm.open_match("gpu"), vm.open_match("cpu")
     assert_allclose(found.scores, expected.scores, atol=1e-5)
     assert np.unravel_index(found.scores.argmax(), tomogram.shape) == (11, 20, 27)
     assert found.rotation_index[11, 20, 27] == 7
-    assert "about" in run("match", *common, "--output", "x", "--device", device, "--dry-run").stdout
+    assert "about" in run("match", *common, "x", "--device", device, "--dry-run").stdout
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def save_search(shape=(14, 20, 24)):
     """Returns the arguments of the command, less the output."""
     vm.asvolume(noise(shape, "float32"), scale=1, unit="angstrom").write("tomogram.mrc")
     vm.asvolume(chiral_particle(7), scale=1, unit="angstrom").write("particle.mrc")
-    return "match", "tomogram.mrc", "particle.mrc", "--angular-step", 90, "--output"
+    return "match", "tomogram.mrc", "particle.mrc", "--angular-step", 90
 
 
 def assert_like_the_cpus(search, folder):
