@@ -1,5 +1,6 @@
 """OME-Zarr as a whole: pyramids in place, empty ones, and plates."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, SupportsIndex, Unpack, cast
@@ -23,10 +24,14 @@ from ._options import (
 )
 
 
+def _single(index: int) -> slice:
+    return slice(index, index + 1 or None)
+
+
 def _ranges(region: Mapping[str, slice | SupportsIndex]) -> dict[str, _voxmill.Slice]:
     try:
         parts = {
-            letter: part if isinstance(part, slice) else slice(part, int(part) + 1 or None)
+            letter: part if isinstance(part, slice) else _single(operator.index(part))
             for letter, part in region.items()
         }
         if parts and all(letter in tuple("tczyx") for letter in parts):

@@ -35,7 +35,7 @@ std::optional<std::string> find_stranger(const Store& store, const std::string& 
   const zarr::Node group = node_at(store, key).value_or(zarr::Node{});
   const bool described = std::ranges::any_of(names, zarr::is_metadata_name);
   for (const std::string& name : names) {
-    const std::string member = join_key(key, name);
+    std::string member = join_key(key, name);
     if (zarr::is_incidental(name) && (described || !name.ends_with(".partial"))) continue;
     if (is_level(group, name) || (described && key.empty() && name == "OME")) continue;
     const bool numbered = name.find_first_not_of("c.0123456789") == std::string::npos;
