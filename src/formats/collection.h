@@ -30,7 +30,7 @@ struct Collection {
 };
 
 /// Nothing if `path` is anything else.
-std::optional<Collection> find_collection(const Path& path);
+std::optional<Collection> find_collection(const Path& given);
 
 /// The keys of an image's label images in its group `labels`: those that are listed, whether they
 /// are there or not, and then the others.
