@@ -14,6 +14,15 @@ namespace {
 
 constexpr Index beyond_caches = 32 * mebibyte;
 
+/// Stores past the caches are faster on an EPYC, but take 1.4 times as long on a Xeon.
+bool streaming_pays() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") != 0;
+#else
+  return false;
+#endif
+}
+
 /// The darks and then the flats.
 using Rows = std::array<const float*, 4>;
 
@@ -101,7 +110,7 @@ Findings correct_frames(const View& from, const View& to, const FrameCorrection&
   const auto offsets =
       std::bit_cast<std::uintptr_t>(to.data) | to.strides[axis_z] | to.strides[axis_y];
   const bool streams = !narrow && from.data != to.data && offsets % 16 == 0 &&
-                       depth * to.strides[axis_z] >= beyond_caches;
+                       depth * to.strides[axis_z] >= beyond_caches && streaming_pays();
   Findings findings;
   for (Index top = 0; top < height; top += band) {
     for (Index z = 0; z < depth; ++z) {
