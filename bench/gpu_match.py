@@ -53,7 +53,9 @@ def search(xp: Any, scipy: str, tomogram: Any, template: Any, mask: Any, rotatio
     inverses = rotations.transpose(0, 2, 1)[:, ::-1, ::-1]
     maps = xp.asarray(np.dstack([inverses, centre + 12 - inverses @ centre]))
     for index, affine in enumerate(maps):
-        turned = ndimage.affine_transform(spline, affine, output_shape=template.shape, prefilter=False)
+        turned = ndimage.affine_transform(
+            spline, affine, output_shape=template.shape, prefilter=False
+        )
         turned -= (weights * turned).sum()
         turned *= weights / xp.sqrt((weights * turned**2).sum())
         fused(correlate(spectrum, turned), scale, np.int32(index), best, winners)
@@ -81,7 +83,9 @@ def main() -> None:
     shape, side, count = ((16, 20, 24), 8, 8) if rehearses else ((128, 256, 256), 32, 4096)
     tomogram = np.random.default_rng(0).standard_normal(shape, "float32")
     template = tomogram[:side, :side, :side].copy()
-    mask = (((np.indices(template.shape) - side // 2) ** 2).sum(0) <= (side // 2 - 1) ** 2).astype("float32")
+    mask = (((np.indices(template.shape) - side // 2) ** 2).sum(0) <= (side // 2 - 1) ** 2).astype(
+        "float32"
+    )
     rotations = Rotation.random(count, 0).as_matrix()
 
     def ours(some: Any) -> Any:

@@ -1,4 +1,5 @@
-// The rate of each kernel against that of the device's own copy. Rates count bytes read and written.
+// The rate of each kernel against that of the device's own copy. Rates count bytes read and
+// written.
 //
 //   voxmill_gpu_rates DEVICE [MEGAVOXELS]
 
@@ -14,21 +15,26 @@ namespace {
 
 class Rates {
  public:
-  Rates(const Accelerator& device, Index megavoxels) : device_(device), shape_{1, 1, 4 * megavoxels, 512, 512} {
+  Rates(const Accelerator& device, Index megavoxels)
+      : device_(device), shape_{1, 1, 4 * megavoxels, 512, 512} {
     std::mt19937 random(1);  // NOLINT(*-random-generator-seed)
     std::vector<float> values(product(shape_));
     for (float& value : values) value = std::normal_distribution<float>(2000, 300)(random);
-    const View host = View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float32, Box::of(shape_));
+    const View host =
+        View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float32, Box::of(shape_));
     floats_ = array(DType::float32, shape_);
     words_ = array(DType::uint16, shape_);
     out_ = array(DType::float32, shape_);
     device.convert(host, words_);
     copy(host, floats_);
-    copy_rate_ = 2 * static_cast<double>(out_.byte_count()) / seconds_of("copy on the device", [&] { copy(floats_, out_); });
+    copy_rate_ = 2 * static_cast<double>(out_.byte_count()) /
+                 seconds_of("copy on the device", [&] { copy(floats_, out_); });
     fmt::print("{:<28}{:>9.0f} GB/s\n", "the driver's copy", copy_rate_ / 1e9);
     const double moved = static_cast<double>(host.byte_count()) / 1e9;
-    fmt::print("{:<28}{:>9.1f} GB/s on one thread\n", "to the device", moved / seconds_of("copy to the device", [&] { copy(host, out_); }));
-    fmt::print("{:<28}{:>9.1f} GB/s on one thread\n", "from the device", moved / seconds_of("copy from the device", [&] { copy(out_, host); }));
+    fmt::print("{:<28}{:>9.1f} GB/s on one thread\n", "to the device",
+               moved / seconds_of("copy to the device", [&] { copy(host, out_); }));
+    fmt::print("{:<28}{:>9.1f} GB/s on one thread\n", "from the device",
+               moved / seconds_of("copy from the device", [&] { copy(out_, host); }));
   }
 
   void print_streaming() {
@@ -37,22 +43,30 @@ class Rates {
     row("cast, uint16 to float32", "convert", 6, [&] { device_.convert(words_, out_); });
     row("cast, float32 to uint16", "convert", 6, [&] { device_.convert(floats_, words_); });
     for (const View& in : {words_, floats_}) {
-      const auto name = [&](std::string_view call) { return fmt::format("{}, {}", call, dtype_name(in.dtype)); };
+      const auto name = [&](std::string_view call) {
+        return fmt::format("{}, {}", call, dtype_name(in.dtype));
+      };
       const auto size = static_cast<double>(item_size(in.dtype));
-      row(name("normalize"), "normalize_voxels", size + 4, [&] { device_.normalize(in, out_, {0, 4000}); });
-      row(name("with gamma"), "normalize_voxels", size + 4, [&] { device_.normalize(in, out_, {0, 4000, 0.7}); });
+      row(name("normalize"), "normalize_voxels", size + 4,
+          [&] { device_.normalize(in, out_, {0, 4000}); });
+      row(name("with gamma"), "normalize_voxels", size + 4,
+          [&] { device_.normalize(in, out_, {0, 4000, 0.7}); });
       row(name("min-max"), "extremes", size, [&] { device_.extremes(in); });
       const View half = array(in.dtype, {1, 1, shape_[axis_z] / 2, 256, 256});
-      row(name("mean of 2 x 2 x 2"), "block_mean", size * 9 / 8, [&] { device_.reduce(in, half, {1, 1, 2, 2, 2}, BlockMethod::mean, scratch_); });
+      row(name("mean of 2 x 2 x 2"), "block_mean", size * 9 / 8,
+          [&] { device_.reduce(in, half, {1, 1, 2, 2, 2}, BlockMethod::mean, scratch_); });
     }
     const auto plane = [&](Index z) { return floats_.sub(floats_.box.with(axis_z, {z, z + 1})); };
     const std::vector<FrameWeights> weights(shape_[axis_z], {0, {0.5, 0.5}});
-    row("flat-field, uint16", "flat_field", 6, [&] { device_.flat_field(words_, out_, {{plane(0), plane(0)}, {plane(1), plane(2)}, weights}); });
+    row("flat-field, uint16", "flat_field", 6, [&] {
+      device_.flat_field(words_, out_, {{plane(0), plane(0)}, {plane(1), plane(2)}, weights});
+    });
     row("minus log", "minus_log", 8, [&] { device_.minus_log(floats_, out_); });
     for (const int axis : {axis_z, axis_x}) {
       const Zoom zoom(shape_[axis], shape_[axis] - 1, Interpolation::linear, false);
       const View to = out_.sub(out_.box.with(axis, {0, shape_[axis] - 1}));
-      row(fmt::format("resample along {}", axis_names[axis]), "resample", 8, [&] { device_.resample(floats_, to, axis, zoom.taps(), scratch_); });
+      row(fmt::format("resample along {}", axis_names[axis]), "resample", 8,
+          [&] { device_.resample(floats_, to, axis, zoom.taps(), scratch_); });
     }
   }
 
@@ -66,11 +80,14 @@ class Rates {
     row("histogram, uint16", "count_values", 2, [&] { device_.count_values(words_, values); });
     row("histogram, float32", "count_bins", 4, [&] { device_.count_bins(floats_, binning, bins); });
     row("exact moments, float32", "sum_keys", 4, [&] { device_.sum_keys(floats_, sums); });
-    row("hot pixels", "remove_hot_pixels", 8, [&] { device_.remove_hot_pixels(floats_, out_, 900); });
+    row("hot pixels", "remove_hot_pixels", 8,
+        [&] { device_.remove_hot_pixels(floats_, out_, 900); });
     const View half = array(DType::uint16, {1, 1, shape_[axis_z] / 2, 256, 256});
-    row("mode of 2 x 2 x 2", "block_rank", 2.25, [&] { device_.reduce(words_, half, {1, 1, 2, 2, 2}, BlockMethod::mode, scratch_); });
+    row("mode of 2 x 2 x 2", "block_rank", 2.25,
+        [&] { device_.reduce(words_, half, {1, 1, 2, 2, 2}, BlockMethod::mode, scratch_); });
     const AffineMap turn{{0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1}, {200, -100, 0}};
-    row("rigid transform, cubic", "transform", 8, [&] { device_.transform(floats_, 3, turn, out_, nullptr); });
+    row("rigid transform, cubic", "transform", 8,
+        [&] { device_.transform(floats_, 3, turn, out_, nullptr); });
   }
 
  private:
@@ -90,10 +107,13 @@ class Rates {
     return least;
   }
 
-  void row(std::string_view name, const std::string& kernel, double voxel_bytes, const std::function<void()>& call) const {
-    const double rate = voxel_bytes * static_cast<double>(product(shape_)) / seconds_of(kernel, call);
+  void row(std::string_view name, const std::string& kernel, double voxel_bytes,
+           const std::function<void()>& call) const {
+    const double rate =
+        voxel_bytes * static_cast<double>(product(shape_)) / seconds_of(kernel, call);
     const double share = 100 * rate / copy_rate_;
-    fmt::print("{:<28}{:>9.0f} GB/s{:>6.0f}%{}\n", name, rate / 1e9, share, share < target_ ? "   MISSED the target of 70%" : "");
+    fmt::print("{:<28}{:>9.0f} GB/s{:>6.0f}%{}\n", name, rate / 1e9, share,
+               share < target_ ? "   MISSED the target of 70%" : "");
   }
 
   const Accelerator& device_;
@@ -115,7 +135,8 @@ int main(int argc, char** argv) {
   try {
     const Accelerator* const device = find_devices(argc > 1 ? argv[1] : "cuda")[0]->accelerator();
     if (device == nullptr) fail(ErrorKind::invalid_argument, "name a device of CUDA or of OpenCL.");
-    const Index fitting = std::min(device->free_bytes() / 16, device->facts().largest_buffer / 4) / mebibyte;
+    const Index fitting =
+        std::min(device->free_bytes() / 16, device->facts().largest_buffer / 4) / mebibyte;
     Rates rates(*device, argc > 2 ? std::stol(argv[2]) : std::clamp<Index>(fitting, 1, 512));
     rates.print_streaming();
     rates.print_others();

@@ -165,7 +165,10 @@ def normalize(folder: Path) -> None:
 
 def on_pocl(folder: Path) -> None:
     _use_pocl()
-    pairs = {"histogram": (our_histogram, silx_histogram), "normalize": (our_normalize, silx_normalize)}
+    pairs = {
+        "histogram": (our_histogram, silx_histogram),
+        "normalize": (our_normalize, silx_normalize),
+    }
     for (name, (ours, theirs)), dtype in product(pairs.items(), ("uint16", "float32")):
         rows = [
             Row("voxmill on PoCL", partial(ours, device="opencl")),

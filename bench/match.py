@@ -67,7 +67,11 @@ def ours(spherical: bool) -> Trial:
     import voxmill as vm
 
     tomogram, template, mask = _problem(spherical)
-    return _trial(lambda rotations: vm.match(tomogram, template, mask, rotations, device="cpu").scores, 60, 180)
+    return _trial(
+        lambda rotations: vm.match(tomogram, template, mask, rotations, device="cpu").scores,
+        60,
+        180,
+    )
 
 
 def pytme(spherical: bool) -> Trial:

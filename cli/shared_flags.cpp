@@ -113,14 +113,16 @@ Volume StepFlags::rehearse(const Volume& volume) const {
 }
 
 void RunFlags::add_to(Command& command) {
-  command.add("Running",
-              {
-                  {"--memory", "SIZE",
-                   "Cap on the whole process, such as 512M (default: half of what there is)",
-                   [this](Text text) { options_.memory = parse_bytes(text); }},
-                  {"--device", "D", "auto (default), cpu, cuda[:I] or opencl[:I]; see voxmill devices", store_in(options_.device)},
-                  {"--profile", "", "Print time and bytes per stage, kernel and copy", set(profile_)},
-              });
+  command.add(
+      "Running",
+      {
+          {"--memory", "SIZE",
+           "Cap on the whole process, such as 512M (default: half of what there is)",
+           [this](Text text) { options_.memory = parse_bytes(text); }},
+          {"--device", "D", "auto (default), cpu, cuda[:I] or opencl[:I]; see voxmill devices",
+           store_in(options_.device)},
+          {"--profile", "", "Print time and bytes per stage, kernel and copy", set(profile_)},
+      });
   add_for_tables(command);
 }
 

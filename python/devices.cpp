@@ -30,7 +30,8 @@ auto layout_of(const Exported& exported) {
     shape.push_back(static_cast<std::int64_t>(array.shape(axis)));
     strides.push_back(array.stride(axis) * static_cast<std::int64_t>(array.itemsize()));
   }
-  return std::tuple(reinterpret_cast<std::uintptr_t>(array.data()), dtype_of(array.dtype()), shape, strides);
+  return std::tuple(reinterpret_cast<std::uintptr_t>(array.data()), dtype_of(array.dtype()), shape,
+                    strides);
 }
 
 }  // namespace

@@ -12,7 +12,12 @@ using Bound = std::optional<std::int64_t>;
 ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
                     Integers strides, bool swapped, ArrayMemory memory, std::int64_t offset) {
   return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-          parse_dtype(dtype), std::move(shape), std::move(strides), swapped, memory, offset};
+          parse_dtype(dtype),
+          std::move(shape),
+          std::move(strides),
+          swapped,
+          memory,
+          offset};
 }
 
 Volume crop(const Volume& volume,

@@ -72,7 +72,8 @@ struct RunOptions {
   /// Whether `memory` caps the resident size of the whole process, not only voxmill's allocations.
   bool whole_process = false;
   /// "cpu", "cuda", "opencl", "cuda:1", or for matching "cuda:0,1". "auto" is the device that holds
-  /// an array, a real GPU for matching, and otherwise the CPU. Floats may differ in the last digits.
+  /// an array, a real GPU for matching, and otherwise the CPU. Floats may differ in the last
+  /// digits.
   std::string device = "auto";
   /// Called on the calling thread, about twenty times a second. An exception that it throws stops
   /// the work, removes unfinished output and reaches the caller.

@@ -124,7 +124,11 @@ class FlatField:
         volume = _as_volume(radios)
         run = run_options(self._resources | resources)
         if out is None:
-            out = new_beside(volume._recipe.source if volume is not radios else None, volume.shape, np.dtype(np.float32))
+            out = new_beside(
+                volume._recipe.source if volume is not radios else None,
+                volume.shape,
+                np.dtype(np.float32),
+            )
         result = output_array(out, volume.shape, np.dtype(np.float32))
         positions = [] if indices is None else whole_numbers(indices, "indices")
         corrected = self._native.correct(

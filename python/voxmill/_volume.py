@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _display, _indexing, _voxmill
-from ._arrays import AnyArray, Array, dtype_name, may_overlap, new_beside, output_array, read_into, same_memory, share
+from ._arrays import (
+    AnyArray,
+    Array,
+    dtype_name,
+    may_overlap,
+    new_beside,
+    output_array,
+    read_into,
+    same_memory,
+    share,
+)
 from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError
 from ._layout import write_options
@@ -370,9 +380,7 @@ class Volume:
             keep_levels=keep_levels,
             dry_run=dry_run,
         )
-        report = self._native.write(
-            path_name(path), options, self._run(resources)
-        )
+        report = self._native.write(path_name(path), options, self._run(resources))
         log_findings(report)
         if dry_run:
             print(report.plan, end="")

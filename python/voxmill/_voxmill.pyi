@@ -197,7 +197,14 @@ def match(
 ) -> Match: ...
 def open_match(folder: _Path, /) -> Match: ...
 def array_view(
-    address: int, dtype: str, shape: Sequence[int], strides: Sequence[int], swapped: bool, memory: ArrayMemory, offset: int, /
+    address: int,
+    dtype: str,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    swapped: bool,
+    memory: ArrayMemory,
+    offset: int,
+    /,
 ) -> ArrayView: ...
 def describe_devices() -> str: ...
 def run_options(

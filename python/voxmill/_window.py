@@ -54,7 +54,9 @@ class NodesByFrame:
         return self._ids[first:end][inside], positions[inside], links
 
 
-def augment(positions: Array, shape: tuple[int, ...], flips: list[int], turns: int) -> tuple[int, ...]:
+def augment(
+    positions: Array, shape: tuple[int, ...], flips: list[int], turns: int
+) -> tuple[int, ...]:
     """Flips along axes that count from the end, and then turns as np.rot90 does in y and x.
 
     Changes `positions`, and returns what becomes of the image's shape.

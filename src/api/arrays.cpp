@@ -63,10 +63,9 @@ Volume asvolume(const ArrayView& array, const ArrayOptions& options,
   const Resident voxels = view_of(array, axes);
   const auto owners = std::make_shared<std::array<std::shared_ptr<const void>, 2>>();
   *owners = {std::move(owner), voxels.memory};
-  StoredImage image{
-      .source = make_memory_source(voxels.view, array.swapped, owners),
-      .dimensions = std::vector<Dimension>(count),
-      .label = options.label};
+  StoredImage image{.source = make_memory_source(voxels.view, array.swapped, owners),
+                    .dimensions = std::vector<Dimension>(count),
+                    .label = options.label};
   const Opened opened = interpret(std::move(image), {.axes = options.axes, .unit = options.unit});
   Info info = opened.volume.info();
   set_per_axis(opened, options.scale, "the scale", [&](std::size_t axis, double value) {

@@ -73,7 +73,10 @@ void sample(const Spline& spline, const AffineMap& map, const View& out, Context
   const Box parts = grid.cells(out.box);
   const auto work = [&](Index i, int /*thread*/) {
     const View part = out.sub(intersect(grid.box(parts.position(i)), out.box));
-    std::vector<std::byte> bytes(accelerator != nullptr || (part.home == nullptr && part.suits_kernels()) ? 0 : part.byte_count());
+    std::vector<std::byte> bytes(accelerator != nullptr ||
+                                         (part.home == nullptr && part.suits_kernels())
+                                     ? 0
+                                     : part.byte_count());
     const View to = bytes.empty() ? part : View::dense(bytes.data(), part.dtype, part.box);
     spline.sample(map, to, device);
     if (!bytes.empty()) copy(to, part);
@@ -106,7 +109,8 @@ void rigid_transform(const Volume& volume, const ArrayView& out, const Transform
     fail(ErrorKind::mismatch, "the mask is {}, but the volume is {}. They must have one shape.",
          mask->info().format(mask->shape()), input.info().format(input.shape()));
   }
-  const auto [mask_memory, mask_target] = mask ? checked_output(options.mask_out, *mask, "mask_out") : Resident{};
+  const auto [mask_memory, mask_target] =
+      mask ? checked_output(options.mask_out, *mask, "mask_out") : Resident{};
   AffineMap map;
   {
     Spline spline = load(input, target.dtype, options.order, true, context);

@@ -56,9 +56,9 @@ class Scratch {
     Frame(const Frame&) = delete;
     Frame& operator=(const Frame&) = delete;
     ~Frame() {
- scratch_.used_ = mark_;
- if (pushed_ > 0) scratch_.remote_->pop(pushed_);
- }
+      scratch_.used_ = mark_;
+      if (pushed_ > 0) scratch_.remote_->pop(pushed_);
+    }
 
     Scratch& scratch() const { return scratch_; }
     Bytes take(Index size);

@@ -32,7 +32,7 @@ struct View {
   std::byte* data = nullptr;  ///< The voxel at box.begin.
   DType dtype = DType::uint8;
   Box box;
-  Shape strides{};  ///< In bytes.
+  Shape strides{};               ///< In bytes.
   const Remote* home = nullptr;  ///< Null for the host's memory.
 
   static View dense(std::byte* data, DType dtype, const Box& box);
@@ -48,7 +48,9 @@ struct View {
   /// The part of this view inside `part`, which it must contain.
   View sub(const Box& part) const { return {at(part.begin), dtype, part, strides, home}; }
   /// Other voxels from the same first one on.
-  View restrided(const Box& other, const Shape& steps) const { return {data, dtype, other, steps, home}; }
+  View restrided(const Box& other, const Shape& steps) const {
+    return {data, dtype, other, steps, home};
+  }
   /// The first voxel and every `steps`th after it, as the voxels of `picked`.
   View every(const Shape& steps, const Box& picked) const;
   /// The same memory under coordinates that start at `begin`.

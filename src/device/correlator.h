@@ -53,13 +53,13 @@ struct Probe {
   /// What becomes of the turned template.
   enum class Form : std::uint8_t {
     plain,
-    laplacians,    ///< Its Laplacian, and that of the result in a box that is larger by 1 all round.
+    laplacians,  ///< Its Laplacian, and that of the result in a box that is larger by 1 all round.
     standardised,  ///< Mean 0 and deviation 1 under the mask.
   };
   Form form = Form::plain;
   int order = 3;
   View spline;
-  View mask;  ///< Dense, with the template's shape. Its sum is 1.
+  View mask;                        ///< Dense, with the template's shape. Its sum is 1.
   std::optional<View> mask_spline;  ///< Set if the mask turns too.
 };
 

@@ -48,7 +48,8 @@ std::optional<FloatRamp> float_ramp(const Normalization& n) {
   ramp.low_rest = static_cast<float>(n.low - ramp.low);
   // A voxel that equals `high` must give exactly 1, so the width takes the same roundings.
   const auto high = static_cast<float>(n.high);
-  ramp.width = high == n.high ? high - ramp.low - ramp.low_rest : static_cast<float>(n.high - n.low);
+  ramp.width =
+      high == n.high ? high - ramp.low - ramp.low_rest : static_cast<float>(n.high - n.low);
   return ramp;
 }
 

@@ -94,7 +94,8 @@ class Device {
   virtual void warp(const View& from, const ShiftField& field, const View& to,
                     Scratch& scratch) const = 0;
 
-  virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout, const Probe& probe) const = 0;
+  virtual std::unique_ptr<Correlator> correlator(const TileLayout& layout,
+                                                 const Probe& probe) const = 0;
   virtual TileCost correlator_cost(const TileLayout& layout) const = 0;
 
   virtual Extremes extremes(const View& voxels) const = 0;

@@ -49,7 +49,8 @@ bool has_gpu_node() {
                              [](const char* path) { return is_present(path); });
 }
 
-/// From the first byte that a view touches to the one after the last, if its first voxel is at `offset`.
+/// From the first byte that a view touches to the one after the last, if its first voxel is at
+/// `offset`.
 Range reach_of(const View& view, Index offset) {
   Range reach{offset, offset + item_size(view.dtype)};
   for (int axis = 0; axis < rank; ++axis) {
@@ -77,7 +78,8 @@ std::vector<const Device*> find_devices(std::string_view names) {
   const std::size_t colon = names.find(':');
   const std::string_view name = names.substr(0, colon);
   std::vector<Index> numbers;
-  for (const std::string_view part : split(colon > names.size() ? "0" : names.substr(colon + 1), ','))
+  for (const std::string_view part :
+       split(colon > names.size() ? "0" : names.substr(colon + 1), ','))
     numbers.push_back(to_integer(part).value_or(-1));
   if ((name != cuda.name && name != opencl.name) || numbers.empty() ||
       std::ranges::min(numbers) < 0) {
@@ -123,7 +125,8 @@ Resident borrow(const ArrayView& array, const View& layout) {
     fail(ErrorKind::unsupported,
          "an array on a device must be aligned for its dtype, and have this machine's byte order.");
   }
-  const auto memory = std::make_shared<gpu::Memory>(gpu::Gpu::of(*found.runtime), array.data, reach);
+  const auto memory =
+      std::make_shared<gpu::Memory>(gpu::Gpu::of(*found.runtime), array.data, reach);
   View view = memory->dense(layout.dtype, layout.box).restrided(layout.box, layout.strides);
   view.data += array.offset - reach.begin;
   return {memory, view};

@@ -37,7 +37,7 @@ Process& this_process() {
 Context::Context(RunOptions options, Buffer* spare)
     : options_(std::move(options)),
       devices_(find_devices(options_.device)),
- timings_(options_.profile ? std::make_shared<Timings>() : nullptr),
+      timings_(options_.profile ? std::make_shared<Timings>() : nullptr),
       threads_(options_.threads > 0 ? options_.threads : usable_cores()),
       memory_(options_.memory > 0 ? options_.memory : this_process().default_memory),
       spare_(spare) {
@@ -52,7 +52,8 @@ Context::Context(RunOptions options, Buffer* spare)
     // an error names valid for the next run.
     constexpr Index step = 8 * mebibyte;
     baseline_ = std::max(3 * step, round_up(resident_memory() + step, step));
-    if (device().accelerator() != nullptr) baseline_ = std::max(round_up(baseline_, 8 * step), with_driver);
+    if (device().accelerator() != nullptr)
+      baseline_ = std::max(round_up(baseline_, 8 * step), with_driver);
   }
 }
 

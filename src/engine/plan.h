@@ -69,7 +69,7 @@ struct Plan {
   Index scratch_bytes = 0;    ///< Per thread.
   Index workspace_bytes = 0;  ///< Slots, carry and scratch.
   Index peak_bytes = 0;       ///< That, and what libraries and open files hold.
-  Index device_bytes = 0;  ///< Of an accelerator's own memory.
+  Index device_bytes = 0;     ///< Of an accelerator's own memory.
 
   Index input_chunks = 0;  ///< Grains that are needed; 0 for a raw source.
   Index decodes = 0;

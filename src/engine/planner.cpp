@@ -60,7 +60,8 @@ Venue choose_venue(const Pass& pass, const Context& context) {
 class Planner {
  public:
   Planner(const Pass& pass, const Venue& venue, Index budget)
-      : pass_(pass), venue_(venue),
+      : pass_(pass),
+        venue_(venue),
         source_(pass.volume.source().layout()),
         shape_(pass.levels[0].shape),
         threads_(static_cast<int>(std::clamp<Index>(
@@ -204,7 +205,11 @@ class Planner {
 
   /// Prices a tile with as many threads as fit, with and without overlap.
   void consider(const Cuts& cuts, bool gathered, int carry_axis) {
-    Choice choice{cuts, {.gathered = gathered, .carry_axis = carry_axis, .device = venue_.device, .cell_bytes = venue_.cell_bytes}};
+    Choice choice{cuts,
+                  {.gathered = gathered,
+                   .carry_axis = carry_axis,
+                   .device = venue_.device,
+                   .cell_bytes = venue_.cell_bytes}};
     for (int axis = 0; axis < rank; ++axis) {
       choice.tiling.tiles.cell[axis] = cuts[axis].length;
       choice.tiling.tiles.origin[axis] = cuts[axis].origin;
@@ -253,8 +258,8 @@ class Planner {
 
   /// Small tiles cost the scheduler more than the work in them.
   void grow_tile(Choice& choice) const {
-    const Index enough =
-        std::min(std::max(least_tile_bytes, venue_.cell_bytes), bytes_in_or_out(pass_.volume, shape_) / threads_);
+    const Index enough = std::min(std::max(least_tile_bytes, venue_.cell_bytes),
+                                  bytes_in_or_out(pass_.volume, shape_) / threads_);
     Shape limit = shape_;
     while (bytes_in_or_out(pass_.volume, choice.tiling.tiles.cell) < enough) {
       const int axis = axis_to_grow(pass_.volume, choice.tiling.tiles.cell, limit);
@@ -265,8 +270,8 @@ class Planner {
       grown.tiling.tiles.cell[axis] = length;
       grown.tiling.tiles.origin[axis] = grown.cuts[axis].origin;
       const Plan plan = lay_out(pass_, grown.tiling);
-      if (grown.cuts[axis].touches <= choice.cuts[axis].touches &&
-          plan.peak_bytes <= budget_ && plan.device_bytes <= venue_.budget) {
+      if (grown.cuts[axis].touches <= choice.cuts[axis].touches && plan.peak_bytes <= budget_ &&
+          plan.device_bytes <= venue_.budget) {
         choice = grown;
       } else {
         limit[axis] = choice.cuts[axis].length;
@@ -290,14 +295,16 @@ class Planner {
 Plan make_plan(const Pass& pass, const Context& context) {
   Venue venue = choose_venue(pass, context);
   const Index allowed = context.memory() - context.baseline();
-  for (; venue.cell_bytes > cpu_cell_bytes; venue.cell_bytes = std::max(venue.cell_bytes / 4, cpu_cell_bytes)) {
+  for (; venue.cell_bytes > cpu_cell_bytes;
+       venue.cell_bytes = std::max(venue.cell_bytes / 4, cpu_cell_bytes)) {
     if (auto plan = Planner(pass, venue, allowed).choose()) return std::move(*plan);
   }
   Planner planner(pass, venue, allowed);
   if (auto plan = planner.choose()) return std::move(*plan);
   if (planner.least_device_bytes() > venue.budget) {
     fail(ErrorKind::memory,
-         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass --device cpu.",
+         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass --device "
+         "cpu.",
          venue.device->accelerator()->facts().name, format_bytes(venue.budget),
          format_bytes(planner.least_device_bytes()));
   }

@@ -153,7 +153,8 @@ class Run {
       plan_.device->reduce(voxels, *above, factors, pass_.method, frame.scratch());
     }
     if (written) return;
-    if (const bool there = voxels.home != nullptr; accelerator_ != nullptr && there != sink->layout().on_device) {
+    if (const bool there = voxels.home != nullptr;
+        accelerator_ != nullptr && there != sink->layout().on_device) {
       const View moved = (there ? host : frame).take(voxels.dtype, voxels.box);
       copy(std::exchange(voxels, moved), moved);
     }

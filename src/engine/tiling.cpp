@@ -62,7 +62,8 @@ void grow_cells(const Chain& volume, const Tiling& tiling, std::vector<Stage>& s
   const auto is_small = [&] {
     const Index input = product(volume.input_extents(cell)) * item_size(volume.source_info().dtype);
     const Index bytes = bytes_in_or_out(volume, cell);
-    return bytes < tiling.cell_bytes || (bytes < 4 * cpu_cell_bytes && 4 * input <= bytes && on_cpu);
+    return bytes < tiling.cell_bytes ||
+           (bytes < 4 * cpu_cell_bytes && 4 * input <= bytes && on_cpu);
   };
   while (is_small()) {
     const int axis = axis_to_grow(volume, cell, tile);

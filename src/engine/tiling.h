@@ -4,7 +4,8 @@
 
 namespace voxmill {
 
-/// Pieces of work for the CPU are large enough to make the scheduler's lock rare, and fit a core's cache.
+/// Pieces of work for the CPU are large enough to make the scheduler's lock rare, and fit a core's
+/// cache.
 inline constexpr Index cpu_cell_bytes = 256 * kibibyte;
 
 /// The choices that make a plan. All else is arithmetic, which lay_out does.

@@ -88,7 +88,8 @@ std::string Work::describe_plan() const {
     text += labelled_line("jobs", fmt::to_string(plan.jobs().size()));
     text += labelled_line("threads", fmt::to_string(plan.threads));
     if (const Accelerator* const accelerator = plan.device->accelerator()) {
-      text += labelled_line("device", fmt::format("{}, with at most {}", accelerator->facts().name, format_bytes(plan.device_bytes)));
+      text += labelled_line("device", fmt::format("{}, with at most {}", accelerator->facts().name,
+                                                  format_bytes(plan.device_bytes)));
     }
     text += labelled_line("memory", fmt::format("at most {} of the {} allowed",
                                                 format_bytes(plan.peak_bytes + context_.baseline()),
@@ -108,9 +109,11 @@ std::string Work::describe_profile() const {
     text += fmt::format(row, activity_names[i], fmt::format("{:.3f}", seconds(time)),
                         format_bytes(bytes), format_bytes(static_cast<Index>(rate)) + "/s");
   }
-  return text + fmt::format("{:<8} {:>10.3f}\n{:<8} {:>10}\n", "elapsed",
-                            seconds(std::chrono::steady_clock::now() - start_), "decodes",
-                            tally_.decodes) + context_.timings()->describe();
+  return text +
+         fmt::format("{:<8} {:>10.3f}\n{:<8} {:>10}\n", "elapsed",
+                     seconds(std::chrono::steady_clock::now() - start_), "decodes",
+                     tally_.decodes) +
+         context_.timings()->describe();
 }
 
 }  // namespace voxmill

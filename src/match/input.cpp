@@ -69,8 +69,7 @@ Index Input::reading_bytes(const Context& context) const {
 }
 
 Context quiet_context(const Context& context, Index memory) {
-  return Context(
-      {.threads = context.threads(), .memory = memory});
+  return Context({.threads = context.threads(), .memory = memory});
 }
 
 }  // namespace voxmill

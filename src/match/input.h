@@ -30,7 +30,8 @@ class Input {
   std::string role_;
 };
 
-/// For the reads that are part of a longer task: silent, with a budget of their own, and on the CPU unless the voxels are on a device.
+/// For the reads that are part of a longer task: silent, with a budget of their own, and on the CPU
+/// unless the voxels are on a device.
 Context quiet_context(const Context& context, Index memory);
 
 }  // namespace voxmill

@@ -120,7 +120,8 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
   const auto [least, greatest] = std::ranges::minmax(patch.values);
   scale_ = std::max(-least, greatest);
   for (double& value : patch.values) value /= scale_;
-  if (least == greatest || (normalises() && weighted_moments(patch.values, mask_.values).second < 1e-9)) {
+  if (least == greatest ||
+      (normalises() && weighted_moments(patch.values, mask_.values).second < 1e-9)) {
     naming(particle.file(), [&, constant = least == greatest] {
       fail(ErrorKind::mismatch, "the template is constant{}, so there is nothing to look for.",
            constant ? "" : " under the mask");
@@ -137,7 +138,8 @@ Particle::Particle(const Input& tomogram, const Input& particle, const std::opti
 }
 
 double Particle::mask_voxels() const {
-  return 1 / std::inner_product(mask_.values.begin(), mask_.values.end(), mask_.values.begin(), 0.0);
+  return 1 /
+         std::inner_product(mask_.values.begin(), mask_.values.end(), mask_.values.begin(), 0.0);
 }
 
 Scoring Particle::scoring() const {

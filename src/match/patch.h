@@ -11,7 +11,8 @@ struct Patch {
   explicit Patch(const Shape& size = ones) : shape(size), values(product(size)) {}
 
   View view() const {
-    return View::dense(reinterpret_cast<std::byte*>(const_cast<double*>(values.data())), DType::float64, Box::of(shape));
+    return View::dense(reinterpret_cast<std::byte*>(const_cast<double*>(values.data())),
+                       DType::float64, Box::of(shape));
   }
   bool is_plane() const { return shape[axis_z] == 1; }
 

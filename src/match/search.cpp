@@ -56,7 +56,8 @@ class Search::Tiles {
         reading_(quiet_context(search.context_, search.reading_bytes_)),
         image_(search.inputs_.tomogram, search.inputs_.target_mask, layout, fill,
                particle_.score() == Score::mcc),
-        scorers_(search.accelerators_.empty() ? layout.threads : static_cast<int>(search.accelerators_.size())) {
+        scorers_(search.accelerators_.empty() ? layout.threads
+                                              : static_cast<int>(search.accelerators_.size())) {
     const Timings::Scope timed(search.context_.timings());
     std::vector<std::unique_ptr<Correlator>> members;
     for (const Device* const device : search.context_.devices())
@@ -177,7 +178,8 @@ class Search::Tiles {
     const auto score_batch = [&](Index batch, int scorer) {
       const Index first = batch * layout_.batch;
       std::vector<Pose> poses;
-      for (const Index i : distinct.subspan(first, std::min(layout_.batch, std::ssize(distinct) - first)))
+      for (const Index i :
+           distinct.subspan(first, std::min(layout_.batch, std::ssize(distinct) - first)))
         poses.push_back({i, rigid_map(search_.inputs_.rotations[i], centre)});
       trials[batch] = correlator_->score(poses, scorer);
     };
@@ -258,7 +260,9 @@ void Search::plan(Index device_budget) {
                          .threads = context.threads()},
                         ceil_div(std::ssize(distinct_), 2),
                         TileImage::voxel_bytes(inputs.tomogram, inputs.target_mask.has_value()),
-                        mebibyte, static_cast<int>(accelerators_.size()), device_budget - particle.shared_bytes()};
+                        mebibyte,
+                        static_cast<int>(accelerators_.size()),
+                        device_budget - particle.shared_bytes()};
   problem.tile.threads =
       static_cast<int>(std::min<Index>(context.threads(), std::max<Index>(problem.pairs, 2)));
   plan_ = plan_search(problem, budget, context.device());
@@ -270,8 +274,10 @@ void Search::plan(Index device_budget) {
   if (const Index least = std::max(plan_.device_bytes, fallback_ ? fallback_->device_bytes : 0);
       least > problem.device_budget) {
     fail(ErrorKind::memory,
-         "device '{}' has {} to spare, and the least search needs {}. Free some, or pass --device cpu.",
-         context.options().device, format_bytes(device_budget), format_bytes(least + particle.shared_bytes()));
+         "device '{}' has {} to spare, and the least search needs {}. Free some, or pass --device "
+         "cpu.",
+         context.options().device, format_bytes(device_budget),
+         format_bytes(least + particle.shared_bytes()));
   }
   if (peak_bytes() <= context.memory()) return;
   problem.region = inputs.tomogram.shape();
@@ -322,7 +328,8 @@ SearchTotals Search::run(double fill, Sink& scores, Sink& indices) {
         fmt::format("{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
                     "rotation\n{:<8} {:>10.3f}\n",
                     describe(), "stage", "elapsed s", "load", ledger.loading, "score",
-                    ledger.scoring, 1e9 * ledger.scoring / trials, "write", ledger.writing) + context_.timings()->describe());
+                    ledger.scoring, 1e9 * ledger.scoring / trials, "write", ledger.writing) +
+        context_.timings()->describe());
   }
   return {std::sqrt(ledger.trials.squares / trials),
           std::llround(ledger.trials.count / static_cast<double>(distinct_.size())),
@@ -348,8 +355,12 @@ std::string Search::describe() const {
                                             Grid{tile.valid}.cells(Box::of(info.shape)).size(),
                                             info.format(tile.valid), info.format(tile.size))) +
          labelled_line("threads", fmt::to_string(tile.threads)) +
-         (accelerators_.empty() ? "" : labelled_line("device", fmt::format("{}, with {} for batches of {} rotations",
-               context_.options().device, format_bytes(plan_.device_bytes), tile.batch))) +
+         (accelerators_.empty()
+              ? ""
+              : labelled_line("device",
+                              fmt::format("{}, with {} for batches of {} rotations",
+                                          context_.options().device,
+                                          format_bytes(plan_.device_bytes), tile.batch))) +
          labelled_line(
              "memory",
              fmt::format("at most {} of the {} allowed",
@@ -360,7 +371,8 @@ std::string Search::describe() const {
 
 double Search::estimate() {
   const double seconds = make_tiles(false, 0)->time_tile();
-  return seconds * static_cast<double>(Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
+  return seconds * static_cast<double>(
+                       Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
 }
 
 }  // namespace voxmill

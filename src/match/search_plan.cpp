@@ -38,7 +38,8 @@ std::vector<Cut> cuts_of(Index length, Index kernel) {
 /// Makes the batches as large as is useful and fits, and all about equal.
 void choose_batch(const SearchProblem& problem, const Device& device, TileLayout& tile) {
   const Index share = ceil_div(problem.pairs, problem.accelerators);
-  for (Index pairs = std::clamp<Index>(batch_voxels / product(tile.size), 1, most_pairs); pairs > 0; pairs /= 2) {
+  for (Index pairs = std::clamp<Index>(batch_voxels / product(tile.size), 1, most_pairs); pairs > 0;
+       pairs /= 2) {
     tile.batch = 2 * ceil_div(share, ceil_div(share, pairs));
     if (device.correlator_cost(tile).device_bytes <= problem.device_budget) return;
   }
@@ -81,9 +82,9 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
     const double loading = cost.pair + loading_cost * static_cast<double>(product(tile.size));
     const Index scorers = problem.accelerators > 0 ? problem.accelerators : tile.threads;
     // Twice the memory must gain a tenth to be worth it, as the model flatters large tiles.
-    const double time =
-        tiles * (pair * static_cast<double>(ceil_div(problem.pairs, scorers)) + loading) *
-        (1 + 0.12 * std::log2(1 + static_cast<double>(own) / (32 * mebibyte)));
+    const double time = tiles *
+                        (pair * static_cast<double>(ceil_div(problem.pairs, scorers)) + loading) *
+                        (1 + 0.12 * std::log2(1 + static_cast<double>(own) / (32 * mebibyte)));
     if (time < least) {
       least = time;
       best = {tile, bytes, cost.device_bytes};

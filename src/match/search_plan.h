@@ -6,12 +6,12 @@ namespace voxmill {
 
 /// What a choice of tiles depends on.
 struct SearchProblem {
-  Shape region = ones;     ///< The outputs.
-  TileLayout tile;         ///< Its kernel, scoring and precision, and the most threads.
-  Index pairs = 1;         ///< Of rotations.
-  Index voxel_bytes = 0;   ///< Held for each voxel of a tile's input.
-  Index thread_bytes = 0;  ///< Held by each thread, beside its planes and the correlator's own.
-  int accelerators = 0;  ///< That share the rotations.
+  Shape region = ones;      ///< The outputs.
+  TileLayout tile;          ///< Its kernel, scoring and precision, and the most threads.
+  Index pairs = 1;          ///< Of rotations.
+  Index voxel_bytes = 0;    ///< Held for each voxel of a tile's input.
+  Index thread_bytes = 0;   ///< Held by each thread, beside its planes and the correlator's own.
+  int accelerators = 0;     ///< That share the rotations.
   Index device_budget = 0;  ///< Of each of those.
 };
 

@@ -126,8 +126,10 @@ FrameCorrection Division::for_box(const Box& box, const Device& device) const {
   const FrameMix& mix = frames[box.begin[axis_z]];
   FrameCorrection correction{.weights = std::span(weights).subspan(box.begin[axis_z])};
   for (std::size_t k = 0; k < 2; ++k) {
-    correction.darks.at(k) = references->darks[mix.darks.at(k)].plane.on(device).sub(Plane::flatten(box));
-    correction.flats.at(k) = references->flats[mix.flats.at(k)].plane.on(device).sub(Plane::flatten(box));
+    correction.darks.at(k) =
+        references->darks[mix.darks.at(k)].plane.on(device).sub(Plane::flatten(box));
+    correction.flats.at(k) =
+        references->flats[mix.flats.at(k)].plane.on(device).sub(Plane::flatten(box));
   }
   if (nan_value) correction.nan_value = static_cast<float>(*nan_value);
   return correction;

@@ -50,9 +50,11 @@ class Gathering::Sampler final : public Sink {
                                     ceil_div(voxels.box.end[axis], steps_[axis])});
       first[axis] = lattice.begin[axis] * steps_[axis];
     }
-    if (!lattice.empty()) copy(voxels.sub({first, voxels.box.end}).every(steps_, lattice), samples_.sub(lattice));
+    if (!lattice.empty())
+      copy(voxels.sub({first, voxels.box.end}).every(steps_, lattice), samples_.sub(lattice));
     for (Index c = voxels.box.begin[axis_c]; c < voxels.box.end[axis_c]; ++c) {
-      const Extremes extremes = cpu_device().extremes(voxels.sub(voxels.box.with(axis_c, {c, c + 1})));
+      const Extremes extremes =
+          cpu_device().extremes(voxels.sub(voxels.box.with(axis_c, {c, c + 1})));
       const std::scoped_lock lock(mutex_);
       extremes_[c].add(extremes);
     }
@@ -63,7 +65,7 @@ class Gathering::Sampler final : public Sink {
     const View channel = samples_.sub(samples_.box.with(axis_c, {c, c + 1}));
     std::vector<double> values(channel.box.size());
     cpu_device().convert(channel, View::dense(reinterpret_cast<std::byte*>(values.data()),
-                                         DType::float64, channel.box));
+                                              DType::float64, channel.box));
     std::erase_if(values, [](double value) { return !std::isfinite(value); });
     const auto at_rank = [&](Index place) {
       std::ranges::nth_element(values, values.begin() + place);

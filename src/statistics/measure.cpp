@@ -13,10 +13,7 @@ constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 std::pair<double, double> measure_extremes(const Surveyor& surveyor) {
   Extremes all;
   surveyor.survey<Extremes>(
-      0,
-      [&](const View& voxels, Extremes& own) {
-        own.add(device_of(voxels).extremes(voxels));
-      },
+      0, [&](const View& voxels, Extremes& own) { own.add(device_of(voxels).extremes(voxels)); },
       [&](const Extremes& own) { all.add(own); });
   if (all.empty()) return {unknown, unknown};
   const DType dtype = surveyor.volume.info().dtype;

@@ -14,7 +14,10 @@ class Survey final : public Sink {
 
   /// `state_bytes` is what one State allocates. As much again is set aside for their total.
   Survey(const Context& context, Index state_bytes, Look look)
-      : Sink({.file = ones, .needs = {0, state_bytes}, .shared_bytes = state_bytes, .on_device = true}),
+      : Sink({.file = ones,
+              .needs = {0, state_bytes},
+              .shared_bytes = state_bytes,
+              .on_device = true}),
         states_(context.threads()),
         look_(std::move(look)) {}
 

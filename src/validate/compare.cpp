@@ -155,7 +155,7 @@ class Comparison final : public Sink {
       planes.has_before = corner[axis_z] > box.begin[axis_z];
       for (const auto& [from, to] : {std::pair(computed, planes.a), std::pair(found, planes.b)})
         cpu_device().convert(from.sub(plane), View::dense(reinterpret_cast<std::byte*>(to.data()),
-                                                     DType::float64, plane));
+                                                          DType::float64, plane));
       count_unequal(planes, cell);
       for (Index i = 0; i < size && stored_.info().label; ++i) {
         planes.a[i] = planes.a[i] != 0 ? 1 : 0;

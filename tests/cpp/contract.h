@@ -40,21 +40,26 @@ inline long double value_at(const View& view, const Shape& position) {
 }
 
 /// Voxels whose values are `value(position)`, cast.
-inline Voxels filled(DType dtype, const Shape& shape, const std::function<double(const Shape&)>& value) {
+inline Voxels filled(DType dtype, const Shape& shape,
+                     const std::function<double(const Shape&)>& value) {
   Voxels voxels(dtype, shape);
   visit_real(dtype, [&]<class T>(T) {
-    for_each_position(Box::of(shape), [&](const Shape& at) { voxels.at<T>(at) = cast_voxel<T>(value(at)); });
+    for_each_position(Box::of(shape),
+                      [&](const Shape& at) { voxels.at<T>(at) = cast_voxel<T>(value(at)); });
   });
   return voxels;
 }
 
 inline Voxels uniform(DType dtype, const Shape& shape, double low, double high, unsigned seed = 0) {
   std::mt19937 random(seed);
-  return filled(dtype, shape, [&](const Shape& /*at*/) { return std::uniform_real_distribution(low, high)(random); });
+  return filled(dtype, shape, [&](const Shape& /*at*/) {
+    return std::uniform_real_distribution(low, high)(random);
+  });
 }
 
 /// Each voxel is within `tolerance` times the larger of 1 and what is expected; or both are NaN.
-inline void expect_near(const View& found, const std::function<long double(const Shape&)>& expected, double tolerance) {
+inline void expect_near(const View& found, const std::function<long double(const Shape&)>& expected,
+                        double tolerance) {
   Index wrong = 0;
   for_each_position(found.box, [&](const Shape& at) {
     const long double a = value_at(found, at);
@@ -76,7 +81,8 @@ class Arrays {
   View place(const View& host) {
     if (!inside_) return host;
     Box wide = host.box;
-    for (const int axis : {axis_y, axis_x}) wide = wide.with(axis, {wide.begin[axis] - 1, wide.end[axis] + 2});
+    for (const int axis : {axis_y, axis_x})
+      wide = wide.with(axis, {wide.begin[axis] - 1, wide.end[axis] + 2});
     Placed& placed = placed_.emplace_back(Placed{host, Voxels::noise(host.dtype, wide.shape(), 9)});
     const View whole = placed.before.view().moved_to(wide.begin);
     copy(host, whole.sub(host.box));
@@ -130,7 +136,8 @@ using Mapping = std::function<void(const Device&, const View& from, const View& 
 
 /// `call` gives what is expected, and exactly the numbers that the CPU gives.
 inline void expect_mapping(const View& from, DType dtype, const Box& box, const Mapping& call,
-                           const std::function<long double(const Shape&)>& expected = {}, double tolerance = 0) {
+                           const std::function<long double(const Shape&)>& expected = {},
+                           double tolerance = 0) {
   Voxels on_cpu(dtype, box.shape());
   const View exact = on_cpu.view().moved_to(box.begin);
   call(cpu_device(), from, exact);

@@ -10,7 +10,11 @@ class Search {
  public:
   Search(Scoring scoring, Probe::Form form, bool float64, const Shape& size)
       : shape_{1, 1, std::min<Index>(size[axis_z], 3), 3, 4},
-        layout_{.size = size, .kernel = shape_, .scoring = scoring, .float64 = float64, .batch = device().accelerator() != nullptr ? 4 : 2},
+        layout_{.size = size,
+                .kernel = shape_,
+                .scoring = scoring,
+                .float64 = float64,
+                .batch = device().accelerator() != nullptr ? 4 : 2},
         image_(uniform(DType::float64, size, -1, 1, 1)),
         particle_(uniform(DType::float64, shape_, -1, 1, 2)),
         mask_(uniform(DType::float64, shape_, 1, scoring == Scoring::plain ? 1 : 2, 3)),
@@ -43,14 +47,20 @@ class Search {
     std::vector<Pose> poses;
     for (Index i = 0; i < count; ++i) poses.push_back({i, map_of(i)});
     Trials trials;
-    for (Index first = (count - 1) / layout_.batch * layout_.batch; first >= 0; first -= layout_.batch)
-      trials = trials + correlator->score(std::span(poses).subspan(first, std::min(layout_.batch, count - first)), 0);
+    for (Index first = (count - 1) / layout_.batch * layout_.batch; first >= 0;
+         first -= layout_.batch)
+      trials =
+          trials + correlator->score(
+                       std::span(poses).subspan(first, std::min(layout_.batch, count - first)), 0);
 
     Voxels scores(DType::float64, valid);
     Voxels indices(DType::float32, valid);
     for (Index z = 0; z < valid[axis_z]; ++z)
-      correlator->read(z, std::span(&scores.at<double>({0, 0, z, 0, 0}), area), std::span(&indices.at<float>({0, 0, z, 0, 0}), area));
-    const double tolerance = layout_.float64 ? 1e-11 : probe_.form == Probe::Form::laplacians ? 1e-3 : 2e-5;
+      correlator->read(z, std::span(&scores.at<double>({0, 0, z, 0, 0}), area),
+                       std::span(&indices.at<float>({0, 0, z, 0, 0}), area));
+    const double tolerance = layout_.float64                          ? 1e-11
+                             : probe_.form == Probe::Form::laplacians ? 1e-3
+                                                                      : 2e-5;
     double squares = 0;
     const auto best = [&](const Shape& at) {
       if (at[axis_y] == 0 && at[axis_x] == 1) return 0.0;
@@ -71,11 +81,16 @@ class Search {
 
   void load(Correlator& correlator, bool for_deviation) {
     for (Index z = 0; z < layout_.size[axis_z]; ++z)
-      correlator.load(z, std::span(&image_.at<double>({0, 0, z, 0, 0}), layout_.size[axis_y] * layout_.size[axis_x]), for_deviation, 0);
+      correlator.load(z,
+                      std::span(&image_.at<double>({0, 0, z, 0, 0}),
+                                layout_.size[axis_y] * layout_.size[axis_x]),
+                      for_deviation, 0);
     for (Index part = 0; part < correlator.parts(); ++part) correlator.transform(part, 0);
   }
 
-  static bool mirrors(Index pose, int axis) { return axis > axis_z && (pose >> (axis_x - axis) & 1) != 0; }
+  static bool mirrors(Index pose, int axis) {
+    return axis > axis_z && (pose >> (axis_x - axis) & 1) != 0;
+  }
 
   AffineMap map_of(Index pose) const {
     AffineMap map;
@@ -109,7 +124,8 @@ class Search {
   double score(const Shape& output, Index pose) {
     const auto t_at = [&](const Shape& at) { return posed(particle_, at, pose); };
     const auto f_at = [&](Shape at) {
-      for (int axis = 0; axis < rank; ++axis) at[axis] += output[axis] + (layout_.kernel[axis] - shape_[axis]) / 2;
+      for (int axis = 0; axis < rank; ++axis)
+        at[axis] += output[axis] + (layout_.kernel[axis] - shape_[axis]) / 2;
       return image_.at<double>(at);
     };
     std::array<double, 7> sums{};
@@ -118,7 +134,10 @@ class Search {
       const double f = sharp ? laplacian(at, f_at) : f_at(at);
       const double t = sharp ? laplacian(at, t_at) : t_at(at);
       const double m = posed(mask_, at, pose);
-      if (!std::isnan(f)) std::ranges::transform(sums, std::array{f * t, m, m * f, m * t, m * f * f, m * t * t, m * f * t}, sums.begin(), std::plus());
+      if (!std::isnan(f))
+        std::ranges::transform(sums,
+                               std::array{f * t, m, m * f, m * t, m * f * f, m * t * t, m * f * t},
+                               sums.begin(), std::plus());
     });
     const auto [plain, m, f, t, ff, tt, ft] = sums;
     if (probe_.form != Probe::Form::standardised) return plain;
@@ -136,9 +155,13 @@ class Search {
 TEST(Contract, ScoresAreTheDirectSums) {
   using Form = Probe::Form;
   const Shape volume = is_brief() ? Shape{1, 1, 6, 6, 8} : Shape{1, 1, 9, 10, 45};
-  for (const auto& [scoring, form] : {std::pair(Scoring::plain, Form::plain), {Scoring::plain, Form::laplacians}, {Scoring::plain, Form::standardised},
-                                      {Scoring::moving_mask, Form::standardised}, {Scoring::both_masks, Form::standardised}}) {
-    SCOPED_TRACE(testing::Message() << "scoring " << static_cast<int>(scoring) << ", form " << static_cast<int>(form));
+  for (const auto& [scoring, form] : {std::pair(Scoring::plain, Form::plain),
+                                      {Scoring::plain, Form::laplacians},
+                                      {Scoring::plain, Form::standardised},
+                                      {Scoring::moving_mask, Form::standardised},
+                                      {Scoring::both_masks, Form::standardised}}) {
+    SCOPED_TRACE(testing::Message()
+                 << "scoring " << static_cast<int>(scoring) << ", form " << static_cast<int>(form));
     Search(scoring, form, false, volume).check();
     if (!is_brief()) Search(scoring, form, true, {1, 1, 1, 24, 15}).check();
   }

@@ -6,13 +6,15 @@ namespace {
 std::vector<std::uint64_t> keys_of(const View& voxels) {
   std::vector<std::uint64_t> keys;
   visit_real(voxels.dtype, [&]<class T>(T) {
-    for_each_position(voxels.box, [&](const Shape& at) { keys.push_back(to_key(load<T>(voxels.at(at)))); });
+    for_each_position(voxels.box,
+                      [&](const Shape& at) { keys.push_back(to_key(load<T>(voxels.at(at)))); });
   });
   return keys;
 }
 
 /// Calls `check(voxels)` with any bits, and with values so close that items meet at their counters.
-void with_spread_and_close(const std::function<bool(DType)>& suits, const std::function<void(const View&)>& check) {
+void with_spread_and_close(const std::function<bool(DType)>& suits,
+                           const std::function<void(const View&)>& check) {
   for (const DType dtype : tested_dtypes()) {
     if (!suits(dtype)) continue;
     SCOPED_TRACE(dtype_name(dtype));
@@ -37,10 +39,14 @@ TEST(Contract, ExtremesAreOfFiniteVoxels) {
     }
     in_every_way([&](Arrays& arrays) {
       const Extremes found = device().extremes(arrays.place(voxels));
-      EXPECT_EQ(std::pair(found.least, found.greatest), std::pair(expected.least, expected.greatest));
+      EXPECT_EQ(std::pair(found.least, found.greatest),
+                std::pair(expected.least, expected.greatest));
     });
   });
-  EXPECT_TRUE(device().extremes(filled(DType::float32, usual_shape(), [](const Shape&) { return NAN; }).view()).empty());
+  EXPECT_TRUE(
+      device()
+          .extremes(filled(DType::float32, usual_shape(), [](const Shape&) { return NAN; }).view())
+          .empty());
 }
 
 TEST(Contract, NarrowValuesAreCounted) {
@@ -71,7 +77,9 @@ TEST(Contract, KeysAreSummedExactly) {
     in_every_way([&](Arrays& arrays) {
       std::vector<KeySums> found(expected.size());
       device().sum_keys(arrays.place(voxels), found);
-      const auto fields = [](const KeySums& s) { return std::tuple(s.sum, s.squares, s.square_carries, s.count); };
+      const auto fields = [](const KeySums& s) {
+        return std::tuple(s.sum, s.squares, s.square_carries, s.count);
+      };
       EXPECT_TRUE(std::ranges::equal(found, expected, {}, fields, fields));
     });
   });
@@ -82,12 +90,15 @@ TEST(Contract, KeysAreCountedInRanges) {
     const int low_bits = static_cast<int>(8 * item_size(voxels.dtype)) - top_bits;
     const std::vector<std::uint64_t> keys = keys_of(voxels);
     std::vector<KeyRange> ranges;
-    for (const std::uint64_t top : std::set{keys[0] >> low_bits, keys[7] >> low_bits, keys[99] >> low_bits})
-      ranges.push_back({top << low_bits, ((top + 1) << low_bits) - 1, low_bits - 4, 16 * std::ssize(ranges)});
+    for (const std::uint64_t top :
+         std::set{keys[0] >> low_bits, keys[7] >> low_bits, keys[99] >> low_bits})
+      ranges.push_back(
+          {top << low_bits, ((top + 1) << low_bits) - 1, low_bits - 4, 16 * std::ssize(ranges)});
     std::vector<Index> expected(16 * ranges.size());
     for (const std::uint64_t key : keys) {
       for (const KeyRange& range : ranges) {
-        if (key >= range.first && key <= range.last) ++expected[range.offset + ((key - range.first) >> range.shift)];
+        if (key >= range.first && key <= range.last)
+          ++expected[range.offset + ((key - range.first) >> range.shift)];
       }
     }
     in_every_way([&](Arrays& arrays) {
@@ -110,7 +121,9 @@ TEST(Contract, AnyNumberOfBinsIsCounted) {
       std::vector<Index> expected(size);
       for_each_position(voxels.box, [&](const Shape& at) {
         const auto value = static_cast<double>(value_at(voxels, at));
-        ++expected[std::isnan(value) ? size - 1 : std::ranges::upper_bound(binning.edges, value) - binning.edges.begin()];
+        ++expected[std::isnan(value)
+                       ? size - 1
+                       : std::ranges::upper_bound(binning.edges, value) - binning.edges.begin()];
       });
       in_every_way([&](Arrays& arrays) {
         std::vector<Index> found(counters_per_value * size);

@@ -6,7 +6,8 @@ namespace voxmill::test {
 namespace {
 
 TEST(Contract, CopiesTakeAnyStrides) {
-  for (const DType dtype : {DType::uint8, DType::float16, DType::int32, DType::float64, DType::complex64, DType::complex128}) {
+  for (const DType dtype : {DType::uint8, DType::float16, DType::int32, DType::float64,
+                            DType::complex64, DType::complex128}) {
     Voxels in = Voxels::noise(dtype, {2, 1, 3, 5, 37}, 1);
     const auto turned = [](const View& view) {
       View last = view.sub(view.box.with(axis_x, {36, 37})).restrided(view.box, view.strides);
@@ -14,9 +15,13 @@ TEST(Contract, CopiesTakeAnyStrides) {
       return last.permuted({2, 1, 0, 4, 3});
     };
     expect_mapping(in.view(), dtype, turned(in.view()).box,
-                   [&](const Device& /*device*/, const View& from, const View& to) { copy(turned(from), to); });
+                   [&](const Device& /*device*/, const View& from, const View& to) {
+                     copy(turned(from), to);
+                   });
     expect_mapping(in.view(), dtype, in.view().box,
-                   [&](const Device& /*device*/, const View& from, const View& to) { copy(turned(from), turned(to)); });
+                   [&](const Device& /*device*/, const View& from, const View& to) {
+                     copy(turned(from), turned(to));
+                   });
   }
 }
 
@@ -36,7 +41,8 @@ TEST(Contract, ArraysLargerThanThePinnedMemoryArriveWhole) {
 TEST(Contract, OffsetsHave64Bits) {
   const Box wide = Box::of({1, 1, 1, 2, 2 * gibibyte + 64});
   const Accelerator* const accelerator = device().accelerator();
-  if (accelerator == nullptr || std::min(accelerator->facts().largest_buffer, accelerator->free_bytes()) < wide.size())
+  if (accelerator == nullptr ||
+      std::min(accelerator->facts().largest_buffer, accelerator->free_bytes()) < wide.size())
     GTEST_SKIP() << "the device has no buffers of 4 GiB";
   const Resident there = accelerator->allocate(DType::uint8, wide);
   const View ends = there.view.sub(wide.with(axis_x, {wide.end[axis_x] - 40, wide.end[axis_x]}));
@@ -48,7 +54,9 @@ TEST(Contract, OffsetsHave64Bits) {
   const Box last_row = ends.box.with(axis_y, {1, 2});
   Voxels row(DType::uint8, last_row.shape());
   copy(ends.sub(last_row), row.view());
-  expect_near(row.view(), [&](const Shape& at) { return value_at(in.view(), {0, 0, 0, 1, at[axis_x]}); }, 0);
+  expect_near(
+      row.view(), [&](const Shape& at) { return value_at(in.view(), {0, 0, 0, 1, at[axis_x]}); },
+      0);
 }
 
 TEST(Contract, CastsFollowTheScalarRule) {
@@ -56,35 +64,48 @@ TEST(Contract, CastsFollowTheScalarRule) {
   for (const DType from : tested_dtypes()) {
     Voxels in = Voxels::noise(from, shape, 1);
     const Box row = in.view().box.with(axis_y, {0, 1});
-    const auto halves = [&](const Shape& at) { return static_cast<double>(row.offset(at) - row.size() / 3) / 2; };
+    const auto halves = [&](const Shape& at) {
+      return static_cast<double>(row.offset(at) - row.size() / 3) / 2;
+    };
     copy(filled(from, row.shape(), halves).view(), in.view().sub(row));
     for (const DType to : real_dtypes) {
       SCOPED_TRACE(testing::Message() << dtype_name(from) << " to " << dtype_name(to));
       const auto rule = visit_real(from, [to]<class From>(From) {
         return visit_real(to, []<class To>(To) {
-          return +[](const std::byte* voxel) -> long double { return number(cast_voxel<To>(load<From>(voxel))); };
+          return +[](const std::byte* voxel) -> long double {
+            return number(cast_voxel<To>(load<From>(voxel)));
+          };
         });
       });
-      expect_mapping(in.view(), to, Box::of(shape), &Device::convert, [&](const Shape& at) { return rule(in.view().at(at)); });
+      expect_mapping(in.view(), to, Box::of(shape), &Device::convert,
+                     [&](const Shape& at) { return rule(in.view().at(at)); });
     }
   }
 }
 
 long double normalized(long double x, const Normalization& n) {
   if (std::isnan(x)) return x;
-  const long double u = n.high > n.low ? (x - n.low) / (static_cast<long double>(n.high) - n.low) : 0;
-  return n.first + (n.last - n.first) * std::min<long double>(std::pow(std::max(u, 0.0L), n.gamma), n.ceiling);
+  const long double u =
+      n.high > n.low ? (x - n.low) / (static_cast<long double>(n.high) - n.low) : 0;
+  return n.first + (n.last - n.first) *
+                       std::min<long double>(std::pow(std::max(u, 0.0L), n.gamma), n.ceiling);
 }
 
 TEST(Contract, NormalisationIsWithinAMillionth) {
   for (const DType dtype : tested_dtypes()) {
-    for (const Normalization& n : {Normalization{3, 100}, {-0.1, 90, 0.7, 4, -1, 2}, {5, 5}, {-1e300, 1e300, 2}}) {
+    for (const Normalization& n :
+         {Normalization{3, 100}, {-0.1, 90, 0.7, 4, -1, 2}, {5, 5}, {-1e300, 1e300, 2}}) {
       SCOPED_TRACE(testing::Message() << dtype_name(dtype) << " from " << n.low);
-      const Mapping call = [&](const Device& on, const View& from, const View& to) { on.normalize(from, to, n); };
+      const Mapping call = [&](const Device& on, const View& from, const View& to) {
+        on.normalize(from, to, n);
+      };
       Voxels in = uniform(dtype, usual_shape(), -20, 140);
-      expect_mapping(in.view(), DType::float32, in.view().box, call,
-                     [&](const Shape& at) { return normalized(value_at(in.view(), at), n); }, 1e-6);
-      if (!is_brief()) expect_mapping(Voxels::noise(dtype, usual_shape(), 1).view(), DType::float32, in.view().box, call);
+      expect_mapping(
+          in.view(), DType::float32, in.view().box, call,
+          [&](const Shape& at) { return normalized(value_at(in.view(), at), n); }, 1e-6);
+      if (!is_brief())
+        expect_mapping(Voxels::noise(dtype, usual_shape(), 1).view(), DType::float32, in.view().box,
+                       call);
     }
   }
 }
@@ -98,13 +119,16 @@ long double reduced(std::vector<long double> values, BlockMethod method, bool ro
   if (method == BlockMethod::max) return values.back();
   if (method == BlockMethod::median) return values[(count - 1) / 2];
   if (method == BlockMethod::mode)
-    return std::ranges::max(values, {}, [&](long double value) { return std::ranges::count(values, value); });
+    return std::ranges::max(values, {},
+                            [&](long double value) { return std::ranges::count(values, value); });
   if (!rounds) return std::reduce(values.begin(), values.end()) / count;
   Int128 above = 0;
-  for (const long double value : values) above += static_cast<Int128>(value) - static_cast<Int128>(values[0]);
+  for (const long double value : values)
+    above += static_cast<Int128>(value) - static_cast<Int128>(values[0]);
   const Int128 floor = static_cast<Int128>(values[0]) + above / count;
   const Int128 twice_rest = 2 * (above % count);
-  return static_cast<long double>(twice_rest > count || (twice_rest == count && floor % 2 != 0) ? floor + 1 : floor);
+  return static_cast<long double>(
+      twice_rest > count || (twice_rest == count && floor % 2 != 0) ? floor + 1 : floor);
 }
 
 void check_blocks(DType dtype, const Shape& factors, BlockMethod method) {
@@ -119,20 +143,25 @@ void check_blocks(DType dtype, const Shape& factors, BlockMethod method) {
   Voxels in = Voxels::noise(dtype, shape, 2);
   if (floats && !is_brief()) expect_mapping(in.view(), dtype, blocks, call);
   if (floats) in = uniform(dtype, shape, -1000, 7000);
-  if (method == BlockMethod::mode) cpu_device().convert(uniform(DType::int8, shape, -1, 2).view(), in.view());
+  if (method == BlockMethod::mode)
+    cpu_device().convert(uniform(DType::int8, shape, -1, 2).view(), in.view());
   const auto expected = [&](const Shape& block) {
     std::vector<long double> values;
     for_each_position(intersect(Grid{factors}.box(block), Box::of(shape)),
                       [&](const Shape& at) { values.push_back(value_at(in.view(), at)); });
     return reduced(values, method, !floats);
   };
-  const double rounding = dtype == DType::float16 ? 0x1p-11 : dtype == DType::float32 ? 0x1p-24 : 1e-12;
-  expect_mapping(in.view(), dtype, blocks, call, expected, floats && method == BlockMethod::mean ? rounding : 0);
+  const double rounding = dtype == DType::float16   ? 0x1p-11
+                          : dtype == DType::float32 ? 0x1p-24
+                                                    : 1e-12;
+  expect_mapping(in.view(), dtype, blocks, call, expected,
+                 floats && method == BlockMethod::mean ? rounding : 0);
 }
 
 TEST(Contract, BlocksFollowTheDefinitions) {
   for (const DType dtype : tested_dtypes()) {
-    for (const Shape& factors : {Shape{1, 1, 2, 3, 5}, {1, 1, 2, 2, 2}, {1, 1, 1, 2, 2}, {1, 1, 4, 1, 1}}) {
+    for (const Shape& factors :
+         {Shape{1, 1, 2, 3, 5}, {1, 1, 2, 2, 2}, {1, 1, 1, 2, 2}, {1, 1, 4, 1, 1}}) {
       for (const char* const method : {"mean", "mode", "min", "max", "median", "stride"}) {
         SCOPED_TRACE(testing::Message() << dtype_name(dtype) << " " << method);
         check_blocks(dtype, factors, parse_method(method));
@@ -145,16 +174,19 @@ TEST(Contract, BlocksFollowTheDefinitions) {
 TEST(Contract, ComplexBlocksHaveMeans) {
   Voxels parts = uniform(DType::float32, {1, 1, 3, 4, 2 * 21}, -5, 5);
   const View in = View::dense(parts.view().data, DType::complex64, Box::of({1, 1, 3, 4, 21}));
-  expect_mapping(in, in.dtype, Box::of({1, 1, 2, 2, 11}), [](const Device& on, const View& from, const View& to) {
-    Scratch scratch;
-    on.reduce(from, to, {1, 1, 2, 2, 2}, BlockMethod::mean, scratch);
-  });
+  expect_mapping(in, in.dtype, Box::of({1, 1, 2, 2, 11}),
+                 [](const Device& on, const View& from, const View& to) {
+                   Scratch scratch;
+                   on.reduce(from, to, {1, 1, 2, 2, 2}, BlockMethod::mean, scratch);
+                 });
 }
 
 TEST(Contract, ResamplingSumsItsTaps) {
   const Shape shape{1, 2, 6, 7, is_brief() ? 19 : 301};
-  for (const auto& [dtype, method] : {std::pair(DType::uint16, Interpolation::nearest), {DType::complex128, Interpolation::nearest},
-                                      {DType::float32, Interpolation::cubic}, {DType::float64, Interpolation::linear}}) {
+  for (const auto& [dtype, method] : {std::pair(DType::uint16, Interpolation::nearest),
+                                      {DType::complex128, Interpolation::nearest},
+                                      {DType::float32, Interpolation::cubic},
+                                      {DType::float64, Interpolation::linear}}) {
     Voxels in = is_complex(dtype) ? Voxels::noise(dtype, shape, 1) : uniform(dtype, shape, 0, 1e3);
     for (const int axis : {axis_z, axis_y, axis_x}) {
       for (const Index length : {shape[axis] * 2 / 3, shape[axis] + 3}) {
@@ -168,7 +200,8 @@ TEST(Contract, ResamplingSumsItsTaps) {
             return value_at(rest.get().view(), at);
           };
           long double value = tap(0);
-          for (Index k = 1; k < taps.width; ++k) value += taps.weights[k * length + j] * (tap(k) - tap(0));
+          for (Index k = 1; k < taps.width; ++k)
+            value += taps.weights[k * length + j] * (tap(k) - tap(0));
           return value;
         };
         const Mapping call = [&](const Device& on, const View& from, const View& to) {
@@ -177,7 +210,8 @@ TEST(Contract, ResamplingSumsItsTaps) {
         };
         const View from = in.view().sub(box.with(axis, zoom.input_range(box.range(axis))));
         if (is_complex(dtype)) expect_mapping(from, dtype, box, call);
-        if (!is_complex(dtype)) expect_mapping(from, dtype, box, call, sum, dtype == DType::float32 ? 1e-4 : 1e-12);
+        if (!is_complex(dtype))
+          expect_mapping(from, dtype, box, call, sum, dtype == DType::float32 ? 1e-4 : 1e-12);
       }
     }
   }
@@ -187,38 +221,47 @@ TEST(Contract, ResamplingSumsItsTaps) {
 double b_spline(int order, double x) {
   if (order == 0) return x >= -0.5 && x < 0.5 ? 1 : 0;
   const double half = (order + 1) / 2.0;
-  return ((half + x) * b_spline(order - 1, x + 0.5) + (half - x) * b_spline(order - 1, x - 0.5)) / order;
+  return ((half + x) * b_spline(order - 1, x + 0.5) + (half - x) * b_spline(order - 1, x - 0.5)) /
+         order;
 }
 
 TEST(Contract, SplinesAreSampledWhereTheMapSays) {
   for (int order = 0; order <= 5; order += is_brief() ? 3 : 1) {
-    for (const auto& [type, depth] : {std::pair(DType::float32, 13), {DType::float64, 13}, {DType::float32, 1}}) {
+    for (const auto& [type, depth] :
+         {std::pair(DType::float32, 13), {DType::float64, 13}, {DType::float32, 1}}) {
       const bool flat = depth == 1;
-      const AffineMap map{{0.81, -0.6, 0.05, 0.6, 0.81, 0, flat ? 0 : 0.1, 0, 0.93}, {1.31, -1.73, flat ? 0 : 0.41}};
+      const AffineMap map{{0.81, -0.6, 0.05, 0.6, 0.81, 0, flat ? 0 : 0.1, 0, 0.93},
+                          {1.31, -1.73, flat ? 0 : 0.41}};
       Voxels coefficients = uniform(type, {1, 1, depth, 14, 15}, -1, 1);
       const View spline = coefficients.view().moved_to({0, 0, flat ? 0 : -4, -5, -4});
       const auto sum = [&](const Shape& at) {
         std::array<std::vector<double>, 3> weights;
         for (int i = 0; i < 3; ++i) {
           double place = map.offset[i];
-          for (int j = 0; j < 3; ++j) place += map.matrix[3 * i + j] * static_cast<double>(at[axis_x - j]);
+          for (int j = 0; j < 3; ++j)
+            place += map.matrix[3 * i + j] * static_cast<double>(at[axis_x - j]);
           const Range range = spline.box.range(axis_x - i);
           for (Index k = range.begin; k < range.end; ++k)
-            weights[i].push_back(flat && i == 2 ? 1 : b_spline(order, place - static_cast<double>(k)));
+            weights[i].push_back(flat && i == 2 ? 1
+                                                : b_spline(order, place - static_cast<double>(k)));
           const bool outside = place - (order + 1) / 2.0 < static_cast<double>(range.begin - 1) ||
                                place + (order + 1) / 2.0 >= static_cast<double>(range.end);
           if (outside && !(flat && i == 2)) return 0.0L;
         }
         long double value = 0;
         for_each_position(coefficients.view().box, [&](const Shape& k) {
-          const double weight = weights[0][k[axis_x]] * weights[1][k[axis_y]] * weights[2][k[axis_z]];
+          const double weight =
+              weights[0][k[axis_x]] * weights[1][k[axis_y]] * weights[2][k[axis_z]];
           if (weight != 0) value += weight * value_at(coefficients.view(), k);
         });
         return value;
       };
-      expect_mapping(spline, type, {{0, 0, 0, 1, 2}, {1, 1, flat ? 1 : 3, 5, 13}},
-                     [&](const Device& on, const View& from, const View& to) { on.transform(from, order, map, to, nullptr); },
-                     sum, type == DType::float32 ? 1e-6 : 1e-13);
+      expect_mapping(
+          spline, type, {{0, 0, 0, 1, 2}, {1, 1, flat ? 1 : 3, 5, 13}},
+          [&](const Device& on, const View& from, const View& to) {
+            on.transform(from, order, map, to, nullptr);
+          },
+          sum, type == DType::float32 ? 1e-6 : 1e-13);
     }
   }
 }

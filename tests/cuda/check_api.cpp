@@ -15,7 +15,8 @@ namespace {
 template <class T>
 using Passed = std::conditional_t<
     std::is_enum_v<T> && sizeof(T) == sizeof(int), int,
-    std::conditional_t<std::is_same_v<T, cufftComplex*> || std::is_same_v<T, cufftDoubleComplex*>, void*, T>>;
+    std::conditional_t<std::is_same_v<T, cufftComplex*> || std::is_same_v<T, cufftDoubleComplex*>,
+                       void*, T>>;
 
 template <class Result, class... Parameters>
 auto as_we_call(Result (*)(Parameters...)) -> Passed<Result> (*)(Passed<Parameters>...);

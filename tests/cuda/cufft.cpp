@@ -31,7 +31,8 @@ std::map<cufftHandle, Plan>& plans() {
 }
 
 Plan& plan_of(cufftHandle handle) {
-  require(plans().contains(handle) && plans()[handle].context == current_context(), "a plan is of the current context");
+  require(plans().contains(handle) && plans()[handle].context == current_context(),
+          "a plan is of the current context");
   return plans()[handle];
 }
 
@@ -42,14 +43,16 @@ void transform(std::complex<T>* data, const Plan& plan, int sign) {
     const long long n = plan.lengths[axis];
     std::vector<std::complex<double>> turns;
     for (long long k = 0; k < n; ++k)
-      turns.push_back(std::polar(1.0, sign * 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n)));
+      turns.push_back(std::polar(
+          1.0, sign * 2 * std::numbers::pi * static_cast<double>(k) / static_cast<double>(n)));
     std::vector<std::complex<double>> line(n);
     for (long long i = 0; i < plan.count / n; ++i) {
       std::complex<T>* const first = data + i / stride * stride * n + i % stride;
       for (long long j = 0; j < n; ++j) line[j] = first[j * stride];
       for (long long k = 0; k < n; ++k) {
         std::complex<double> sum;
-        for (long long j = 0, turn = 0; j < n; ++j, turn += turn + k < n ? k : k - n) sum += line[j] * turns[turn];
+        for (long long j = 0, turn = 0; j < n; ++j, turn += turn + k < n ? k : k - n)
+          sum += line[j] * turns[turn];
         first[k * stride] = std::complex<T>(sum);
       }
     }
@@ -60,7 +63,8 @@ template <class T>
 cufftResult execute(cufftHandle handle, cufftType type, void* in, void* out, int sign) {
   const auto lock = enter();
   const Plan plan = plan_of(handle);
-  require(plan.type == type && in == out && std::abs(sign) == 1, "a transform is as planned, and in place");
+  require(plan.type == type && in == out && std::abs(sign) == 1,
+          "a transform is as planned, and in place");
   std::vector<void*> uses;
   char* const data = resolve(std::bit_cast<CUdeviceptr>(in), plan.count * 2 * sizeof(T), uses);
   char* const work = resolve(std::bit_cast<CUdeviceptr>(plan.work), work_bytes, uses);
@@ -97,12 +101,14 @@ cufftResult cufftSetAutoAllocation(cufftHandle handle, int allocates) {
   return CUFFT_SUCCESS;
 }
 
-cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* lengths, long long* in_layout, long long /*stride*/,
-                                long long /*distance*/, long long* out_layout, long long /*stride*/, long long /*distance*/,
+cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* lengths,
+                                long long* in_layout, long long /*stride*/, long long /*distance*/,
+                                long long* out_layout, long long /*stride*/, long long /*distance*/,
                                 cufftType type, long long batch, std::size_t* work) {
   const auto lock = enter();
   Plan& plan = plan_of(handle);
-  require(!plan.allocates && rank >= 1 && rank <= 3 && in_layout == nullptr && out_layout == nullptr && batch > 0,
+  require(!plan.allocates && rank >= 1 && rank <= 3 && in_layout == nullptr &&
+              out_layout == nullptr && batch > 0,
           "a plan is dense, and has no work area of its own");
   plan.lengths.assign(lengths, lengths + rank);
   plan.count = batch;
@@ -128,7 +134,8 @@ cufftResult cufftExecC2C(cufftHandle handle, cufftComplex* in, cufftComplex* out
   return execute<float>(handle, CUFFT_C2C, in, out, sign);
 }
 
-cufftResult cufftExecZ2Z(cufftHandle handle, cufftDoubleComplex* in, cufftDoubleComplex* out, int sign) {
+cufftResult cufftExecZ2Z(cufftHandle handle, cufftDoubleComplex* in, cufftDoubleComplex* out,
+                         int sign) {
   return execute<double>(handle, CUFFT_Z2Z, in, out, sign);
 }
 

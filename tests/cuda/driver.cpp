@@ -56,7 +56,8 @@ std::size_t capacity() {
 }
 
 char* allocate(std::size_t size, CUcontext context) {
-  void* const data = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const data = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   require(data != MAP_FAILED, "an allocation has a size");
   std::memset(data, 0xFF, std::min<std::size_t>(size, 64 << 20));
   state().allocations[static_cast<char*>(data)] = {size, context};
@@ -123,7 +124,8 @@ char* resolve(CUdeviceptr address, std::size_t size, std::vector<void*>& uses) {
 }
 
 void enqueue(CUstream stream, CUstream_st::Work work) {
-  require(state().streams.contains(stream) && stream->context == current_context(), "a stream is of the current context");
+  require(state().streams.contains(stream) && stream->context == current_context(),
+          "a stream is of the current context");
   stream->waiting.push_back(std::move(work));
 }
 
@@ -135,7 +137,8 @@ using namespace cuda_double;
 
 CUresult cuInit(unsigned flags) {
   require(flags == 0, "cuInit takes 0");
-  if (state().started_by != 0 && state().started_by != ::getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  if (state().started_by != 0 && state().started_by != ::getpid())
+    return CUDA_ERROR_NOT_INITIALIZED;
   state().started_by = ::getpid();
   return static_cast<CUresult>(setting("DOUBLE_START", CUDA_SUCCESS));
 }
@@ -171,11 +174,15 @@ CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   require(device >= 100, "a device is a handle");
-  *value = std::map<CUdevice_attribute, int>{
-      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024}, {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
-      {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32}, {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1},
-      {CU_DEVICE_ATTRIBUTE_INTEGRATED, 0}, {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0}}.at(attribute);
+  *value =
+      std::map<CUdevice_attribute, int>{{CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
+                                        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
+                                        {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
+                                        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1},
+                                        {CU_DEVICE_ATTRIBUTE_INTEGRATED, 0},
+                                        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
+                                        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0}}
+          .at(attribute);
   return CUDA_SUCCESS;
 }
 
@@ -213,7 +220,8 @@ CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
   const auto lock = enter();
-  if (current_context()->used + size + setting("DOUBLE_HIDDEN", 0) > capacity()) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (current_context()->used + size + setting("DOUBLE_HIDDEN", 0) > capacity())
+    return CUDA_ERROR_OUT_OF_MEMORY;
   current_context()->used += size;
   *address = std::bit_cast<CUdeviceptr>(allocate(size, current_context())) ^ tag;
   return CUDA_SUCCESS;
@@ -281,7 +289,8 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
   const auto lock = enter();
   require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "only a pointer's device is asked for");
   if ((address & tag) == 0) return CUDA_ERROR_INVALID_VALUE;
-  *static_cast<int*>(value) = std::prev(state().allocations.upper_bound(untagged(address)))->second.context->device;
+  *static_cast<int*>(value) =
+      std::prev(state().allocations.upper_bound(untagged(address)))->second.context->device;
   return CUDA_SUCCESS;
 }
 
@@ -339,8 +348,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   require(std::strcmp(static_cast<const char*>(image), header.magic) == 0, "a module was compiled");
   std::memcpy(&header, image, sizeof(header));
   const int file = ::memfd_create("module", MFD_CLOEXEC);
-  require(::write(file, static_cast<const char*>(image) + sizeof(header), header.size) > 0, "a module is whole");
-  *module = new CUmod_st{current_context(), ::dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW)};
+  require(::write(file, static_cast<const char*>(image) + sizeof(header), header.size) > 0,
+          "a module is whole");
+  *module = new CUmod_st{current_context(),
+                         ::dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW)};
   require((*module)->library != nullptr, "a module is whole");
   return CUDA_SUCCESS;
 }
@@ -353,18 +364,22 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y, unsigned groups_z, unsigned items,
-                        unsigned items_y, unsigned items_z, unsigned shared, CUstream stream, void** arguments, void** extra) {
+CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y, unsigned groups_z,
+                        unsigned items, unsigned items_y, unsigned items_z, unsigned shared,
+                        CUstream stream, void** arguments, void** extra) {
   const auto lock = enter();
   require(function->context == current_context(), "a kernel is of the current context");
-  require(groups > 0 && groups < 1U << 31U && items > 0 && items <= 1024 && groups_y * groups_z * items_y * items_z == 1 &&
-              shared == 0 && extra == nullptr, "a launch is a row of groups");
+  require(groups > 0 && groups < 1U << 31U && items > 0 && items <= 1024 &&
+              groups_y * groups_z * items_y * items_z == 1 && shared == 0 && extra == nullptr,
+          "a launch is a row of groups");
   std::vector<std::vector<char>> values;
   std::vector<void*> uses;
   for (int i = 0; i < function->entry.count; ++i) {
     const int size = function->entry.sizes[i];
-    const char* const real = size == 0 ? resolve(*static_cast<CUdeviceptr*>(arguments[i]), 1, uses) : nullptr;
-    const char* const bytes = size == 0 ? reinterpret_cast<const char*>(&real) : static_cast<const char*>(arguments[i]);
+    const char* const real =
+        size == 0 ? resolve(*static_cast<CUdeviceptr*>(arguments[i]), 1, uses) : nullptr;
+    const char* const bytes =
+        size == 0 ? reinterpret_cast<const char*>(&real) : static_cast<const char*>(arguments[i]);
     values.emplace_back(bytes, bytes + (size == 0 ? sizeof(CUdeviceptr) : size));
   }
   const auto run = [=]() mutable {

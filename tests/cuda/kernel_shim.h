@@ -20,22 +20,33 @@
 #define __uint_as_float(x) __builtin_bit_cast(float, static_cast<unsigned>(x))
 #define __longlong_as_double(x) __builtin_bit_cast(double, x)
 #define __double_as_longlong(x) __builtin_bit_cast(long long, x)
-#define __umul64hi(a, b) static_cast<unsigned long long>(static_cast<unsigned __int128>(a) * (b) >> 64)
+#define __umul64hi(a, b) \
+  static_cast<unsigned long long>(static_cast<unsigned __int128>(a) * (b) >> 64)
 
-#define OVERLOAD(name)                                               \
-  template <class... T>                                              \
-  auto name(float first, T... rest) { return __builtin_##name##f(first, rest...); } \
-  template <class... T>                                              \
-  auto name(double first, T... rest) { return __builtin_##name(first, rest...); }
+#define OVERLOAD(name)                          \
+  template <class... T>                         \
+  auto name(float first, T... rest) {           \
+    return __builtin_##name##f(first, rest...); \
+  }                                             \
+  template <class... T>                         \
+  auto name(double first, T... rest) {          \
+    return __builtin_##name(first, rest...);    \
+  }
 OVERLOAD(rint)
 OVERLOAD(sqrt)
 OVERLOAD(fabs)
 OVERLOAD(fmin)
 OVERLOAD(fmax)
 
-struct alignas(8) float2 { float x, y; };
-struct alignas(16) double2 { double x, y; };
-static struct { unsigned x; } threadIdx, blockIdx, gridDim;
+struct alignas(8) float2 {
+  float x, y;
+};
+struct alignas(16) double2 {
+  double x, y;
+};
+static struct {
+  unsigned x;
+} threadIdx, blockIdx, gridDim;
 
 inline unsigned atomicAdd(unsigned* word, unsigned amount) {
   return std::exchange(*word, *word + amount);
@@ -117,7 +128,7 @@ struct Entry {
 }  // namespace shim
 
 #define __syncthreads() shim::pause(true)
-#define ENTRY(name)                                                              \
-  using Launch_##name = shim::Launcher<decltype(name), name>;                    \
-  extern "C" __attribute__((visibility("default"))) const shim::Entry entry_##name{ \
-      Launch_##name::run, Launch_##name::count, Launch_##name::sizes};
+#define ENTRY(name)                                           \
+  using Launch_##name = shim::Launcher<decltype(name), name>; \
+  extern "C" __attribute__((visibility("default")))           \
+  const shim::Entry entry_##name{Launch_##name::run, Launch_##name::count, Launch_##name::sizes};

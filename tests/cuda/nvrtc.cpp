@@ -52,8 +52,9 @@ nvrtcResult nvrtcGetSupportedArchs(int* known) {
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/, int /*count*/,
-                               const char* const* /*headers*/, const char* const* /*names*/) {
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* /*name*/,
+                               int /*count*/, const char* const* /*headers*/,
+                               const char* const* /*names*/) {
   *program = new _nvrtcProgram{source};
   return NVRTC_SUCCESS;
 }
@@ -68,14 +69,20 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
   std::string line = "//";
   for (int i = 0; i < count; ++i) line += std::string(" ") + options[i];
   if (const char* const kept = std::getenv("DOUBLE_SOURCES")) {
-    std::ofstream(std::filesystem::path(kept) / std::to_string(std::hash<std::string>()(program->source)))
-        << line << "\n" << program->source;
+    std::ofstream(std::filesystem::path(kept) /
+                  std::to_string(std::hash<std::string>()(program->source)))
+        << line << "\n"
+        << program->source;
   }
   std::string folder = std::filesystem::temp_directory_path() / "double-XXXXXX";
   cuda_double::require(::mkdtemp(folder.data()) != nullptr, "there is a temporary folder");
   std::ofstream(folder + "/a.cpp") << with_entries(program->source);
-  const std::string command = "cd '" + folder + "' && '" DOUBLE_COMPILER "' -std=c++17 -O1 -w -ffp-contract=off -fno-strict-aliasing "
-      "-U_FORTIFY_SOURCE -shared -fPIC -fvisibility=hidden -include '" DOUBLE_SHIM "' a.cpp -o a.so 2> log";
+  const std::string command =
+      "cd '" + folder +
+      "' && '" DOUBLE_COMPILER
+      "' -std=c++17 -O1 -w -ffp-contract=off -fno-strict-aliasing "
+      "-U_FORTIFY_SOURCE -shared -fPIC -fvisibility=hidden -include '" DOUBLE_SHIM
+      "' a.cpp -o a.so 2> log";
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   const std::string library = content(folder + "/a.so");
   const cuda_double::ImageHeader header{.size = library.size()};
@@ -107,7 +114,8 @@ nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* image) {
 
 /// There is none for a card that is newer than the compiler.
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, std::size_t* size) {
-  cuda_double::require(cuda_double::setting("DOUBLE_NEWEST", 90) == 90, "a binary is for a known card");
+  cuda_double::require(cuda_double::setting("DOUBLE_NEWEST", 90) == 90,
+                       "a binary is for a known card");
   return nvrtcGetPTXSize(program, size);
 }
 

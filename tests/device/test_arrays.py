@@ -13,7 +13,11 @@ def noise(shape, dtype="int16", seed=0):
 
 def bytes_copied(profile):
     units = {"B": 1, "KiB": 2**10, "MiB": 2**20}
-    rows = [line[20:].split() for line in profile.splitlines() if line.startswith(("copy to", "copy from"))]
+    rows = [
+        line[20:].split()
+        for line in profile.splitlines()
+        if line.startswith(("copy to", "copy from"))
+    ]
     return sum(float(row[2]) * units[row[3]] for row in rows)
 
 
@@ -72,7 +76,9 @@ def test_an_array_is_written_measured_and_matched(library):
 
 
 def test_flat_field_in_place(library):
-    radios, flat, dark = (noise(s, "float32", i) for i, s in enumerate([(3, 9, 40), (9, 40), (9, 40)]))
+    radios, flat, dark = (
+        noise(s, "float32", i) for i, s in enumerate([(3, 9, 40), (9, 40), (9, 40)])
+    )
     expected = vm.FlatField(flat + 5000, dark)(radios)
     correct, there = vm.FlatField(library.put(flat + 5000), dark), library.put(radios)
     assert_array_equal(library.get(correct(there)), expected)

@@ -34,7 +34,10 @@ def kernels_in(profile):
         ("", {"block_mean", "copy to the device", "copy from the device"}),
         ("--method mode --chunks 8,32,32", {"block_rank"}),
         ("--method cubic --factors 1.5", {"resample", "convert"}),
-        ("--normalize 0.01,0.99 --gamma 0.7 --dtype uint8 --bin 1,2,3", {"count_values", "normalize_voxels"}),
+        (
+            "--normalize 0.01,0.99 --gamma 0.7 --dtype uint8 --bin 1,2,3",
+            {"count_values", "normalize_voxels"},
+        ),
     ],
 )
 def test_convert(device, flags, kernels):
@@ -63,7 +66,9 @@ def test_stats(device, dtype):
     "flags", ["", "--hot-pixels 0.01 --minus-log --double-flat", "--distortion", "--bin 2"]
 )
 def test_flatfield(device, flags):
-    save_nxtomo("scan.nx", frames_for(USUAL, (50, 75)), USUAL, currents=np.linspace(2, 1, len(USUAL)))
+    save_nxtomo(
+        "scan.nx", frames_for(USUAL, (50, 75)), USUAL, currents=np.linspace(2, 1, len(USUAL))
+    )
     common = ("--levels", 2, *flags.split())
     expected = run("flatfield", "scan.nx", "cpu.zarr", *common).stderr
     found = run("flatfield", "scan.nx", "gpu.zarr", *common, "--device", device, "--profile").stderr
@@ -104,7 +109,11 @@ def test_scores_are_the_direct_sums(device, score, stretch, float64):
     options = {"score": score, "target_mask": kept, "float64": float64, "device": device}
     found = vm.match(tomogram, template, mask, rotations, **options)
     expected = np.max(
-        [reference.scores(tomogram, template, mask, r, score, kept, stretch == 1) for r in rotations], 0
+        [
+            reference.scores(tomogram, template, mask, r, score, kept, stretch == 1)
+            for r in rotations
+        ],
+        0,
     )
     tolerance = (1e-6 if float64 else 1e-4) * (abs(expected).max() if score == "lcc" else 1)
     assert_allclose(found.scores, expected, atol=tolerance, rtol=0)

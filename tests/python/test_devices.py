@@ -89,9 +89,14 @@ def test_kernels_are_clean_under_oclgrind(pocl, monkeypatch, items):
 def spills_in(nvrtc, source, options):
     """By kernel: the bytes that ptxas spills."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"a.cu", 0, None, None) == 0
+    assert (
+        nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"a.cu", 0, None, None)
+        == 0
+    )
     options = [option.encode() for option in [*options, "--ptxas-options=-v"]]
-    status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
+    status = nvrtc.nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*options)
+    )
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     log = ctypes.create_string_buffer(size.value)
     nvrtc.nvrtcGetProgramLog(program, log)
@@ -122,7 +127,15 @@ def test_the_contract_holds_on_the_double_and_nvrtc_compiles_all_that_ran(double
 @pytest.mark.parametrize("driver", ["pocl", "double"])
 def test_commands_and_arrays(driver, request):
     request.getfixturevalue(driver)
-    options = ["-q", "-p", "no:cacheprovider", "--basetemp", "inner", "-o", "pythonpath=tests/python"]
+    options = [
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        "inner",
+        "-o",
+        "pythonpath=tests/python",
+    ]
     output = passes(sys.executable, "-m", "pytest", *options, ROOT / "tests/device")
     assert re.search(r"\n\d+ passed", output)
     assert "skipped" not in output
@@ -154,7 +167,9 @@ def test_devices_are_listed_with_their_memory(double, monkeypatch):
     assert f"('cuda:0', {3 * 2**30}, True)" in passes(sys.executable, "-c", script)
 
 
-@pytest.mark.parametrize(("status", "words"), [(34, "no GPU"), (100, "no GPU"), (3, "spawn"), (803, "803")])
+@pytest.mark.parametrize(
+    ("status", "words"), [(34, "no GPU"), (100, "no GPU"), (3, "spawn"), (803, "803")]
+)
 def test_a_driver_that_does_not_start(double, monkeypatch, status, words):
     monkeypatch.setenv("DOUBLE_START", str(status))
     search = save_search()
@@ -176,7 +191,11 @@ def test_a_missing_library_is_named(double):
 
 def test_a_named_device_that_is_absent_is_an_error(double, monkeypatch):
     search = save_search()
-    for command in (("convert", "tomogram.mrc", "a.zarr"), ("stats", "tomogram.mrc"), (*search, "out")):
+    for command in (
+        ("convert", "tomogram.mrc", "a.zarr"),
+        ("stats", "tomogram.mrc"),
+        (*search, "out"),
+    ):
         assert "no cuda:2" in refusal(*command, "--device", "cuda:0,2")
     for name in ("gpu", "cuda:", "cuda:-1", "cuda:0,0", "opencl:x", "cpu:0"):
         assert name in refusal("stats", "tomogram.mrc", "--device", name, status=2)
@@ -194,7 +213,12 @@ def test_auto_takes_a_gpu_for_matching_alone(double):
 
 
 def test_auto_never_takes_an_opencl_driver_for_the_cpu(pocl):
-    (entry,) = [entry for entry in listed().values() if "pocl" in entry["description"].lower() or entry["description"].startswith(("cpu-", "pthread"))]
+    (entry,) = [
+        entry
+        for entry in listed().values()
+        if "pocl" in entry["description"].lower()
+        or entry["description"].startswith(("cpu-", "pthread"))
+    ]
     assert entry["can_match"]
     assert not entry["is_gpu"]
     assert entry["name"] not in run(*save_search(), "out", "--profile").stderr

@@ -35,7 +35,9 @@ class TileCorrelator final : public Correlator {
 
  public:
   TileCorrelator(const TileLayout& layout, const Probe& probe)
-      : layout_(layout), probe_(probe), kernels_(layout.threads),
+      : layout_(layout),
+        probe_(probe),
+        kernels_(layout.threads),
         g_(layout, lanes),
         memory_((g_.shared + layout.threads * g_.own) * pitch * Index{sizeof(T)}),
         plane_locks_(layout.valid[axis_z]) {
@@ -122,7 +124,8 @@ class TileCorrelator final : public Correlator {
     const Own& own = own_[scorer];
     std::array<Kernels, 2>& kernels = kernels_[scorer];
     const bool two = poses.size() > 1;
-    for (std::size_t i = 0; i < poses.size(); ++i) make_kernels(probe_, layout_, poses[i].map, kernels.at(i));
+    for (std::size_t i = 0; i < poses.size(); ++i)
+      make_kernels(probe_, layout_, poses[i].map, kernels.at(i));
     for (int k = 0; k < g_.images; ++k)
       analyse_kernel(own, k, kernels[0][k].data(), two ? kernels[1][k].data() : nullptr);
     multiply(own);
@@ -138,7 +141,8 @@ class TileCorrelator final : public Correlator {
         for (int term = 0; term < g_.terms; ++term)
           rows[term] = synthesise_row(own, term, block, z);
         const std::scoped_lock lock(plane_locks_[z].mutex);
-        trials = trials + (this->*rank_row)(rows, output(z, block, 0), poses[0].index, two ? poses[1].index : -1);
+        trials = trials + (this->*rank_row)(rows, output(z, block, 0), poses[0].index,
+                                            two ? poses[1].index : -1);
       }
     }
     return trials;

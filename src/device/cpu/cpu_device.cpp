@@ -77,7 +77,8 @@ class CpuDevice final : public Device {
     cpu::warp(from, field, to, scratch);
   }
 
-  std::unique_ptr<Correlator> correlator(const TileLayout& layout, const Probe& probe) const override {
+  std::unique_ptr<Correlator> correlator(const TileLayout& layout,
+                                         const Probe& probe) const override {
     return cpu::make_correlator(layout, probe);
   }
 

@@ -64,10 +64,11 @@ void Call::copy(const View& from, const View& to) {
     const bool words = is_complex(from.dtype) && from.has_rows() && to.has_rows();
     touch(from);
     touch(to);
-    for_each_component(words ? as_words(from) : from, words ? as_words(to) : to, [&](View a, View b) {
-      merge_axes({&a, &b});
-      run({copying(a.dtype), "copy_words"}, sweep(a.box.shape()), a, b);
-    });
+    for_each_component(words ? as_words(from) : from, words ? as_words(to) : to,
+                       [&](View a, View b) {
+                         merge_axes({&a, &b});
+                         run({copying(a.dtype), "copy_words"}, sweep(a.box.shape()), a, b);
+                       });
   } else if (from.home != nullptr && to.home != nullptr) {
     // Between two devices, through the host.
     const Buffer buffer(from.byte_count());

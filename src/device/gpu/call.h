@@ -43,7 +43,8 @@ class Call {
   }
   /// For one that also takes `sums` last, and reports two.
   template <class... Values>
-  std::array<double, 2> run_summing(const Kernel& kernel, const Sweep& sweep, const Values&... values) {
+  std::array<double, 2> run_summing(const Kernel& kernel, const Sweep& sweep,
+                                    const Values&... values) {
     const View sums = take(DType::float64, Box::of({1, 1, 1, sweep.groups, 2}));
     run(kernel, sweep, values..., sums);
     std::array<double, 2> total{};
@@ -56,7 +57,8 @@ class Call {
   template <class T>
   std::vector<T> fetch(const View& view) {
     std::vector<T> values(view.byte_count() / sizeof(T));
-    lane_.download(view, View::dense(reinterpret_cast<std::byte*>(values.data()), view.dtype, view.box));
+    lane_.download(view,
+                   View::dense(reinterpret_cast<std::byte*>(values.data()), view.dtype, view.box));
     return values;
   }
 
@@ -74,7 +76,8 @@ class Call {
   std::optional<std::pair<View, View>> result_;
 };
 
-/// Calls `action` with two views; or if they are complex, with their real and then their imaginary parts.
+/// Calls `action` with two views; or if they are complex, with their real and then their imaginary
+/// parts.
 template <class Action>
 void for_each_component(View a, View b, const Action& action) {
   const int count = is_complex(a.dtype) ? 2 : 1;

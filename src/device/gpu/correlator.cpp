@@ -35,11 +35,13 @@ class GpuCorrelator final : public Correlator {
     spectra_.fill(image_);
     terms_.fill(image_);
     for (int i = 0; i < images_; ++i) spectra_.at(i) = reserve(complex, image_.box);
-    for (int i = 0; i < term_count(layout.scoring); ++i) terms_.at(i) = reserve(complex, times(pairs_, layout.size));
+    for (int i = 0; i < term_count(layout.scoring); ++i)
+      terms_.at(i) = reserve(complex, times(pairs_, layout.size));
     weights_ = reserve(real_, Box::of(layout.valid));
     best_ = reserve(real_, weights_.box);
     winners_ = reserve(DType::float32, weights_.box);
-    for (View& kernel : kernels_) kernel = reserve(DType::float64, times(layout.batch, layout.kernel));
+    for (View& kernel : kernels_)
+      kernel = reserve(DType::float64, times(layout.batch, layout.kernel));
     const auto bring = [this](View& view) {
       const View there = lane_.push(view.dtype, view.box);
       lane_.upload(std::exchange(view, there), there);
@@ -52,15 +54,17 @@ class GpuCorrelator final : public Correlator {
 
   void begin(const Shape& valid, double magnitude) override {
     valid_ = valid;
-    const double epsilon = layout_.float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+    const double epsilon = layout_.float64 ? std::numeric_limits<double>::epsilon()
+                                           : std::numeric_limits<float>::epsilon();
     least_ = 32 * epsilon * magnitude;
   }
 
   void set_searched(Index z, std::span<const std::uint8_t> searched) override {
     const Box plane = plane_of(valid_, z);
     Turn turn(*this);
-    turn.call.run(kernel("begin_plane"), turn.call.sweep(plane.shape()), turn.call.in(host_view(searched, DType::uint8, plane)),
-                  weights_.sub(plane), best_.sub(plane), winners_.sub(plane));
+    turn.call.run(kernel("begin_plane"), turn.call.sweep(plane.shape()),
+                  turn.call.in(host_view(searched, DType::uint8, plane)), weights_.sub(plane),
+                  best_.sub(plane), winners_.sub(plane));
   }
 
   void load(Index z, std::span<const double> plane, bool for_deviation, int /*thread*/) override {
@@ -68,7 +72,9 @@ class GpuCorrelator final : public Correlator {
     const std::vector<float> floats(plane.begin(), layout_.float64 ? plane.begin() : plane.end());
     Turn turn(*this);
     for_deviation_ = for_deviation;
-    turn.call.copy(layout_.float64 ? host_view(plane, real_, box) : host_view(std::span(floats), real_, box), image_.sub(box));
+    turn.call.copy(
+        layout_.float64 ? host_view(plane, real_, box) : host_view(std::span(floats), real_, box),
+        image_.sub(box));
   }
 
   Index parts() const override { return 1; }
@@ -77,7 +83,8 @@ class GpuCorrelator final : public Correlator {
     Turn turn(*this);
     const View first = terms_[0].sub(image_.box);
     for (Index i = 0; i < images_; ++i) {
-      turn.call.run(kernel("spread_image"), turn.call.sweep(layout_.size), image_, first, for_deviation_ ? Index{3} : i);
+      turn.call.run(kernel("spread_image"), turn.call.sweep(layout_.size), image_, first,
+                    for_deviation_ ? Index{3} : i);
       // The plan is for a batch, whose other members are still transformed. They must stay finite.
       if (pairs_ > 1) clear(turn.call, terms_[0].sub(terms_[0].box.with(axis_c, {1, pairs_})));
       lane_.transform(*fft_, terms_[0], work_, false);
@@ -89,7 +96,8 @@ class GpuCorrelator final : public Correlator {
     Turn turn(*this);
     correlate(turn.call, {probe_.mask}, 1);
     const Box valid = Box::of(valid_);
-    turn.call.run(kernel("divide_by_deviation"), turn.call.sweep(valid_), terms_[0].sub(valid), weights_.sub(valid), least_);
+    turn.call.run(kernel("divide_by_deviation"), turn.call.sweep(valid_), terms_[0].sub(valid),
+                  weights_.sub(valid), least_);
   }
 
   Trials score(std::span<const Pose> poses, int /*scorer*/) override {
@@ -103,8 +111,8 @@ class GpuCorrelator final : public Correlator {
     correlate(turn.call, make_kernels(turn.call, maps), std::ssize(poses));
     const auto& [t0, t1, t2, t3, t4, t5] = terms_;
     const auto [count, squares] = turn.call.run_summing(
-        kernel("keep_best"), turn.call.sweep(valid_), images_, std::ssize(poses), turn.call.table<float>(indices), least_,
-        t0, t1, t2, t3, t4, t5, weights_, best_, winners_);
+        kernel("keep_best"), turn.call.sweep(valid_), images_, std::ssize(poses),
+        turn.call.table<float>(indices), least_, t0, t1, t2, t3, t4, t5, weights_, best_, winners_);
     return {count, squares};
   }
 
@@ -113,7 +121,9 @@ class GpuCorrelator final : public Correlator {
     std::vector<float> floats(layout_.float64 ? 0 : scores.size());
     {
       Turn turn(*this);
-      turn.call.copy(best_.sub(plane), layout_.float64 ? host_view(scores, real_, plane) : host_view(std::span(floats), real_, plane));
+      turn.call.copy(best_.sub(plane), layout_.float64
+                                           ? host_view(scores, real_, plane)
+                                           : host_view(std::span(floats), real_, plane));
       turn.call.copy(winners_.sub(plane), host_view(indices, DType::float32, plane));
     }
     std::ranges::copy(floats, scores.begin());
@@ -122,7 +132,8 @@ class GpuCorrelator final : public Correlator {
  private:
   /// One thread's use of the lane.
   struct Turn {
-    explicit Turn(const GpuCorrelator& owner) : lock(owner.mutex_), timed(owner.timings_), call(owner.lane_) {}
+    explicit Turn(const GpuCorrelator& owner)
+        : lock(owner.mutex_), timed(owner.timings_), call(owner.lane_) {}
 
     std::scoped_lock<std::mutex> lock;
     Timings::Scope timed;
@@ -158,7 +169,8 @@ class GpuCorrelator final : public Correlator {
       if (probe_.form == Probe::Form::plain) return {values};
       const View wider = room(2, layout_.kernel);
       for (const auto& [from, to] : {std::pair(values, weights), std::pair(weights, wider)})
-        call.run({{"pose", DType::float64}, "laplacian"}, call.sweep(to.box.shape()), from, shape, to);
+        call.run({{"pose", DType::float64}, "laplacian"}, call.sweep(to.box.shape()), from, shape,
+                 to);
       return {wider};
     }
     if (probe_.mask_spline) {
@@ -170,7 +182,8 @@ class GpuCorrelator final : public Correlator {
     }
     sample_spline(call, probe_.spline, probe_.order, maps, values, &weights);
     const View squares = room(2, shape);
-    call.launch({{"pose", DType::float64}, "standardise"}, count, values, weights, squares, product(shape));
+    call.launch({{"pose", DType::float64}, "standardise"}, count, values, weights, squares,
+                product(shape));
     return {values, weights, squares};
   }
 
@@ -178,14 +191,15 @@ class GpuCorrelator final : public Correlator {
   void correlate(Call& call, const std::array<View, 3>& kernels, Index count) {
     const Index voxels = product(layout_.size);
     for (int i = 0; i < images_; ++i) {
-      call.run(kernel("spread_kernels"), call.sweep(terms_[0].box.shape()), kernels.at(i), layout_.kernel,
-               count, 1 / static_cast<double>(voxels), terms_.at(i));
+      call.run(kernel("spread_kernels"), call.sweep(terms_[0].box.shape()), kernels.at(i),
+               layout_.kernel, count, 1 / static_cast<double>(voxels), terms_.at(i));
       lane_.transform(*fft_, terms_.at(i), work_, false);
     }
     const auto& [t0, t1, t2, t3, t4, t5] = terms_;
-    call.run(kernel("multiply_spectra"), call.sweep({1, 1, 1, 1, voxels}), images_, pairs_, spectra_[0],
-             spectra_[1], spectra_[2], t0, t1, t2, t3, t4, t5);
-    for (int i = 0; i < term_count(layout_.scoring); ++i) lane_.transform(*fft_, terms_.at(i), work_, true);
+    call.run(kernel("multiply_spectra"), call.sweep({1, 1, 1, 1, voxels}), images_, pairs_,
+             spectra_[0], spectra_[1], spectra_[2], t0, t1, t2, t3, t4, t5);
+    for (int i = 0; i < term_count(layout_.scoring); ++i)
+      lane_.transform(*fft_, terms_.at(i), work_, true);
   }
 
   TileLayout layout_;
@@ -227,10 +241,13 @@ TileCost Gpu::correlator_cost(const TileLayout& layout) const {
   const Index terms = term_count(layout.scoring);
   const Index term = layout.batch * voxels * real;
   // cuFFT may want as much to work in as it transforms.
-  const Index bytes = (terms + 1) * term + (2 * images + 1) * voxels * real + (2 * real + 4) * product(layout.valid) +
-                      3 * layout.batch * product(layout.kernel) * 8 + 4 * real * layout.size[axis_y] * layout.size[axis_x];
+  const Index bytes = (terms + 1) * term + (2 * images + 1) * voxels * real +
+                      (2 * real + 4) * product(layout.valid) +
+                      3 * layout.batch * product(layout.kernel) * 8 +
+                      4 * real * layout.size[axis_y] * layout.size[axis_x];
   return {.shared_bytes = staging_bytes + (facts().shares_memory ? bytes : 0),
-          .pair = per_voxel * static_cast<double>((images + terms) * voxels) + launches / static_cast<double>(layout.batch),
+          .pair = per_voxel * static_cast<double>((images + terms) * voxels) +
+                  launches / static_cast<double>(layout.batch),
           .device_bytes = term > facts().largest_buffer ? std::max(bytes, facts().memory) : bytes};
 }
 

@@ -20,9 +20,12 @@ void count(Lane& lane, const char* kernel, const View& voxels, Index entries, In
     View in = call.in(part);
     merge_axes({&in});
     const View table = call.zeros(entries * words);
-    std::apply([&](const auto&... values) {
-      call.run({{"count", in.dtype}, kernel}, call.short_sweep(in.box.shape()), in, table, entries, values...);
-    }, more(call));
+    std::apply(
+        [&](const auto&... values) {
+          call.run({{"count", in.dtype}, kernel}, call.short_sweep(in.box.shape()), in, table,
+                   entries, values...);
+        },
+        more(call));
     take(call.fetch<std::uint32_t>(table));
   });
 }
@@ -71,9 +74,10 @@ Extremes Gpu::extremes(const View& voxels) const {
 void Gpu::count_values(const View& voxels, std::span<std::uint32_t> counts) const {
   View words = voxels;
   words.dtype = item_size(voxels.dtype) == 1 ? DType::uint8 : DType::uint16;
-  count(lane(), "count_values", words, Index{1} << (8 * item_size(words.dtype)), 1, nothing_more, [&](const Words& table) {
-    for (std::size_t i = 0; i < table.size(); ++i) counts[counters_per_value * i] += table[i];
-  });
+  count(lane(), "count_values", words, Index{1} << (8 * item_size(words.dtype)), 1, nothing_more,
+        [&](const Words& table) {
+          for (std::size_t i = 0; i < table.size(); ++i) counts[counters_per_value * i] += table[i];
+        });
 }
 
 void Gpu::sum_keys(const View& voxels, std::span<KeySums> sums) const {
@@ -86,28 +90,36 @@ void Gpu::sum_keys(const View& voxels, std::span<KeySums> sums) const {
       const std::uint32_t* const entry = &table[i * words];
       if (*entry == 0) continue;
       sums[i % 2 == 0 ? entries / 2 + i / 2 : entries / 2 - 1 - i / 2].add(
-          {number_in(entry + 1, sum_words), number_in(entry + 1 + sum_words, square_words), 0, *entry});
+          {number_in(entry + 1, sum_words), number_in(entry + 1 + sum_words, square_words), 0,
+           *entry});
     }
   });
 }
 
-void Gpu::count_keys(const View& voxels, std::span<const KeyRange> ranges, std::span<Index> counts) const {
+void Gpu::count_keys(const View& voxels, std::span<const KeyRange> ranges,
+                     std::span<Index> counts) const {
   if (ranges.empty()) return;
   std::vector<std::uint64_t> table;
   for (const auto& [first, last, shift, offset] : ranges)
-    table.insert(table.end(), {first, last, static_cast<std::uint64_t>(shift), static_cast<std::uint64_t>(offset)});
-  const auto more = [&](Call& call) { return std::tuple(call.table<std::uint64_t>(table), std::ssize(ranges)); };
+    table.insert(table.end(), {first, last, static_cast<std::uint64_t>(shift),
+                               static_cast<std::uint64_t>(offset)});
+  const auto more = [&](Call& call) {
+    return std::tuple(call.table<std::uint64_t>(table), std::ssize(ranges));
+  };
   count(lane(), "count_keys", voxels, std::ssize(counts), 1, more, adding_to(counts));
 }
 
 void Gpu::count_bins(const View& voxels, const Binning& binning, std::span<Index> counts) const {
   const std::vector<double>& edges = binning.edges;
-  const double scale = binning.even ? static_cast<double>(edges.size() - 1) / (edges.back() - edges.front()) : 0;
-  const bool in_floats = voxels.dtype == DType::float32 || (item_size(voxels.dtype) <= 2 && voxels.dtype != DType::boolean);
+  const double scale =
+      binning.even ? static_cast<double>(edges.size() - 1) / (edges.back() - edges.front()) : 0;
+  const bool in_floats = voxels.dtype == DType::float32 ||
+                         (item_size(voxels.dtype) <= 2 && voxels.dtype != DType::boolean);
   std::vector<float> float_edges(in_floats ? edges.size() : 0);
   if (in_floats) std::ranges::transform(edges, float_edges.begin(), float_edge);
   const auto more = [&](Call& call) {
-    return std::tuple(in_floats ? call.table<float>(float_edges) : call.table<double>(edges), scale);
+    return std::tuple(in_floats ? call.table<float>(float_edges) : call.table<double>(edges),
+                      scale);
   };
   count(lane(), "count_bins", voxels, binning.counters(), 1, more, adding_to(counts));
 }

@@ -13,7 +13,8 @@ namespace {
 void check(int status, std::string_view action) {
   if (status == 0) return;
   if (status == out_of_memory)
-    fail(ErrorKind::memory, "the CUDA device has no room to {}. Free some, or pass --device cpu.", action);
+    fail(ErrorKind::memory, "the CUDA device has no room to {}. Free some, or pass --device cpu.",
+         action);
   const char* text = nullptr;
   driver().cuGetErrorString(status, &text);
   fail(ErrorKind::io, "the CUDA driver failed to {}: {} (error {}). Pass --device cpu.", action,
@@ -22,7 +23,8 @@ void check(int status, std::string_view action) {
 
 void check_fft(int status, std::string_view action) {
   if (status == fft_out_of_memory) check(out_of_memory, action);
-  if (status != 0) fail(ErrorKind::io, "cuFFT failed to {} (error {}). Pass --device cpu.", action, status);
+  if (status != 0)
+    fail(ErrorKind::io, "cuFFT failed to {} (error {}). Pass --device cpu.", action, status);
 }
 
 /// Makes a context the thread's for a while, and leaves the caller's as it was. If that fails, so
@@ -60,7 +62,8 @@ class CudaStream final : public Stream {
     const Current current(context_);
     check(driver().cuStreamCreate(&queue_, blocking_stream), "make a stream");
     check(driver().cuMemHostAlloc(&staging_, Accelerator::staging_bytes, 0), "pin memory");
-    for (Event& event : events_) check(driver().cuEventCreate(&event, event_without_timing), "make an event");
+    for (Event& event : events_)
+      check(driver().cuEventCreate(&event, event_without_timing), "make an event");
   }
 
   ~CudaStream() override {
@@ -75,31 +78,42 @@ class CudaStream final : public Stream {
 
   Queue queue() const { return queue_; }
 
-  Bytes staging() override { return {static_cast<std::byte*>(staging_), Accelerator::staging_bytes}; }
+  Bytes staging() override {
+    return {static_cast<std::byte*>(staging_), Accelerator::staging_bytes};
+  }
 
   void write(ConstBytes from, Handle to, Index offset) override {
     const Current current(context_);
-    check(driver().cuMemcpyHtoDAsync_v2(address_of(to, offset), from.data(), from.size(), queue_), "copy voxels");
+    check(driver().cuMemcpyHtoDAsync_v2(address_of(to, offset), from.data(), from.size(), queue_),
+          "copy voxels");
   }
 
   void read(Handle from, Index offset, Bytes to) override {
     const Current current(context_);
-    check(driver().cuMemcpyDtoHAsync_v2(to.data(), address_of(from, offset), to.size(), queue_), "copy voxels");
+    check(driver().cuMemcpyDtoHAsync_v2(to.data(), address_of(from, offset), to.size(), queue_),
+          "copy voxels");
   }
 
   void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
     const Current current(context_);
-    check(driver().cuMemcpyDtoDAsync_v2(address_of(to, to_offset), address_of(from, from_offset), size, queue_), "copy voxels");
+    check(driver().cuMemcpyDtoDAsync_v2(address_of(to, to_offset), address_of(from, from_offset),
+                                        size, queue_),
+          "copy voxels");
   }
 
-  void launch(Program program, const char* kernel, Index groups, std::span<const ConstBytes> arguments) override {
+  void launch(Program program, const char* kernel, Index groups,
+              std::span<const ConstBytes> arguments) override {
     const Current current(context_);
     Function& function = functions_[{program, kernel}];
     if (function == nullptr)
-      check(driver().cuModuleGetFunction(&function, static_cast<Module>(program), kernel), "find a kernel");
+      check(driver().cuModuleGetFunction(&function, static_cast<Module>(program), kernel),
+            "find a kernel");
     std::vector<void*> places;
-    for (const ConstBytes argument : arguments) places.push_back(const_cast<std::byte*>(argument.data()));
-    check(driver().cuLaunchKernel(function, groups, 1, 1, group_size_, 1, 1, 0, queue_, places.data(), nullptr), "run a kernel");
+    for (const ConstBytes argument : arguments)
+      places.push_back(const_cast<std::byte*>(argument.data()));
+    check(driver().cuLaunchKernel(function, groups, 1, 1, group_size_, 1, 1, 0, queue_,
+                                  places.data(), nullptr),
+          "run a kernel");
   }
 
   void mark(int fence) override {
@@ -148,15 +162,19 @@ class CudaFft final : public Fft {
     const Long voxels = product(shape) / shape[axis_c];
     // With the work area ours, a plan that is kept holds next to no memory.
     check_fft(cufft().cufftSetAutoAllocation(plan_, 0), "make a plan");
-    check_fft(cufft().cufftMakePlanMany64(plan_, static_cast<int>(lengths.size()), lengths.data(), nullptr, 1, voxels, nullptr, 1, voxels,
-                                          float64_ ? fft_double : fft_single, shape[axis_c], &work_bytes_), "make a plan");
+    check_fft(cufft().cufftMakePlanMany64(plan_, static_cast<int>(lengths.size()), lengths.data(),
+                                          nullptr, 1, voxels, nullptr, 1, voxels,
+                                          float64_ ? fft_double : fft_single, shape[axis_c],
+                                          &work_bytes_),
+              "make a plan");
   }
 
   Index work_bytes() const override { return static_cast<Index>(work_bytes_); }
 
   void run(Stream& stream, Handle data, Handle work, bool inverse) override {
     const Current current(context_);
-    check_fft(cufft().cufftSetStream(plan_, static_cast<CudaStream&>(stream).queue()), "take a stream");
+    check_fft(cufft().cufftSetStream(plan_, static_cast<CudaStream&>(stream).queue()),
+              "take a stream");
     check_fft(cufft().cufftSetWorkArea(plan_, work), "take its work area");
     const auto execute = float64_ ? cufft().cufftExecZ2Z : cufft().cufftExecC2C;
     check_fft(execute(plan_, data, data, inverse ? fft_inverse : fft_forward), "run a transform");
@@ -172,7 +190,8 @@ class CudaFft final : public Fft {
 class CudaRuntime final : public Runtime {
  public:
   CudaRuntime(int device, const DeviceEntry& entry)
-      : capability_(10 * attribute(device, capability_major) + attribute(device, capability_minor)) {
+      : capability_(10 * attribute(device, capability_major) +
+                    attribute(device, capability_minor)) {
     facts = {entry.name, entry.memory, entry.memory, attribute(device, integrated) != 0};
     geometry = gpu_geometry(attribute(device, most_threads), attribute(device, warp_size),
                             attribute(device, multiprocessors), attribute(device, shared_memory));
@@ -241,7 +260,8 @@ class CudaBackend final : public Backend {
     const int status = driver().cuInit(0);
     if (status == not_initialised) {
       fail(ErrorKind::io,
-           "the CUDA driver cannot start, as happens in a fork of a process that has used it. Start workers with spawn, not with fork.");
+           "the CUDA driver cannot start, as happens in a fork of a process that has used it. "
+           "Start workers with spawn, not with fork.");
     }
     int count = 0;
     if (status != no_device && status != stub_library) {
@@ -249,7 +269,8 @@ class CudaBackend final : public Backend {
       check(driver().cuDeviceGetCount(&count), "count its devices");
     }
     if (count == 0)
-      fail(ErrorKind::not_found, "the CUDA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
+      fail(ErrorKind::not_found,
+           "the CUDA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
     const std::string fault = fault_of(nvrtc);
     for (int number = 0; number < count; ++number) {
       int& device = devices_.emplace_back();
@@ -258,7 +279,8 @@ class CudaBackend final : public Backend {
       check(driver().cuDeviceGet(&device, number), "describe a device");
       check(driver().cuDeviceGetName(name.data(), name.size() - 1, device), "describe a device");
       check(driver().cuDeviceTotalMem_v2(&memory, device), "describe a device");
-      entries_.push_back({fmt::format("cuda:{}", number), name.data(), true, static_cast<Index>(memory), fault});
+      entries_.push_back(
+          {fmt::format("cuda:{}", number), name.data(), true, static_cast<Index>(memory), fault});
     }
     runtimes_.resize(count);
   }
@@ -275,7 +297,8 @@ class CudaBackend final : public Backend {
 
   Found find(Handle handle) override {
     int number = -1;
-    if (driver().cuPointerGetAttribute(&number, pointer_device, address_of(handle)) != 0 || number < 0)
+    if (driver().cuPointerGetAttribute(&number, pointer_device, address_of(handle)) != 0 ||
+        number < 0)
       fail(ErrorKind::invalid_argument, "the array's data is not in the memory of a CUDA device.");
     return {&open(number)};
   }

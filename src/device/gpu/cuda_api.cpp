@@ -15,7 +15,8 @@ int driver_release() {
   int version = 0;
   driver().cuDriverGetVersion(&version);
   if (version / 1000 < oldest_release) {
-    fail(ErrorKind::unsupported, "the driver is for CUDA {}. Upgrade it to one for {} or later.", version / 1000, oldest_release);
+    fail(ErrorKind::unsupported, "the driver is for CUDA {}. Upgrade it to one for {} or later.",
+         version / 1000, oldest_release);
   }
   return version / 1000;
 }
@@ -25,7 +26,9 @@ Library load(std::string_view name, int behind, std::string_view package) {
   std::vector<std::string> names;
   for (int release = driver_release(); release >= oldest_release; --release)
     names.push_back(fmt::format("lib{}.so.{}", name, release - behind));
-  return {names, fmt::format("Install it with pip install {}, or name its folder in VOXMILL_GPU_LIBRARIES.", package)};
+  return {names, fmt::format(
+                     "Install it with pip install {}, or name its folder in VOXMILL_GPU_LIBRARIES.",
+                     package)};
 }
 
 }  // namespace

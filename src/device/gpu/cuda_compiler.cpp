@@ -23,7 +23,10 @@ std::string choose_target(int capability) {
   check(nvrtc().nvrtcGetSupportedArchs(known.data()));
   std::erase_if(known, [&](int other) { return other > capability; });
   if (known.empty()) {
-    fail(ErrorKind::unsupported, "this NVRTC no longer compiles for sm_{}. Name the folder of an older one in VOXMILL_GPU_LIBRARIES.", capability);
+    fail(ErrorKind::unsupported,
+         "this NVRTC no longer compiles for sm_{}. Name the folder of an older one in "
+         "VOXMILL_GPU_LIBRARIES.",
+         capability);
   }
   const int best = std::ranges::max(known);
   return fmt::format("{}_{}", best == capability ? "sm" : "compute", best);
@@ -37,7 +40,8 @@ std::string fetch(Unit unit, int (*get_size)(Unit, Size*), int (*get)(Unit, char
   return text;
 }
 
-std::string compile(const std::string& source, std::span<const char* const> options, bool is_binary) {
+std::string compile(const std::string& source, std::span<const char* const> options,
+                    bool is_binary) {
   const Nvrtc& calls = nvrtc();
   Unit unit = nullptr;
   check(calls.nvrtcCreateProgram(&unit, source.c_str(), "voxmill.cu", 0, nullptr, nullptr));
@@ -54,7 +58,9 @@ std::string compile(const std::string& source, std::span<const char* const> opti
 Path cache_file(const std::string& key) {
   const char* const cache = std::getenv("XDG_CACHE_HOME");
   const char* const home = std::getenv("HOME");
-  const Path folder = cache != nullptr && *cache != '\0' ? Path(cache) : home != nullptr ? Path(home) / ".cache" : Path();
+  const Path folder = cache != nullptr && *cache != '\0' ? Path(cache)
+                      : home != nullptr                  ? Path(home) / ".cache"
+                                                         : Path();
   if (!folder.is_absolute()) return {};
   return folder / "voxmill/cuda" / fmt::format("{:016x}", std::hash<std::string>()(key));
 }
@@ -93,7 +99,8 @@ std::string compile_module(const std::string& source, int capability) {
   const std::string target = choose_target(capability);
   const std::string architecture = "--gpu-architecture=" + target;
   // A fused multiply-add where the source has none would round otherwise than the CPU does.
-  const std::array options{architecture.c_str(), "--fmad=false", "--std=c++17", "--disable-warnings"};
+  const std::array options{architecture.c_str(), "--fmad=false", "--std=c++17",
+                           "--disable-warnings"};
   std::array<int, 2> version{};
   check(nvrtc().nvrtcVersion(&version[0], &version[1]));
   const std::string key = fmt::format("{} {}\n{}", version, fmt::join(options, " "), source);

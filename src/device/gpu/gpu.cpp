@@ -85,7 +85,8 @@ void Gpu::rest() const {
 
 Resident Gpu::allocate(DType dtype, const Box& box) const {
   require_own_drivers();
-  const auto memory = std::make_shared<Memory>(*this, std::max<Index>(box.size() * item_size(dtype), 1));
+  const auto memory =
+      std::make_shared<Memory>(*this, std::max<Index>(box.size() * item_size(dtype), 1));
   return {memory, memory->dense(dtype, box)};
 }
 

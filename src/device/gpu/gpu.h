@@ -33,23 +33,32 @@ class Gpu final : public Accelerator {
   Resident allocate(DType dtype, const Box& box) const override;
 
   void convert(const View& from, const View& to) const override;
-  void reduce(const View& from, const View& to, const Shape& factors, BlockMethod method, Scratch& /*scratch*/) const override;
+  void reduce(const View& from, const View& to, const Shape& factors, BlockMethod method,
+              Scratch& /*scratch*/) const override;
   void normalize(const View& from, const View& to, const Normalization& n) const override;
-  void resample(const View& from, const View& to, int axis, const Taps& taps, Scratch& /*scratch*/) const override;
-  void transform(const View& spline, int order, const AffineMap& map, const View& to, const View* where) const override;
-  Findings flat_field(const View& from, const View& to, const FrameCorrection& correction) const override;
+  void resample(const View& from, const View& to, int axis, const Taps& taps,
+                Scratch& /*scratch*/) const override;
+  void transform(const View& spline, int order, const AffineMap& map, const View& to,
+                 const View* where) const override;
+  Findings flat_field(const View& from, const View& to,
+                      const FrameCorrection& correction) const override;
   void minus_log(const View& from, const View& to) const override;
-  void reduce_frames(const View& from, const View& to, FrameMethod method, Scratch& /*scratch*/) const override;
+  void reduce_frames(const View& from, const View& to, FrameMethod method,
+                     Scratch& /*scratch*/) const override;
   Index remove_hot_pixels(const View& from, const View& to, float threshold) const override;
   void correlate_shifts(const View& tile, const View& image, std::span<double> sums) const override;
-  void warp(const View& from, const ShiftField& field, const View& to, Scratch& /*scratch*/) const override;
-  std::unique_ptr<Correlator> correlator(const TileLayout& layout, const Probe& probe) const override;
+  void warp(const View& from, const ShiftField& field, const View& to,
+            Scratch& /*scratch*/) const override;
+  std::unique_ptr<Correlator> correlator(const TileLayout& layout,
+                                         const Probe& probe) const override;
   TileCost correlator_cost(const TileLayout& layout) const override;
   Extremes extremes(const View& voxels) const override;
   void count_values(const View& voxels, std::span<std::uint32_t> counts) const override;
   void sum_keys(const View& voxels, std::span<KeySums> sums) const override;
-  void count_keys(const View& voxels, std::span<const KeyRange> ranges, std::span<Index> counts) const override;
-  void count_bins(const View& voxels, const Binning& binning, std::span<Index> counts) const override;
+  void count_keys(const View& voxels, std::span<const KeyRange> ranges,
+                  std::span<Index> counts) const override;
+  void count_bins(const View& voxels, const Binning& binning,
+                  std::span<Index> counts) const override;
 
  private:
   struct Borrowed;

@@ -37,7 +37,8 @@ void merge_axes(std::initializer_list<View*> views) {
   for (int axis = axis_y; axis >= 0; --axis) {
     if (given[axis] == 1) continue;
     const auto continues = [&](const View* view) {
-      const bool has_row = last != axis_x || size[last] > 1 || view->strides[last] == item_size(view->dtype);
+      const bool has_row =
+          last != axis_x || size[last] > 1 || view->strides[last] == item_size(view->dtype);
       return has_row && view->strides[axis] == view->strides[last] * size[last];
     };
     if (!std::ranges::all_of(views, continues)) {

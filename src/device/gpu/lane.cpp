@@ -30,7 +30,8 @@ void Arguments::add(const View& view) {
   add(memory.handle());
   add(Place{memory.offset_of(view), view.strides});
   Index bytes = item_size(view.dtype);
-  for (int axis = 0; axis < rank; ++axis) bytes *= view.strides[axis] != 0 ? view.box.extent(axis) : 1;
+  for (int axis = 0; axis < rank; ++axis)
+    bytes *= view.strides[axis] != 0 ? view.box.extent(axis) : 1;
   array_bytes_ += view.box.empty() ? 0 : bytes;
 }
 
@@ -99,7 +100,8 @@ void Lane::download(const View& from, const View& to) {
       const View part = source.sub(intersect(grid.box(index), to.box));
       const Bytes pinned = stage(part.byte_count());
       stream_->read(memory.handle(), memory.offset_of(part), pinned);
-      const View arrived = std::exchange(arriving, View::dense(pinned.data(), part.dtype, part.box));
+      const View arrived =
+          std::exchange(arriving, View::dense(pinned.data(), part.dtype, part.box));
       switch_halves();
       if (!arrived.box.empty()) copy(arrived, to.sub(arrived.box));
     });
@@ -112,7 +114,8 @@ void Lane::duplicate(const View& from, const View& to) {
   const Memory& source = Memory::of(from);
   const Memory& target = Memory::of(to);
   timed("copy on the device", 2 * from.byte_count(), [&] {
-    stream_->copy(source.handle(), source.offset_of(from), target.handle(), target.offset_of(to), from.byte_count());
+    stream_->copy(source.handle(), source.offset_of(from), target.handle(), target.offset_of(to),
+                  from.byte_count());
   });
 }
 

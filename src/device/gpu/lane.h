@@ -25,7 +25,8 @@ class Arguments {
   void add(const View& view);
   template <class Value>
   void add(const Value& value) {
-    static_assert(std::is_trivially_copyable_v<Value> && (!std::is_integral_v<Value> || sizeof(Value) == 8));
+    static_assert(std::is_trivially_copyable_v<Value> &&
+                  (!std::is_integral_v<Value> || sizeof(Value) == 8));
     append(std::as_bytes(std::span(&value, 1)));
   }
   void append(ConstBytes bytes);

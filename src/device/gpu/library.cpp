@@ -35,7 +35,8 @@ Path own_folder() {
   Dl_info own{};
   const bool is_module = ::dladdr(&loader, &own) != 0 && Path(own.dli_fname).extension() == ".so";
   std::error_code ignored;
-  return (is_module ? Path(own.dli_fname) : std::filesystem::read_symlink("/proc/self/exe", ignored))
+  return (is_module ? Path(own.dli_fname)
+                    : std::filesystem::read_symlink("/proc/self/exe", ignored))
       .parent_path();
 }
 

@@ -11,9 +11,11 @@ void check(cl_int status, std::string_view action) {
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
       status == CL_OUT_OF_RESOURCES || status == CL_INVALID_BUFFER_SIZE) {
     fail(ErrorKind::memory,
-         "the OpenCL device has no room to {} (error {}). Free some, or pass --device cpu.", action, status);
+         "the OpenCL device has no room to {} (error {}). Free some, or pass --device cpu.", action,
+         status);
   }
-  fail(ErrorKind::io, "the OpenCL driver failed to {} (error {}). Pass --device cpu.", action, status);
+  fail(ErrorKind::io, "the OpenCL driver failed to {} (error {}). Pass --device cpu.", action,
+       status);
 }
 
 /// For the calls that return an object, and whose last argument is for their status.
@@ -30,7 +32,8 @@ template <class T, class Function, class... Values>
 std::vector<T> query(Function function, Values... values) {
   std::size_t size = 0;
   check(function(values..., 0, nullptr, &size), "answer a question");
-  std::vector<T> answer(std::max<std::size_t>(size / sizeof(T), 1));  // NOLINT(bugprone-sizeof-expression)
+  std::vector<T> answer(
+      std::max<std::size_t>(size / sizeof(T), 1));  // NOLINT(bugprone-sizeof-expression)
   check(function(values..., size, static_cast<void*>(answer.data()), nullptr), "answer a question");
   return answer;
 }
@@ -41,17 +44,21 @@ T property(cl_device_id device, cl_device_info name) {
 }
 
 bool is_gpu(cl_device_id device) {
-  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
+  return (property<cl_device_type>(device, CL_DEVICE_TYPE) &
+          (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU;
 }
 
 DeviceEntry describe(cl_device_id device, Index number) {
-  DeviceEntry entry{fmt::format("opencl:{}", number),
-                    std::string(trim(query<char>(cl().GetDeviceInfo, device, CL_DEVICE_NAME).data())),
-                    is_gpu(device), static_cast<Index>(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE))};
-  const std::string extensions = query<char>(cl().GetDeviceInfo, device, CL_DEVICE_EXTENSIONS).data();
+  DeviceEntry entry{
+      fmt::format("opencl:{}", number),
+      std::string(trim(query<char>(cl().GetDeviceInfo, device, CL_DEVICE_NAME).data())),
+      is_gpu(device), static_cast<Index>(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE))};
+  const std::string extensions =
+      query<char>(cl().GetDeviceInfo, device, CL_DEVICE_EXTENSIONS).data();
   if (extensions.find("cl_khr_fp64") == std::string::npos) {
     entry.fault = "it has no double precision, which exact results need.";
-  } else if ((property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_INF_NAN) == 0 ||
+  } else if ((property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_INF_NAN) ==
+                 0 ||
              property<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) {
     entry.fault = "its driver has no compiler, or knows no NaN.";
   }
@@ -65,11 +72,15 @@ class OpenClStream final : public Stream {
  public:
   OpenClStream(cl_context context, cl_device_id device, Index group_size)
       : group_size_(group_size),
-        queue_(create("make a queue", cl().CreateCommandQueue, context, device, 0), cl().ReleaseCommandQueue),
+        queue_(create("make a queue", cl().CreateCommandQueue, context, device, 0),
+               cl().ReleaseCommandQueue),
         // Mapping such a buffer is how OpenCL gives out pinned memory.
-        pinned_(create("pin memory", cl().CreateBuffer, context, CL_MEM_ALLOC_HOST_PTR, Accelerator::staging_bytes, nullptr), cl().ReleaseMemObject),
+        pinned_(create("pin memory", cl().CreateBuffer, context, CL_MEM_ALLOC_HOST_PTR,
+                       Accelerator::staging_bytes, nullptr),
+                cl().ReleaseMemObject),
         staging_(create("pin memory", cl().EnqueueMapBuffer, queue(), pinned_.get(), CL_TRUE,
-                        CL_MAP_READ | CL_MAP_WRITE, 0, Accelerator::staging_bytes, 0, nullptr, nullptr)) {}
+                        CL_MAP_READ | CL_MAP_WRITE, 0, Accelerator::staging_bytes, 0, nullptr,
+                        nullptr)) {}
 
   ~OpenClStream() override {
     cl().EnqueueUnmapMemObject(queue(), pinned_.get(), staging_, 0, nullptr, nullptr);
@@ -78,32 +89,46 @@ class OpenClStream final : public Stream {
 
   cl_command_queue queue() const { return queue_.get(); }
 
-  Bytes staging() override { return {static_cast<std::byte*>(staging_), Accelerator::staging_bytes}; }
+  Bytes staging() override {
+    return {static_cast<std::byte*>(staging_), Accelerator::staging_bytes};
+  }
 
   void write(ConstBytes from, Handle to, Index offset) override {
-    check(cl().EnqueueWriteBuffer(queue(), static_cast<cl_mem>(to), CL_FALSE, offset, from.size(), from.data(), 0, nullptr, nullptr), "copy voxels");
+    check(cl().EnqueueWriteBuffer(queue(), static_cast<cl_mem>(to), CL_FALSE, offset, from.size(),
+                                  from.data(), 0, nullptr, nullptr),
+          "copy voxels");
   }
 
   void read(Handle from, Index offset, Bytes to) override {
-    check(cl().EnqueueReadBuffer(queue(), static_cast<cl_mem>(from), CL_FALSE, offset, to.size(), to.data(), 0, nullptr, nullptr), "copy voxels");
+    check(cl().EnqueueReadBuffer(queue(), static_cast<cl_mem>(from), CL_FALSE, offset, to.size(),
+                                 to.data(), 0, nullptr, nullptr),
+          "copy voxels");
   }
 
   void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
-    check(cl().EnqueueCopyBuffer(queue(), static_cast<cl_mem>(from), static_cast<cl_mem>(to), from_offset, to_offset, size, 0, nullptr, nullptr), "copy voxels");
+    check(cl().EnqueueCopyBuffer(queue(), static_cast<cl_mem>(from), static_cast<cl_mem>(to),
+                                 from_offset, to_offset, size, 0, nullptr, nullptr),
+          "copy voxels");
   }
 
-  void launch(Program program, const char* kernel, Index groups, std::span<const ConstBytes> arguments) override {
+  void launch(Program program, const char* kernel, Index groups,
+              std::span<const ConstBytes> arguments) override {
     // A kernel object holds its arguments, so threads cannot share one.
     auto found = kernels_.find({program, kernel});
     if (found == kernels_.end()) {
-      Owned<cl_kernel> made(create("find a kernel", cl().CreateKernel, static_cast<cl_program>(program), kernel), cl().ReleaseKernel);
+      Owned<cl_kernel> made(
+          create("find a kernel", cl().CreateKernel, static_cast<cl_program>(program), kernel),
+          cl().ReleaseKernel);
       found = kernels_.emplace(std::pair(program, kernel), std::move(made)).first;
     }
     cl_uint index = 0;
     for (const ConstBytes argument : arguments)
-      check(cl().SetKernelArg(found->second.get(), index++, argument.size(), argument.data()), "take a kernel's argument");
+      check(cl().SetKernelArg(found->second.get(), index++, argument.size(), argument.data()),
+            "take a kernel's argument");
     const std::size_t all = groups * group_size_;
-    check(cl().EnqueueNDRangeKernel(queue(), found->second.get(), 1, nullptr, &all, &group_size_, 0, nullptr, nullptr), "run a kernel");
+    check(cl().EnqueueNDRangeKernel(queue(), found->second.get(), 1, nullptr, &all, &group_size_, 0,
+                                    nullptr, nullptr),
+          "run a kernel");
   }
 
   void mark(int fence) override {
@@ -114,7 +139,8 @@ class OpenClStream final : public Stream {
   }
 
   void await(int fence) override {
-    if (cl_event event = events_.at(fence).get()) check(cl().WaitForEvents(1, &event), "finish its work");
+    if (cl_event event = events_.at(fence).get())
+      check(cl().WaitForEvents(1, &event), "finish its work");
     events_.at(fence).reset();
   }
 
@@ -126,24 +152,30 @@ class OpenClStream final : public Stream {
   Owned<cl_mem> pinned_;
   void* staging_;
   std::map<std::pair<Program, std::string_view>, Owned<cl_kernel>> kernels_;
-  std::array<Owned<cl_event>, fences> events_{{{nullptr, cl().ReleaseEvent}, {nullptr, cl().ReleaseEvent}}};
+  std::array<Owned<cl_event>, fences> events_{
+      {{nullptr, cl().ReleaseEvent}, {nullptr, cl().ReleaseEvent}}};
 };
 
 class OpenClRuntime final : public Runtime {
  public:
-  OpenClRuntime(cl_context context, cl_device_id device, const DeviceEntry& entry) : context_(context), device_(device) {
-    const auto bytes = [&](cl_device_info name) { return static_cast<Index>(property<cl_ulong>(device, name)); };
+  OpenClRuntime(cl_context context, cl_device_id device, const DeviceEntry& entry)
+      : context_(context), device_(device) {
+    const auto bytes = [&](cl_device_info name) {
+      return static_cast<Index>(property<cl_ulong>(device, name));
+    };
     facts = {entry.name, entry.memory, bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
              !entry.is_gpu || property<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != CL_FALSE};
-    const auto items = static_cast<Index>(std::min(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-                                                   property<std::size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)));
+    const auto items =
+        static_cast<Index>(std::min(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+                                    property<std::size_t>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)));
     const Index units = property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
     const Index local = bytes(CL_DEVICE_LOCAL_MEM_SIZE);
     // A core does best with one item that runs along a row, and needs no atomics for itself.
     geometry = (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0
                    ? gpu_geometry(items, 32, units, local - 256)
                    : Geometry{1, 1, units, local / 2};
-    geometry.loose_division = (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
+    geometry.loose_division = (property<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
+                               CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0;
   }
 
   std::optional<Index> free_bytes() override { return std::nullopt; }
@@ -152,7 +184,9 @@ class OpenClRuntime final : public Runtime {
     return create("allocate", cl().CreateBuffer, context_, CL_MEM_READ_WRITE, size, nullptr);
   }
 
-  void release(Handle handle) noexcept override { cl().ReleaseMemObject(static_cast<cl_mem>(handle)); }
+  void release(Handle handle) noexcept override {
+    cl().ReleaseMemObject(static_cast<cl_mem>(handle));
+  }
 
   std::unique_ptr<Stream> open_stream() override {
     return std::make_unique<OpenClStream>(context_, device_, geometry.group_size);
@@ -160,12 +194,18 @@ class OpenClRuntime final : public Runtime {
 
   Program compile(const std::string& source) override {
     const char* text = source.c_str();
-    Owned<cl_program> program(create("take a program", cl().CreateProgramWithSource, context_, 1, &text, nullptr), cl().ReleaseProgram);
-    const char* const options = geometry.loose_division ? "-w" : "-w -cl-fp32-correctly-rounded-divide-sqrt";
+    Owned<cl_program> program(
+        create("take a program", cl().CreateProgramWithSource, context_, 1, &text, nullptr),
+        cl().ReleaseProgram);
+    const char* const options =
+        geometry.loose_division ? "-w" : "-w -cl-fp32-correctly-rounded-divide-sqrt";
     const cl_int status = cl().BuildProgram(program.get(), 1, &device_, options, nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
-      fail(ErrorKind::io, "device '{}': its driver cannot compile a kernel. Pass --device cpu. It says: {}", facts.name,
-           trim(query<char>(cl().GetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG).data()));
+      fail(ErrorKind::io,
+           "device '{}': its driver cannot compile a kernel. Pass --device cpu. It says: {}",
+           facts.name,
+           trim(query<char>(cl().GetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG)
+                    .data()));
     }
     check(status, "compile a kernel");
     return program.release();
@@ -186,14 +226,18 @@ class OpenClBackend final : public Backend {
     std::array<cl_platform_id, 32> platforms{};
     cl_uint count = 0;
     if (cl().GetPlatformIDs(platforms.size(), platforms.data(), &count) != CL_SUCCESS) count = 0;
-    for (cl_platform_id platform : std::span(platforms).first(std::min<std::size_t>(count, platforms.size()))) {
+    for (cl_platform_id platform :
+         std::span(platforms).first(std::min<std::size_t>(count, platforms.size()))) {
       std::array<cl_device_id, 64> found{};
-      if (cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, found.size(), found.data(), &count) != CL_SUCCESS) continue;
+      if (cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, found.size(), found.data(), &count) !=
+          CL_SUCCESS)
+        continue;
       ids_.insert(ids_.end(), found.begin(), found.begin() + std::min<Index>(count, found.size()));
     }
     if (ids_.empty()) {
       fail(ErrorKind::not_found,
-           "no OpenCL driver has a device. Install your GPU's, or name the folder of its .icd file in OCL_ICD_VENDORS.");
+           "no OpenCL driver has a device. Install your GPU's, or name the folder of its .icd file "
+           "in OCL_ICD_VENDORS.");
     }
     std::ranges::stable_partition(ids_, is_gpu);
     for (cl_device_id id : ids_) entries_.push_back(describe(id, std::ssize(entries_)));
@@ -207,9 +251,14 @@ class OpenClBackend final : public Backend {
     const std::scoped_lock lock(mutex_);
     if (own_[number] == nullptr) {
       const std::array<cl_context_properties, 3> properties{
-          CL_CONTEXT_PLATFORM, std::bit_cast<cl_context_properties>(property<cl_platform_id>(ids_[number], CL_DEVICE_PLATFORM)), 0};
-      cl_context context = create("make a context", cl().CreateContext, properties.data(), 1, &ids_[number], nullptr, nullptr);
-      own_[number] = by_context_[context] = new OpenClRuntime(context, ids_[number], entries_[number]);
+          CL_CONTEXT_PLATFORM,
+          std::bit_cast<cl_context_properties>(
+              property<cl_platform_id>(ids_[number], CL_DEVICE_PLATFORM)),
+          0};
+      cl_context context = create("make a context", cl().CreateContext, properties.data(), 1,
+                                  &ids_[number], nullptr, nullptr);
+      own_[number] = by_context_[context] =
+          new OpenClRuntime(context, ids_[number], entries_[number]);
     }
     return *own_[number];
   }
@@ -222,11 +271,13 @@ class OpenClBackend final : public Backend {
     if (runtime == nullptr) {
       cl_device_id id = query<cl_device_id>(cl().GetContextInfo, context, CL_CONTEXT_DEVICES)[0];
       const DeviceEntry entry = describe(id, std::ranges::find(ids_, id) - ids_.begin());
-      if (!entry.fault.empty()) fail(ErrorKind::unsupported, "the array's device cannot be used: {}", entry.fault);
+      if (!entry.fault.empty())
+        fail(ErrorKind::unsupported, "the array's device cannot be used: {}", entry.fault);
       check(cl().RetainContext(context), "keep a context");
       runtime = new OpenClRuntime(context, id, entry);
     }
-    return {runtime, static_cast<Index>(query<std::size_t>(cl().GetMemObjectInfo, memory, CL_MEM_SIZE)[0])};
+    return {runtime,
+            static_cast<Index>(query<std::size_t>(cl().GetMemObjectInfo, memory, CL_MEM_SIZE)[0])};
   }
 
  private:
@@ -241,7 +292,8 @@ class OpenClBackend final : public Backend {
 
 const OpenCl& cl() {
   static const OpenCl calls = [] {
-    const Library library({"libOpenCL.so.1"}, "Install an OpenCL loader (ocl-icd) and your GPU's driver.");
+    const Library library({"libOpenCL.so.1"},
+                          "Install an OpenCL loader (ocl-icd) and your GPU's driver.");
     OpenCl bound;
 #define VOXMILL_BIND(name) library.bind(bound.name, "cl" #name);
     VOXMILL_OPENCL_CALLS(VOXMILL_BIND)

@@ -20,7 +20,8 @@ namespace voxmill::gpu {
 
 /// The calls of the system's loader, under their names less "cl".
 struct OpenCl {
-#define VOXMILL_DECLARE(name) decltype(&::cl##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+#define VOXMILL_DECLARE(name) \
+  decltype(&::cl##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
   VOXMILL_OPENCL_CALLS(VOXMILL_DECLARE)
 #undef VOXMILL_DECLARE
 };
@@ -32,6 +33,7 @@ cl_command_queue queue_of(Stream& stream);
 
 /// Why this build has no transforms for OpenCL, or nothing.
 std::string_view vkfft_fault();
-std::unique_ptr<Fft> plan_vkfft(cl_context context, cl_device_id device, const Shape& shape, bool float64);
+std::unique_ptr<Fft> plan_vkfft(cl_context context, cl_device_id device, const Shape& shape,
+                                bool float64);
 
 }  // namespace voxmill::gpu

@@ -63,7 +63,8 @@ struct Geometry {
 
 /// For a GPU whose groups may be this large.
 inline Geometry gpu_geometry(Index most_items, Index warp, Index units, Index local_bytes) {
-  const auto group = static_cast<Index>(std::bit_floor<std::uint64_t>(std::min<Index>(most_items, 256)));
+  const auto group =
+      static_cast<Index>(std::bit_floor<std::uint64_t>(std::min<Index>(most_items, 256)));
   return {group, std::min(group, warp), units, std::min(local_bytes, 32 * kibibyte)};
 }
 

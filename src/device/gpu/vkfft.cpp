@@ -37,7 +37,8 @@ namespace {
 void check(VkFFTResult result, std::string_view action) {
   if (result == VKFFT_SUCCESS) return;
   fail(result == VKFFT_ERROR_FAILED_TO_ALLOCATE ? ErrorKind::memory : ErrorKind::io,
-       "VkFFT failed to {} on this OpenCL device (error {}). Pass --device cpu.", action, static_cast<int>(result));
+       "VkFFT failed to {} on this OpenCL device (error {}). Pass --device cpu.", action,
+       static_cast<int>(result));
 }
 
 class VkFft final : public Fft {
@@ -50,7 +51,7 @@ class VkFft final : public Fft {
     }
     configuration.numberBatches = shape[axis_c];
     configuration.doublePrecision = float64 ? 1 : 0;
-    configuration.useLUT = 1;  // a GPU's own sines are too coarse
+    configuration.useLUT = 1;                  // a GPU's own sines are too coarse
     configuration.disableReorderFourStep = 1;  // so it needs no second buffer
     configuration.useUint64 = product(shape) >= Index{1} << 31 ? 1 : 0;
     configuration.context = &context_;
@@ -93,7 +94,8 @@ std::string_view vkfft_fault() {
   return {};
 }
 
-std::unique_ptr<Fft> plan_vkfft(cl_context context, cl_device_id device, const Shape& shape, bool float64) {
+std::unique_ptr<Fft> plan_vkfft(cl_context context, cl_device_id device, const Shape& shape,
+                                bool float64) {
   return std::make_unique<VkFft>(context, device, shape, float64);
 }
 
@@ -104,10 +106,12 @@ std::unique_ptr<Fft> plan_vkfft(cl_context context, cl_device_id device, const S
 namespace voxmill::gpu {
 
 std::string_view vkfft_fault() {
-  return "this voxmill was built without VkFFT, which matching needs on OpenCL. Install libvkfft-dev and build again.";
+  return "this voxmill was built without VkFFT, which matching needs on OpenCL. Install "
+         "libvkfft-dev and build again.";
 }
 
-std::unique_ptr<Fft> plan_vkfft(cl_context /*context*/, cl_device_id /*device*/, const Shape& /*shape*/, bool /*float64*/) {
+std::unique_ptr<Fft> plan_vkfft(cl_context /*context*/, cl_device_id /*device*/,
+                                const Shape& /*shape*/, bool /*float64*/) {
   throw Error(ErrorKind::unsupported, std::string(vkfft_fault()));
 }
 

@@ -17,14 +17,23 @@ Curve curve_of(const Normalization& n) {
   const auto single = [](double value) { return static_cast<float>(value); };
   const double scale = std::isfinite(n.high - n.low) ? 1 : 0.5;
   const std::optional<FloatRamp> ramp = float_ramp(n);
-  return {scale, scale * n.low, scale * n.high - scale * n.low, ramp.value_or(FloatRamp{}),
-          single(n.gamma), single(n.ceiling), single(n.first), single(n.last), single(n.last - n.first),
-          ramp ? 1 : 0, n.gamma != 1 ? 1 : 0};
+  return {scale,
+          scale * n.low,
+          scale * n.high - scale * n.low,
+          ramp.value_or(FloatRamp{}),
+          single(n.gamma),
+          single(n.ceiling),
+          single(n.first),
+          single(n.last),
+          single(n.last - n.first),
+          ramp ? 1 : 0,
+          n.gamma != 1 ? 1 : 0};
 }
 
 /// For a kernel that takes `from`, `to` and then `values`, and treats each voxel alone.
 template <class... Values>
-void map_voxels(Lane& lane, const Kernel& kernel, const View& from, const View& to, const Values&... values) {
+void map_voxels(Lane& lane, const Kernel& kernel, const View& from, const View& to,
+                const Values&... values) {
   require_real(from.dtype);
   if (to.box.empty()) return;
   Call call(lane);
@@ -37,11 +46,13 @@ void map_voxels(Lane& lane, const Kernel& kernel, const View& from, const View& 
 
 /// For a kernel of reduce.cl. It reads all of `from`.
 template <class... Values>
-void map_blocks(Lane& lane, const char* kernel, const View& from, const View& to, const Shape& factors, const Values&... values) {
+void map_blocks(Lane& lane, const char* kernel, const View& from, const View& to,
+                const Shape& factors, const Values&... values) {
   Call call(lane);
   const View blocks = call.in(from);
   for_each_component(blocks, call.out(to), [&](const View& in, const View& out) {
-    call.run({{"reduce", in.dtype}, kernel}, call.sweep(out.box.shape()), in, out, in.box.shape(), factors, values...);
+    call.run({{"reduce", in.dtype}, kernel}, call.sweep(out.box.shape()), in, out, in.box.shape(),
+             factors, values...);
   });
   call.finish();
 }
@@ -79,7 +90,8 @@ void Gpu::convert(const View& from, const View& to) const {
     return;
   }
   require_real(to.dtype);
-  map_voxels(lane(), {{"convert", from.dtype}, "convert"}, from, to, Index{dtype_kind(to.dtype)}, item_size(to.dtype));
+  map_voxels(lane(), {{"convert", from.dtype}, "convert"}, from, to, Index{dtype_kind(to.dtype)},
+             item_size(to.dtype));
 }
 
 void Gpu::normalize(const View& from, const View& to, const Normalization& n) const {
@@ -90,7 +102,8 @@ void Gpu::minus_log(const View& from, const View& to) const {
   map_voxels(lane(), {{"frames"}, "minus_log"}, from, to);
 }
 
-void Gpu::reduce(const View& from, const View& to, const Shape& factors, BlockMethod method, Scratch& /*scratch*/) const {
+void Gpu::reduce(const View& from, const View& to, const Shape& factors, BlockMethod method,
+                 Scratch& /*scratch*/) const {
   if (to.box.empty()) return;
   const View blocks = blocks_in(from, to.box, factors);
   if (method == BlockMethod::stride || factors == ones) {
@@ -105,13 +118,16 @@ void Gpu::reduce(const View& from, const View& to, const Shape& factors, BlockMe
   }
 }
 
-void Gpu::reduce_frames(const View& from, const View& to, FrameMethod method, Scratch& /*scratch*/) const {
+void Gpu::reduce_frames(const View& from, const View& to, FrameMethod method,
+                        Scratch& /*scratch*/) const {
   if (to.box.empty()) return;
   map_blocks(lane(), method == FrameMethod::mean ? "block_mean" : "median_of_frames",
-             from.sub(to.box.with(axis_z, from.box.range(axis_z))), to, {1, 1, from.box.extent(axis_z), 1, 1});
+             from.sub(to.box.with(axis_z, from.box.range(axis_z))), to,
+             {1, 1, from.box.extent(axis_z), 1, 1});
 }
 
-void Gpu::resample(const View& from, const View& to, int axis, const Taps& taps, Scratch& /*scratch*/) const {
+void Gpu::resample(const View& from, const View& to, int axis, const Taps& taps,
+                   Scratch& /*scratch*/) const {
   if (to.box.empty()) return;
   Call call(lane());
   const Range outputs = to.box.range(axis);
@@ -119,15 +135,17 @@ void Gpu::resample(const View& from, const View& to, int axis, const Taps& taps,
   const View out = call.out(to);
   const Index start = from.box.begin[axis];
   const Index step = std::exchange(in.strides[axis], 0);
-  const View positions = along(call.in(taps_for(taps.positions, DType::int32, taps, outputs)), axis, 4, to.box);
+  const View positions =
+      along(call.in(taps_for(taps.positions, DType::int32, taps, outputs)), axis, 4, to.box);
   const Sweep sweep = call.sweep(to.box.shape());
   if (taps.width == 1) {
     for_each_component(in, out, [&](const View& a, const View& b) {
       call.run({copying(a.dtype), "pick_words"}, sweep, a, b, positions, step, start);
     });
   } else {
-    const View weights = call.in(to.dtype == DType::float32 ? taps_for(taps.float_weights, to.dtype, taps, outputs)
-                                                            : taps_for(taps.weights, to.dtype, taps, outputs));
+    const View weights =
+        call.in(to.dtype == DType::float32 ? taps_for(taps.float_weights, to.dtype, taps, outputs)
+                                           : taps_for(taps.weights, to.dtype, taps, outputs));
     call.run({{"resample", to.dtype}, "resample"}, sweep, in, out, positions, step, start,
              along(weights, axis, item_size(to.dtype), to.box), outputs.size(), taps.width);
   }
@@ -136,22 +154,27 @@ void Gpu::resample(const View& from, const View& to, int axis, const Taps& taps,
 
 void sample_spline(Call& call, const View& spline, int order, std::span<const AffineMap> maps,
                    const View& to, const View* where) {
-  const View table = along(call.table(maps), axis_c, maps.size() > 1 ? sizeof(AffineMap) : 0, to.box);
+  const View table =
+      along(call.table(maps), axis_c, maps.size() > 1 ? sizeof(AffineMap) : 0, to.box);
   call.run({{"spline", to.dtype, order + 1}, "transform"}, call.sweep(to.box.shape()), spline,
            spline.box.begin, spline.box.shape(), table, to, to.box.begin,
-           where != nullptr ? *where : to.sub({to.box.begin, to.box.begin}), Index{where == nullptr});
+           where != nullptr ? *where : to.sub({to.box.begin, to.box.begin}),
+           Index{where == nullptr});
 }
 
-void Gpu::transform(const View& spline, int order, const AffineMap& map, const View& to, const View* where) const {
+void Gpu::transform(const View& spline, int order, const AffineMap& map, const View& to,
+                    const View* where) const {
   if (to.box.empty()) return;
   Call call(lane());
   const View coefficients = call.in(spline);
   const View wanted = where != nullptr ? call.in(where->sub(to.box)) : View{};
-  sample_spline(call, coefficients, order, {&map, 1}, call.out(to), where != nullptr ? &wanted : nullptr);
+  sample_spline(call, coefficients, order, {&map, 1}, call.out(to),
+                where != nullptr ? &wanted : nullptr);
   call.finish();
 }
 
-Findings Gpu::flat_field(const View& from, const View& to, const FrameCorrection& correction) const {
+Findings Gpu::flat_field(const View& from, const View& to,
+                         const FrameCorrection& correction) const {
   require_real(from.dtype);
   if (to.box.empty()) return {};
   Call call(lane());
@@ -165,11 +188,12 @@ Findings Gpu::flat_field(const View& from, const View& to, const FrameCorrection
   };
   std::array<View, 2> darks = bring(correction.darks);
   std::array<View, 2> flats = bring(correction.flats);
-  View weights = along(call.table(correction.weights.first(to.box.extent(axis_z))), axis_z, sizeof(FrameWeights), to.box);
+  View weights = along(call.table(correction.weights.first(to.box.extent(axis_z))), axis_z,
+                       sizeof(FrameWeights), to.box);
   merge_axes({&in, &out, &darks[0], &darks[1], &flats[0], &flats[1], &weights});
   const auto [not_finite, not_positive] = call.run_summing(
-      {{"intensity", from.dtype}, "flat_field"}, call.sweep(out.box.shape()), in, out, darks[0], darks[1],
-      flats[0], flats[1], weights, Index{darks[0].data != darks[1].data},
+      {{"intensity", from.dtype}, "flat_field"}, call.sweep(out.box.shape()), in, out, darks[0],
+      darks[1], flats[0], flats[1], weights, Index{darks[0].data != darks[1].data},
       Index{correction.nan_value.has_value()}, correction.nan_value.value_or(0));
   call.finish();
   return {.not_finite = std::llround(not_finite), .not_positive = std::llround(not_positive)};
@@ -178,13 +202,14 @@ Findings Gpu::flat_field(const View& from, const View& to, const FrameCorrection
 Index Gpu::remove_hot_pixels(const View& from, const View& to, float threshold) const {
   if (to.box.empty()) return 0;
   Box near = to.box;
-  for (const int axis : {axis_y, axis_x}) near = near.with(axis, {near.begin[axis] - 1, near.end[axis] + 1});
+  for (const int axis : {axis_y, axis_x})
+    near = near.with(axis, {near.begin[axis] - 1, near.end[axis] + 1});
   near = intersect(near, from.box);
   Call call(lane());
   const View in = call.in(from.sub(near)).sub(to.box);
   const auto [first, last] = corners(near, to.box.begin);
-  const auto sums = call.run_summing({{"frames"}, "remove_hot_pixels"}, call.sweep(to.box.shape()), in,
-                                     call.out(to), first, last, threshold);
+  const auto sums = call.run_summing({{"frames"}, "remove_hot_pixels"}, call.sweep(to.box.shape()),
+                                     in, call.out(to), first, last, threshold);
   call.finish();
   return std::llround(sums[0]);
 }
@@ -192,20 +217,24 @@ Index Gpu::remove_hot_pixels(const View& from, const View& to, float threshold) 
 void Gpu::correlate_shifts(const View& tile, const View& image, std::span<double> sums) const {
   Call call(lane());
   const Box shifts = Box::of({1, 1, 1, shift_span, shift_span});
-  const View out = call.out(View::dense(std::as_writable_bytes(sums).data(), DType::float64, shifts));
+  const View out =
+      call.out(View::dense(std::as_writable_bytes(sums).data(), DType::float64, shifts));
   const View small = call.in(tile);
-  call.launch({{"frames"}, "correlate_shifts"}, shifts.size(), small, call.in(image), tile.box.shape(), shift_span, out);
+  call.launch({{"frames"}, "correlate_shifts"}, shifts.size(), small, call.in(image),
+              tile.box.shape(), shift_span, out);
   call.finish();
 }
 
-void Gpu::warp(const View& from, const ShiftField& field, const View& to, Scratch& /*scratch*/) const {
+void Gpu::warp(const View& from, const ShiftField& field, const View& to,
+               Scratch& /*scratch*/) const {
   if (to.box.empty()) return;
   Call call(lane());
   const View in = call.in(from);
   const View out = call.out(to);
   const auto [first, last] = corners(from.box, {});
-  call.run({{"frames"}, "warp_frame"}, call.sweep(to.box.shape()), in, out, first, last, to.box.begin,
-           call.table(field.shifts.first(field.rows.count * field.columns.count)), field.rows, field.columns, shift_bias);
+  call.run({{"frames"}, "warp_frame"}, call.sweep(to.box.shape()), in, out, first, last,
+           to.box.begin, call.table(field.shifts.first(field.rows.count * field.columns.count)),
+           field.rows, field.columns, shift_bias);
   call.finish();
 }
 

@@ -2,17 +2,17 @@
 // one program and not twelve.
 
 #if KIND == 'f'
-#define SATURATING(T, low, high)                                  \
-  FUNCTION T to_##T(Number value) {                               \
-    const Number whole = rint(value);                             \
-    if (whole >= (Number)(high)) return high;                     \
+#define SATURATING(T, low, high)                                      \
+  FUNCTION T to_##T(Number value) {                                   \
+    const Number whole = rint(value);                                 \
+    if (whole >= (Number)(high)) return high;                         \
     return whole > (Number)(low) ? (T)whole : isnan(value) ? 0 : low; \
   }
 #else
-#define SATURATING(T, low, high)                                                 \
-  FUNCTION T to_##T(Number value) {                                              \
+#define SATURATING(T, low, high)                                                        \
+  FUNCTION T to_##T(Number value) {                                                     \
     if (KIND == 'i' && (i64)value < 0) return (i64)value < (i64)(low) ? low : (T)value; \
-    return (u64)value > (u64)(high) ? high : (T)value;                           \
+    return (u64)value > (u64)(high) ? high : (T)value;                                  \
   }
 #endif
 
@@ -34,15 +34,15 @@ FUNCTION u16 to_half(Number value) {
   return SIZE == 8 ? half_of_double((double)value) : half_of_float((float)value);
 }
 
-#define TARGET(kind, T, cast)                                           \
-  if (to_kind == kind && to_size == sizeof(T)) {                        \
-    GLOBAL T* const out = ROW(T, to, p);                                \
-    STREAM(p, Bits, in[x], out[x] = cast(number(value)))                \
-    continue;                                                           \
+#define TARGET(kind, T, cast)                            \
+  if (to_kind == kind && to_size == sizeof(T)) {         \
+    GLOBAL T* const out = ROW(T, to, p);                 \
+    STREAM(p, Bits, in[x], out[x] = cast(number(value))) \
+    continue;                                            \
   }
 
 KERNEL void convert(Walk walk, ARRAY(from), ARRAY(to), i64 to_kind, i64 to_size) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Bits* const in = ROW(Bits, from, p);
     TARGET('f', float, (float))
     TARGET('f', double, (double))

@@ -9,7 +9,7 @@ KERNEL void extremes(Walk walk, ARRAY(voxels), ARRAY(ends)) {
   SHARED u64 shared[GROUP_SIZE];
   Key least = LAST_KEY;
   Key greatest = 0;
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Bits* const in = ROW(Bits, voxels, p);
     STREAM(p, Bits, in[x], {
       const Key key = to_key(value);
@@ -43,9 +43,11 @@ typedef struct {
 } Counters;
 
 // An entry has `words`. No entry lies partly in the window.
-FUNCTION Counters open_window(LOCAL u32* window, GLOBAL u32* table, i64 entries, i64 words, i64 centre) {
+FUNCTION Counters open_window(LOCAL u32* window, GLOBAL u32* table, i64 entries, i64 words,
+                              i64 centre) {
   const i64 length = lesser(WINDOW / words, entries);
-  const Counters c = {window, table, (u32)(words * clamped(centre - length / 2, 0, entries - length)),
+  const Counters c = {window, table,
+                      (u32)(words * clamped(centre - length / 2, 0, entries - length)),
                       (u32)(words * length)};
   for (u32 i = ITEM; i < c.length; i += GROUP_SIZE) window[i] = 0;
   BARRIER();
@@ -80,22 +82,20 @@ FUNCTION Bits first_of_group(Walk walk, ARRAY(voxels)) {
 }
 
 // `counter` is that of the voxel `value`, or negative for none.
-#define COUNT_ALL(counter)                                                    \
-  SHARED u32 window[WINDOW];                                                  \
-  const Bits value = first_of_group(walk, voxels_data, voxels);               \
+#define COUNT_ALL(counter)                                                        \
+  SHARED u32 window[WINDOW];                                                      \
+  const Bits value = first_of_group(walk, voxels_data, voxels);                   \
   const Counters c = open_window(window, START(u32, table), entries, 1, counter); \
-  FOR_EACH_PIECE(p) {                                                         \
-    GLOBAL Bits* const in = ROW(Bits, voxels, p);                             \
-    STREAM(p, Bits, in[x], {                                                  \
-      const i32 entry = counter;                                              \
-      if (entry >= 0) add_to(c, entry, 1);                                    \
-    })                                                                        \
-  }                                                                           \
+  FOR_EACH_PIECE (p) {                                                            \
+    GLOBAL Bits* const in = ROW(Bits, voxels, p);                                 \
+    STREAM(p, Bits, in[x], {                                                      \
+      const i32 entry = counter;                                                  \
+      if (entry >= 0) add_to(c, entry, 1);                                        \
+    })                                                                            \
+  }                                                                               \
   close_window(c);
 
-KERNEL void count_values(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries) {
-  COUNT_ALL((i32)value)
-}
+KERNEL void count_values(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries){COUNT_ALL((i32)value)}
 
 // See Binning. `scale` is the bins in a unit where they are even, and otherwise 0.
 FUNCTION i32 bin_counter(Real value, GLOBAL Real* edges, i32 count, Real scale) {
@@ -106,11 +106,13 @@ FUNCTION i32 bin_counter(Real value, GLOBAL Real* edges, i32 count, Real scale) 
   }
   if (isnan(value)) return count + 1;
   i32 base = 0;
-  for (i32 size = count; size > 1; size -= size / 2) base += edges[base + size / 2] <= value ? size / 2 : 0;
+  for (i32 size = count; size > 1; size -= size / 2)
+    base += edges[base + size / 2] <= value ? size / 2 : 0;
   return base + (edges[base] <= value);
 }
 
-KERNEL void count_bins(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries, ARRAY(edges), double scale) {
+KERNEL void count_bins(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries, ARRAY(edges),
+                       double scale) {
   COUNT_ALL(bin_counter((Real)number(value), START(Real, edges), (i32)entries - 2, (Real)scale))
 }
 
@@ -119,15 +121,15 @@ typedef struct {
 } KeyRange;
 
 FUNCTION i32 key_counter(u64 key, GLOBAL KeyRange* range, i32 count) {
-  for (i32 size = count; size > 1; size -= size / 2) range += range[size / 2].first <= key ? size / 2 : 0;
+  for (i32 size = count; size > 1; size -= size / 2)
+    range += range[size / 2].first <= key ? size / 2 : 0;
   if (key - range->first > range->last - range->first) return -1;
   return (i32)(range->offset + ((key - range->first) >> range->shift));
 }
 
-KERNEL void count_keys(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries, ARRAY(ranges), i64 count) {
-  COUNT_ALL(key_counter(to_key(value), START(KeyRange, ranges), (i32)count))
-}
-
+KERNEL void count_keys(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries, ARRAY(ranges),
+                       i64 count){
+    COUNT_ALL(key_counter(to_key(value), START(KeyRange, ranges), (i32)count))}
 // An entry is a count, a sum and a sum of squares: of 1, 2 and 2 words, or for keys of 64 bits 1, 3
 // and 4. The entries are in the order of magnitudes, so that a window has both signs.
 #define LOW_BITS (SIZE == 8 ? 48 : 16)
@@ -143,14 +145,15 @@ KERNEL void sum_keys(Walk walk, ARRAY(voxels), ARRAY(table), i64 entries) {
   SHARED u32 window[WINDOW];
   const Counters c = open_window(window, START(u32, table), entries, ENTRY_WORDS,
                                  entry_of(to_key(first_of_group(walk, voxels_data, voxels))));
-  FOR_EACH_PIECE(p) FOR_EACH_X(x, p) {
-    const u64 key = to_key(ROW(Bits, voxels, p)[x]);
-    const u64 low = key & (((u64)1 << LOW_BITS) - 1);
-    const u32 word = entry_of(key) * ENTRY_WORDS;
-    add_to(c, word, 1);
-    add_wide(c, word + 1, low);
-    add_wide(c, word + 1 + SUM_WORDS, low * low);
-    if (SIZE == 8) add_wide(c, word + 3 + SUM_WORDS, high_product(low, low));
-  }
+  FOR_EACH_PIECE (p)
+    FOR_EACH_X (x, p) {
+      const u64 key = to_key(ROW(Bits, voxels, p)[x]);
+      const u64 low = key & (((u64)1 << LOW_BITS) - 1);
+      const u32 word = entry_of(key) * ENTRY_WORDS;
+      add_to(c, word, 1);
+      add_wide(c, word + 1, low);
+      add_wide(c, word + 1 + SUM_WORDS, low * low);
+      if (SIZE == 8) add_wide(c, word + 3 + SUM_WORDS, high_product(low, low));
+    }
   close_window(c);
 }

@@ -6,7 +6,7 @@ FUNCTION float minus_log_of(float q) {
 }
 
 KERNEL void minus_log(Walk walk, ARRAY(from), ARRAY(to)) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL float* const in = ROW(float, from, p);
     GLOBAL float* const out = ROW(float, to, p);
     STREAM(p, float, in[x], out[x] = minus_log_of(value))
@@ -30,15 +30,15 @@ KERNEL void remove_hot_pixels(Walk walk, ARRAY(from), ARRAY(to), Five first, Fiv
                               float threshold, ARRAY(sums)) {
   SHARED double shared[GROUP_SIZE];
   u32 replaced = 0;
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL float* const in = ROW(float, from, p);
     GLOBAL float* const out = ROW(float, to, p);
-    FOR_EACH_X(x, p) {
+    FOR_EACH_X (x, p) {
       const float centre = in[x];
       float least[3], middle[3], most[3];
       UNROLLED for (int k = 0; k < 3; ++k) {
         const i64 down = clamped(p.y + k - 1, first.y, last.y) - p.y;
-        GLOBAL float* const row = &BEYOND(float, in, down * from.step.y);
+        GLOBAL float* const row = &BEYOND(float, in, down* from.step.y);
         float v[3];
         UNROLLED for (int i = 0; i < 3; ++i) {
           v[i] = row[clamped(x + i - 1, first.x, last.x)];
@@ -63,7 +63,8 @@ KERNEL void remove_hot_pixels(Walk walk, ARRAY(from), ARRAY(to), Five first, Fiv
 KERNEL void correlate_shifts(ARRAY(tile), ARRAY(image), Five size, i64 span, ARRAY(sums)) {
   SHARED double shared[GROUP_SIZE];
   GLOBAL float* const a = START(float, tile);
-  GLOBAL float* const b = &BEYOND(float, START(float, image), GROUP / span * image.step.y) + GROUP % span;
+  GLOBAL float* const b =
+      &BEYOND(float, START(float, image), GROUP / span * image.step.y) + GROUP % span;
   double sum = 0;
   for (i64 x = ITEM; x < size.x; x += GROUP_SIZE) {
     float column = 0;
@@ -116,19 +117,22 @@ FUNCTION float shift_at(GLOBAL float* shifts, i64 count, Between rows, Between c
 // `from` holds the pixels from `first` to `last` of a frame, and `to` those from `begin` on.
 KERNEL void warp_frame(Walk walk, ARRAY(from), ARRAY(to), Five first, Five last, Five begin,
                        ARRAY(shifts), Spacing rows, Spacing columns, i64 bias) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL float* const out = ROW(float, to, p);
     const Between down = centres_round(rows, begin.y + p.y);
-    FOR_EACH_X(x, p) {
+    FOR_EACH_X (x, p) {
       const Between across = centres_round(columns, begin.x + x);
       const float dy = shift_at(START(float, shifts), columns.count, down, across);
       const float dx = shift_at(START(float, shifts) + 1, columns.count, down, across);
       const Between ys = pixels_round(begin.y + p.y, dy, bias, first.y, last.y);
       const Between xs = pixels_round(begin.x + x, dx, bias, first.x, last.x);
-      GLOBAL float* const upper = &BEYOND(float, START(float, from), (ys.first - first.y) * from.step.y);
-      GLOBAL float* const lower = &BEYOND(float, START(float, from), (ys.second - first.y) * from.step.y);
-      out[x] = blend(blend(upper[xs.first - first.x], upper[xs.second - first.x], xs.weight),
-                     blend(lower[xs.first - first.x], lower[xs.second - first.x], xs.weight), ys.weight);
+      GLOBAL float* const upper =
+          &BEYOND(float, START(float, from), (ys.first - first.y) * from.step.y);
+      GLOBAL float* const lower =
+          &BEYOND(float, START(float, from), (ys.second - first.y) * from.step.y);
+      out[x] =
+          blend(blend(upper[xs.first - first.x], upper[xs.second - first.x], xs.weight),
+                blend(lower[xs.first - first.x], lower[xs.second - first.x], xs.weight), ys.weight);
     }
   }
 }

@@ -36,16 +36,17 @@ FUNCTION float float_ramp(Bits bits, Curve curve) {
 
 FUNCTION float double_ramp(Bits bits, Curve curve) {
   const double x = (double)number(bits);
-  if (curve.exact_width > 0) return (float)((curve.scale * x - curve.exact_low) / curve.exact_width);
+  if (curve.exact_width > 0)
+    return (float)((curve.scale * x - curve.exact_low) / curve.exact_width);
   return isnan(x) ? (float)x : 0;
 }
 
 KERNEL void normalize_voxels(Walk walk, ARRAY(from), ARRAY(to), Curve curve) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Bits* const in = ROW(Bits, from, p);
     GLOBAL float* const out = ROW(float, to, p);
     if (!FITS_FLOAT || !curve.in_floats) {
-      FOR_EACH_X(x, p) out[x] = bend(double_ramp(in[x], curve), curve, curve.has_gamma);
+      FOR_EACH_X (x, p) out[x] = bend(double_ramp(in[x], curve), curve, curve.has_gamma);
     } else if (curve.has_gamma) {
       STREAM(p, Bits, in[x], out[x] = bend(float_ramp(value, curve), curve, true))
     } else {
@@ -70,7 +71,7 @@ KERNEL void flat_field(Walk walk, ARRAY(from), ARRAY(to), ARRAY(dark0), ARRAY(da
   SHARED double shared[GROUP_SIZE];
   u32 not_finite = 0;
   u32 not_positive = 0;
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Bits* const in = ROW(Bits, from, p);
     GLOBAL float* const out = ROW(float, to, p);
     GLOBAL float* const d0 = ROW(float, dark0, p);

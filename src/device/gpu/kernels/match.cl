@@ -22,16 +22,17 @@ FUNCTION Complex times(Complex a, Complex b) {
 }
 
 KERNEL void begin_plane(Walk walk, ARRAY(searched), ARRAY(weights), ARRAY(best), ARRAY(winners)) {
-  FOR_EACH_PIECE(p) FOR_EACH_X(x, p) {
-    ROW(Real, weights, p)[x] = ROW(u8, searched, p)[x] != 0 ? 1 : 0;
-    ROW(Real, best, p)[x] = float_of_bits(0xFF800000U);
-    ROW(float, winners, p)[x] = 0;
-  }
+  FOR_EACH_PIECE (p)
+    FOR_EACH_X (x, p) {
+      ROW(Real, weights, p)[x] = ROW(u8, searched, p)[x] != 0 ? 1 : 0;
+      ROW(Real, best, p)[x] = float_of_bits(0xFF800000U);
+      ROW(float, winners, p)[x] = 0;
+    }
 }
 
 // Image `which`: f, ff or w; or with 3, f and ff as the two parts.
 KERNEL void spread_image(Walk walk, ARRAY(from), ARRAY(to), i64 which) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Real* const in = ROW(Real, from, p);
     GLOBAL Complex* const out = ROW(Complex, to, p);
     STREAM(p, Real, in[x], {
@@ -44,14 +45,14 @@ KERNEL void spread_image(Walk walk, ARRAY(from), ARRAY(to), i64 which) {
 
 // Lays `count` kernels of `size` backwards into zeros, so that a convolution correlates.
 KERNEL void spread_kernels(Walk walk, ARRAY(from), Five size, i64 count, double scale, ARRAY(to)) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Complex* const out = ROW(Complex, to, p);
     Piece source = p;
     source.c = 2 * p.c;
     source.z = p.z == 0 ? 0 : walk.size.z - p.z;
     source.y = p.y == 0 ? 0 : walk.size.y - p.y;
     const bool is_empty = source.c >= count || source.z >= size.z || source.y >= size.y;
-    FOR_EACH_X(x, p) {
+    FOR_EACH_X (x, p) {
       const i64 i = x == 0 ? 0 : walk.size.x - x;
       Complex value = complex_of(0, 0);
       if (!is_empty && i < size.x) {
@@ -68,7 +69,7 @@ KERNEL void spread_kernels(Walk walk, ARRAY(from), Five size, i64 count, double 
 // spectrum, so that the image's is read once for the batch.
 KERNEL void multiply_spectra(Walk walk, i64 images, i64 pairs, ARRAY(f), ARRAY(ff), ARRAY(w),
                              ARRAY(t0), ARRAY(t1), ARRAY(t2), ARRAY(t3), ARRAY(t4), ARRAY(t5)) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     if (images == 1) {
       GLOBAL Complex* const image = START(Complex, f);
       for (p.c = 0; p.c < pairs; ++p.c) {
@@ -77,20 +78,21 @@ KERNEL void multiply_spectra(Walk walk, i64 images, i64 pairs, ARRAY(f), ARRAY(f
       }
       continue;
     }
-    FOR_EACH_X(x, p) for (i64 i = x; i < pairs * walk.size.x; i += walk.size.x) {
-      const Complex mt = START(Complex, t0)[i];
-      const Complex m = START(Complex, t1)[i];
-      if (images == 3) {
-        const Complex kept = START(Complex, w)[x];
-        START(Complex, t5)[i] = times(kept, START(Complex, t2)[i]);
-        START(Complex, t4)[i] = times(kept, mt);
-        START(Complex, t3)[i] = times(kept, m);
+    FOR_EACH_X (x, p)
+      for (i64 i = x; i < pairs * walk.size.x; i += walk.size.x) {
+        const Complex mt = START(Complex, t0)[i];
+        const Complex m = START(Complex, t1)[i];
+        if (images == 3) {
+          const Complex kept = START(Complex, w)[x];
+          START(Complex, t5)[i] = times(kept, START(Complex, t2)[i]);
+          START(Complex, t4)[i] = times(kept, mt);
+          START(Complex, t3)[i] = times(kept, m);
+        }
+        const Complex image = START(Complex, f)[x];
+        START(Complex, t2)[i] = times(START(Complex, ff)[x], m);
+        START(Complex, t1)[i] = times(image, m);
+        START(Complex, t0)[i] = times(image, mt);
       }
-      const Complex image = START(Complex, f)[x];
-      START(Complex, t2)[i] = times(START(Complex, ff)[x], m);
-      START(Complex, t1)[i] = times(image, m);
-      START(Complex, t0)[i] = times(image, mt);
-    }
   }
 }
 
@@ -102,11 +104,12 @@ FUNCTION Real over_deviation(Real value, Real mean, Real mean_square, Real least
 }
 
 KERNEL void divide_by_deviation(Walk walk, ARRAY(sums), ARRAY(weights), double least) {
-  FOR_EACH_PIECE(p) FOR_EACH_X(x, p) {
-    const Complex s = ROW(Complex, sums, p)[x];
-    GLOBAL Real* const weight = ROW(Real, weights, p) + x;
-    *weight = over_deviation(*weight, s.x, s.y, (Real)least);
-  }
+  FOR_EACH_PIECE (p)
+    FOR_EACH_X (x, p) {
+      const Complex s = ROW(Complex, sums, p)[x];
+      GLOBAL Real* const weight = ROW(Real, weights, p) + x;
+      *weight = over_deviation(*weight, s.x, s.y, (Real)least);
+    }
 }
 
 FUNCTION Real masked_score(Real ft, Real f, Real ff, Real share, Real t, Real tt, Real least) {
@@ -115,7 +118,8 @@ FUNCTION Real masked_score(Real ft, Real f, Real ff, Real share, Real t, Real tt
   const Real mean_t = t * per_share;
   const Real variance_t = tt * per_share - mean_t * mean_t;
   if (!(share >= (Real)(0.3 - ROUNDING) && variance_t > 4 * ROUNDING)) return 0;
-  return over_deviation((ft * per_share - mean_f * mean_t) / sqrt(variance_t), mean_f, ff * per_share, least);
+  return over_deviation((ft * per_share - mean_f * mean_t) / sqrt(variance_t), mean_f,
+                        ff * per_share, least);
 }
 
 // Keeps the best of `count` rotations, whose indices rise, and reports their Trials.
@@ -125,9 +129,9 @@ KERNEL void keep_best(Walk walk, i64 images, i64 count, ARRAY(indices), double l
   SHARED double shared[GROUP_SIZE];
   double trials = 0;
   double squares = 0;
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     u32 piece_trials = 0;
-    FOR_EACH_X(x, p) {
+    FOR_EACH_X (x, p) {
       const Real weight = ROW(Real, weights, p)[x];
       const Real before = ROW(Real, best, p)[x];
       Real top = float_of_bits(0xFF800000U);

@@ -28,21 +28,23 @@ KERNEL void standardise(ARRAY(values), ARRAY(weights), ARRAY(squares), i64 count
 
 FUNCTION double value_at(ARRAY(from), Five size, i64 c, i64 z, i64 y, i64 x) {
   if (z < 0 || z >= size.z || y < 0 || y >= size.y || x < 0 || x >= size.x) return 0;
-  return BEYOND(double, START(double, from) + x, c * from.step.c + z * from.step.z + y * from.step.y);
+  return BEYOND(double, START(double, from) + x,
+                c * from.step.c + z * from.step.z + y * from.step.y);
 }
 
 // With 0 outside `from`, which has `size`. `to` may be larger by as much on either side.
 KERNEL void laplacian(Walk walk, ARRAY(from), Five size, ARRAY(to)) {
-  FOR_EACH_PIECE(p) FOR_EACH_X(i, p) {
-    const i64 z = p.z - (walk.size.z - size.z) / 2;
-    const i64 y = p.y - (walk.size.y - size.y) / 2;
-    const i64 x = i - (walk.size.x - size.x) / 2;
-    double sum = (size.z == 1 ? -4 : -6) * value_at(from_data, from, size, p.c, z, y, x);
-    for (int side = -1; side <= 1; side += 2) {
-      sum += value_at(from_data, from, size, p.c, z + side, y, x) +
-             value_at(from_data, from, size, p.c, z, y + side, x) +
-             value_at(from_data, from, size, p.c, z, y, x + side);
+  FOR_EACH_PIECE (p)
+    FOR_EACH_X (i, p) {
+      const i64 z = p.z - (walk.size.z - size.z) / 2;
+      const i64 y = p.y - (walk.size.y - size.y) / 2;
+      const i64 x = i - (walk.size.x - size.x) / 2;
+      double sum = (size.z == 1 ? -4 : -6) * value_at(from_data, from, size, p.c, z, y, x);
+      for (int side = -1; side <= 1; side += 2) {
+        sum += value_at(from_data, from, size, p.c, z + side, y, x) +
+               value_at(from_data, from, size, p.c, z, y + side, x) +
+               value_at(from_data, from, size, p.c, z, y, x + side);
+      }
+      ROW(double, to, p)[i] = sum;
     }
-    ROW(double, to, p)[i] = sum;
-  }
 }

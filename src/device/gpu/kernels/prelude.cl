@@ -122,7 +122,7 @@ FUNCTION Piece piece_of(Walk walk, i64 number) {
 // An array as a parameter; its first voxel; and the start of its row that piece p lies in.
 #define ARRAY(name) GLOBAL char *name##_data, Place name
 #define START(T, name) ((GLOBAL T*)(name##_data + name.offset))
-#define ROW(T, name, p)                                                             \
+#define ROW(T, name, p)                                                            \
   ((GLOBAL T*)(name##_data + name.offset + p.t * name.step.t + p.c * name.step.c + \
                p.z * name.step.z + p.y * name.step.y))
 #define BEYOND(T, pointer, bytes) (*(GLOBAL T*)((GLOBAL char*)(pointer) + (bytes)))

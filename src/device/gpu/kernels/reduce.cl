@@ -25,14 +25,14 @@ FUNCTION u32 count_of(Block b) {
 #define DOWN_COLUMN(b)              \
   for (i32 k = 0; k < b.depth; ++k) \
     for (i32 j = 0; j < b.height; ++j)
-#define VOXEL(b) BEYOND(Bits, b.corner, k * b.step.z + j * b.step.y + i * b.step.x)
+#define VOXEL(b) BEYOND(Bits, b.corner, k* b.step.z + j * b.step.y + i * b.step.x)
 
 #if KIND == 'f'
 FUNCTION Bits mean_of(Block b) {
   double sum = -0.0;
-  FOR_EACH_COLUMN(b) {
+  FOR_EACH_COLUMN (b) {
     double column = -0.0;
-    DOWN_COLUMN(b) column += (double)number(VOXEL(b));
+    DOWN_COLUMN (b) column += (double)number(VOXEL(b));
     sum += column;
   }
   const double mean = sum / (double)count_of(b);
@@ -50,11 +50,12 @@ FUNCTION Bits mean_of(Block b) {
 FUNCTION Bits mean_of(Block b) {
   u64 high = 0;
   u64 low = 0;
-  FOR_EACH_COLUMN(b) DOWN_COLUMN(b) {
-    const u64 key = to_key(VOXEL(b));
-    high += key >> 32;
-    low += (u32)key;
-  }
+  FOR_EACH_COLUMN (b)
+    DOWN_COLUMN (b) {
+      const u64 key = to_key(VOXEL(b));
+      high += key >> 32;
+      low += (u32)key;
+    }
   const u64 n = count_of(b);
   high += low >> 32;
   low = (u32)low;
@@ -72,11 +73,12 @@ FUNCTION Bits mean_of(Block b) {
 // As in NumPy, a NaN wins.
 FUNCTION Bits extreme_of(Block b, bool greatest) {
   Bits best = *(GLOBAL Bits*)b.corner;
-  FOR_EACH_COLUMN(b) DOWN_COLUMN(b) {
-    const Bits bits = VOXEL(b);
-    const Number value = number(bits);
-    if ((greatest ? value > number(best) : value < number(best)) || value != value) best = bits;
-  }
+  FOR_EACH_COLUMN (b)
+    DOWN_COLUMN (b) {
+      const Bits bits = VOXEL(b);
+      const Number value = number(bits);
+      if ((greatest ? value > number(best) : value < number(best)) || value != value) best = bits;
+    }
   return KIND == 'b' ? best != 0 : best;
 }
 
@@ -89,14 +91,15 @@ FUNCTION Key key_of_rank(Block b, u32 rank) {
     const Key middle = low + (high - low) / 2;
     Key least = high, below = low, above = high, greatest = low;
     u32 count = 0;
-    FOR_EACH_COLUMN(b) DOWN_COLUMN(b) {
-      const Key key = to_key(VOXEL(b));
-      count += key <= middle;
-      if (key >= low && key < least) least = key;
-      if (key <= middle && key > below) below = key;
-      if (key > middle && key < above) above = key;
-      if (key <= high && key > greatest) greatest = key;
-    }
+    FOR_EACH_COLUMN (b)
+      DOWN_COLUMN (b) {
+        const Key key = to_key(VOXEL(b));
+        count += key <= middle;
+        if (key >= low && key < least) least = key;
+        if (key <= middle && key > below) below = key;
+        if (key > middle && key < above) above = key;
+        if (key <= high && key > greatest) greatest = key;
+      }
     low = count > rank ? least : above;
     high = count > rank ? below : greatest;
   }
@@ -111,11 +114,12 @@ FUNCTION Key commonest_key(Block b) {
   for (u32 left = count_of(b); left > most;) {
     Key next = LAST_KEY;
     u32 count = 0;
-    FOR_EACH_COLUMN(b) DOWN_COLUMN(b) {
-      const Key other = to_key(VOXEL(b));
-      count += other == key;
-      if (other > key && other < next) next = other;
-    }
+    FOR_EACH_COLUMN (b)
+      DOWN_COLUMN (b) {
+        const Key other = to_key(VOXEL(b));
+        count += other == key;
+        if (other > key && other < next) next = other;
+      }
     if (count > most) {
       best = key;
       most = count;
@@ -126,23 +130,21 @@ FUNCTION Key commonest_key(Block b) {
   return best;
 }
 
-#define FOR_EACH_BLOCK(result)                                          \
-  FOR_EACH_PIECE(p) FOR_EACH_X(x, p) {                                  \
-    const Block b = block_at(from_data, from, size, factors, p, x);     \
-    BEYOND(Bits, ROW(Bits, to, p), x * to.step.x) = result;             \
-  }
+#define FOR_EACH_BLOCK(result)                                        \
+  FOR_EACH_PIECE (p)                                                  \
+    FOR_EACH_X (x, p) {                                               \
+      const Block b = block_at(from_data, from, size, factors, p, x); \
+      BEYOND(Bits, ROW(Bits, to, p), x * to.step.x) = result;         \
+    }
 
-KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors) {
-  FOR_EACH_BLOCK(mean_of(b))
-}
+KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size,
+                       Five factors){FOR_EACH_BLOCK(mean_of(b))}
 
-KERNEL void block_extreme(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors, i64 greatest) {
-  FOR_EACH_BLOCK(extreme_of(b, greatest))
-}
+KERNEL void block_extreme(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors,
+                          i64 greatest){FOR_EACH_BLOCK(extreme_of(b, greatest))}
 
-KERNEL void block_rank(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors, i64 mode) {
-  FOR_EACH_BLOCK(from_key(mode ? commonest_key(b) : key_of_rank(b, (count_of(b) - 1) / 2)))
-}
+KERNEL void block_rank(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors, i64 mode){
+    FOR_EACH_BLOCK(from_key(mode ? commonest_key(b) : key_of_rank(b, (count_of(b) - 1) / 2)))}
 
 // NumPy's median: NaN if there is one, and otherwise the mean of the middle two.
 FUNCTION float frames_median(Block b) {

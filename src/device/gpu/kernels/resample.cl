@@ -4,7 +4,7 @@
 KERNEL void resample(Walk walk, ARRAY(from), ARRAY(to), ARRAY(positions), i64 along, i64 start,
                      ARRAY(weights), i64 outputs, i64 width) {
   const bool along_rows = positions.step.x != 0;
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     GLOBAL Real* const in = ROW(Real, from, p);
     GLOBAL Real* const out = ROW(Real, to, p);
     GLOBAL i32* const places = ROW(i32, positions, p);

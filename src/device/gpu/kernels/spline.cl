@@ -10,14 +10,15 @@ FUNCTION void spline_weights(Real t, Real* w) {
   UNROLLED for (int k = 1; k < TAPS; ++k) {
     const Real share = (Real)(1.0 / k);
     w[k] = t * w[k - 1] * share;
-    UNROLLED for (int j = k - 1; j > 0; --j)
-      w[j] = ((t + (Real)(k - j)) * w[j - 1] + ((Real)(1 + j) - t) * w[j]) * share;
+    UNROLLED for (int j = k - 1; j > 0; --j) w[j] =
+        ((t + (Real)(k - j)) * w[j - 1] + ((Real)(1 + j) - t) * w[j]) * share;
     w[0] *= (1 - t) * share;
   }
 }
 
 // The spline's coefficients are `size` from `begin` on.
-FUNCTION Real sample_spline(ARRAY(spline), Five begin, Five size, Map m, double x, double y, double z) {
+FUNCTION Real sample_spline(ARRAY(spline), Five begin, Five size, Map m, double x, double y,
+                            double z) {
   const int planes = size.z == 1 ? 1 : TAPS;
   // Counted so that the whole part is the first tap's place in the spline.
   const double u = m.x0 + m.xy * y + m.xz * z + 1 - TAPS / 2.0 - (double)begin.x + m.xx * x;
@@ -39,8 +40,8 @@ FUNCTION Real sample_spline(ARRAY(spline), Five begin, Five size, Map m, double 
     if (k >= planes) continue;
     UNROLLED for (int i = 0; i < TAPS; ++i) {
       Real sum = 0;
-      UNROLLED for (int j = 0; j < TAPS; ++j)
-        sum += BEYOND(Real, corner + i, k * spline.step.z + j * spline.step.y) * wy[j];
+      UNROLLED for (int j = 0; j < TAPS; ++j) sum +=
+          BEYOND(Real, corner + i, k * spline.step.z + j * spline.step.y) * wy[j];
       columns[i] += sum * wz[k];
     }
   }
@@ -52,9 +53,9 @@ FUNCTION Real sample_spline(ARRAY(spline), Five begin, Five size, Map m, double 
 // `maps` may step along c, for a batch. `origin` is the position of the first voxel of `to`.
 KERNEL void transform(Walk walk, ARRAY(spline), Five begin, Five size, ARRAY(maps), ARRAY(to),
                       Five origin, ARRAY(where), i64 everywhere) {
-  FOR_EACH_PIECE(p) {
+  FOR_EACH_PIECE (p) {
     const Map map = *ROW(Map, maps, p);
-    FOR_EACH_X(x, p) {
+    FOR_EACH_X (x, p) {
       Real value = 0;
       if (everywhere || ROW(Real, where, p)[x] != 0) {
         value = sample_spline(spline_data, spline, begin, size, map, (double)(origin.x + x),

@@ -39,7 +39,7 @@ typedef Bits Number;
 #endif
 
 #define TOP_BIT ((Bits)((Key)1 << (8 * SIZE - 1)))
-#define LAST_KEY ((Key)(Bits)-1)
+#define LAST_KEY ((Key)(Bits) - 1)
 
 FUNCTION float float_of_half(u32 bits) {
   const u32 rest = bits & 0x7FFFU;
