@@ -17,7 +17,7 @@ from scipy.spatial.transform import Rotation
 
 
 def search(xp: Any, scipy: str, tomogram: Any, template: Any, mask: Any, rotations: Any) -> Any:
-    """The fast local correlation under a spherical mask, with real transforms in single precision."""
+    """The fast local correlation under a spherical mask, with real transforms in float32."""
     fft, ndimage = import_module(f"{scipy}.fft"), import_module(f"{scipy}.ndimage")
     side = template.shape[0]
     padded = xp.pad(xp.asarray(tomogram), (side // 2, side - 1 - side // 2), "reflect")

@@ -1,4 +1,4 @@
-"""The GPU back ends, with no GPU: OpenCL on PoCL and on Oclgrind, and CUDA on a double of its driver.
+"""The GPU back ends with no GPU: OpenCL on PoCL and Oclgrind, and CUDA on a double of its driver.
 
 A driver stays in the process that loads it, so all of this runs in others.
 """
