@@ -1,6 +1,7 @@
 #include "device/devices.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "engine/work.h"
 #include "voxmill/voxmill.h"
 
