@@ -38,6 +38,7 @@ Plan& plan_of(cufftHandle handle) {
 
 template <class T>
 void transform(std::complex<T>* data, const Plan& plan, int sign) {
+  const bool wrong = setting("DOUBLE_WRONG_FFT", 0) != 0;
   long long stride = 1;
   for (auto axis = plan.lengths.size(); axis-- > 0; stride *= plan.lengths[axis]) {
     const long long n = plan.lengths[axis];
@@ -53,6 +54,7 @@ void transform(std::complex<T>* data, const Plan& plan, int sign) {
         std::complex<double> sum;
         for (long long j = 0, turn = 0; j < n; ++j, turn += turn + k < n ? k : k - n)
           sum += line[j] * turns[turn];
+        if (wrong && k == 2) sum = 0;
         first[k * stride] = std::complex<T>(sum);
       }
     }

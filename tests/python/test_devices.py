@@ -224,6 +224,11 @@ def test_auto_never_takes_an_opencl_driver_for_the_cpu(pocl):
     assert entry["name"] not in run(*save_search(), "out", "--profile").stderr
 
 
+def test_a_wrong_transform_is_found_before_the_search(double, monkeypatch):
+    monkeypatch.setenv("DOUBLE_WRONG_FFT", "1")
+    assert "transforms of" in refusal(*save_search(), "out", "--device", "cuda")
+
+
 def test_matching_spreads_over_devices(double):
     search = save_search()
     plan = run(*search, "out", "--device", "cuda:1,0", "--threads", 1, "--profile").stderr

@@ -1,6 +1,9 @@
 // A batch of poses at a time: their kernels are made, laid into zeros, transformed, multiplied with
 // the image's spectra, transformed back and ranked, and only two sums come back to the host.
 
+#include <random>
+
+#include "base/error.h"
 #include "device/gpu/gpu.h"
 
 namespace voxmill::gpu {
@@ -49,7 +52,7 @@ class GpuCorrelator final : public Correlator {
     bring(probe_.spline);
     bring(probe_.mask);
     if (probe_.mask_spline) bring(*probe_.mask_spline);
-    lane_.wait();
+    check_transforms();
   }
 
   void begin(const Shape& valid, double magnitude) override {
@@ -85,8 +88,7 @@ class GpuCorrelator final : public Correlator {
     for (Index i = 0; i < images_; ++i) {
       turn.call.run(kernel("spread_image"), turn.call.sweep(layout_.size), image_, first,
                     for_deviation_ ? Index{3} : i);
-      // The plan is for a batch, whose other members are still transformed. They must stay finite.
-      if (pairs_ > 1) clear(turn.call, terms_[0].sub(terms_[0].box.with(axis_c, {1, pairs_})));
+      // The plan is for a batch. What becomes of its other members does not matter.
       lane_.transform(*fft_, terms_[0], work_, false);
       turn.call.copy(first, spectra_.at(i));
     }
@@ -154,6 +156,39 @@ class GpuCorrelator final : public Correlator {
     Call call(lane_);
     clear(call, view);
     return view;
+  }
+
+  /// Drivers have been seen to compile a transform wrongly, for some lengths. So noise goes there and back.
+  void check_transforms() {
+    const View& term = terms_[0];
+    const Shape& size = layout_.size;
+    const Index width = size[axis_x];
+    const Box table = Box::of({1, 1, 1, 1, 2 * (width + 3 * size[axis_y] + 7 * size[axis_z])});
+    std::vector<double> noise(table.size());
+    std::minstd_rand random;  // NOLINT(*-random-generator-seed)
+    for (double& value : noise) value = static_cast<double>(random() % 256) / 128 - 1;
+    const Gpu& gpu = lane_.gpu();
+    Call call(lane_);
+    const View parts = call.take(real_, table);
+    std::vector<std::byte> bytes(parts.byte_count());
+    const View staged = View::dense(bytes.data(), real_, table);
+    cpu_device().convert(host_view(std::span(noise), DType::float64, table), staged);
+
+    call.copy(staged, parts);
+    const Index step = item_size(term.dtype);
+    View spread = parts.restrided(term.box, {0, 0, 7 * step, 3 * step, step});
+    spread.dtype = term.dtype;
+    call.copy(spread, term);
+    for (const bool inverse : {false, true}) lane_.transform(*fft_, term, work_, inverse);
+    const Box row{{0, pairs_ - 1, 0, 0, 0}, {1, pairs_, 1, 1, width}};
+    call.copy(term.sub(row), View::dense(bytes.data(), term.dtype, row));
+    std::vector<double> found(table.size());
+    cpu_device().convert(staged, host_view(std::span(found), DType::float64, table));
+    for (Index i = 0; i < 2 * width; ++i) {
+      if (std::abs(found[i] / static_cast<double>(product(size)) - noise[i]) < (layout_.float64 ? 1e-12 : 1e-4)) continue;
+      fail(ErrorKind::io, "device '{}': its Fourier transforms of {} x {} x {} are wrong. Upgrade its driver, or pass --device cpu.",
+           gpu.facts().name, size[axis_z], size[axis_y], width);
+    }
   }
 
   std::array<View, 3> make_kernels(Call& call, std::span<const AffineMap> maps) const {

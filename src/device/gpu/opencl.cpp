@@ -303,6 +303,10 @@ const OpenCl& cl() {
   return calls;
 }
 
+bool is_for_cpu(cl_context context) {
+  return !is_gpu(query<cl_device_id>(cl().GetContextInfo, context, CL_CONTEXT_DEVICES)[0]);
+}
+
 cl_command_queue queue_of(Stream& stream) {
   return static_cast<OpenClStream&>(stream).queue();
 }

@@ -28,6 +28,8 @@ struct OpenCl {
 
 const OpenCl& cl();
 
+bool is_for_cpu(cl_context context);
+
 /// The queue of one of this runtime's streams.
 cl_command_queue queue_of(Stream& stream);
 

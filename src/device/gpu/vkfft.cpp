@@ -7,13 +7,28 @@
 #include <cmath>
 #include <cstring>
 
+namespace voxmill::gpu {
+namespace {
+
+/// PoCL 7 repeats a load from local memory after a barrier, by when that holds something else. It
+/// leaves volatile loads alone.
+cl_program create_program(cl_context context, cl_uint count, const char** texts, const std::size_t* lengths, cl_int* status) {
+  if (count != 1 || !is_for_cpu(context)) return cl().CreateProgramWithSource(context, count, texts, lengths, status);
+  const std::string source = "#define __local volatile local\n" + std::string(*texts);
+  const char* text = source.c_str();
+  return cl().CreateProgramWithSource(context, 1, &text, nullptr, status);
+}
+
+}  // namespace
+}  // namespace voxmill::gpu
+
 // VkFFT calls OpenCL by name, but that is loaded at run time.
 #define clBuildProgram voxmill::gpu::cl().BuildProgram
 #define clCreateBuffer voxmill::gpu::cl().CreateBuffer
 #define clCreateCommandQueue voxmill::gpu::cl().CreateCommandQueue
 #define clCreateKernel voxmill::gpu::cl().CreateKernel
 #define clCreateProgramWithBinary voxmill::gpu::cl().CreateProgramWithBinary
-#define clCreateProgramWithSource voxmill::gpu::cl().CreateProgramWithSource
+#define clCreateProgramWithSource voxmill::gpu::create_program
 #define clEnqueueNDRangeKernel voxmill::gpu::cl().EnqueueNDRangeKernel
 #define clEnqueueReadBuffer voxmill::gpu::cl().EnqueueReadBuffer
 #define clEnqueueWriteBuffer voxmill::gpu::cl().EnqueueWriteBuffer
