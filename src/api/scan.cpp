@@ -124,6 +124,7 @@ struct Scan::State {
       auto references = std::make_shared<scan::References>(scan::make_references(
           runs[0], runs[1], factors, settings, context ? &*context : nullptr));
       if (context) context->release_notes();
+      if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
       const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
       const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
       const scan::Correction correction{std::move(references),

@@ -8,8 +8,8 @@
 // - Each call needs the context that its objects belong to, and copies need pinned memory.
 //
 // DOUBLE_DEVICES, DOUBLE_MEMORY (bytes of each), DOUBLE_HIDDEN (bytes that seem free and are not),
-// DOUBLE_NEWEST (the last card that it compiles for), DOUBLE_WRONG_FFT and DOUBLE_START (what cuInit returns) change
-// it. DOUBLE_SOURCES is a folder for what it compiles.
+// DOUBLE_NEWEST (the last card that it compiles for), DOUBLE_WRONG_FFT and DOUBLE_START (what
+// cuInit returns) change it. DOUBLE_SOURCES is a folder for what it compiles.
 
 #include <cuda.h>
 

@@ -11,7 +11,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(items)
+#define __launch_bounds__(items, groups)
 #define __shared__ static
 #define isnan(x) __builtin_isnan(x)
 #define isinf(x) __builtin_isinf(x)

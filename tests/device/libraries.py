@@ -80,6 +80,8 @@ def library_for(device):
         queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
 
         def get(array):
+            if not array.size:
+                return np.empty(array.shape, array.dtype)
             memory = np.empty(array.base_data.size, "uint8")
             pyopencl.enqueue_copy(queue, memory, array.base_data)
             return np.ndarray(array.shape, array.dtype, memory, array.offset, array.strides)

@@ -70,7 +70,7 @@ def test_an_array_is_written_measured_and_matched(library):
     there = library.put(host)
     vm.asvolume(there).write("a.zarr", levels=2)
     assert_array_equal(vm.open("a.zarr", 1), vm.asvolume(host).bin(2))
-    assert vm.asvolume(there).statistics(0.5) == vm.asvolume(host).statistics(0.5)
+    assert repr(vm.asvolume(there).statistics(0.5)) == repr(vm.asvolume(host).statistics(0.5))
     found = vm.match(there, there[2:9, 3:10, 4:11], rotations=np.eye(3), device="cpu")
     assert np.unravel_index(found.scores.argmax(), host.shape) == (5, 6, 7)
 

@@ -67,7 +67,7 @@ def test_stats(device, dtype):
 )
 def test_flatfield(device, flags):
     save_nxtomo(
-        "scan.nx", frames_for(USUAL, (50, 75)), USUAL, currents=np.linspace(2, 1, len(USUAL))
+        "scan.nx", frames_for(USUAL, (55, 75)), USUAL, currents=np.linspace(2, 1, len(USUAL))
     )
     common = ("--levels", 2, *flags.split())
     expected = run("flatfield", "scan.nx", "cpu.zarr", *common).stderr

@@ -129,6 +129,7 @@ def test_commands_and_arrays(driver, request):
     request.getfixturevalue(driver)
     options = [
         "-q",
+        "--tb=short",
         "-p",
         "no:cacheprovider",
         "--basetemp",
@@ -156,7 +157,8 @@ def assert_like_the_cpus(search, folder):
     run(*search, "cpu", "--device", "cpu", "--overwrite")
     found, expected = vm.open_match(folder), vm.open_match("cpu")
     np.testing.assert_allclose(found.scores, expected.scores, atol=1e-5)
-    assert (found.rotation_index != expected.rotation_index).mean() < 1e-3
+    inner = np.s_[1:-1, 1:-1, 1:-1]  # on the mirrored edges, rotations tie
+    assert (found.rotation_index != expected.rotation_index)[inner].mean() < 1e-3
     assert found.sigma == pytest.approx(expected.sigma, 1e-5)
 
 
@@ -178,12 +180,11 @@ def test_a_driver_that_does_not_start(double, monkeypatch, status, words):
     assert "runs on" not in run(*search, "out").stderr
 
 
-def test_a_missing_library_is_named(double):
+def test_a_library_that_does_not_serve_is_named(double):
     search = save_search()
     (double / "libcufft.so.11").unlink()
-    (double / "libcufft.so.11").write_text("not a library")
-    if "libcufft" not in (listed()["cuda:0"]["reason"] or ""):
-        pytest.skip("this machine has a cuFFT of its own")
+    (double / "libcufft.so.11").symlink_to(NVIDIA / "cuda_runtime/lib/libcudart.so.12")
+    assert "libcufft" in listed()["cuda:0"]["reason"]
     assert listed()["cuda:0"]["available"]
     assert "libcufft" in refusal(*search, "out", "--device", "cuda")
     assert "on the CPU and not on cuda:0" in run(*search, "out").stderr
@@ -236,7 +237,7 @@ def test_matching_spreads_over_devices(double):
     assert_like_the_cpus(search, "out")
 
 
-@pytest.mark.parametrize(("memory", "hidden"), [(1_200_000, 0), (10**9, 10**9 - 1_200_000)])
+@pytest.mark.parametrize(("memory", "hidden"), [(2_000_000, 0), (10**9, 10**9 - 2_000_000)])
 def test_a_search_shrinks_to_the_devices_memory(double, monkeypatch, memory, hidden):
     monkeypatch.setenv("DOUBLE_MEMORY", str(memory))
     monkeypatch.setenv("DOUBLE_HIDDEN", str(hidden))

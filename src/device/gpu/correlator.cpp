@@ -158,7 +158,8 @@ class GpuCorrelator final : public Correlator {
     return view;
   }
 
-  /// Drivers have been seen to compile a transform wrongly, for some lengths. So noise goes there and back.
+  /// Drivers have been seen to compile a transform wrongly, for some lengths. So noise goes there
+  /// and back.
   void check_transforms() {
     const View& term = terms_[0];
     const Shape& size = layout_.size;
@@ -185,8 +186,12 @@ class GpuCorrelator final : public Correlator {
     std::vector<double> found(table.size());
     cpu_device().convert(staged, host_view(std::span(found), DType::float64, table));
     for (Index i = 0; i < 2 * width; ++i) {
-      if (std::abs(found[i] / static_cast<double>(product(size)) - noise[i]) < (layout_.float64 ? 1e-12 : 1e-4)) continue;
-      fail(ErrorKind::io, "device '{}': its Fourier transforms of {} x {} x {} are wrong. Upgrade its driver, or pass --device cpu.",
+      if (std::abs(found[i] / static_cast<double>(product(size)) - noise[i]) <
+          (layout_.float64 ? 1e-12 : 1e-4))
+        continue;
+      fail(ErrorKind::io,
+           "device '{}': its Fourier transforms of {} x {} x {} are wrong. Upgrade its driver, or "
+           "pass --device cpu.",
            gpu.facts().name, size[axis_z], size[axis_y], width);
     }
   }

@@ -12,8 +12,10 @@ namespace {
 
 /// PoCL 7 repeats a load from local memory after a barrier, by when that holds something else. It
 /// leaves volatile loads alone.
-cl_program create_program(cl_context context, cl_uint count, const char** texts, const std::size_t* lengths, cl_int* status) {
-  if (count != 1 || !is_for_cpu(context)) return cl().CreateProgramWithSource(context, count, texts, lengths, status);
+cl_program create_program(cl_context context, cl_uint count, const char** texts,
+                          const std::size_t* lengths, cl_int* status) {
+  if (count != 1 || !is_for_cpu(context))
+    return cl().CreateProgramWithSource(context, count, texts, lengths, status);
   const std::string source = "#define __local volatile local\n" + std::string(*texts);
   const char* text = source.c_str();
   return cl().CreateProgramWithSource(context, 1, &text, nullptr, status);

@@ -34,27 +34,28 @@ FUNCTION u16 to_half(Number value) {
   return SIZE == 8 ? half_of_double((double)value) : half_of_float((float)value);
 }
 
-#define TARGET(kind, T, cast)                            \
-  if (to_kind == kind && to_size == sizeof(T)) {         \
-    GLOBAL T* const out = ROW(T, to, p);                 \
-    STREAM(p, Bits, in[x], out[x] = cast(number(value))) \
-    continue;                                            \
+// A loop for each, so that the registers of one are free for the next.
+#define TARGET(kind, T, cast)                              \
+  if (to_kind == kind && to_size == sizeof(T)) {           \
+    FOR_EACH_PIECE (p) {                                   \
+      GLOBAL Bits* const in = ROW(Bits, from, p);          \
+      GLOBAL T* const out = ROW(T, to, p);                 \
+      STREAM(p, Bits, in[x], out[x] = cast(number(value))) \
+    }                                                      \
+    return;                                                \
   }
 
 KERNEL void convert(Walk walk, ARRAY(from), ARRAY(to), i64 to_kind, i64 to_size) {
-  FOR_EACH_PIECE (p) {
-    GLOBAL Bits* const in = ROW(Bits, from, p);
-    TARGET('f', float, (float))
-    TARGET('f', double, (double))
-    TARGET('f', u16, to_half)
-    TARGET('b', u8, to_bool)
-    TARGET('u', u8, to_u8)
-    TARGET('i', i8, to_i8)
-    TARGET('u', u16, to_u16)
-    TARGET('i', i16, to_i16)
-    TARGET('u', u32, to_u32)
-    TARGET('i', i32, to_i32)
-    TARGET('u', u64, to_u64)
-    TARGET('i', i64, to_i64)
-  }
+  TARGET('f', float, (float))
+  TARGET('f', double, (double))
+  TARGET('f', u16, to_half)
+  TARGET('b', u8, to_bool)
+  TARGET('u', u8, to_u8)
+  TARGET('i', i8, to_i8)
+  TARGET('u', u16, to_u16)
+  TARGET('i', i16, to_i16)
+  TARGET('u', u32, to_u32)
+  TARGET('i', i32, to_i32)
+  TARGET('u', u64, to_u64)
+  TARGET('i', i64, to_i64)
 }

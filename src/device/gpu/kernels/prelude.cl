@@ -34,7 +34,8 @@ typedef long i64;
 #else
 typedef unsigned long long u64;
 typedef long long i64;
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+// Without the 1, the compiler spills registers to fit more groups on a multiprocessor.
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE, 1)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
