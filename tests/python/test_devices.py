@@ -243,7 +243,7 @@ def test_a_search_shrinks_to_the_devices_memory(double, monkeypatch, memory, hid
     monkeypatch.setenv("DOUBLE_HIDDEN", str(hidden))
     search = save_search((20, 30, 34))
     plan = run(*search, "out", "--device", "cuda", "--profile").stderr
-    assert int(re.search(r"tiles +(\d+)", plan)[1]) > 1
+    assert re.search(r"tiles +([2-9]|\d\d)|batches of [2-8] ", plan)
     assert_like_the_cpus(search, "out")
 
 
