@@ -80,6 +80,8 @@ def seconds_per_rotation(run: Callable[[Any], Any], rotations: Any) -> float:
 def main() -> None:
     device, rehearses = sys.argv[1], "--rehearse" in sys.argv
     xp, scipy = (np, "scipy") if rehearses else (import_module("cupy"), "cupyx.scipy")
+    if not rehearses and device.startswith("cuda:"):
+        xp.cuda.Device(int(device[5:])).use()
     shape, side, count = ((16, 20, 24), 8, 8) if rehearses else ((128, 256, 256), 32, 4096)
     tomogram = np.random.default_rng(0).standard_normal(shape, "float32")
     template = tomogram[:side, :side, :side].copy()

@@ -4,7 +4,7 @@
 #   build/gpu-check/run [DEVICE]     cuda by default
 #
 # Its later parts need the Python version that built it, with pytest, SciPy, h5py and CuPy; and for
-# arrays PyTorch, or on OpenCL pyopencl.
+# arrays PyTorch, or on OpenCL pyopencl, whose device PYOPENCL_CTX chooses.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 device=${1:-cuda}
@@ -27,6 +27,8 @@ part "commands and arrays" "${pytest[@]}" "$here/tests"
 if [[ $device == cuda* ]]; then
   part "CuPy's arrays" env VOXMILL_TEST_LIBRARY=cupy "${pytest[@]}" "$here/tests/test_arrays.py"
 fi
-part "matching against CuPy" python3 "$here/python/gpu_match.py" "$device"
+if [[ $device == cuda* ]] || python3 -c 'import cupy' 2> /dev/null; then
+  part "matching against CuPy" python3 "$here/python/gpu_match.py" "$device"
+fi
 
 ((${#failed[@]} == 0)) || { printf '\nFailed: %s\n' "${failed[@]}"; exit 1; }

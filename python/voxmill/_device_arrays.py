@@ -36,6 +36,13 @@ def _export(array: Any) -> _voxmill.Exported:
         raise BadTypeError(f"the array cannot be shared: {error}") from error
 
 
+def _place_in(buffer: Any, offset: int) -> tuple[int, int]:
+    """Counted from the whole buffer if this is a part of one, so that overlaps show."""
+    names = sys.modules["pyopencl"].mem_info
+    whole = buffer.get_info(names.ASSOCIATED_MEMOBJECT)
+    return (buffer if whole is None else whole).int_ptr, offset + buffer.get_info(names.OFFSET)
+
+
 @dataclass(frozen=True, eq=False)
 class DeviceArray:
     """A view with those attributes of a NumPy array that need no voxel."""
@@ -59,7 +66,7 @@ class DeviceArray:
             data = array.base_data
             if array.size and not hasattr(data, "int_ptr"):
                 raise BadTypeError("a pyopencl array must lie in a buffer, not in SVM.")
-            place = (data.int_ptr if array.size else 0, array.offset)
+            place = _place_in(data, array.offset) if array.size else (0, 0)
             layout = (array.dtype, array.shape, array.strides)
             result = DeviceArray(array, data, _voxmill.ArrayMemory.opencl, *place, *layout)
             result.settle()

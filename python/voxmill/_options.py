@@ -152,7 +152,12 @@ def run_options(resources: Resources) -> _voxmill.RunOptions:
     profile = sys.stderr.write if resources.get("profile") else None
     try:
         return _voxmill.run_options(
-            threads or 0, memory or 0, str(device or "auto"), progress, _note, profile
+            threads or 0,
+            memory or 0,
+            "auto" if device in (None, "") else str(device),
+            progress,
+            _note,
+            profile,
         )
     except TypeError:
         raise BadTypeError(

@@ -137,10 +137,12 @@ void search_into_folder(Search& search, double fill, const Info& info, const Pat
 }
 
 /// "auto" becomes a real GPU, if there is one and both it and the budget have room.
-RunOptions with_device(RunOptions run, std::string& remark) {
+RunOptions with_device(RunOptions run, const Volume& tomogram, std::string& remark) {
   constexpr Index room = gibibyte;
   if (run.device != "auto" || (run.memory > 0 && run.memory < room)) return run;
-  DeviceEntry gpu = find_gpu_for_matching();
+  const auto& memory = Volume::State::of(tomogram).chain.source().layout().memory;
+  const Accelerator* const holder = memory ? device_of(*memory).accelerator() : nullptr;
+  DeviceEntry gpu = find_gpu_for_matching(holder != nullptr ? holder->facts().name : "");
   if (gpu.name.empty()) return run;
   try {
     if (gpu.fault.empty() && find_devices(gpu.name)[0]->accelerator()->free_bytes() < room)
@@ -160,7 +162,7 @@ RunOptions with_device(RunOptions run, std::string& remark) {
 Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
             const RunOptions& run) {
   std::string remark;
-  Context context(with_device(run, remark));
+  Context context(with_device(run, tomogram, remark));
   if (!remark.empty()) context.note(remark);
   const Score score = parse_score(options.score);
   if (options.maps != "mrc" && options.maps != "zarr")

@@ -93,6 +93,7 @@ void sample(const Spline& spline, const AffineMap& map, const View& out, Context
 void rigid_transform(const Volume& volume, const ArrayView& out, const TransformOptions& options,
                      const RunOptions& run) {
   Context context(run);
+  const Timings::Scope timed(context.timings());
   const Input input = input_of(volume, "what is rotated");
   const bool planar = input.shape()[axis_z] == 1;
   check_rotations({options.rotation}, planar);
@@ -124,6 +125,7 @@ void rigid_transform(const Volume& volume, const ArrayView& out, const Transform
   if (mask)
     sample(load(*mask, mask_target.dtype, options.order, false, context), map, mask_target,
            context);
+  if (run.profile) run.profile(context.timings()->describe());
 }
 
 }  // namespace voxmill

@@ -28,7 +28,9 @@ std::vector<DeviceEntry> entries_of(const Family& family) {
     for (DeviceEntry& entry : entries) entry.matching_fault = backend_of(family).matching_fault();
     return entries;
   } catch (const Error& error) {
-    return {{.name = std::string(family.name), .fault = error.what()}};
+    return {{.name = std::string(family.name),
+             .fault = error.what(),
+             .is_broken = error.kind() != ErrorKind::not_found}};
   }
 }
 
@@ -99,12 +101,15 @@ std::vector<const Device*> find_devices(std::string_view names) {
   return devices;
 }
 
-DeviceEntry find_gpu_for_matching() {
+DeviceEntry find_gpu_for_matching(std::string_view preferred) {
   DeviceEntry unfit;
   for (const Family& family : {cuda, opencl}) {
     if (family.name == opencl.name && !has_gpu_node()) break;
-    for (DeviceEntry& entry : entries_of(family)) {
-      if (!entry.is_gpu) continue;
+    std::vector<DeviceEntry> entries = entries_of(family);
+    std::ranges::stable_partition(entries,
+                                  [&](const auto& entry) { return entry.name == preferred; });
+    for (DeviceEntry& entry : entries) {
+      if (!entry.is_gpu && !entry.is_broken) continue;
       if (entry.fault.empty()) entry.fault = entry.matching_fault;
       if (entry.fault.empty()) return entry;
       if (unfit.name.empty()) unfit = entry;

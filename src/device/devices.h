@@ -15,6 +15,7 @@ struct DeviceEntry {
   Index memory = 0;
   std::string fault;           ///< Why it cannot be used, if so.
   std::string matching_fault;  ///< Why it can do all but matching.
+  bool is_broken = false;      ///< Of a back end whose driver is there, and fails.
 };
 
 std::vector<DeviceEntry> list_devices();
@@ -22,8 +23,9 @@ std::vector<DeviceEntry> list_devices();
 /// Those that a user names, as in "cuda:0,1". Throws if one is absent. "auto" gives the CPU.
 std::vector<const Device*> find_devices(std::string_view names);
 
-/// The first real GPU that can match. If there is none, the `fault` of one that cannot, or nothing.
-DeviceEntry find_gpu_for_matching();
+/// The `preferred` or else the first real GPU that can match. If there is none, the `fault` of one
+/// that cannot, or nothing.
+DeviceEntry find_gpu_for_matching(std::string_view preferred);
 
 /// `layout`, whose own `data` does not count, in the memory of a GPU that `array` points to.
 Resident borrow(const ArrayView& array, const View& layout);

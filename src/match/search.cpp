@@ -103,7 +103,9 @@ class Search::Tiles {
     for (Index z = 0; z < layout_.size[axis_z]; ++z) correlator_->load(z, zeros, false, 0);
     for (Index z = 0; z < layout_.valid[axis_z]; ++z) correlator_->set_searched(z, all);
     double least = std::numeric_limits<double>::infinity();
-    for (int round = 0; round < 3; ++round) {
+    // The first round may have to compile, but a slow one is exact enough.
+    for (int round = 0; round < 3 && (round == 0 || least < 10); ++round) {
+      search_.context_.progress("estimating", 0, 1);
       const Clock::time_point start = Clock::now();
       score(std::min<Index>(scorers_, batch_count()), {});
       least = std::min(least, seconds_since(start));

@@ -171,6 +171,10 @@ TEST(Contract, BlocksFollowTheDefinitions) {
   }
 }
 
+TEST(Contract, LargeBlocksHaveModes) {
+  check_blocks(DType::int16, {1, 1, 3, 5, 40}, BlockMethod::mode);
+}
+
 TEST(Contract, ComplexBlocksHaveMeans) {
   Voxels parts = uniform(DType::float32, {1, 1, 3, 4, 2 * 21}, -5, 5);
   const View in = View::dense(parts.view().data, DType::complex64, Box::of({1, 1, 3, 4, 21}));

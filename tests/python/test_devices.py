@@ -177,7 +177,7 @@ def test_a_driver_that_does_not_start(double, monkeypatch, status, words):
     search = save_search()
     assert words in listed()["cuda"]["reason"]
     assert words in refusal(*search, "out", "--device", "cuda")
-    assert "runs on" not in run(*search, "out").stderr
+    assert ("on the CPU and not on cuda" in run(*search, "out").stderr) == (words != "no GPU")
 
 
 def test_a_library_that_does_not_serve_is_named(double):
@@ -211,6 +211,35 @@ def test_auto_takes_a_gpu_for_matching_alone(double):
     assert_like_the_cpus(search, "out")
     assert "cuda" not in run("convert", "tomogram.mrc", "a.zarr", "--profile").stderr
     assert "cuda" not in run(*search, "small", "--memory", "200M", "--profile").stderr
+
+
+def test_auto_matches_on_the_gpu_that_holds_the_tomogram(double, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{os.environ['PYTHONPATH']}:{ROOT}/tests/device")
+    script = (
+        "import numpy as np, voxmill as vm; from libraries import DoubleArray;"
+        "a = np.random.default_rng(0).random((9, 9, 9));"
+        "vm.match(DoubleArray.of(a, 1), a[:7, :7, :7], rotations=np.eye(3), profile=True)"
+    )
+    assert "cuda:1, with" in passes(sys.executable, "-c", script)
+
+
+def test_parts_of_one_opencl_buffer_are_seen_to_overlap(pocl):
+    script = """if True:
+        import numpy as np, pyopencl as cl, pyopencl.array, voxmill as vm
+        queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+        values = np.arange(2**20, dtype="float32")
+        whole, count = cl.array.to_device(queue, values), len(values) - 1024
+        part = whole.base_data.get_sub_region(4096, 4 * count)
+        out = cl.array.Array(queue, count, "float32", data=part)
+        vm.asvolume(whole[:count]).read(np.s_[::-1], out)
+        assert (out.get() == values[:count][::-1]).all()
+    """
+    passes(sys.executable, "-c", script)
+
+
+def test_a_number_is_no_device():
+    with pytest.raises(ValueError, match="unknown device '0'"):
+        vm.normalize(np.ones(3), device=0)
 
 
 def test_auto_never_takes_an_opencl_driver_for_the_cpu(pocl):

@@ -28,7 +28,7 @@ bool Call::is_here(const View& view) const {
   return &device_of(view) == &lane_.gpu();
 }
 
-const View& Call::touch(const View& view) {
+View Call::touch(const View& view) {
   waits_ = waits_ || Memory::of(view).is_shared;
   return view;
 }

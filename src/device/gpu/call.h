@@ -68,7 +68,7 @@ class Call {
   static View bytes_of(void* data, std::size_t size);
   bool is_here(const View& view) const;
   /// Notes that `finish` must wait, if the view is one that others see.
-  const View& touch(const View& view);
+  View touch(const View& view);
 
   Lane& lane_;
   int taken_ = 0;

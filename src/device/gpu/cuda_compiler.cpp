@@ -47,8 +47,9 @@ std::string compile(const std::string& source, std::span<const char* const> opti
   check(calls.nvrtcCreateProgram(&unit, source.c_str(), "voxmill.cu", 0, nullptr, nullptr));
   const std::unique_ptr<Unit, int (*)(Unit*)> owner(&unit, calls.nvrtcDestroyProgram);
   if (calls.nvrtcCompileProgram(unit, static_cast<int>(options.size()), options.data()) != 0) {
+    const std::string log = fetch(unit, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog);
     fail(ErrorKind::io, "NVRTC cannot compile a kernel. Pass --device cpu. It says: {}",
-         trim(fetch(unit, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog).c_str()));
+         trim(log.substr(0, log.find('\0'))));
   }
   return is_binary ? fetch(unit, calls.nvrtcGetCUBINSize, calls.nvrtcGetCUBIN)
                    : fetch(unit, calls.nvrtcGetPTXSize, calls.nvrtcGetPTX);

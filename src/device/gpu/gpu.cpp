@@ -79,7 +79,8 @@ Index Gpu::free_bytes() const {
 }
 
 void Gpu::rest() const {
-  const bool holds_much = allocated > std::min(facts().memory / 16, 512 * mebibyte);
+  const bool holds_much =
+      runtime_.is_borrowed || allocated > std::min(facts().memory / 16, 256 * mebibyte);
   holds_much ? lane().trim() : lane().wait();
 }
 

@@ -8,8 +8,14 @@ namespace {
 
 void check(cl_int status, std::string_view action) {
   if (status == CL_SUCCESS) return;
+  if (status == CL_OUT_OF_RESOURCES) {
+    fail(ErrorKind::memory,
+         "the OpenCL device could not {}: it has no memory left, or a kernel failed (error {}). "
+         "Pass --device cpu.",
+         action, status);
+  }
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
-      status == CL_OUT_OF_RESOURCES || status == CL_INVALID_BUFFER_SIZE) {
+      status == CL_INVALID_BUFFER_SIZE) {
     fail(ErrorKind::memory,
          "the OpenCL device has no room to {} (error {}). Free some, or pass --device cpu.", action,
          status);
@@ -275,6 +281,7 @@ class OpenClBackend final : public Backend {
         fail(ErrorKind::unsupported, "the array's device cannot be used: {}", entry.fault);
       check(cl().RetainContext(context), "keep a context");
       runtime = new OpenClRuntime(context, id, entry);
+      runtime->is_borrowed = true;
     }
     return {runtime,
             static_cast<Index>(query<std::size_t>(cl().GetMemObjectInfo, memory, CL_MEM_SIZE)[0])};

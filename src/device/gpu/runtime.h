@@ -73,6 +73,8 @@ class Runtime : public Object {
  public:
   Accelerator::Facts facts;
   Geometry geometry;
+  /// Whether the context is the caller's, who may never use it again.
+  bool is_borrowed = false;
 
   /// Nothing where the driver does not tell.
   virtual std::optional<Index> free_bytes() = 0;

@@ -57,6 +57,23 @@ void map_blocks(Lane& lane, const char* kernel, const View& from, const View& to
   call.finish();
 }
 
+/// An item counts each value of its block apart, which for large blocks takes far longer than the
+/// CPU's sorting.
+constexpr Index most_counted = 512;
+
+void find_modes_on_host(const View& from, const View& to, const Shape& factors, Index block) {
+  for_each_part(to, std::max<Index>(1, (1 << 16) / block), [&](const View& part) {
+    const View blocks = blocks_in(from, part.box, factors);
+    Scratch scratch;
+    Scratch::Frame frame(scratch);
+    const View in = frame.take(blocks.dtype, blocks.box);
+    const View out = frame.take(part.dtype, part.box);
+    copy(blocks, in);
+    cpu_device().reduce(in, out, factors, BlockMethod::mode, scratch);
+    copy(out, part);
+  });
+}
+
 /// An array that has one entry for each position along `axis`, as if it had the shape of `box`.
 View along(const View& entries, int axis, Index step, const Box& box) {
   Shape strides{};
@@ -106,7 +123,10 @@ void Gpu::reduce(const View& from, const View& to, const Shape& factors, BlockMe
                  Scratch& /*scratch*/) const {
   if (to.box.empty()) return;
   const View blocks = blocks_in(from, to.box, factors);
-  if (method == BlockMethod::stride || factors == ones) {
+  const Index block = blocks_in(from, Grid{ones, to.box.begin}.box({}), factors).box.size();
+  if (method == BlockMethod::mode && block > most_counted) {
+    find_modes_on_host(blocks, to, factors, block);
+  } else if (method == BlockMethod::stride || factors == ones) {
     voxmill::copy(blocks.every(factors, to.box), to);
   } else if (method == BlockMethod::mean) {
     map_blocks(lane(), "block_mean", blocks, to, factors);
