@@ -65,7 +65,7 @@ TEST(Contract, CastsFollowTheScalarRule) {
     Voxels in = Voxels::noise(from, shape, 1);
     const Box row = in.view().box.with(axis_y, {0, 1});
     const auto halves = [&](const Shape& at) {
-      return static_cast<double>(row.offset(at) - row.size() / 3) / 2;
+      return static_cast<double>(row.offset(at) - 60) / 2;
     };
     copy(filled(from, row.shape(), halves).view(), in.view().sub(row));
     for (const DType to : real_dtypes) {
