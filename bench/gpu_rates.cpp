@@ -137,7 +137,8 @@ int main(int argc, char** argv) {
     if (device == nullptr) fail(ErrorKind::invalid_argument, "name a device of CUDA or of OpenCL.");
     const Index fitting =
         std::min(device->free_bytes() / 16, device->facts().largest_buffer / 4) / mebibyte;
-    Rates rates(*device, argc > 2 ? std::stol(argv[2]) : std::clamp<Index>(fitting, 1, 512));
+    const Index most = device->facts().shares_memory ? 8 : 512;
+    Rates rates(*device, argc > 2 ? std::stol(argv[2]) : std::clamp<Index>(fitting, 1, most));
     rates.print_streaming();
     rates.print_others();
   } catch (const std::exception& error) {
