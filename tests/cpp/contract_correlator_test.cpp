@@ -167,5 +167,9 @@ TEST(Contract, ScoresAreTheDirectSums) {
   }
 }
 
+TEST(Contract, ScoresOfAxesTooLongForLocalMemory) {
+  Search(Scoring::plain, Probe::Form::plain, false, {1, 1, 1, 1200, 5}).check();
+}
+
 }  // namespace
 }  // namespace voxmill::test

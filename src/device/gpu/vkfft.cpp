@@ -68,8 +68,7 @@ class VkFft final : public Fft {
     }
     configuration.numberBatches = shape[axis_c];
     configuration.doublePrecision = float64 ? 1 : 0;
-    configuration.useLUT = 1;                  // a GPU's own sines are too coarse
-    configuration.disableReorderFourStep = 1;  // so it needs no second buffer
+    configuration.useLUT = 1;  // a GPU's own sines are too coarse
     configuration.useUint64 = product(shape) >= Index{1} << 31 ? 1 : 0;
     configuration.context = &context_;
     configuration.device = &device_;
