@@ -1,133 +1,21 @@
 // Virtual datasets are resolved here and not by the library, which would decode their sources one
 // at a time and put zeros in place of a missing one.
 
-#include <list>
 #include <map>
 #include <set>
 
 #include "base/error.h"
-#include "device/device.h"
 #include "hdf5/dataset.h"
-#include "hdf5/pieces.h"
+#include "hdf5/virtual_source.h"
 
 namespace voxmill::hdf5 {
 namespace {
 
-/// Detectors deal their frames out to a few files in turn.
-constexpr Index kept_readers = 4;
-
 constexpr int most_nesting = 8;
 constexpr Index most_mappings = Index{1} << 20;
-/// How many sources may give one voxel. Through nested datasets their number would multiply.
-constexpr Index most_overlap = 8;
 /// Each piece is held against each gap of its source, and may take it over.
 constexpr Index most_comparisons = Index{1} << 24;
 constexpr Index most_inherited_gaps = Index{1} << 18;
-
-struct Assembly {
-  Source::Layout layout;
-  Voxel fill{};
-  int first_axis = 0;
-  std::vector<SourcePtr> sources;
-  std::vector<Piece> pieces;          ///< Where they overlap, the later one holds.
-  std::vector<std::size_t> by_start;  ///< Along the first axis.
-  std::vector<Index> reach;           ///< The furthest end of the pieces so far, in that order.
-
-  void index_pieces() {
-    for (std::size_t i = 0; i < pieces.size(); ++i) by_start.push_back(i);
-    std::ranges::stable_sort(by_start, {},
-                             [&](std::size_t i) { return pieces[i].box.begin[first_axis]; });
-    for (const std::size_t i : by_start)
-      reach.push_back(std::max(reach.empty() ? 0 : reach.back(), pieces[i].box.end[first_axis]));
-  }
-
-  std::vector<std::size_t> pieces_in(const Box& box) const {
-    std::vector<std::size_t> found;
-    auto next =
-        by_start.begin() + (std::ranges::upper_bound(reach, box.begin[first_axis]) - reach.begin());
-    for (; next != by_start.end() && pieces[*next].box.begin[first_axis] < box.end[first_axis];
-         ++next) {
-      if (!intersect(pieces[*next].box, box).empty()) found.push_back(*next);
-    }
-    std::ranges::sort(found);
-    return found;
-  }
-};
-
-class VirtualReader final : public Reader {
- public:
-  VirtualReader(const Source& source, const Assembly& assembly)
-      : source_(source), assembly_(assembly) {}
-
-  void read(const View& out, Worker& worker) override {
-    source_.require(out.box);
-    std::vector<std::size_t> found = assembly_.pieces_in(out.box);
-    const auto covers = [&](std::size_t i) {
-      return intersect(assembly_.pieces[i].box, out.box) == out.box;
-    };
-    if (const auto last = std::find_if(found.rbegin(), found.rend(), covers);
-        last != found.rend()) {
-      found.erase(found.begin(), last.base() - 1);
-    } else {
-      fill(out, assembly_.fill);
-    }
-    Index voxels = 0;
-    for (const std::size_t i : found) {
-      voxels += intersect(assembly_.pieces[i].box, out.box).size();
-      if (voxels > most_overlap * out.box.size()) {
-        fail(ErrorKind::corrupt,
-             "the virtual dataset takes the same voxels from more sources than the limit of {}.",
-             most_overlap);
-      }
-    }
-    for (const std::size_t i : found) {
-      const Piece& piece = assembly_.pieces[i];
-      const Source& source = *assembly_.sources[piece.source];
-      const View part = piece.to_source(out.sub(intersect(piece.box, out.box)));
-      if (source.layout().dtype == out.dtype) {
-        read_box(source, reader_for(source), part, worker);
-        continue;
-      }
-      Scratch::Frame frame(worker.scratch);
-      const View stored = frame.take(source.layout().dtype, part.box);
-      const View cast = frame.take(out.dtype, part.box);
-      read_box(source, reader_for(source), stored, worker);
-      cpu_device().convert(stored, cast);
-      copy(cast, part);
-    }
-  }
-
- private:
-  using Entry = std::pair<const Source*, std::unique_ptr<Reader>>;
-
-  Reader& reader_for(const Source& source) {
-    const auto found = std::ranges::find(readers_, &source, &Entry::first);
-    if (found != readers_.end()) {
-      readers_.splice(readers_.begin(), readers_, found);
-    } else {
-      if (std::ssize(readers_) == kept_readers) readers_.pop_back();
-      readers_.emplace_front(&source, source.open_reader());
-    }
-    return *readers_.front().second;
-  }
-
-  const Source& source_;
-  const Assembly& assembly_;
-  std::list<Entry> readers_;  ///< The last used comes first.
-};
-
-class VirtualSource final : public Source {
- public:
-  explicit VirtualSource(Assembly assembly)
-      : Source(assembly.layout), assembly_(std::move(assembly)) {}
-
-  std::unique_ptr<Reader> open_reader() const override {
-    return std::make_unique<VirtualReader>(*this, assembly_);
-  }
-
- private:
-  Assembly assembly_;
-};
 
 /// In names, %b stands for the number of the block, and %% for a percent sign.
 std::string expand(std::string_view name, Index block) {
@@ -186,17 +74,15 @@ class Resolver {
     // All is counted before any piece is made.
     for (const Mapping& mapping : storage.mappings) plan_blocks(mapping);
     for (const Link& link : links_) add(link);
-    assembly_.index_pieces();
     if (family.unwritten == Unwritten::refuse && is_top_) find_unmapped_frames();
   }
 
   Dataset finish(int dimensions) && {
-    choose_layout();
     word_gaps();
     const std::string details =
         fmt::format("virtual, from {}{}", counted(std::ssize(known_), "dataset"), details_);
     files_.insert(object_.file());
-    return {std::make_shared<VirtualSource>(std::move(assembly_)),
+    return {make_virtual_source(std::move(assembly_)),
             dimensions,
             details,
             {files_.begin(), files_.end()},
@@ -414,37 +300,6 @@ class Resolver {
       if (family_.unwritten == Unwritten::refuse)
         gap.cause += fmt::format(" Restore that, or pass --skip-frames {}:{}.", begin, end);
     }
-  }
-
-  /// The grain is that of the largest piece that has to be decoded.
-  void choose_layout() {
-    Source::Layout& layout = assembly_.layout;
-    const auto weight = [&](const Piece& piece) {
-      return std::pair(!assembly_.sources[piece.source]->layout().raw, piece.box.size());
-    };
-    const auto largest = std::ranges::max_element(assembly_.pieces, {}, weight);
-    layout.grain = grow_to(ones, layout.shape, 16 * kibibyte);
-    layout.raw = true;
-    if (largest != assembly_.pieces.end() && weight(*largest).first) {
-      const Shape& grain = assembly_.sources[largest->source]->layout().grain;
-      for (int axis = 0; axis < rank; ++axis)
-        layout.grain[axis] = largest->source_axis[axis] < 0 ? 1 : grain[largest->source_axis[axis]];
-      layout.raw = false;
-    }
-    const Index open_at_once = std::min(kept_readers, std::ssize(assembly_.sources));
-    Index casting = 0;
-    for (const SourcePtr& source : assembly_.sources) {
-      const Source::Layout& own = source->layout();
-      layout.needs.scratch = std::max(layout.needs.scratch, own.needs.scratch);
-      layout.needs.heap = std::max(layout.needs.heap, own.needs.heap);
-      layout.shared_bytes = std::max(layout.shared_bytes, (open_at_once + 1) * own.shared_bytes);
-      if (own.dtype == layout.dtype) continue;
-      layout.raw = false;  // which bounds what is cast at a time
-      casting = std::max(
-          casting, 2 * Scratch::footprint(product(layout.grain) *
-                                          std::max(item_size(own.dtype), item_size(layout.dtype))));
-    }
-    layout.needs.scratch += casting;
   }
 
   const Object& object_;
