@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/hdf5_members.h"
 #include "formats/nexus.h"
 #include "hdf5/dataset.h"
 
