@@ -16,6 +16,9 @@ struct BloscOptions {
   Index block_size = 0;  ///< 0 leaves it to Blosc.
 };
 
+/// The most bytes that deflate packs into one: it codes at most 258 in two bits.
+inline constexpr Index most_inflation = 1032;
+
 /// Throws for a stream that goes on after it has filled `out`.
 [[noreturn]] void fail_overfull(std::string_view codec, Bytes out);
 

@@ -1,5 +1,6 @@
 #include "base/bytes.h"
 #include "base/error.h"
+#include "codec/compressors.h"
 #include "codec/gzip_file.h"
 #include "formats/mrc.h"
 #include "formats/mrc_header.h"
@@ -11,8 +12,6 @@ namespace {
 constexpr Index most_checkpoints = 256;
 /// Longer axes would keep the two byte orders from being told apart.
 constexpr std::int32_t longest_axis = (1 << 24) - 1;
-/// Deflate cannot pack more bytes into one.
-constexpr Index most_gzip_ratio = 1032;
 
 enum class ImodFlag : std::uint8_t { signed_bytes = 1, standard_origin = 4, half_bytes = 16 };
 
@@ -214,11 +213,11 @@ StoredImage open_mrc(const Path& path) {
   check_size(array.shape, item_size(dtype));
   const Index needed = array.offset + product(array.shape) * item_size(dtype);
   const Index size = File::open(path).size();
-  if (start->gzipped && needed / most_gzip_ratio > size) {
+  if (start->gzipped && needed / most_inflation > size) {
     fail(ErrorKind::corrupt,
          "the file is truncated: it has {} bytes, and its MRC header describes {}, past gzip's "
          "limit of {} for each.",
-         size, needed, most_gzip_ratio);
+         size, needed, most_inflation);
   }
   if (!start->gzipped && size < needed) {
     fail(ErrorKind::corrupt,

@@ -67,7 +67,7 @@ Index most_decoded_bytes(int compression, Index stored) {
       return times(64);
     case COMPRESSION_ADOBE_DEFLATE:
     case COMPRESSION_DEFLATE:
-      return times(1032);
+      return times(most_inflation);
     case COMPRESSION_LZW:
       return times(4096);
     default:

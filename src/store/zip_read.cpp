@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "codec/checksum.h"
+#include "codec/compressors.h"
 #include "codec/gzip_file.h"
 #include "store/remote.h"
 #include "store/zip.h"
@@ -21,9 +22,6 @@ namespace {
 
 /// Of a deflated entry, from which reading can start.
 constexpr Index checkpoints = 24;
-
-/// Deflate codes at most 258 bytes in two bits.
-constexpr Index most_inflation = 1032;
 
 /// The library makes room for as many entries as the archive declares. More than 65,535 need a
 /// ZIP64 record, which a locator near the end points to.
