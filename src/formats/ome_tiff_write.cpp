@@ -3,7 +3,6 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/unicode.h"
 #include "formats/ome_xml.h"
 #include "formats/tiff.h"
 #include "formats/tiff_chain.h"
@@ -111,9 +110,7 @@ SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view 
   if (info.has_voxel_size && std::ranges::any_of(spatial_axes, unitless)) {
     notes.emplace_back("a voxel size without a unit cannot be kept in OME-TIFF. Pass --unit.");
   }
-  Info named = info;
-  for (std::string& channel : named.channel_names) channel = xml_characters(channel);
-  return std::make_shared<OmeTiffSink>(path, info, make_ome_xml(named, xml_characters(name)));
+  return std::make_shared<OmeTiffSink>(path, info, make_ome_xml(info, name));
 }
 
 }  // namespace voxmill

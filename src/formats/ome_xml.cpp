@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -126,11 +127,10 @@ OmePlanes parse_planes(const pugi::xml_node& data) {
   return planes;
 }
 
-/// XML cannot hold most control characters, not even escaped.
+/// A name as an attribute keeps it.
 std::string printable(std::string_view name) {
-  std::string result = valid_utf8(name);
-  std::ranges::replace_if(
-      result, [](char c) { return c >= 0 && c < ' ' && c != '\n' && c != '\t'; }, ' ');
+  std::string result = xml_characters(name);
+  std::ranges::replace(result, '\r', ' ');
   return result;
 }
 
