@@ -17,12 +17,8 @@ void refuse_extensions(const Json& document) {
   constexpr std::array<std::string_view, 10> known{
       "zarr_format",        "node_type",  "shape",  "data_type",       "chunk_grid",
       "chunk_key_encoding", "fill_value", "codecs", "dimension_names", "storage_transformers"};
-  for (const auto& [name, value] : document.object("the metadata")) {
-    if (std::ranges::count(known, name) == 0 && !value.is_null() &&
-        value["must_understand"] != Json(false)) {
-      fail(ErrorKind::unsupported, "the array uses the unknown extension '{}'.", name);
-    }
-  }
+  if (const auto name = unknown_extension(document, known))
+    fail(ErrorKind::unsupported, "the array uses the unknown extension '{}'.", *name);
   if (!document["storage_transformers"].items().empty()) {
     fail(ErrorKind::unsupported, "arrays with storage transformers are not read.");
   }

@@ -36,16 +36,11 @@ void put_durably(const Store& store, std::string_view key, const Json& document)
   store.put_durably(key, bytes_of(text_for(store, key, document)));
 }
 
-/// What is not known may change the meaning of the rest, unless it says that it does not.
 void refuse_extensions(const Node& group) {
-  constexpr std::array<std::string_view, 3> of_group{"zarr_format", "node_type",
-                                                     "consolidated_metadata"};
-  for (const auto& [name, value] : group.document.object("")) {
-    if (std::ranges::count(of_group, name) == 0 && !value.is_null() &&
-        value["must_understand"] != Json(false)) {
-      fail(ErrorKind::unsupported, "the group uses the unknown extension '{:.60}'.", name);
-    }
-  }
+  constexpr std::array<std::string_view, 3> known{"zarr_format", "node_type",
+                                                  "consolidated_metadata"};
+  if (const auto name = unknown_extension(group.document, known))
+    fail(ErrorKind::unsupported, "the group uses the unknown extension '{:.60}'.", *name);
 }
 
 /// Returns whether the group keeps copies.
@@ -105,6 +100,16 @@ std::optional<Node> read_node(const Store& store, std::string_view key) {
   if (!document && !attributes) return std::nullopt;
   return Node{2, is_array, std::move(document).value_or(Json()),
               std::move(attributes).value_or(Json::Object{})};
+}
+
+std::optional<std::string> unknown_extension(const Json& document,
+                                             std::span<const std::string_view> known) {
+  for (const auto& [name, value] : document.object("the metadata")) {
+    if (std::ranges::count(known, name) == 0 && !value.is_null() &&
+        value["must_understand"] != Json(false))
+      return name;
+  }
+  return std::nullopt;
 }
 
 Node make_group(int format, Json attributes) {

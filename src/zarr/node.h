@@ -16,6 +16,11 @@ struct Node {
 /// Nothing if there is neither an array nor a group at `key`.
 std::optional<Node> read_node(const Store& store, std::string_view key);
 
+/// The first member of a version 3 document that is not `known`, and so may change the meaning of
+/// the rest, unless it says that it does not.
+std::optional<std::string> unknown_extension(const Json& document,
+                                             std::span<const std::string_view> known);
+
 Node make_group(int format, Json attributes);
 
 /// For a node that nobody can see yet.

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/unicode.h"
 #include "zarr/codec_list.h"
+#include "zarr/new_array.h"
 
 namespace voxmill::zarr {
 namespace {
@@ -150,8 +151,8 @@ void make_strings(Node& array, bool is_text, Index width) {
     return;
   }
   array.document.member("data_type") =
-      Json::Object{{"name", is_text ? "fixed_length_utf32" : "null_terminated_bytes"},
-                   {"configuration", Json::Object{{"length_bytes", width * (is_text ? 4 : 1)}}}};
+      named(is_text ? "fixed_length_utf32" : "null_terminated_bytes",
+            {{"length_bytes", width * (is_text ? 4 : 1)}});
 }
 
 }  // namespace voxmill::zarr
