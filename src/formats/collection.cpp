@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/fingerprint.h"
 #include "base/large_json.h"
 #include "formats/multiscale.h"
 #include "store/zip.h"
@@ -111,7 +110,7 @@ void Collection::remove(const std::string& key) {
 std::optional<Collection> find_collection(const Path& given) {
   const bool metadata = zarr::is_metadata_name(given.filename().native());
   const Path path = metadata ? parent_folder(given) : without_trailing_slash(given);
-  if (!is_url(path) && !is_folder(path) && archive_of(path).empty()) return std::nullopt;
+  if (!can_be_store(path)) return std::nullopt;
   return naming(path.native(), [&]() -> std::optional<Collection> {
     Collection collection{.path = path, .store = open_store(path)};
     const auto root = zarr::read_node(*collection.store, "");

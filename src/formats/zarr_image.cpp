@@ -174,7 +174,7 @@ ImageGroup find_image(const Path& path, zarr::Node group) {
 
 ImageGroup open_image_group(const Path& path) {
   return naming(path.native(), [&] {
-    const bool holds = is_url(path) || is_folder(path) || !archive_of(path).empty();
+    const bool holds = can_be_store(path);
     if (!holds && !is_present(path)) fail(ErrorKind::not_found, "there is no such file or folder.");
     auto node = holds ? zarr::read_node(*open_store(path), "") : std::nullopt;
     if (!node || node->is_array) {

@@ -14,6 +14,9 @@ bool is_zip(const Path& path);
 /// The archive that `path` is, or that it leads into, as "plate.ozx/A/1" does. Empty if none.
 Path archive_of(const Path& path);
 
+/// Whether `path` is a URL or a folder, or is or leads into an archive.
+bool can_be_store(const Path& path);
+
 /// For reading: a folder, a zip archive, or a folder in one. An archive that holds nothing but one
 /// folder stands for that folder.
 StorePtr open_store(const Path& path);

@@ -351,6 +351,10 @@ Path archive_of(const Path& path) {
   return is_zip(at) ? at : Path();
 }
 
+bool can_be_store(const Path& path) {
+  return is_url(path) || is_folder(path) || !archive_of(path).empty();
+}
+
 StorePtr open_store(const Path& path) {
   const Path archive = archive_of(path);
   return archive.empty() ? open_writable_store(path) : std::make_shared<ZipStore>(path, archive);
