@@ -136,20 +136,8 @@ StoredImage open_level(const ImageGroup& group, int level) {
        (path / members[0]).native());
 }
 
-}  // namespace
-
-bool is_label_image(const Path& path, const zarr::Node& group) {
-  if (!ome_attributes(group)["image-label"].is_null()) return true;
-  if (is_url(path)) return path.parent_path().filename() == "labels";
-  // A plate's metadata is long, and is not read again for each of its images.
-  const bool may_be_nested = absolute(path).native().find("/labels/") != std::string::npos;
-  for (const zarr::Ancestor& ancestor : zarr::ancestors_of(path, may_be_nested ? 8 : 1)) {
-    const Json::Array& listed = ome_attributes(ancestor.node)["labels"].items();
-    if (std::ranges::count(listed, Json(ancestor.key)) > 0) return true;
-  }
-  return false;
-}
-
+/// The image that a group is, or in a bioformats2raw collection holds first. Otherwise throws, and
+/// says what the group is instead.
 ImageGroup find_image(const Path& path, zarr::Node group) {
   if (auto multiscale = parse_multiscale(group)) {
     return {path, std::move(group), std::move(*multiscale), {}};
@@ -170,6 +158,20 @@ ImageGroup find_image(const Path& path, zarr::Node group) {
         fmt::format("this is the first of several images. The next is {}.", member(1).native()));
   }
   return image;
+}
+
+}  // namespace
+
+bool is_label_image(const Path& path, const zarr::Node& group) {
+  if (!ome_attributes(group)["image-label"].is_null()) return true;
+  if (is_url(path)) return path.parent_path().filename() == "labels";
+  // A plate's metadata is long, and is not read again for each of its images.
+  const bool may_be_nested = absolute(path).native().find("/labels/") != std::string::npos;
+  for (const zarr::Ancestor& ancestor : zarr::ancestors_of(path, may_be_nested ? 8 : 1)) {
+    const Json::Array& listed = ome_attributes(ancestor.node)["labels"].items();
+    if (std::ranges::count(listed, Json(ancestor.key)) > 0) return true;
+  }
+  return false;
 }
 
 ImageGroup open_image_group(const Path& path) {

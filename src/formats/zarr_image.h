@@ -13,11 +13,8 @@ struct ImageGroup {
   std::vector<std::string> notes;
 };
 
-/// The image that a group is, or in a bioformats2raw collection holds first. Otherwise throws, and
-/// says what the group is instead.
-ImageGroup find_image(const Path& path, zarr::Node group);
-
-/// Likewise, from a path that may be anything. Errors name it.
+/// The image at `path`, or the first of a bioformats2raw collection. Otherwise throws, and says
+/// what is there instead. Errors name the path.
 ImageGroup open_image_group(const Path& path);
 
 /// Whether an image says that it is one, or a group above it lists it as one.
