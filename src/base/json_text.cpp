@@ -1,7 +1,6 @@
 // JSON to and from text: the only file that knows nlohmann_json.
 
 #include <cmath>
-#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"

@@ -1,6 +1,7 @@
 #include "codec/filters.h"
 
-#include "base/bytes.h"
+#include <cstring>
+
 #include "base/error.h"
 #include "codec/unshuffle.h"
 

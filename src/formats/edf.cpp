@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "base/bytes.h"
 #include "base/error.h"
 #include "formats/series.h"
 #include "volume/raw.h"

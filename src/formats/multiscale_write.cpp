@@ -1,4 +1,3 @@
-#include "base/error.h"
 #include "formats/multiscale.h"
 
 namespace voxmill {

@@ -1,6 +1,5 @@
 #include <cstring>
 
-#include "base/error.h"
 #include "formats/tiff_stack.h"
 #include "volume/raw.h"
 

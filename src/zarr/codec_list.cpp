@@ -1,7 +1,5 @@
 #include "zarr/codec_list.h"
 
-#include <numeric>
-
 #include "base/error.h"
 #include "codec/checksum.h"
 #include "codec/compressors.h"
