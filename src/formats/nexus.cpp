@@ -236,7 +236,10 @@ class Finder {
     record.angles = first_series(lists, to_degrees, "angles", record.angle_notes);
     const Member* const member = at(record.angles.origin);
     if (record.angles.values.empty() || !units_of(object_of(*member)).empty()) return;
-    const auto [low, high] = std::ranges::minmax(record.angles.values);
+    // Flats and darks may have no angle, and a NaN that comes first would be both ends.
+    std::vector<double> known = record.angles.values;
+    std::erase_if(known, [](double angle) { return !std::isfinite(angle); });
+    const auto [low, high] = std::ranges::minmax(known);
     if (high - low > 1 && high - low < 2.1 * std::numbers::pi) {
       record.angle_notes.push_back(
           fmt::format("{} has no unit and is taken as degrees, though it spans only {:.3g}. If it "
