@@ -1,7 +1,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -124,11 +123,6 @@ void File::start_sync([[maybe_unused]] Index offset, [[maybe_unused]] Index size
 void File::sync() const {
   // EINVAL: this file system has nothing to sync, as some do for folders.
   if (::fsync(descriptor_) != 0 && errno != EINVAL) fail_system(name_, "write it to disk", errno);
-}
-
-bool File::try_lock() const {
-  // Any other failure means a file system without locks, which must not stop the work.
-  return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 void File::close() {

@@ -36,8 +36,6 @@ class File {
   /// Starts sending a range to the disk without waiting, so that the last sync has little left.
   void start_sync(Index offset, Index size) const;
   void sync() const;
-  /// Takes the advisory lock, which ends with the process. False if another holds it.
-  bool try_lock() const;
   /// Reports errors that network file systems delay until now.
   void close();
 
