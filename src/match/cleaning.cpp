@@ -12,12 +12,6 @@ double* row_of(const View& view, const Shape& at) {
   return reinterpret_cast<double*>(view.at(at));
 }
 
-/// Calls `action` with the first position of each row.
-template <class Action>
-void for_each_row(const Box& box, const Action& action) {
-  for_each_position(box.with(axis_x, {box.begin[axis_x], box.begin[axis_x] + 1}), action);
-}
-
 }  // namespace
 
 Cleaning::Cleaning(Recipe recipe, const Shape& tomogram, Index budget)
@@ -37,17 +31,8 @@ Index Cleaning::reach() const {
   return recipe_.radius + (std::isfinite(recipe_.limit) ? bead_margin : 0);
 }
 
-Box Cleaning::around(Box box, Index margin) const {
-  for (const int axis : spatial_axes) {
-    if (shape_[axis] > 1) box = box.with(axis, {box.begin[axis] - margin, box.end[axis] + margin});
-  }
-  return box;
-}
-
 Index Cleaning::bytes() const {
-  Shape size =
-      around(intersect(Box::of({1, 1, side_, side_, side_}), Box::of(shape_)), reach()).shape();
-  for (Index& length : size) length = smooth_length(length);
+  const Shape size = smooth_shape(around(cube_within(side_, shape_), reach()).shape());
   // The voxels and their marks; two arrays for a moment, as a kernel's spectrum is made; and that.
   return product(size) * (recipe_.gain ? 30 : 9) + 8 * around(Box::of(ones), recipe_.radius).size();
 }
@@ -56,8 +41,7 @@ void Cleaning::read(const Input& stored, const View& out, Context& context) cons
   Context reading = quiet_context(context, context.memory() - bytes());
   Grid blocks{out.box.shape(), out.box.begin};
   for (Index& length : blocks.cell) length = ceil_div(length, ceil_div(length, side_));
-  Shape size = around(Box::of(blocks.cell), recipe_.radius).shape();
-  for (Index& length : size) length = smooth_length(length);
+  const Shape size = smooth_shape(around(Box::of(blocks.cell), recipe_.radius).shape());
   const Buffer memory(8 * around(Box::of(blocks.cell), reach()).size());
   for_each_position(blocks.cells(out.box), [&](const Shape& index) {
     const Box block = intersect(blocks.box(index), out.box);

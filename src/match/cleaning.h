@@ -3,7 +3,8 @@
 #include <mutex>
 
 #include "base/fourier.h"
-#include "match/noise.h"
+#include "match/boxes.h"
+#include "match/input.h"
 #include "match/patch.h"
 
 namespace voxmill {
@@ -28,7 +29,7 @@ class Cleaning {
   Index reach() const;
 
  private:
-  Box around(Box box, Index margin) const;
+  Box around(const Box& box, Index margin) const { return widened(box, margin, shape_); }
   void remove_beads(const View& voxels) const;
   std::shared_ptr<const Convolution<double>> convolution_for(const Shape& shape) const;
   void convolve(const View& voxels, const Box& block, const Shape& size, int threads) const;

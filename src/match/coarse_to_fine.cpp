@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "engine/parallel.h"
 #include "engine/work.h"
+#include "match/boxes.h"
 #include "match/fitter.h"
 #include "match/lattice.h"
 #include "match/noise.h"
@@ -159,7 +160,7 @@ class CoarseToFine final : public Strategy {
 
   Shape sample_shape() const {
     const Index side = std::max<Index>(96, 2 * std::ranges::max(scene_.particle.mask.shape));
-    return intersect(Box::of({1, 1, side, side, side}), Box::of(shape())).shape();
+    return cube_within(side, shape()).shape();
   }
 
   std::vector<Pick> pick_candidates(const MatchMaps& maps, const SearchTotals& totals,
@@ -202,14 +203,11 @@ class CoarseToFine final : public Strategy {
                                                    const std::vector<Shape>& sites,
                                                    const MatchMaps& maps) const {
     std::vector<std::vector<Placement>> all(candidates.size());
-    const auto side = static_cast<Index>(most_shift_) / coarsening_.factor;
+    const auto reach = static_cast<Index>(most_shift_) / coarsening_.factor;
     for_each_in_parallel(std::ssize(all), context_.threads(), [&](Index i, int /*thread*/) {
       const Pick& pick = candidates[i];
-      const Shape corner{0, 0, std::lround(pick.z) - side, std::lround(pick.y) - side,
-                         std::lround(pick.x) - side};
-      const Box box =
-          intersect(Grid{{1, 1, 2 * side + 1, 2 * side + 1, 2 * side + 1}, corner}.box({}),
-                    Box::of(maps.scores.shape()));
+      const Shape centre{0, 0, std::lround(pick.z), std::lround(pick.y), std::lround(pick.x)};
+      const Box box = intersect(cube_round(centre, reach), Box::of(maps.scores.shape()));
       const std::vector<float> scores = read_floats(maps.scores, box);
       const std::vector<float> indices = read_floats(maps.indices, box);
       std::vector<Placement> hints;
@@ -301,11 +299,9 @@ class CoarseToFine final : public Strategy {
               Kernels& kernels, Entries& entries) const {
     fitter.pose(fine_inputs_.rotations[trial.rotation], kernels);
     const Box all = Box::of(shape());
-    Box allowed = all;
+    const Box allowed = intersect(cube_round(site, static_cast<Index>(most_shift_) + 2), all);
     Shape at = site;
     for (const int axis : spatial_axes) {
-      const auto most = static_cast<Index>(most_shift_) + 2;
-      allowed = intersect(allowed, all.with(axis, {site[axis] - most, site[axis] + most + 1}));
       at[axis] = std::clamp<Index>(site[axis] + std::lround(trial.near.shift.at(axis_x - axis)), 0,
                                    all.end[axis] - 1);
     }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "device/weights.h"
+#include "match/boxes.h"
 
 namespace voxmill {
 namespace {
@@ -42,11 +43,6 @@ double reach_of(const Patch& mask) {
     if (mask.values[i] > 0) farthest = std::max(farthest, squared);
   });
   return std::sqrt(static_cast<double>(farthest));
-}
-
-Shape smooth_shape(Shape shape) {
-  for (Index& length : shape) length = smooth_length(length);
-  return shape;
 }
 
 /// Keeps the best `count`, but not two that have climbed the same peak.
@@ -194,7 +190,7 @@ double Fitter::score(const Kernels& kernels, const View& voxels, const Shape& at
   const std::span products = std::span(columns).first(width);
   const std::span sums = std::span(columns).subspan(width, width);
   const std::span all_squares = std::span(columns).last(width);
-  for_each_position(box.box.with(axis_x, {0, 1}), [&](const Shape& row) {
+  for_each_row(box.box, [&](const Shape& row) {
     const auto* const f = reinterpret_cast<const double*>(box.at(row));
     for (Index x = 0; x < width; ++x) {
       const double value = f[x] - centre;

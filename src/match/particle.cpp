@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "device/weights.h"
+#include "match/boxes.h"
 
 namespace voxmill {
 namespace {
@@ -198,8 +199,7 @@ void Particle::prepare_filter(const Response& filter) {
   Patch support(shape());
   for_each_radius(shape(),
                   [&](Index i, Index squared) { support.values[i] = squared <= reach ? 1 : 0; });
-  Shape size = shape();
-  for (Index& length : size) length = smooth_length(length);
+  const Shape size = smooth_shape(shape());
   Fourier<double> work(size);
   work.for_each_frequency(
       [&](const Frequency& k, std::complex<double>& value) { value = filter(k, size); });

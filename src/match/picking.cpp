@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "match/boxes.h"
 #include "match/quaternion.h"
 
 namespace voxmill {
@@ -57,16 +58,13 @@ class PeakFinder {
       context_.progress("picking", blocks.offset(index) * 4 * product(grid.cell),
                         blocks.size() * 4 * product(grid.cell));
       const Box block = intersect(grid.box(index), region_);
-      Box wider = block;
-      for (const int axis : spatial_axes)
-        wider = wider.with(axis, {block.begin[axis] - 1, block.end[axis] + 1});
-      const View scores = View::dense(memory.bytes().data(), DType::float32, intersect(wider, all));
+      const View scores = View::dense(memory.bytes().data(), DType::float32,
+                                      intersect(widened(block, 1, all.shape()), all));
       const View indices =
           View::dense(scores.data + scores.byte_count(), DType::float32, scores.box);
       maps_.scores.read(scores, reading_);
       bool has_indices = false;
-      for_each_position(block.with(axis_x, {0, 1}), [&](Shape at) {
-        at[axis_x] = block.begin[axis_x];
+      for_each_row(block, [&](Shape at) {
         for (const float* score = value(scores, at); at[axis_x] < block.end[axis_x];
              ++at[axis_x], ++score) {
           if (!(*score >= least_) || (heap.size() == most && *score < heap[0].score)) continue;
@@ -95,9 +93,7 @@ class PeakFinder {
   static bool is_peak(const View& scores, const View& indices, const Shape& at) {
     const float* const centre = value(scores, at);
     if (*centre == 0 || !(*value(indices, at) >= 0)) return false;
-    const Box around = intersect(
-        Grid{{1, 1, 3, 3, 3}, {0, 0, at[axis_z] - 1, at[axis_y] - 1, at[axis_x] - 1}}.box({}),
-        scores.box);
+    const Box around = intersect(cube_round(at, 1), scores.box);
     for (Shape other = around.begin; other[axis_z] < around.end[axis_z]; ++other[axis_z]) {
       for (other[axis_y] = around.begin[axis_y]; other[axis_y] < around.end[axis_y];
            ++other[axis_y]) {
@@ -150,17 +146,15 @@ std::vector<Peak> thin_out(const std::vector<Peak>& peaks, const Box& all, doubl
     const Shape at = all.position(peak.place);
     const Shape cell{0, 0, at[axis_z] / side, at[axis_y] / side, at[axis_x] / side};
     bool crowded = false;
-    for_each_position(
-        Grid{{1, 1, 3, 3, 3}, {0, 0, cell[axis_z] - 1, cell[axis_y] - 1, cell[axis_x] - 1}}.box({}),
-        [&](const Shape& near) {
-          for (auto [other, end] = cells.equal_range(near); other != end; ++other) {
-            const auto gap = [&, from = other->second](int axis) {
-              return static_cast<double>(from[axis] - at[axis]);
-            };
-            crowded = crowded ||
-                      std::hypot(gap(axis_z), gap(axis_y), gap(axis_x)) < distance * (1 - 1e-9);
-          }
-        });
+    for_each_position(cube_round(cell, 1), [&](const Shape& near) {
+      for (auto [other, end] = cells.equal_range(near); other != end; ++other) {
+        const auto gap = [&, from = other->second](int axis) {
+          return static_cast<double>(from[axis] - at[axis]);
+        };
+        crowded =
+            crowded || std::hypot(gap(axis_z), gap(axis_y), gap(axis_x)) < distance * (1 - 1e-9);
+      }
+    });
     if (crowded) continue;
     cells.emplace(cell, at);
     taken.push_back(peak);

@@ -1,6 +1,7 @@
 #include "match/scene.h"
 
 #include "match/cleaning.h"
+#include "match/noise.h"
 
 namespace voxmill {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/parallel.h"
+#include "match/boxes.h"
 
 namespace voxmill {
 namespace {
@@ -12,13 +13,6 @@ struct Group {
   Box box;
   std::vector<Index> members;
 };
-
-Box widened(Box box, Index margin, const Shape& shape) {
-  for (const int axis : spatial_axes) {
-    if (shape[axis] > 1) box = box.with(axis, {box.begin[axis] - margin, box.end[axis] + margin});
-  }
-  return box;
-}
 
 std::map<Shape, Group> group(const std::vector<Shape>& sites, Index side) {
   std::map<Shape, Group> groups;
@@ -41,9 +35,7 @@ void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const
                    Context& context, const std::function<void(Index, const View&)>& work) {
   const Shape& shape = tomogram.shape();
   const auto block_bytes = [&](Index side) {
-    return 8 * widened(intersect(Box::of({1, 1, side, side, side}), Box::of(shape)), needs.margin,
-                       shape)
-                   .size();
+    return 8 * widened(cube_within(side, shape), needs.margin, shape).size();
   };
   const Index reading = tomogram.reading_bytes(context);
   const Index budget = context.memory() - context.baseline() - needs.shared_bytes;

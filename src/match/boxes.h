@@ -1,0 +1,40 @@
+#pragma once
+
+#include "base/fourier.h"
+#include "volume/info.h"
+
+namespace voxmill {
+
+/// By `margin` on both sides, along the spatial axes that a tomogram of this shape has.
+inline Box widened(Box box, Index margin, const Shape& tomogram) {
+  for (const int axis : spatial_axes) {
+    if (tomogram[axis] > 1)
+      box = box.with(axis, {box.begin[axis] - margin, box.end[axis] + margin});
+  }
+  return box;
+}
+
+/// The voxels within `reach` of `at` along z, y and x.
+inline Box cube_round(const Shape& at, Index reach) {
+  return {{0, 0, at[axis_z] - reach, at[axis_y] - reach, at[axis_x] - reach},
+          {1, 1, at[axis_z] + reach + 1, at[axis_y] + reach + 1, at[axis_x] + reach + 1}};
+}
+
+/// What a tomogram of this shape holds of a cube in its first corner.
+inline Box cube_within(Index side, const Shape& tomogram) {
+  return intersect(Box::of({1, 1, side, side, side}), Box::of(tomogram));
+}
+
+/// The smooth_length of each.
+inline Shape smooth_shape(Shape shape) {
+  for (Index& length : shape) length = smooth_length(length);
+  return shape;
+}
+
+/// Calls `action` with the first position of each row.
+template <class Action>
+void for_each_row(const Box& box, const Action& action) {
+  for_each_position(box.with(axis_x, {box.begin[axis_x], box.begin[axis_x] + 1}), action);
+}
+
+}  // namespace voxmill
