@@ -66,7 +66,7 @@ Cloud::Cloud(const Patch& particle, Index spacing) {
 }
 
 Field::Field(const Patch& voxels, double reach)
-    : side_(2 * static_cast<Index>(reach) + 5), plane_(voxels.is_plane() ? 0 : side_ * side_) {
+    : side_(side_for(reach)), plane_(voxels.is_plane() ? 0 : side_ * side_) {
   const Patch framed = reframe(voxels, {1, 1, voxels.is_plane() ? 1 : side_, side_, side_}, 0);
   values_.assign(framed.values.begin(), framed.values.end());
 }

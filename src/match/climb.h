@@ -37,6 +37,8 @@ struct Cloud {
 class Field {
  public:
   Field(const Patch& voxels, double reach);
+  /// Of the square or the cube that it holds.
+  static Index side_for(double reach) { return 2 * static_cast<Index>(reach) + 5; }
 
   /// Of the sum over the samples of their weights times the field, interpolated linearly.
   Slope slope(const Cloud& cloud, const Placement& at) const;

@@ -49,12 +49,6 @@ void keep_better(Entries& entries, Index place, const Entry& entry) {
   if (std::pair(entry.score, -entry.rotation) > std::pair(kept.score, -kept.rotation)) kept = entry;
 }
 
-Quaternions quaternions_of(const std::vector<Rotation>& rotations) {
-  Quaternions turns(rotations.size());
-  std::ranges::transform(rotations, turns.begin(), &Quaternion::of);
-  return turns;
-}
-
 double coarse_step(const Coarsening& coarsening) {
   const double step = coarsening.step;
   return std::max(step, std::min(step * static_cast<double>(coarsening.factor), widest_step));

@@ -120,7 +120,7 @@ Fitter::Scale Fitter::make_scale(const Patch& particle, Index spacing) const {
 
 SiteWork Fitter::needs(std::string_view task, double fill) const {
   const Index voxels = product(smoothing_.shape());
-  const Index side = 2 * static_cast<Index>(reach_) + 5;
+  const Index side = Field::side_for(reach_);
   const Index field = side * side * (ball_.is_plane() ? 1 : side);
   return {task, std::ranges::max(particle_.shape()) / 2 + static_cast<Index>(most_shift_) + 3,
           particle_.shared_bytes() + 48 * voxels + sweep_.shared_bytes(),

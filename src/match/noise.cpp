@@ -3,19 +3,13 @@
 #include <numbers>
 
 #include "base/fourier.h"
+#include "match/median.h"
 #include "match/patch.h"
 
 namespace voxmill {
 namespace {
 
 constexpr Index most_patches = 128;
-
-double median_of(std::vector<double>& values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
 
 /// Calls `action` with each patch that is not constant, as padding is.
 void for_each_patch(const Input& tomogram, Context& context,

@@ -106,10 +106,8 @@ std::vector<std::array<double, 2>> compare_hands(const Scene& scene, const std::
                                                  Context& context) {
   const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
   const Optics optics(with_flc(scene), context, true);
-  Quaternions orientations;
-  for (const Rotation& r :
-       rotation_set(Fitter::survey_step, {.dimensions = scene.particle.density.is_plane() ? 2 : 3}))
-    orientations.push_back(Quaternion::of(r));
+  const Quaternions orientations = quaternions_of(
+      rotation_set(Fitter::survey_step, {.dimensions = scene.particle.density.is_plane() ? 2 : 3}));
   std::vector<std::array<double, 2>> scores(picks.size());
   for (const int hand : {0, 1}) {
     const Particle particle(hand == 0 ? scene.particle : scene.particle.mirrored(), Score::flc,

@@ -3,6 +3,7 @@
 #include <map>
 #include <numbers>
 
+#include "match/median.h"
 #include "volume/info.h"
 
 namespace voxmill {
@@ -84,9 +85,7 @@ double background(const Patch& particle) {
   for_each_radius(particle.shape, [&](Index i, Index squared) {
     if (squared >= inner * inner) outside.push_back(particle.values[i]);
   });
-  const auto middle = outside.begin() + std::ssize(outside) / 2;
-  std::ranges::nth_element(outside, middle);
-  return *middle;
+  return median_of(outside);
 }
 
 bool is_spherical(const Patch& mask) {

@@ -74,6 +74,12 @@ Quaternion Quaternion::of(const Rotation& r) {
   return std::ranges::max(multiples, {}, [](const Quaternion& q) { return q.dot(q); }).normalized();
 }
 
+Quaternions quaternions_of(const std::vector<Rotation>& rotations) {
+  Quaternions turns(rotations.size());
+  std::ranges::transform(rotations, turns.begin(), &Quaternion::of);
+  return turns;
+}
+
 std::array<double, 3> relion_angles(const Rotation& r) {
   const double sine = std::hypot(r[6], r[7]);
   // At the poles only the sum or the difference of rot and psi matters, and rot is taken as 0.

@@ -54,6 +54,8 @@ struct Quaternion {
 
 using Quaternions = std::vector<Quaternion>;
 
+Quaternions quaternions_of(const std::vector<Rotation>& rotations);
+
 /// The rotations of a point group, the identity first. Throws for a name that is none.
 Quaternions point_group(std::string_view name);
 

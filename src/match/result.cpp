@@ -1,6 +1,5 @@
 #include "match/result.h"
 
-#include "base/bytes.h"
 #include "base/error.h"
 #include "store/guard.h"
 
@@ -25,9 +24,7 @@ void write_record(const Path& folder, const MatchRecord& record) {
                    {"provenance", record.provenance},
                    {"inputs", record.inputs},
                    {"fingerprint", record.fingerprint}};
-  File file = File::create(folder / record_file);
-  file.write(0, bytes_of(json.dump()));
-  file.close();
+  write_text(folder / record_file, json.dump());
 }
 
 MatchRecord read_record(const Path& folder) {

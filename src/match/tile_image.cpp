@@ -1,6 +1,7 @@
 #include "match/tile_image.h"
 
 #include "engine/parallel.h"
+#include "match/median.h"
 
 namespace voxmill {
 namespace {
@@ -8,14 +9,6 @@ namespace {
 DType working_dtype(const Input& tomogram) {
   const DType dtype = tomogram.info().dtype;
   return item_size(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
-}
-
-/// The value that one in `parts` of them is below.
-double lowest(std::vector<double>& values, Index parts) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / parts;
-  std::ranges::nth_element(values, middle);
-  return *middle;
 }
 
 }  // namespace
@@ -110,8 +103,8 @@ Contrast TileImage::contrast(int threads) const {
     }
     if (farthest > 0) local.push_back(farthest);
   }
-  Contrast contrast{lowest(values, 2), lowest(differences, 2)};
-  const double quiet = local.empty() ? 1 : lowest(local, 200) / lowest(local, 2);
+  Contrast contrast{median_of(values), median_of(differences)};
+  const double quiet = local.empty() ? 1 : lowest(local, 200) / median_of(local);
 
   struct Sums {
     double greatest = 0;

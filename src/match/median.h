@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "base/box.h"
+
+// Both reorder the values, return one of them, and give 0 if there are none.
+
+namespace voxmill {
+
+/// The value that one in `parts` of them is below.
+inline double lowest(std::vector<double>& values, Index parts) {
+  if (values.empty()) return 0;
+  const auto place = values.begin() + std::ssize(values) / parts;
+  std::ranges::nth_element(values, place);
+  return *place;
+}
+
+inline double median_of(std::vector<double>& values) {
+  return lowest(values, 2);
+}
+
+}  // namespace voxmill
