@@ -1,16 +1,12 @@
-// The binned tomogram says where to look. Which way a faint particle lies it often gets wrong, so
-// the poses of all voxels round a candidate are climbed at full resolution, and for a promising one
-// all orientations too. The best peaks are then scored at the nearest rotations of the full set.
-// Scores between those would be higher, in noise too, and the cut-off would not hold.
+// The binned tomogram says where to look, and only those candidates are scored at full resolution.
 
-#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "engine/parallel.h"
 #include "engine/work.h"
 #include "match/boxes.h"
-#include "match/fitter.h"
+#include "match/candidates.h"
 #include "match/lattice.h"
 #include "match/noise.h"
 #include "match/picking.h"
@@ -32,23 +28,6 @@ constexpr double likely_share = 0.655;
 /// and from where on a candidate is more likely something than noise.
 constexpr double solid_share = 0.75;
 constexpr Index most_hints = 32;
-/// Rotations of the full set that are tried round a peak, and the most that are scored exactly.
-constexpr std::size_t neighbours = 4;
-constexpr std::size_t most_exact = 5;
-
-struct Entry {
-  float score = 0;
-  float rotation = 0;
-};
-
-/// By place in C order.
-using Entries = std::map<Index, Entry>;
-
-void keep_better(Entries& entries, Index place, const Entry& entry) {
-  Entry& kept = entries.try_emplace(place, entry).first->second;
-  if (std::pair(entry.score, -entry.rotation) > std::pair(kept.score, -kept.rotation)) kept = entry;
-}
-
 double coarse_step(const Coarsening& coarsening) {
   const double step = coarsening.step;
   return std::max(step, std::min(step * static_cast<double>(coarsening.factor), widest_step));
@@ -95,19 +74,17 @@ class CoarseToFine final : public Strategy {
         coarse_inputs_(Optics(coarse_, context, true)
                            .inputs(coarse_, coarse_.particle,
                                    make_rotation_set(coarse_step(coarsening_), coarsening_.set,
-                                                     context.threads()))),
-        group_(point_group(coarsening_.set.symmetry)),
-        turns_(quaternions_of(fine_inputs_.rotations)) {
+                                                     context.threads()))) {
     context.reserve(2 * fine_inputs_.particle.shared_bytes() +
-                    std::ssize(turns_) * Index{sizeof(Quaternion) + 2 * sizeof(Rotation)});
+                    rotation_count() * Index{sizeof(Quaternion) + 2 * sizeof(Rotation)});
     search_ = std::make_unique<Search>(coarse_inputs_, context);
     sampling_bytes_ = Search(fine_inputs_, context, sample_shape()).peak_bytes();
   }
 
   std::string describe() const override {
     return labelled_line("coarse", coarsening_.origin) + search_->describe() +
-           labelled_line("fine", fmt::format("its candidates, at {}",
-                                             counted(std::ssize(turns_), "rotation")));
+           labelled_line(
+               "fine", fmt::format("its candidates, at {}", counted(rotation_count(), "rotation")));
   }
 
   Index peak_bytes() const override { return std::max(search_->peak_bytes(), sampling_bytes_); }
@@ -127,24 +104,23 @@ class CoarseToFine final : public Strategy {
     const double share =
         static_cast<double>(coarse.voxels) / static_cast<double>(product(coarse_.tomogram.shape()));
     SearchTotals totals{1, std::llround(share * static_cast<double>(product(shape()))),
-                        std::ssize(turns_)};
+                        rotation_count()};
     const double deviations =
         cut_off(totals, std::max(coarsening_.picking.false_alarms.value_or(1), 1.0));
-    const std::vector<Pick> candidates =
-        pick_candidates({scores.input(), indices.input()}, coarse, coarse_share * deviations);
-    std::vector<Shape> sites;
-    for (const Pick& pick : candidates) sites.push_back(site_of(pick));
-    totals.sigma = sample_sigma(sites);
-    write(score_candidates(
-              candidates, sites, gather_hints(candidates, sites, {scores.input(), indices.input()}),
-              {likely_share * deviations * coarse.sigma, solid_share * deviations * coarse.sigma,
-               (deviations - 1) * totals.sigma, (deviations + 2) * totals.sigma}),
-          maps);
+    const MatchMaps coarse_maps{scores.input(), indices.input()};
+    const std::vector<Pick> picks = pick_candidates(coarse_maps, coarse, coarse_share * deviations);
+    totals.sigma = sample_sigma(picks);
+    const Bars bars{likely_share * deviations * coarse.sigma,
+                    solid_share * deviations * coarse.sigma, (deviations - 1) * totals.sigma,
+                    (deviations + 2) * totals.sigma};
+    write(score(picks, coarse_maps, bars), maps);
     return totals;
   }
 
  private:
   const Shape& shape() const { return scene_.tomogram.shape(); }
+  /// Of the full set.
+  Index rotation_count() const { return std::ssize(fine_inputs_.rotations); }
 
   /// The candidates that get a score, however faint they are.
   Index asked_for() const {
@@ -192,50 +168,43 @@ class CoarseToFine final : public Strategy {
     return site;
   }
 
-  /// For each candidate, the best poses of the coarse voxels round it.
-  std::vector<std::vector<Placement>> gather_hints(const std::vector<Pick>& candidates,
-                                                   const std::vector<Shape>& sites,
-                                                   const MatchMaps& maps) const {
-    std::vector<std::vector<Placement>> all(candidates.size());
+  /// The best poses of the coarse voxels round a pick, with shifts from its site.
+  std::vector<Placement> gather_hints(const Pick& pick, const Shape& site,
+                                      const MatchMaps& maps) const {
     const auto reach = static_cast<Index>(most_shift_) / coarsening_.factor;
-    for_each_in_parallel(std::ssize(all), context_.threads(), [&](Index i, int /*thread*/) {
-      const Pick& pick = candidates[i];
-      const Shape centre{0, 0, std::lround(pick.z), std::lround(pick.y), std::lround(pick.x)};
-      const Box box = intersect(cube_round(centre, reach), Box::of(maps.scores.shape()));
-      const std::vector<float> scores = read_floats(maps.scores, box);
-      const std::vector<float> indices = read_floats(maps.indices, box);
-      std::vector<Placement> hints;
-      for (Index n = 0; n < box.size(); ++n) {
-        if (indices[n] < 0) continue;
-        Placement hint{
-            Quaternion::of(coarse_inputs_.rotations[static_cast<std::size_t>(indices[n])]),
-            {},
-            scores[n]};
-        for (const int axis : spatial_axes)
-          hint.shift.at(axis_x - axis) =
-              fine_index(axis, static_cast<double>(box.position(n)[axis])) -
-              static_cast<double>(sites[i][axis]);
-        if (std::hypot(hint.shift[0], hint.shift[1], hint.shift[2]) <= most_shift_)
-          hints.push_back(hint);
-      }
-      std::ranges::stable_sort(hints, std::greater(), &Placement::value);
-      all[i].assign(hints.begin(), hints.begin() + std::min(std::ssize(hints), most_hints));
-    });
-    return all;
+    const Shape centre{0, 0, std::lround(pick.z), std::lround(pick.y), std::lround(pick.x)};
+    const Box box = intersect(cube_round(centre, reach), Box::of(maps.scores.shape()));
+    const std::vector<float> scores = read_floats(maps.scores, box);
+    const std::vector<float> indices = read_floats(maps.indices, box);
+    std::vector<Placement> hints;
+    for (Index n = 0; n < box.size(); ++n) {
+      if (indices[n] < 0) continue;
+      Placement hint{Quaternion::of(coarse_inputs_.rotations[static_cast<std::size_t>(indices[n])]),
+                     {},
+                     scores[n]};
+      for (const int axis : spatial_axes)
+        hint.shift.at(axis_x - axis) =
+            fine_index(axis, static_cast<double>(box.position(n)[axis])) -
+            static_cast<double>(site[axis]);
+      if (std::hypot(hint.shift[0], hint.shift[1], hint.shift[2]) <= most_shift_)
+        hints.push_back(hint);
+    }
+    std::ranges::stable_sort(hints, std::greater(), &Placement::value);
+    return {hints.begin(), hints.begin() + std::min(std::ssize(hints), most_hints)};
   }
 
   /// From a few rotations on each of a few tiles that have candidates.
-  double sample_sigma(const std::vector<Shape>& sites) {
+  double sample_sigma(const std::vector<Pick>& picks) {
     const Grid grid{sample_shape()};
     std::set<Shape> cells;
-    for (const Shape& site : sites) cells.insert(grid.cells(Grid{}.box(site)).begin);
+    for (const Pick& pick : picks) cells.insert(grid.cells(Grid{}.box(site_of(pick))).begin);
     const std::vector<Shape> all(cells.begin(), cells.end());
     const Index tiles = std::min(std::ssize(all), std::clamp<Index>(std::ssize(all) / 16, 4, 32));
-    const Index each = std::min<Index>(12, std::ssize(turns_));
+    const Index each = std::min<Index>(12, rotation_count());
     SearchInputs inputs = optics_.inputs(scene_, scene_.particle, {});
     inputs.fill = fine_inputs_.fill;
     for (Index i = 0; i < tiles * each; ++i) {
-      const Index spread = (i % each * tiles + i / each) * std::ssize(turns_) / (tiles * each);
+      const Index spread = (i % each * tiles + i / each) * rotation_count() / (tiles * each);
       inputs.rotations.push_back(fine_inputs_.rotations[spread]);
     }
     if (tiles == 0) return 0;
@@ -254,130 +223,28 @@ class CoarseToFine final : public Strategy {
     return search.totals(trials).sigma;
   }
 
-  struct Trial {
-    Index rotation = 0;
-    Placement near;
-  };
-
-  /// The rotations of the set that are nearest to the peaks, the most promising first.
-  std::vector<Trial> snap(const std::vector<Placement>& peaks, const Fitter& fitter,
-                          const Fitter::Site& site) const {
-    std::vector<Trial> trials;
-    const double reach = std::cos(std::min(1.5 * coarsening_.step, 180.0) * degree / 2);
-    for (const Placement& peak : peaks) {
-      if (peak.value < 0.85 * peaks[0].value && !trials.empty()) break;
-      std::vector<std::pair<double, Index>> nearest;
-      for (const Quaternion& symmetry : group_) {
-        const Quaternion image = peak.turn * symmetry;
-        for (Index i = 0; i < std::ssize(turns_); ++i) {
-          if (const double nearness = image.nearness(turns_[i]); nearness >= reach)
-            nearest.emplace_back(-nearness, i);
-        }
-      }
-      std::ranges::sort(nearest);
-      for (const auto& [unused, i] :
-           std::span(nearest).first(std::min(neighbours, nearest.size()))) {
-        if (std::ranges::count(trials, i, &Trial::rotation) > 0) continue;
-        Placement near{turns_[i], peak.shift};
-        near.value = fitter.correlation(site, near);
-        trials.push_back({i, near});
-      }
-    }
-    std::ranges::stable_sort(trials, std::greater(),
-                             [](const Trial& trial) { return trial.near.value; });
-    return trials;
+  /// Where the fitter starts to look at all orientations.
+  Quaternions survey_orientations() const {
+    if (coarse_step(coarsening_) >= 0.8 * Fitter::survey_step)
+      return quaternions_of(coarse_inputs_.rotations);
+    return quaternions_of(
+        make_rotation_set(Fitter::survey_step, coarsening_.set, context_.threads()));
   }
 
-  /// Scores voxels uphill from the trial's own, up to a maximum and its neighbours. Returns that.
-  double walk(const Trial& trial, const Shape& site, const View& voxels, const Fitter& fitter,
-              Kernels& kernels, Entries& entries) const {
-    fitter.pose(fine_inputs_.rotations[trial.rotation], kernels);
-    const Box all = Box::of(shape());
-    const Box allowed = intersect(cube_round(site, static_cast<Index>(most_shift_) + 2), all);
-    Shape at = site;
-    for (const int axis : spatial_axes) {
-      at[axis] = std::clamp<Index>(site[axis] + std::lround(trial.near.shift.at(axis_x - axis)), 0,
-                                   all.end[axis] - 1);
-    }
-    std::map<Shape, double> seen;
-    const auto score = [&](const Shape& voxel) {
-      if (intersect(Grid{}.box(voxel), allowed).empty()) return -1.0;
-      const auto [found, added] = seen.try_emplace(voxel);
-      if (added) {
-        found->second = fitter.score(kernels, voxels, voxel);
-        keep_better(entries, all.offset(voxel),
-                    {static_cast<float>(found->second), static_cast<float>(trial.rotation)});
-      }
-      return found->second;
-    };
-    for (Shape from{-1}; std::exchange(from, at) != at;) {
-      for (int side = 0; side < 6; ++side) {
-        Shape next = from;
-        next.at(axis_z + side / 2) += side % 2 == 0 ? -1 : 1;
-        if (score(next) > score(at)) at = next;
-      }
-    }
-    return score(at);
+  VoxelScores score(const std::vector<Pick>& picks, const MatchMaps& maps, const Bars& bars) const {
+    std::vector<Candidate> candidates(picks.size());
+    for_each_in_parallel(std::ssize(picks), context_.threads(), [&](Index i, int /*thread*/) {
+      const Pick& pick = picks[i];
+      const Shape site = site_of(pick);
+      candidates[i] = {site, pick.score, Quaternion::from_relion(pick.rot, pick.tilt, pick.psi),
+                       i < asked_for(), gather_hints(pick, site, maps)};
+    });
+    const Fitter fitter(fine_inputs_.particle, survey_orientations());
+    return score_candidates(candidates, bars, fine_inputs_, fitter, coarsening_.step,
+                            coarsening_.set.symmetry, context_);
   }
 
-  struct Bars {
-    double likely = 0;    ///< A coarse score that earns a look at all orientations,
-    double solid = 0;     ///< and a thorough one;
-    double hopeless = 0;  ///< a score below which no second trial is made,
-    double certain = 0;   ///< and one that no wrong orientation is expected to reach.
-  };
-
-  static std::vector<Placement> survey(const Fitter& fitter, const Fitter::Site& site,
-                                       std::span<const Placement> hints, double coarse_score,
-                                       const Bars& bars) {
-    using enum Fitter::Effort;
-    std::vector<Placement> peaks =
-        fitter.survey(site, hints, coarse_score < bars.likely ? hints_only : quick);
-    const double best = peaks.empty() ? 0 : peaks[0].value;
-    if (best < bars.certain && (coarse_score >= bars.solid || best > bars.hopeless))
-      peaks = fitter.survey(site, hints, thorough);
-    return peaks;
-  }
-
-  Entries score_candidates(const std::vector<Pick>& candidates, const std::vector<Shape>& sites,
-                           const std::vector<std::vector<Placement>>& hints,
-                           const Bars& bars) const {
-    const Fitter fitter(fine_inputs_.particle,
-                        quaternions_of(coarse_step(coarsening_) >= 0.8 * Fitter::survey_step
-                                           ? coarse_inputs_.rotations
-                                           : make_rotation_set(Fitter::survey_step, coarsening_.set,
-                                                               context_.threads())));
-    Entries all;
-    std::mutex mutex;
-    const auto work = [&](Index i, const View& voxels) {
-      const Pick& pick = candidates[i];
-      const Fitter::Site site = fitter.site(voxels, sites[i]);
-      std::vector<Placement> peaks = survey(fitter, site, hints[i], pick.score, bars);
-      // Most candidates are noise, and not worth an exact score unless they were asked for.
-      const bool is_faint = i >= asked_for() && pick.score < bars.solid;
-      if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * bars.hopeless) return;
-      // Within the cone, where the others may have left it.
-      peaks.push_back({Quaternion::from_relion(pick.rot, pick.tilt, pick.psi)});
-      const std::vector<Trial> trials = snap(peaks, fitter, site);
-      Entries own;
-      Kernels kernels;
-      double best = 0;
-      for (std::size_t n = 0; n < std::min(most_exact, trials.size()); ++n) {
-        // The plain correlation leaves out what the wedge does to the template's size.
-        if (n > 0 && (best < bars.hopeless || trials[n].near.value < 0.92 * trials[0].near.value))
-          break;
-        best = std::max(best, walk(trials[n], sites[i], voxels, fitter, kernels, own));
-      }
-      const std::scoped_lock lock(mutex);
-      for (const auto& [place, entry] : own) keep_better(all, place, entry);
-    };
-    SiteWork needs = fitter.needs("scoring candidates", fine_inputs_.fill);
-    needs.shared_bytes += std::ssize(sites) * kibibyte;
-    for_each_site(fine_inputs_.tomogram, sites, needs, context_, work);
-    return all;
-  }
-
-  void write(const Entries& entries, const MapSinks& maps) const {
+  void write(const VoxelScores& entries, const MapSinks& maps) const {
     maps.scores.begin();
     maps.indices.begin();
     const Box all = Box::of(shape());
@@ -411,8 +278,6 @@ class CoarseToFine final : public Strategy {
   Optics optics_;
   SearchInputs fine_inputs_;
   SearchInputs coarse_inputs_;
-  Quaternions group_;
-  Quaternions turns_;  ///< Of the full set.
   std::unique_ptr<Search> search_;
   double most_shift_ = Fitter::most_shift(fine_inputs_.particle);
   Index sampling_bytes_ = 0;
