@@ -9,10 +9,6 @@
 namespace voxmill::tracks {
 namespace {
 
-View flat_view(const Column& column) {
-  return View::dense(bytes_of(column).data(), column.dtype, Box::of({1, 1, 1, 1, size_of(column)}));
-}
-
 template <class T>
 Column copy_of(const std::vector<T>& values, DType dtype) {
   Column column = make_column(dtype, {std::ssize(values)});
@@ -47,6 +43,10 @@ Bytes bytes_of(const Column& column) {
           static_cast<std::size_t>(size_of(column) * item_size(column.dtype))};
 }
 
+View flat_view(const Column& column) {
+  return View::dense(bytes_of(column).data(), column.dtype, Box::of({1, 1, 1, 1, size_of(column)}));
+}
+
 Column cast(const Column& column, DType dtype) {
   if (column.dtype == dtype) return column;
   Column result = make_column(dtype, column.shape);
@@ -66,6 +66,12 @@ Column column_of(const std::vector<double>& values) {
 
 Column column_of(const std::vector<Index>& values) {
   return copy_of(values, DType::int64);
+}
+
+Column column_of_pairs(const std::vector<Index>& values) {
+  Column column = column_of(values);
+  column.shape = {std::ssize(values) / 2, 2};
+  return column;
 }
 
 void check_padding(const std::vector<std::string>& texts) {

@@ -17,6 +17,8 @@ inline Index rows_of(const Column& column) {
 
 Index size_of(const Column& column);
 Bytes bytes_of(const Column& column);
+/// All of its values, as one row.
+View flat_view(const Column& column);
 
 /// `T` must be the column's type.
 template <class T>
@@ -42,6 +44,8 @@ Column cast(const Column& column, DType dtype);
 std::vector<double> reals_of(const Column& column);
 Column column_of(const std::vector<double>& values);
 Column column_of(const std::vector<Index>& values);
+/// With two values in each row, as edges have their ends.
+Column column_of_pairs(const std::vector<Index>& values);
 /// Throws if these texts, each padded to the longest, would take far more than they hold.
 void check_padding(const std::vector<std::string>& texts);
 /// From UTF-8, at least `width` wide.

@@ -76,8 +76,8 @@ class Gatherer {
   }
 
   Graph graph(std::string format) const {
-    Graph result{.ids = column_of(ids_), .edges = column_of(ends_), .format = std::move(format)};
-    result.edges.shape = {std::ssize(ends_) / 2, 2};
+    Graph result{
+        .ids = column_of(ids_), .edges = column_of_pairs(ends_), .format = std::move(format)};
     if (large_) result.ids.dtype = result.edges.dtype = DType::uint64;
     for (std::size_t k = 0; k < values_.size(); ++k) {
       const auto& [name, column] = coordinates_[k];

@@ -121,7 +121,7 @@ struct Segmentation {
 
 std::optional<Segmentation> find_segmentation(const Graph& graph) {
   for (const Json& related : graph.metadata["related_objects"].items()) {
-    const Path path = (graph.origin / related["path"].string_or("")).lexically_normal();
+    const Path path = graph.path_of(related);
     if (related["type"] != Json("labels") || graph.origin.empty() || !is_present(path)) continue;
     const Property* const property =
         graph.node_prop(related["node_prop"].string_or(related["label_prop"].string_or("")));
@@ -314,8 +314,7 @@ Graph read_ctc(const Path& table, Context& context) {
   std::vector<Index> ids(times.size());
   std::iota(ids.begin(), ids.end(), 1);
   graph.ids = column_of(ids);
-  graph.edges = column_of(ends);
-  graph.edges.shape = {std::ssize(ends) / 2, 2};
+  graph.edges = column_of_pairs(ends);
   graph.node_props.push_back({"t", column_of(times)});
   graph.metadata.member("axes").push_back(make_axis("t", "time", "frame"));
   for (std::size_t k = deep ? 0 : 1; k < centres.size() && !masks.empty(); ++k) {

@@ -201,8 +201,7 @@ void complete_properties(std::vector<Property>& properties, Index count, std::st
 }
 
 void set_range(Json& axis, const Column& values) {
-  const Extremes keys = cpu_device().extremes(
-      View::dense(bytes_of(values).data(), values.dtype, Box::of({1, 1, 1, 1, size_of(values)})));
+  const Extremes keys = cpu_device().extremes(flat_view(values));
   const auto value_of = [&](std::uint64_t key) {
     return visit_real(values.dtype, [key]<class T>(T) {
       return static_cast<double>(number(from_key<T>(static_cast<SortKey<T>>(key))));
@@ -245,6 +244,10 @@ void complete_axes(Graph& graph) {
 const Property* Graph::node_prop(std::string_view wanted) const {
   const auto found = std::ranges::find(node_props, wanted, &Property::name);
   return found == node_props.end() ? nullptr : &*found;
+}
+
+Path Graph::path_of(const Json& related) const {
+  return (origin / related["path"].string_or("")).lexically_normal();
 }
 
 void Graph::replace_values(std::string_view wanted, Column values) {

@@ -38,6 +38,8 @@ struct Graph {
   std::string id_at(Index row) const { return text_at(ids, row); }
   /// Null if there is none.
   const Property* node_prop(std::string_view wanted) const;
+  /// Of an entry of `related_objects`.
+  Path path_of(const Json& related) const;
   /// In place of the values of a property that exists. Its metadata and its axis follow.
   void replace_values(std::string_view wanted, Column values);
 };

@@ -114,7 +114,7 @@ std::optional<Info> own_image(const Graph& graph) {
         graph.origin.extension() == ".geff" ? dataset_paths(graph.origin).image : Path();
     if (!beside.empty()) return open_time_lapse(beside).volume.info();
     for (const Json& related : graph.metadata["related_objects"].items()) {
-      const Path path = (graph.origin / related["path"].string_or("")).lexically_normal();
+      const Path path = graph.path_of(related);
       if ((related["type"] == Json("image") || related["type"] == Json("labels")) &&
           is_present(path))
         return open_time_lapse(path).volume.info();

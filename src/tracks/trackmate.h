@@ -7,11 +7,18 @@
 
 namespace voxmill::tracks {
 
-inline constexpr std::array<std::pair<int, const char*>, 4> trackmate_axes{
-    {{axis_t, "POSITION_T"},
-     {axis_x, "POSITION_X"},
-     {axis_y, "POSITION_Y"},
-     {axis_z, "POSITION_Z"}}};
+struct TrackMateAxis {
+  int axis;
+  const char* feature;  ///< Of the spots.
+  const char* count;    ///< In ImageData, the attributes for its length
+  const char* step;     ///< and for its scale.
+};
+
+inline constexpr std::array<TrackMateAxis, 4> trackmate_axes{
+    {{axis_t, "POSITION_T", "nframes", "timeinterval"},
+     {axis_x, "POSITION_X", "width", "pixelwidth"},
+     {axis_y, "POSITION_Y", "height", "pixelheight"},
+     {axis_z, "POSITION_Z", "nslices", "voxeldepth"}}};
 inline constexpr const char* trackmate_outline = "ROI_coords";
 
 }  // namespace voxmill::tracks

@@ -77,9 +77,8 @@ class XmlReader {
                                "edge_props_metadata");
     if (!points_.empty()) add_outlines();
     graph_.ids = column_of(ids_);
-    graph_.edges = column_of(ends_);
-    graph_.edges.shape = {std::ssize(ends_) / 2, 2};
-    for (const auto& [axis, name] : trackmate_axes) {
+    graph_.edges = column_of_pairs(ends_);
+    for (const auto& [axis, name, count, step] : trackmate_axes) {
       const std::string unit = unit_of(axis == axis_t ? "TIME" : "POSITION");
       Json entry = make_axis(name, axis == axis_t ? "time" : "space", unit);
       // A scale says that these are world coordinates, and not voxels.
@@ -264,10 +263,7 @@ std::optional<Info> trackmate_image(const Graph& graph) {
   const Json& image = graph.metadata["extra"]["trackmate"]["image"];
   const auto x = find_axes(graph).at(axis_x);
   Info info{.has_voxel_size = true};
-  for (const auto& [axis, count, step] : {std::tuple(axis_t, "nframes", "timeinterval"),
-                                          {axis_z, "nslices", "voxeldepth"},
-                                          {axis_y, "height", "pixelheight"},
-                                          {axis_x, "width", "pixelwidth"}}) {
+  for (const auto& [axis, name, count, step] : trackmate_axes) {
     info.shape.at(axis) = to_integer(image[count].string_or("")).value_or(0);
     const double scale = to_real(image[step].string_or("")).value_or(0);
     if (info.shape.at(axis) < 1 || !x) return std::nullopt;

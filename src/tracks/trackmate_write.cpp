@@ -97,13 +97,14 @@ class XmlWriter {
 
   void gather_features() {
     const Index count = graph_.node_count();
-    for (const auto& [axis, name] : trackmate_axes) {
+    for (const TrackMateAxis& known : trackmate_axes) {
       std::vector<double> values(count);
-      if (const auto& own = axes_[axis]) {
+      if (const auto& own = axes_[known.axis]) {
         values = reals_of(use(own->property)->values);
         for (double& value : values) value = value * own->scale.value_or(1) + own->offset;
       }
-      spot_features_.push_back({{name, column_of(values)}, axis == axis_t ? "TIME" : "POSITION"});
+      spot_features_.push_back(
+          {{known.feature, column_of(values)}, known.axis == axis_t ? "TIME" : "POSITION"});
     }
     spot_features_.push_back({{"FRAME", cast(column_of(frames_), DType::int64)}});
     const Property* const sphere = graph_.node_prop(graph_.metadata["sphere"].string_or("RADIUS"));
@@ -269,22 +270,19 @@ class XmlWriter {
     pugi::xml_node image = settings.append_child("ImageData");
     image.append_attribute("filename") = "";
     image.append_attribute("folder") = "";
-    constexpr std::array<std::pair<const char*, const char*>, 4> keys{{{"nframes", "timeinterval"},
-                                                                       {"width", "pixelwidth"},
-                                                                       {"height", "pixelheight"},
-                                                                       {"nslices", "voxeldepth"}}};
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      const auto& own = axes_.at(trackmate_axes.at(i).first);
+    for (std::size_t i = 0; i < trackmate_axes.size(); ++i) {
+      const TrackMateAxis& known = trackmate_axes.at(i);
+      const auto& own = axes_.at(known.axis);
       const double step = own ? own->scale.value_or(1) : 1;
       const std::vector<double> values =
           i == 0 ? frames_ : reals_of(spot_features_[i].property.values);
-      image.append_attribute(keys.at(i).first) =
+      image.append_attribute(known.count) =
           values.empty()
               ? 1
               : std::max(cast_voxel<std::int32_t>(
                              std::ceil(std::ranges::max(values) / (i == 0 ? 1 : step)) + 1),
                          1);
-      image.append_attribute(keys.at(i).second) = step;
+      image.append_attribute(known.step) = step;
     }
   }
 

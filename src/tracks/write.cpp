@@ -57,7 +57,7 @@ std::vector<Path> inputs_of(const Graph& graph, std::string_view format, const P
   if (format == "geff") return {graph.origin};  // which keeps the images that lie in it
   std::vector<Path> inputs{graph.origin, like};
   for (const Json& related : graph.metadata["related_objects"].items())
-    inputs.push_back((graph.origin / related["path"].string_or("")).lexically_normal());
+    inputs.push_back(graph.path_of(related));
   return inputs;
 }
 
