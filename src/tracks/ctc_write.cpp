@@ -1,117 +1,12 @@
-// The Cell Tracking Challenge's layout: a line "label first last parent" for each tracklet, and a
-// TIFF of labels for each frame.
-
-#include <numeric>
-#include <sstream>
-
 #include "base/error.h"
-#include "engine/work.h"
 #include "formats/open.h"
-#include "formats/series.h"
 #include "formats/tiff.h"
 #include "tracks/formats.h"
-#include "tracks/limits.h"
+#include "tracks/labels.h"
 #include "tracks/move.h"
 
 namespace voxmill::tracks {
 namespace {
-
-constexpr Index last_frame = Index{1} << 20;
-/// A line stands for a node in each of its frames. Beyond the nodes of one longest tracklet, lines
-/// may have so many on average.
-constexpr Index most_mean_frames = 10'000;
-
-struct Tracklet {
-  Index first = 0;
-  Index last = 0;
-  Index parent = 0;
-  Index line = 0;
-  Index latest = 0;  ///< The id of its last node so far.
-};
-
-using Tracklets = std::map<Index, Tracklet>;
-
-Tracklets read_tracklets(const Path& table) {
-  std::string text = read_whole_text(table);
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  Tracklets tracklets;
-  Index nodes = 0;
-  for (Index line = 0; const std::string_view row : split(text, '\n')) {
-    ++line;
-    std::vector<Index> numbers;
-    std::istringstream words{std::string(row)};
-    for (std::string word; words >> word;) numbers.push_back(to_integer(word).value_or(-1));
-    if (numbers.empty()) continue;
-    if (numbers.size() != 4 || numbers[0] < 1 || numbers[1] < 0 || numbers[2] < numbers[1] ||
-        numbers[3] < 0) {
-      fail(ErrorKind::corrupt,
-           "line {}: '{}' is not a label, its first frame, its last frame and its parent.", line,
-           trim(row.substr(0, 60)));
-    }
-    if (numbers[2] > last_frame)
-      fail(ErrorKind::unsupported, "line {}: it names frame {}; those up to {} are read.", line,
-           numbers[2], last_frame);
-    nodes += numbers[2] - numbers[1] + 1;
-    if (!tracklets.emplace(numbers[0], Tracklet{numbers[1], numbers[2], numbers[3], line}).second)
-      fail(ErrorKind::corrupt, "line {}: the label {} is there twice.", line, numbers[0]);
-  }
-  check_count(nodes, last_frame + most_mean_frames * std::ssize(tracklets),
-              fmt::format("nodes in {}", counted(std::ssize(tracklets), "line")));
-  for (const auto& [label, own] : tracklets) {
-    const auto parent = tracklets.find(own.parent);
-    if (own.parent != 0 && (parent == tracklets.end() || parent->second.last >= own.first)) {
-      fail(ErrorKind::corrupt, "line {}: the parent {} of label {} {}.", own.line, own.parent,
-           label, parent == tracklets.end() ? "has no line" : "does not end before it");
-    }
-  }
-  return tracklets;
-}
-
-std::map<Index, Path> find_masks(const Path& folder) {
-  std::map<Index, Path> masks;
-  for (const Path& path : files_in(folder)) {
-    const std::string name = to_lower(path.stem().native());
-    const std::size_t digits = name.starts_with("mask")        ? 4
-                               : name.starts_with("man_track") ? 9
-                                                               : name.size();
-    if (const auto frame = to_integer(name.substr(digits)); frame && is_tiff(path))
-      masks[*frame] = path;
-  }
-  return masks;
-}
-
-/// One time point, whole, as int64.
-Column read_labels(const Chain& image, Index frame, Context& context, std::string_view name) {
-  const Box box = Box::of(image.info().shape).with(axis_t, {frame, frame + 1}).with(axis_c, {0, 1});
-  Chain chain = image.then(make_slice(image.info(), box));
-  chain = chain.then(make_cast(chain.info(), DType::int64));
-  Column labels =
-      make_column(DType::int64, {box.extent(axis_z), box.extent(axis_y), box.extent(axis_x)});
-  const SinkPtr sink =
-      make_memory_sink(View::dense(bytes_of(labels).data(), DType::int64, Box::of(box.shape())));
-  Work({{chain, {{box.shape(), ones, sink}}, {}, "reading"}}, context, name).run();
-  return labels;
-}
-
-/// For each label: the sums of z, y and x, and the count.
-std::map<Index, std::array<double, 4>> sum_positions(const Column& labels) {
-  std::map<Index, std::array<double, 4>> sums;
-  const auto values = values_of<Index>(labels);
-  const Index width = labels.shape[2];
-  for (Index i = 0, end = 0; i < std::ssize(values); i = end) {
-    end = i + 1;
-    while (end % width != 0 && values[end] == values[i]) ++end;
-    if (values[i] == 0) continue;
-    const Index row = i / width;
-    const Index plane = row / labels.shape[1];
-    const auto count = static_cast<double>(end - i);
-    const std::array means{static_cast<double>(plane), static_cast<double>(row % labels.shape[1]),
-                           static_cast<double>(i % width) + (count - 1) / 2, 1.0};
-    auto& sum = sums[values[i]];
-    for (std::size_t k = 0; k < sum.size(); ++k) sum[k] += count * means[k];
-  }
-  return sums;
-}
 
 /// A graph's own segmentation: the image, and each node's label in it.
 struct Segmentation {
@@ -232,7 +127,12 @@ Info image_round(const Graph& graph, const std::vector<double>& frames) {
 
 std::string tabulate(const Graph& graph, const std::vector<double>& frames,
                      const std::vector<Index>& labels) {
-  Tracklets tracklets;
+  struct Tracklet {
+    Index first = 0;
+    Index last = 0;
+    Index parent = 0;
+  };
+  std::map<Index, Tracklet> tracklets;
   for (Index row = 0; row < graph.node_count(); ++row) {
     const auto frame = static_cast<Index>(frames[row]);
     Tracklet& own = tracklets.try_emplace(labels[row], Tracklet{frame, frame}).first->second;
@@ -256,79 +156,6 @@ std::string tabulate(const Graph& graph, const std::vector<double>& frames,
 }
 
 }  // namespace
-
-Path find_ctc_table(const Path& folder) {
-  for (const char* const name : {"res_track.txt", "man_track.txt", "TRA/man_track.txt"}) {
-    if (is_file(folder / name)) return folder / name;
-  }
-  return {};
-}
-
-Graph read_ctc(const Path& table, Context& context) {
-  Tracklets tracklets = read_tracklets(table);
-  const std::map<Index, Path> masks = find_masks(parent_folder(table));
-  std::map<Index, std::vector<Index>> by_frame;
-  for (const auto& [frame, path] : masks) by_frame[frame];
-  for (const auto& [label, own] : tracklets) {
-    for (Index frame = own.first; frame <= own.last; ++frame) by_frame[frame].push_back(label);
-  }
-  Graph graph{.format = "ctc"};
-  std::vector<Index> times;
-  std::vector<Index> labels;
-  std::vector<Index> ends;
-  std::array<std::vector<double>, 3> centres;
-  bool deep = false;
-  for (const auto& [frame, expected] : by_frame) {
-    if (!masks.empty() && !masks.contains(frame))
-      fail(ErrorKind::not_found, "label {} is in frame {}, which has no TIFF.", expected.at(0),
-           frame);
-    std::map<Index, std::array<double, 4>> sums;
-    if (!masks.empty()) {
-      const Path& path = masks.at(frame);
-      Opened mask = open_input(path, {});
-      if (mask.stored.dimensions.size() == 3) mask = open_input(path, {.axes = "zyx"});
-      deep = deep || mask.volume.info().shape[axis_z] > 1;
-      sums = sum_positions(read_labels(mask.volume, 0, context, path.native()));
-    }
-    for (const Index label : expected) {
-      Tracklet& own = tracklets[label];
-      const auto sum = sums.extract(label);
-      if (!masks.empty() && sum.empty())
-        fail(ErrorKind::corrupt, "line {}: label {} is not in {}.", own.line, label,
-             masks.at(frame).filename().native());
-      for (std::size_t k = 0; k < centres.size() && !sum.empty(); ++k)
-        centres.at(k).push_back(sum.mapped().at(k) / sum.mapped()[3]);
-      const Index id = std::ssize(times) + 1;
-      const Index before = frame > own.first ? own.latest
-                           : own.parent != 0 ? tracklets[own.parent].latest
-                                             : 0;
-      if (before != 0) ends.insert(ends.end(), {before, id});
-      own.latest = id;
-      times.push_back(frame);
-      labels.push_back(label);
-    }
-    if (!sums.empty())
-      fail(ErrorKind::corrupt, "{} has the label {}, which no line puts in frame {}.",
-           masks.at(frame).filename().native(), sums.begin()->first, frame);
-  }
-  std::vector<Index> ids(times.size());
-  std::iota(ids.begin(), ids.end(), 1);
-  graph.ids = column_of(ids);
-  graph.edges = column_of_pairs(ends);
-  graph.node_props.push_back({"t", column_of(times)});
-  graph.metadata.member("axes").push_back(make_axis("t", "time", "frame"));
-  for (std::size_t k = deep ? 0 : 1; k < centres.size() && !masks.empty(); ++k) {
-    graph.node_props.push_back({std::string(1, "zyx"[k]), column_of(centres.at(k))});
-    graph.metadata.member("axes").push_back(
-        make_axis(graph.node_props.back().name, "space", "pixel"));
-  }
-  graph.node_props.push_back({"track_id", column_of(labels)});
-  if (masks.empty())
-    graph.notes.emplace_back(
-        "there are no TIFFs of labels beside the table, so the nodes have no positions.");
-  complete(graph);
-  return graph;
-}
 
 void write_ctc(const Graph& graph, const std::optional<Info>& image, const Path& folder,
                Context& context) {
