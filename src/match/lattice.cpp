@@ -7,7 +7,6 @@
 #include "match/lattice.h"
 
 #include <algorithm>
-
 #include <mutex>
 
 #include "engine/parallel.h"

@@ -4,14 +4,6 @@
 
 namespace voxmill::scan {
 
-/// Which references are mixed for one frame.
-struct FrameMix {
-  std::array<std::size_t, 2> darks{};
-  std::array<std::size_t, 2> flats{};
-
-  bool operator==(const FrameMix&) const = default;
-};
-
 /// Decides whether currents count. Throws for one that is needed and is not positive, and likewise
 /// for exposures. Adds to `notes` what is left out.
 CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,

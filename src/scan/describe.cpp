@@ -1,4 +1,4 @@
-#include "base/error.h"
+#include "base/text.h"
 #include "engine/work.h"
 #include "scan/parts.h"
 

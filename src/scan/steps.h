@@ -1,8 +1,16 @@
 #pragma once
 
-#include "scan/correction.h"
+#include "scan/references.h"
 
 namespace voxmill::scan {
+
+/// Which references are mixed for one frame.
+struct FrameMix {
+  std::array<std::size_t, 2> darks{};
+  std::array<std::size_t, 2> flats{};
+
+  bool operator==(const FrameMix&) const = default;
+};
 
 /// How far the flat has moved under each tile of each frame.
 struct Shifts {

@@ -2,7 +2,6 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/json.h"
 #include "base/unicode.h"
 #include "device/device.h"
 

@@ -1,6 +1,6 @@
 // Tables with a row for each node, and submission tables, which have one for each edge too.
 
-#include <set>
+#include <map>
 #include <unordered_map>
 
 #include "base/error.h"

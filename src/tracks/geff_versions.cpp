@@ -1,5 +1,7 @@
 #include "tracks/geff_versions.h"
 
+#include <cstring>
+
 #include "base/error.h"
 #include "tracks/limits.h"
 

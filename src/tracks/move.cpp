@@ -1,5 +1,7 @@
 #include "tracks/move.h"
 
+#include <cstring>
+
 #include "base/error.h"
 #include "volume/units.h"
 

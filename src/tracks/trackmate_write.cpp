@@ -2,8 +2,8 @@
 #include <set>
 #include <sstream>
 
-#include "base/error.h"
 #include "base/large_json.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
