@@ -77,7 +77,7 @@ Volume asvolume(const ArrayView& array, const ArrayOptions& options,
                [&](std::size_t axis, double value) { info.axes.at(axis).translation = value; });
   const Chain chain(permuted(opened.stored.source, canonical_order(opened.stored.dimensions)),
                     info);
-  return Volume(std::make_shared<Volume::State>(Volume::State{chain, std::make_shared<Origin>()}));
+  return make_volume(chain, std::make_shared<Origin>());
 }
 
 Report Volume::read(const ArrayView& out, const RunOptions& run) const {

@@ -138,8 +138,7 @@ class Matching {
     }
     if (folder_.empty()) {
       for (const Map& map : search({}, {}))
-        state_->maps.emplace_back(std::make_shared<Volume::State>(Volume::State{
-            map.input().volume(), std::make_shared<Origin>(Origin{.files = state_->inputs})}));
+        state_->maps.push_back(made_from(map.input().volume(), state_->inputs));
       return;
     }
     Staging staging(folder_.native() + ".partial", plan_, run_.part, options_.overwrite);

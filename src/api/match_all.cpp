@@ -92,8 +92,7 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
   };
   // A model is drawn anew for each voxel size.
   const Path& model = Volume::State::of(particle).origin->path;
-  const bool is_model =
-      Volume::State::of(particle).chain.steps().empty() && looks_like_model(model);
+  const bool is_model = chain_of(particle).steps().empty() && looks_like_model(model);
   const auto particle_for = [&](std::size_t i) {
     return is_model ? open_template(model, tomograms[i]) : particle;
   };

@@ -104,7 +104,7 @@ void check_match_options(const MatchOptions& options) {
 RunOptions with_device(RunOptions run, const Volume& tomogram, std::string& remark) {
   constexpr Index room = gibibyte;
   if (run.device != "auto" || (run.memory > 0 && run.memory < room)) return run;
-  const auto& memory = Volume::State::of(tomogram).chain.source().layout().memory;
+  const auto& memory = chain_of(tomogram).source().layout().memory;
   const Accelerator* const holder = memory ? device_of(*memory).accelerator() : nullptr;
   DeviceEntry gpu = find_gpu_for_matching(holder != nullptr ? holder->facts().name : "");
   if (gpu.name.empty()) return run;

@@ -108,7 +108,7 @@ Volume Match::average(const std::vector<Pick>& picks, const RunOptions& run) con
   std::vector<Path> files = state_->inputs;
   for (const Volume& map : state_->maps) files.push_back(Volume::State::of(map).origin->path);
   return made_from(
-      volume_of(average_picks(*state_->scene(context), picks, context), state_->record.voxel_size),
+      chain_of(average_picks(*state_->scene(context), picks, context), state_->record.voxel_size),
       std::move(files));
 }
 

@@ -46,11 +46,8 @@ Json describe_inputs(const Volume& tomogram, const Volume& particle, const Match
 /// The files that MatchRecord::inputs names.
 std::vector<Path> recorded_files(const Json& inputs);
 
-/// A volume in memory that was made from these files, and so must not replace them.
-Volume made_from(const Volume& volume, std::vector<Path> files);
-
 /// As float32, with voxels of so many angstroms.
-Volume volume_of(const Patch& patch, std::optional<double> voxel_size, const Path& name = {});
+Chain chain_of(const Patch& patch, std::optional<double> voxel_size);
 
 /// Writes text in one step. With `overwrite` it replaces a text file, unless `is_ours` denies it.
 void publish_text(const Path& path, std::string_view text, std::string_view kind, bool overwrite,

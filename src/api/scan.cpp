@@ -40,15 +40,6 @@ std::string digest_of(const scan::Correction& correction) {
   return digest(text);
 }
 
-Volume volume_of(Chain chain, std::shared_ptr<const Origin> origin) {
-  return Volume(
-      std::make_shared<Volume::State>(Volume::State{std::move(chain), std::move(origin)}));
-}
-
-const Chain& chain_of(const Volume& volume) {
-  return Volume::State::of(volume).chain;
-}
-
 std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
   std::vector<scan::Run> runs;
   for (const FrameRun& run : given) {
@@ -126,7 +117,7 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     auto origin = std::make_shared<Origin>(*given.origin);
     // Only what comes from a file is ever resumed.
     if (!origin->path.empty()) origin->choices += digest_of(correction);
-    return volume_of(scan::correct(given.chain, correction, run), std::move(origin));
+    return make_volume(scan::correct(given.chain, correction, run), std::move(origin));
   });
 }
 
@@ -141,7 +132,7 @@ struct Scan::State {
   /// Nothing is read without `run`.
   Volume correct(const RunOptions* run) const {
     const auto cropped = [this](const Chain& chain) {
-      return volume_of(chain, origin).crop(early_crop);
+      return make_volume(chain, origin).crop(early_crop);
     };
     std::array runs{parts.flats, parts.darks};
     for (auto& kind : runs) {
@@ -170,7 +161,7 @@ struct Scan::State {
                                         parts.moments,
                                         {kept.begin - lead, kept.end - lead},
                                         origin->path.native()};
-      return volume_of(
+      return make_volume(
                  scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
                  origin)
           .crop(late_crop);

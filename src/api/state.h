@@ -25,6 +25,11 @@ struct Origin {
   std::string choices;  ///< Of a scan: a digest of which frames serve for what.
 };
 
+Volume make_volume(Chain chain, std::shared_ptr<const Origin> origin);
+
+/// Voxels in memory that were made from these files, and so must not replace them.
+Volume made_from(Chain chain, std::vector<Path> files);
+
 struct Volume::State {
   Chain chain;
   std::shared_ptr<const Origin> origin;
@@ -38,9 +43,13 @@ struct Volume::State {
   template <class Make>
   Volume then(const Make& make) const {
     const StepPtr step = naming(name(), [&] { return make(chain.info()); });
-    return Volume(std::make_shared<State>(State{step ? chain.then(step) : chain, origin}));
+    return make_volume(step ? chain.then(step) : chain, origin);
   }
 };
+
+inline const Chain& chain_of(const Volume& volume) {
+  return Volume::State::of(volume).chain;
+}
 
 /// `axes` says which of the five each of the array's is.
 Resident view_of(const ArrayView& array, const std::vector<int>& axes);

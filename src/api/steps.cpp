@@ -71,7 +71,7 @@ Volume Volume::reverse_time() const {
   for (const StepPtr& step : chain.steps()) reversed = reversed.then(step);
   auto origin = std::make_shared<Origin>(*state_->origin);
   origin->reversed = !origin->reversed;
-  return Volume(std::make_shared<State>(State{reversed, std::move(origin)}));
+  return make_volume(std::move(reversed), std::move(origin));
 }
 
 Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& method) const {

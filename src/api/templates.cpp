@@ -9,8 +9,8 @@ namespace {
 Template finished(const MaskedPatch& made, const TemplateOptions& options,
                   const std::vector<Path>& files, const Context& context) {
   context.release_notes();
-  return {made_from(volume_of(made.density, options.voxel_size), files),
-          made_from(volume_of(made.mask, options.voxel_size), files)};
+  return {made_from(chain_of(made.density, options.voxel_size), files),
+          made_from(chain_of(made.mask, options.voxel_size), files)};
 }
 
 MaskedPatch from_model(const Path& path, const TemplateOptions& options, const Context& context) {
@@ -21,24 +21,16 @@ MaskedPatch from_model(const Path& path, const TemplateOptions& options, const C
 
 }  // namespace
 
-Volume volume_of(const Patch& patch, std::optional<double> voxel_size, const Path& name) {
+Chain chain_of(const Patch& patch, std::optional<double> voxel_size) {
   const auto values =
       std::make_shared<std::vector<float>>(patch.values.begin(), patch.values.end());
   const ArrayView array{
       values->data(),
       DType::float32,
       {patch.shape.begin() + (patch.is_plane() ? axis_y : axis_z), patch.shape.end()}};
-  Volume::State state = Volume::State::of(asvolume(
-      array, voxel_size ? ArrayOptions{.scale = {*voxel_size}, .unit = "angstrom"} : ArrayOptions{},
-      values));
-  if (!name.empty()) state.origin = std::make_shared<Origin>(Origin{name, {name}});
-  return Volume(std::make_shared<Volume::State>(std::move(state)));
-}
-
-Volume made_from(const Volume& volume, std::vector<Path> files) {
-  return Volume(std::make_shared<Volume::State>(
-      Volume::State{Volume::State::of(volume).chain,
-                    std::make_shared<Origin>(Origin{.files = std::move(files)})}));
+  const ArrayOptions geometry =
+      voxel_size ? ArrayOptions{.scale = {*voxel_size}, .unit = "angstrom"} : ArrayOptions{};
+  return chain_of(asvolume(array, geometry, values));
 }
 
 Template make_template(const Volume& map, const TemplateOptions& options, const RunOptions& run) {
@@ -69,13 +61,11 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
   }
   auto origin = std::make_shared<Origin>(Origin{path, {path}});
   const Context context({.note = [&](const std::string& note) { origin->notes.push_back(note); }});
-  const Volume made =
-      volume_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
+  Chain made = chain_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
   context.note(
       "a model's density is bright. If the particles are dark in the tomogram, pass --invert.");
   context.release_notes();
-  return Volume(
-      std::make_shared<Volume::State>(Volume::State{Volume::State::of(made).chain, origin}));
+  return make_volume(std::move(made), origin);
 }
 
 }  // namespace voxmill

@@ -26,7 +26,7 @@ struct Tracks::State {
 namespace {
 
 const Info& info_of(const Volume& volume) {
-  return Volume::State::of(volume).chain.info();
+  return chain_of(volume).info();
 }
 
 }  // namespace

@@ -5,6 +5,15 @@
 
 namespace voxmill {
 
+Volume make_volume(Chain chain, std::shared_ptr<const Origin> origin) {
+  return Volume(
+      std::make_shared<Volume::State>(Volume::State{std::move(chain), std::move(origin)}));
+}
+
+Volume made_from(Chain chain, std::vector<Path> files) {
+  return make_volume(std::move(chain), std::make_shared<Origin>(Origin{.files = std::move(files)}));
+}
+
 Json Volume::State::fingerprint() const {
   const Info& info = chain.source_info();
   std::vector<Path> files = origin->files;

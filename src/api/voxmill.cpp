@@ -17,8 +17,7 @@ Volume open(const std::filesystem::path& path, const OpenOptions& options) {
       Origin{without_trailing_slash(path), std::move(input.stored.files),
              std::move(input.stored.notes), input.stored.zarr_folder, input.stored.quantiles,
              input.stored.image_folder, input.stored.image_name, options});
-  return Volume(
-      std::make_shared<Volume::State>(Volume::State{std::move(input.volume), std::move(origin)}));
+  return make_volume(std::move(input.volume), std::move(origin));
 }
 
 Report build_pyramid(const std::filesystem::path& path, const PyramidOptions& options,

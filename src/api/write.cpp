@@ -136,9 +136,7 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
   WriteOptions own = options;
   NewImage image = naming(name, [&] {
     Chain volume =
-        Volume::State::of(
-            asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry))
-            .chain;
+        chain_of(asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry));
     if (!geometry.axes.empty() && to_lower(geometry.axes) != volume.info().letters())
       fail(ErrorKind::invalid_argument, "OME-Zarr has the axes in the order {}, not {}.",
            volume.info().letters(), geometry.axes);
