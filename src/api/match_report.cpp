@@ -3,6 +3,7 @@
 #include <map>
 
 #include "api/match_state.h"
+#include "api/small_file.h"
 #include "match/particles.h"
 #include "preview/search_report.h"
 #include "voxmill/voxmill.h"
@@ -97,9 +98,11 @@ std::vector<std::pair<std::string, std::string>> list_facts(const Match::State& 
 }
 
 bool is_page(std::string_view start) {
-  return start.starts_with("<!DOCTYPE html>") &&
+  return is_text(start) && start.starts_with("<!DOCTYPE html>") &&
          start.find("\n<title>Picks in ") != std::string_view::npos;
 }
+
+constexpr FileKind report_kind{"report", "report", is_page};
 
 }  // namespace
 
@@ -117,7 +120,7 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   check_picking(picking);
   if (!to_lower(path.extension().native()).starts_with(".htm"))
     fail(ErrorKind::invalid_argument, "{}: a report's name must end in .html.", path.native());
-  check_text_output(path, "report", overwrite, is_page);
+  check_small_file(path, report_kind, overwrite);
   Context context(run);
   context.reserve(24 * mebibyte);
   const auto scene = state_->scene(context);
@@ -142,7 +145,7 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   page.particle = central_sections(scene->particle.density);
   page.slabs = choose_slabs(scene->tomogram, picks, record.mask_radius, context);
   page.hands = compare_hands(*scene, best_of(picks, most_compared), context);
-  publish_text(path, previews::search_page(page), "report", overwrite, is_page);
+  publish_small_file(path, previews::search_page(page), report_kind, overwrite);
   context.note(previews::hand_verdict(page.hands));
   context.release_notes();
 }

@@ -49,10 +49,4 @@ std::vector<Path> recorded_files(const Json& inputs);
 /// As float32, with voxels of so many angstroms.
 Chain chain_of(const Patch& patch, std::optional<double> voxel_size);
 
-/// Writes text in one step. With `overwrite` it replaces a text file, unless `is_ours` denies it.
-void publish_text(const Path& path, std::string_view text, std::string_view kind, bool overwrite,
-                  const std::function<bool(std::string_view)>& is_ours);
-void check_text_output(const Path& path, std::string_view kind, bool overwrite,
-                       const std::function<bool(std::string_view)>& is_ours);
-
 }  // namespace voxmill

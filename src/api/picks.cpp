@@ -1,10 +1,10 @@
 // What can be done with the result of a search.
 
 #include "api/match_state.h"
+#include "api/small_file.h"
 #include "match/particles.h"
 #include "match/pick_reading.h"
 #include "match/text_table.h"
-#include "store/staging.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -17,6 +17,7 @@ const Volume& map_of(const Match::State& state, std::size_t i) {
 
 /// By the start of a file, whether it is in one of the formats that picks are written in.
 bool is_picks(std::string_view start) {
+  if (!is_text(start)) return false;
   const std::string text = to_lower(trim(start));
   const Row first = words_of(std::string_view(text).substr(0, text.find('\n')));
   constexpr std::size_t dynamo_columns = 26;
@@ -28,40 +29,20 @@ bool is_picks(std::string_view start) {
                               [](const std::string& word) { return to_real(word).has_value(); }));
 }
 
+constexpr FileKind picks_kind{"file of picks", "file of picks", is_picks};
+
 void write_lists(const Path& path, std::vector<PickList> lists, const ExportOptions& options,
                  const RunOptions& run) {
   const Context context(run);
   const std::string text =
       naming(path.native(), [&] { return format_picks(path, std::move(lists), options, context); });
-  check_text_output(path, "file of picks", options.overwrite, is_picks);
+  check_small_file(path, picks_kind, options.overwrite);
   if (options.dry_run) return;
-  publish_text(path, text, "file of picks", options.overwrite, is_picks);
+  publish_small_file(path, text, picks_kind, options.overwrite);
   context.release_notes();
 }
 
 }  // namespace
-
-void check_text_output(const Path& path, std::string_view kind, bool overwrite,
-                       const std::function<bool(std::string_view)>& is_ours) {
-  if (!is_present(path)) return;
-  if (!overwrite)
-    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.",
-         path.native());
-  const std::string start =
-      is_file(path) ? File::open(path).read_start(64 * kibibyte) : std::string(1, '\0');
-  if (start.find('\0') != std::string::npos || !is_ours(start))
-    fail(ErrorKind::exists, "{}: it is no {}, so it is not replaced. Choose another output.",
-         path.native(), kind);
-}
-
-void publish_text(const Path& path, std::string_view text, std::string_view kind, bool overwrite,
-                  const std::function<bool(std::string_view)>& is_ours) {
-  Staging staging(path.native() + ".partial", Json::Object{{"task", kind}});
-  write_text(staging.content(), text);
-  sync_tree(staging.content());
-  check_text_output(path, kind, overwrite, is_ours);
-  staging.publish(staging.content(), path);
-}
 
 const std::string& Match::name() const {
   return state_->record.name;

@@ -1,8 +1,8 @@
+#include "api/small_file.h"
 #include "api/state.h"
 #include "formats/collection.h"
 #include "match/pick_reading.h"
 #include "preview/picture.h"
-#include "store/staging.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -11,17 +11,11 @@ namespace {
 /// Links are drawn this many frames before and after the one that is shown.
 constexpr double trail_frames = 10;
 
-void check_output(const Path& path, bool overwrite) {
-  const std::string& name = path.native();
-  if (to_lower(path.extension().native()) != ".png")
-    fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", name);
-  if (!is_present(path)) return;
-  if (!overwrite)
-    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.", name);
-  if (!is_file(path) || !std::string_view("\x89PNG").starts_with(File::open(path).read_start(4)))
-    fail(ErrorKind::exists, "{}: it is no PNG file, so it is not replaced. Choose another output.",
-         name);
+bool is_png(std::string_view start) {
+  return std::string_view("\x89PNG").starts_with(start.substr(0, 4));
 }
+
+constexpr FileKind preview_kind{"PNG file", "preview", is_png};
 
 void draw_labels(previews::Picture& picture, const Volume& image, const std::string& wanted,
                  const Context& context) {
@@ -94,7 +88,9 @@ void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context
 
 void preview(const std::filesystem::path& input, const std::filesystem::path& output,
              const PreviewOptions& options, const RunOptions& run) {
-  check_output(output, options.overwrite);
+  if (to_lower(output.extension().native()) != ".png")
+    fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", output.native());
+  check_small_file(output, preview_kind, options.overwrite);
   OpenOptions opening = options.input;
   if (!options.tracks.empty() && opening.axes.empty()) {
     // As in a dataset, the first of a time-lapse's unnamed axes is time.
@@ -147,11 +143,7 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     for (const previews::Position& pick : picks) picture.mark(pick, {1, 0.85F, 0});
     return picture.compose().png();
   });
-  Staging staging(output.native() + ".partial", Json::Object{{"task", "preview"}});
-  write_text(staging.content(), png);
-  sync_tree(staging.content());
-  check_output(output, options.overwrite);
-  staging.publish(staging.content(), output);
+  publish_small_file(output, png, preview_kind, options.overwrite);
   context.release_notes();
 }
 
