@@ -1,4 +1,5 @@
 #include "api/state.h"
+#include "api/strangers.h"
 #include "engine/work.h"
 #include "formats/open.h"
 #include "formats/zarr_image.h"
@@ -71,7 +72,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
     Chain volume = state_->chain;
     Info info = volume.info();
     for (const std::string& name : store->list("")) {
-      if (!zarr::is_incidental(name) && name.find_first_not_of("c.0123456789") != std::string::npos)
+      if (!zarr::is_incidental(name) && !is_numbered(name))
         fail(ErrorKind::exists,
              "it holds other files than chunks, such as {}, which would be lost. Move those away.",
              name);
