@@ -1,6 +1,5 @@
 // Plates, wells and series: every image, and all that lies between them.
 
-#include <mutex>
 #include <set>
 
 #include "api/image_writer.h"
@@ -15,6 +14,12 @@
 
 namespace voxmill {
 namespace {
+
+/// Its archive, if it lies in one.
+Path file_of(const Collection& collection) {
+  const Path archive = archive_of(collection.path);
+  return archive.empty() ? collection.path : archive;
+}
 
 /// The members of the collection's groups that are neither those nor images.
 std::vector<std::string> other_members(const Collection& collection) {
@@ -37,9 +42,8 @@ std::vector<std::string> other_members(const Collection& collection) {
 /// All that the output depends on. The steps are known by what they make of the first sound image.
 Json describe_conversion(const Collection& collection, const WriteOptions& layout,
                          const ConvertOptions& options, const RunOptions& run) {
-  const Path archive = archive_of(collection.path);
   Json plan = Json::Object{{"task", "convert"},
-                           {"input", stamp_of({archive.empty() ? collection.path : archive})},
+                           {"input", stamp_of({file_of(collection)})},
                            {"images", collection.images.size()},
                            {"layout", describe_layout(layout)},
                            {"attributes", layout.attributes},
@@ -61,17 +65,13 @@ Json describe_conversion(const Collection& collection, const WriteOptions& layou
 
 Report convert_collection(Collection collection, const Target& target, const WriteOptions& layout,
                           const ConvertOptions& options, const RunOptions& run) {
-  const Path archive = archive_of(collection.path);
-  Output output(target, layout, {archive.empty() ? collection.path : archive}, collection.path);
+  Output output(target, layout, {file_of(collection)}, collection.path);
   const Path folder = target.content();
   const StorePtr store = open_writable_store(folder);
   const std::vector<Index> sizes = image_bytes(collection, options.input.level);
   Context context(run);
 
-  if (run.part && target.zipped)
-    fail(ErrorKind::invalid_argument,
-         "{}: a single file is not written in parts. Write a .zarr, and convert that.",
-         target.path.native());
+  if (run.part) target.require_fit_for_parts();
 
   Faults faults(sizes.size());
   const auto convert_image = [&](Index i, Context& own) {

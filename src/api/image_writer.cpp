@@ -23,8 +23,7 @@ WriteOptions with_levels_of(const Volume::State& volume, WriteOptions options) {
   const Origin& origin = *volume.origin;
   if (origin.image_folder.empty())
     fail(ErrorKind::mismatch, "--keep-levels needs an OME-Zarr image as the input.");
-  if (options.levels || !options.factors.empty() || !options.fractional_factors.empty() ||
-      !options.shapes.empty() || !options.paths.empty())
+  if (chooses_levels(options))
     fail(ErrorKind::invalid_argument,
          "--keep-levels takes the place of levels, factors, shapes and paths.");
   const ImageGroup image = open_image_group(origin.image_folder);

@@ -80,9 +80,7 @@ LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& fol
          multiscale.version.empty() ? "of no stated version" : multiscale.version);
   }
   const std::string version = image.node.format == 3 ? "0.5" : "0.4";
-  if (options.levels || !options.factors.empty() || !options.fractional_factors.empty() ||
-      !options.shapes.empty() || !options.paths.empty() ||
-      (!options.ome_version.empty() && options.ome_version != version)) {
+  if (chooses_levels(options) || (!options.ome_version.empty() && options.ome_version != version)) {
     fail(ErrorKind::invalid_argument,
          "labels take their version, levels, factors and paths from their image.");
   }

@@ -9,8 +9,7 @@ namespace voxmill {
 
 std::optional<Part> find_parts(const std::filesystem::path& output) {
   Path path = without_trailing_slash(output);
-  if (std::error_code error; !is_url(path) && is_symlink(path, error) && exists(path, error))
-    path = canonical(path);
+  if (!is_url(path)) path = behind_link(path);
   std::vector<Path> places{is_url(path) ? path / Target::remote_journal
                                         : Path(path.native() + ".partial")};
   // Those of labels, of a pyramid and of many tomograms lie elsewhere.

@@ -14,6 +14,18 @@
 namespace voxmill {
 namespace {
 
+std::optional<OutputFormat> format_of(std::string_view ending) {
+  if (ending == ".zarr" || ending == ".ozx" || ending == ".zip") return OutputFormat::ome_zarr;
+  if (ending == ".tif" || ending == ".tiff" || ending == ".btf") return OutputFormat::ome_tiff;
+  if (ending == ".mrc" || ending == ".mrcs" || ending == ".rec" || ending == ".map")
+    return OutputFormat::mrc;
+  return std::nullopt;
+}
+
+Path without_ome(const Path& stem) {
+  return to_lower(stem.extension().native()) == ".ome" ? stem.stem() : stem;
+}
+
 /// The image whose group `labels` is to hold `path`, if any.
 Path image_to_label(const Path& path) {
   const Path above = std::filesystem::absolute(path).lexically_normal().parent_path();
@@ -54,6 +66,18 @@ void check_remote(const Target& target) {
 
 }  // namespace
 
+Path behind_link(const Path& output) {
+  std::error_code ignored;
+  return is_link(output) && exists(output, ignored) ? canonical(output) : output;
+}
+
+void Target::require_fit_for_parts() const {
+  if (is_one_file())
+    fail(ErrorKind::invalid_argument,
+         "{}: a single file is not written in parts. Write a .zarr, and convert that.",
+         path.native());
+}
+
 Path Target::staging_folder() const {
   if (is_url(path)) return path / remote_journal;
   return labelled.empty() ? Path(path.native() + ".partial") : labelled / "labels.partial";
@@ -72,15 +96,12 @@ Target Target::of(const Path& path, bool label) {
         std::ranges::count(target.path.native(), '/') < 3)
       fail(ErrorKind::unsupported, "{}: beside local files, only s3://BUCKET/NAME.zarr is written.",
            path.native());
-    const Path stem = target.path.stem();
-    target.stem = to_lower(stem.extension().native()) == ".ome" ? stem.stem() : stem;
+    target.stem = without_ome(target.path.stem());
     return target;
   }
   if (!archive_of(parent_folder(target.path)).empty()) require_folder(target.path);
-  constexpr std::array<std::string_view, 10> endings{".tif", ".tiff", ".btf", ".mrc", ".mrcs",
-                                                     ".rec", ".map",  ".ozx", ".zip", ".zarr"};
-  if (std::ranges::count(endings, ending) == 0 || (label && ending == ".zarr"))
-    target.labelled = image_to_label(target.path);
+  const std::optional<OutputFormat> named = format_of(ending);
+  if (!named || (label && ending == ".zarr")) target.labelled = image_to_label(target.path);
   if (!target.labelled.empty()) {
     target.stem = target.path.filename();
     if (zarr::is_incidental(target.stem) || target.stem.starts_with('.') ||
@@ -88,12 +109,7 @@ Target Target::of(const Path& path, bool label) {
       fail(ErrorKind::invalid_argument, "{}: labels cannot have this name.", path.native());
     return target;
   }
-  target.zipped = ending == ".ozx" || ending == ".zip";
-  if (ending == ".tif" || ending == ".tiff" || ending == ".btf") {
-    target.format = OutputFormat::ome_tiff;
-  } else if (ending == ".mrc" || ending == ".mrcs" || ending == ".rec" || ending == ".map") {
-    target.format = OutputFormat::mrc;
-  } else if (ending != ".zarr" && !target.zipped) {
+  if (!named) {
     fail(ErrorKind::invalid_argument,
          "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.{}", path.native(),
          zarr::ancestors_of(target.path, 3).empty()
@@ -101,13 +117,12 @@ Target Target::of(const Path& path, bool label) {
              : " Inside OME-Zarr only labels are added, as IMAGE/labels/NAME, where a plate's "
                "IMAGE is like PLATE/A/1/0.");
   }
+  target.format = *named;
+  target.zipped = ending == ".ozx" || ending == ".zip";
   Path stem = target.path.stem();
   if (target.zipped && stem.extension() == ".zarr") stem = stem.stem();
-  // A link stays, and what it leads to is replaced: it may be there to put the output on another
-  // disk.
-  if (std::error_code error; is_symlink(target.path, error) && exists(target.path, error))
-    target.path = canonical(target.path);
-  target.stem = to_lower(stem.extension().native()) == ".ome" ? stem.stem() : stem;
+  target.path = behind_link(target.path);
+  target.stem = without_ome(stem);
   return target;
 }
 

@@ -17,6 +17,10 @@ struct Target {
   /// Throws for an ending that names no format. IMAGE/labels/NAME needs none.
   static Target of(const Path& path, bool label = false);
 
+  bool is_one_file() const { return format != OutputFormat::ome_zarr || zipped; }
+  /// Throws if it is one file.
+  void require_fit_for_parts() const;
+
   /// That of labels also keeps two runs from changing the image's list at once. On S3 it lies
   /// inside the output, so that whoever removes the chunks removes their markers too.
   Path staging_folder() const;
@@ -30,5 +34,9 @@ struct Target {
   /// Zarr group `copied` has too.
   void check(bool overwrite, const std::vector<Path>& inputs, const Path& copied = {}) const;
 };
+
+/// A link stays, and what it leads to is replaced: it may be there to put the output on another
+/// disk.
+Path behind_link(const Path& output);
 
 }  // namespace voxmill

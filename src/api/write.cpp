@@ -93,10 +93,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   const Target target = Target::of(path, options.label || state_->chain.info().label);
   const std::string& name = target.path.native();
   Context context(run);
-  const bool is_one_file = target.format != OutputFormat::ome_zarr || target.zipped;
-  if (run.part && is_one_file)
-    fail(ErrorKind::invalid_argument,
-         "{}: a single file is not written in parts. Write a .zarr, and convert that.", name);
+  if (run.part) target.require_fit_for_parts();
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
@@ -110,7 +107,8 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
     labelled =
         naming(name, [&] { return fit_to_image(volume.chain, own, target.labelled, context); });
   ImageWriter writer(volume, target.content(), own, target.stem, name, context,
-                     !is_one_file && !state_->name().empty(), labelled ? &*labelled : nullptr);
+                     !target.is_one_file() && !state_->name().empty(),
+                     labelled ? &*labelled : nullptr);
   Output output(target, own, volume.origin->files, volume.origin->image_folder);
   if (options.dry_run) return writer.report();
   const Json plan = !writer.jobs().is_cut() ? plan_of(volume.chain)
@@ -128,7 +126,7 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
                     DType dtype, const ArrayOptions& geometry, const WriteOptions& options) {
   const Target target = Target::of(path, options.label || geometry.label);
   const std::string& name = target.path.native();
-  if (target.format != OutputFormat::ome_zarr || target.zipped)
+  if (target.is_one_file())
     fail(ErrorKind::invalid_argument,
          "{}: only a folder can be filled later. End the name in .zarr.", name);
   Context context({});

@@ -1,5 +1,6 @@
 #include "api/state.h"
 #include "api/strangers.h"
+#include "api/target.h"
 #include "engine/work.h"
 #include "formats/open.h"
 #include "formats/zarr_image.h"
@@ -54,8 +55,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
                           const RunOptions& run) const {
   Path target = without_trailing_slash(path);
   require_folder(target);
-  if (std::error_code error; is_symlink(target, error) && exists(target, error))
-    target = canonical(target);
+  target = behind_link(target);
   const Path folder = target.native() + ".partial";
   if (run.part) fail(ErrorKind::invalid_argument, "an existing array is not written in parts.");
   Context context(run);

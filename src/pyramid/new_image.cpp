@@ -159,6 +159,11 @@ std::string ome_version_of(const WriteOptions& options) {
   return version.empty() ? "0.5" : version;
 }
 
+bool chooses_levels(const WriteOptions& options) {
+  return options.levels || !options.factors.empty() || !options.fractional_factors.empty() ||
+         !options.shapes.empty() || !options.paths.empty();
+}
+
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
                        std::string_view name, std::string_view input, const Context& context,
                        const LabelledImage* labelled) {

@@ -29,6 +29,9 @@ struct LabelledImage {
 /// "0.5" or "0.4". Throws if the options name another.
 std::string ome_version_of(const WriteOptions& options);
 
+/// Whether they say how many levels there are, or their factors, shapes or paths.
+bool chooses_levels(const WriteOptions& options);
+
 /// `input` is the name of the file that the volume came from, for the record.
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
                        std::string_view name, std::string_view input, const Context& context,
