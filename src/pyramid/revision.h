@@ -6,9 +6,6 @@
 
 namespace voxmill {
 
-/// In the image, where new levels are made.
-inline constexpr std::string_view revision_folder = "pyramid.partial";
-
 /// In an image, while arrays are moved that its metadata does not list: a JSON list of their paths.
 /// It tells the next run those of an interrupted one from the user's own.
 inline constexpr std::string_view moving_file = "levels.partial";
