@@ -1,32 +1,16 @@
-// The walk through plates, wells, images and labels, and the arrays against their metadata.
+#include "validate/hierarchy.h"
 
 #include <set>
 
-#include "base/error.h"
-#include "base/fingerprint.h"
-#include "engine/batch.h"
-#include "store/remote.h"
+#include "formats/collection.h"
+#include "formats/zarr_image.h"
 #include "store/zip.h"
 #include "validate/attributes.h"
-#include "validate/voxels.h"
+#include "volume/reduction.h"
 #include "zarr/array.h"
 
-namespace voxmill {
-namespace validation {
+namespace voxmill::validation {
 namespace {
-
-/// Files a fault of the input as an error, and returns whether there was none.
-template <class Action>
-bool attempt(const Remarks& remarks, const Action& action) {
-  try {
-    action();
-    return true;
-  } catch (const Error& error) {
-    if (!is_fault_of_input(error)) throw;
-    remarks.error("{}", error.what());
-    return false;
-  }
-}
 
 void check_level(const Info& finer, const Info& level, bool has_scales, const Remarks& remarks) {
   if (level.dtype != finer.dtype)
@@ -72,18 +56,16 @@ class Walk {
     } else if (!ome["image-label"].is_null()) {
       remarks.error("multiscales is missing.");
     } else if (!ome["labels"].is_null()) {
-      attempt(remarks, [&] {
+      remarks.attempt([&] {
         for (const Json& key : ome["labels"].items())
           check_image(remarks.at(parse_key(key, "label")), nullptr);
       });
     } else {
-      attempt(remarks, [&] { check_collection(remarks); });
+      remarks.attempt([&] { check_collection(remarks); });
     }
   }
 
-  /// Those whose voxels can be checked.
-  std::vector<std::string> sound;
-  std::vector<Index> sizes;
+  SoundImages sound;
 
  private:
   void check_collection(const Remarks& remarks) {
@@ -123,7 +105,7 @@ class Walk {
   std::optional<Info> check_array(const ImageGroup& image, std::size_t k,
                                   const Remarks& remarks) const {
     std::optional<Info> info;
-    attempt(remarks, [&] {
+    remarks.attempt([&] {
       const zarr::Array array = zarr::open_array(store_, remarks.key());
       info = level_info(image, k);
       if (array.node.format != image.node.format)
@@ -148,7 +130,7 @@ class Walk {
     const Path folder = remarks.key().empty() ? path_ : path_ / remarks.key();
     const std::size_t before = remarks.error_count();
     std::optional<ImageGroup> image;
-    attempt(remarks, [&] {
+    remarks.attempt([&] {
       auto node = zarr::read_node(*store_, remarks.key());
       if (!node) fail(ErrorKind::not_found, "this image is listed, but is not there.");
       check_group(*node, remarks);
@@ -166,7 +148,7 @@ class Walk {
     check_arrays(*image, remarks, labelled);
     if (labelled != nullptr) return;
     const Remarks labels = remarks.at(join_key(remarks.key(), "labels"));
-    attempt(labels, [&] {
+    labels.attempt([&] {
       if (const auto node = zarr::read_node(*store_, labels.key())) check_group(*node, labels);
       for (const std::string& name : list_labels(folder))
         check_image(labels.at(join_key(labels.key(), name)), &*image);
@@ -200,8 +182,8 @@ class Walk {
                    labelled->multiscale.datasets.size(), datasets.size());
     }
     if (!follows || remarks.error_count() > before) return;
-    sound.push_back(remarks.key());
-    sizes.push_back(bytes);
+    sound.keys.push_back(remarks.key());
+    sound.sizes.push_back(bytes);
   }
 
   Path path_;
@@ -210,9 +192,21 @@ class Walk {
   int format_ = 3;
 };
 
+}  // namespace
+
+SoundImages check_hierarchy(const Path& path, Validation& result) {
+  Walk walk(path, result);
+  Remarks(result, "").attempt([&] {
+    const auto node = zarr::read_node(*open_store(path), "");
+    if (!node) fail(ErrorKind::corrupt, "there is no Zarr metadata here.");
+    walk.check_root(*node);
+  });
+  return std::move(walk.sound);
+}
+
 void check_document(const Path& path, Validation& result) {
   const Remarks remarks(result, "");
-  attempt(remarks, [&] {
+  remarks.attempt([&] {
     const Json document = Json::parse(
         open_folder_store(parent_folder(path))->get_text(path.filename().native()).value_or(""));
     document.object("the document");
@@ -223,72 +217,4 @@ void check_document(const Path& path, Validation& result) {
   });
 }
 
-}  // namespace
-}  // namespace validation
-
-std::string Validation::json() const {
-  Json result = Json::Object{{"valid", errors.empty()}, {"images", images}};
-  for (const auto& [key, remarks] :
-       {std::pair("errors", &errors), {"warnings", &warnings}, {"advice", &advice}}) {
-    Json& list = result.member(key) = Json::Array{};
-    for (const auto& [path, message] : *remarks)
-      list.push_back(Json::Object{{"path", valid_utf8(path)}, {"message", valid_utf8(message)}});
-  }
-  return result.dump();
-}
-
-Validation validate(const std::filesystem::path& given, const ValidateOptions& options,
-                    const RunOptions& run) {
-  const Path path = without_trailing_slash(given);
-  const std::string& name = path.native();
-  check_url(path);
-  if (is_url(path))
-    fail(ErrorKind::unsupported, "{}: only local files are validated. Copy the data here first.",
-         name);
-  Validation result;
-  const validation::Remarks root(result, "");
-  if (!is_folder(path) && archive_of(path).empty()) {
-    if (!is_present(path)) fail(ErrorKind::not_found, "{}: there is no such file or folder.", name);
-    if (path.extension() != ".json" && path.filename() != ".zattrs")
-      fail(ErrorKind::unsupported,
-           "{}: only OME-Zarr is validated, or a JSON file of its attributes.", name);
-    if (options.deep)
-      fail(ErrorKind::invalid_argument, "{}: --deep needs the image, not a file of its metadata.",
-           name);
-    validation::check_document(path, result);
-    return result;
-  }
-  validation::Walk walk(path, result);
-  validation::attempt(root, [&] {
-    const auto node = zarr::read_node(*open_store(path), "");
-    if (!node) fail(ErrorKind::corrupt, "there is no Zarr metadata here.");
-    walk.check_root(*node);
-  });
-  Context context(run);
-  if (options.deep && !walk.sound.empty()) {
-    std::vector<Validation> parts(walk.sound.size());
-    run_batch(walk.sizes, "validating", context, [&](Index i, Context& own) {
-      const validation::Remarks remarks(parts[i] = {}, walk.sound[i]);
-      const Path folder = without_trailing_slash(path / walk.sound[i]);
-      naming(folder.native(), [&] {
-        validation::attempt(
-            remarks, [&] { validation::check_voxels(open_image_group(folder), remarks, own); });
-      });
-      return Report{};
-    });
-    for (const Validation& part : parts) {
-      for (const auto list : {&Validation::errors, &Validation::warnings, &Validation::advice})
-        (result.*list).insert((result.*list).end(), (part.*list).begin(), (part.*list).end());
-    }
-  }
-  // A remark has its place beside it.
-  for (Validation::Remark& remark : result.errors) {
-    const std::string own = join_key(name, remark.path);
-    if (remark.message.starts_with(own + ": ")) remark.message.erase(0, own.size() + 2);
-    if (remark.message.starts_with(name + "/")) remark.message.erase(0, name.size() + 1);
-  }
-  context.release_notes();
-  return result;
-}
-
-}  // namespace voxmill
+}  // namespace voxmill::validation

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/text.h"
+#include "base/error.h"
 #include "voxmill/inspect.h"
 
 namespace voxmill::validation {
@@ -25,6 +25,19 @@ class Remarks {
   template <class... Args>
   void advise(fmt::format_string<Args...> format, Args&&... args) const {
     result_->advice.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+  }
+
+  /// Files a fault of the input as an error, and returns whether there was none.
+  template <class Action>
+  bool attempt(const Action& action) const {
+    try {
+      action();
+      return true;
+    } catch (const Error& fault) {
+      if (!is_fault_of_input(fault)) throw;
+      error("{}", fault.what());
+      return false;
+    }
   }
 
  private:

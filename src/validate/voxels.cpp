@@ -226,16 +226,13 @@ void check_voxels(const ImageGroup& image, const Remarks& remarks, Context& cont
   for (std::size_t k = 0; k < count; ++k) {
     if (decoded[k] && !info.label) continue;
     inventory = std::make_shared<Inventory>(info.label, inventory);
-    try {
+    const bool is_read = at(k).attempt([&] {
       Work({{levels[k], {{levels[k].info().shape, ones, inventory}}, {}, "decoding"}}, context, "")
           .run();
       if (const auto id = inventory->invented)
         at(k).error("it holds the label {}, which level {} does not.", *id, k - 1);
-    } catch (const Error& error) {
-      if (!is_fault_of_input(error)) throw;
-      at(k).error("{}", error.what());
-      inventory.reset();
-    }
+    });
+    if (!is_read) inventory.reset();
   }
 }
 
