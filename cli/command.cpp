@@ -47,8 +47,7 @@ void Command::add(const std::string& group, std::vector<Argument> more) {
 }
 
 void Command::add_positional(std::string label, std::string help, std::string& value) {
-  arguments.push_back(
-      {std::move(label), "", std::move(help), [&value](const std::string& text) { value = text; }});
+  arguments.push_back({std::move(label), "", std::move(help), store_in(value)});
 }
 
 const Command* parse_command_line(const std::vector<Command>& commands, int argc,

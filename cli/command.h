@@ -9,6 +9,8 @@
 
 namespace voxmill::cli {
 
+using Text = const std::string&;
+
 /// A positional argument, an option with a value, or a flag.
 struct Argument {
   std::string name;         ///< "IN", or "--levels".
@@ -20,12 +22,14 @@ struct Argument {
   bool repeats = false;  ///< Whether it may be given several times.
 };
 
-inline auto store_in(std::string& value) {
-  return [&value](const std::string& text) { value = text; };
+/// For a string, or a path.
+template <class T>
+auto store_in(T& value) {
+  return [&value](Text text) { value = text; };
 }
 
 inline auto set(bool& value) {
-  return [&value](const std::string& /*empty*/) { value = true; };
+  return [&value](Text /*empty*/) { value = true; };
 }
 
 struct Command {

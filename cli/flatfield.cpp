@@ -7,8 +7,6 @@
 namespace voxmill::cli {
 namespace {
 
-using Text = const std::string&;
-
 void add_scan_flags(Command& command, ScanOptions& scan) {
   const auto take_exposure = [&](Text text) {
     if (text != "on" && text != "off")
@@ -70,7 +68,7 @@ void add_correction_flags(Command& command, FlatFieldOptions& options) {
              options.distortion = true;
            }},
           {"--hot-pixels", "T", "Replace pixels this far above their 3 x 3 median, such as 0.1",
-           [&](Text text) { options.hot_pixels = parse_real(text); }},
+           real_in(options.hot_pixels)},
           {"--double-flat", "", "Divide by the mean projection, against rings",
            set(options.double_flat)},
           {"--minus-log", "", "Write -ln of the result, clipped to 1e-6 to 10",

@@ -13,8 +13,7 @@ Command info_command() {
   Command command{"info", "Print the format, shape, voxel size and levels of a volume",
                   "voxmill info stack.tif"};
   command.add_positional("PATH", input_help, values->path);
-  command.add("Output", {{"--json", "", "For programs",
-                          [values](const std::string& /*empty*/) { values->json = true; }}});
+  command.add("Output", {{"--json", "", "For programs", set(values->json)}});
   add_input_flags(command, values->input);
   command.run = [values] {
     const Description description = describe(values->path, values->input);

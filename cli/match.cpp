@@ -48,7 +48,6 @@ void run(Values& values) {
 }  // namespace
 
 Command match_command() {
-  using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   Values& v = *values;
   MatchOptions& options = v.scene.options;
@@ -68,7 +67,7 @@ Command match_command() {
           {"--coarse-to-fine", "", "Search a binned tomogram, and then only its candidates",
            set(options.coarse_to_fine)},
           {"--candidates", "N", "Of that (default: all that have a chance)",
-           [&](Text text) { options.candidates = parse_count(text, 1); }},
+           count_in(options.candidates, 1)},
           {"--background", "", "Take away the scores of a template with scrambled phases",
            set(options.background)},
           {"--target-mask", "F", "Of the tomogram's shape: where it is 0, nothing is searched",
@@ -87,14 +86,14 @@ Command match_command() {
       "Rotations",
       {
           {"--angular-step", "DEG", "No orientation is farther than this from one that is tried",
-           [&](Text text) { options.angular_step = parse_real(text); }},
+           real_in(options.angular_step)},
           {"--diameter", "A", "Or find the step from the particle's size (default: the mask's)",
-           [&](Text text) { options.diameter = parse_real(text); }},
+           real_in(options.diameter)},
           {"--rotations", "F.npy", "Or these N x 3 x 3 matrices", store_in(v.rotations)},
           {"--symmetry", "G", "Of the template: Cn, Dn, T, O or I, with RELION's axes",
            store_in(options.rotation_options.symmetry)},
           {"--cone", "DEG", "Keep the template's z axis within this angle of the cone's",
-           [&](Text text) { options.rotation_options.cone = parse_real(text); }},
+           real_in(options.rotation_options.cone)},
           {"--cone-axis", "X,Y,Z", "Default: 0,0,1", take_axis},
       });
   v.scene.add_to(command);

@@ -6,8 +6,6 @@
 namespace voxmill::cli {
 namespace {
 
-using Text = const std::string&;
-
 constexpr std::string_view mark = "{name}";
 
 Volume warned(Volume volume) {
@@ -81,7 +79,7 @@ void SceneFlags::add_to(Command& command) {
                    set(options.invert)},
                   {"--mirror", "", "Take its mirror image", set(options.mirror)},
                   {"--order", "N", "Of the spline that rotates it, 0 to 5 (default 3)",
-                   [this](Text text) { options.order = parse_count(text, 0); }},
+                   count_in(options.order, 0)},
               });
   add_filter_flags(command, options.filters);
   add_input_flags(command, input_);
@@ -127,8 +125,7 @@ void add_picking_flags(Command& command, PickOptions& picking) {
           {"--false-alarms", "N",
            "Cut off where noise alone would give this many picks (default 1)",
            real_in(picking.false_alarms)},
-          {"--count", "N", "Or take the best N of each tomogram",
-           [&](Text text) { picking.count = parse_count(text, 1); }},
+          {"--count", "N", "Or take the best N of each tomogram", count_in(picking.count, 1)},
           {"--min-score", "S", "Or take all from this score on", real_in(picking.min_score)},
           {"--min-distance", "A", "Between picks (default: the mask's radius)",
            real_in(picking.min_distance)},

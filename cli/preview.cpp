@@ -10,7 +10,6 @@ Command preview_command() {
     PreviewOptions options;
     RunFlags running;
   };
-  using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   PreviewOptions& options = values->options;
   Command command{"preview", "Draw three orthogonal views of a volume as a PNG",
@@ -23,16 +22,14 @@ Command preview_command() {
           {"--max", "", "Maximum projections, in place of slices", set(options.projection)},
           {"--at", "Z,Y,X", "Where the slices cross, in voxels (default: the middle)",
            [&](Text text) { options.at = parse_integers(text); }},
-          {"--time", "T", "The time point (default 0)",
-           [&](Text text) { options.time = parse_count(text, 0); }},
+          {"--time", "T", "The time point (default 0)", count_in(options.time, 0)},
           {"--size", "N", "Pixels along the longest side (default 512)",
-           [&](Text text) { options.size = parse_count(text, 16); }},
+           count_in(options.size, 16)},
           {"--labels", "NAME", "Which of the image's labels to outline, or none (default: all)",
            store_in(options.labels)},
-          {"--tracks", "GRAPH", "Draw this graph's nodes and links",
-           [&](Text text) { options.tracks = text; }},
+          {"--tracks", "GRAPH", "Draw this graph's nodes and links", store_in(options.tracks)},
           {"--picks", "PICKS", "Mark these: a STAR, Dynamo or TSV file, or a search's folder",
-           [&](Text text) { options.picks = text; }},
+           store_in(options.picks)},
       });
   add_input_flags(command, options.input);
   command.add("Running",

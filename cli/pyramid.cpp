@@ -9,7 +9,6 @@ Command pyramid_command() {
     PyramidOptions options;
     RunFlags running;
   };
-  using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   PyramidOptions& options = values->options;
   Command command{"pyramid",
@@ -20,7 +19,7 @@ Command pyramid_command() {
       "Levels",
       {
           {"--levels", "N", "Level 0 counts (default: as the image has, or down to a side of 256)",
-           [&](Text text) { options.levels = parse_count(text, 1); }},
+           count_in(options.levels, 1)},
           {"--factors", "Z,Y,X", "Or auto (default: keep the shapes that the image has)",
            [&](Text text) {
              options.factors.emplace();
@@ -30,9 +29,9 @@ Command pyramid_command() {
            [&](Text text) { options.shapes = parse_shapes(text); }},
           {"--region", "z=A:B,...", "Rebuild only what depends on these voxels, after an edit",
            [&](Text text) { options.region = parse_crop(text); }},
-          {"--method", "M", method_help, [&](Text text) { options.method = text; }},
+          {"--method", "M", method_help, store_in(options.method)},
           {"--from-level", "K", "Leave this level and the finer ones as they are (default 0)",
-           [&](Text text) { options.from_level = parse_count(text, 0); }},
+           count_in(options.from_level, 0)},
           // Every long command takes it, and rebuilding is what this one is for.
           {"--overwrite", "", "Has no effect", [](Text /*empty*/) {}},
       });

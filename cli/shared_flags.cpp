@@ -7,8 +7,6 @@
 namespace voxmill::cli {
 namespace {
 
-using Text = const std::string&;
-
 bool writes_labels(const std::filesystem::path& output, const WriteOptions& layout) {
   const auto path = output.has_filename() ? output : output.parent_path();
   return layout.label || (path.parent_path().filename() == "labels" && !path.has_extension());
@@ -19,8 +17,7 @@ bool writes_labels(const std::filesystem::path& output, const WriteOptions& layo
 void add_input_flags(Command& command, OpenOptions& options) {
   command.add("Input",
               {
-                  {"--level", "K", "Pyramid level to read (default 0)",
-                   [&](Text text) { options.level = parse_count(text, 0); }},
+                  {"--level", "K", "Pyramid level to read (default 0)", count_in(options.level, 0)},
                   {"--axes", "tzyx", "What the file's axes are, in the order that it stores them",
                    store_in(options.axes)},
                   {"--voxel-size", "Z,Y,X", "In place of the file's",
@@ -40,7 +37,7 @@ void add_layout_flags(Command& command, WriteOptions& options) {
       {
           {"--ome-version", "V", "0.5 (default) or 0.4", store_in(options.ome_version)},
           {"--levels", "N", "Level 0 counts (default: down to a side of 256)",
-           [&](Text text) { options.levels = parse_count(text, 1); }},
+           count_in(options.levels, 1)},
           {"--factors", "Z,Y,X",
            "Between levels, fractional too (default auto: halve the finest axes)",
            [&](Text text) {
@@ -59,7 +56,7 @@ void add_layout_flags(Command& command, WriteOptions& options) {
            store_in(options.codec)},
           {"--separator", "S", "Of chunk keys: / (default) or .", store_in(options.separator)},
           {"--fill-value", "V", "Of chunks that are not stored (default 0)",
-           [&](Text text) { options.fill_value = parse_real(text); }},
+           real_in(options.fill_value)},
           {"--attributes", "JSON", "An object, whose members the image's group gets",
            store_in(options.attributes)},
       });
@@ -81,8 +78,7 @@ void StepFlags::add_to(Command& command) {
            [this](Text text) { normalize_.quantiles = parse_quantiles(text); }},
           {"--limits", "LO,HI", "Or map these values to 0 and 1",
            [this](Text text) { normalize_.limits = parse_pair(text); }},
-          {"--gamma", "G", "Raise the normalised values to this power",
-           [this](Text text) { normalize_.gamma = parse_real(text); }},
+          {"--gamma", "G", "Raise the normalised values to this power", real_in(normalize_.gamma)},
           {"--bin", "Z,Y,X", "Average blocks of this many voxels",
            [this](Text text) { bin_ = parse_integers(text); }},
           {"--resample", "Z,Y,X", "To this voxel size, or isotropic", take_resample},
@@ -128,8 +124,7 @@ void RunFlags::add_to(Command& command) {
 
 void RunFlags::add_for_tables(Command& command) {
   command.add("Running",
-              {{"--threads", "N", "Default: one for each core",
-                [this](Text text) { options_.threads = parse_count(text, 1); }},
+              {{"--threads", "N", "Default: one for each core", count_in(options_.threads, 1)},
                {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)}});
 }
 

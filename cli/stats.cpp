@@ -38,7 +38,6 @@ void run(Values& values) {
 }  // namespace
 
 Command stats_command() {
-  using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   Values& v = *values;
   Command command{"stats", "Print exact statistics and a histogram, pooled and for each channel",
@@ -49,8 +48,7 @@ Command stats_command() {
       {
           {"--quantiles", "Q,...", "From 0 to 1 (default 0.001,0.01,0.1,0.5,0.9,0.99,0.999)",
            [&](Text text) { v.options.quantiles = parse_reals(text); }},
-          {"--bins", "N", "Of the histogram (default 256)",
-           [&](Text text) { v.histogram.bins = parse_count(text, 1); }},
+          {"--bins", "N", "Of the histogram (default 256)", count_in(v.histogram.bins, 1)},
           {"--range", "LO,HI", "Of the histogram (default: that of the finite values)",
            [&](Text text) { v.histogram.range = parse_pair(text); }},
           {"--spacing", "S", "Of its bins: linear (default), log or asinh",

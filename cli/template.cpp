@@ -46,7 +46,6 @@ void make(const Values& values, const RunOptions& run) {
 }  // namespace
 
 Command template_command() {
-  using Text = const std::string&;
   const auto values = std::make_shared<Values>();
   TemplateOptions& options = values->options;
   Command command{
@@ -60,7 +59,7 @@ Command template_command() {
       {
           {"--voxel-size", "A", "Of the tomogram. Required", real_in(options.voxel_size)},
           {"--box", "N", "In voxels (default: a size that holds the mask)",
-           [&](Text text) { options.box = parse_count(text, 1); }},
+           count_in(options.box, 1)},
           {"--lowpass", "A", "A Gaussian that passes half here (default: two voxels)",
            real_in(options.lowpass)},
           {"--invert", "", "For dark particles", set(options.invert)},

@@ -8,8 +8,6 @@
 namespace voxmill::cli {
 namespace {
 
-using Text = const std::string&;
-
 constexpr const char* graph_help =
     "GEFF, TrackMate XML, a Cell Tracking Challenge folder, CSV or a submission table";
 
@@ -34,11 +32,11 @@ void add_output(Command& command, Values& values) {
       {
           {"--format", "F", "geff, trackmate, ctc, csv or submission", store_in(writing.format)},
           {"--zarr-format", "2|3", "Of GEFF (default: the input's, or 3). geff-java reads only 2",
-           [&](Text text) { writing.zarr_format = parse_count(text, 2); }},
+           count_in(writing.zarr_format, 2)},
           {"--dataset", "NAME", "In a submission table that is read or written",
            store_in(writing.dataset)},
           {"--like", "IMAGE", "For ctc and submission: the time-lapse whose voxels count",
-           [&](Text text) { writing.like = text; }},
+           store_in(writing.like)},
           {"--overwrite", "", "Replace an output that exists", set(writing.overwrite)},
       });
   values.running.add_for_tables(command);
@@ -133,12 +131,11 @@ Command reverse_command() {
   Command command{"tracks reverse-time",
                   "Turn a graph round in time, so that divisions become merges",
                   "voxmill tracks reverse-time embryo.geff reversed.geff --image reversed.zarr"};
-  command.add(
-      "Options",
-      {{"--frames", "N", "Of the time-lapse (default: as many as the graph's own image has)",
-        [values = values.get()](Text text) { values->frames = parse_count(text, 1); }},
-       {"--image", "OUT.zarr", "Also write the dataset's image, reversed",
-        store_in(values->image)}});
+  command.add("Options", {{"--frames", "N",
+                           "Of the time-lapse (default: as many as the graph's own image has)",
+                           count_in(values->frames, 1)},
+                          {"--image", "OUT.zarr", "Also write the dataset's image, reversed",
+                           store_in(values->image)}});
   add_output(command, *values);
   command.run = [values] {
     values->running.watch([&](const RunOptions& run) {

@@ -11,6 +11,11 @@
 namespace voxmill::cli {
 
 int parse_count(const std::string& text, int least);
+/// For an integer, or an optional one.
+template <class T>
+auto count_in(T& value, int least) {
+  return [&value, least](const std::string& text) { value = parse_count(text, least); };
+}
 std::vector<std::int64_t> parse_integers(const std::string& text);
 /// "90,600,600/60,400,400".
 std::vector<std::vector<std::int64_t>> parse_shapes(const std::string& text);
