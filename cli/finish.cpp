@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "shared_flags.h"
+#include "command.h"
+#include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 namespace {

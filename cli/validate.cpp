@@ -3,7 +3,8 @@
 #include <map>
 
 #include "console.h"
-#include "shared_flags.h"
+#include "run_flags.h"
+#include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 namespace {
