@@ -77,6 +77,15 @@ void print(const std::string& text) {
   }
 }
 
+void print(const Description& description, bool json) {
+  warn(description.notes);
+  print(json ? description.json : description.text);
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string format_bytes(double bytes) {
   constexpr std::array<const char*, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
   std::size_t unit = 0;

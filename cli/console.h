@@ -18,6 +18,11 @@ void warn(const std::vector<std::string>& notes);
 /// Results, on standard output. Throws if they cannot be written.
 void print(const std::string& text);
 
+/// Warns of its notes, and prints it.
+void print(const Description& description, bool json);
+
+/// "1 pick", "3 picks".
+std::string counted(std::size_t count, std::string_view noun);
 std::string format_bytes(double bytes);
 std::string format_duration(double seconds);
 

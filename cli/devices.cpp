@@ -9,10 +9,7 @@ Command devices_command() {
   Command command{"devices", "List what --device can name, and why a back end is unavailable",
                   "voxmill devices"};
   command.add("Output", {{"--json", "", "For programs", set(*json)}});
-  command.run = [json] {
-    const Description description = describe_devices();
-    print(*json ? description.json : description.text);
-  };
+  command.run = [json] { print(describe_devices(), *json); };
   return command;
 }
 

@@ -15,11 +15,7 @@ Command info_command() {
   command.add_positional("PATH", input_help, values->path);
   command.add("Output", {{"--json", "", "For programs", set(values->json)}});
   add_input_flags(command, values->input);
-  command.run = [values] {
-    const Description description = describe(values->path, values->input);
-    warn(description.notes);
-    print(values->json ? description.json : description.text);
-  };
+  command.run = [values] { print(describe(values->path, values->input), values->json); };
   return command;
 }
 

@@ -14,7 +14,8 @@ struct Values {
   RunFlags running;
 };
 
-void pick(const Values& values, const std::vector<Match>& results, const RunOptions& run) {
+/// Returns how many picks it wrote.
+std::size_t pick(const Values& values, const std::vector<Match>& results, const RunOptions& run) {
   std::vector<TomogramPicks> lists;
   std::size_t count = 0;
   for (const Match& result : results) {
@@ -39,8 +40,7 @@ void pick(const Values& values, const std::vector<Match>& results, const RunOpti
   if (!values.average.empty())
     results[0].average(lists[0].picks, run).write(values.average, {.overwrite = overwrite});
   write(false);
-  run.note("wrote " + std::to_string(count) + (count == 1 ? " pick to " : " picks to ") +
-           values.output + ".");
+  return count;
 }
 
 }  // namespace
@@ -65,17 +65,10 @@ Command pick_command() {
                   "a report or an average is of one tomogram. Name its folder, such as " +
                       (std::filesystem::path(values->folder) / results[0].name()).native() + ".");
     }
-    values->running.watch([&](const RunOptions& run) {
-      // Remarks wait, so that a refusal is the only line.
-      std::vector<std::string> notes;
-      RunOptions patient = run;
-      patient.note = [&](const std::string& note) { notes.push_back(note); };
-      pick(*values, results, patient);
-      const std::string closing = notes.back();
-      notes.pop_back();
-      for (const std::string& note : notes) run.note(note);
-      values->running.conclude(closing);
-    });
+    std::size_t count = 0;
+    values->running.watch_with_late_notes(
+        [&](const RunOptions& run) { count = pick(*values, results, run); });
+    values->running.conclude("wrote " + counted(count, "pick") + " to " + values->output + ".");
   };
   return command;
 }

@@ -1,3 +1,4 @@
+#include "console.h"
 #include "match_flags.h"
 
 namespace voxmill::cli {
@@ -43,8 +44,7 @@ Command refine_command() {
       write_picks(values->output, {{tomogram, refine(tomogram, particle, given, options, run)}},
                   writing, run);
     });
-    values->running.conclude("wrote " + std::to_string(given.size()) +
-                             (given.size() == 1 ? " pick to " : " picks to ") + values->output +
+    values->running.conclude("wrote " + counted(given.size(), "pick") + " to " + values->output +
                              ".");
   };
   return command;

@@ -69,6 +69,16 @@ void RunFlags::watch(const std::function<void(const RunOptions&)>& work) const {
   work(options);
 }
 
+void RunFlags::watch_with_late_notes(const std::function<void(const RunOptions&)>& work) const {
+  watch([&](const RunOptions& options) {
+    std::vector<std::string> notes;
+    RunOptions patient = options;
+    patient.note = [&](const std::string& note) { notes.push_back(note); };
+    work(patient);
+    for (const std::string& note : notes) options.note(note);
+  });
+}
+
 void RunFlags::conclude(const std::string& text) const {
   if (!quiet_) say(text);
 }

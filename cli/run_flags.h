@@ -18,6 +18,9 @@ class RunFlags {
   /// Calls `work` with progress, notes and Ctrl-C wired up.
   void watch(const std::function<void(const RunOptions&)>& work) const;
 
+  /// Likewise, but notes wait until it has ended well, so that a refusal is the only line.
+  void watch_with_late_notes(const std::function<void(const RunOptions&)>& work) const;
+
   /// The closing line, unless --quiet.
   void conclude(const std::string& text) const;
 

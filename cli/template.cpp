@@ -1,4 +1,3 @@
-#include "console.h"
 #include "shared_flags.h"
 #include "values.h"
 
@@ -15,7 +14,8 @@ struct Values {
   RunFlags running;
 };
 
-void make(const Values& values, const RunOptions& run) {
+/// Returns the side of the box.
+std::int64_t make(const Values& values, const RunOptions& run) {
   const auto is_same = [](const std::string& a, const std::string& b) {
     return place_of(a) == place_of(b);
   };
@@ -23,24 +23,18 @@ void make(const Values& values, const RunOptions& run) {
       is_same(values.output, values.mask))
     throw Error(ErrorKind::exists,
                 "the model, the template and the mask must be three files. Choose another output.");
-  std::vector<std::string> notes;
-  RunOptions patient = run;
-  patient.note = [&](const std::string& note) { notes.push_back(note); };
   const Template made =
       values.map_voxel_size
           ? make_template(
                 open(values.model, {.voxel_size = {*values.map_voxel_size}, .unit = "angstrom"}),
-                values.options, patient)
-          : make_template(values.model, values.options, patient);
+                values.options, run)
+          : make_template(values.model, values.options, run);
   for (const bool dry_run : {true, false}) {
     made.density.write(values.output, {.overwrite = values.overwrite, .dry_run = dry_run});
     if (!values.mask.empty())
       made.mask.write(values.mask, {.overwrite = values.overwrite, .dry_run = dry_run});
   }
-  for (const std::string& note : notes) run.note(note);
-  values.running.conclude("wrote a box of " + std::to_string(made.density.shape()[0]) +
-                          " voxels to " + values.output +
-                          (values.mask.empty() ? "." : ", and its mask to " + values.mask + "."));
+  return made.density.shape()[0];
 }
 
 }  // namespace
@@ -85,7 +79,12 @@ Command template_command() {
               {{"--overwrite", "", "Replace outputs that exist", set(values->overwrite)}});
   values->running.add_to(command);
   command.run = [values] {
-    values->running.watch([&](const RunOptions& run) { make(*values, run); });
+    std::int64_t side = 0;
+    values->running.watch_with_late_notes(
+        [&](const RunOptions& run) { side = make(*values, run); });
+    values->running.conclude(
+        "wrote a box of " + std::to_string(side) + " voxels to " + values->output +
+        (values->mask.empty() ? "." : ", and its mask to " + values->mask + "."));
   };
   return command;
 }

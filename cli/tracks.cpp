@@ -52,9 +52,7 @@ Command count_command() {
               {{"--json", "", "For programs", set(values->json)},
                {"--dataset", "NAME", "Of a submission table", store_in(values->writing.dataset)}});
   command.run = [values] {
-    const Description description = read_tracks(values->in, {values->writing.dataset}).describe();
-    warn(description.notes);
-    print(values->json ? description.json : description.text);
+    print(read_tracks(values->in, {values->writing.dataset}).describe(), values->json);
   };
   return command;
 }
@@ -99,7 +97,7 @@ Command translate_command() {
     values->running.watch([&](const RunOptions& run) {
       const std::int64_t count = convert_tracks(values->in, values->out, values->writing, run);
       values->running.conclude(
-          fmt::format("wrote {} {} to {}.", count, count == 1 ? "graph" : "graphs", values->out));
+          fmt::format("wrote {} to {}.", counted(count, "graph"), values->out));
     });
   };
   return command;

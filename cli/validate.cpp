@@ -66,8 +66,7 @@ Command validate_command() {
     }
     if (!values->json) {
       const std::size_t count = found.warnings.size();
-      print(count == 0 ? "valid\n"
-                       : fmt::format("valid, with {} warning{}\n", count, count > 1 ? "s" : ""));
+      print(count == 0 ? "valid\n" : "valid, with " + counted(count, "warning") + "\n");
     }
   };
   return command;
