@@ -31,6 +31,7 @@ from ._options import (
     path_name,
     run_options,
 )
+from ._pickles import check_version, without_progress
 from ._tracks import NapariTracks, Tracks, read_tracks, to_napari
 from ._volume import Volume
 from ._window import NodesByFrame, Window, augment, before_augmenting
@@ -245,7 +246,7 @@ class Dataset:
         return Window(image, ids, positions, links)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        resources = without_progress(self._resources)
         return _unpickle, (_PICKLE_VERSION, os.fspath(self._paths.image), self._options, resources)
 
     def __repr__(self) -> str:
@@ -256,8 +257,7 @@ class Dataset:
 
 def _unpickle(version: int, *parts: Any) -> Dataset:
     """Stored pickles name this function, so it keeps its name and its place."""
-    if version > _PICKLE_VERSION:
-        raise BadValueError("this dataset was pickled by a later voxmill. Upgrade to read it.")
+    check_version(version, _PICKLE_VERSION, "dataset")
     return Dataset(*parts)
 
 

@@ -1,6 +1,8 @@
 """The exceptions: each is a `voxmill.Error`, and the built-in that Python users expect."""
 
 import re
+import warnings
+from collections.abc import Iterable
 
 from ._voxmill import ErrorKind
 
@@ -59,6 +61,12 @@ def in_python_terms(message: str) -> str:
     for flag, keyword in _ADVICE.items():
         message = message.replace(f" {flag}", f" {keyword}")
     return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
+
+
+def warn(notes: Iterable[str], stacklevel: int) -> None:
+    """`stacklevel` counts as if the caller called `warnings.warn` itself."""
+    for note in notes:
+        warnings.warn(in_python_terms(note), stacklevel=stacklevel + 1)
 
 
 def from_engine(kind: ErrorKind, message: str) -> Error:

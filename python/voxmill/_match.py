@@ -1,7 +1,6 @@
 """Template matching."""
 
 import os
-import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, Unpack
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _voxmill
 from ._cluster import Call, Cluster, absolute
-from ._errors import BadValueError, in_python_terms
+from ._errors import BadValueError, warn
 from ._filters import Filters, split_filters, with_name
 from ._open import asvolume
 from ._options import PathLike, Reals, Resources, fill, input_name, listed, path_name, run_options
@@ -156,9 +155,8 @@ def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Vo
     if not isinstance(template, str | os.PathLike):
         return as_volume(template)._native
     native = _voxmill.open_template(input_name(template), tomogram._native)
-    for note in native.notes():
-        if not (invert and note.endswith("--invert.")):
-            warnings.warn(in_python_terms(note), stacklevel=3)
+    notes = [note for note in native.notes() if not (invert and note.endswith("--invert."))]
+    warn(notes, stacklevel=3)
     return native
 
 

@@ -1,12 +1,11 @@
 """Where volumes come from."""
 
-import warnings
 from typing import Any, Unpack
 
 import numpy as np
 
 from ._arrays import share
-from ._errors import BadTypeError, in_python_terms
+from ._errors import BadTypeError, warn
 from ._options import PathLike, Reals, Resources, check_resources, input_name, listed
 from ._recipe import Recipe
 from ._volume import Volume
@@ -35,8 +34,7 @@ def open(
     options = {"level": level, "axes": axes, "voxel_size": listed(voxel_size), "unit": unit}
     recipe = Recipe(input_name(path), options)
     native = recipe.build()
-    for note in native.notes():
-        warnings.warn(in_python_terms(note), stacklevel=2)
+    warn(native.notes(), stacklevel=2)
     return Volume(native, recipe, check_resources(resources))
 
 

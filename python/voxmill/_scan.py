@@ -3,14 +3,13 @@
 import functools
 import operator
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import BadTypeError, BadValueError, in_python_terms
+from ._errors import BadTypeError, warn
 from ._options import (
     Integers,
     PathLike,
@@ -21,6 +20,7 @@ from ._options import (
     listed,
     run_options,
 )
+from ._pickles import check_version, without_progress
 from ._recipe import Recipe
 from ._scan_options import Correction, build_scan, split_keywords
 from ._volume import Volume
@@ -56,7 +56,7 @@ class Scan:
         return np.array(angles) if angles else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        resources = without_progress(self._resources)
         return _unpickle, (
             _PICKLE_VERSION,
             self._recipe.source,
@@ -73,8 +73,7 @@ class Scan:
 
 def _unpickle(version: int, *parts: Any) -> Scan:
     """Stored pickles name this function, so it keeps its name and its place."""
-    if version > _PICKLE_VERSION:
-        raise BadValueError("this scan was pickled by a later voxmill. Upgrade to read it.")
+    check_version(version, _PICKLE_VERSION, "scan")
     return Scan(*parts)
 
 
@@ -166,6 +165,5 @@ def open_scan(
         "correction": correction,
     }
     scan = Scan(input_name(path), plain, check_resources(resources))
-    for note in scan._native.outline().notes():
-        warnings.warn(in_python_terms(note), stacklevel=2)
+    warn(scan._native.outline().notes(), stacklevel=2)
     return scan

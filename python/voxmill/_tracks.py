@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import operator
-import warnings
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, Unpack
@@ -16,8 +15,9 @@ from numpy.typing import NDArray
 from . import _voxmill
 from ._arrays import Array
 from ._columns import from_property, to_array, to_column, to_property
-from ._errors import BadTypeError, BadValueError, in_python_terms
+from ._errors import BadTypeError, warn
 from ._options import PathLike, Resources, fill, path_name, run_options
+from ._pickles import check_version
 
 _PICKLE_VERSION = 1
 
@@ -191,8 +191,7 @@ class Tracks:
 
 def _unpickle(version: int, *parts: Any) -> Tracks:
     """Stored pickles name this function, so it keeps its name and its place."""
-    if version > _PICKLE_VERSION:
-        raise BadValueError("this graph was pickled by a later voxmill. Upgrade to read it.")
+    check_version(version, _PICKLE_VERSION, "graph")
     return Tracks(*parts[:4], metadata={"axes": None} | parts[4])
 
 
@@ -218,6 +217,5 @@ def read_tracks(
         resources: See `Volume`.
     """
     native = _voxmill.read_tracks(path_name(path), dataset or "", run_options(resources))
-    for note in native.notes():
-        warnings.warn(in_python_terms(note), stacklevel=2)
+    warn(native.notes(), stacklevel=2)
     return Tracks._of(native)

@@ -38,6 +38,7 @@ from ._options import (
     run_options,
     whole_numbers,
 )
+from ._pickles import check_version, without_progress
 from ._recipe import Recipe, apply
 from ._statistics import Statistics, to_statistics
 
@@ -456,7 +457,7 @@ class Volume:
 
     def __reduce__(self) -> tuple[Any, ...]:
         recipe = self._recipe
-        resources = {name: value for name, value in self._resources.items() if name != "progress"}
+        resources = without_progress(self._resources)
         source = recipe.source.owner if isinstance(recipe.source, DeviceArray) else recipe.source
         return _unpickle, (_PICKLE_VERSION, source, recipe.options, recipe.steps, resources)
 
@@ -469,8 +470,7 @@ class Volume:
 
 def _unpickle(version: int, *parts: Any) -> Volume:
     """Stored pickles name this function, so it keeps its name and its place."""
-    if version > _PICKLE_VERSION:
-        raise BadValueError("this volume was pickled by a later voxmill. Upgrade to read it.")
+    check_version(version, _PICKLE_VERSION, "volume")
     source, options, steps, resources = parts
     recipe = Recipe(source if isinstance(source, str) else share(source), options, steps)
     return Volume(recipe.build(resources), recipe, resources)
