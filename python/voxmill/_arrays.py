@@ -110,6 +110,12 @@ def read_into(
     return report
 
 
+def read_native(native: _voxmill.Volume) -> Array:
+    array = np.empty(native.shape(), native.dtype())
+    native.read(view_of(array), run_options({}))
+    return array
+
+
 def assign(target: AnyArray, values: AnyArray) -> None:
     if isinstance(target, np.ndarray) and isinstance(values, np.ndarray):
         target[...] = values

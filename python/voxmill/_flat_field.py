@@ -1,6 +1,5 @@
 """Flat-field correction of arrays."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, Literal, Unpack
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from . import _voxmill
 from ._arrays import AnyArray, may_overlap, new_beside, output_array, read_into, same_memory
 from ._errors import BadTypeError, BadValueError
-from ._open import asvolume, open
+from ._open import open, to_volume
 from ._options import (
     Integers,
     Reals,
@@ -26,10 +25,7 @@ from ._volume import Volume
 
 
 def _as_volume(frames: Any) -> Volume:
-    if isinstance(frames, Volume):
-        return frames
-    is_name = isinstance(frames, str | os.PathLike) or hasattr(frames, "data_path")
-    return open(frames) if is_name else asvolume(frames)
+    return open(frames) if hasattr(frames, "data_path") else to_volume(frames)  # silx's DataUrl
 
 
 def _by_position(runs: Any, name: str) -> dict[int, Volume]:

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _voxmill
+from ._arrays import read_native
 from ._cluster import Call, Cluster, absolute
 from ._errors import BadValueError, warn
 from ._filters import Filters, split_filters, with_name
-from ._open import asvolume
+from ._open import asvolume, to_volume
 from ._options import PathLike, Reals, Resources, fill, input_name, listed, path_name, run_options
 from ._picks import Format, Picks, from_rows, read_picks, to_rows
-from ._rotations import as_matrices, as_volume, from_bytes, read_native
+from ._rotations import as_matrices, from_bytes
 from ._volume import Volume
 
 _PLAIN = (
@@ -153,7 +154,7 @@ class Match:
 
 def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Volume:
     if not isinstance(template, str | os.PathLike):
-        return as_volume(template)._native
+        return to_volume(template)._native
     native = _voxmill.open_template(input_name(template), tomogram._native)
     notes = [note for note in native.notes() if not (invert and note.endswith("--invert."))]
     warn(notes, stacklevel=3)
@@ -167,7 +168,7 @@ def _options(tomogram: Volume, keywords: dict[str, Any]) -> tuple[_voxmill.Match
     fields = {key: rest.pop(key, None) for key in _PLAIN}
     for key in ("mask", "target_mask"):
         given = rest.pop(key, None)
-        fields[key] = None if given is None else as_volume(with_name(given, name))._native
+        fields[key] = None if given is None else to_volume(with_name(given, name))._native
     rotations, output = rest.pop("rotations", None), rest.pop("output", None)
     options = fill(
         _voxmill.MatchOptions(),
@@ -254,7 +255,7 @@ def match(
     keywords = {**locals(), **filters}
     for key in ("tomogram", "template", "client", "filters"):
         del keywords[key]
-    target = as_volume(tomogram)
+    target = to_volume(tomogram)
     options, resources = _options(target, keywords)
     if client is not None:
         if output is None:
@@ -288,7 +289,7 @@ def match_all(
     """
     if isinstance(tomograms, str | os.PathLike):
         tomograms = [tomograms]
-    volumes = [as_volume(tomogram) for tomogram in tomograms]
+    volumes = [to_volume(tomogram) for tomogram in tomograms]
     if not volumes:
         raise BadValueError("there is no tomogram to search.")
     natives = [volume._native for volume in volumes]
@@ -314,7 +315,7 @@ def refine(
     `picks` are an array as `Match.pick` returns it, or a file for `read_picks`. The other arguments
     are those of `match`.
     """
-    target = as_volume(tomogram)
+    target = to_volume(tomogram)
     given = read_picks(picks, target) if isinstance(picks, str | os.PathLike) else picks
     keywords = {"mask": mask, "order": order, "invert": invert, "mirror": mirror, **filters}
     options, resources = _options(target, keywords)

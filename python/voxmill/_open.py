@@ -1,5 +1,6 @@
 """Where volumes come from."""
 
+import os
 from typing import Any, Unpack
 
 import numpy as np
@@ -74,3 +75,10 @@ def asvolume(
     # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
     recipe = Recipe(shared.view() if isinstance(shared, np.ndarray) else shared, options)
     return Volume(recipe.build(), recipe, check_resources(resources))
+
+
+def to_volume(given: Any) -> Volume:
+    """Of a path, an array or a volume."""
+    if isinstance(given, str | os.PathLike):
+        return open(given)
+    return given if isinstance(given, Volume) else asvolume(given)

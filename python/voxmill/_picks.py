@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from . import _voxmill
 from ._errors import BadValueError
+from ._open import to_volume
 from ._options import PathLike, fill, path_name, run_options
-from ._rotations import as_volume
 
 Picks = NDArray[np.void]
 Format = Literal["relion5", "relion4", "warp", "dynamo", "tsv"]
@@ -41,7 +41,7 @@ def read_picks(
         tilt_pixel_size: What RELION 4's coordinates count, if not the tomogram's voxels.
     """
     options = fill(_voxmill.ExportOptions(), name=name, tilt_pixel_size=tilt_pixel_size)
-    return from_rows(_voxmill.read_picks(path_name(path), as_volume(tomogram)._native, options))
+    return from_rows(_voxmill.read_picks(path_name(path), to_volume(tomogram)._native, options))
 
 
 def write_picks(
@@ -68,5 +68,5 @@ def write_picks(
         tilt_pixel_size=tilt_pixel_size,
         overwrite=overwrite,
     )
-    lists = [(as_volume(tomogram)._native, to_rows(own)) for tomogram, own in picks]
+    lists = [(to_volume(tomogram)._native, to_rows(own)) for tomogram, own in picks]
     _voxmill.write_picks(path_name(path), lists, options, run_options({}))

@@ -4,7 +4,6 @@ Matrices act on column vectors (x, y, z), as RELION's do, while arrays are z, y,
 about a centre c, an array t becomes t(c + R^-1 (u - c)).
 """
 
-import os
 from numbers import Real
 from typing import Any, Literal, Unpack, overload
 
@@ -14,21 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from . import _voxmill
 from ._arrays import Array, new_beside, output_array, share, view_of
 from ._errors import BadTypeError, BadValueError
-from ._open import asvolume, open
+from ._open import asvolume, to_volume
 from ._options import Reals, Resources, fill, listed, run_options
-from ._volume import Volume
-
-
-def as_volume(array: Any) -> Volume:
-    if isinstance(array, str | os.PathLike):
-        return open(array)
-    return array if isinstance(array, Volume) else asvolume(array)
-
-
-def read_native(native: _voxmill.Volume) -> Array:
-    array = np.empty(native.shape(), native.dtype())
-    native.read(view_of(array), run_options({}))
-    return array
 
 
 def as_matrices(rotations: Any) -> NDArray[np.float64]:
@@ -127,7 +113,7 @@ def rigid_transform(
         out: For the result. It may be `a`.
         resources: See `Volume`.
     """
-    volume = as_volume(a)
+    volume = to_volume(a)
     matrices = as_matrices(rotation)
     if len(matrices) != 1:
         raise BadValueError(f"rotation must be one matrix, not {len(matrices)}.")
@@ -147,7 +133,7 @@ def rigid_transform(
     )
     if mask is not None:
         # A copy, as `out` may be the mask's memory, and is written before that is read.
-        weights = asvolume(as_volume(mask).read())
+        weights = asvolume(to_volume(mask).read())
         moved = new_beside(model, weights.shape, dtype)
         fill(options, mask=weights._native, mask_out=view_of(share(moved)))
     _voxmill.rigid_transform(volume._native, view_of(result), options, run_options(resources))

@@ -4,9 +4,9 @@ import os
 from typing import Any, Literal, Unpack
 
 from . import _voxmill
-from ._open import asvolume
+from ._arrays import read_native
+from ._open import asvolume, to_volume
 from ._options import Reals, Resources, fill, input_name, listed, run_options
-from ._rotations import as_volume, read_native
 from ._volume import Volume
 
 
@@ -57,7 +57,7 @@ def make_template(
         mask_edge=mask_edge,
         threshold=threshold,
     )
-    source = input_name(model) if isinstance(model, str | os.PathLike) else as_volume(model)._native
+    source = input_name(model) if isinstance(model, str | os.PathLike) else to_volume(model)._native
     density, mask = (
         asvolume(read_native(native), scale=voxel_size, unit="angstrom")
         for native in _voxmill.make_template(source, options, run_options(resources))
