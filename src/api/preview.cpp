@@ -2,6 +2,7 @@
 #include "api/state.h"
 #include "formats/collection.h"
 #include "match/pick_reading.h"
+#include "match/result.h"
 #include "preview/picture.h"
 #include "voxmill/voxmill.h"
 
@@ -110,7 +111,7 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     const Info whole = levels.levels[0].value_or(info);
     const std::string name = without_trailing_slash(input).filename();
     for (const Pick& pick :
-         read_pick_file(is_folder(options.picks) ? options.picks / "picks.star" : options.picks,
+         read_pick_file(is_folder(options.picks) ? options.picks / picks_file : options.picks,
                         {whole, name.substr(0, name.find('.'))}, false))
       picks.push_back({pick.z, pick.y, pick.x});
     for (previews::Position& pick : picks) {

@@ -39,9 +39,8 @@ std::vector<Surveyor> channels_of(const Surveyor& surveyor) {
   const Info& info = surveyor.volume.info();
   std::vector<Surveyor> channels;
   for (Index c = 0; c < info.shape[axis_c]; ++c) {
-    const StepPtr slice = make_slice(info, Box::of(info.shape).with(axis_c, {c, c + 1}));
     channels.push_back(
-        {surveyor.volume.then(slice), surveyor.context, surveyor.name, surveyor.spread, c});
+        {channel_of(surveyor.volume, c), surveyor.context, surveyor.name, surveyor.spread, c});
   }
   return channels;
 }

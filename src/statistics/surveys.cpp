@@ -71,6 +71,11 @@ Box share_of(const Chain& volume, const Part& part) {
 
 }  // namespace
 
+Chain channel_of(const Chain& volume, Index channel) {
+  const Info& info = volume.info();
+  return volume.then(make_slice(info, Box::of(info.shape).with(axis_c, {channel, channel + 1})));
+}
+
 Extremes survey_extremes(const Surveyor& surveyor) {
   Extremes all;
   if (surveyor.spread) {
@@ -104,12 +109,11 @@ KeySummary survey_keys(const Surveyor& surveyor) {
     for (std::size_t top = 0; top < total.sums.size(); ++top) total.sums[top].add(own.sums[top]);
     if (total.sums.empty()) total.sums = std::move(own.sums);
   };
-  constexpr std::size_t tops = std::size_t{1} << top_bits;
   if (surveyor.spread) {
     ask(surveyor, {Kind::keys}, "", [&](std::string_view answer) {
       const Extremes extremes = unpack<Extremes>(answer.substr(0, sizeof(Extremes)), 1)[0];
       KeySummary own{unpack<KeySums>(answer.substr(sizeof(Extremes))), extremes};
-      own.sums.resize(tops);
+      own.sums.resize(top_count);
       add(own);
     });
     return total;
@@ -118,7 +122,7 @@ KeySummary survey_keys(const Surveyor& surveyor) {
     own.extremes.add(device_of(voxels).extremes(voxels));
     device_of(voxels).sum_keys(voxels, own.sums);
   };
-  surveyor.survey<KeySummary>(tops * sizeof(KeySums), look, add);
+  surveyor.survey<KeySummary>(top_count * Index{sizeof(KeySums)}, look, add);
   return total;
 }
 
@@ -157,10 +161,7 @@ std::string answer_survey(const Surveyor& surveyor, std::string_view question, c
   const Question asked = unpack<Question>(question.substr(0, sizeof(Question)), 1)[0];
   const std::string_view more = question.substr(sizeof(Question));
   Chain volume = surveyor.volume;
-  if (asked.channel >= 0)
-    volume = volume.then(
-        make_slice(volume.info(),
-                   Box::of(volume.info().shape).with(axis_c, {asked.channel, asked.channel + 1})));
+  if (asked.channel >= 0) volume = channel_of(volume, asked.channel);
   if (product(volume.info().shape) > 0)
     volume = volume.then(make_slice(volume.info(), share_of(volume, part)));
   const Surveyor own{volume, surveyor.context, surveyor.name};

@@ -8,14 +8,18 @@
 
 namespace voxmill {
 
+Chain channel_of(const Chain& volume, Index channel);
+
 Extremes survey_extremes(const Surveyor& surveyor);
 
 /// Of 8- and 16-bit voxels.
 ValueCounts survey_values(const Surveyor& surveyor);
 
+inline constexpr Index top_count = Index{1} << top_bits;
+
 /// Of wider voxels.
 struct KeySummary {
-  std::vector<KeySums> sums = std::vector<KeySums>(std::size_t{1} << top_bits);
+  std::vector<KeySums> sums = std::vector<KeySums>(top_count);
   Extremes extremes;
 };
 KeySummary survey_keys(const Surveyor& surveyor);

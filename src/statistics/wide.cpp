@@ -8,8 +8,6 @@
 namespace voxmill {
 namespace {
 
-constexpr Index top_count = Index{1} << top_bits;
-
 /// The key of one rank lies from `first` to `last`, and has `rank` keys of that range below it.
 struct Search {
   Index rank = 0;
