@@ -1,5 +1,6 @@
-#include "shared_flags.h"
+#include "run_flags.h"
 #include "values.h"
+#include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "pyramid/region.h"
 
-#include "base/error.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "engine/work.h"
 #include "pyramid/passes.h"
