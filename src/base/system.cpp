@@ -10,6 +10,11 @@
 
 namespace voxmill {
 
+std::string environment(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 int usable_cores() {
 #ifdef __linux__
   cpu_set_t cores;

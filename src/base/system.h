@@ -6,6 +6,9 @@
 
 namespace voxmill {
 
+/// Empty if the variable is not set.
+std::string environment(const char* name);
+
 /// The cores that this process may run on.
 int usable_cores();
 

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/unicode.h"
 #include "formats/multiscale.h"
 #include "formats/tiff_stack.h"
 #include "volume/units.h"
@@ -15,23 +16,16 @@ namespace {
 /// Those of length 1 count too. NumPy has no more.
 constexpr std::size_t most_dimensions = 64;
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  const auto add = [&](std::uint32_t byte) { text += static_cast<char>(byte); };
-  const int more = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-  add(more == 0 ? code : (0xFF80U >> more) | (code >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) add(0x80U | ((code >> (6 * i)) & 0x3FU));
-}
-
 /// ImageJ writes the micro sign as the text \u00B5, and older versions as one Latin-1 byte.
 std::string decode_unit(std::string_view text) {
   std::string unit;
   std::uint32_t code = 0;
   if (text.starts_with("\\u") && text.size() >= 6 &&
       std::from_chars(&text[2], &text[2] + 4, code, 16).ec == std::errc()) {
-    append_utf8(unit, code);
+    unit = to_utf8(std::u32string(1, code));
     text.remove_prefix(6);
   } else if (text == "\xB5m" || text == "\xC5") {
-    append_utf8(unit, static_cast<unsigned char>(text[0]));
+    unit = decode_text(text.substr(0, 1));
     text.remove_prefix(1);
   }
   return unit.append(text);
@@ -52,16 +46,16 @@ std::vector<std::string> imagej_labels(const TiffTags& tags) {
       if (entry == tags.imagej_sizes.size() || at + tags.imagej_sizes[entry] > data.size())
         return {};
       const std::size_t end = at + tags.imagej_sizes[entry++];
-      std::string label;
+      std::u32string label;
       for (; wanted && at + 2 <= end; at += 2) {
         std::uint32_t code = load<std::uint16_t>(bytes + at, big);
         if (code >> 10U == 0x36 && at + 4 <= end) {
           code = 0x10000 + ((code & 0x3FFU) << 10U) +
                  (load<std::uint16_t>(bytes + (at += 2), big) & 0x3FFU);
         }
-        append_utf8(label, code);
+        label += static_cast<char32_t>(code);
       }
-      if (wanted) labels.push_back(label.substr(0, label.find('\n')));
+      if (wanted) labels.push_back(to_utf8(label.substr(0, label.find('\n'))));
       at = end;
     }
   }

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "base/waiting.h"
 
 namespace voxmill::http {
@@ -252,11 +253,6 @@ std::string encode(std::string_view text, std::string_view kept) {
     encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<std::uint8_t>(c));
   }
   return encoded;
-}
-
-std::string environment(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value != nullptr ? value : "";
 }
 
 }  // namespace voxmill::http

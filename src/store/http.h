@@ -45,7 +45,4 @@ Response perform(const Request& request);
 /// Percent-encodes all but letters, digits, "-._~" and the characters of `kept`.
 std::string encode(std::string_view text, std::string_view kept = "");
 
-/// Empty if the variable is not set.
-std::string environment(const char* name);
-
 }  // namespace voxmill::http

@@ -1,13 +1,13 @@
 #include "store/s3_account.h"
 
 #include "base/error.h"
+#include "base/system.h"
 #include "base/unicode.h"
 #include "store/remote.h"
 
 namespace voxmill {
 namespace {
 
-using http::environment;
 using Settings = std::map<std::string, std::string>;
 
 /// Adds what a section of an INI file has, and returns whether there is one.

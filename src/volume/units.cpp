@@ -99,8 +99,9 @@ std::optional<double> length_ratio(std::string_view from, std::string_view to) {
 
 std::optional<double> seconds_in(std::string_view unit) {
   const std::map<std::string, double> seconds{
-      {"nanosecond", 1e-9}, {"microsecond", 1e-6}, {"millisecond", 1e-3}, {"second", 1},
-      {"minute", 60},       {"hour", 3600},        {"day", 86400}};
+      {"femtosecond", 1e-15}, {"picosecond", 1e-12}, {"nanosecond", 1e-9},
+      {"microsecond", 1e-6},  {"millisecond", 1e-3}, {"second", 1},
+      {"minute", 60},         {"hour", 3600},        {"day", 86400}};
   const auto found = seconds.find(time_unit(unit).value_or(""));
   return found == seconds.end() ? std::nullopt : std::optional(found->second);
 }

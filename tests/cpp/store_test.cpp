@@ -7,6 +7,7 @@
 #include <random>
 
 #include "base/bytes.h"
+#include "base/system.h"
 #include "engine/parallel.h"
 #include "store/remote.h"
 #include "store/zip.h"
@@ -26,7 +27,7 @@ class StoreContract : public testing::TestWithParam<bool> {
   static constexpr std::string_view odd_key = "a b/\u00fc+%20#?&=\"'<x>";
 
   void SetUp() override {
-    const std::string given = http::environment("VOXMILL_TEST_WRITE");
+    const std::string given = environment("VOXMILL_TEST_WRITE");
     if (GetParam() && !given.empty()) GTEST_SKIP() << "only a folder is zipped";
     root_ = given.empty() ? std::filesystem::temp_directory_path() /
                                 ("voxmill-store-" + std::to_string(::getpid()))
@@ -49,7 +50,7 @@ class StoreContract : public testing::TestWithParam<bool> {
           [](double) {});
       return open_store(root_.native() + ".zip");
     }
-    const std::string given = http::environment("VOXMILL_TEST_READ");
+    const std::string given = environment("VOXMILL_TEST_READ");
     return open_store(given.empty() ? root_ : Path(given));
   }
 

@@ -157,6 +157,13 @@ def test_darks_at_both_ends_radians_and_alignment_frames():
     np.testing.assert_allclose(angles(), np.degrees(radians[control == PROJECTION]))
 
 
+def test_angles_of_projections_alone_that_look_like_radians_get_a_note():
+    save_nxtomo("scan.nx", FRAMES, USUAL, angles=np.linspace(0, np.pi, 17))
+    with h5py.File("scan.nx", "a") as file:
+        del file["entry/sample/rotation_angle"].attrs["units"]
+    assert "spans only 3.14" in run("flatfield", "scan.nx", "out.zarr").stderr
+
+
 def test_exposure_times():
     times = np.where(USUAL == FLAT, 0.05, np.linspace(0.1, 0.2, len(USUAL)))
     save_nxtomo("scan.nx", FRAMES, USUAL, detector={"count_time": times})

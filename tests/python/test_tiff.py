@@ -354,6 +354,13 @@ def test_the_time_of_the_first_plane_survives_ome_tiff():
     assert vm.open("b.tif").translation[0] == 2500
 
 
+def test_the_time_of_the_first_plane_in_picoseconds():
+    metadata = {"axes": "TYX", "TimeIncrement": 1, "TimeIncrementUnit": "ns"}
+    metadata["Plane"] = {"DeltaT": [500, 1500], "DeltaTUnit": ["ps", "ps"]}
+    tifffile.imwrite("a.ome.tif", noise((2, 6, 8)), metadata=metadata)
+    assert vm.open("a.ome.tif").translation[0] == pytest.approx(0.5)
+
+
 def test_a_folder_of_planes_that_lie_along_z():
     stack = noise((2, 6, 8))
     Path("planes").mkdir()

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "codec/checksum.h"
 #include "device/gpu/cuda_api.h"
 
@@ -57,11 +58,8 @@ std::string compile(const std::string& source, std::span<const char* const> opti
 
 /// Empty if the user has no cache folder.
 Path cache_file(const std::string& key) {
-  const char* const cache = std::getenv("XDG_CACHE_HOME");
-  const char* const home = std::getenv("HOME");
-  const Path folder = cache != nullptr && *cache != '\0' ? Path(cache)
-                      : home != nullptr                  ? Path(home) / ".cache"
-                                                         : Path();
+  const Path cache = environment("XDG_CACHE_HOME");
+  const Path folder = cache.empty() ? Path(environment("HOME")) / ".cache" : cache;
   if (!folder.is_absolute()) return {};
   return folder / "voxmill/cuda" / fmt::format("{:016x}", std::hash<std::string>()(key));
 }

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "device/gpu/runtime.h"
 
 namespace voxmill::gpu {
@@ -15,11 +16,6 @@ namespace {
 
 /// The process that has loaded a driver.
 std::atomic<pid_t> loader = 0;
-
-std::string variable(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::vector<std::string> matches(const Path& pattern) {
   glob_t found{};
@@ -43,15 +39,15 @@ Path own_folder() {
 /// An empty one stands for the system's loader.
 std::vector<Path> search_folders() {
   std::vector<Path> folders;
-  const std::string named = variable("VOXMILL_GPU_LIBRARIES");
+  const std::string named = environment("VOXMILL_GPU_LIBRARIES");
   for (const std::string_view folder : split(named, ':')) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
   folders.emplace_back();
   for (const char* const wheels : {"../nvidia/*/lib", "../lib/python3*/site-packages/nvidia/*/lib"})
     std::ranges::move(matches(own_folder() / wheels), std::back_inserter(folders));
-  for (const std::string& root : {variable("CONDA_PREFIX"), variable("CUDA_HOME"),
-                                  variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+  for (const std::string& root : {environment("CONDA_PREFIX"), environment("CUDA_HOME"),
+                                  environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
     if (!root.empty()) folders.insert(folders.end(), {Path(root) / "lib", Path(root) / "lib64"});
   }
   return folders;
