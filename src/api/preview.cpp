@@ -1,3 +1,4 @@
+#include "api/match_state.h"
 #include "api/small_file.h"
 #include "api/state.h"
 #include "formats/collection.h"
@@ -112,7 +113,10 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     const std::string name = without_trailing_slash(input).filename();
     for (const Pick& pick :
          read_pick_file(is_folder(options.picks) ? options.picks / picks_file : options.picks,
-                        {whole, name.substr(0, name.find('.'))}, false))
+                        {.tomogram = whole,
+                         .name = tomogram_name(stated),
+                         .short_name = name.substr(0, first_ending(name))},
+                        false))
       picks.push_back({pick.z, pick.y, pick.x});
     for (previews::Position& pick : picks) {
       for (const int axis : spatial_axes)

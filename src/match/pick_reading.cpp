@@ -45,22 +45,30 @@ Table read_columns(std::string_view text) {
   fail(ErrorKind::corrupt, "this is no STAR file or Dynamo table, and it has no columns x and y.");
 }
 
+/// Those of `names` that are `name`, or if none is, that add an ending to it.
+std::set<std::string> names_for(const std::string& name, std::set<std::string> names) {
+  if (names.contains(name)) return {name};
+  std::erase_if(names, [&](const std::string& other) {
+    return !other.starts_with(name) || first_ending(other, name.size()) != name.size();
+  });
+  return names;
+}
+
 /// Unless `strict`, a file of one tomogram is taken to be of this one.
-void keep_tomogram(Table& table, std::string_view name, bool strict) {
+void keep_tomogram(Table& table, const PickSpace& space) {
   const auto column = table.find_any({"rlntomoname", "rlnmicrographname", "tomogram"});
   if (!column) return;
-  const auto name_in = [&](const Row& row) {
-    const std::string own = Path(row.at(*column)).filename();
-    return own.starts_with(std::string(name) + ".") ? std::string(name) : own;
-  };
+  const auto name_in = [&](const Row& row) { return Path(row.at(*column)).filename().native(); };
   std::set<std::string> names;
   for (const Row& row : table.rows) names.insert(name_in(row));
-  if (names.size() <= (strict ? 0 : 1)) return;
-  std::erase_if(table.rows, [&](const Row& row) { return name_in(row) != name; });
-  if (table.rows.empty())
+  if (names.size() <= (space.is_named ? 0 : 1)) return;
+  std::set<std::string> own = names_for(space.name, names);
+  if (own.empty() && !space.short_name.empty()) own = names_for(space.short_name, names);
+  if (own.empty())
     fail(ErrorKind::mismatch, "it has picks of {}, such as {}, but none of {}.{}",
-         counted(std::ssize(names), "tomogram"), *names.begin(), name,
-         strict ? " If that is its name, pass --name." : "");
+         counted(std::ssize(names), "tomogram"), *names.begin(), space.name,
+         space.is_named ? " If that is its name, pass --name." : "");
+  std::erase_if(table.rows, [&](const Row& row) { return !own.contains(name_in(row)); });
 }
 
 /// The values of a column; none if there is no such column.
@@ -175,6 +183,13 @@ void read_angles(const Table& table, Kind kind, std::vector<Pick>& picks) {
 
 }  // namespace
 
+std::size_t first_ending(std::string_view name, std::size_t from) {
+  std::size_t dot = name.find('.', from);
+  while (dot < name.size() - 1 && name[dot + 1] >= '0' && name[dot + 1] <= '9')
+    dot = name.find('.', dot + 1);
+  return dot;
+}
+
 std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool with_angles) {
   return naming(path.native(), [&] {
     const std::string text = read_saved_text(path);
@@ -194,7 +209,7 @@ std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool 
              table.rows[row].size(), table.columns.size());
       table.rows[row].resize(table.columns.size());
     }
-    keep_tomogram(table, space.name, space.is_named);
+    keep_tomogram(table, space);
     std::vector<Pick> picks(table.rows.size());
     read_positions(table, kind, space, picks);
     if (with_angles) read_angles(table, kind, picks);

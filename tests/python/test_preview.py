@@ -132,6 +132,23 @@ def test_picks_are_marked(name):
     assert [centre(is_coloured(view)) for view in views(64, 80, 128)] == PLACES
 
 
+@pytest.mark.parametrize(
+    ("image", "own", "other"),
+    [
+        ("tomo.1.zarr", "tomo.1", "tomo.2"),
+        ("tomo.a.zarr", "tomo.a", "tomo.b"),
+        ("tomo.zarr", "tomo.tomostar", "tomo.1.tomostar"),
+        ("TS_01.mrc_10Apx.zarr", "TS_01", "TS_02"),
+    ],
+)
+def test_only_the_picks_of_this_tomogram_are_marked(image, own, other):
+    write_image(np.zeros_like(with_box()))
+    Path("image.zarr").rename(image)
+    Path("picks.tsv").write_text(f"tomogram\tz\ty\tx\n{own}\t6.5\t49.5\t89.5\n{other}\t2\t9\t9\n")
+    run("preview", image, "out.png", "--size", 128, "--max", "--picks", "picks.tsv")
+    assert [centre(is_coloured(view)) for view in views(64, 80, 128)] == PLACES
+
+
 def test_tracks_are_drawn_at_their_time():
     vm.asvolume(
         np.zeros((2, 16, 80, 128), "uint8"), axes="tzyx", scale=(2, 0.5, 0.5), unit="um"
