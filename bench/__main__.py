@@ -13,6 +13,7 @@ from . import (
     picking,
     plate,
     pyramid,
+    threads,
     timelapse,
     tracks,
 )
@@ -22,6 +23,7 @@ WORKLOADS = {
     "convert": convert.compare,
     "large": convert.large,
     "pyramid": pyramid.compare,
+    "large-pyramid": pyramid.large,
     "plate": plate.compare,
     "flatfield": flatfield.in_memory,
     "scan": flatfield.to_pyramid,
@@ -36,6 +38,7 @@ WORKLOADS = {
     "large-match": match.large,
     "picking": picking.quality,
     "coarse": picking.coarse_to_fine,
+    "threads": threads.compare,
     "latency": cluster.latency,
     "dask": cluster.dask,
     "huge-plan": cluster.huge_plan,

@@ -7,7 +7,17 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from .harness import CORES, Row, Trial, race, run_command, run_floor, versioned
+from .harness import (
+    CORES,
+    Row,
+    Trial,
+    median_run,
+    print_growth,
+    race,
+    run_command,
+    run_floor,
+    versioned,
+)
 from .images import check_levels, halve, open_array, remover, write_plain_chunks
 from .synthetic import blob_planes, write_stack
 
@@ -185,15 +195,11 @@ def compare(folder: Path) -> None:
 def large(folder: Path) -> None:
     """Ten times the voxels, under the same cap."""
     planes = list(blob_planes((64, 2048, 2048)))
-    print("\nlarge: TIFF planes of 2048 x 2048, uint16, with --memory 256M")
+    print("\nlarge: 0.5 and 5 GiB of TIFF planes of 2048 x 2048, uint16, with --memory 256M")
+    source, out, runs = folder / "in.tif", folder / "out.zarr", []
     for count in (64, 640):
-        source, out = folder / "in.tif", folder / "out.zarr"
         stack = itertools.islice(itertools.cycle(planes), count)
         tifffile.imwrite(source, stack, shape=(count, 2048, 2048), dtype="uint16", bigtiff=True)
-        flags = ("--memory", "256M", "--overwrite")
-        runs = [run_command("convert", source, out, *flags) for _ in range(3)]
+        runs.append(median_run("convert", source, out, "--memory", "256M", before=remover(out)))
         assert np.array_equal(open_array(out / "0")[count - 1].read().result(), planes[-1])
-        seconds = sorted(run.seconds for run in runs)[1]
-        peak = max(run.peak or 0 for run in runs) / 2**20
-        verdict = "met" if peak < 256 else "MISSED"
-        print(f"{count / 128:4} GiB {seconds:8.2f} s   peak {peak:.0f} MiB, below 256: {verdict}")
+    print_growth(*runs, 256)

@@ -1,5 +1,6 @@
 """Flat-field correction: in memory, and from a beamline's file to a pyramid."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .harness import CORES, Row, Trial, race, run_command, run_floor, versioned
+from .harness import CORES, Row, Trial, print_growth, race, run_command, run_floor, versioned
 from .images import write_plain_chunks
 from .synthetic import Array
 
@@ -32,7 +33,7 @@ def _frames(count: int, side: int) -> Iterator[Array]:
         ).astype("uint16")
 
 
-def _arrays() -> tuple[Array, dict[int, Array], dict[int, Array], Array]:
+def arrays() -> tuple[Array, dict[int, Array], dict[int, Array], Array]:
     frames = np.array(list(_frames(COUNT, SIDE)))
     flats = {at: frames[at].astype("float32") for at in (1, COUNT + 2)}
     return (
@@ -53,7 +54,7 @@ def _check(corrected: Any, radios: Any, flats: dict[int, Array], darks: dict[int
 def ours() -> Trial:
     import voxmill as vm
 
-    radios, flats, darks, out = _arrays()
+    radios, flats, darks, out = arrays()
     correction = vm.FlatField(flats, darks)
     indices = range(2, COUNT + 2)
     return Trial(
@@ -63,7 +64,7 @@ def ours() -> Trial:
 
 
 def cast() -> Trial:
-    radios, _, _, out = _arrays()
+    radios, _, _, out = arrays()
     pool = ThreadPoolExecutor(CORES)
     return Trial(
         lambda: list(pool.map(np.copyto, np.array_split(out, CORES), np.array_split(radios, CORES)))
@@ -73,7 +74,7 @@ def cast() -> Trial:
 def _nabu(threads: int | None) -> Trial:
     from nabu.preproc.flatfield import FlatField
 
-    radios, flats, darks, out = _arrays()
+    radios, flats, darks, out = arrays()
     correction = FlatField(out.shape, flats, darks, np.arange(2, COUNT + 2), n_threads=threads)
 
     def work() -> None:
@@ -101,7 +102,7 @@ def in_memory(_folder: Path) -> None:
     race(f"flatfield: uint16 {COUNT} x {SIDE} x {SIDE} into float32, 2 flats, 1 dark", rows)
 
 
-def _write_scan(path: Path, count: int, side: int) -> None:
+def write_scan(path: Path, count: int, side: int) -> None:
     import h5py
     import hdf5plugin
 
@@ -209,7 +210,7 @@ def streamed(folder: Path) -> Trial:
 
 
 def to_pyramid(folder: Path) -> None:
-    _write_scan(folder / "scan.nx", COUNT, SIDE)
+    write_scan(folder / "scan.nx", COUNT, SIDE)
     run_command("flatfield", folder / "scan.nx", folder / "model.zarr")
     peers = ", ".join(map(versioned, ("h5py", "nabu", "tensorstore")))
     rows = [
@@ -221,15 +222,11 @@ def to_pyramid(folder: Path) -> None:
 
 
 def large(folder: Path) -> None:
-    print("\nlarge-scan: frames of 2048 x 2048, uint16, with --memory 1G")
+    print("\nlarge-scan: 1 and 10 GiB of frames of 2048 x 2048, uint16, with --memory 1G")
+    scan, out, runs = folder / "scan.nx", folder / "out.zarr", []
     for count in (128, 1280):
-        _write_scan(folder / "scan.nx", count, 2048)
-        measured = run_command(
-            "flatfield", folder / "scan.nx", folder / "out.zarr", "--memory", "1G"
-        )
-        shutil.rmtree(folder / "out.zarr")
-        peak = (measured.peak or 0) / 2**20
-        print(
-            f"{count / 128:4.0f} GiB {measured.seconds:8.2f} s {peak:8.0f} MiB",
-            flush=True,
-        )
+        write_scan(scan, count, 2048)
+        os.sync()
+        runs.append(run_command("flatfield", scan, out, "--memory", "1G"))
+        shutil.rmtree(out)
+    print_growth(*runs, 1024)

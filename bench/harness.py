@@ -115,6 +115,26 @@ def race(title: str, rows: list[Row], *arguments: Any, rounds: int = 5) -> None:
     _print_table(title, rows)
 
 
+def print_growth(small: Measured, large: Measured, cap: int) -> None:
+    """Of a workload and the same at ten times the voxels, both with `cap` MiB as --memory."""
+    ratio = large.seconds / small.seconds
+    peaks = [(run.peak or 0) / 2**20 for run in (small, large)]
+    print(f"{small.seconds:.2f} and {large.seconds:.2f} s: {ratio:.1f} times as long, ", end="")
+    print(f"at most 11: {'met' if ratio <= 11 else 'MISSED'}")
+    print(f"{peaks[0]:.0f} and {peaks[1]:.0f} MiB, below {cap}: ", end="")
+    print(f"{'met' if max(peaks) < cap else 'MISSED'}; no more, within 5%: ", end="")
+    print("met" if peaks[1] <= 1.05 * peaks[0] else "MISSED", flush=True)
+
+
+def median_run(*arguments: object, before: Callable[[], object]) -> Measured:
+    runs = []
+    for _ in range(3):
+        before()
+        os.sync()
+        runs.append(run_command(*arguments))
+    return sorted(runs, key=lambda run: run.seconds)[1]
+
+
 def _print_table(title: str, rows: list[Row]) -> None:
     ours = statistics.median(rows[0].times)
     print(f"\n{title}\n{'':46}{'median':>12}{'/ voxmill':>11}{'peak':>11}  required")

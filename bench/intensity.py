@@ -16,7 +16,7 @@ from .synthetic import Array, blob_planes
 _pool = ThreadPoolExecutor(CORES)
 
 
-def _save_image(folder: Path, dtype: str) -> Path:
+def save_image(folder: Path, dtype: str) -> Path:
     image = next(blob_planes((1, 4096, 4096))).astype(dtype)
     if image.dtype.kind == "f":
         image += np.random.default_rng(0).random(image.shape, "float32")
@@ -104,7 +104,7 @@ def histogram(folder: Path) -> None:
             Row(versioned("numpy"), numpy_histogram, rounds=3),
             Row(versioned("silx", " on PoCL"), silx_histogram, rounds=3),
         ]
-        race(f"histogram: {dtype} 4096 x 4096", rows, _save_image(folder, dtype), rounds=21)
+        race(f"histogram: {dtype} 4096 x 4096", rows, save_image(folder, dtype), rounds=21)
 
 
 def _normalize(image: Array, work: Callable[[Array], Any]) -> Trial:
@@ -160,7 +160,7 @@ def normalize(folder: Path) -> None:
             Row("numpy, split over the cores", numpy_normalize_split),
             Row(versioned("silx", " on PoCL"), silx_normalize, rounds=3),
         ]
-        race(f"normalize: {dtype} 4096 x 4096", rows, _save_image(folder, dtype), rounds=21)
+        race(f"normalize: {dtype} 4096 x 4096", rows, save_image(folder, dtype), rounds=21)
 
 
 def on_pocl(folder: Path) -> None:
@@ -174,4 +174,4 @@ def on_pocl(folder: Path) -> None:
             Row("voxmill on PoCL", partial(ours, device="opencl")),
             Row(versioned("silx", " on PoCL"), theirs, at_least=2),
         ]
-        race(f"{name}: {dtype} 4096 x 4096", rows, _save_image(folder, dtype), rounds=7)
+        race(f"{name}: {dtype} 4096 x 4096", rows, save_image(folder, dtype), rounds=7)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from .harness import CORES, Measured, Row, Trial, race, run_command, versioned
+from .harness import CORES, Measured, Row, Trial, print_growth, race, run_command, versioned
 from .synthetic import Array
 
 SHAPE = (128, 256, 256)
 HIT = (56, 116, 116)
 
 
-def _problem(spherical: bool) -> tuple[Array, Array, Array]:
+def problem(spherical: bool) -> tuple[Array, Array, Array]:
     from scipy.ndimage import gaussian_filter
 
     tomogram = gaussian_filter(np.random.default_rng(0).standard_normal(SHAPE, "float32"), 1.5)
@@ -26,7 +26,7 @@ def _problem(spherical: bool) -> tuple[Array, Array, Array]:
     return tomogram, template, mask.astype("float32")
 
 
-def _rotations(count: int) -> Array:
+def random_rotations(count: int) -> Array:
     from scipy.spatial.transform import Rotation
 
     return np.concatenate([[np.eye(3)], Rotation.random(count - 1, 0).as_matrix()])
@@ -49,10 +49,10 @@ def _peak_of(work: Callable[[], object]) -> int:
 
 def _trial(search: Callable[[Array], Array], few: int, many: int) -> Trial:
     """Set-up drops out of the difference between two searches."""
-    peak = _peak_of(lambda: search(_rotations(many)))
+    peak = _peak_of(lambda: search(random_rotations(many)))
 
     def timed(count: int) -> float:
-        rotations = _rotations(count)
+        rotations = random_rotations(count)
         start = time.perf_counter()
         scores = search(rotations)
         seconds = time.perf_counter() - start
@@ -66,7 +66,7 @@ def _trial(search: Callable[[Array], Array], few: int, many: int) -> Trial:
 def ours(spherical: bool) -> Trial:
     import voxmill as vm
 
-    tomogram, template, mask = _problem(spherical)
+    tomogram, template, mask = problem(spherical)
     return _trial(
         lambda rotations: vm.match(tomogram, template, mask, rotations, device="cpu").scores,
         60,
@@ -80,7 +80,7 @@ def pytme(spherical: bool) -> Trial:
     from tme.matching_data import MatchingData
     from tme.matching_exhaustive import MATCHING_EXHAUSTIVE_REGISTER, match_exhaustive
 
-    tomogram, template, mask = _problem(spherical)
+    tomogram, template, mask = problem(spherical)
     setup, score = MATCHING_EXHAUSTIVE_REGISTER["FLCSphericalMask" if spherical else "FLC"]
 
     def search(rotations: Array) -> Any:
@@ -113,20 +113,18 @@ def compare(folder: Path) -> None:
 def large(folder: Path) -> None:
     import mrcfile
 
-    tomogram, template, mask = _problem(True)
+    tomogram, template, mask = problem(True)
     for name, array in {"template": template, "mask": mask}.items():
         mrcfile.write(folder / f"{name}.mrc", array, voxel_size=10)
-    np.save(folder / "rotations.npy", _rotations(12))
-    print("\nlarge-match: 12 rotations, with --memory 512M")
+    np.save(folder / "rotations.npy", random_rotations(12))
+    print("\nlarge-match: 0.1 and 1 GiB, 12 rotations, with --memory 512M")
+    runs = []
     for copies in (1, 10):
         stack = np.tile(tomogram[:104], (copies, 2, 2))
         mrcfile.write(folder / "in.mrc", stack, voxel_size=10, overwrite=True)
         paths = [folder / name for name in ("in.mrc", "template.mrc", "out")]
         flags = ["--mask", folder / "mask.mrc", "--rotations", folder / "rotations.npy"]
-        run = run_command("match", *paths, *flags, "--memory", "512M", "--overwrite")
+        runs.append(run_command("match", *paths, *flags, "--memory", "512M", "--overwrite"))
         with mrcfile.mmap(folder / "out/scores.mrc") as scores:
             assert np.all(scores.data[HIT[0] :: 104, HIT[1] :: 256, HIT[2] :: 256] > 0.999)
-        peak = (run.peak or 0) / 2**20
-        verdict = "met" if peak < 512 else "MISSED"
-        size = stack.nbytes / 2**30
-        print(f"{size:4.2f} GiB {run.seconds:8.2f} s   peak {peak:.0f} MiB, below 512: {verdict}")
+    print_growth(*runs, 512)

@@ -17,7 +17,7 @@ simulator: Any = importlib.import_module("simulator")
 reference: Any = importlib.import_module("matching_reference")
 
 
-def _problem(shape: tuple[int, ...], particles: int, noise: float, box: int | None = None) -> Any:
+def problem(shape: tuple[int, ...], particles: int, noise: float, box: int | None = None) -> Any:
     import voxmill as vm
 
     if "VOXMILL_TEST_DATA" not in os.environ:
@@ -29,7 +29,7 @@ def _problem(shape: tuple[int, ...], particles: int, noise: float, box: int | No
     return world, (tomogram, *template)
 
 
-def _settings(world: Any) -> dict[str, dict[str, Any]]:
+def settings(world: Any) -> dict[str, dict[str, Any]]:
     series = {
         "tilts": world.tilts,
         "dose": world.dose,
@@ -106,11 +106,11 @@ def quality(folder: Path) -> None:
     import voxmill as vm
 
     step, particles = 15, 28
-    world, inputs = _problem((64, 160, 160), particles, 2.5, box=35)
+    world, inputs = problem((64, 160, 160), particles, 2.5, box=35)
     print(f"\npicking: {particles} simulated ribosomes in 64 x 160 x 160, at {step} degrees")
     print(f"{'':58}{'best F1':>8}{'default':>9}{'time':>9}")
     best = {}
-    for name, options in _settings(world).items():
+    for name, options in settings(world).items():
         start = time.perf_counter()
         result = vm.match(*inputs, angular_step=step, device="cpu", **options)
         seconds = time.perf_counter() - start
@@ -148,12 +148,12 @@ def coarse_to_fine(folder: Path) -> None:
     import voxmill as vm
 
     step, particles = 9, 120
-    world, inputs = _problem((96, 256, 256), particles, 4.5)
+    world, inputs = problem((96, 256, 256), particles, 4.5)
     print(f"\ncoarse: {particles} simulated ribosomes in 96 x 256 x 256, at {step} degrees")
     seconds, true = [], []
     for name, quick in (("exhaustive", False), ("coarse to fine", True)):
         start = time.perf_counter()
-        options = _settings(world)["all of those, beads"]
+        options = settings(world)["all of those, beads"]
         picks = vm.match(
             *inputs, angular_step=step, coarse_to_fine=quick, device="cpu", **options
         ).pick()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .harness import Row, Trial, race, run_command, run_floor, versioned
+from .harness import Row, Trial, median_run, print_growth, race, run_command, run_floor, versioned
 from .images import check_levels, halve, open_array, remover, write_plain_chunks
 from .synthetic import blob_planes
 
@@ -13,13 +13,14 @@ SHAPE = (256, 1024, 1024)
 CHUNK = (64, 128, 128)
 
 
-def _make_image(path: Path) -> None:
+def make_image(path: Path, copies: int = 1) -> None:
+    """The copies lie along z."""
     import zarr
 
     datasets = []
     group = zarr.create_group(path)
     for k in range(5):
-        shape = tuple(n >> k for n in SHAPE)
+        shape = tuple(n >> k for n in (copies * SHAPE[0], *SHAPE[1:]))
         group.create_array(
             str(k),
             shape=shape,
@@ -32,7 +33,9 @@ def _make_image(path: Path) -> None:
         datasets.append({"path": str(k), "coordinateTransformations": [scale]})
     axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
     group.attrs["ome"] = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
-    open_array(path / "0").write(np.stack(list(blob_planes(SHAPE)))).result()
+    voxels = np.stack(list(blob_planes(SHAPE)))
+    for z in range(0, copies * SHAPE[0], SHAPE[0]):
+        open_array(path / "0")[z : z + SHAPE[0]].write(voxels).result()
 
 
 def _trial(image: Path, work: Callable[[], object], exact: bool) -> Trial:
@@ -77,7 +80,7 @@ def ngio_consolidate(image: Path) -> Trial:
 
 
 def compare(folder: Path) -> None:
-    _make_image(folder / "image.zarr")
+    make_image(folder / "image.zarr")
     rows = [
         Row("voxmill pyramid", ours),
         Row("floor: decode and encode", floor, at_most=1.25),
@@ -86,3 +89,18 @@ def compare(folder: Path) -> None:
     ]
     title = "pyramid: Zarr, uint16 256 x 1024 x 1024, zstd 1, levels 1 to 4"
     race(title, rows, folder / "image.zarr", rounds=9)
+
+
+def large(folder: Path) -> None:
+    print("\nlarge-pyramid: 0.5 and 5 GiB of that image, with --memory 256M")
+    runs = []
+    for copies in (1, 10):
+        image = folder / f"{copies}.zarr"
+        make_image(image, copies)
+        clear = remover(*(image / f"{k}/c" for k in range(1, 5)))
+        runs.append(
+            median_run("pyramid", image, "--method", "mean", "--memory", "256M", before=clear)
+        )
+        last = open_array(image / "0")[-2:].read().result()
+        assert np.array_equal(open_array(image / "1")[-1:].read().result(), halve(last))
+    print_growth(*runs, 256)

@@ -64,20 +64,20 @@ def _trial(path: Path, frame: Callable[[int], Any]) -> Trial:
     return Trial(work, check=check)
 
 
-def _open(path: Path) -> Any:
+def open_isotropic(path: Path) -> Any:
     import voxmill as vm
 
     return vm.open(path).normalize(quantiles=(0.001, 0.999), gamma=GAMMA).resample("isotropic")
 
 
 def ours(path: Path) -> Trial:
-    volume = _open(path)
+    volume = open_isotropic(path)
     out = np.empty(volume.shape[1:], "float32")
     return _trial(path, lambda t: volume.read(t, out=out))
 
 
 def ours_allocating(path: Path) -> Trial:
-    return _trial(path, _open(path).read)
+    return _trial(path, open_isotropic(path).read)
 
 
 def floor(path: Path) -> Trial:

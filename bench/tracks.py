@@ -19,7 +19,7 @@ SLIDING = range(FRAMES - 1)
 AT_RANDOM = [7 * i % (FRAMES - 1) for i in SLIDING]
 
 
-def _graph(count: int, frames: int) -> tuple[Array, Array, dict[str, Array]]:
+def make_graph(count: int, frames: int) -> tuple[Array, Array, dict[str, Array]]:
     """Cells that wander, as the challenge stores them."""
     random = np.random.default_rng(0)
     cells = count // frames
@@ -51,12 +51,23 @@ def _windows(folder: Path, starts: Sequence[int], window: Callable[[int], Array]
     return Trial(lambda: [window(t) for t in starts], check=check)
 
 
-def our_windows(folder: Path, starts: Sequence[int]) -> Trial:
+def make_dataset(folder: Path) -> None:
     import voxmill as vm
 
-    dataset = vm.open_dataset(
-        folder / "e", quantiles=(0.001, 0.999), downsample=(1, 4, 4), dtype="float16"
+    make_image(folder / "e.zarr")
+    vm.Tracks(*make_graph(300 * FRAMES, FRAMES)).write(folder / "e.geff")
+
+
+def open_dataset(folder: Path, **resources: int) -> Any:
+    import voxmill as vm
+
+    return vm.open_dataset(
+        folder / "e", quantiles=(0.001, 0.999), downsample=(1, 4, 4), dtype="float16", **resources
     )
+
+
+def our_windows(folder: Path, starts: Sequence[int]) -> Trial:
+    dataset = open_dataset(folder)
     return _windows(folder, starts, lambda t: dataset.window(t, 2).image)
 
 
@@ -78,10 +89,7 @@ def decoding(folder: Path, starts: Sequence[int]) -> Trial:
 
 
 def windows(folder: Path) -> None:
-    import voxmill as vm
-
-    make_image(folder / "e.zarr")
-    vm.Tracks(*_graph(300 * FRAMES, FRAMES)).write(folder / "e.geff")
+    make_dataset(folder)
     peer = f"{versioned('zarr')} with NumPy"
     title = f"windows: {len(SLIDING)} of 2 frames, stride 1, 4, 4, float16"
     rows = [
@@ -103,7 +111,7 @@ def _writer(name: str) -> Callable[[Path], None]:
     import voxmill as vm
     from geff.core_io import write_arrays
 
-    ids, edges, props = _graph(NODES, 100)
+    ids, edges, props = make_graph(NODES, 100)
     axes = [{"name": name, "type": "time" if name == "t" else "space"} for name in props]
 
     def theirs(path: Path) -> None:
@@ -117,7 +125,7 @@ def _writer(name: str) -> Callable[[Path], None]:
 
 
 def _check(edges: Array, x: Array) -> None:
-    _, expected, props = _graph(NODES, 100)
+    _, expected, props = make_graph(NODES, 100)
     assert np.array_equal(edges, expected)
     assert np.array_equal(x, props["x"])
 
