@@ -13,7 +13,7 @@ configure := cmake -S . -B build -G Ninja --log-level=WARNING -DVOXMILL_PYTHON=O
   -DPython_EXECUTABLE="$(CURDIR)/.deps/venv/bin/python" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DVOXMILL_TESTS=ON -DVOXMILL_NVIDIA="$(CURDIR)/.deps/nvidia/nvidia"
 
-.PHONY: build setup configure configure-tests everything demo test sanitize fuzz lint format bench gpu-check gpu-pack clean distclean
+.PHONY: build setup configure configure-tests everything demo wheel test test-wheel sanitize fuzz lint format bench gpu-check gpu-pack clean distclean
 
 build: configure
 	@$(activate); cmake --build build --target voxmill_cli _voxmill
@@ -34,6 +34,14 @@ everything: configure-tests
 
 demo: build
 	@$(activate); scripts/demo.sh "$$IN"
+
+wheel:
+	@scripts/setup.sh wheel
+	@$(activate); python scripts/build_wheel.py
+
+test-wheel: wheel
+	@scripts/setup.sh test
+	@$(activate); pytest -q tests/wheel
 
 test: everything
 	@$(activate); build/tests/voxmill_tests --gtest_brief=1
@@ -73,7 +81,7 @@ gpu-check: gpu-pack
 	@$(activate); build/gpu-check/run $(DEVICE)
 
 clean:
-	rm -rf build demo
+	rm -rf build build-wheel demo dist
 
 distclean: clean
 	rm -rf .deps

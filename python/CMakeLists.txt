@@ -1,4 +1,4 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG QUIET)
@@ -8,7 +8,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_voxmill NB_SUPPRESS_WARNINGS ${binding_sources})
+# In a wheel, one module serves Python 3.12 and all later ones.
+nanobind_add_module(_voxmill STABLE_ABI NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_voxmill PRIVATE voxmill_static)
 
 if(SKBUILD)

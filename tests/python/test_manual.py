@@ -29,6 +29,7 @@ import reference  # noqa: E402
 # By their page and their start. Their flags and their syntax are still checked.
 EXEMPT = {
     ("README.md", "make demo"): "builds voxmill",
+    ("README.md", "sudo apt-get"): "builds voxmill",
     ("library.md", "make build"): "builds voxmill",
     ("clusters.md", "#SBATCH"): "needs Slurm",
     ("clusters.md", "voxmill finish"): "needs Slurm",
@@ -186,3 +187,12 @@ def test_the_files_that_contributors_are_sent_to_exist():
     paths = re.findall(r"`(?:python )?((?:src|include|cli|python|tests|scripts|docs)/\S*)`", text)
     assert len(paths) > 20
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_names_the_system_packages_that_a_build_needs():
+    (line,) = re.findall(r"^sudo apt-get install (.*)", PAGES[0].read_text(), re.MULTILINE)
+    named = set(subprocess.check_output(["bash", "-c", f"echo {line}"], text=True).split())
+    listed = re.findall(r"^[^#\n]+", (ROOT / "requirements/debian.txt").read_text(), re.MULTILINE)
+    from_pip = {"cmake", "ninja-build"}
+    for_development = {"ccache", "libgtest-dev", "libgmock-dev", "librapidcheck-dev"}
+    assert named - {"git"} == set(listed) - from_pip - for_development

@@ -1,0 +1,91 @@
+"""The wheel in dist/, installed into a new environment that knows nothing of this checkout."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import h5py
+import mrcfile
+import numpy as np
+import pytest
+import tifffile
+
+import zarr
+
+ROOT = Path(__file__).resolve().parents[2]
+C_LIBRARY = ("libc.", "libm.", "libmvec.", "libdl.", "librt.", "libpthread.", "libresolv.")
+
+
+@pytest.fixture(scope="module")
+def wheel():
+    (path,) = ROOT.glob("dist/voxmill-*.whl")
+    return path
+
+
+@pytest.fixture(scope="module")
+def environment(wheel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    subprocess.run([sys.executable, "-I", "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin/python", "-I", "-m", "pip", "install", "-q", wheel], check=True)
+    return folder
+
+
+@pytest.fixture
+def run(environment, tmp_path):
+    variables = {"PATH": str(environment / "bin")}
+    return lambda *words: subprocess.check_output(words, cwd=tmp_path, env=variables, text=True)
+
+
+@pytest.mark.parametrize("pattern", ["voxmill/_voxmill*.so", "voxmill.libs/voxmill"])
+def test_no_library_comes_from_elsewhere(environment, pattern):
+    (program,) = environment.glob(f"lib/python3*/site-packages/{pattern}")
+    listing = subprocess.check_output(["ldd", program], env={"PATH": "/usr/bin:/bin"}, text=True)
+    assert "libhdf5" in listing
+    assert "not found" not in listing
+    assert str(ROOT) not in listing
+    others = [line.strip() for line in listing.splitlines() if "=>" in line]
+    assert [o for o in others if str(environment) not in o and not o.startswith(C_LIBRARY)] == []
+
+
+def test_it_holds_the_licences_of_what_it_bundles(wheel):
+    names = [name for name in zipfile.ZipFile(wheel).namelist() if "/licenses/bundled/" in name]
+    for library in ("hdf5", "blosc", "curl", "tiff", "gemmi", "cli11", "json", "nanobind"):
+        assert any(library in name for name in names), library
+
+
+def test_convert(run, tmp_path):
+    stack = np.random.default_rng(0).integers(0, 4000, (20, 300, 280), "uint16")
+    tifffile.imwrite(tmp_path / "in.tif", stack, compression="zlib", metadata={"axes": "ZYX"})
+    run("voxmill", "convert", "in.tif", "out.ome.zarr")
+    assert np.array_equal(zarr.open_array(tmp_path / "out.ome.zarr/0", mode="r"), stack)
+
+
+def test_match(run, tmp_path):
+    tomogram = np.random.default_rng(0).standard_normal((32, 48, 40), "float32")
+    mrcfile.write(tmp_path / "tomogram.mrc", tomogram, voxel_size=10)
+    mrcfile.write(tmp_path / "template.mrc", tomogram[6:18, 20:32, 11:23].copy(), voxel_size=10)
+    run("voxmill", "match", "tomogram.mrc", "template.mrc", "results", "--angular-step", "60")
+    scores = mrcfile.read(tmp_path / "results/scores.mrc")
+    assert np.unravel_index(scores.argmax(), scores.shape) == (12, 26, 17)
+    assert scores.max() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("first", ["", "ctypes.CDLL('libstdc++.so.6', ctypes.RTLD_GLOBAL)"])
+def test_python_reads_hdf5_and_raises_our_errors(run, tmp_path, first):
+    """PyTorch, for one, puts the system's C++ library before ours."""
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        file.create_dataset("data", data=np.arange(60.0).reshape(3, 4, 5), compression="gzip")
+    script = f"""
+import ctypes
+{first}
+import voxmill as vm
+print(vm.open("in.h5").read().sum())
+try:
+    vm.open("absent.tif")
+except FileNotFoundError as error:
+    print(error)
+"""
+    total, message = run("python", "-c", script).splitlines()
+    assert float(total) == 1770
+    assert "absent.tif" in message
