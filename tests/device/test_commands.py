@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import subprocess
 
 import matching_reference as reference
@@ -134,6 +135,21 @@ def test_many_cells_on_several_threads(device):
     volume = vm.asvolume(noise((40, 300, 700))).normalize(limits=(0, 4000)).stride((1, 1, 2))
     volume = volume.resample(shape=(50, 300, 301)).astype("float16")
     assert_array_equal(volume.read(device=device, threads=3), volume.read())
+
+
+def test_a_volume_that_gives_every_team_long_pieces(device, library):
+    real = "DOUBLE_SOURCES" not in os.environ
+    voxels = noise((161, 513, 1031) if real else (9, 129, 1031))
+    for dtype in ("uint16", "float32"):
+        here = voxels.astype(dtype)
+        there = library.put(here)
+        for steps in (
+            lambda v: v.bin((2, 2, 2)),
+            lambda v: v.bin((1, 2, 2)),
+            lambda v: v.normalize(limits=(0, 4000), gamma=0.7).astype("float16"),
+            lambda v: v.resample(shape=(v.shape[0] - 2, v.shape[1], 1000)),
+        ):
+            assert_array_equal(steps(vm.asvolume(there)).read(), steps(vm.asvolume(here)).read())
 
 
 def _normalize_on(device):

@@ -134,14 +134,15 @@ FUNCTION Piece piece_of(Walk walk, i64 number) {
 #define AHEAD (TEAM > 1 ? 8 : 1)
 #define STREAM(p, T, load, statement)                                         \
   for (i64 first_ = p.begin + LANE; first_ < p.end; first_ += TEAM * AHEAD) { \
+    const int left_ = (int)(p.end - first_);                                  \
     T held_[AHEAD];                                                           \
     UNROLLED for (int k_ = 0; k_ < AHEAD; ++k_) {                             \
       const i64 x = first_ + k_ * TEAM;                                       \
-      if (x < p.end) held_[k_] = load;                                        \
+      if (k_ * TEAM < left_) held_[k_] = load;                                \
     }                                                                         \
     UNROLLED for (int k_ = 0; k_ < AHEAD; ++k_) {                             \
       const i64 x = first_ + k_ * TEAM;                                       \
-      if (x < p.end) {                                                        \
+      if (k_ * TEAM < left_) {                                                \
         const T value = held_[k_];                                            \
         statement;                                                            \
       }                                                                       \

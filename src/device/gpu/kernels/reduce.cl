@@ -137,8 +137,37 @@ FUNCTION Key commonest_key(Block b) {
       BEYOND(Bits, ROW(Bits, to, p), x * to.step.x) = result;         \
     }
 
-KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size,
-                       Five factors){FOR_EACH_BLOCK(mean_of(b))}
+#define TOGETHER 4
+
+// The means of whole blocks of `depth` x 2 x 2, from `x` on. With constant lengths the loads of
+// several are under way together. Returns the first `x` that is left.
+FUNCTION i64 halve_row(Block first, i32 depth, GLOBAL Bits* out, i64 x, i64 end) {
+  for (; x + (TOGETHER - 1) * TEAM < end; x += TOGETHER * TEAM) {
+    Bits means[TOGETHER];
+    UNROLLED for (int k = 0; k < TOGETHER; ++k) {
+      Block b = {first.corner + (x + k * TEAM) * 2 * SIZE, first.step, depth, 2, 2};
+      b.step.x = SIZE;
+      means[k] = mean_of(b);
+    }
+    UNROLLED for (int k = 0; k < TOGETHER; ++k) out[x + k * TEAM] = means[k];
+  }
+  return x;
+}
+
+KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors) {
+  FOR_EACH_PIECE (p) {
+    GLOBAL Bits* const out = ROW(Bits, to, p);
+    const Block first = block_at(from_data, from, size, factors, p, 0);
+    i64 x = p.begin + LANE;
+    if (factors.x == 2 && first.height == 2 && from.step.x == SIZE && to.step.x == SIZE) {
+      const i64 end = lesser(p.end, size.x / 2);
+      if (first.depth == 1) x = halve_row(first, 1, out, x, end);
+      if (first.depth == 2) x = halve_row(first, 2, out, x, end);
+    }
+    for (; x < p.end; x += TEAM)
+      BEYOND(Bits, out, x * to.step.x) = mean_of(block_at(from_data, from, size, factors, p, x));
+  }
+}
 
 KERNEL void block_extreme(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors,
                           i64 greatest){FOR_EACH_BLOCK(extreme_of(b, greatest))}
