@@ -18,6 +18,15 @@ constexpr int kernel_count(Scoring scoring) {
   return static_cast<int>(scoring) + 1;
 }
 
+/// One correlation that a scoring needs.
+struct Term {
+  int image;   ///< 0: f. 1: f squared. 2: w.
+  int kernel;  ///< In the order that Scoring lists them.
+};
+
+inline constexpr std::array<Term, 6> all_terms{{{0, 0}, {0, 1}, {1, 1}, {2, 1}, {2, 0}, {2, 2}}};
+
+/// A scoring needs the first so many terms.
 constexpr int term_count(Scoring scoring) {
   return kernel_count(scoring) * (kernel_count(scoring) + 1) / 2;
 }

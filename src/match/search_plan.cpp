@@ -7,7 +7,7 @@ namespace {
 
 constexpr double loading_cost = 40;  ///< Per voxel of a tile's input, in the units of TileCost.
 /// Enough work for a large GPU between two waits for it.
-constexpr Index batch_voxels = Index{1} << 25;
+constexpr Index batch_voxels = Index{1} << 27;
 constexpr Index most_pairs = 32;
 
 struct Cut {

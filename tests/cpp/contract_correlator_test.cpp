@@ -8,8 +8,9 @@ namespace {
 /// Poses that mirror the template, so that the direct sums need no spline. Pose 4 repeats pose 0.
 class Search {
  public:
-  Search(Scoring scoring, Probe::Form form, bool float64, const Shape& size, bool filters = false)
-      : shape_{1, 1, std::min<Index>(size[axis_z], 3), 3, 4},
+  Search(Scoring scoring, Probe::Form form, bool float64, const Shape& size, bool filters = false,
+         Index depth = 3)
+      : shape_{1, 1, std::min(size[axis_z], depth), 3, 4},
         layout_{.size = size,
                 .kernel = shape_,
                 .scoring = scoring,
@@ -199,6 +200,14 @@ TEST(Contract, ScoresOfFilteredTemplates) {
   Search(Scoring::moving_mask, Probe::Form::standardised, false, {1, 1, 6, 6, 8}, true).check();
   if (is_brief()) return;
   Search(Scoring::plain, Probe::Form::laplacians, true, {1, 1, 1, 24, 15}, true).check();
+}
+
+TEST(Contract, ScoresOfTilesThatAreDeeperThanAnItemHolds) {
+  Search(Scoring::plain, Probe::Form::plain, false, {1, 1, 36, 5, 8}, false, 11).check();
+  if (is_brief()) return;
+  Search(Scoring::moving_mask, Probe::Form::standardised, true, {1, 1, 36, 5, 8}, false, 11)
+      .check();
+  Search(Scoring::plain, Probe::Form::plain, false, {1, 1, 20, 5, 8}, false, 19).check();
 }
 
 TEST(Contract, ScoresOfAxesTooLongForLocalMemory) {

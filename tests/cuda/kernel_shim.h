@@ -35,6 +35,7 @@
 OVERLOAD(rint)
 OVERLOAD(sqrt)
 OVERLOAD(fabs)
+OVERLOAD(fma)
 OVERLOAD(fmin)
 OVERLOAD(fmax)
 

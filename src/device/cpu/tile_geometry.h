@@ -4,14 +4,6 @@
 
 namespace voxmill::cpu {
 
-/// One correlation that a scoring needs.
-struct Term {
-  int image;   ///< 0: f. 1: f squared. 2: the voxels that are kept.
-  int kernel;  ///< See Scoring.
-};
-
-inline constexpr std::array<Term, 6> all_terms{{{0, 0}, {0, 1}, {1, 1}, {2, 1}, {2, 0}, {2, 2}}};
-
 /// Where things lie in the CPU's correlator, counted in elements: vectors of complex numbers.
 ///
 /// A *spectral* plane is, for each block of `lanes` values of x, a column along y. A *spatial*

@@ -1,5 +1,8 @@
-// A batch of poses at a time: their kernels are made, laid into zeros, transformed, multiplied with
-// the image's spectra, transformed back and ranked, and only two sums come back to the host.
+// A batch of poses at a time: their kernels are made, correlated with the image and ranked, and
+// only two sums come back to the host.
+//
+// Only y and x are transformed. Along z the spectra of the planes are correlated directly, which
+// costs a GPU less than the trips to memory of transforms there and back.
 
 #include <random>
 
@@ -17,6 +20,15 @@ Box plane_of(const Shape& shape, Index z) {
   return Box::of(shape).with(axis_z, {z, z + 1});
 }
 
+/// The transforms of `planes` planes of a tile, for each pair of a batch.
+Shape planes_of(const TileLayout& layout, Index planes) {
+  return {1, layout.batch / 2 * planes, 1, layout.size[axis_y], layout.size[axis_x]};
+}
+
+View reshaped(const View& whole, const Shape& shape) {
+  return Memory::of(whole).dense(whole.dtype, Box::of(shape));
+}
+
 template <class T>
 View host_view(std::span<T> values, DType dtype, const Box& box) {
   return View::dense(const_cast<std::byte*>(std::as_bytes(values).data()), dtype, box);
@@ -29,21 +41,25 @@ class GpuCorrelator final : public Correlator {
         real_(layout.float64 ? DType::float64 : DType::float32),
         images_(kernel_count(layout.scoring)),
         pairs_(layout.batch / 2),
-        fft_(gpu.fft(times(pairs_, layout.size).shape(), layout.float64)),
+        fft_(gpu.fft(planes_of(layout, layout.valid[axis_z]), layout.float64)),
+        kernel_fft_(layout.kernel[axis_z] == layout.valid[axis_z]
+                        ? fft_
+                        : gpu.fft(planes_of(layout, layout.kernel[axis_z]), layout.float64)),
         filter_fft_(probe.filter ? gpu.fft(times(pairs_, probe.filter->spread.box.shape()).shape(),
                                            layout.float64)
                                  : nullptr),
-        work_(gpu, std::max<Index>(
-                       {fft_->work_bytes(), filter_fft_ ? filter_fft_->work_bytes() : 0, 1})),
+        work_(gpu, std::max<Index>({fft_->work_bytes(), kernel_fft_->work_bytes(),
+                                    filter_fft_ ? filter_fft_->work_bytes() : 0, 1})),
         lane_(gpu),
         probe_(probe) {
     const DType complex = layout.float64 ? DType::complex128 : DType::complex64;
     image_ = reserve(real_, Box::of(layout.size));
-    spectra_.fill(image_);
     terms_.fill(image_);
+    const Box batch = times(pairs_, layout.size);
     for (int i = 0; i < images_; ++i) spectra_.at(i) = reserve(complex, image_.box);
     for (int i = 0; i < term_count(layout.scoring); ++i)
-      terms_.at(i) = reserve(complex, times(pairs_, layout.size));
+      terms_.at(i) = reserve(complex, batch.with(axis_z, {0, layout.valid[axis_z]}));
+    kernel_spectra_ = reserve(complex, batch.with(axis_z, {0, layout.kernel[axis_z]}));
     weights_ = reserve(real_, Box::of(layout.valid));
     best_ = reserve(real_, weights_.box);
     winners_ = reserve(DType::float32, weights_.box);
@@ -56,7 +72,9 @@ class GpuCorrelator final : public Correlator {
     bring(probe_.spline);
     bring(probe_.mask);
     if (probe_.mask_spline) bring(*probe_.mask_spline);
-    check_transforms(*fft_, terms_[0]);
+    check_transforms(*fft_, reshaped(terms_[0], planes_of(layout, layout.valid[axis_z])));
+    check_transforms(*kernel_fft_,
+                     reshaped(kernel_spectra_, planes_of(layout, layout.kernel[axis_z])));
     if (!probe_.filter) return;
     bring(probe_.filter->support);
     bring(probe_.filter->spread);
@@ -98,13 +116,17 @@ class GpuCorrelator final : public Correlator {
 
   void transform(Index /*part*/, int /*thread*/) override {
     Turn turn(*this);
-    const View first = terms_[0].sub(image_.box);
+    const Index most = pairs_ * layout_.valid[axis_z];
     for (Index i = 0; i < images_; ++i) {
-      turn.call.run(kernel("spread_image"), turn.call.sweep(layout_.size), image_, first,
-                    for_deviation_ ? Index{3} : i);
-      // The plan is for a batch. What becomes of its other members does not matter.
-      lane_.transform(*fft_, terms_[0], work_, false);
-      turn.call.copy(first, spectra_.at(i));
+      for (Index z = 0; z < layout_.size[axis_z]; z += most) {
+        const Box slab = intersect(image_.box.with(axis_z, {z, z + most}), image_.box);
+        const View planes = reshaped(terms_[0], slab.shape()).moved_to(slab.begin);
+        turn.call.run(kernel("spread_image"), turn.call.sweep(slab.shape()), image_.sub(slab),
+                      planes, for_deviation_ ? Index{3} : i);
+        // The plan is for a batch. What becomes of its other planes does not matter.
+        lane_.transform(*fft_, terms_[0], work_, false);
+        turn.call.copy(planes, spectra_.at(i).sub(slab));
+      }
     }
   }
 
@@ -194,7 +216,8 @@ class GpuCorrelator final : public Correlator {
     spread.dtype = term.dtype;
     call.copy(spread, term);
     for (const bool inverse : {false, true}) lane_.transform(fft, term, work_, inverse);
-    const Box row{{0, pairs_ - 1, 0, 0, 0}, {1, pairs_, 1, 1, width}};
+    const Index count = term.box.extent(axis_c);
+    const Box row{{0, count - 1, 0, 0, 0}, {1, count, 1, 1, width}};
     call.copy(term.sub(row), View::dense(bytes.data(), term.dtype, row));
     std::vector<double> found(table.size());
     cpu_device().convert(staged, host_view(std::span(found), DType::float64, table));
@@ -236,9 +259,8 @@ class GpuCorrelator final : public Correlator {
     const Index voxels = response_.box.size();
     analyse(call, *filter_fft_, values, std::ssize(maps), 1 / static_cast<double>(voxels),
             filtered_);
-    const View& f = filtered_;
-    call.run(kernel("multiply_spectra"), call.sweep({1, 1, 1, 1, voxels}), Index{1}, pairs_,
-             response_, response_, response_, f, f, f, f, f, f);
+    call.run(kernel("multiply_spectra"), call.sweep(filtered_.box.shape()),
+             repeated(response_, filtered_.box), filtered_);
     lane_.transform(*filter_fft_, filtered_, work_, true);
     call.run(kernel("gather_kernels"), call.sweep(values.box.shape()), filtered_,
              response_.box.shape(), values);
@@ -275,14 +297,22 @@ class GpuCorrelator final : public Correlator {
 
   /// Leaves the correlations in the terms.
   void correlate(Call& call, const std::array<View, 3>& kernels, Index count) {
-    const Index voxels = product(layout_.size);
-    for (int i = 0; i < images_; ++i)
-      analyse(call, *fft_, kernels.at(i), count, 1 / static_cast<double>(voxels), terms_.at(i));
-    const auto& [t0, t1, t2, t3, t4, t5] = terms_;
-    call.run(kernel("multiply_spectra"), call.sweep({1, 1, 1, 1, voxels}), images_, pairs_,
-             spectra_[0], spectra_[1], spectra_[2], t0, t1, t2, t3, t4, t5);
-    for (int i = 0; i < term_count(layout_.scoring); ++i)
-      lane_.transform(*fft_, terms_.at(i), work_, true);
+    const Index area = layout_.size[axis_y] * layout_.size[axis_x];
+    const Index depth = layout_.valid[axis_z];
+    const Index strip = std::max<Index>(lane_.gpu().runtime().geometry.team, 32);
+    const Index run = layout_.float64 ? 8 : 16;  // RUN in match.cl
+    const Sweep sweep =
+        call.sweep({1, ceil_div(area, strip), ceil_div(count, 2), ceil_div(depth, run), strip});
+    for (int i = 0; i < images_; ++i) {
+      analyse(call, *kernel_fft_, kernels.at(i), count, 1 / static_cast<double>(area),
+              kernel_spectra_);
+      for (int term = 0; term < term_count(layout_.scoring); ++term) {
+        if (all_terms.at(term).kernel != i) continue;
+        call.run(kernel("correlate_planes"), sweep, spectra_.at(all_terms.at(term).image),
+                 kernel_spectra_, terms_.at(term), area, layout_.kernel[axis_z], depth);
+        lane_.transform(*fft_, terms_.at(term), work_, true);
+      }
+    }
   }
 
   TileLayout layout_;
@@ -291,6 +321,7 @@ class GpuCorrelator final : public Correlator {
   Index pairs_;
   Timings* timings_ = Timings::current();
   std::shared_ptr<Fft> fft_;
+  std::shared_ptr<Fft> kernel_fft_;
   std::shared_ptr<Fft> filter_fft_;
   Memory work_;
   mutable std::mutex mutex_;
@@ -300,6 +331,7 @@ class GpuCorrelator final : public Correlator {
   std::array<View, 3> spectra_;
   std::array<View, 6> terms_;
   std::array<View, 3> kernels_;
+  View kernel_spectra_;  ///< Of one kernel of each pose.
   View filtered_;
   View response_;  ///< The filter's spectrum.
   View weights_;
@@ -318,24 +350,30 @@ std::unique_ptr<Correlator> Gpu::correlator(const TileLayout& layout, const Prob
 }
 
 TileCost Gpu::correlator_cost(const TileLayout& layout) const {
-  // A transform with its share of the rest moves some 64 bytes a voxel. At 1 TB/s, in cycles:
-  constexpr double per_voxel = 0.2;
+  // A transform with its share of the rest moves some 48 bytes a voxel. At 1 TB/s, in cycles:
+  constexpr double per_voxel = 0.15;
+  constexpr double per_product = 0.001;
   constexpr double launches = 3e5;
   const Index voxels = product(layout.size);
   const Index real = layout.float64 ? 8 : 4;
   const Index images = kernel_count(layout.scoring);
   const Index terms = term_count(layout.scoring);
-  const Index term = layout.batch * voxels * real;
+  const Index area = layout.size[axis_y] * layout.size[axis_x];
+  const Index outputs = layout.valid[axis_z] * area;
+  const Index taps = layout.kernel[axis_z] * area;
+  const Index largest = layout.batch * std::max(outputs, taps) * real;
   // cuFFT may want as much to work in as it transforms.
-  const Index bytes = (terms + 1) * term + (2 * images + 1) * voxels * real +
-                      (2 * real + 4) * product(layout.valid) +
-                      3 * layout.batch * product(layout.kernel) * 8 +
-                      (layout.batch * real + 2 * real + 16) * layout.filter_voxels +
-                      4 * real * layout.size[axis_y] * layout.size[axis_x];
+  const Index bytes =
+      layout.batch * (terms * outputs + taps) * real + largest + (2 * images + 1) * voxels * real +
+      (2 * real + 4) * product(layout.valid) + 3 * layout.batch * product(layout.kernel) * 8 +
+      (layout.batch * real + 2 * real + 16) * layout.filter_voxels + 4 * real * area;
   return {.shared_bytes = staging_bytes + (facts().shares_memory ? bytes : 0),
-          .pair = per_voxel * static_cast<double>((images + terms) * voxels) +
+          .pair = per_voxel * static_cast<double>(images * taps + terms * outputs) +
+                  per_product * static_cast<double>(terms * outputs * layout.kernel[axis_z]) +
                   launches / static_cast<double>(layout.batch),
-          .device_bytes = term > facts().largest_buffer ? std::max(bytes, facts().memory) : bytes};
+          .device_bytes = std::max(largest, 2 * voxels * real) > facts().largest_buffer
+                              ? std::max(bytes, facts().memory)
+                              : bytes};
 }
 
 }  // namespace voxmill::gpu

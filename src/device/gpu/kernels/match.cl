@@ -17,8 +17,8 @@ FUNCTION Complex complex_of(Real x, Real y) {
   return z;
 }
 
-FUNCTION Complex times(Complex a, Complex b) {
-  return complex_of(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+FUNCTION Complex add_product(Complex sum, Complex a, Complex b) {
+  return complex_of(fma(-a.y, b.y, fma(a.x, b.x, sum.x)), fma(a.y, b.x, fma(a.x, b.y, sum.y)));
 }
 
 KERNEL void begin_plane(Walk walk, ARRAY(searched), ARRAY(weights), ARRAY(best), ARRAY(winners)) {
@@ -79,35 +79,63 @@ KERNEL void gather_kernels(Walk walk, ARRAY(from), Five size, ARRAY(to)) {
   }
 }
 
-// The first terms hold the kernels' spectra, and all get their products. The walk is over one
-// spectrum, so that the image's is read once for the batch.
-KERNEL void multiply_spectra(Walk walk, i64 images, i64 pairs, ARRAY(f), ARRAY(ff), ARRAY(w),
-                             ARRAY(t0), ARRAY(t1), ARRAY(t2), ARRAY(t3), ARRAY(t4), ARRAY(t5)) {
+KERNEL void multiply_spectra(Walk walk, ARRAY(by), ARRAY(spectra)) {
   FOR_EACH_PIECE (p) {
-    if (images == 1) {
-      GLOBAL Complex* const image = START(Complex, f);
-      for (p.c = 0; p.c < pairs; ++p.c) {
-        GLOBAL Complex* const term = ROW(Complex, t0, p);
-        STREAM(p, Complex, times(image[x], term[x]), term[x] = value)
-      }
-      continue;
-    }
-    FOR_EACH_X (x, p)
-      for (i64 i = x; i < pairs * walk.size.x; i += walk.size.x) {
-        const Complex mt = START(Complex, t0)[i];
-        const Complex m = START(Complex, t1)[i];
-        if (images == 3) {
-          const Complex kept = START(Complex, w)[x];
-          START(Complex, t5)[i] = times(kept, START(Complex, t2)[i]);
-          START(Complex, t4)[i] = times(kept, mt);
-          START(Complex, t3)[i] = times(kept, m);
-        }
-        const Complex image = START(Complex, f)[x];
-        START(Complex, t2)[i] = times(START(Complex, ff)[x], m);
-        START(Complex, t1)[i] = times(image, m);
-        START(Complex, t0)[i] = times(image, mt);
-      }
+    GLOBAL Complex* const factor = ROW(Complex, by, p);
+    GLOBAL Complex* const spectrum = ROW(Complex, spectra, p);
+    FOR_EACH_X (x, p) spectrum[x] = add_product(complex_of(0, 0), factor[x], spectrum[x]);
   }
+}
+
+// An item keeps the sums of RUN planes, and takes the kernel's planes HELD at a time.
+#define RUN (SIZE == 4 ? 16 : 8)
+#define HELD 8
+
+// The first `depth` planes of each pair's term, from the `taps` planes of its kernels, which lie
+// backwards. Planes have `area` numbers. The walk's x is within a strip of them and its c counts
+// the strips; its y counts the runs and its z the pairs, so that the teams that read the same
+// numbers run together.
+KERNEL void correlate_planes(Walk walk, ARRAY(image), ARRAY(kernels), ARRAY(term), i64 area,
+                             i64 taps, i64 depth) {
+  const i32 last = (i32)(depth + taps - 2);
+  FOR_EACH_PIECE (p)
+    FOR_EACH_X (x, p) {
+      const i64 column = p.c * walk.size.x + x;
+      if (column >= area) continue;
+      const i32 first = (i32)p.y * RUN;
+      const i32 count = (i32)lesser(RUN, depth - first);
+      GLOBAL Complex* const f = START(Complex, image) + column;
+      GLOBAL Complex* const t = START(Complex, kernels) + p.z * taps * area + column;
+      GLOBAL Complex* const out = START(Complex, term) + (p.z * depth + first) * area + column;
+      if (count <= RUN / 4) {
+        for (i32 i = 0; i < count; ++i) {
+          Complex sum = complex_of(0, 0);
+          for (i32 k = 0; k < taps; ++k)
+            sum = add_product(sum, f[(first + i + k) * area], t[(k == 0 ? 0 : taps - k) * area]);
+          out[i * area] = sum;
+        }
+        continue;
+      }
+      Complex sums[RUN];
+      UNROLLED for (int i = 0; i < RUN; ++i) sums[i] = complex_of(0, 0);
+      for (i32 k = 0; k < (i32)taps; k += HELD) {
+        Complex held[HELD];
+        UNROLLED for (int j = 0; j < HELD; ++j) {
+          const i32 plane = k + j == 0 ? 0 : (i32)taps - k - j;
+          held[j] = k + j < (i32)taps ? t[(u64)(u32)plane * (u32)area] : complex_of(0, 0);
+        }
+        UNROLLED for (int n = 0; n < RUN + HELD - 1; ++n) {
+          const i32 plane = first + k + n < last ? first + k + n : last;
+          const Complex value = f[(u64)(u32)plane * (u32)area];
+          UNROLLED for (int j = 0; j < HELD; ++j) {
+            if (n - j >= 0 && n - j < RUN) sums[n - j] = add_product(sums[n - j], value, held[j]);
+          }
+        }
+      }
+      UNROLLED for (int i = 0; i < RUN; ++i) {
+        if (i < count) out[i * area] = sums[i];
+      }
+    }
 }
 
 #define ROUNDING ((Real)(32 * (SIZE == 4 ? 1.1920928955078125e-7 : 2.220446049250313e-16)))
