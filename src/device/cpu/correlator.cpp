@@ -32,6 +32,8 @@ class TileCorrelator final : public Correlator {
   static constexpr Index lanes = F::lanes;
   static constexpr Index pitch = F::pitch;
   static constexpr int lines_per_element = std::max<int>(1, pitch * sizeof(T) / 64);
+  static constexpr Index gathered = TileGeometry::gathered;
+  static constexpr Index ring = TileGeometry::ring;
   static constexpr T rounding = 32 * std::numeric_limits<T>::epsilon();
 
  public:
@@ -57,6 +59,7 @@ class TileCorrelator final : public Correlator {
         own.kernel_planes[i] = take(g_.spectral * layout.kernel[axis_z]);
       for (int i = 0; i < g_.terms; ++i) own.planes[i] = take(g_.spectral * layout.valid[axis_z]);
       for (int i = 0; i < g_.terms; ++i) own.spatial[i] = take(g_.spatial);
+      for (int i = 0; i < g_.terms; ++i) own.rings[i] = take(ring * layout.valid[axis_z]);
       for (int i = 0; i < g_.images; ++i) own.kernel_lines[i] = take(g_.line);
       own.line = take(g_.line);
     }
@@ -165,6 +168,7 @@ class TileCorrelator final : public Correlator {
     std::array<T*, 3> kernel_lines;
     std::array<T*, all_terms.size()> planes;  ///< Spectral; back in z.
     std::array<T*, all_terms.size()> spatial;
+    std::array<T*, all_terms.size()> rings;  ///< For each plane, its last few columns.
     T* line;
   };
 
@@ -248,11 +252,29 @@ class TileCorrelator final : public Correlator {
         F::synthesise(
             stages_[axis_z],
             typename F::Product{images_[image] + column * depth * pitch, own.kernel_lines[kernel]},
-            {own.line}, Spaced{own.planes[term] + column * pitch, stride, valid_[axis_z]},
+            {own.line},
+            Spaced{own.rings[term] + column % gathered * pitch, ring * pitch, valid_[axis_z]},
             ahead[image]);
+        empty_rings(own, term, column);
       }
     }
+    for (Index column = g_.columns; column < g_.columns + gathered - 1; ++column) {
+      for (int term = 0; term < g_.terms; ++term) empty_rings(own, term, column);
+    }
     hwy::FlushStream();
+  }
+
+  /// Memory takes single lines that lie far apart at a fraction of its speed. So after each column
+  /// a few of the planes, in turn, get all that has gathered for them.
+  void empty_rings(const Own& own, int term, Index column) const {
+    const Index first = std::max<Index>(column + 1 - gathered, 0);
+    const Index end = std::min(column + 1, g_.columns);
+    for (Index z = column % gathered, depth = valid_[axis_z]; z < depth; z += gathered) {
+      const T* const from = own.rings[term] + z * ring * pitch;
+      T* const to = own.planes[term] + z * g_.spectral * pitch;
+      for (std::size_t i = first; std::cmp_less(i, end); ++i)
+        F::stream(F::load(from + i % gathered * pitch), to + i * pitch);
+    }
   }
 
   /// Back in y, into the spatial planes.
@@ -314,35 +336,53 @@ class TileCorrelator final : public Correlator {
   Trials rank_row(const std::array<const T*, all_terms.size()>& given, Index start, Index first,
                   Index second) const {
     const auto rows = given;
-    T* standing = standings_ + start * pitch;
-    T* winner = winners_ + start * lanes;
-    const Vector first_index = F::set(static_cast<double>(first));
-    const Vector second_index = F::set(static_cast<double>(second));
+    T* const standings = standings_ + start * pitch;
+    T* const winners = winners_ + start * lanes;
+    const Index other = second < 0 ? 0 : lanes;
+    const auto scores_at = [&](Index x) HWY_ATTR {
+      const Vector weight = hn::Load(d, standings + x * pitch);
+      return std::pair(hn::Mul(score_at<Kind>(rows, x * pitch), weight),
+                       hn::Mul(score_at<Kind>(rows, x * pitch + other), weight));
+    };
+    const hn::RebindToSigned<typename F::Tag> whole;
+    const auto zeros_in = [&](Vector score) HWY_ATTR {
+      return hn::BitCast(whole, hn::VecFromMask(d, hn::Eq(score, F::set(0))));
+    };
     Vector squares = F::set(0);
     Vector second_squares = F::set(0);
-    Index count = 0;
-    for (Index at = 0, end = valid_[axis_x] * pitch; at < end;
-         at += pitch, standing += pitch, winner += lanes) {
-      const Vector weight = hn::Load(d, standing);
-      const Vector best = hn::Load(d, standing + lanes);
-      const Vector a = hn::Mul(score_at<Kind>(rows, at), weight);
-      const Vector b = second < 0 ? a : hn::Mul(score_at<Kind>(rows, at + lanes), weight);
-      squares = hn::MulAdd(a, a, squares);
-      second_squares = hn::MulAdd(b, b, second_squares);
-      count += static_cast<Index>(hn::CountTrue(d, hn::Ne(a, F::set(0))) +
-                                  hn::CountTrue(d, hn::Ne(b, F::set(0))));
-      const Vector score = hn::Max(a, b);
-      if (HWY_LIKELY(hn::AllFalse(d, hn::Ge(score, best)))) continue;
-      const Vector index = hn::IfThenElse(hn::Gt(b, a), second_index, first_index);
-      const Vector old = hn::Load(d, winner);
-      const auto wins =
-          hn::Or(hn::Gt(score, best), hn::And(hn::Eq(score, best), hn::Lt(index, old)));
-      hn::Store(hn::IfThenElse(wins, index, old), d, winner);
-      hn::Store(hn::Max(score, best), d, standing + lanes);
+    auto zeros = hn::Zero(whole);
+    // A new best is rare and cannot be foreseen, and its winner is not in the cache. So the places
+    // are first only listed, without a branch.
+    std::array<Index, 64> listed;  // NOLINT(*-member-init)
+    for (Index x = 0, width = valid_[axis_x]; x < width;) {
+      std::size_t count = 0;
+      for (const Index end = std::min(x + std::ssize(listed), width); x < end; ++x) {
+        const auto [a, b] = scores_at(x);
+        squares = hn::MulAdd(a, a, squares);
+        second_squares = hn::MulAdd(b, b, second_squares);
+        zeros = hn::Sub(zeros, hn::Add(zeros_in(a), zeros_in(b)));
+        listed[count] = x;
+        count += hn::AllFalse(d, hn::Ge(hn::Max(a, b), hn::Load(d, standings + x * pitch + lanes)))
+                     ? 0
+                     : 1;
+      }
+      for (const Index at : std::span(listed).first(count)) {
+        const auto [a, b] = scores_at(at);
+        const Vector score = hn::Max(a, b);
+        const Vector best = hn::Load(d, standings + at * pitch + lanes);
+        const Vector index = hn::IfThenElse(hn::Gt(b, a), F::set(static_cast<double>(second)),
+                                            F::set(static_cast<double>(first)));
+        const Vector old = hn::Load(d, winners + at * lanes);
+        const auto wins =
+            hn::Or(hn::Gt(score, best), hn::And(hn::Eq(score, best), hn::Lt(index, old)));
+        hn::Store(hn::IfThenElse(wins, index, old), d, winners + at * lanes);
+        hn::Store(hn::Max(score, best), d, standings + at * pitch + lanes);
+      }
     }
+    const Index trials = valid_[axis_x] * pitch - hn::GetLane(hn::SumOfLanes(whole, zeros));
     // Without a second rotation the first has been taken twice.
     const double share = second < 0 ? 0.5 : 1;
-    return {share * static_cast<double>(count),
+    return {share * static_cast<double>(trials),
             share * hn::GetLane(hn::SumOfLanes(d, hn::Add(squares, second_squares)))};
   }
 

@@ -55,6 +55,11 @@ struct Fft {
     hn::Store(value.re, Tag(), at);
     hn::Store(value.im, Tag(), at + lanes);
   }
+  /// Past the cache, for what is too much to stay there until it is read.
+  static HWY_INLINE void stream(const Complex& value, T* at) {
+    hn::Stream(value.re, Tag(), at);
+    hn::Stream(value.im, Tag(), at + lanes);
+  }
   static HWY_INLINE Complex add(const Complex& a, const Complex& b) {
     return {hn::Add(a.re, b.re), hn::Add(a.im, b.im)};
   }
@@ -149,15 +154,8 @@ struct Fft {
     HWY_INLINE Complex get(Index i) const {
       return i < count ? load(data + i * stride) : Complex{set(0), set(0)};
     }
-    /// Past the cache: what is written is too much to stay there until it is read.
     HWY_INLINE void put(Index i, const Complex& value) const {
-      if (i >= count) return;
-      if constexpr (pitch * sizeof(T) < 64) {
-        store(value, data + i * stride);
-      } else {
-        hn::Stream(value.re, Tag(), data + i * stride);
-        hn::Stream(value.im, Tag(), data + i * stride + lanes);
-      }
+      if (i < count) store(value, data + i * stride);
     }
   };
 

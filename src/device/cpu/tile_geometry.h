@@ -10,6 +10,10 @@ namespace voxmill::cpu {
 /// plane is, for each block of values of y, a row along x. An image's spectrum is a column along z
 /// for each element of a spectral plane.
 struct TileGeometry {
+  /// So many columns are gathered, and then written to a spectral plane as one run.
+  static constexpr Index gathered = 8;
+  static constexpr Index ring = gathered | 1;  ///< The room for those, odd as `spectral` is.
+
   TileGeometry(const TileLayout& layout, Index vector_lanes)
       : lanes(vector_lanes),
         images(kernel_count(layout.scoring)),
@@ -24,7 +28,7 @@ struct TileGeometry {
         outputs(ceil_div(layout.valid[axis_y], lanes) * layout.valid[axis_x]),
         shared(images * columns * layout.size[axis_z] + 2 * outputs * layout.valid[axis_z]),
         own(spectral * (images * layout.kernel[axis_z] + terms * layout.valid[axis_z]) +
-            terms * spatial + (images + 1) * line) {}
+            terms * (spatial + ring * layout.valid[axis_z]) + (images + 1) * line) {}
 
   Index lanes;
   int images;  ///< And as many kernels.
