@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "console.h"
 #include "match_flags.h"
 #include "values.h"
@@ -12,6 +14,41 @@ struct Values {
   RunFlags running;
 };
 
+/// A flag takes one file, so that a second one lands among the paths.
+void check_side_files(const Values& values) {
+  const FilterOptions& filters = values.scene.options.filters;
+  for (const auto& [flag, list] :
+       {std::pair("--tilts", &filters.tilts), std::pair("--dose", &filters.dose),
+        std::pair("--defocus", &filters.defocus)}) {
+    const auto* const given = std::get_if<std::filesystem::path>(list);
+    if (given == nullptr || !given->has_extension()) continue;
+    for (const std::filesystem::path path : values.paths) {
+      std::error_code ignored;
+      if (path.extension() != given->extension() ||
+          !std::filesystem::is_regular_file(path, ignored))
+        continue;
+      throw Error(ErrorKind::invalid_argument,
+                  path.native() + ": " + flag + " takes one file. To give each tomogram its own, " +
+                      "write " + flag + " '{name}" + given->extension().native() + "'.");
+    }
+  }
+}
+
+/// Python takes the mask after the template. Here that would search the template for its mask.
+void check_order(const Values& values, const std::vector<Volume>& tomograms,
+                 const Volume& particle) {
+  if (values.scene.has_mask() || tomograms.back().shape() != particle.shape() ||
+      tomograms[0].shape() == particle.shape())
+    return;
+  const std::string text = values.paths[tomograms.size() - 1] + " is the size of the template, " +
+                           values.scene.particle +
+                           ", and stands among the tomograms. A mask is given by --mask.";
+  const Statistics seen = particle.statistics({.quantiles = {0.99}});
+  const bool is_mask = seen.min >= 0 && seen.max == 1 && seen.quantiles.at(0.99) == 1;
+  if (is_mask) throw Error(ErrorKind::invalid_argument, text);
+  warn({text});
+}
+
 void run(Values& values) {
   SceneFlags& scene = values.scene;
   if (values.paths.size() < 3)
@@ -20,11 +57,13 @@ void run(Values& values) {
   const std::string& output = values.paths.back();
   if (output.empty())
     throw Error(ErrorKind::invalid_argument, "the output folder's name is empty.");
+  check_side_files(values);
   scene.particle = values.paths[values.paths.size() - 2];
   std::vector<Volume> tomograms;
   for (std::size_t i = 0; i + 2 < values.paths.size(); ++i)
     tomograms.push_back(scene.open_tomogram(values.paths[i]));
   const Volume particle = scene.open_particle(tomograms[0]);
+  check_order(values, tomograms, particle);
   if (!values.rotations.empty()) scene.options.rotations = read_rotations(values.rotations);
   values.running.run(output, scene.options.dry_run, [&](const RunOptions& run) {
     if (tomograms.size() == 1) {

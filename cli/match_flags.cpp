@@ -132,7 +132,7 @@ void add_picking_flags(Command& command, PickOptions& picking) {
           {"--border", "A", "Stay this far from the tomogram's edges", real_in(picking.border)},
           {"--whole-voxels", "", "Do not refine positions to a fraction of a voxel",
            [&](Text /*empty*/) { picking.subvoxel = false; }},
-          {"--refine", "", "Fit each pick's position and angles to the tomogram",
+          {"--refine", "", "Then fit each pick to the tomogram; the cut-off applies before that",
            set(picking.refine)},
       });
 }

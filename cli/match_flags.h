@@ -15,6 +15,7 @@ class SceneFlags {
   Volume open_particle(const Volume& tomogram) const;
   /// For the tomogram whose default name is `file`, with its name in place of {name} in the paths.
   MatchOptions options_for(const std::string& file) const;
+  bool has_mask() const { return !mask_.empty(); }
 
   std::string particle;
   std::string target_mask;

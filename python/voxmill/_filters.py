@@ -1,6 +1,7 @@
 """The keywords for the filters of template matching."""
 
 import os
+import warnings
 from typing import Any, Literal
 
 from . import _voxmill
@@ -46,4 +47,15 @@ def split_filters(keywords: Filters, name: str) -> tuple[_voxmill.FilterOptions,
         if key == "tilt_range" and isinstance(value, str):
             raise BadTypeError(f"tilt_range must be two numbers, not {value!r}.")
         fill(filters, **{key: value})
+        if (
+            key == "tilts"
+            and isinstance(value, list)
+            and len(value) == 2
+            and value[0] < 0 < value[1]
+        ):
+            warnings.warn(
+                f"tilts={tuple(value)} is a series of only two tilts. For the wedge between them, "
+                "pass tilt_range= instead.",
+                stacklevel=4,
+            )
     return filters, rest

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "match/text_table.h"
 #include "match/tilt_files.h"
 
 namespace voxmill {
@@ -159,14 +160,25 @@ List for_each_tilt(const Given& given, const List& list, std::string_view what,
 }
 
 List resolve_dose(const FilterOptions& options, const Given& tilts, const Context& context) {
+  constexpr std::string_view ways =
+      "Pass as --dose a list of the dose accumulated before each tilt; or an mdoc, for their "
+      "order, "
+      "with --dose-per-tilt.";
+  if (const Path* const path = std::get_if<Path>(&options.dose);
+      path != nullptr && !is_present(*path) && saved_number(path->native()))
+    fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
+         ways);
   const Given own = Given::of(options.dose, TiltValue::dose, &TiltFile::dose);
+  if (own.file.dose.size() == 1 && tilts.file.angles.size() > 1 && !options.dose_per_tilt)
+    own.refuse("there is 1 value of the dose, but {} tilts. {}", tilts.file.angles.size(), ways);
   const bool is_given = !own.name.empty() || !own.file.dose.empty();
   const Given& given = is_given ? own : tilts;
   List dose = given.file.dose;
   if (options.dose_per_tilt) {
     if (given.file.turns.empty())
       fail(ErrorKind::mismatch,
-           "a dose per tilt needs the order of the tilts. Pass the mdoc as --dose or as --tilts.");
+           "a dose per tilt needs the order of the tilts. Pass the mdoc as --dose or as --tilts. "
+           "Without one, --dose takes a list of the dose accumulated before each tilt.");
     dose = given.file.turns;
     for (double& value : dose) value *= *options.dose_per_tilt;
   }

@@ -115,6 +115,11 @@ TiltFile read_mdoc(std::string_view text) {
 TiltFile read_relion(std::string_view text) {
   const Table table = read_star(text, {"rlntomoytilt", "rlntomonominalstagetiltangle",
                                        "rlndefocusu", "rlnmicrographpreexposure"});
+  if (table.columns.empty() &&
+      to_lower(text).find("_rlntomotiltseriesstarfile") != std::string::npos)
+    fail(ErrorKind::mismatch,
+         "it lists tomograms, and not their tilts. Pass the file that its column "
+         "rlnTomoTiltSeriesStarFile names, such as 'tilt_series/{{name}}.star'.");
   const auto numbers = [&](std::initializer_list<std::string> names) {
     const auto column = table.find_any(names);
     std::vector<double> values;
