@@ -312,8 +312,8 @@ def refine(
 ) -> Picks:
     """Moves and turns each pick to the nearest maximum of the score flc, and keeps their order.
 
-    `picks` are an array as `Match.pick` returns it, or a file for `read_picks`. The other arguments
-    are those of `match`.
+    `picks` are an array as `Match.pick` returns it, or a file for `read_picks`; call that yourself
+    to give it a name. The other arguments are those of `match`.
     """
     target = to_volume(tomogram)
     given = read_picks(picks, target) if isinstance(picks, str | os.PathLike) else picks

@@ -38,6 +38,7 @@ def read_picks(
         path: The file. It must have angles.
         tomogram: A path or a volume, for its shape and its voxel size.
         name: Of the tomogram in a file that has several; by default its file name, less its ending.
+            Of a Dynamo table that has several, the number in column 20, such as "2".
         tilt_pixel_size: What RELION 4's coordinates count, if not the tomogram's voxels.
     """
     options = fill(_voxmill.ExportOptions(), name=name, tilt_pixel_size=tilt_pixel_size)

@@ -12,7 +12,6 @@
 namespace voxmill {
 namespace {
 
-constexpr std::string_view list_file = "matches.json";
 constexpr std::string_view version_key = "voxmill_matches";
 constexpr int list_version = 1;
 

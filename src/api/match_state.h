@@ -7,6 +7,9 @@
 
 namespace voxmill {
 
+/// In the folder of a search of many tomograms.
+inline constexpr std::string_view list_file = "matches.json";
+
 struct Match::State {
   MatchRecord record;
   std::vector<Rotation> rotations;

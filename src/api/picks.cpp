@@ -42,6 +42,28 @@ void write_lists(const Path& path, std::vector<PickList> lists, const ExportOpti
   context.release_notes();
 }
 
+/// Refining never lowers a score, so picks that lose most of theirs were not where they belong.
+void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>& refined,
+                        const Context& context) {
+  Index fallen = 0;
+  double before = 0;
+  double after = 0;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i].score > 1) return;  // they are no correlation coefficients
+    if (!(given[i].score > 0 && refined[i].score < given[i].score / 3)) continue;
+    ++fallen;
+    before += given[i].score;
+    after += refined[i].score;
+  }
+  if (fallen == 0 || 3 * fallen < std::ssize(given)) return;
+  context.note(fmt::format(
+      "the scores of {} of {} fell from {:.2g} to {:.2g} on average. Are they of another tomogram "
+      "or binning, or is the template's contrast wrong? TSV and Dynamo files count voxels of the "
+      "tomogram that was searched; a STAR file for RELION 5 suits any binning.",
+      fallen, counted(std::ssize(given), "pick"), before / static_cast<double>(fallen),
+      after / static_cast<double>(fallen)));
+}
+
 }  // namespace
 
 const std::string& Match::name() const {
@@ -108,7 +130,7 @@ std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& to
       path,
       {input_of(tomogram, "the tomogram").info(),
        options.name.empty() ? tomogram_name(tomogram) : options.name, options.tilt_pixel_size,
-       !options.name.empty() || !Volume::State::of(tomogram).name().empty()},
+       !options.name.empty() || !Volume::State::of(tomogram).name().empty(), "", options.name},
       true);
 }
 
@@ -123,11 +145,23 @@ std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
                          .mirror = options.mirror};
   const Scene scene = make_scene(tomogram, particle, own, context);
   auto refined = naming(scene.tomogram.file(), [&] { return refine_picks(scene, picks, context); });
+  note_fallen_scores(picks, refined, context);
   context.release_notes();
   return refined;
 }
 
 Match open_match(const std::filesystem::path& folder) {
+  if (is_file(folder / list_file) && !is_file(folder / record_file)) {
+    std::vector<std::string> names = list_folder(folder);
+    std::erase_if(names, [&](const std::string& name) {
+      return !is_folder(folder / name) || !is_file(folder / name / record_file);
+    });
+    fail(ErrorKind::not_found,
+         "{}: it holds the searches of many tomograms, each in a folder of its name. Open one of "
+         "those{}.",
+         folder.native(),
+         names.empty() ? "" : ", such as " + (folder / std::ranges::min(names)).native());
+  }
   auto state = std::make_shared<Match::State>(
       Match::State{.record = read_record(folder), .folder = without_trailing_slash(folder)});
   state->inputs =

@@ -71,6 +71,24 @@ void keep_tomogram(Table& table, const PickSpace& space) {
   std::erase_if(table.rows, [&](const Row& row) { return !own.contains(name_in(row)); });
 }
 
+/// A Dynamo table has no names, and the number in a file's name need not be the table's.
+void keep_number(Table& table, const std::string& given) {
+  constexpr std::size_t column = 19;
+  std::set<double> numbers;
+  const auto number_in = [](const Row& row) { return saved_number(row[column]).value_or(0); };
+  for (const Row& row : table.rows) numbers.insert(number_in(row));
+  if (numbers.size() <= 1) return;
+  const std::optional<double> own = saved_number(given);
+  if (!own || !numbers.contains(*own))
+    fail(ErrorKind::mismatch,
+         "it has picks of {}, which column 20 numbers from {} to {}{}. Read them with this one's "
+         "number as "
+         "--name, or use a STAR file, which names them.",
+         counted(std::ssize(numbers), "tomogram"), *numbers.begin(), *numbers.rbegin(),
+         own ? ", but none of " + given : "");
+  std::erase_if(table.rows, [&](const Row& row) { return number_in(row) != own; });
+}
+
 /// The values of a column; none if there is no such column.
 std::vector<double> numbers_in(const Table& table, std::initializer_list<std::string> names) {
   const auto column = table.find_any(names);
@@ -210,6 +228,7 @@ std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool 
       table.rows[row].resize(table.columns.size());
     }
     keep_tomogram(table, space);
+    if (kind == Kind::dynamo && space.number) keep_number(table, *space.number);
     std::vector<Pick> picks(table.rows.size());
     read_positions(table, kind, space, picks);
     if (with_angles) read_angles(table, kind, picks);

@@ -14,6 +14,9 @@ struct PickSpace {
   /// Whether picks of another name are refused, though they are the only ones.
   bool is_named = false;
   std::string short_name;  ///< Tried if no picks have `name`.
+  /// What the user called it, if anything, to choose among the tomograms that a Dynamo table
+  /// numbers. Without one, all picks of such a table are taken.
+  std::optional<std::string> number;
 };
 
 /// The place of the first dot, from `from` on, that no digit follows: "tomo.2" has no ending.
