@@ -145,8 +145,11 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   page.particle = central_sections(scene->particle.density);
   page.slabs = choose_slabs(scene->tomogram, picks, record.mask_radius, context);
   page.hands = compare_hands(*scene, best_of(picks, most_compared), context);
+  // Hands are compared by flc, in whose scale the noise of another score is not.
+  if (record.provenance["score"] == Json("flc") && record.totals.sigma > 0)
+    page.noise = cut_off(record.totals, 0.01);
   publish_small_file(path, previews::search_page(page), report_kind, overwrite);
-  context.note(previews::hand_verdict(page.hands));
+  context.note(previews::hand_verdict(page));
   context.release_notes();
 }
 

@@ -238,29 +238,46 @@ std::string hands(const std::vector<std::array<double, 2>>& scores) {
 
 }  // namespace
 
-std::string hand_verdict(const std::vector<std::array<double, 2>>& hands) {
-  const auto count = static_cast<double>(hands.size());
+std::string hand_verdict(const SearchReport& report) {
+  const auto& scores = report.hands;
+  if (scores.empty()) return "There are no picks to tell the hand by.";
+  const auto count = static_cast<double>(scores.size());
+  const double noise = report.noise.value_or(std::numeric_limits<double>::infinity());
   double wins = 0;
   double given = 0;
   double mirrored = 0;
-  for (const auto& [first, second] : hands) {
+  // Leads that are greater than any score of noise, so that neither it nor a side lobe has a vote.
+  Index leads = 0;
+  Index mirror_leads = 0;
+  for (const auto& [first, second] : scores) {
     wins += first > second ? 1 : 0;
     given += first / count;
     mirrored += second / count;
+    leads += first - second > noise ? 1 : 0;
+    mirror_leads += second - first > noise ? 1 : 0;
   }
-  if (hands.empty()) return "There are no picks to tell the hand by.";
+  const Index most_leads = std::max(leads, mirror_leads);
+  const bool by_size = most_leads >= 3 && 10 * std::min(leads, mirror_leads) <= most_leads;
   // A test of signs, at about one chance in a hundred. A template without a hand differs by less.
-  const bool clear = std::abs(wins - count / 2) > 1.25 * std::sqrt(count) &&
-                     std::abs(given - mirrored) > 0.01 * given;
+  const bool by_signs = count >= 7 && std::abs(wins - count / 2) > 1.25 * std::sqrt(count) &&
+                        std::abs(given - mirrored) > 0.01 * given;
+  std::string verdict = count < 7
+                            ? "The hand is undecided: that takes seven picks, or three strong ones."
+                            : "The hand is undecided.";
+  if (by_size || by_signs) {
+    const bool is_right = by_size ? leads > mirror_leads : wins > count / 2;
+    verdict =
+        is_right
+            ? "The hand is right."
+            : "The hand is wrong: search again with the template mirrored, or mirror the tomogram.";
+  }
   return fmt::format(
       "{} The template scores higher than its mirror image at {} of {}, with means of {:.4g} and "
-      "{:.4g}.",
-      count < 7 ? "The hand is undecided: that takes seven picks or more."
-      : !clear  ? "The hand is undecided."
-      : wins > count / 2
-          ? "The hand is right."
-          : "The hand is wrong: search again with the template mirrored, or mirror the tomogram.",
-      wins, counted(std::ssize(hands), "pick"), given, mirrored);
+      "{:.4g}.{}",
+      verdict, wins, counted(std::ssize(scores), "pick"), given, mirrored,
+      by_size ? fmt::format(" At {}, {} leads by more than noise can score.", most_leads,
+                            leads > mirror_leads ? "the template" : "the mirror image")
+              : "");
 }
 
 std::string search_page(const SearchReport& report) {
@@ -308,7 +325,7 @@ to that template too: trust what the average shows beyond it.</p>)",
       picks.size() < report.picks.size()
           ? fmt::format(R"(<p class="hint">Only the first {} are drawn.</p>)", most_dots)
           : "",
-      average, hand_verdict(report.hands), hands(report.hands));
+      average, hand_verdict(report), hands(report.hands));
 }
 
 }  // namespace voxmill::previews

@@ -36,10 +36,12 @@ struct SearchReport {
   Index averaged = 0;
   /// For the best picks, the scores of the template and of its mirror image.
   std::vector<std::array<double, 2>> hands;
+  /// The highest of those scores that noise reaches. Nothing if that is not known.
+  std::optional<double> noise;
 };
 
 /// A sentence.
-std::string hand_verdict(const std::vector<std::array<double, 2>>& hands);
+std::string hand_verdict(const SearchReport& report);
 
 /// HTML that needs no other file, and has no script.
 std::string search_page(const SearchReport& report);
