@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <sstream>
+
 #include "console.h"
 #include "match_flags.h"
 
@@ -14,8 +17,28 @@ struct Values {
   RunFlags running;
 };
 
-/// Returns how many picks it wrote.
-std::size_t pick(const Values& values, const std::vector<Match>& results, const RunOptions& run) {
+/// Of the picks, or if there is none, of the peaks that were not taken.
+std::string best_score(const Values& values, const std::vector<Match>& results,
+                       const std::vector<TomogramPicks>& lists, const RunOptions& run) {
+  std::vector<double> scores;
+  const auto add = [&](const std::vector<Pick>& picks) {
+    if (!picks.empty()) scores.push_back(picks[0].score);
+  };
+  for (const TomogramPicks& list : lists) add(list.picks);
+  const bool has_picks = !scores.empty();
+  for (const Match& result : results) {
+    if (!has_picks) add(result.pick({.count = 1, .border = values.picking.border}, run));
+  }
+  if (scores.empty()) return "";
+  std::ostringstream text;
+  text.precision(4);
+  text << (has_picks ? "; the best scores " : "; the best peak scores ")
+       << std::ranges::max(scores);
+  return text.str();
+}
+
+/// Returns what there is to say of it.
+std::string pick(const Values& values, const std::vector<Match>& results, const RunOptions& run) {
   std::vector<TomogramPicks> lists;
   std::size_t count = 0;
   for (const Match& result : results) {
@@ -39,8 +62,9 @@ std::size_t pick(const Values& values, const std::vector<Match>& results, const 
     results[0].write_report(values.report, lists[0].picks, values.picking, overwrite, run);
   if (!values.average.empty())
     results[0].average(lists[0].picks, run).write(values.average, {.overwrite = overwrite});
+  const std::string best = best_score(values, results, lists, run);
   write(false);
-  return count;
+  return "wrote " + counted(count, "pick") + " to " + values.output + best + ".";
 }
 
 }  // namespace
@@ -65,10 +89,10 @@ Command pick_command() {
                   "a report or an average is of one tomogram. Name its folder, such as " +
                       (std::filesystem::path(values->folder) / results[0].name()).native() + ".");
     }
-    std::size_t count = 0;
+    std::string summary;
     values->running.watch_with_late_notes(
-        [&](const RunOptions& run) { count = pick(*values, results, run); });
-    values->running.conclude("wrote " + counted(count, "pick") + " to " + values->output + ".");
+        [&](const RunOptions& run) { summary = pick(*values, results, run); });
+    values->running.conclude(summary);
   };
   return command;
 }

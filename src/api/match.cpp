@@ -1,6 +1,7 @@
 #include "api/match_choices.h"
 #include "api/target.h"
 #include "engine/jobs.h"
+#include "match/contrast.h"
 #include "match/npy.h"
 #include "statistics/measure.h"
 #include "store/guard.h"
@@ -34,6 +35,28 @@ double choose_fill(const Scene& inputs, const Context& context, Json& provenance
   return std::isnan(median) ? 0 : median;
 }
 
+/// Formats of picks know no translation, so those of a binned or cropped tomogram are not its
+/// parent's.
+void note_frame(const Volume& tomogram, const Context& context) {
+  const Info& info = chain_of(tomogram).info();
+  std::vector<std::string> shifts;
+  for (const int axis : spatial_axes) {
+    const Axis& own = info.axes[axis];
+    if (info.shape[axis] > 1 && std::abs(own.translation) > 1e-3 * own.scale)
+      shifts.push_back(fmt::format("{} {:.5g}", "zyx"[axis - axis_z], own.translation));
+  }
+  const int level = Volume::State::of(tomogram).origin->options.level;
+  if (shifts.empty() && level == 0) return;
+  const std::string& unit = info.axes[axis_x].unit;
+  context.note(fmt::format(
+      "picks are in the grid of {}{}. To use them with a tomogram that it was binned or cropped "
+      "from, convert their positions; see docs/matching.md.",
+      level == 0 ? "this tomogram" : fmt::format("level {}", level),
+      shifts.empty() ? ""
+                     : fmt::format(", without its translation of {}{}{}", fmt::join(shifts, ", "),
+                                   unit.empty() ? "" : " ", unit)));
+}
+
 /// A search from its arguments to its results. Making one checks and plans it, and writes nothing.
 class Matching {
  public:
@@ -63,6 +86,7 @@ class Matching {
       });
     }
     state_->live = std::make_shared<Scene>(make_scene(tomogram, particle, options, context_));
+    note_frame(tomogram, context_);
     turns_ = choose_rotations(options, scene(), context_);
     state_->rotations = turns_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
@@ -173,6 +197,12 @@ class Matching {
   const Scene& scene() const { return *state_->live; }
 
   void check_folder() const {
+    if (options_.report && !options_.overwrite && is_file(folder_ / record_file) &&
+        !is_present(folder_ / report_file))
+      fail(ErrorKind::exists,
+           "{0}: it exists already. For a report without a new search, run voxmill pick {0} "
+           "picks.star --report=report.html. Or pass --overwrite to replace it.",
+           without_trailing_slash(options_.output).native());
     check_match_folder(without_trailing_slash(options_.output), options_.overwrite, state_->inputs);
     spare_inputs(folder_.native() + ".partial", state_->inputs);
     for (const std::string_view stem : map_stems) {
@@ -244,6 +274,31 @@ class Matching {
           open(std::filesystem::absolute(folder) / state_->record.map_file(stem)));
   }
 
+  /// Tells the best score, and whether the contrast seems wrong.
+  void sum_up(const Match& staged, const std::vector<Pick>& picks) const {
+    const RunOptions quiet{run_.threads, run_.memory, run_.whole_process, "cpu", run_.progress};
+    std::vector<Pick> peaks;
+    bool is_inverted = false;
+    try {
+      if (picks.empty())
+        peaks = staged.pick({.count = contrast_picks, .border = options_.picking.border}, quiet);
+      Context context(quiet);
+      is_inverted = seems_inverted(scene(), picks.empty() ? peaks : picks, context);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
+    }
+    context_.note(
+        fmt::format("{} holds {}{}.", picks_file, counted(std::ssize(picks), "pick"),
+                    !picks.empty()   ? fmt::format("; the best scores {:.4g}", picks[0].score)
+                    : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
+                                     : ""));
+    if (!is_inverted) return;
+    context_.note(fmt::format(
+        "round the best peaks, the template's negative fits far better, so its contrast seems "
+        "wrong. Search again {} --invert.",
+        options_.invert ? "without" : "with"));
+  }
+
   void add_picks(const Path& folder) const {
     open_maps(folder);
     const Match staged(state_);
@@ -262,7 +317,7 @@ class Matching {
     attempt(fmt::format("{} is left empty", picks_file),
             [&] { picks = staged.pick(options_.picking, run); });
     staged.write_picks(folder / picks_file, picks);
-    context_.note(fmt::format("{} holds {}.", picks_file, counted(std::ssize(picks), "pick")));
+    sum_up(staged, picks);
     if (!options_.report) return;
     attempt("there is no report", [&] {
       staged.write_report(folder / report_file, picks, options_.picking, false, run);

@@ -135,31 +135,90 @@ class PeakFinder {
   Context reading_;
 };
 
+/// Voxels, sorted into cells so that those within `reach` of another are found quickly.
+class Neighbours {
+ public:
+  explicit Neighbours(double reach)
+      : side_(static_cast<Index>(std::clamp(std::ceil(reach), 1.0, 1e9))) {}
+
+  void add(const Shape& at) { cells_.emplace(cell_of(at), at); }
+
+  /// The distance to the nearest, if that is within reach; otherwise more than the reach.
+  double gap(const Shape& at) const {
+    double least = std::numeric_limits<double>::infinity();
+    for_each_position(cube_round(cell_of(at), 1), [&](const Shape& near) {
+      for (auto [other, end] = cells_.equal_range(near); other != end; ++other) {
+        const auto along = [&, from = other->second](int axis) {
+          return static_cast<double>(from[axis] - at[axis]);
+        };
+        least = std::min(least, std::hypot(along(axis_z), along(axis_y), along(axis_x)));
+      }
+    });
+    return least;
+  }
+
+ private:
+  Shape cell_of(const Shape& at) const {
+    return {0, 0, at[axis_z] / side_, at[axis_y] / side_, at[axis_x] / side_};
+  }
+
+  Index side_;
+  std::multimap<Shape, Shape> cells_;
+};
+
 /// Takes peaks in order, but none that is nearer than `distance` to one that was taken.
 std::vector<Peak> thin_out(const std::vector<Peak>& peaks, const Box& all, double distance,
                            std::size_t most) {
-  const auto side = static_cast<Index>(std::clamp(std::ceil(distance), 1.0, 1e9));
-  std::multimap<Shape, Shape> cells;
+  Neighbours neighbours(distance);
   std::vector<Peak> taken;
   for (const Peak& peak : peaks) {
     if (taken.size() == most) break;
     const Shape at = all.position(peak.place);
-    const Shape cell{0, 0, at[axis_z] / side, at[axis_y] / side, at[axis_x] / side};
-    bool crowded = false;
-    for_each_position(cube_round(cell, 1), [&](const Shape& near) {
-      for (auto [other, end] = cells.equal_range(near); other != end; ++other) {
-        const auto gap = [&, from = other->second](int axis) {
-          return static_cast<double>(from[axis] - at[axis]);
-        };
-        crowded =
-            crowded || std::hypot(gap(axis_z), gap(axis_y), gap(axis_x)) < distance * (1 - 1e-9);
-      }
-    });
-    if (crowded) continue;
-    cells.emplace(cell, at);
+    if (neighbours.gap(at) < distance * (1 - 1e-9)) continue;
+    neighbours.add(at);
     taken.push_back(peak);
   }
   return taken;
+}
+
+/// For each of the ordered peaks that lies within `diameter` of one that scores twice as high, the
+/// distance to that.
+std::vector<double> side_lobes(const std::vector<Peak>& peaks, const Box& all, double diameter) {
+  Neighbours stronger(diameter);
+  std::vector<double> gaps;
+  auto next = peaks.begin();
+  for (const Peak& peak : peaks) {
+    if (peak.score <= 0) break;
+    for (; next != peaks.end() && next->score >= 2 * peak.score; ++next)
+      stronger.add(all.position(next->place));
+    if (const double gap = stronger.gap(all.position(peak.place)); gap < diameter)
+      gaps.push_back(gap);
+  }
+  return gaps;
+}
+
+/// `taken` is what thinning out left of `peaks`.
+void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& taken,
+                     const MatchRecord& record, const Context& context) {
+  const Box all = Box::of(record.shape);
+  const double diameter = 2 * record.mask_radius;
+  std::vector<double> gaps = side_lobes(taken, all, diameter);
+  const Index count = std::ssize(gaps);
+  if (count < 3 || 3 * count < std::ssize(taken)) return;
+  // Those that are dropped may have hidden others, farther out.
+  double length = 0;
+  while (!gaps.empty()) {
+    length = (std::ranges::max(gaps) + 0.1) * record.length_per_voxel();
+    if (length > 10) length = std::ceil(length);
+    const double distance = length / record.length_per_voxel();
+    gaps = side_lobes(thin_out(peaks, all, distance, peaks.size()), all, diameter);
+  }
+  context.note(fmt::format(
+      "{} of the {} picks of {} lie within the mask's diameter of one that scores at least twice "
+      "as "
+      "high, and may be its side lobes. To drop them, pick with --min-distance {:.6g}, if no two "
+      "particles are nearer than that.",
+      count, taken.size(), record.name, length));
 }
 
 }  // namespace
@@ -232,6 +291,8 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
   for (std::size_t most = std::min<std::size_t>(room, 65536);; most = std::min(room, 16 * most)) {
     const std::vector<Peak> peaks = finder.find(most);
     taken = thin_out(peaks, all, distance, wanted);
+    if (peaks.size() < most && !options.count && !options.min_distance)
+      note_side_lobes(peaks, taken, record, context);
     if (peaks.size() < most || taken.size() == wanted) break;
     if (most == room)
       fail(ErrorKind::memory,

@@ -1,0 +1,168 @@
+"""What matching says when its user is probably mistaken, and that it is silent otherwise."""
+
+import re
+from pathlib import Path
+
+import mrcfile
+import numpy as np
+import pytest
+import starfile
+import voxmill as vm
+from numpy.testing import assert_allclose
+from scipy import ndimage
+from simulator import RIBOSOME, simulate
+from support import refusal, run
+
+VOXEL = 18.0
+PLACES = np.array([[24, 26, 26], [22, 26, 68], [26, 68, 28], [24, 70, 66]])  # z, y, x
+FLAGS = ("--mask", "m.mrc", "--angular-step", 45)
+CENTRED = [f"rlnCenteredCoordinate{axis}Angst" for axis in "XYZ"]
+
+
+def save(name, voxels):
+    mrcfile.write(name, np.float32(voxels), voxel_size=VOXEL)
+
+
+@pytest.fixture(autouse=True)
+def template():
+    """A lumpy dark ball, which a.mrc and b.mrc hold four times, with fringes as a CTF leaves."""
+    random = np.random.default_rng(0)
+    radius = np.linalg.norm(np.indices((24, 24, 24)) - 12, axis=0)
+    lumps = ndimage.gaussian_filter(random.normal(size=radius.shape), 0.9)
+    dark = -ndimage.gaussian_filter((radius < 6.5) * (1 + 1.2 * lumps / lumps.std()), 0.6)
+    save("t.mrc", dark)
+    save("m.mrc", np.clip((11.5 - radius) / 3, 0, 1))
+    for name, places in (("a", PLACES), ("b", PLACES + 6)):
+        voxels = np.zeros((48, 96, 96))
+        for place in places:
+            voxels[tuple(slice(at - 12, at + 12) for at in place)] += dark
+        voxels -= 0.8 * ndimage.gaussian_filter(voxels, 3)
+        save(f"{name}.mrc", voxels + random.normal(0, 0.15, voxels.shape))
+    return dark
+
+
+def search(*flags, tomogram="a.mrc", output="out"):
+    return run("match", tomogram, "t.mrc", output, *FLAGS, *flags).stderr
+
+
+def test_a_sound_search_tells_its_best_score_and_no_more():
+    said = search("--count", 4)
+    best = f"{mrcfile.read('out/scores.mrc').max():.4g}"
+    assert f"4 picks; the best scores {best}." in said
+    assert said.count("note:") == 1
+    assert f"the best scores {best}." in run("pick", "out", "a.star").stderr
+    assert f"peak scores {best}." in run("pick", "out", "b.star", "--min-score", 6).stderr
+    assert f"0 picks; the best peak scores {best}." in search("--min-score", 6, "--overwrite")
+
+
+@pytest.mark.parametrize(
+    ("step", "translation", "shift"),
+    [(("--bin", 2), "z 9, y 9, x 9", [9, 9, 9]), (("--crop", "x=48:96"), "x 864", [432, 0, 0])],
+)
+def test_picks_are_in_the_grid_that_was_searched(step, translation, shift):
+    run("convert", "a.mrc", "part.mrc", *step)
+    said = search("--count", 2, "--refine", tomogram="part.mrc")
+    assert f"without its translation of {translation} angstrom" in said
+    true = (PLACES[:, ::-1] - [48, 48, 24]) * VOXEL
+    for found in starfile.read("out/picks.star")[CENTRED].to_numpy() + shift:
+        assert np.abs(true - found).max(1).min() < 4
+
+
+def test_a_dynamo_table_of_two_tomograms_needs_a_number():
+    run("match", "a.mrc", "b.mrc", "t.mrc", "out", *FLAGS)
+    run("pick", "out", "all.tbl", "--count", 4)
+    command = ("refine", "b.mrc", "t.mrc", "all.tbl", "b.tsv", "--mask", "m.mrc")
+    assert "column 20 numbers from 1 to 2" in refusal(*command)
+    assert "none of 3" in refusal(*command, "--name", 3)
+    assert "fell" not in run(*command, "--name", 2).stderr
+    found = np.loadtxt("b.tsv", skiprows=1)[:, 2::-1]
+    assert_allclose(sorted(found.round().tolist()), sorted((PLACES + 6).tolist()))
+    with pytest.raises(vm.Error, match=r"such as .*out/a\."):
+        vm.open_match("out")
+
+
+def test_picks_of_another_binning_are_noticed():
+    run("convert", "a.mrc", "binned.mrc", "--bin", 2)
+    search("--count", 4, tomogram="binned.mrc")
+    run("pick", "out", "p.tsv", "--count", 4)
+    assert "another tomogram or binning" in run("refine", "a.mrc", "t.mrc", "p.tsv", "r.tsv").stderr
+    star = ("out/picks.star", "s.tsv", "--name", "binned")
+    assert "fell" not in run("refine", "a.mrc", "t.mrc", *star).stderr
+
+
+def test_paths_in_the_wrong_place():
+    assert "given by --mask" in refusal("match", "a.mrc", "t.mrc", "m.mrc", "out", status=2)
+    control = run("match", "a.mrc", "m.mrc", "t.mrc", "out", "--dry-run", "--angular-step", 90)
+    assert "m.mrc is the size of the template" in control.stderr
+    for name in ("a.tlt", "b.tlt"):
+        np.savetxt(name, np.arange(-60, 61, 3))
+    paths, tilts = ("a.mrc", "b.mrc", "t.mrc", "out"), ("--tilts", "a.tlt", "b.tlt")
+    assert "--tilts '{name}.tlt'" in refusal("match", *paths, *tilts, status=2)
+    assert "--tilts '{name}.tlt'" in refusal("match", *tilts, *paths, status=2)
+
+
+def test_the_wrong_contrast_is_noticed(template):
+    assert "Search again without --invert" in search("--invert")
+    save("noise.mrc", np.random.default_rng(1).normal(size=(48, 96, 96)))
+    assert "contrast" not in search(tomogram="noise.mrc", output="noise")
+    save("bright.mrc", -template)
+    assert "Search again with --invert" in run("match", "a.mrc", "bright.mrc", "o", *FLAGS).stderr
+
+
+def test_beads_do_not_pass_for_the_wrong_contrast(data):
+    simulate(data, (44, 100, 100), 6, 2.0, beads=2).save("s")
+    said = run("match", "s.mrc", data / RIBOSOME, "out", "--angular-step", 45, "--invert").stderr
+    assert "contrast" not in said
+
+
+def test_side_lobes_are_named_with_the_distance_that_drops_them():
+    assert "side lobes" not in search()
+    with mrcfile.open("out/scores.mrc", "r+") as scores:
+        for z, y, x in PLACES:
+            scores.data[z, y, x + 12] = 0.4
+            scores.data[z, y, x + 15] = 0.3  # hidden by the other, until that is dropped
+    said = run("pick", "out", "all.tsv").stderr
+    assert "4 of the 8 picks" in said
+    (distance,) = re.findall(r"side lobes.*--min-distance (\d+)", said)
+    assert 15 < int(distance) / VOXEL < 16
+    assert "side lobes" not in run("pick", "out", "p.tsv", "--min-distance", distance).stderr
+    found = np.loadtxt("p.tsv", skiprows=1)[:, 2::-1]
+    assert_allclose(sorted(found.round().tolist()), sorted(PLACES.tolist()))
+
+
+@pytest.mark.parametrize("picking", [(), ("--count", 4)])
+def test_a_few_strong_picks_tell_the_hand(picking):
+    assert "The hand is right" in search("--report", *picking)
+    assert "The hand is wrong" in search("--report", "--mirror", "--overwrite", *picking)
+
+
+def test_a_few_picks_of_noise_do_not_tell_the_hand():
+    save("noise.mrc", np.random.default_rng(1).normal(size=(48, 96, 96)))
+    assert "The hand is undecided" in search("--report", "--count", 6, tomogram="noise.mrc")
+
+
+def test_the_tilt_series_is_explained(template):
+    np.savetxt("a.tlt", np.arange(-60, 61, 3))
+    command = ("match", "a.mrc", "t.mrc", "out", "--tilts")
+    assert "one number, and no file" in refusal(*command, "a.tlt", "--dose", 3, status=2)
+    assert "--dose takes a list" in refusal(*command, "a.tlt", "--dose-per-tilt", 3)
+    Path("tomograms.star").write_text(
+        "data_global\nloop_\n_rlnTomoName #1\n_rlnTomoTiltSeriesStarFile #2\na tilt_series/a.star\n"
+    )
+    assert "rlnTomoTiltSeriesStarFile" in refusal(*command, "tomograms.star")
+    with pytest.warns(UserWarning, match="tilt_range=") as caught:
+        vm.match("a.mrc", template, angular_step=180, tilts=(-60, 60))
+    assert caught[0].filename == __file__
+    with pytest.raises(vm.Error, match="accumulated before each tilt"):
+        vm.match("a.mrc", template, tilts="a.tlt", dose=3)
+
+
+def test_what_a_finished_search_can_still_give(template):
+    search("--count", 4)
+    line = refusal("match", "a.mrc", "t.mrc", "out", *FLAGS, "--report")
+    (advice,) = re.findall(r"run voxmill (.*)\. Or", line)
+    run(*advice.split())
+    assert Path("report.html").exists()
+    vm.match("a.mrc", template, angular_step=90, output="array")
+    with pytest.raises(vm.Error, match=r"was in memory.*vm\.refine"):
+        vm.open_match("array").pick(2, refine=True)
