@@ -35,7 +35,8 @@ void add_output(Command& command, Values& values) {
            count_in(writing.zarr_format, 2)},
           {"--dataset", "NAME", "In a submission table that is read or written",
            store_in(writing.dataset)},
-          {"--like", "IMAGE", "For ctc and submission: the time-lapse whose voxels count",
+          {"--like", "IMAGE",
+           "The time-lapse whose voxels count: in ctc, submission, or a GEFF without a scale",
            store_in(writing.like)},
           {"--overwrite", "", "Replace an output that exists", set(writing.overwrite)},
       });
@@ -114,7 +115,8 @@ void check_outputs(const Values& values) {
       fs::path(values.in).has_filename() ? values.in : fs::path(values.in).parent_path().native();
   const bool is_image = in.extension() == ".zarr";
   for (const fs::path& input :
-       {in, is_image ? fs::path(in).replace_extension(".geff") : fs::path(in) += ".geff"}) {
+       {in, is_image ? fs::path(in).replace_extension(".geff") : fs::path(in) += ".geff",
+        fs::path(in) += ".ome.geff"}) {
     std::error_code ignored;
     if (fs::exists(values.out) &&
         (lies_in(values.out, input) || fs::equivalent(values.out, input, ignored)))

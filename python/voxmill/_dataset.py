@@ -116,9 +116,16 @@ class Dataset:
     def image(self) -> Volume:
         """Lazy. Unless its quantiles are stored, the first use reads the image once for them."""
         if self._options["normalize"] and self._options["limits"] is None:
-            self._options["limits"] = self._original._native.limits(
+            low, high = self._original._native.limits(
                 self._options["quantiles"], run_options(self._resources)
             )
+            self._options["limits"] = low, high
+            if low == high:
+                warnings.warn(
+                    f"{self._paths.image}: both quantiles are {low:g}, so every voxel becomes 0. "
+                    "Choose quantiles that lie farther apart, or normalize=False.",
+                    stacklevel=3,
+                )
         return self._with_steps(self._options["limits"])
 
     @functools.cached_property

@@ -160,7 +160,8 @@ class Tracks:
             format: By default TrackMate for .xml, CSV for .csv, and otherwise GEFF.
             zarr_format: By default that of the group written into, or that read from, or 3.
             dataset: Its name in a submission table.
-            like: For "ctc" and "submission", the time-lapse whose voxels count.
+            like: The time-lapse whose voxels count: in "ctc" and "submission", or in a GEFF whose
+                axes have no scale, and get that image's.
             overwrite: Whether to replace a graph that exists. What lies beside it stays.
             resources: See `Volume`.
         """

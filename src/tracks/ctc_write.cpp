@@ -161,7 +161,9 @@ void write_ctc(const Graph& graph, const std::optional<Info>& image, const Path&
                Context& context) {
   std::optional<Segmentation> segmentation = find_segmentation(graph);
   const std::optional<Info> like = segmentation ? segmentation->image.volume.info() : image;
-  const Graph placed = like ? move_onto(graph, *like, *like) : graph;
+  const Graph placed = !like          ? graph
+                       : segmentation ? move_onto(graph, *like, *like)
+                                      : place_on(graph, *like, context);
   const std::vector<double> frames = frames_of(placed);
   require_whole_frames(placed, frames);
   const std::vector<Index> labels = label_tracklets(placed, frames);

@@ -159,7 +159,39 @@ void require_axes(const Graph& graph, const GraphAxes& axes, const Info& image) 
   }
 }
 
+/// Whether the stored coordinates are lengths, which the image gives no way to turn into voxels.
+bool lacks_voxel_size(const GraphAxis& stated, const Info& image, int axis) {
+  const Axis& own = image.axes[axis];
+  const bool lengths =
+      length_unit(stated.unit) &&
+      (stated.scale ? stated.scale == 1 : !is_integer(stated.property->values.dtype));
+  return lengths && image.shape[axis] > 1 && own.unit.empty() &&
+         (!image.has_voxel_size || own.scale == 1);
+}
+
 }  // namespace
+
+std::optional<Graph> calibrated(const Graph& graph, const Info& image) {
+  const GraphAxes axes = find_axes(graph);
+  std::optional<Graph> result;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || !own->entry || !image.axes[axis].present) continue;
+    if (own->scale ? own->scale != 1 || !own->world_unit.starts_with("pixel")
+                   : length_unit(own->unit).has_value())
+      continue;
+    if (!result) result = graph;
+    state_voxels(*result, *own, image.axes[axis], "pixel");
+  }
+  return result;
+}
+
+Graph place_on(const Graph& graph, const Info& image, const Context& context) {
+  Graph placed = move_onto(graph, image, image);
+  for (const std::string& note : std::span(placed.notes).subspan(graph.notes.size()))
+    context.note(note);
+  return placed;
+}
 
 Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
   const GraphAxes axes = find_axes(graph);
@@ -170,6 +202,13 @@ Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
     if (!own || !image.axes[axis].present) continue;
+    if (lacks_voxel_size(*own, original, axis) && !std::exchange(doubted, true)) {
+      moved.notes.push_back(fmt::format(
+          "the graph is in {0}s, but the image states no voxel size for {1}, so one {0} is taken "
+          "as one voxel. Write the image with its size: voxmill convert IN OUT "
+          "--voxel-size=Z,Y,X --unit=um.",
+          length_unit(own->unit).value_or(""), axis_names[axis]));
+    }
     if (!own->scale && length_unit(own->unit) && original.axes[axis].scale != 1 &&
         !is_integer(own->property->values.dtype) && !std::exchange(doubted, true)) {
       moved.notes.push_back(

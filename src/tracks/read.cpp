@@ -65,7 +65,8 @@ DatasetPaths dataset_paths(const Path& path) {
   const std::string bare = without_ending(base, {".ome"});
   return {Path(bare).filename(),
           first_present({base + ".zarr", given == base + ".zarr" ? "" : base + ".ome.zarr"}),
-          first_present({base + ".geff", is_present(bare + ".zarr") ? "" : bare + ".geff"})};
+          first_present({base + ".geff", is_present(bare + ".zarr") ? "" : bare + ".geff",
+                         given == base && !is_present(base + ".zarr") ? base + ".ome.geff" : ""})};
 }
 
 std::vector<Path> list_graphs(const Path& folder) {

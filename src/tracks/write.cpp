@@ -174,6 +174,43 @@ void settle_among_groups(const Path& path, std::vector<std::string> keys) {
   zarr::update_node(path, *node, keys);
 }
 
+/// For GEFF, `like` says whose voxels the coordinates count. Nothing if that changes nothing.
+std::optional<Graph> calibrated_like(const Graph& graph, const Path& like, const Context& context) {
+  if (like.empty()) return std::nullopt;
+  Info image;
+  try {
+    image = open_time_lapse(like).volume.info();
+  } catch (const Error& error) {
+    context.note(fmt::format("the image of --like is not used: {}", error.what()));
+    return std::nullopt;
+  }
+  std::optional<Graph> result = image.has_voxel_size ? calibrated(graph, image) : std::nullopt;
+  if (!result) {
+    context.note(fmt::format(
+        "the image of --like has no effect, as {}.",
+        image.has_voxel_size ? "the graph has its own scale or unit" : "it states no voxel size"));
+  }
+  return result;
+}
+
+void note_surprises(const Path& path, std::string_view format, bool several,
+                    const TrackWriteOptions& options, const Context& context) {
+  if (!options.like.empty() && (format == "csv" || format == "trackmate")) {
+    context.note(fmt::format(
+        "the image of --like has no effect on {}. It gives a GEFF its voxel size, and ctc and "
+        "submission their voxels.",
+        format));
+  }
+  const std::string ending = to_lower(path.extension().native());
+  if (options.format.empty() && format == "geff" && !several && ending.size() > 1 &&
+      ending[1] >= 'a' && ending[1] <= 'z' && ending != ".geff" && ending != ".zarr") {
+    context.note(fmt::format(
+        "no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or .csv, or "
+        "pass --format: ctc writes masks as TIFFs.",
+        ending, path.native()));
+  }
+}
+
 }  // namespace
 
 void note_dropped(const Graph& graph, const std::function<bool(const Property&)>& kept,
@@ -209,6 +246,7 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   };
   const Graph* graph = next_spared();
   check();
+  note_surprises(target, format, several, options, context);
   Staging staging(name + ".partial", Json::Object{{"task", "tracks"}});
   const Path staged = staging.content();
   const auto image_for = [&](const Graph& one) {
@@ -219,14 +257,16 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   std::vector<std::string> old_keys;
   for (; graph != nullptr; graph = next_spared()) {
     naming(name, [&] {
+      const std::optional<Graph> sized =
+          format == "geff" ? calibrated_like(*graph, options.like, context) : std::nullopt;
+      const Graph& geff = sized ? *sized : *graph;
       if (format == "geff" && several) {
         const std::string file = graph->name + ".geff";
-        write_geff(*graph, staged / file,
+        write_geff(geff, staged / file,
                    choose_zarr_format(*graph, target / file, options.zarr_format), context);
         if (is_geff(target / file)) keep_neighbours(target / file, staged / file);
       } else if (format == "geff") {
-        write_geff(*graph, staged, choose_zarr_format(*graph, target, options.zarr_format),
-                   context);
+        write_geff(geff, staged, choose_zarr_format(*graph, target, options.zarr_format), context);
         if (is_geff(target)) keep_neighbours(target, staged);
         for (const char* const key : {"nodes", "edges"}) list_members(target, key, old_keys);
       } else if (format == "trackmate") {
@@ -237,7 +277,7 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
         write_csv(*graph, staged, context);
       } else {
         const std::optional<Info> image = image_for(*graph);
-        Graph named = image ? move_onto(*graph, *image, *image) : *graph;
+        Graph named = image ? place_on(*graph, *image, context) : *graph;
         if (!options.dataset.empty() && !several) named.name = options.dataset;
         if (named.name.empty())
           fail(ErrorKind::invalid_argument,

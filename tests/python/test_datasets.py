@@ -276,3 +276,43 @@ def test_the_package_does_not_import_pytorch():
     subprocess.run(
         [sys.executable, "-c", "import sys, voxmill; assert 'torch' not in sys.modules"], check=True
     )
+
+
+def test_a_graph_in_micrometers_needs_an_image_with_a_voxel_size(recwarn):
+    Path("a.csv").write_text("id,t,z (um),y (um),x (um)\n1,0,4.0,2.5,3.5\n")
+    run("tracks", "convert", "a.csv", "a.geff")
+    movie = np.zeros((2, 8, 16, 16), "uint8")
+    vm.asvolume(movie, axes="tzyx", scale=(2, 0.5, 0.5), unit="um").write("a.zarr")
+    assert vm.open_dataset("a", normalize=False).window(0, 1).positions.tolist() == [[0, 2, 5, 7]]
+    assert not recwarn
+    vm.asvolume(movie, axes="tzyx").write("a.zarr", overwrite=True)
+    with pytest.warns(UserWarning, match="one micrometer is taken as one voxel.*--voxel-size"):
+        vm.open_dataset("a", normalize=False).window(0, 1)
+    result = run("tracks", "convert", "a.geff", "masks", "--format", "ctc")
+    assert "taken as one voxel" in result.stderr
+
+
+def test_like_lets_a_graph_in_pixels_follow_a_cropped_and_binned_image():
+    movie = vm.asvolume(
+        np.zeros((2, 8, 32, 32), "uint8"), axes="tzyx", scale=(2, 0.5, 0.5), unit="um"
+    )
+    movie.write("whole.zarr")
+    movie.crop(y=slice(4, None)).bin((1, 2, 2)).write("half.zarr")
+    Path("a.csv").write_text("id,parent_id,t,z,y,x\n1,-1,0,3,20,11\n")
+    assert (
+        "note" not in run("tracks", "convert", "a.csv", "half.geff", "--like", "whole.zarr").stderr
+    )
+    assert places(vm.read_tracks("half.geff")).tolist() == [[0, 3, 20, 11]]
+    assert places(vm.open_dataset("half").tracks).tolist() == [[0, 3, 7.75, 5.25]]
+    for out in ("b.geff", "b.csv", "b.xml"):
+        result = run("tracks", "convert", "half.geff", out, "--like", "whole.zarr")
+        assert "has no effect" in result.stderr
+
+
+def test_a_name_finds_the_graph_that_is_listed_with_it():
+    vm.asvolume(np.zeros((2, 8, 8), "uint8"), axes="tyx").write("n.ome.zarr")
+    vm.Tracks([5], [], {"t": [0], "y": [1], "x": [2]}).write("n.ome.geff")
+    assert vm.open_dataset("n").tracks.node_ids.tolist() == [5]
+    assert "is a GEFF folder" in run("tracks", "convert", "n", "f.tif").stderr
+    with pytest.warns(UserWarning, match="both quantiles are 0"):
+        vm.open_dataset("n").window(0, 1)
