@@ -57,8 +57,11 @@ Command convert_command() {
     };
     if (values->into) refuse_layout(layout);
     std::optional<Volume> volume;
-    if (values->into || list_images(values->in).empty()) {
+    const std::size_t images = values->into ? 0 : list_images(values->in).size();
+    if (images == 0) {
       warn(volume.emplace(open(values->in, values->input)).notes());
+    } else if (images > 1) {
+      values->steps.leave_limits_untold();
     }
     values->running.run(values->out, layout.dry_run, [&](const RunOptions& run) {
       if (!volume)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 
 namespace voxmill::cli {
 namespace {
@@ -66,15 +67,49 @@ bool looks_like_flag(const std::string& word) {
   return word.size() > 1 && word[0] == '-' && word[1] != '.' && (word[1] < '0' || word[1] > '9');
 }
 
+/// Looks for a row of files of one folder and ending that accounts for all the `surplus` words.
+std::string explain_expanded_pattern(const Words& words, std::size_t surplus) {
+  namespace fs = std::filesystem;
+  fs::path pattern;
+  std::size_t count = 0;
+  for (const std::string& word : words) {
+    const fs::path path = word;
+    std::error_code ignored;
+    const fs::path own = fs::is_regular_file(path, ignored)
+                             ? path.parent_path() / ("*" + path.extension().native())
+                             : fs::path();
+    if (own != pattern && count > surplus) break;
+    count = own.empty() ? 0 : own == pattern ? count + 1 : 1;
+    pattern = own;
+  }
+  if (count <= surplus) return {};
+  return fmt::format(
+      "{} files stand where one name is taken. To read them as one volume, put the pattern in "
+      "quotes, as in '{}', or name their folder.",
+      count, pattern.native());
+}
+
 }  // namespace
 
 std::string explain_unknown_flag(const Command& command, const Words& words) {
   Words flags{"--help"};
+  std::size_t places = 0;
+  bool takes_patterns = false;
   for (const Argument& argument : command.arguments) {
-    if (argument.name.starts_with('-')) flags.push_back(argument.name);
+    if (argument.name.starts_with('-')) {
+      flags.push_back(argument.name);
+    } else {
+      places += argument.repeats ? words.size() : 1;
+    }
+    // Commands that open any volume have this flag.
+    takes_patterns = takes_patterns || argument.name == "--axes";
   }
+  std::size_t given = 0;
   for (std::size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
-    if (!looks_like_flag(words[i])) continue;
+    if (!looks_like_flag(words[i])) {
+      if (i > 0) ++given;
+      continue;
+    }
     const std::string name = words[i].substr(0, words[i].find('='));
     const auto known = std::ranges::find(command.arguments, name, &Argument::name);
     if (known == command.arguments.end()) {
@@ -83,7 +118,7 @@ std::string explain_unknown_flag(const Command& command, const Words& words) {
     }
     if (!known->placeholder.empty() && name == words[i]) ++i;
   }
-  return {};
+  return takes_patterns && given > places ? explain_expanded_pattern(words, given - places) : "";
 }
 
 std::string explain_unknown_command(const std::vector<Command>& commands, const Words& words) {

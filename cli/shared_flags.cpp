@@ -1,5 +1,7 @@
 #include "shared_flags.h"
 
+#include <fmt/format.h>
+
 #include "values.h"
 
 namespace voxmill::cli {
@@ -72,7 +74,8 @@ void StepFlags::add_to(Command& command) {
       {
           {"--crop", "z=A:B,...", "Keep these ranges of voxels; B is left out",
            [this](Text text) { crop_ = parse_crop(text); }},
-          {"--normalize", "QLO,QHI", "Map these quantiles, such as 0.001,0.999, to 0 and 1",
+          {"--normalize", "QLO,QHI",
+           "Map these quantiles, such as 0.001,0.999, to 0 and 1. Channels are pooled",
            [this](Text text) { normalize_.quantiles = parse_quantiles(text); }},
           {"--limits", "LO,HI", "Or map these values to 0 and 1",
            [this](Text text) { normalize_.limits = parse_pair(text); }},
@@ -85,11 +88,23 @@ void StepFlags::add_to(Command& command) {
       });
 }
 
+NormalizeOptions StepFlags::with_limits(const Volume& volume, const RunOptions& run) const {
+  NormalizeOptions options = normalize_;
+  options.quantiles.reset();
+  options.limits = {0, 1};
+  volume.normalize(options);  // refuses a bad gamma before a pass that may take long
+  const auto [low, high] = volume.limits(normalize_.quantiles.value_or(std::pair(0.0, 1.0)), run);
+  if (tells_limits_ && run.note && low < high)
+    run.note(fmt::format("normalising as with --limits {},{}.", low, high));
+  options.limits = {low, high};
+  return options;
+}
+
 Volume StepFlags::apply(Volume volume, const RunOptions& run) const {
   volume = volume.crop(crop_);
   if (normalize_.limits || needs_quantiles()) {
     if (labels_) throw Error(ErrorKind::invalid_argument, "labels cannot be normalised.");
-    volume = volume.normalize(normalize_, run);
+    volume = volume.normalize(normalize_.limits ? normalize_ : with_limits(volume, run), run);
   }
   if (!bin_.empty()) volume = volume.bin(bin_, labels_ ? "mode" : "");
   if (resample_) volume = volume.resample({resample_->voxel_size, {}, labels_ ? "nearest" : ""});

@@ -34,13 +34,19 @@ class StepFlags {
   /// For a command that crops by itself.
   std::map<char, Slice> take_crop() { return std::exchange(crop_, {}); }
   void treat_as_labels() { labels_ = true; }
+  /// For the many images of a plate, each of which has its own.
+  void leave_limits_untold() { tells_limits_ = false; }
 
  private:
+  /// The normalisation, with the values at its quantiles in place of those.
+  NormalizeOptions with_limits(const Volume& volume, const RunOptions& run) const;
+
   std::map<char, Slice> crop_;
   NormalizeOptions normalize_;
   std::vector<std::int64_t> bin_;
   std::optional<ResampleOptions> resample_;
   bool labels_ = false;
+  bool tells_limits_ = true;
   std::optional<DType> dtype_;
 };
 

@@ -42,6 +42,12 @@ std::vector<T> parse_list(const std::string& text, const std::string& expected) 
   return values;
 }
 
+std::pair<double, double> to_pair(const std::string& text, const std::string& expected) {
+  const std::vector<double> values = parse_list<double>(text, expected);
+  if (values.size() != 2 || !(values[0] <= values[1])) refuse(text, expected);
+  return {values[0], values[1]};
+}
+
 std::optional<Slice> to_slice(std::string_view text) {
   const std::size_t colon = text.find(':');
   const Slice slice{to_number<std::int64_t>(text.substr(0, colon)),
@@ -83,14 +89,11 @@ std::vector<double> parse_reals(const std::string& text) {
 }
 
 std::pair<double, double> parse_pair(const std::string& text) {
-  const std::string expected = "two numbers, the lower first, such as 0.01,0.99";
-  const std::vector<double> values = parse_list<double>(text, expected);
-  if (values.size() != 2 || !(values[0] <= values[1])) refuse(text, expected);
-  return {values[0], values[1]};
+  return to_pair(text, "two numbers with a comma between them, the lower first, as in LO,HI");
 }
 
 std::pair<double, double> parse_quantiles(const std::string& text) {
-  const auto pair = parse_pair(text);
+  const auto pair = to_pair(text, "two numbers, the lower first, such as 0.01,0.99");
   if (pair.first < 0 || pair.second > 1)
     refuse(text, "two quantiles from 0 to 1, such as 0.01,0.99");
   return pair;

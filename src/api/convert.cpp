@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "api/cast_watch.h"
 #include "api/image_writer.h"
 #include "api/output.h"
 #include "base/fingerprint.h"
@@ -74,6 +75,7 @@ Report convert_collection(Collection collection, const Target& target, const Wri
   if (run.part) target.require_fit_for_parts();
 
   Faults faults(sizes.size());
+  CastWatch watch;
   const auto convert_image = [&](Index i, Context& own) {
     const Collection::Member& member = collection.images[i];
     try {
@@ -81,8 +83,9 @@ Report convert_collection(Collection collection, const Target& target, const Wri
       Volume volume = open(collection.path / member.key, options.input);
       for (const std::string& note : volume.notes()) own.note(member.key + ": " + note);
       if (options.steps) volume = options.steps(volume, own.options());
-      ImageWriter writer(Volume::State::of(volume), folder / member.key, layout,
-                         Volume::State::of(volume).origin->image_name,
+      Volume::State image = Volume::State::of(volume);
+      image.chain = watch.watched(image.chain, layout.label);
+      ImageWriter writer(image, folder / member.key, layout, image.origin->image_name,
                          collection.store->name(member.key), own, false);
       if (!layout.dry_run) writer.run(nullptr);
       return writer.report();
@@ -113,6 +116,7 @@ Report convert_collection(Collection collection, const Target& target, const Wri
     context.release_notes();
     if (journal.is_part()) return report;
   }
+  watch.report(context);
 
   const std::vector<std::string> others =
       layout.image_only ? std::vector<std::string>() : other_members(collection);

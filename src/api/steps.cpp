@@ -105,11 +105,21 @@ std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
   if (low > high)
     fail(ErrorKind::invalid_argument, "the lower quantile must come first; not {} and {}.", low,
          high);
+  const auto found = [&](double first, double second) {
+    if (first == second && run.note) {
+      run.note(fmt::format(
+          "the quantiles {} and {} are both {}, so every voxel becomes 0. {} --limits LO,HI.",
+          quantiles.first, quantiles.second, first,
+          quantiles == std::pair(0.0, 1.0) ? "To keep a constant, pass"
+                                           : "Choose them farther apart, as 0,1, or pass"));
+    }
+    return std::pair(first, second);
+  };
   const Quantiles& stored = state_->origin->quantiles;
   if (state_->chain.steps().empty()) {
     const auto first = find_quantile(stored, low);
     const auto second = find_quantile(stored, high);
-    if (first && second && first <= second) return {*first, *second};
+    if (first && second && first <= second) return found(*first, *second);
   }
   if (run.part) {
     fail(ErrorKind::mismatch,
@@ -127,7 +137,7 @@ std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
   const auto values = naming(state_->name(), [&] {
     return measure_quantiles({state_->chain, context, state_->name()}, {low, high});
   });
-  return std::isnan(values[0]) ? std::pair(0.0, 0.0) : std::pair(values[0], values[1]);
+  return std::isnan(values[0]) ? std::pair(0.0, 0.0) : found(values[0], values[1]);
 }
 
 Volume Volume::normalize(const NormalizeOptions& options, const RunOptions& run) const {

@@ -1,3 +1,4 @@
+#include "api/cast_watch.h"
 #include "api/image_writer.h"
 #include "api/labels.h"
 #include "api/output.h"
@@ -62,6 +63,48 @@ Json plan_of(const Chain& volume) {
   return Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}};
 }
 
+/// As in p_%04d.tif and p_*.tif.
+bool looks_like_pattern(std::string_view name) {
+  const std::size_t percent = name.find('%');
+  const std::size_t letter = percent == std::string_view::npos
+                                 ? percent
+                                 : name.find_first_not_of("0123456789", percent + 1);
+  return name.find('*') != std::string_view::npos ||
+         (letter != std::string_view::npos && name[letter] == 'd');
+}
+
+std::string describe_voxel(const Info& info) {
+  std::vector<std::string> sizes;
+  for (const int axis : spatial_axes) {
+    const Axis& own = info.axes[axis];
+    if (own.present)
+      sizes.push_back(fmt::format("{} {:.4g}{}{}", axis_names[axis], own.scale,
+                                  own.unit.empty() ? "" : " ", own.unit));
+  }
+  return fmt::to_string(fmt::join(sizes, ", "));
+}
+
+/// A voxel size in the wrong unit makes an axis hundreds of times as long, or leaves one voxel.
+void note_wild_resampling(const Chain& volume, const Context& context) {
+  const Info* before = &volume.source_info();
+  for (const StepPtr& step : volume.steps()) {
+    const Info& after = step->info();
+    const auto is_wild = [&](int axis) {
+      return after.shape[axis] / 100 > before->shape[axis] ||
+             (axis != axis_z && after.shape[axis] == 1 && before->shape[axis] > 100);
+    };
+    if (std::ranges::any_of(spatial_axes, is_wild) &&
+        step->describe()["step"] == Json("resample")) {
+      context.note(fmt::format(
+          "resampling makes {} of {}, as the shape goes from {} to {}. Give each voxel size in the "
+          "unit of its own axis; the input has {}.",
+          format_bytes(after.byte_count()), format_bytes(before->byte_count()),
+          before->format(before->shape), after.format(after.shape), describe_voxel(*before)));
+    }
+    before = &after;
+  }
+}
+
 Report write_single_file(const Volume::State& volume, const Target& target,
                          const WriteOptions& options, Context& context) {
   const Info& info = volume.chain.info();
@@ -95,10 +138,24 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
-  if (target.format != OutputFormat::ome_zarr)
-    return write_single_file(*state_, target, options, context);
-
+  if (looks_like_pattern(target.stem)) {
+    context.note(fmt::format(
+        "{} is one output of just that name, not a file for each plane. For one plane, pass --crop "
+        "z=N.",
+        name));
+  }
+  note_wild_resampling(state_->chain, context);
+  CastWatch watch;
   State volume = *state_;
+  volume.chain = watch.watched(volume.chain, options.label || !target.labelled.empty());
+  const auto conclude = [&](Report report) {
+    watch.report(context);
+    context.release_notes();
+    return report;
+  };
+  if (target.format != OutputFormat::ome_zarr)
+    return conclude(write_single_file(volume, target, options, context));
+
   WriteOptions own = options;
   std::optional<LabelledImage> labelled;
   if (!target.labelled.empty())
@@ -108,7 +165,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                      !target.is_one_file() && !state_->name().empty(),
                      labelled ? &*labelled : nullptr);
   Output output(target, own, volume.origin->files, volume.origin->image_folder);
-  if (options.dry_run) return writer.report();
+  if (options.dry_run) return conclude(writer.report());
   const Json plan = !writer.jobs().is_cut() ? plan_of(volume.chain)
                                             : Json::Object{{"task", "write"},
                                                            {"output", valid_utf8(target.stem)},
@@ -117,7 +174,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                                                            {"jobs", writer.jobs().describe()}};
   writer.run(&output.begin(plan, run.part));
   output.publish(context, [&](const Path& made) { writer.sync(made); });
-  return writer.report();
+  return conclude(writer.report());
 }
 
 void create_pyramid(const std::filesystem::path& path, const std::vector<std::int64_t>& shape,
