@@ -145,7 +145,14 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     }
     draw_labels(picture, volume, options.labels, context);
     if (tracks) draw_tracks(picture, *tracks, context);
-    for (const previews::Position& pick : picks) picture.mark(pick, {1, 0.85F, 0});
+    Index marked = 0;
+    for (const previews::Position& pick : picks)
+      marked += picture.mark(pick, {1, 0.85F, 0}) ? 1 : 0;
+    if (marked < std::ssize(picks)) {
+      context.note(
+          fmt::format("the slices show {} of {}: only those near them. To see all, pass --max.",
+                      marked, counted(std::ssize(picks), "pick")));
+    }
     return picture.compose().png();
   });
   publish_small_file(output, png, preview_kind, options.overwrite);

@@ -65,7 +65,7 @@ Colour channel_colour(const Json& channel, Index c, Index count) {
 /// The stored one suits slices, unless it is just the whole range, or would show nothing.
 std::pair<double, double> choose_window(const Json& stored,
                                         const std::vector<std::vector<double>>& views,
-                                        bool projection) {
+                                        bool projection, bool alone) {
   std::vector<double> values;
   for (const auto& view : views)
     std::ranges::copy_if(view, std::back_inserter(values),
@@ -87,9 +87,10 @@ std::pair<double, double> choose_window(const Json& stored,
       return own;
   }
   if (usual.first < usual.second) return usual;
-  return all.first < all.second
-             ? all
-             : std::pair(std::min(all.first - 1, 0.0), all.first == 0 ? 1 : all.first);
+  if (all.first < all.second) return all;
+  // A constant would only tint the other channels.
+  if (!alone) return {all.first, std::numeric_limits<double>::infinity()};
+  return {std::min(all.first - 1, 0.0), all.first == 0 ? 1 : all.first};
 }
 
 std::map<double, Colour> stated_colours(const Json& image_label) {
@@ -160,7 +161,8 @@ void Picture::draw_channels(const Chain& volume) {
       return;
     }
     const auto values = read_views(volume, c, scene_, context_);
-    const auto [low, high] = choose_window(channel["window"], values, scene_.projection);
+    const auto [low, high] =
+        choose_window(channel["window"], values, scene_.projection, count == 1);
     const Colour colour = channel_colour(channel, c, count);
     for (std::size_t v = 0; v < views_.size(); ++v) {
       const Index width = views_[v].width();
@@ -205,11 +207,15 @@ std::optional<Point> Picture::point_of(const Position& position, const Orientati
   return Point{pixel(view.across), pixel(view.down)};
 }
 
-void Picture::mark(const Position& position, const Colour& colour) {
+bool Picture::mark(const Position& position, const Colour& colour) {
+  bool shown = false;
   for (std::size_t v = 0; v < views_.size(); ++v) {
-    if (const auto point = point_of(position, orientations.at(v)))
+    if (const auto point = point_of(position, orientations.at(v))) {
       views_[v].ring(*point, mark_radius, colour);
+      shown = true;
+    }
   }
+  return shown;
 }
 
 void Picture::join(const Position& from, const Position& to, const Colour& colour) {

@@ -19,8 +19,8 @@ class Picture {
 
   void draw_channels(const Chain& volume);
   void draw_labels(const Chain& labels);
-  // In a slice, these show only what is near it.
-  void mark(const Position& position, const Colour& colour);
+  // In a slice, these show only what is near it. `mark` returns whether any view does.
+  bool mark(const Position& position, const Colour& colour);
   void join(const Position& from, const Position& to, const Colour& colour);
 
   /// The views side by side, with a scale bar.

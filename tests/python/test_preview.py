@@ -176,3 +176,20 @@ def test_refusals():
     assert "no PNG" in refusal("preview", "image.zarr", "notes.png", "--overwrite")
     assert "z = 16" in refusal("preview", "image.zarr", "out.png", "--at", "16,0,0")
     assert "t = 1" in refusal("preview", "image.zarr", "out.png", "--time", 1)
+
+
+def test_a_constant_channel_adds_nothing():
+    both = np.stack([with_box(), np.full_like(with_box(), 100)])
+    vm.asvolume(both, axes="czyx", scale=(2, 0.5, 0.5), unit="um").write("image.tif")
+    run("preview", "image.tif", "out.png", "--size", 128, "--max")
+    xy = views(64, 80, 128)[0]
+    assert xy[50, 90].tolist() == [255, 0, 0]
+    assert xy[70, 20].tolist() == [0, 0, 0]
+
+
+def test_a_note_counts_the_picks_that_slices_show():
+    write_image(with_box())
+    Path("picks.tsv").write_text("z\ty\tx\n8\t9\t9\n1\t9\t9\n")
+    flags = ["image.zarr", "out.png", "--picks", "picks.tsv", "--overwrite"]
+    assert "show 1 of 2 picks" in run("preview", *flags).stderr
+    assert "picks" not in run("preview", *flags, "--max").stderr
