@@ -93,7 +93,8 @@ std::string bars(const Histogram& histogram) {
   const double tallest = std::log1p(std::max<std::int64_t>(std::ranges::max(rows), 1));
   std::string text = fmt::format("{:>12} {:>12} {:>13}  on a log scale\n", "from", "to", "count");
   if (histogram.below > 0)
-    text += fmt::format("{:>12} {:>12.6g} {:>13}\n", "", histogram.edges.front(), histogram.below);
+    text += fmt::format("{:>12} {:>12.6g} {:>13}  below the range\n", "-inf",
+                        histogram.edges.front(), histogram.below);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const auto length =
         static_cast<std::size_t>(std::ceil(widest * (std::log1p(rows[row]) / tallest)));
@@ -102,7 +103,8 @@ std::string bars(const Histogram& histogram) {
                         length > 0 ? "  " + std::string(length, '#') : "");
   }
   if (histogram.above > 0)
-    text += fmt::format("{:>12.6g} {:>12} {:>13}\n", histogram.edges.back(), "", histogram.above);
+    text += fmt::format("{:>12.6g} {:>12} {:>13}  above the range\n", histogram.edges.back(), "inf",
+                        histogram.above);
   return text;
 }
 

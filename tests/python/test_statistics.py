@@ -283,3 +283,10 @@ def test_a_crop_gets_a_window_of_its_own():
     vm.asvolume(np.arange(64, dtype="uint8").reshape(4, 4, 4)).write("a.zarr")
     vm.open("a.zarr").crop(z=0).write("b.zarr")
     assert ome("b.zarr")["omero"]["channels"][0]["window"]["max"] == 15
+
+
+def test_rows_outside_the_histogram_are_labelled():
+    vm.asvolume(np.array([[-np.inf, 1, 2, np.inf]], "float32")).write("a.zarr")
+    rows = [line.split() for line in run("stats", "a.zarr").stdout.splitlines()]
+    assert ["-inf", "1", "1", "below", "the", "range"] in rows
+    assert rows[-1] == ["2", "inf", "1", "above", "the", "range"]
