@@ -298,12 +298,66 @@ class Finder {
     }
   }
 
-  Dimension read_pixel_size(char letter) const {
-    const Member* const size = at(fmt::format("{}/{}_pixel_size", detector_, letter));
-    if (size == nullptr || size_of(*size) != 1) return {letter};
-    const double value = seven_digits(numbers_of(*size)[0]);
+  /// Of what is optional, so that a fault in it does not keep the frames from being read.
+  std::optional<double> single_number(const std::string& path) const {
+    const Member* const member = at(path);
+    if (member == nullptr || size_of(*member) != 1) return std::nullopt;
+    try {
+      return numbers_of(*member)[0];
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  Dimension read_pixel_size(const std::string& group, char letter, std::string_view name) const {
+    const std::string path = fmt::format("{}/{}_{}", group, letter, name);
+    const double value = seven_digits(single_number(path).value_or(0));
     if (!(value > 0 && std::isfinite(value))) return {letter};
-    return {letter, value, 0, length_unit(units_of(object_of(*size))).value_or("")};
+    return {letter, value, 0, length_unit(units_of(object_of(*at(path)))).value_or("")};
+  }
+
+  /// At the sample if the file says, since optics or a cone beam magnify it onto the detector.
+  void read_pixel_sizes() {
+    found_.y = read_pixel_size(detector_, 'y', "pixel_size");
+    found_.x = read_pixel_size(detector_, 'x', "pixel_size");
+    const double aspect = found_.y.scale && found_.x.scale && found_.y.unit == found_.x.unit
+                              ? found_.y.scale.value_or(1) / found_.x.scale.value_or(1)
+                              : 1;
+    for (const auto& [group, name] : {std::pair(entry_ + "/sample", "pixel_size"),
+                                      std::pair(detector_, "magnified_pixel_size")}) {
+      Dimension y = read_pixel_size(group, 'y', name);
+      Dimension x = read_pixel_size(group, 'x', name);
+      if (!y.scale && !x.scale) continue;
+      // Both axes are magnified alike.
+      if (!y.scale) y = {'y', seven_digits(x.scale.value_or(1) * aspect), 0, x.unit};
+      if (!x.scale) x = {'x', seven_digits(y.scale.value_or(1) / aspect), 0, y.unit};
+      found_.y = std::move(y);
+      found_.x = std::move(x);
+      return;
+    }
+  }
+
+  /// The nxtomo package writes a flip as half a turn of the detector, named after its axis.
+  void read_flips() {
+    const auto is_set = [&](const char* name) {
+      return single_number(detector_ + name).value_or(0) > 0;
+    };
+    const auto turns_about = [&](char axis) {
+      const std::string path = fmt::format("{}/transformations/r{}", detector_, axis);
+      const auto angle = single_number(path);
+      if (!angle) return false;
+      const double degrees = *angle * degrees_in(units_of(object_of(*at(path)))).value_or(1);
+      return std::abs(std::abs(degrees) - 180) < 0.01;
+    };
+    // Files that do not name their system have the ESRF's, with the beam along x and z upwards.
+    const Member* const entry = at(entry_);
+    const bool mcstas =
+        entry != nullptr && entry->object &&
+        mentions(object_of(*entry).text_attribute("NeXus_Coordinate_System"), {"mcstas"});
+    const bool both = turns_about(mcstas ? 'z' : 'x');
+    found_.record.flipped_left_right =
+        is_set("/x_flipped") || turns_about(mcstas ? 'y' : 'z') != both;
+    found_.record.flipped_up_down = is_set("/y_flipped") || turns_about(mcstas ? 'x' : 'y') != both;
   }
 
   void read_exposures() {
@@ -329,8 +383,8 @@ class Finder {
         standing(data) > 1 && data.path.ends_with("/instrument/detector/data") ? "NXtomo" : "NeXus";
     read_keys();
     read_exposures();
-    found_.y = read_pixel_size('y');
-    found_.x = read_pixel_size('x');
+    read_pixel_sizes();
+    read_flips();
 
     const auto turns = [&](const Member& member) {
       const std::string holder = class_of(member.parent());

@@ -26,6 +26,9 @@ struct ScanRecord {
   /// Within the file, where they are not among the frames.
   std::string flats;
   std::string darks;
+  /// Whether the file calls the stored frames mirrored. Nothing turns them back.
+  bool flipped_left_right = false;
+  bool flipped_up_down = false;
   /// Doubts about the angles, and about the currents, which matter only if those are used.
   std::vector<std::string> angle_notes;
   std::vector<std::string> current_notes;
