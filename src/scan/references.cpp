@@ -61,6 +61,24 @@ void subtract_dark(const References& references, const References::Entry& flat, 
     pixels[i] -= first[i] + weight * (second[i] - first[i]);
 }
 
+/// Whether a flat, less its dark, shows a beam. One that is narrow shows in the sum, and the count
+/// withstands the huge values that mark a detector's gaps. Some thousands of pixels tell.
+bool is_lit(const References& references, const References::Entry& flat) {
+  constexpr double margin = 0.05;
+  const Blend blend(references.darks, flat.moment.position, false);
+  const auto dark = references.darks[blend.entry[0]].plane.pixels();
+  const auto light = flat.plane.pixels();
+  Index votes = 0;
+  double sum = 0;
+  for (std::size_t i = 0; i < light.size(); i += (light.size() >> 16U) | 1U) {
+    const double excess = light[i] - margin * std::abs(dark[i]);
+    if (!std::isfinite(excess)) continue;
+    votes += excess > 0 ? 1 : -1;
+    sum += excess;
+  }
+  return votes > 0 || sum > 0;
+}
+
 Index position_of(const Run& run) {
   return run.moment.position;
 }
@@ -118,6 +136,13 @@ References make_references(std::vector<Run> flats, std::vector<Run> darks, const
            flats[k].name, position_of(flats[k]));
     }
     subtract_dark(references, references.flats[k], settings.linear);
+    if (!darks.empty() && references.notes.empty() && !is_lit(references, references.flats[k])) {
+      references.notes.push_back(fmt::format(
+          "the flats at position {} are mostly no brighter than the darks, so the result is no "
+          "transmission. Check that flats and darks are not swapped or the same frames, and that "
+          "the beam was on.",
+          position_of(flats[k])));
+    }
   }
   references.are_read = true;
   return references;
