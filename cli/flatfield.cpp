@@ -1,4 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <sstream>
 
 #include "console.h"
 #include "shared_flags.h"
@@ -13,31 +17,34 @@ void add_scan_flags(Command& command, ScanOptions& scan) {
       throw Error(ErrorKind::invalid_argument, "'" + text + "' is neither on nor off.");
     scan.exposure = text == "on";
   };
-  command.add("Parts of the scan, in place of the file's. voxmill info shows those",
-              {
-                  {.name = "--flats",
-                   .placeholder = "SRC[@P]",
-                   .help = "Any input or silx data URL, as a run at position P. May be repeated",
-                   .take = [&](Text text) { scan.flats.push_back(text); },
-                   .repeats = true},
-                  {.name = "--darks",
-                   .placeholder = "SRC[@P]",
-                   .help = "Likewise",
-                   .take = [&](Text text) { scan.darks.push_back(text); },
-                   .repeats = true},
-                  {.name = "--skip-frames",
-                   .placeholder = "A:B",
-                   .help = "Leave out these frames of the file; B is kept. May be repeated",
-                   .take = [&](Text text) { scan.skip_frames.push_back(parse_range(text)); },
-                   .repeats = true},
-                  {"--angles", "SRC",
-                   "A dataset, such as ::/entry/theta; or FIRST:LAST in degrees, both included",
-                   store_in(scan.angles_from)},
-                  {"--currents", "SRC", "A dataset with the ring current of each frame",
-                   store_in(scan.currents_from)},
-                  {"--exposure", "on|off", "Whether the file's exposure times count (default on)",
-                   take_exposure},
-              });
+  command.add(
+      "Parts of the scan, in place of the file's. voxmill info shows those",
+      {
+          {.name = "--flats",
+           .placeholder = "SRC[@P]",
+           .help = "Any input or silx data URL, as a run at position P; or nabu's file of reduced "
+                   "flats. May be repeated",
+           .take = [&](Text text) { scan.flats.push_back(text); },
+           .repeats = true},
+          {.name = "--darks",
+           .placeholder = "SRC[@P]",
+           .help = "Likewise",
+           .take = [&](Text text) { scan.darks.push_back(text); },
+           .repeats = true},
+          {.name = "--skip-frames",
+           .placeholder = "A:B",
+           .help = "Leave out frames A to B - 1 of the file. May be repeated",
+           .take = [&](Text text) { scan.skip_frames.push_back(parse_range(text)); },
+           .repeats = true},
+          {"--angles", "SRC",
+           "A dataset, such as ::/entry/theta; a text file with degrees on each line; or "
+           "FIRST:LAST, both included",
+           store_in(scan.angles_from)},
+          {"--currents", "SRC", "A dataset or text file with the ring current of each frame",
+           store_in(scan.currents_from)},
+          {"--exposure", "on|off", "Whether the file's exposure times count (default on)",
+           take_exposure},
+      });
 }
 
 void add_correction_flags(Command& command, FlatFieldOptions& options) {
@@ -76,13 +83,35 @@ void add_correction_flags(Command& command, FlatFieldOptions& options) {
       });
 }
 
+/// Lets --bin take Y,X. A single factor holds for z too, as in every command, and gets a note.
+void adapt_bin_flag(Command& command, std::vector<std::string>& notes) {
+  Argument& bin = *std::ranges::find(command.arguments, "--bin", &Argument::name);
+  bin.help = "Average blocks of this many voxels; Y,X bins the detector alone";
+  bin.take = [take = bin.take, &notes](Text text) {
+    const auto commas = std::ranges::count(text, ',');
+    take(commas == 1 ? "1," + text : text);
+    if (commas == 0 && parse_real(text) > 1) {
+      notes.push_back(fmt::format(
+          "--bin {0} also averages every {0} projections, and their angles. To bin the detector "
+          "alone, pass --bin 1,{0},{0}; if that is meant, --bin {0},{0},{0}.",
+          text));
+    }
+  };
+}
+
+/// Empty if no pixel was odd.
 std::string summarise(const Report& report, const FlatFieldOptions& options) {
-  return fmt::format(
-      "of {} pixels, {} were not finite and {}, {}{} were not positive.", report.corrected,
-      report.not_finite,
-      options.nan_value ? fmt::format("were replaced by {}", *options.nan_value) : "were kept",
-      options.hot_pixels ? fmt::format("{} were hot, and ", report.hot) : "and ",
-      report.not_positive);
+  std::vector<std::string> counts;
+  if (report.not_finite > 0) {
+    counts.push_back(fmt::format(
+        "{} were not finite and were {}", report.not_finite,
+        options.nan_value ? fmt::format("replaced by {}", *options.nan_value) : "kept"));
+  }
+  if (options.hot_pixels) counts.push_back(fmt::format("{} were hot", report.hot));
+  if (report.not_positive > 0)
+    counts.push_back(fmt::format("{} were not positive", report.not_positive));
+  if (counts.empty()) return "";
+  return fmt::format("of {} pixels, {}.", report.corrected, fmt::join(counts, "; "));
 }
 
 }  // namespace
@@ -96,6 +125,7 @@ Command flatfield_command() {
     StepFlags steps;
     WriteOptions layout;
     RunFlags running;
+    std::vector<std::string> notes;
   };
   const auto values = std::make_shared<Values>();
   Command command{"flatfield",
@@ -108,6 +138,7 @@ Command flatfield_command() {
   add_correction_flags(command, values->correction);
   add_input_flags(command, values->scan.input);
   values->steps.add_to(command);
+  adapt_bin_flag(command, values->notes);
   add_layout_flags(command, values->layout);
   values->running.add_to(command, values->layout.dry_run);
   command.run = [values] {
@@ -118,11 +149,20 @@ Command flatfield_command() {
       // All that can be refused is, before a flat is read.
       report = rehearse(scan.outline(), values->steps, values->out, values->layout, run);
       warn(scan.notes());
-      if (!values->layout.dry_run)
-        report = convert(scan.corrected(run), values->steps, values->out, values->layout, run);
+      warn(values->notes);
+      if (values->layout.dry_run) {
+        report.plan.insert(0, scan.describe());
+        return report;
+      }
+      const Volume corrected = scan.corrected(run);
+      const std::vector<std::string> notes = corrected.notes();
+      warn({notes.begin() + std::ssize(scan.notes()), notes.end()});
+      report = convert(corrected, values->steps, values->out, values->layout, run);
       return report;
     });
-    if (!values->layout.dry_run) values->running.conclude(summarise(report, values->correction));
+    if (values->layout.dry_run) return;
+    std::istringstream lines(scan.describe() + summarise(report, values->correction));
+    for (std::string line; std::getline(lines, line);) values->running.conclude(line);
   };
   return command;
 }

@@ -52,12 +52,14 @@ class VOXMILL_API FlatField {
 struct ScanOptions {
   OpenOptions input;
   /// Any input, with "@P" after it to stand at position P. Of another scan, its flats or its darks.
+  /// A file of nabu's reduced frames gives all its runs.
   std::vector<std::string> flats;
   std::vector<std::string> darks;
   /// Of the file's frames, flats and darks counted.
   std::vector<Slice> skip_frames;
   /// For each of the file's frames, or for each projection. As text: an HDF5 dataset, which
-  /// "::/path" finds in the scan's file; or "FIRST:LAST", for even steps over the projections.
+  /// "::/path" finds in the scan's file; a text file with a number on each line; or "FIRST:LAST",
+  /// for even steps over the projections.
   std::vector<double> angles;
   std::string angles_from;
   std::vector<double> currents;
@@ -78,6 +80,8 @@ class VOXMILL_API Scan {
   std::vector<double> angles() const;
   /// What a user should know, such as that no darks were found.
   std::vector<std::string> notes() const;
+  /// For people: lines that say which flats, darks, currents and angles are used.
+  std::string describe() const;
 
   /// The corrected projections along z, float32 and lazy. This call reads the flats and darks.
   Volume corrected(const RunOptions& run = {}) const;

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from . import _voxmill
 from ._arrays import AnyArray, may_overlap, new_beside, output_array, read_into, same_memory
-from ._errors import BadTypeError, BadValueError
+from ._errors import BadTypeError, BadValueError, warn
 from ._open import open, to_volume
 from ._options import (
     Integers,
@@ -130,6 +130,7 @@ class FlatField:
         corrected = self._native.correct(
             volume._native, positions, [] if currents is None else _reals(currents, "currents"), run
         )
+        warn(corrected.notes()[len(volume._native.notes()) :], stacklevel=2)
         log_findings(read_into(corrected, result, run, self._could_spoil(radios, volume, result)))
         answer: NDArray[np.float32] = out
         return answer

@@ -47,6 +47,8 @@ class Scan:
         projections too.
         """
         native = self._native.corrected(run_options(self._resources))
+        # Between this and the caller lies cached_property.
+        warn(native.notes()[len(self._native.outline().notes()) :], stacklevel=3)
         return Volume(native, self._recipe, self._resources)
 
     @property
@@ -107,7 +109,8 @@ def _sources(given: Any, name: str) -> list[str]:
 def _series(given: Any, name: str) -> dict[str, Any]:
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given)
-        return {f"{name}_from": input_name(text) if "::" in text or "?" in text else text}
+        names_file = "::" in text or "?" in text or os.path.isfile(text)
+        return {f"{name}_from": input_name(text) if names_file else text}
     return {name: listed(given)}
 
 
@@ -119,8 +122,8 @@ def open_scan(
     flats: PathLike | Mapping[int, PathLike] | None = None,
     darks: PathLike | Mapping[int, PathLike] | None = None,
     skip_frames: Frames | Iterable[Frames] = (),
-    angles: Reals | str | None = None,
-    currents: Reals | str | None = None,
+    angles: Reals | PathLike | None = None,
+    currents: Reals | PathLike | None = None,
     exposure: bool = True,
     axes: str | None = None,
     voxel_size: Reals | None = None,
@@ -133,11 +136,13 @@ def open_scan(
         path: NXtomo, other NeXus or Data Exchange. Any other input is projections alone.
         crop: By axis, as in `{"y": slice(1000, 1100)}`; z counts projections.
         bin: For y and x. Projections, flats and darks are binned before they are divided.
-        flats: In place of the file's: any input or silx data URL, or several by their positions.
+        flats: In place of the file's: any input or silx data URL, or several by their positions;
+            or nabu's file of reduced flats.
         darks: Likewise.
         skip_frames: Of the file's frames, flats and darks counted.
-        angles: In degrees, for each frame or each projection; or a dataset, as "::/entry/theta".
-        currents: For each frame; or a dataset.
+        angles: In degrees, for each frame or each projection; or a dataset, as "::/entry/theta";
+            or a text file with one on each line.
+        currents: For each frame; or a dataset or text file.
         exposure: Whether the file's exposure times count.
         axes: As for `voxmill.open`.
         voxel_size: Likewise.

@@ -115,6 +115,7 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     correction.current =
         scan::check_moments(correction.frames, flats, correction.settings, unheard);
     auto origin = std::make_shared<Origin>(*given.origin);
+    origin->notes.insert(origin->notes.end(), references.notes.begin(), references.notes.end());
     // Only what comes from a file is ever resumed.
     if (!origin->path.empty()) origin->choices += digest_of(correction);
     return make_volume(scan::correct(given.chain, correction, run), std::move(origin));
@@ -153,6 +154,8 @@ struct Scan::State {
           runs[0], runs[1], factors, settings, context ? &*context : nullptr));
       if (context) context->release_notes();
       if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
+      auto noted = std::make_shared<Origin>(*origin);
+      noted->notes.insert(noted->notes.end(), references->notes.begin(), references->notes.end());
       const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
       const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
       const scan::Correction correction{std::move(references),
@@ -163,7 +166,7 @@ struct Scan::State {
                                         origin->path.native()};
       return make_volume(
                  scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
-                 origin)
+                 std::move(noted))
           .crop(late_crop);
     });
   }
@@ -175,6 +178,10 @@ std::vector<double> Scan::angles() const {
 
 std::vector<std::string> Scan::notes() const {
   return state_->parts.notes;
+}
+
+std::string Scan::describe() const {
+  return scan::describe_as_text(state_->parts);
 }
 
 Volume Scan::corrected(const RunOptions& run) const {

@@ -1,16 +1,25 @@
 #include "scan/parts.h"
 
 #include <map>
+#include <numbers>
 #include <numeric>
 
 #include "base/error.h"
 #include "formats/address.h"
 #include "formats/nexus.h"
 #include "formats/open.h"
+#include "formats/reduced_frames.h"
+#include "formats/series.h"
 #include "hdf5/dataset.h"
+#include "scan/number_list.h"
+#include "scan/positions.h"
 
 namespace voxmill::scan {
 namespace {
+
+std::string_view name_of(FrameKind kind) {
+  return kind == FrameKind::flat ? "flats" : "darks";
+}
 
 /// An input whose frames run along z, and what is known of each.
 struct Stack {
@@ -138,6 +147,15 @@ class Assembler {
     notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
     if (!settings.current)
       notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
+    if (const std::string flips = describe_flips(record); !flips.empty()) {
+      notes_.push_back(
+          fmt::format("the file says that the detector is flipped {}. The pixels stay as they are "
+                      "stored and the "
+                      "output does not record it, so flip them before you reconstruct.",
+                      flips));
+    }
+    parts.angles_origin = record.angles.origin;
+    parts.currents_origin = record.currents.origin;
     parts.files = std::move(files_);
     parts.notes = std::move(notes_);
     return parts;
@@ -160,17 +178,22 @@ class Assembler {
                 double (*factor)(const hdf5::Object&)) {
     const std::vector<Index> projections = stack_.frames_of(FrameKind::projection);
     const std::vector<std::string_view> ends = split(from, ':');
+    const bool is_text = !from.empty() && is_file(from) && !hdf5::is_hdf5(from);
     if (ends.size() == 2 && to_real(ends[0]) && to_real(ends[1])) {
       const double steps = std::max(static_cast<double>(projections.size()) - 1, 1.0);
       values.resize(projections.size());
       for (std::size_t i = 0; i < values.size(); ++i)
         values[i] = std::lerp(to_real(ends[0]).value_or(0), to_real(ends[1]).value_or(0),
                               static_cast<double>(i) / steps);
+    } else if (is_text) {
+      values = read_number_list(from);
+      if (what == "angles") doubt_degrees(values, from);
     } else if (!from.empty()) {
       const Address address = Address::parse(whole_name(from));
       if (address.inner.empty() || !address.slice.empty()) {
         fail(ErrorKind::invalid_argument,
-             "the {} '{}' are neither FIRST:LAST nor a whole HDF5 dataset, such as ::/entry/{}.",
+             "the {} '{}' are neither FIRST:LAST, nor a text file that exists, nor a whole HDF5 "
+             "dataset, such as ::/entry/{}.",
              what, from, what);
       }
       const hdf5::Object dataset = hdf5::Object::root(address.file).at(address.inner);
@@ -180,6 +203,7 @@ class Assembler {
     }
     if (values.empty() && from.empty()) return;
     notes.clear();
+    series.origin = from;
     const std::size_t count = stack_.record.kinds.size();
     if (values.size() == count) {
       series.values = std::move(values);
@@ -193,6 +217,18 @@ class Assembler {
       fail(ErrorKind::mismatch, "there are {} currents for {} frames; the flats need theirs too.",
            values.size(), count);
     series.values = stack_.record.spread(values);
+  }
+
+  void doubt_degrees(std::vector<double> angles, const std::string& from) {
+    std::erase_if(angles, [](double angle) { return std::isnan(angle); });
+    if (angles.empty()) return;
+    const auto [low, high] = std::ranges::minmax(angles);
+    if (high - low > 1 && high - low < 2.1 * std::numbers::pi) {
+      notes_.push_back(fmt::format(
+          "the angles of {} are taken as degrees, though they span only {:.3g}. If they are "
+          "radians, convert them.",
+          from, high - low));
+    }
   }
 
   void mark_skipped() {
@@ -220,9 +256,15 @@ class Assembler {
   std::vector<Run> runs_of(FrameKind kind, const std::vector<std::string>& named,
                            const std::string& beside) {
     std::vector<Run> runs;
-    for (const std::string& name : named) runs.push_back(loose_run(name, kind));
+    for (const std::string& name : named) {
+      for (Run& run : named_runs(name, kind)) {
+        if (auto note = doubt_position(run, name_of(kind), std::ssize(stack_.record.kinds)))
+          notes_.push_back(std::move(*note));
+        runs.push_back(std::move(run));
+      }
+    }
     if (!named.empty()) return runs;
-    if (!beside.empty()) runs.push_back(loose_run("::" + beside, kind));
+    if (!beside.empty()) runs.push_back(loose_run("::" + beside, 0, kind));
     for (const Range& range : stack_.record.runs(kind)) {
       std::vector<Index> frames(range.size());
       std::iota(frames.begin(), frames.end(), range.begin);
@@ -233,12 +275,50 @@ class Assembler {
     return runs;
   }
 
-  Run loose_run(std::string name, FrameKind kind) {
+  /// Of NAME or NAME@P. What opens as one image or as a scan is one run.
+  std::vector<Run> named_runs(std::string name, FrameKind kind) {
     const std::size_t sign = name.rfind('@');
     const auto position = sign == std::string::npos || is_present(name)
                               ? std::nullopt
                               : to_integer(std::string_view(name).substr(sign + 1));
     if (position) name.resize(sign);
+    std::vector<ReducedFrame> reduced;
+    const Address address = Address::parse(whole_name(name));
+    try {
+      return {loose_run(name, position.value_or(0), kind)};
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::mismatch) throw;
+      reduced = naming(name, [&] { return find_reduced_frames(address, name_of(kind)); });
+      if (reduced.empty()) throw;
+    }
+    if (position && reduced.size() > 1) {
+      fail(ErrorKind::mismatch,
+           "{} holds {} runs of {} with positions of their own. Leave out @{}, or name one run "
+           "after the file, as in ::{}.",
+           name, reduced.size(), name_of(kind), *position, reduced[0].path);
+    }
+    std::vector<Run> runs;
+    for (const ReducedFrame& frame : reduced) {
+      Run run = loose_run(fmt::format("{}::{}", address.file.native(), frame.path),
+                          position.value_or(frame.position), kind);
+      if (frame.current) run.moment.current = in_unit_of_scan(*frame.current);
+      if (options_.exposure) run.moment.exposure = frame.exposure;
+      runs.push_back(std::move(run));
+    }
+    return runs;
+  }
+
+  /// Reduced flats have no unit for their current, and no ring's changes thirtyfold within a scan.
+  double in_unit_of_scan(double current) const {
+    double highest = 0;
+    for (const double value : stack_.record.currents.values) {
+      if (std::isfinite(value)) highest = std::max(highest, value);
+    }
+    return highest > 0 ? current * std::pow(1e3, std::round(std::log10(highest / current) / 3))
+                       : current;
+  }
+
+  Run loose_run(const std::string& name, Index position, FrameKind kind) {
     Stack stack(whole_name(name), {});
     const std::vector<Path>& own = stack_.input.stored.files;
     std::multimap<Path, const Path*> by_name;
@@ -258,20 +338,30 @@ class Assembler {
     take_from(stack);
     const std::string& beside = kind == FrameKind::flat ? stack.record.flats : stack.record.darks;
     if (!beside.empty())
-      return loose_run(fmt::format("{}::{}@{}", Address::parse(stack.name).file.native(), beside,
-                                   position.value_or(0)),
-                       kind);
+      return loose_run(fmt::format("{}::{}", Address::parse(stack.name).file.native(), beside),
+                       position, kind);
     std::vector<Index> frames = stack.frames_of(kind);
     if (frames.empty()) {
       frames = stack.frames_of(FrameKind::projection);
       if (frames.size() != stack.record.kinds.size() || !stack.record.flats.empty()) {
-        fail(ErrorKind::mismatch, "{} is a scan without {}.", stack.name,
-             kind == FrameKind::flat ? "flats" : "darks");
+        fail(ErrorKind::mismatch, "{} is a scan without {}.", stack.name, name_of(kind));
       }
     }
     if (!options_.exposure) stack.record.exposures = {};
     Run run{stack.select(frames), stack.moment_of(frames), stack.name};
-    run.moment.position = position.value_or(0);
+    run.moment.position = position;
+    const StoredImage& stored = stack.input.stored;
+    if (stored.format == "hdf5") return run;
+    if (auto note =
+            doubt_one_run(run, stored.files, name_of(kind), std::ssize(stack_.record.kinds))) {
+      // This says more than that the numbering has a gap.
+      std::vector<Path> files = stored.files;
+      std::erase_if(files, [](const Path& file) { return !is_file(file); });
+      std::vector<std::string> lesser;
+      check_numbering(files, lesser);
+      for (const std::string& text : lesser) std::erase(notes_, text);
+      notes_.push_back(std::move(*note));
+    }
     return run;
   }
 

@@ -15,6 +15,8 @@ struct Parts {
   CurrentRule current = CurrentRule::off;
   std::vector<Path> files;
   std::vector<std::string> notes;
+  std::string angles_origin;  ///< For people, like the next.
+  std::string currents_origin;
 };
 
 /// Checks all that can be checked without reading a frame. Errors name the file.
@@ -23,5 +25,9 @@ Parts find_parts(const Path& path, const ScanOptions& options, const Settings& s
 /// What `voxmill info` adds for a scan.
 std::string describe_as_text(const ScanRecord& record);
 Json describe_as_json(const ScanRecord& record);
+/// What a correction uses.
+std::string describe_as_text(const Parts& parts);
+/// "left-right", "up-down", both, or empty.
+std::string describe_flips(const ScanRecord& record);
 
 }  // namespace voxmill::scan

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/file.h"
+
+namespace voxmill::scan {
+
+/// A text file with a number on each line. Headings above them and comments after # are passed
+/// over.
+std::vector<double> read_number_list(const Path& path);
+
+}  // namespace voxmill::scan
