@@ -1,5 +1,6 @@
 #include "base/system.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -42,11 +43,19 @@ Index usable_memory(const std::filesystem::path& root) {
   return least;
 }
 
-Index resident_memory() {
+ResidentMemory resident_memory() {
   Index mapped = 0;
   Index resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * ::sysconf(_SC_PAGESIZE);
+  Index files = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> files;
+  const Index page = ::sysconf(_SC_PAGESIZE);
+  return {(resident - files) * page, files * page};
+}
+
+void release_freed_memory() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
 }
 
 }  // namespace voxmill

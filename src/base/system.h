@@ -16,7 +16,14 @@ int usable_cores();
 /// less. `root` is where /proc and /sys are found.
 Index usable_memory(const std::filesystem::path& root = "/");
 
-/// The process's resident size now; 0 where the system does not tell.
-Index resident_memory();
+/// The process's resident size now, in two parts; 0 where the system does not tell.
+struct ResidentMemory {
+  Index data = 0;
+  Index files = 0;  ///< Its code, mostly.
+};
+ResidentMemory resident_memory();
+
+/// Gives freed memory back to the system. The allocator may keep tens of megabytes.
+void release_freed_memory();
 
 }  // namespace voxmill

@@ -48,10 +48,12 @@ Context::Context(RunOptions options, Buffer* spare)
   }
   if (options_.memory < 0) fail(ErrorKind::invalid_argument, "memory must be positive.");
   if (options_.whole_process) {
-    // Code that has not run yet is still to be paged in. Coarse steps keep the least budget that
-    // an error names valid for the next run.
+    // Code that has not run yet is still to be paged in. How much of it already is varies from run
+    // to run, but the least budget that an error names must be valid for the next.
     constexpr Index step = 8 * mebibyte;
-    baseline_ = std::max(3 * step, round_up(resident_memory() + step, step));
+    constexpr Index usual_code = 20 * mebibyte;
+    const auto [data, files] = resident_memory();
+    baseline_ = round_up(data + (files < usual_code ? usual_code : files + step), step);
     if (device().accelerator() != nullptr)
       baseline_ = std::max(round_up(baseline_, 8 * step), with_driver);
   }

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "base/system.h"
 #include "device/weights.h"
 #include "match/boxes.h"
 
@@ -130,6 +131,7 @@ MaskedPatch load_template(const Input& tomogram, const Input& particle,
     });
   }
   loaded.density = std::move(patch);
+  if (loaded.loading_bytes > 16 * mebibyte) release_freed_memory();
   return loaded;
 }
 
