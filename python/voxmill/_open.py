@@ -1,6 +1,7 @@
 """Where volumes come from."""
 
 import os
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +11,12 @@ from ._errors import BadTypeError, warn
 from ._options import PathLike, Reals, Resources, check_resources, input_name, listed
 from ._recipe import Recipe
 from ._volume import Volume
+
+
+def refuse_synonym(keywords: Mapping[str, object], given: str, meant: str) -> None:
+    """A file's voxel size is `voxel_size` and an array's is `scale`, which is easily mixed up."""
+    if given in keywords:
+        raise BadTypeError(f"got an unexpected keyword argument {given!r}. Here it is {meant}=.")
 
 
 def open(
@@ -25,13 +32,15 @@ def open(
 
     Args:
         path: A Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
-            "FILE.h5::/dataset" or a silx data URL.
+            "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
         level: Of an OME-Zarr pyramid; 0 is the finest.
         axes: Letters of "tczyx" in the order that the file stores its axes, in place of its own.
-        voxel_size: For z, y and x, in place of the file's.
-        unit: Of the voxel size, such as "micrometer", in place of the file's.
+        voxel_size: For z, y and x, in place of the file's. Four values are t, in seconds,
+            z, y and x.
+        unit: Of the voxel size, such as "micrometer", in place of the file's. It converts nothing.
         resources: Defaults for all that this volume computes; see `Volume`.
     """
+    refuse_synonym(resources, "scale", "voxel_size")
     options = {"level": level, "axes": axes, "voxel_size": listed(voxel_size), "unit": unit}
     recipe = Recipe(input_name(path), options)
     native = recipe.build()
@@ -64,6 +73,7 @@ def asvolume(
     """
     if isinstance(array, Volume):
         raise BadTypeError("this is a volume already. To read it into memory, call its read().")
+    refuse_synonym(resources, "voxel_size", "scale")
     options = {
         "axes": "".join(axes) if isinstance(axes, list | tuple) else axes,
         "scale": listed(scale),

@@ -11,6 +11,7 @@ from . import _voxmill
 from ._arrays import dtype_name
 from ._errors import BadTypeError
 from ._layout import Layout, LayoutAndResources, level_fields, write_options
+from ._open import refuse_synonym
 from ._options import (
     Integers,
     PathLike,
@@ -106,6 +107,7 @@ def create_pyramid(
         unit: Of the spatial axes, such as "micrometer".
         layout: As for `Volume.write`.
     """
+    refuse_synonym(layout, "voxel_size", "scale")
     options = write_options(layout)
     if shape is None:
         shapes = layout.get("shapes")
