@@ -103,6 +103,11 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
   work_ = std::make_unique<Jobs>(std::move(passes), context,
                                  origin.path.empty() ? output : origin.path.native(), cuts);
   note_missing_sizes(info_, context);
+  const auto has_unit = [&](int axis) { return !info_.axes[axis].unit.empty(); };
+  if (!origin.options.voxel_size.empty() && labelled == nullptr &&
+      std::ranges::none_of(spatial_axes, has_unit)) {
+    context.note("the voxel size has no unit, as the input states none. To set it, pass --unit.");
+  }
 }
 
 void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& options) {
