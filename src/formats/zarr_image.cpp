@@ -120,7 +120,13 @@ StoredImage open_level(const ImageGroup& group, int level) {
   return image;
 }
 
-[[noreturn]] void refuse_group(const Path& path, const Json& ome) {
+[[noreturn]] void refuse_group(const Path& path, const zarr::Node& group) {
+  if (!group.attributes["geff"].is_null() || !group.attributes["geff_version"].is_null()) {
+    fail(ErrorKind::unsupported,
+         "this is a graph of tracks (geff), and no image. Look at it with voxmill tracks info, or "
+         "in Python with read_tracks.");
+  }
+  const Json& ome = ome_attributes(group);
   const StorePtr store = open_store(path);
   std::vector<std::string> members = store->list("");
   std::erase_if(members, [&](const std::string& name) { return store->has(name); });
@@ -143,7 +149,7 @@ ImageGroup find_image(const Path& path, zarr::Node group) {
     return {path, std::move(group), std::move(*multiscale), {}};
   }
   const auto collection = find_collection(path);
-  if (!collection) refuse_group(path, ome_attributes(group));
+  if (!collection) refuse_group(path, group);
   const auto member = [&](std::size_t i) { return path / collection->images[i].key; };
   if (collection->kind != "series") {
     fail(ErrorKind::unsupported, "this is a {}. Name one of its images, such as {}.",
