@@ -57,6 +57,10 @@ Chain labels_of(const Volume::State& volume, const std::string& name) {
       info.axes[axis] = {was.present, was.scale * ratio, was.translation * ratio,
                          image.axes[axis].unit};
     }
+    if (Axis& time = info.axes[axis_t]; time.present && given.voxel_size.size() == 4) {
+      const double ratio = image.axes[axis_t].scale / stated.axes[axis_t].scale;
+      time = {true, time.scale * ratio, time.translation * ratio, image.axes[axis_t].unit};
+    }
     info.has_voxel_size = true;
   }
   const SourcePtr& source = labels.volume.shared_source();

@@ -15,14 +15,21 @@ constexpr Index most_placings = 16;
 /// The files of a set, each scanned once.
 class FileSet {
  public:
-  FileSet(Path xml_path, const OmeImage& image, const TiffStack* own)
+  /// A `later` image than the first may follow pages of another format.
+  FileSet(Path xml_path, const OmeImage& image, const TiffStack* own, bool later)
       : xml_path_(std::move(xml_path)), image_(image), own_(own) {
     const auto same_file = [&](const OmePlanes& planes) {
       return planes.file == image.planes[0].file;
     };
-    single_ = std::ranges::all_of(image.planes, same_file);
-    one_uuid_ = std::ranges::all_of(
-        image.planes, [&](const OmePlanes& planes) { return planes.uuid == image.planes[0].uuid; });
+    single_ = image.one_file && std::ranges::all_of(image.planes, same_file);
+    one_uuid_ = image.one_file && std::ranges::all_of(image.planes, [&](const OmePlanes& planes) {
+                  return planes.uuid == image.planes[0].uuid;
+                });
+    if (!later) return;
+    for (const OmePlanes& planes : image.planes) {
+      Index& first = first_pages_.try_emplace(name_of(planes), planes.page).first->second;
+      first = std::min(first, planes.page);
+    }
   }
 
   /// The number of the file that holds the planes.
@@ -30,14 +37,15 @@ class FileSet {
     const bool own = own_ != nullptr && is_own(planes);
     if (!own && planes.file.empty())
       fail(ErrorKind::corrupt, "the OME-XML does not name the file of some planes.");
-    const std::string name = own ? "" : planes.file;
+    const std::string name = name_of(planes);
     if (const auto known = by_name_.find(name); known != by_name_.end()) return known->second;
     // One file has many spellings.
     const Path path = xml_path_.parent_path() / name;
     std::error_code ignored;
     const std::string real = own ? "" : "/" + canonical(path, ignored).native();
     const auto [place, added] = by_path_.try_emplace(real, static_cast<std::int32_t>(scans.size()));
-    if (added) scans.push_back(own ? *own_ : scan(path));
+    if (const Index first = first_pages_[name]; added)
+      scans.push_back(own && first == 0 ? *own_ : scan(own ? xml_path_ : path, first));
     return by_name_[name] = place->second;
   }
 
@@ -50,12 +58,17 @@ class FileSet {
     return planes.uuid.empty() || image_.uuid.empty() ? single_ : planes.uuid == image_.uuid;
   }
 
-  static TiffStack scan(const Path& path) {
+  /// Empty for the file that holds the XML.
+  std::string name_of(const OmePlanes& planes) const {
+    return own_ != nullptr && is_own(planes) ? "" : planes.file;
+  }
+
+  static TiffStack scan(const Path& path, Index first_page) {
     if (!is_present(path)) {
       fail(ErrorKind::not_found, "some planes are in {}, which is missing. Restore it.",
            path.native());
     }
-    TiffStack stack = scan_tiff(path);
+    TiffStack stack = scan_tiff(path, first_page);
     stack.tags.description.clear();  // each file may repeat the XML of all
     stack.tags.description.shrink_to_fit();
     return stack;
@@ -66,6 +79,7 @@ class FileSet {
   const TiffStack* own_;
   bool single_;
   bool one_uuid_;
+  std::map<std::string, Index> first_pages_;
   std::map<std::string, std::int32_t> by_name_;
   std::map<std::string, std::int32_t> by_path_;
 };
@@ -129,30 +143,32 @@ std::vector<std::pair<std::int32_t, Index>> place_planes(const std::vector<Run>&
   return places;
 }
 
-TiffStack assemble_from_companion(const Path& path) {
+TiffStack assemble_from_companion(const Path& path, std::optional<Index> chosen) {
   const File file = File::open(path);
   if (file.size() > most_xml_bytes) {
     fail(ErrorKind::unsupported, "{}: the OME-XML has {}, and the limit is {}.", path.native(),
          format_bytes(file.size()), format_bytes(most_xml_bytes));
   }
   const std::string xml = file.read_start(most_xml_bytes);
-  TiffStack stack = naming(path.native(), [&] { return assemble_ome_tiff(xml, path, nullptr); });
+  TiffStack stack =
+      naming(path.native(), [&] { return assemble_ome_tiff(xml, path, nullptr, chosen); });
   stack.metadata_file = path;
   return stack;
 }
 
 /// Follows a file's pointer to the one that has the XML.
-TiffStack assemble_from(const Path& path) {
+TiffStack assemble_from(const Path& path, std::optional<Index> chosen) {
   if (!is_present(path)) {
     fail(ErrorKind::not_found, "its OME-XML is in {}, which is missing. Restore it.",
          path.native());
   }
-  if (!has_tiff_signature(File::open(path).read_start(4))) return assemble_from_companion(path);
+  if (!has_tiff_signature(File::open(path).read_start(4)))
+    return assemble_from_companion(path, chosen);
   const TiffStack master = scan_tiff(path);
   if (!parse_ome_xml(master.tags.description).metadata_file.empty()) {
     fail(ErrorKind::corrupt, "its OME-XML should be in {}, which only points on.", path.native());
   }
-  return assemble_ome_tiff(master.tags.description, path, &master);
+  return assemble_ome_tiff(master.tags.description, path, &master, chosen);
 }
 
 }  // namespace
@@ -164,13 +180,17 @@ bool is_ome_xml(std::string_view text) {
           start.find(":OME ") != std::string_view::npos || start.ends_with("OME>"));
 }
 
-TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const TiffStack* scanned) {
-  OmeImage image = parse_ome_xml(xml);
+TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const TiffStack* scanned,
+                            std::optional<Index> chosen) {
+  OmeImage image = parse_ome_xml(xml, chosen);
   if (!image.metadata_file.empty() && scanned != nullptr) {
-    return assemble_from(xml_path.parent_path() / image.metadata_file);
+    return assemble_from(xml_path.parent_path() / image.metadata_file, chosen);
   }
+  const bool later = chosen.value_or(0) > 0;
+  if (image.planes.empty() && later)
+    fail(ErrorKind::corrupt, "the OME-XML does not say which pages hold this image.");
   if (image.planes.empty()) image.planes.emplace_back();
-  FileSet files(xml_path, image, scanned);
+  FileSet files(xml_path, image, scanned, later);
   const std::int32_t first = files.find(image.planes[0]);
   const PageFormat format = files.scans[first].format;
   if (image.shape[axis_x] != format.width || image.shape[axis_y] != format.height) {
@@ -197,15 +217,19 @@ TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const Ti
   for (const auto& [file, page] : places)
     stack.append(files.scans[file], files.scans[file].pages[page], file);
   stack.channel_names = image.channel_names;
-  if (image.image_count > 1) {
-    stack.notes.push_back(fmt::format(
-        "the OME-XML describes {} images, and only the first is read.", image.image_count));
+  stack.channel_colours = image.channel_colours;
+  if (image.image_count > 1 && !chosen) {
+    stack.notes.push_back(
+        fmt::format("the OME-XML describes {} images, and only the first is read. To choose one, "
+                    "add its number "
+                    "to the file's name, from ::0 to ::{}.",
+                    image.image_count, image.image_count - 1));
   }
   return stack;
 }
 
-StoredImage open_ome_companion(const Path& path) {
-  return to_image(assemble_from_companion(path));
+StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen) {
+  return to_image(assemble_from_companion(path, chosen));
 }
 
 }  // namespace voxmill

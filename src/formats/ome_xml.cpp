@@ -1,5 +1,6 @@
 #include "formats/ome_xml.h"
 
+#include <charconv>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -127,6 +128,34 @@ OmePlanes parse_planes(const pugi::xml_node& data) {
   return planes;
 }
 
+bool names_one_file(const std::vector<pugi::xml_node>& images) {
+  std::optional<OmePlanes> first;
+  for (const pugi::xml_node& image : images) {
+    for (const pugi::xml_node& data : children(first_child(image, "Pixels"), "TiffData")) {
+      const OmePlanes planes = parse_planes(data);
+      if (!first) first = planes;
+      if (planes.file != first->file || planes.uuid != first->uuid) return false;
+    }
+  }
+  return true;
+}
+
+/// OME's colours are red, green, blue and alpha in a signed integer, which some write unsigned.
+std::uint32_t parse_colour(const pugi::xml_node& channel) {
+  return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
+}
+
+/// Of a channel of OME-Zarr's display settings.
+std::optional<std::int32_t> ome_colour(const Json& channel) {
+  std::string hex = channel["color"].string_or("");
+  if (hex.starts_with('#')) hex.erase(0, 1);
+  std::uint32_t colour = 0;
+  const char* const end = hex.data() + hex.size();
+  if (hex.size() != 6 || std::from_chars(hex.data(), end, colour, 16).ptr != end)
+    return std::nullopt;
+  return static_cast<std::int32_t>(colour << 8U | 0xFFU);
+}
+
 /// A name as an attribute keeps it.
 std::string printable(std::string_view name) {
   std::string result = xml_characters(name);
@@ -136,7 +165,7 @@ std::string printable(std::string_view name) {
 
 }  // namespace
 
-OmeImage parse_ome_xml(std::string_view xml) {
+OmeImage parse_ome_xml(std::string_view xml, std::optional<Index> chosen) {
   check_depth(xml);
   pugi::xml_document document;
   const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
@@ -145,11 +174,18 @@ OmeImage parse_ome_xml(std::string_view xml) {
          parsed.description());
   }
   const pugi::xml_node root = first_child(document, "OME");
+  const std::vector<pugi::xml_node> images = children(root, "Image");
   OmeImage image{std::string(text(root, "UUID")),
                  std::string(text(first_child(root, "BinaryOnly"), "MetadataFile")),
-                 std::ssize(children(root, "Image"))};
+                 std::ssize(images)};
   if (!image.metadata_file.empty()) return image;
-  const pugi::xml_node pixels = first_child(first_child(root, "Image"), "Pixels");
+  if (chosen && *chosen >= image.image_count) {
+    fail(ErrorKind::mismatch, "there is no image {}: the OME-XML describes {}, counted from 0.",
+         *chosen, counted(image.image_count, "image"));
+  }
+  image.one_file = !chosen || names_one_file(images);
+  const pugi::xml_node pixels =
+      images.empty() ? pugi::xml_node() : first_child(images[chosen.value_or(0)], "Pixels");
   if (pixels.empty()) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
 
   const std::string order = to_lower(text(pixels, "DimensionOrder", "XYZCT"));
@@ -173,6 +209,7 @@ OmeImage parse_ome_xml(std::string_view xml) {
   for (const pugi::xml_node& channel : children(pixels, "Channel")) {
     named =
         !image.channel_names.emplace_back(channel.attribute("Name").as_string()).empty() || named;
+    image.channel_colours.push_back(parse_colour(channel));
   }
   if (!named) image.channel_names.clear();
   for (const pugi::xml_node& data : children(pixels, "TiffData"))
@@ -210,11 +247,14 @@ std::string make_ome_xml(const Info& info, std::string_view name) {
   set(pixels, "DimensionOrder", "XYZCT");
   set(pixels, "Type", ome_type_name(info.dtype));
   set(pixels, "BigEndian", "false");
+  const Json::Array& shown = info.omero["channels"].items();
   for (Index c = 0; c < info.shape[axis_c]; ++c) {
     const pugi::xml_node channel = pixels.append_child("Channel");
     set(channel, "ID", fmt::format("Channel:0:{}", c));
     set(channel, "SamplesPerPixel", 1);
     if (!info.channel_names.empty()) set(channel, "Name", printable(info.channel_names[c]));
+    if (std::ssize(shown) != info.shape[axis_c]) continue;
+    if (const auto colour = ome_colour(shown[c])) set(channel, "Color", *colour);
   }
   const pugi::xml_node data = pixels.append_child("TiffData");
   set(data, "IFD", 0);

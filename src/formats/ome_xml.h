@@ -16,7 +16,7 @@ struct OmePlanes {
   std::string uuid;
 };
 
-/// The first image of an OME-XML document.
+/// One image of an OME-XML document.
 struct OmeImage {
   std::string uuid;           ///< Of the file that holds the XML.
   std::string metadata_file;  ///< If set, the XML is only a pointer to this file.
@@ -25,11 +25,14 @@ struct OmeImage {
   Shape shape = ones;
   std::array<Dimension, rank> dimensions;
   std::vector<std::string> channel_names;
+  std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<OmePlanes> planes;
+  bool one_file = true;  ///< False if an image was chosen, and the document's are in several files.
 };
 
+/// The first image, or the `chosen` one.
 /// Entities that the document declares stay as they are written, and nothing is fetched.
-OmeImage parse_ome_xml(std::string_view xml);
+OmeImage parse_ome_xml(std::string_view xml, std::optional<Index> chosen = {});
 
 /// OME's name for the type; empty if it has none.
 std::string_view ome_type_name(DType dtype);

@@ -16,19 +16,49 @@
 namespace voxmill {
 namespace {
 
+bool is_companion(const Path& path) {
+  return path.native().ends_with(".companion.ome");
+}
+
 /// The TIFF files among `files`, or else the EDF files. Nothing if there are neither.
-std::optional<StoredImage> open_series(std::vector<Path> files) {
+std::optional<StoredImage> open_series(std::vector<Path> files, const SeriesRequest& request) {
   const bool tiff = std::ranges::any_of(files, is_tiff);
   std::erase_if(files, [tiff](const Path& file) { return !(tiff ? is_tiff : is_edf)(file); });
   if (files.empty()) return std::nullopt;
-  return tiff ? open_tiff_series(files) : open_edf(files, true);
+  try {
+    return tiff ? open_tiff_series(files, request) : open_edf(files, true);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::mismatch || files.size() == 1) throw;
+    const std::string_view cause = error.what();
+    const std::string first = files[0].filename().native();
+    const std::string pattern = commonest_pattern(files);
+    fail(error.kind(), "{}{} To choose among the files, pass a quoted pattern{}.", cause,
+         cause.find(first) == std::string_view::npos ? fmt::format(" The first file is {}.", first)
+                                                     : "",
+         pattern.empty() ? "" : fmt::format(", such as '{}'", pattern));
+  }
 }
 
-StoredImage open_by_content(const Address& address, int level, Purpose purpose) {
+/// The image of an OME-TIFF that `address` chooses, if it chooses one.
+std::optional<Index> chosen_image(const Address& address) {
+  if (address.inner.empty() || !is_present(address.file)) return std::nullopt;
+  const auto number = to_integer(address.inner);
+  if (!number || *number < 0 || !is_file(address.file) ||
+      !(has_tiff_signature(File::open(address.file).read_start(4)) || is_companion(address.file))) {
+    fail(ErrorKind::mismatch,
+         "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
+         "chosen by number, as with ::1.");
+  }
+  return number;
+}
+
+StoredImage open_by_content(const Address& address, const OpenOptions& options, Purpose purpose) {
   const Path& path = address.file;
+  const int level = options.level;
+  const SeriesRequest series_request{purpose, options.axes.size()};
   if (is_url(path)) {
     if (zarr::is_metadata_name(path.filename().native()))
-      return open_by_content({path.parent_path()}, level, purpose);
+      return open_by_content({path.parent_path()}, options, purpose);
     auto node = zarr::read_node(*open_store(path), "");
     if (!node)
       fail(ErrorKind::not_found,
@@ -36,14 +66,13 @@ StoredImage open_by_content(const Address& address, int level, Purpose purpose) 
     return open_zarr(path, std::move(*node), level);
   }
   if (is_file(path) && hdf5::is_hdf5(path)) return open_hdf5(path, address.inner, purpose);
-  if (!address.inner.empty() && is_present(path))
-    fail(ErrorKind::mismatch, "only an HDF5 file has datasets to name, and this is none.");
+  const std::optional<Index> chosen = chosen_image(address);
   if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
   if (is_folder(path)) {
     if (auto node = zarr::read_node(*open_folder_store(path), "")) {
       return open_zarr(path, std::move(*node), level);
     }
-    if (auto series = open_series(files_in(path))) return std::move(*series);
+    if (auto series = open_series(files_in(path), series_request)) return std::move(*series);
     fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor TIFF or EDF files.");
   }
   if (!archive_of(path).empty()) {
@@ -57,7 +86,8 @@ StoredImage open_by_content(const Address& address, int level, Purpose purpose) 
   }
   if (!is_present(path)) {
     if (path.native().find_first_of("*?[") != std::string::npos) {
-      if (auto series = open_series(files_matching(path))) return std::move(*series);
+      if (auto series = open_series(files_matching(path), series_request))
+        return std::move(*series);
       fail(ErrorKind::not_found, "no TIFF or EDF file has this name or matches it as a pattern.");
     }
     if (path.native().find("://") != std::string::npos) {
@@ -68,10 +98,10 @@ StoredImage open_by_content(const Address& address, int level, Purpose purpose) 
   }
   const std::string start = File::open(path).read_start(8);
   if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
-  if (has_tiff_signature(start)) return open_tiff(path);
+  if (has_tiff_signature(start)) return open_tiff(path, chosen);
   if (zarr::is_metadata_name(path.filename().native()))
-    return open_by_content({parent_folder(path)}, level, purpose);
-  if (path.native().ends_with(".companion.ome")) return open_ome_companion(path);
+    return open_by_content({parent_folder(path)}, options, purpose);
+  if (is_companion(path)) return open_ome_companion(path, chosen);
   if (is_edf(path)) return open_edf({path}, false);
   if (looks_like_mrc(path)) return open_mrc(path);
   fail(ErrorKind::unsupported,
@@ -102,6 +132,30 @@ void rename_axes(std::vector<Dimension>& dimensions, const std::string& axes) {
   }
 }
 
+/// Takes the time step out of a voxel size of four values, which are t, z, y and x, and returns the
+/// others. Three never hold a time step: for a movie of planes they are more likely a mistake.
+std::vector<double> take_time_step(Info& info, const Info& opened, std::vector<double> sizes) {
+  if (!opened.axes[axis_t].present) return sizes;
+  const auto spatial =
+      std::ranges::count_if(spatial_axes, [&](int axis) { return opened.axes[axis].present; });
+  if (sizes.size() != 4) {
+    if (std::ssize(sizes) <= spatial) return sizes;
+    fail(ErrorKind::mismatch,
+         "the voxel size needs one value for each spatial axis of {}, or one for all, but has {}. "
+         "To set the time step too, give four, T,Z,Y,X, with T in seconds{}.",
+         opened.letters(), sizes.size(), opened.axes[axis_z].present ? "" : " and Z as 1");
+  }
+  const double step = opened.spread(std::vector{sizes[0]}, "the time step", 1.0)[axis_x];
+  Axis& time = info.axes[axis_t];
+  const double was = opened.axes[axis_t].scale;
+  time = {true, time.scale / was * step, time.translation / was * step, "second"};
+  std::vector<double> rest;
+  for (const int axis : spatial_axes) {
+    if (opened.axes[axis].present) rest.push_back(sizes[1 + axis - axis_z]);
+  }
+  return rest;
+}
+
 /// `opened` is the level that the voxel size speaks of; `info` is that level or another.
 void override_geometry(Info& info, const Info& opened, const OpenOptions& options) {
   const auto unit = length_unit(options.unit);
@@ -110,7 +164,8 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
          "unknown unit '{}'. Use one such as micrometer, nanometer or angstrom.", options.unit);
   }
   if (!options.voxel_size.empty()) {
-    const auto sizes = opened.spread(options.voxel_size, "the voxel size", 1.0);
+    const auto sizes =
+        opened.spread(take_time_step(info, opened, options.voxel_size), "the voxel size", 1.0);
     // An axis for which the file has no size, as z often has not, takes the unit of the others.
     std::string usual;
     for (const int axis : spatial_axes) {
@@ -134,6 +189,29 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
     if (unit && info.axes[axis].present) info.axes[axis].unit = *unit;
   }
   info.has_voxel_size = info.has_voxel_size || unit.has_value();
+}
+
+/// A unit alone replaces the file's and keeps the numbers, which is easily taken for a conversion.
+void note_replaced_units(const Info& stated, const OpenOptions& options,
+                         std::vector<std::string>& notes) {
+  const auto unit = length_unit(options.unit);
+  if (!unit || !options.voxel_size.empty()) return;
+  std::vector<std::string> changes;
+  std::vector<double> converted;
+  for (const int axis : spatial_axes) {
+    const Axis& own = stated.axes[axis];
+    if (!own.present) continue;
+    const double ratio = length_ratio(own.unit, *unit).value_or(1);
+    converted.push_back(own.scale * ratio);
+    if (ratio == 1) continue;
+    changes.push_back(fmt::format("{0} goes from {1:.7g} {2} to {1:.7g} {3}", axis_names[axis],
+                                  own.scale, own.unit, *unit));
+  }
+  if (changes.empty()) return;
+  notes.push_back(fmt::format(
+      "the unit replaces the file's and converts nothing, so {}. To keep the true sizes, also pass "
+      "--voxel-size {:.7g}.",
+      fmt::join(changes, ", "), fmt::join(converted, ",")));
 }
 
 /// A slice goes by the order of the file.
@@ -172,6 +250,7 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
       image.dimensions, {layout.shape.end() - std::ssize(image.dimensions), layout.shape.end()});
   Info info = stated;
   override_geometry(info, stated, options);
+  note_replaced_units(stated, options, image.notes);
   info.dtype = layout.dtype;
   info.label = image.label;
   info.image_label = image.image_label;
@@ -204,7 +283,7 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
   const Path clean = without_trailing_slash(path);
   return naming(clean.native(), [&] {
     const Address address = Address::parse(clean);
-    StoredImage image = open_by_content(address, options.level, purpose);
+    StoredImage image = open_by_content(address, options, purpose);
     if (options.level > 0 && image.levels.empty()) {
       fail(ErrorKind::mismatch, "there is no level {}: only OME-Zarr images are read by level.",
            options.level);

@@ -2,6 +2,8 @@
 
 #include <glob.h>
 
+#include <map>
+
 #include "base/error.h"
 
 namespace voxmill {
@@ -94,6 +96,21 @@ void check_numbering(const std::vector<Path>& files, std::vector<std::string>& n
         "one axis. To choose among them, pass a quoted pattern.",
         files[*irregular].filename().native(), files[*irregular - 1].filename().native()));
   }
+}
+
+std::string commonest_pattern(const std::vector<Path>& files) {
+  std::map<std::string, std::size_t> counts;
+  for (const Path& file : files) {
+    std::string stem = file.stem().native();
+    const std::size_t end = stem.find_last_of(digits) + 1;
+    if (end == 0) continue;
+    const std::size_t begin = stem.find_last_not_of(digits, end - 1) + 1;
+    stem.replace(begin, end - begin, begin == 0 ? "[0-9]*" : "*");
+    ++counts[(file.parent_path() / (stem + file.extension().native())).native()];
+  }
+  const auto most = std::ranges::max_element(counts, {}, [](const auto& c) { return c.second; });
+  return most == counts.end() || most->second == 1 || most->second == files.size() ? ""
+                                                                                   : most->first;
 }
 
 }  // namespace voxmill

@@ -16,4 +16,8 @@ std::vector<Path> files_matching(const Path& pattern);
 /// Adds a note for gaps in the numbering, and for names that do not count up.
 void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes);
 
+/// The pattern, with * for a name's last number, that takes the most of the files. Empty if it
+/// takes one or all.
+std::string commonest_pattern(const std::vector<Path>& files);
+
 }  // namespace voxmill

@@ -8,10 +8,17 @@ namespace voxmill {
 /// Of a file's first bytes.
 bool has_tiff_signature(std::string_view start);
 
-StoredImage open_tiff(const Path& path);
+/// `chosen` counts the images of an OME-TIFF from 0. Without it the first is read, with a note.
+StoredImage open_tiff(const Path& path, std::optional<Index> chosen = {});
 /// The TIFF files that an OME-XML file beside them describes.
-StoredImage open_ome_companion(const Path& path);
-StoredImage open_tiff_series(const std::vector<Path>& files);
+StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen = {});
+
+/// What decides whether files may make several axes, where their names label them.
+struct SeriesRequest {
+  Purpose purpose = Purpose::volume;  ///< A detector's frames make one.
+  std::size_t named_axes = 0;  ///< How many the user has named. If one suits that, it is one.
+};
+StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest& request);
 /// By its ending or its first bytes.
 bool is_tiff(const Path& path);
 

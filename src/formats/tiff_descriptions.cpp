@@ -31,35 +31,62 @@ std::string decode_unit(std::string_view text) {
   return unit.append(text);
 }
 
-/// The slice labels. The block starts with "IJIJ" and pairs of a type and a count of entries.
-std::vector<std::string> imagej_labels(const TiffTags& tags) {
+/// The entries of one type. The block starts with "IJIJ" and pairs of a type and a count of
+/// entries.
+std::vector<std::string_view> imagej_entries(const TiffTags& tags, std::uint32_t type) {
   const std::string_view data = tags.imagej_metadata;
   if (tags.imagej_sizes.empty() || tags.imagej_sizes[0] > data.size()) return {};
   const bool big = data.starts_with("IJIJ");
   const std::byte* const bytes = bytes_of(data).data();
-  std::vector<std::string> labels;
+  std::vector<std::string_view> entries;
   std::size_t entry = 1;
   std::size_t at = tags.imagej_sizes[0];
   for (std::size_t head = 4; head + 8 <= tags.imagej_sizes[0]; head += 8) {
-    const bool wanted = load<std::uint32_t>(bytes + head, big) == 0x6C61626C;  // "labl"
+    const bool wanted = load<std::uint32_t>(bytes + head, big) == type;
     for (auto left = load<std::uint32_t>(bytes + head + 4, big); left > 0; --left) {
       if (entry == tags.imagej_sizes.size() || at + tags.imagej_sizes[entry] > data.size())
         return {};
-      const std::size_t end = at + tags.imagej_sizes[entry++];
-      std::u32string label;
-      for (; wanted && at + 2 <= end; at += 2) {
-        std::uint32_t code = load<std::uint16_t>(bytes + at, big);
-        if (code >> 10U == 0x36 && at + 4 <= end) {
-          code = 0x10000 + ((code & 0x3FFU) << 10U) +
-                 (load<std::uint16_t>(bytes + (at += 2), big) & 0x3FFU);
-        }
-        label += static_cast<char32_t>(code);
-      }
-      if (wanted) labels.push_back(to_utf8(label.substr(0, label.find('\n'))));
-      at = end;
+      if (wanted) entries.push_back(data.substr(at, tags.imagej_sizes[entry]));
+      at += tags.imagej_sizes[entry++];
     }
   }
+  return entries;
+}
+
+/// The slice labels.
+std::vector<std::string> imagej_labels(const TiffTags& tags) {
+  const bool big = tags.imagej_metadata.starts_with("IJIJ");
+  std::vector<std::string> labels;
+  for (const std::string_view entry : imagej_entries(tags, 0x6C61626C)) {  // "labl"
+    const std::byte* const bytes = bytes_of(entry).data();
+    std::u32string label;
+    for (std::size_t at = 0; at + 2 <= entry.size(); at += 2) {
+      std::uint32_t code = load<std::uint16_t>(bytes + at, big);
+      if (code >> 10U == 0x36 && at + 4 <= entry.size()) {
+        code = 0x10000 + ((code & 0x3FFU) << 10U) +
+               (load<std::uint16_t>(bytes + (at += 2), big) & 0x3FFU);
+      }
+      label += static_cast<char32_t>(code);
+    }
+    labels.push_back(to_utf8(label.substr(0, label.find('\n'))));
+  }
   return labels;
+}
+
+/// A channel's LUT is 256 reds, greens and blues. It stands for a colour if it leads there from
+/// black.
+std::vector<std::uint32_t> imagej_colours(const TiffTags& tags) {
+  std::vector<std::uint32_t> colours;
+  for (const std::string_view table : imagej_entries(tags, 0x6C757473)) {  // "luts"
+    const auto colour_at = [&](std::size_t i) {
+      std::uint32_t colour = 0;
+      for (; i < table.size(); i += 256)
+        colour = colour << 8U | static_cast<std::uint8_t>(table[i]);
+      return colour;
+    };
+    colours.push_back(table.size() == 768 && colour_at(0) == 0 ? colour_at(255) : 0);
+  }
+  return colours;
 }
 
 /// Labels are names of channels only if every plane of a channel has the same one.
@@ -156,6 +183,7 @@ bool apply_imagej(TiffStack& stack) {
   stack.outer = {{time, frames}, {imagej.space('z', spacing), slices}, {{'c'}, channels}};
   std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
   stack.channel_names = channel_names(imagej_labels(stack.tags), channels);
+  stack.channel_colours = imagej_colours(stack.tags);
   return true;
 }
 

@@ -1,6 +1,7 @@
 // One volume from many TIFF files.
 
 #include "base/error.h"
+#include "formats/name_grid.h"
 #include "formats/series.h"
 #include "formats/tiff.h"
 #include "formats/tiff_stack.h"
@@ -14,12 +15,37 @@ std::vector<Index> sizes_of(const TiffStack& stack) {
   return sizes;
 }
 
+/// The axes that the pages of each file have.
+std::string own_letters(const TiffStack& stack) {
+  std::string letters{stack.y.letter, stack.x.letter};
+  for (const PageDimension& outer : stack.outer)
+    letters += outer.dimension.letter != 0 ? outer.dimension.letter : 'z';
+  return letters;
+}
+
+/// The files make the axes that their names label. False, having done nothing, if they cannot.
+bool add_named_axes(TiffStack& stack, const SeriesRequest& request) {
+  const std::string taken = own_letters(stack);
+  const bool samples = stack.format.samples > 1 && taken.find('c') == std::string::npos;
+  const std::size_t own = taken.size() + (samples ? 1 : 0);
+  if (request.purpose == Purpose::frames || request.named_axes == own + 1) return false;
+  const std::vector<NamedAxis> grid = find_name_grid(stack.files);
+  std::vector<PageDimension> axes;
+  std::size_t count = own;
+  for (const auto& [letter, size] : grid) {
+    if (taken.find(letter) != std::string::npos) return false;
+    axes.push_back({letter == 'z' ? stack.z : Dimension{letter}, size});
+    if (letter != 'c' || !samples) ++count;  // channels and samples become one axis
+  }
+  if (axes.empty() || count > rank) return false;
+  stack.outer.insert(stack.outer.begin(), axes.begin(), axes.end());
+  check_grid_numbering(stack.files, grid, stack.notes);
+  return true;
+}
+
 /// The files make a new first axis: z, or time if each file has planes of its own.
 void add_file_axis(TiffStack& stack) {
-  std::string taken = stack.format.samples > 1 ? "c" : "";
-  taken += {stack.y.letter, stack.x.letter};
-  for (const PageDimension& outer : stack.outer)
-    taken += outer.dimension.letter != 0 ? outer.dimension.letter : 'z';
+  const std::string taken = own_letters(stack) + (stack.format.samples > 1 ? "c" : "");
   const std::string_view wanted = "ztc";
   const std::size_t free = wanted.find_first_not_of(taken);
   const char letter = free == std::string_view::npos ? '\0' : wanted[free];
@@ -37,7 +63,7 @@ void require_own_pages(const TiffStack& stack, const Path& file) {
 
 }  // namespace
 
-StoredImage open_tiff_series(const std::vector<Path>& files) {
+StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest& request) {
   TiffStack stack = read_tiff_stack(files[0]);
   if (stack.files.size() > 1) {
     // Its OME-XML has gathered the files already.
@@ -74,6 +100,7 @@ StoredImage open_tiff_series(const std::vector<Path>& files) {
     }
     for (const TiffPage& page : next.pages) stack.append(next, page, static_cast<std::int32_t>(i));
   }
+  if (add_named_axes(stack, request)) return to_image(std::move(stack));
   if (files.size() > 1 || stack.outer.empty()) add_file_axis(stack);
   check_numbering(files, stack.notes);
   return to_image(std::move(stack));

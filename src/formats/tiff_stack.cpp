@@ -34,6 +34,20 @@ void apply_resolution(TiffStack& stack) {
   }
 }
 
+/// As OME-Zarr's display settings. Programs write white for a channel whose colour nobody chose, so
+/// if all are white or black there are none, and the channels get colours that tell them apart.
+Json display_settings(const std::vector<std::uint32_t>& colours) {
+  constexpr std::uint32_t white = 0xFFFFFF;
+  if (std::ranges::all_of(colours, [](std::uint32_t c) { return c == 0 || c == white; })) return {};
+  Json omero;
+  for (const std::uint32_t colour : colours) {
+    omero.member("channels")
+        .push_back(Json::Object{{"active", true},
+                                {"color", fmt::format("{:06X}", colour == 0 ? white : colour)}});
+  }
+  return omero;
+}
+
 }  // namespace
 
 void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file) {
@@ -50,13 +64,19 @@ void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file)
   pages.push_back(page);
 }
 
-TiffStack scan_tiff(const Path& path) {
+TiffStack scan_tiff(const Path& path, Index first_page) {
   TiffFile file(path);
+  Index number = 0;
+  for (; number < first_page; ++number) {
+    if (file.next_page()) continue;
+    fail(ErrorKind::corrupt,
+         "{}: the file is truncated: it has {}, and the image begins on page {}.", path.native(),
+         counted(number + 1, "page"), first_page + 1);
+  }
   TiffStack stack{.files = {path}, .tags = file.tags()};
-  const bool ome = is_ome_xml(stack.tags.description);
+  const bool ome = first_page > 0 || is_ome_xml(stack.tags.description);
   // A file may begin with its thumbnail, and some writers mark every page as one.
   bool thumbnails = file.is_thumbnail();
-  Index number = 0;
   do {
     ++number;
     if (file.is_thumbnail() && !thumbnails) continue;
@@ -98,11 +118,13 @@ void require_pages(TiffStack& stack, Index count) {
   }
 }
 
-TiffStack read_tiff_stack(const Path& path) {
+TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen) {
   TiffStack stack = scan_tiff(path);
   return naming(path.native(), [&] {
     if (is_ome_xml(stack.tags.description))
-      return assemble_ome_tiff(stack.tags.description, path, &stack);
+      return assemble_ome_tiff(stack.tags.description, path, &stack, chosen);
+    if (chosen)
+      fail(ErrorKind::mismatch, "only an OME-TIFF has images to choose, and this has no OME-XML.");
     apply_resolution(stack);
     if (!apply_imagej(stack)) apply_shaped(stack);
     return std::move(stack);
@@ -153,6 +175,7 @@ StoredImage to_image(TiffStack stack) {
   }
   check_size(axes.shape, item_size(format.dtype));
   image.channel_names = stack.channel_names;
+  image.omero = display_settings(stack.channel_colours);
   image.notes = stack.notes;
   image.files = stack.files;
   if (!stack.metadata_file.empty()) image.files.push_back(stack.metadata_file);
@@ -166,8 +189,8 @@ bool has_tiff_signature(std::string_view start) {
          start.starts_with("II+\0"sv) || start.starts_with("MM\0+"sv);
 }
 
-StoredImage open_tiff(const Path& path) {
-  return to_image(read_tiff_stack(path));
+StoredImage open_tiff(const Path& path, std::optional<Index> chosen) {
+  return to_image(read_tiff_stack(path, chosen));
 }
 
 }  // namespace voxmill

@@ -26,24 +26,27 @@ struct TiffStack {
   Dimension y{'y'};
   Dimension x{'x'};
   std::vector<std::string> channel_names;
+  std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<std::string> notes;
 
   /// Adds a page of `other`. Throws if its format is another.
   void append(const TiffStack& other, TiffPage page, std::int32_t file);
 };
 
-/// The pages of one file, as a plain stack. Of several OME images, those of the first's format.
-TiffStack scan_tiff(const Path& path);
+/// The pages of one file from `first_page` on, as a plain stack. Of several OME images, those of
+/// the first's format.
+TiffStack scan_tiff(const Path& path, Index first_page = 0);
 
 /// A file's stack, arranged as its description says.
-TiffStack read_tiff_stack(const Path& path);
+TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen = {});
 
 // Each convention for the description. They return false if it is not theirs.
 bool apply_imagej(TiffStack& stack);
 bool apply_shaped(TiffStack& stack);
 
-/// The first image of OME-XML, which came from `scanned`'s file if that is given.
-TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const TiffStack* scanned);
+/// The first or the `chosen` image of OME-XML, which came from `scanned`'s file if that is given.
+TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const TiffStack* scanned,
+                            std::optional<Index> chosen);
 bool is_ome_xml(std::string_view text);
 
 /// Makes a stack of one page `count` pages that follow it directly, as ImageJ and tifffile store
