@@ -91,7 +91,7 @@ const Command* parse_command_line(const std::vector<Command>& commands, int argc
     // The parser finds a command after other words too, as "info" in "track info".
     if (command == nullptr || command->name.substr(0, command->name.find(' ')) != words[0])
       throw Error(ErrorKind::invalid_argument, explain_unknown_command(commands, words));
-    const std::string unknown = explain_unknown_flag(*command, words);
+    const std::string unknown = explain_stray_words(*command, words);
     throw Error(ErrorKind::invalid_argument,
                 (unknown.empty() ? std::string(error.what()) + "." : unknown) + " See voxmill " +
                     command->name + " --help.");

@@ -91,7 +91,7 @@ std::string explain_expanded_pattern(const Words& words, std::size_t surplus) {
 
 }  // namespace
 
-std::string explain_unknown_flag(const Command& command, const Words& words) {
+std::string explain_stray_words(const Command& command, const Words& words) {
   Words flags{"--help"};
   std::size_t places = 0;
   bool takes_patterns = false;

@@ -8,7 +8,7 @@ namespace voxmill::cli {
 
 /// Names the first flag that `command` lacks, and what may have been meant; or else a pattern that
 /// the shell has expanded. Empty if there is neither.
-std::string explain_unknown_flag(const Command& command, const std::vector<std::string>& words);
+std::string explain_stray_words(const Command& command, const std::vector<std::string>& words);
 
 std::string explain_unknown_command(const std::vector<Command>& commands,
                                     const std::vector<std::string>& words);

@@ -36,7 +36,7 @@ struct TrackWriteOptions {
   int zarr_format = 0;  ///< 2 or 3. Default: that of the group written into, or the input's, or 3.
   std::string dataset;  ///< In a submission table. Default: the input's name.
   /// For ctc and submission, the time-lapse whose voxels count. Default: the graph's own, if it has
-  /// one.
+  /// one. For GEFF, the image whose geometry axes in pixels take.
   std::filesystem::path like;
   bool overwrite = false;
 };

@@ -119,10 +119,8 @@ std::shared_ptr<const Scene> Match::State::scene(const Context& context) const {
     if (inputs.is_null())
       fail(ErrorKind::mismatch,
            "it does not name the files that were searched, as when the tomogram, the template or "
-           "the "
-           "mask was in memory or had steps. Use voxmill refine or vm.refine on unrefined picks; "
-           "or write "
-           "all three to files, and search those.");
+           "the mask was in memory or had steps. Use voxmill refine or vm.refine on unrefined "
+           "picks; or write all three to files, and search those.");
     const Volume tomogram = open_file(inputs["tomogram"]);
     const Json& file = inputs["template"];
     const OpenOptions given = options_in(file);

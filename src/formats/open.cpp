@@ -55,7 +55,7 @@ std::optional<Index> chosen_image(const Address& address) {
 StoredImage open_by_content(const Address& address, const OpenOptions& options, Purpose purpose) {
   const Path& path = address.file;
   const int level = options.level;
-  const SeriesRequest series_request{purpose, options.axes.size()};
+  const SeriesRequest series_request{purpose, options.axes};
   if (is_url(path)) {
     if (zarr::is_metadata_name(path.filename().native()))
       return open_by_content({path.parent_path()}, options, purpose);

@@ -16,7 +16,7 @@ StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen = {
 /// What decides whether files may make several axes, where their names label them.
 struct SeriesRequest {
   Purpose purpose = Purpose::volume;  ///< A detector's frames make one.
-  std::size_t named_axes = 0;  ///< How many the user has named. If one suits that, it is one.
+  std::string_view axes;              ///< Those that the user has named.
 };
 StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest& request);
 /// By its ending or its first bytes.

@@ -23,21 +23,30 @@ std::string own_letters(const TiffStack& stack) {
   return letters;
 }
 
-/// The files make the axes that their names label. False, having done nothing, if they cannot.
+/// The files make the axes that their names label, if the user has named so many. Otherwise this
+/// returns false, and at most adds a note.
 bool add_named_axes(TiffStack& stack, const SeriesRequest& request) {
   const std::string taken = own_letters(stack);
-  const bool samples = stack.format.samples > 1 && taken.find('c') == std::string::npos;
-  const std::size_t own = taken.size() + (samples ? 1 : 0);
-  if (request.purpose == Purpose::frames || request.named_axes == own + 1) return false;
+  if (request.purpose == Purpose::frames || stack.format.samples > 1) return false;
   const std::vector<NamedAxis> grid = find_name_grid(stack.files);
   std::vector<PageDimension> axes;
-  std::size_t count = own;
+  std::string letters;
   for (const auto& [letter, size] : grid) {
     if (taken.find(letter) != std::string::npos) return false;
     axes.push_back({letter == 'z' ? stack.z : Dimension{letter}, size});
-    if (letter != 'c' || !samples) ++count;  // channels and samples become one axis
+    letters += letter;
   }
-  if (axes.empty() || count > rank) return false;
+  if (axes.empty()) return false;
+  const std::string all = letters + taken.substr(2) + taken.substr(0, 2);
+  if (request.axes.empty()) {
+    stack.notes.push_back(fmt::format(
+        "the files' names count along {}. To make those axes of their own, pass --axes {}.",
+        fmt::join(letters, " and "), all));
+  }
+  if (request.axes.size() != all.size()) return false;
+  if (!to_lower(request.axes).starts_with(letters))
+    fail(ErrorKind::invalid_argument, "by the files' names the axes are '{}', not '{}'.", all,
+         request.axes);
   stack.outer.insert(stack.outer.begin(), axes.begin(), axes.end());
   check_grid_numbering(stack.files, grid, stack.notes);
   return true;

@@ -1,5 +1,6 @@
 """What microscopes' TIFF files say beside their voxels: units, colours, positions and names."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,9 @@ def write_planes(name, stack=STACK):
 )
 def test_labelled_numbers_in_names_become_axes(name):
     write_planes(name)
-    assert "warning" not in run("convert", "planes", "a.zarr").stderr
+    axes = re.search(r"--axes (\w+)", run("convert", "planes", "flat.zarr").stderr)[1]
+    assert levels("flat.zarr")[0].shape == (30, 6, 8)
+    assert "warning" not in run("convert", "planes", "a.zarr", "--axes", axes).stderr
     assert_same(levels("a.zarr")[0], STACK)
 
 
@@ -120,7 +123,7 @@ def test_names_of_stacks_and_numbers_without_padding():
     stack = noise((12, 2, 5, 6, 8))
     for t, c in np.ndindex(12, 2):
         tifffile.imwrite(f"a_c{c}_t{t}.tif", stack[t, c])
-    assert_same(vm.open("a_*.tif")[...], stack)
+    assert_same(vm.open("a_*.tif", axes="ctzyx")[...], stack)
 
 
 @pytest.mark.parametrize(
@@ -134,11 +137,12 @@ def test_other_names_make_one_axis(name):
 
 def test_a_grid_with_a_gap_a_hole_or_named_axes():
     write_planes("z{z}_ch{c}.tif", STACK[:1])
-    assert vm.open("planes").axes == "czyx"
+    assert vm.open("planes", axes="zcyx").axes == "czyx"
+    assert "the axes are 'zcyx'" in refusal("info", "planes", "--axes", "czyx", status=2)
     with pytest.warns(UserWarning, match="do not count up"):
         assert vm.open("planes", axes="tyx").shape == (15, 6, 8)
     with pytest.warns(UserWarning, match="Missing: 2"):
-        assert_same(vm.open("planes/z[!2]*")[...], STACK[0][:, [0, 1, 3, 4]])
+        assert_same(vm.open("planes/z[!2]*", axes="zcyx")[...], STACK[0][:, [0, 1, 3, 4]])
     Path("planes/z2_ch1.tif").unlink()
     with pytest.warns(UserWarning, match="do not count up|has a gap"):
         assert vm.open("planes").shape == (14, 6, 8)
