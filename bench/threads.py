@@ -35,7 +35,7 @@ def _command(*words: object) -> Work:
 
 def _convert(folder: Path) -> Work:
     write_stack(folder / "in.tif", convert.SHAPE)
-    return _command("convert", folder / "in.tif", folder / "out", "--levels", 5)
+    return _command("convert", folder / "in.tif", folder / "out.zarr", "--levels", 5)
 
 
 def _pyramid(folder: Path) -> Work:
@@ -53,7 +53,7 @@ def _flatfield(_folder: Path) -> Work:
 
 def _scan(folder: Path) -> Work:
     flatfield.write_scan(folder / "scan.nx", flatfield.COUNT, flatfield.SIDE)
-    return _command("flatfield", folder / "scan.nx", folder / "out")
+    return _command("flatfield", folder / "scan.nx", folder / "out.zarr")
 
 
 def _histogram(folder: Path) -> Work:
@@ -172,7 +172,7 @@ def _measure(make: Callable[[Path], Work], folder: Path) -> str:
     occupancy = Occupancy()
 
     def clear() -> None:
-        shutil.rmtree(folder / "out", ignore_errors=True)
+        shutil.rmtree(folder / "out.zarr", ignore_errors=True)
         os.sync()
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

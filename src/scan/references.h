@@ -25,13 +25,15 @@ struct Run {
 class Plane {
  public:
   explicit Plane(const Shape& shape)
-      : buffer_(Scratch::footprint(product(shape) * 4)), shape_(shape) {}
+      : buffer_(lead + Scratch::footprint(product(shape) * 4)), shape_(shape) {}
 
-  View view() const { return View::dense(buffer_.bytes().data(), DType::float32, Box::of(shape_)); }
+  View view() const {
+    return View::dense(buffer_.bytes().data() + lead, DType::float32, Box::of(shape_));
+  }
   /// Once a device has it, it must not change.
   View on(const Device& device) const { return mirror_.on(device, view()); }
   std::span<float> pixels() const {
-    return {reinterpret_cast<float*>(buffer_.bytes().data()),
+    return {reinterpret_cast<float*>(buffer_.bytes().data() + lead),
             static_cast<std::size_t>(product(shape_))};
   }
 
@@ -40,6 +42,11 @@ class Plane {
   }
 
  private:
+  /// A load waits for an earlier store to the same place in another page. NumPy's arrays begin just
+  /// after a page does, so from a plane that began with one, each pixel would wait for the quotient
+  /// before.
+  static constexpr Index lead = 512;
+
   Buffer buffer_;
   Shape shape_;
   Mirror mirror_;
