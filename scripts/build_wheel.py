@@ -26,15 +26,14 @@ C_LIBRARY = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so")
 
 # The command lies beside its libraries, wherever those are installed.
 LAUNCHER = """#!python
-import importlib.util
 import os
 import signal
 import sys
 
 for number in signal.SIGPIPE, signal.SIGXFSZ:  # which Python ignores
     signal.signal(number, signal.SIG_DFL)
-package = os.path.dirname(importlib.util.find_spec("voxmill").origin)
-os.execv(package + ".libs/voxmill", sys.argv)
+commands = (os.path.join(folder, "voxmill.libs", "voxmill") for folder in sys.path)
+os.execv(next(filter(os.path.isfile, commands)), sys.argv)
 """
 
 # Of libraries that are compiled in.

@@ -54,6 +54,12 @@ def test_it_holds_the_licences_of_what_it_bundles(wheel):
         assert any(library in name for name in names), library
 
 
+def test_the_command_runs_beside_a_checkout_on_the_python_path(environment):
+    variables = {"PYTHONPATH": str(ROOT / "python")}
+    output = subprocess.check_output([environment / "bin/voxmill", "--help"], env=variables)
+    assert b"convert" in output
+
+
 def test_convert(run, tmp_path):
     stack = np.random.default_rng(0).integers(0, 4000, (20, 300, 280), "uint16")
     tifffile.imwrite(tmp_path / "in.tif", stack, compression="zlib", metadata={"axes": "ZYX"})
