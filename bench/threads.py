@@ -11,7 +11,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ import numpy as np
 
 from . import convert, flatfield, intensity, match, picking, pyramid, timelapse, tracks
 from .harness import CORES
-from .synthetic import write_stack
+from .synthetic import Array, blob_planes, write_stack
 
 MANY = 32
 
@@ -117,7 +117,36 @@ def _coarse(_folder: Path) -> Work:
     return lambda threads: vm.match(*inputs, coarse_to_fine=True, threads=threads, **options)
 
 
-WORKLOADS = [_convert, _pyramid, _flatfield, _scan, _histogram, _normalize]
+def _in_threads(function: Callable[..., object], *arrays: Array) -> Work:
+    def work(threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(function, *arrays))
+
+    return work
+
+
+def _zstd_floor(_folder: Path) -> Work:
+    from numcodecs import Zstd
+
+    return _in_threads(Zstd(1).encode, np.array(list(blob_planes((64, 1024, 1024)))))
+
+
+def _cast_floor(_folder: Path) -> Work:
+    radios, _, _, out = flatfield.arrays()
+    cast = _in_threads(np.copyto, out, radios)
+    return lambda threads: [cast(threads) for _ in range(9)]
+
+
+WORKLOADS = [
+    _zstd_floor,
+    _cast_floor,
+    _convert,
+    _pyramid,
+    _flatfield,
+    _scan,
+    _histogram,
+    _normalize,
+]
 WORKLOADS += [_timelapse, _windows, _geff, _match, _coarse]
 
 _work: list[Work] = []
@@ -195,10 +224,11 @@ def _measure(make: Callable[[Path], Work], folder: Path) -> str:
 
 
 def compare(folder: Path) -> None:
-    print(f"\nthreads: the speed-up of 2 (at least 1.8) and of {MANY}, and what {MANY} find to do")
+    print(f"\nthreads: the speed-up of 2 and of {MANY}, and what {MANY} find to do")
+    print("2 must gain 1.8, unless the floor does not either")
     print(f"{'':12}{'1 thread':>11}{2:8}{MANY:16}{'serial share':>14}{'could run':>12}")
     for make in WORKLOADS:
-        own = folder / make.__name__[1:]
+        own = folder / make.__name__[1:].replace("_", " ")
         own.mkdir()
         print(f"{own.name:12}{_measure(make, own)}", flush=True)
         shutil.rmtree(own)
