@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "base/thread_pool.h"
 #include "device/devices.h"
+#include "engine/planner.h"
 
 namespace voxmill {
 namespace {
@@ -106,7 +107,7 @@ Buffer Context::take_workspace(Index size) const {
 }
 
 void Context::return_workspace(Buffer buffer) const {
-  if (options_.whole_process || buffer.size() > 64 * mebibyte) return;
+  if (options_.whole_process || buffer.size() > kept_workspace_bytes(threads_, memory_)) return;
   Process& process = this_process();
   const std::scoped_lock lock(process.mutex);
   std::swap(buffer, spare_ != nullptr ? *spare_ : process.spare);

@@ -205,14 +205,17 @@ class Planner {
     });
   }
 
-  double work(const Cuts& cuts, bool gathered, int carry_axis) const {
+  double filling_work(const Cuts& cuts, int carry_axis) const {
     auto decoded = static_cast<double>(product(source_.grain) * item_size(source_.dtype));
     for (int axis = 0; axis < rank; ++axis) {
       decoded *= static_cast<double>(axis == carry_axis ? cuts[axis].grains : cuts[axis].touches);
     }
-    return decoded * (source_.raw ? raw_read_cost : 1) +
-           static_cast<double>(pass_.volume.info().byte_count()) *
-               (output_cost + (gathered ? gather_cost : 0));
+    return decoded * (source_.raw ? raw_read_cost : 1);
+  }
+
+  double draining_work(bool gathered) const {
+    return static_cast<double>(pass_.volume.info().byte_count()) *
+           (output_cost + (gathered ? gather_cost : 0));
   }
 
   /// Prices a tile with as many threads as fit, with and without overlap.
@@ -226,7 +229,8 @@ class Planner {
       choice.tiling.tiles.cell[axis] = cuts[axis].length;
       choice.tiling.tiles.origin[axis] = cuts[axis].origin;
     }
-    const double total = work(cuts, gathered, carry_axis);
+    const double filling = filling_work(cuts, carry_axis);
+    const double total = filling + draining_work(gathered);
     for (const bool overlap : {true, false}) {
       for (int threads = threads_; threads >= 1; threads = threads * 3 / 4) {
         if (best_ && total / threads > best_->cost * (1 + 1e-9)) break;
@@ -238,9 +242,9 @@ class Planner {
         if (plan.device_bytes > venue_.budget) continue;
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
-        choice.cost = total / (overlap ? threads : busy_threads(plan));
-        // A small workspace is kept from call to call.
-        const Index fresh = std::max<Index>(plan.workspace_bytes - 64 * mebibyte, 0);
+        choice.cost = overlap ? total / threads : time_in_turns(plan, filling, total - filling);
+        const Index fresh =
+            std::max<Index>(plan.workspace_bytes - kept_workspace_bytes(threads_, budget_), 0);
         choice.cost += fresh_memory_cost * static_cast<double>(fresh) / threads;
         // Reading a halo twice costs so little that twice the memory must gain 2% to be worth it.
         if (source_.raw)
@@ -256,7 +260,7 @@ class Planner {
   }
 
   /// Of a plan with one slot.
-  double busy_threads(const Plan& plan) const {
+  double time_in_turns(const Plan& plan, double filling, double draining) const {
     const Stage& first = plan.stages[0];
     const Index cells = Grid{first.cell}.cells(Box::of(first.tiles.cell)).size();
     // At the end of a turn, the others wait for half of a piece each. Batches may be a few.
@@ -265,7 +269,11 @@ class Planner {
         Grid{plan.batch}.cells(Box::of(pass_.volume.input_extents(first.tiles.cell))).size();
     const auto pieces =
         static_cast<double>(std::min(cells, std::max<Index>(batches, 4 * plan.threads)));
-    return std::max(1.0, turn_taking_yield * threads * pieces / (pieces + (threads - 1) / 2));
+    const double busy =
+        std::max(1.0, turn_taking_yield * threads * pieces / (pieces + (threads - 1) / 2));
+    // One thread decodes a grain, however large that is.
+    return filling / (source_.raw ? busy : std::min(busy, static_cast<double>(batches))) +
+           draining / busy;
   }
 
   /// Small tiles cost the scheduler more than the work in them.
@@ -333,6 +341,10 @@ Plan choose_plan(const Pass& pass, const Context& context) {
 }
 
 }  // namespace
+
+Index kept_workspace_bytes(int threads, Index budget) {
+  return std::max(64 * mebibyte, std::min(32 * mebibyte * threads, budget / 16));
+}
 
 Plan make_plan(const Pass& pass, const Context& context) {
   Plan plan = choose_plan(pass, context);

@@ -60,3 +60,12 @@ def test_the_memory_of_tiff_decoders_is_counted(compression):
     text = run("convert", "in.tif", "out.zarr", "--dry-run").stdout
     planned = float(re.search(r"at most ([\d.]+) MiB", text)[1])
     assert peak_memory("convert", "in.tif", "out.zarr") < planned * MIB
+
+
+def test_many_threads_still_decode_large_chunks_side_by_side():
+    frames = zarr.create_array(
+        "in.zarr", shape=(2, 64, 256, 256), chunks=(1, 64, 256, 256), dtype="uint16"
+    )
+    frames[...] = 1
+    flags = ("--axes", "tzyx", "--bin", "1,4,4", "--threads", 8, "--memory", "1G", "--dry-run")
+    assert "2 at a time" in run("convert", "in.zarr", "out.tif", *flags).stdout
