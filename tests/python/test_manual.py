@@ -24,6 +24,7 @@ import zarr
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.append(str(ROOT / "scripts"))
 
+import chart  # noqa: E402
 import reference  # noqa: E402
 
 # By their page and their start. Their flags and their syntax are still checked.
@@ -196,3 +197,9 @@ def test_the_readme_names_the_system_packages_that_a_build_needs():
     from_pip = {"cmake", "ninja-build"}
     for_development = {"ccache", "libgtest-dev", "libgmock-dev", "librapidcheck-dev"}
     assert named - {"git"} == set(listed) - from_pip - for_development
+
+
+def test_the_chart_is_current():
+    drawn = chart.draw()
+    assert drawn.count("<path") >= 10
+    assert (ROOT / "docs/speed.svg").read_text(encoding="utf-8") == drawn
