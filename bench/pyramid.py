@@ -101,6 +101,7 @@ def large(folder: Path) -> None:
         runs.append(
             median_run("pyramid", image, "--method", "mean", "--memory", "256M", before=clear)
         )
-        last = open_array(image / "0")[-2:].read().result()
-        assert np.array_equal(open_array(image / "1")[-1:].read().result(), halve(last))
+        first, second = (open_array(image / name) for name in "01")
+        last = first[first.shape[0] - 2 :].read().result()
+        assert np.array_equal(second[second.shape[0] - 1 :].read().result(), halve(last))
     print_growth(*runs, 256)
