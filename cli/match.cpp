@@ -43,9 +43,6 @@ void check_order(const Values& values, const std::vector<Volume>& tomograms,
   const std::string text = values.paths[tomograms.size() - 1] + " is the size of the template, " +
                            values.scene.particle +
                            ", and stands among the tomograms. A mask is given by --mask.";
-  const Statistics seen = particle.statistics({.quantiles = {0.99}});
-  const bool is_mask = seen.min >= 0 && seen.max == 1 && seen.quantiles.at(0.99) == 1;
-  if (is_mask) throw Error(ErrorKind::invalid_argument, text);
   warn({text});
 }
 

@@ -18,7 +18,9 @@ Command pyramid_command() {
   command.add(
       "Levels",
       {
-          {"--levels", "N", "Level 0 counts (default: as the image has, or down to a side of 256)",
+          {"--levels", "N",
+           "Level 0 counts (default: as the image has; with --factors, or if it has one, down to a "
+           "side of 256)",
            count_in(options.levels, 1)},
           {"--factors", "Z,Y,X", "Or auto (default: keep the shapes that the image has)",
            [&](Text text) {

@@ -89,7 +89,8 @@ bool seems_inverted(const Scene& scene, std::span<const Pick> picks, Context& co
   const auto reach = static_cast<Index>(std::ceil(1.25 * radius / static_cast<double>(bin)));
   if (!kernel || kernel->shape[axis_x] > 4 * reach) return false;
   const Index margin = reach + kernel->shape[axis_x] / 2 + 1;
-  Context reading = quiet_context(context, context.memory() - context.baseline());
+  Context reading =
+      quiet_context(context, std::max<Index>(context.memory() - context.baseline(), 1));
   const Index count = std::min(contrast_picks, std::ssize(picks));
   Index votes = 0;
   for (const Pick& pick : picks.first(count)) {

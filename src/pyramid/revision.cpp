@@ -96,14 +96,11 @@ class Reviser {
 
  private:
   LevelRule own_rule(const std::optional<Method>& stated) const {
-    // An image that has a pyramid keeps its number of levels, unless all shapes are listed.
+    // An image that has a pyramid keeps its number of levels, unless new shapes are asked for.
     std::optional<int> count = options_.levels;
-    if (!count && options_.shapes.empty()) {
-      std::size_t had = datasets_.size();
-      // Levels that get new shapes are not listed while they move, and a run may have stopped then.
-      if (had == paths_.size() && changes_shapes(options_)) had += moving_.size();
-      if (had > paths_.size() || !options_.region.empty()) count = static_cast<int>(had);
-    }
+    if (!count && !changes_shapes(options_) &&
+        (datasets_.size() > paths_.size() || !options_.region.empty()))
+      count = static_cast<int>(datasets_.size());
     return {real_,
             {count, options_.factors.value_or(std::vector<Index>()), options_.fractional_factors,
              options_.shapes, options_.method},

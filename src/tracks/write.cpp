@@ -185,7 +185,10 @@ std::optional<Graph> calibrated_like(const Graph& graph, const Path& like, const
     return std::nullopt;
   }
   std::optional<Graph> result = image.has_voxel_size ? calibrated(graph, image) : std::nullopt;
-  if (!result) {
+  if (result) {
+    context.note(
+        "the coordinates are taken as voxels of the image of --like, and the axes get its scale.");
+  } else {
     context.note(fmt::format(
         "the image of --like has no effect, as {}.",
         image.has_voxel_size ? "the graph has its own scale or unit" : "it states no voxel size"));

@@ -299,9 +299,8 @@ def test_like_lets_a_graph_in_pixels_follow_a_cropped_and_binned_image():
     movie.write("whole.zarr")
     movie.crop(y=slice(4, None)).bin((1, 2, 2)).write("half.zarr")
     Path("a.csv").write_text("id,parent_id,t,z,y,x\n1,-1,0,3,20,11\n")
-    assert (
-        "note" not in run("tracks", "convert", "a.csv", "half.geff", "--like", "whole.zarr").stderr
-    )
+    result = run("tracks", "convert", "a.csv", "half.geff", "--like", "whole.zarr")
+    assert "the axes get its scale" in result.stderr
     assert places(vm.read_tracks("half.geff")).tolist() == [[0, 3, 20, 11]]
     assert places(vm.open_dataset("half").tracks).tolist() == [[0, 3, 7.75, 5.25]]
     for out in ("b.geff", "b.csv", "b.xml"):

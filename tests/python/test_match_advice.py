@@ -91,7 +91,8 @@ def test_picks_of_another_binning_are_noticed():
 
 
 def test_paths_in_the_wrong_place():
-    assert "given by --mask" in refusal("match", "a.mrc", "t.mrc", "m.mrc", "out", status=2)
+    slip = run("match", "a.mrc", "t.mrc", "m.mrc", "out", "--dry-run", "--angular-step", 90)
+    assert "given by --mask" in slip.stderr
     control = run("match", "a.mrc", "m.mrc", "t.mrc", "out", "--dry-run", "--angular-step", 90)
     assert "m.mrc is the size of the template" in control.stderr
     for name in ("a.tlt", "b.tlt"):
