@@ -28,6 +28,14 @@ Json read_plan(const Store& store) {
   }
 }
 
+/// Less the pixel size of a scan, which no job depends on. Stored plans may have the detector's,
+/// where the one at the sample is now taken.
+Json binding_part(Json plan) {
+  if (plan["input"]["frames"].string_or("").empty()) return plan;
+  for (const std::string_view key : {"scale", "units"}) plan.member("input").erase(key);
+  return plan;
+}
+
 /// Such as "input: files".
 std::string first_difference(const Json& old, const Json& now) {
   for (const Json* const one : {&now, &old}) {
@@ -88,7 +96,9 @@ bool Journal::resume(bool overwrite) {
   });
   const bool is_later =
       old[version_key].is_integer() && old[version_key].integer("") > plan_version;
-  if (!is_later && parts == (part_ ? part_->count : 0) && old["plan"].dump() == plan_.dump()) {
+  const Json before = binding_part(old["plan"]);
+  const Json now = binding_part(plan_);
+  if (!is_later && parts == (part_ ? part_->count : 0) && before.dump() == now.dump()) {
     done_ = {names.begin(), names.end()};
     return true;
   }
@@ -103,7 +113,7 @@ bool Journal::resume(bool overwrite) {
                         : fmt::format("a run in {}, which voxmill finish completes",
                                       counted(parts, "part")))
           : fmt::format("a run with another input or other options ({})",
-                        first_difference(old["plan"], plan_));
+                        first_difference(before, now));
   fail(ErrorKind::exists,
        "{}: it holds the unfinished work of {}. Go on as before, or remove {} to start again.",
        folder, cause, store_->is_distant() ? "all of the output" : "it");
