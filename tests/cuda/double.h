@@ -13,6 +13,7 @@
 
 #include <cuda.h>
 
+#include <bit>
 #include <deque>
 #include <functional>
 #include <mutex>
