@@ -27,6 +27,8 @@ def assert_refused_cheaply(arguments, words):
 def test_input_past_a_limit_is_refused(case):
     make, name, words = CASES[case]
     make()
+    if case == "hdf5_chunk" and (Path(__file__).parents[2] / ".deps/route").read_text() == "apt\n":
+        words = "it may need a later HDF5"  # Debian's knows no chunks of over 4 GiB
     for verb, *rest in COMMANDS:
         assert_refused_cheaply([verb, name, *rest], words)
 
