@@ -3,6 +3,7 @@ project(voxmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(VOXMILL_PYTHON "Build the Python module" OFF)
 option(VOXMILL_TESTS "Build the tests and the benchmarks' floors" OFF)
+option(VOXMILL_STATIC_RUNTIME "Keep a hidden copy of the C++ runtime, for a compiler that is not the system's" OFF)
 set(VOXMILL_SANITIZE "" CACHE STRING "address or thread: build only the tests for it, with clang")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,19 +22,23 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # A fused multiply-add where the source has none would make results depend on the instruction set.
 add_compile_options(-ffp-contract=off -fno-math-errno
   -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)  # it takes the files of a unit for headers
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-array-bounds)  # false, in its own library
 endif()
 
 include(GNUInstallDirs)
+include(cmake/Units.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Runtime.cmake)
 
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 if(VOXMILL_SANITIZE)
   include(cmake/Sanitize.cmake)
 endif()
-add_library(voxmill_objects OBJECT ${engine_sources})
+voxmill_engine_units(engine_units ${engine_sources})
+add_library(voxmill_objects OBJECT ${engine_units} ${VOXMILL_LIBRARY_UNITS})
 target_include_directories(voxmill_objects PUBLIC include src)
 target_compile_definitions(voxmill_objects PRIVATE VOXMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(voxmill_objects PUBLIC ${VOXMILL_LIBRARIES})
@@ -49,8 +54,10 @@ target_include_directories(voxmill_static PUBLIC include)
 target_link_libraries(voxmill_static PRIVATE ${VOXMILL_LIBRARIES})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(voxmill_cli ${cli_sources})
-target_link_libraries(voxmill_cli PRIVATE voxmill_static CLI11::CLI11 fmt::fmt)
+voxmill_unit(cli_unit cli ${cli_sources})
+add_executable(voxmill_cli ${cli_unit})
+target_compile_options(voxmill_cli PRIVATE ${VOXMILL_LIGHT_OPTIMISATION})
+target_link_libraries(voxmill_cli PRIVATE voxmill_static CLI11::CLI11 voxmill_fmt voxmill_runtime)
 set_target_properties(voxmill_cli PROPERTIES OUTPUT_NAME voxmill)
 
 if(SKBUILD)

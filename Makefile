@@ -5,48 +5,59 @@ SHELL := bash
 IN ?=
 BENCH ?=
 FUZZ ?=
+PYTEST ?=
 DEVICE ?= cuda
 export IN
+# With relative paths, the wheel's build and other checkouts find this one's results in ccache.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_NOHASHDIR := 1
+export CCACHE_COMPILERCHECK := content
 
 activate := source .deps/activate
-configure := cmake -S . -B build -G Ninja --log-level=WARNING -DVOXMILL_PYTHON=ON \
+# The installed wheel takes the place of the checkout's build.
+as_user := $(activate); unset PYTHONPATH; export PATH="$(CURDIR)/.deps/user/bin:$$PATH"
+configure := cmake -S . -B build -G Ninja --log-level=WARNING $${CMAKE_ARGS:-} -DVOXMILL_PYTHON=ON \
   -DPython_EXECUTABLE="$(CURDIR)/.deps/venv/bin/python" -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
   -DVOXMILL_TESTS=ON -DVOXMILL_NVIDIA="$(CURDIR)/.deps/nvidia/nvidia"
+# Ninja's own choice is two more than the cores, which then compete for caches and memory.
+compile := cmake --build build -j "$$(nproc)"
 
-.PHONY: build setup configure configure-tests everything demo wheel test test-wheel sanitize fuzz lint format bench gpu-check gpu-pack clean distclean
+.PHONY: build setup setup-full configure everything demo wheel installed test test-full sanitize fuzz \
+  lint tidy format bench gpu-check gpu-pack clean distclean
 
 build: configure
-	@$(activate); cmake --build build --target voxmill_cli _voxmill
+	@$(activate); $(compile) --target voxmill_cli _voxmill
 
 setup:
 	@scripts/setup.sh
 
+setup-full:
+	@scripts/setup.sh full
+
 configure: setup
 	@$(activate); $(configure) > /dev/null
 
-# Configures after the tests' packages are there, since it looks for VkFFT.
-configure-tests:
-	@scripts/setup.sh test
-	@$(activate); $(configure) > /dev/null
-
-everything: configure-tests
-	@$(activate); cmake --build build
+everything: configure
+	@$(activate); $(compile)
 
 demo: build
 	@$(activate); scripts/demo.sh "$$IN"
 
-wheel:
+wheel: build
 	@scripts/setup.sh wheel
 	@$(activate); python scripts/build_wheel.py
 
-test-wheel: wheel
+installed: wheel
 	@scripts/setup.sh test
-	@$(activate); pytest -q tests/wheel
+	@$(as_user); pip install --quiet --disable-pip-version-check --force-reinstall --no-deps dist/voxmill-*.whl
 
-test: everything
+test: everything installed
 	@$(activate); build/tests/voxmill_tests --gtest_brief=1
-	@$(activate); pytest -q -n auto
-	@$(MAKE) --no-print-directory sanitize
+	@$(as_user); pytest -q -n auto $(PYTEST)
+
+# Adds the tests that need root, large downloads or a stand-in for a GPU, and those of the wheel.
+test-full: setup-full
+	@VOXMILL_TEST_FULL=1 $(MAKE) --no-print-directory test PYTEST="tests/python tests/wheel $(PYTEST)"
 
 sanitize: build
 	@scripts/setup.sh test sanitize
@@ -54,31 +65,35 @@ sanitize: build
 	@scripts/sanitize.sh thread voxmill_tests
 	@build/address/tests/voxmill_tests --gtest_brief=1
 	@build/thread/tests/voxmill_tests --gtest_brief=1
-	@$(activate); python tests/fuzz/run.py --seconds 0
+	@$(activate); .deps/user/bin/python tests/fuzz/run.py --seconds 0
 
 fuzz: build
 	@scripts/setup.sh test sanitize
 	@scripts/sanitize.sh address voxmill_fuzz
-	@$(activate); python tests/fuzz/run.py $(FUZZ)
+	@$(activate); .deps/user/bin/python tests/fuzz/run.py $(FUZZ)
 
-lint: configure-tests
+lint:
 	@scripts/setup.sh lint
 	@$(activate); python scripts/lint.py
 
-format: setup
+tidy: setup-full configure
+	@scripts/setup.sh lint
+	@$(activate); python scripts/tidy.py
+
+format:
 	@scripts/setup.sh lint
 	@$(activate); python scripts/lint.py --fix
 
 bench: build
-	@scripts/setup.sh test bench
-	@$(activate); cmake --build build --target voxmill_floor
-	@$(activate); python -m bench $(BENCH)
+	@scripts/setup.sh bench
+	@$(activate); $(compile) --target voxmill_floor
+	@$(activate); .deps/user/bin/python -m bench $(BENCH)
 
-gpu-pack: everything
-	@$(activate); scripts/pack_gpu_check.sh
+gpu-pack: everything wheel
+	@$(activate); python scripts/pack_gpu_check.py
 
 gpu-check: gpu-pack
-	@$(activate); build/gpu-check/run $(DEVICE)
+	@$(activate); PATH="$(CURDIR)/.deps/user/bin:$$PATH" build/gpu-check/run $(DEVICE)
 
 clean:
 	rm -rf build build-wheel demo dist

@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx=14
+  - sysroot_linux-64=2.28
   - cmake>=3.25,<5
   - ninja
   - ccache
@@ -23,7 +24,6 @@ dependencies:
   - libzip=1.*
   - libpng=1.6
   - libcurl=8.*
-  - gemmi=0.7
   - opencl-headers
   - pugixml=1.15
   - nlohmann_json=3.12

@@ -3,4 +3,4 @@ target_link_libraries(voxmill_floor PRIVATE Threads::Threads voxmill_blosc voxmi
 
 add_executable(voxmill_gpu_rates gpu_rates.cpp)
 target_include_directories(voxmill_gpu_rates PRIVATE ../src)
-target_link_libraries(voxmill_gpu_rates PRIVATE voxmill_static fmt::fmt)
+target_link_libraries(voxmill_gpu_rates PRIVATE voxmill_static voxmill_fmt voxmill_runtime)

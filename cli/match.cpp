@@ -7,7 +7,7 @@
 namespace voxmill::cli {
 namespace {
 
-struct Values {
+struct MatchValues {
   std::vector<std::string> paths;
   std::string rotations;
   SceneFlags scene;
@@ -15,7 +15,7 @@ struct Values {
 };
 
 /// A flag takes one file, so that a second one lands among the paths.
-void check_side_files(const Values& values) {
+void check_side_files(const MatchValues& values) {
   const FilterOptions& filters = values.scene.options.filters;
   for (const auto& [flag, list] :
        {std::pair("--tilts", &filters.tilts), std::pair("--dose", &filters.dose),
@@ -35,7 +35,7 @@ void check_side_files(const Values& values) {
 }
 
 /// Python takes the mask after the template. Here that would search the template for its mask.
-void check_order(const Values& values, const std::vector<Volume>& tomograms,
+void check_order(const MatchValues& values, const std::vector<Volume>& tomograms,
                  const Volume& particle) {
   if (values.scene.has_mask() || tomograms.back().shape() != particle.shape() ||
       tomograms[0].shape() == particle.shape())
@@ -46,7 +46,7 @@ void check_order(const Values& values, const std::vector<Volume>& tomograms,
   warn({text});
 }
 
-void run(Values& values) {
+void run_match(MatchValues& values) {
   SceneFlags& scene = values.scene;
   if (values.paths.size() < 3)
     throw Error(ErrorKind::invalid_argument,
@@ -84,8 +84,8 @@ void run(Values& values) {
 }  // namespace
 
 Command match_command() {
-  const auto values = std::make_shared<Values>();
-  Values& v = *values;
+  const auto values = std::make_shared<MatchValues>();
+  MatchValues& v = *values;
   MatchOptions& options = v.scene.options;
   Command command{
       "match", "Search tomograms for a template over all rotations. Lengths are angstroms",
@@ -145,7 +145,7 @@ Command match_command() {
           {"--overwrite", "", "Replace the results of another search", set(options.overwrite)},
       });
   v.running.add_to(command, options.dry_run);
-  command.run = [values] { run(*values); };
+  command.run = [values] { run_match(*values); };
   return command;
 }
 

@@ -7,7 +7,7 @@
 namespace voxmill::cli {
 namespace {
 
-struct Values {
+struct PickValues {
   std::string folder;
   std::string output;
   std::string report;
@@ -18,7 +18,7 @@ struct Values {
 };
 
 /// Of the picks, or if there is none, of the peaks that were not taken.
-std::string best_score(const Values& values, const std::vector<Match>& results,
+std::string best_score(const PickValues& values, const std::vector<Match>& results,
                        const std::vector<TomogramPicks>& lists, const RunOptions& run) {
   std::vector<double> scores;
   const auto add = [&](const std::vector<Pick>& picks) {
@@ -38,7 +38,8 @@ std::string best_score(const Values& values, const std::vector<Match>& results,
 }
 
 /// Returns what there is to say of it.
-std::string pick(const Values& values, const std::vector<Match>& results, const RunOptions& run) {
+std::string pick(const PickValues& values, const std::vector<Match>& results,
+                 const RunOptions& run) {
   std::vector<TomogramPicks> lists;
   std::size_t count = 0;
   for (const Match& result : results) {
@@ -70,7 +71,7 @@ std::string pick(const Values& values, const std::vector<Match>& results, const 
 }  // namespace
 
 Command pick_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<PickValues>();
   Command command{"pick",
                   "Pick again from the results of match, without searching. Lengths are angstroms",
                   "voxmill pick results particles.star --count 500 --refine --report picks.html"};

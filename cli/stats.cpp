@@ -6,7 +6,7 @@
 namespace voxmill::cli {
 namespace {
 
-struct Values {
+struct StatsValues {
   std::string in;
   OpenOptions input;
   StepFlags steps;
@@ -18,7 +18,7 @@ struct Values {
   RunFlags running;
 };
 
-void run(Values& values) {
+void run_stats(StatsValues& values) {
   if (!values.plot.empty()) check_plot_path(values.plot, values.overwrite);
   const Volume opened = open(values.in, values.input);
   warn(opened.notes());
@@ -38,8 +38,8 @@ void run(Values& values) {
 }  // namespace
 
 Command stats_command() {
-  const auto values = std::make_shared<Values>();
-  Values& v = *values;
+  const auto values = std::make_shared<StatsValues>();
+  StatsValues& v = *values;
   Command command{"stats", "Print exact statistics and a histogram, pooled and for each channel",
                   "voxmill stats embryo.ome.zarr --quantiles 0.01,0.5,0.99 --plot histogram.svg"};
   command.add_positional("IN", input_help, v.in);
@@ -65,7 +65,7 @@ Command stats_command() {
   add_input_flags(command, v.input);
   v.steps.add_to(command);
   v.running.add_to(command);
-  command.run = [values] { run(*values); };
+  command.run = [values] { run_stats(*values); };
   return command;
 }
 

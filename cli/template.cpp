@@ -5,7 +5,7 @@
 namespace voxmill::cli {
 namespace {
 
-struct Values {
+struct TemplateValues {
   std::string model;
   std::string output;
   std::string mask;
@@ -16,7 +16,7 @@ struct Values {
 };
 
 /// Returns the side of the box.
-std::int64_t make(const Values& values, const RunOptions& run) {
+std::int64_t make(const TemplateValues& values, const RunOptions& run) {
   const auto is_same = [](const std::string& a, const std::string& b) {
     return place_of(a) == place_of(b);
   };
@@ -41,7 +41,7 @@ std::int64_t make(const Values& values, const RunOptions& run) {
 }  // namespace
 
 Command template_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<TemplateValues>();
   TemplateOptions& options = values->options;
   Command command{
       "template",

@@ -11,7 +11,7 @@ namespace {
 constexpr const char* graph_help =
     "GEFF, TrackMate XML, a Cell Tracking Challenge folder, CSV or a submission table";
 
-struct Values {
+struct TracksValues {
   std::string in;
   std::string out;
   std::string image;
@@ -22,7 +22,7 @@ struct Values {
   RunFlags running;
 };
 
-void add_output(Command& command, Values& values) {
+void add_output(Command& command, TracksValues& values) {
   TrackWriteOptions& writing = values.writing;
   command.add_positional("IN", graph_help, values.in);
   command.add_positional("OUT", "TrackMate if it ends in .xml, CSV if in .csv, and otherwise GEFF",
@@ -44,7 +44,7 @@ void add_output(Command& command, Values& values) {
 }
 
 Command count_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<TracksValues>();
   Command command{"tracks info",
                   "Count the nodes, edges, divisions, tracklets and lineages of a graph",
                   "voxmill tracks info embryo.geff"};
@@ -59,7 +59,7 @@ Command count_command() {
 }
 
 Command list_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<TracksValues>();
   Command command{"tracks list",
                   "List the datasets of a folder: NAME.zarr, with NAME.geff beside it",
                   "voxmill tracks list train"};
@@ -88,7 +88,7 @@ Command list_command() {
 }
 
 Command translate_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<TracksValues>();
   Command command{
       "tracks convert",
       "Write a graph in another format; or a folder of graphs as one submission table, and back",
@@ -104,7 +104,7 @@ Command translate_command() {
   return command;
 }
 
-void check_outputs(const Values& values) {
+void check_outputs(const TracksValues& values) {
   namespace fs = std::filesystem;
   const auto lies_in = [](const fs::path& path, const fs::path& folder) {
     const fs::path relative = fs::weakly_canonical(fs::absolute(path))
@@ -127,7 +127,7 @@ void check_outputs(const Values& values) {
 }
 
 Command reverse_command() {
-  const auto values = std::make_shared<Values>();
+  const auto values = std::make_shared<TracksValues>();
   Command command{"tracks reverse-time",
                   "Turn a graph round in time, so that divisions become merges",
                   "voxmill tracks reverse-time embryo.geff reversed.geff --image reversed.zarr"};

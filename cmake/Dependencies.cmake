@@ -49,19 +49,28 @@ voxmill_find_library(zip zip.h libzip libzip-dev)
 voxmill_find_library(png png.h libpng libpng-dev)
 voxmill_find_library(curl curl/curl.h libcurl libcurl4-openssl-dev)
 
-# Debian's gemmi is headers alone; later ones have a library too. Both hold pocketfft.
+# gemmi comes as its source package, as headers alone (Debian), or with a library. Each holds pocketfft.
 find_path(VOXMILL_gemmi_INCLUDE gemmi/third_party/pocketfft_hdronly.h)
 if(NOT VOXMILL_gemmi_INCLUDE)
   voxmill_missing(gemmi gemmi "gemmi-dev tao-pegtl-dev")
 endif()
 add_library(voxmill_gemmi INTERFACE IMPORTED)
 target_include_directories(voxmill_gemmi INTERFACE ${VOXMILL_gemmi_INCLUDE})
-find_library(VOXMILL_gemmi_LIBRARY gemmi_cpp)
-if(VOXMILL_gemmi_LIBRARY)
-  target_link_libraries(voxmill_gemmi INTERFACE ${VOXMILL_gemmi_LIBRARY})
+cmake_path(REPLACE_FILENAME VOXMILL_gemmi_INCLUDE src OUTPUT_VARIABLE gemmi_source)
+if(EXISTS ${gemmi_source}/mmcif.cpp)
+  set(gemmi_files mmcif pdb polyheur resinfo symmetry)
+  list(TRANSFORM gemmi_files REPLACE ".+" ${gemmi_source}/\\0.cpp)
+  voxmill_unit(gemmi_unit gemmi ${gemmi_files})
+  set_source_files_properties(${gemmi_unit} PROPERTIES COMPILE_OPTIONS "${VOXMILL_LIGHT_OPTIMISATION};-w")
+  list(APPEND VOXMILL_LIBRARY_UNITS ${gemmi_unit})
+else()
+  find_library(VOXMILL_gemmi_LIBRARY gemmi_cpp)
+  if(VOXMILL_gemmi_LIBRARY)
+    target_link_libraries(voxmill_gemmi INTERFACE ${VOXMILL_gemmi_LIBRARY})
+  endif()
 endif()
 
 set(VOXMILL_LIBRARIES
-  Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
+  Threads::Threads ${CMAKE_DL_LIBS} voxmill_fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
   voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_z voxmill_bz2
   voxmill_lzf voxmill_hdf5 voxmill_zip voxmill_png voxmill_curl voxmill_gemmi)

@@ -25,13 +25,16 @@ std::string_view kernel_text(std::string_view name) {
 ]])
 target_sources(voxmill_objects PRIVATE ${PROJECT_BINARY_DIR}/kernel_text.cpp)
 
-option(VOXMILL_VKFFT "Match on OpenCL, if VkFFT is found" ON)
-find_path(VOXMILL_VKFFT_INCLUDE vkFFT.h PATHS /usr/include /usr/local/include PATH_SUFFIXES vkFFT)
-if(VOXMILL_VKFFT AND VOXMILL_VKFFT_INCLUDE)
-  # Alone in a folder, since a compiler from conda must not see the system's other headers.
-  file(GLOB vkfft_files ${VOXMILL_VKFFT_INCLUDE}/vkFFT*)
-  file(COPY ${vkfft_files} DESTINATION ${PROJECT_BINARY_DIR}/vkfft FOLLOW_SYMLINK_CHAIN)
-  target_include_directories(voxmill_objects SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/vkfft)
+option(VOXMILL_VKFFT "Match on OpenCL, which needs VkFFT" ON)
+if(VOXMILL_VKFFT)
+  find_path(VOXMILL_VKFFT_INCLUDE vkFFT.h PATH_SUFFIXES vkFFT)
+  if(NOT VOXMILL_VKFFT_INCLUDE)
+    message(FATAL_ERROR
+      "VkFFT was not found, which matching needs on OpenCL. Run `make setup`, or install it with:\n"
+      "  sudo apt-get install libvkfft-dev\n"
+      "To build without it, set -DVOXMILL_VKFFT=OFF.\n")
+  endif()
+  target_include_directories(voxmill_objects SYSTEM PRIVATE ${VOXMILL_VKFFT_INCLUDE})
   # It only prints source text, and takes minutes to optimise.
   set_source_files_properties(src/device/gpu/vkfft.cpp PROPERTIES
     COMPILE_DEFINITIONS VOXMILL_HAS_VKFFT COMPILE_OPTIONS "-O0;-w")

@@ -7,10 +7,8 @@ if(VOXMILL_SANITIZE STREQUAL address)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS VOXMILL_ADDRESS_SANITIZER)
   # libFuzzer follows only the code that reads files, which keeps the arithmetic quick.
-  set(readers ${engine_sources})
-  list(FILTER readers INCLUDE REGEX
+  set(VOXMILL_FUZZED_SOURCES
     "/src/(base|codec|store|zarr|hdf5|formats|tracks|validate|volume|match/(npy|pick_reading|result|text_table|tilt_files))")
-  set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 elseif(VOXMILL_SANITIZE STREQUAL thread)
   set(sanitizers -fsanitize=thread)
   # The engine and what it stands on. A race does not depend on the instruction set.

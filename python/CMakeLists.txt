@@ -1,4 +1,7 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.26)
+  set(stable_abi OPTIONAL_COMPONENTS Development.SABIModule)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${stable_abi})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(nanobind CONFIG QUIET)
@@ -8,9 +11,13 @@ if(NOT nanobind_FOUND)
 endif()
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
-# In a wheel, one module serves Python 3.12 and all later ones.
-nanobind_add_module(_voxmill STABLE_ABI NB_SUPPRESS_WARNINGS ${binding_sources})
-target_link_libraries(_voxmill PRIVATE voxmill_static)
+voxmill_unit(binding_unit python ${binding_sources})
+# One module serves Python 3.12 and all later ones.
+nanobind_add_module(_voxmill STABLE_ABI NB_SUPPRESS_WARNINGS ${binding_unit})
+target_link_libraries(_voxmill PRIVATE voxmill_static voxmill_runtime)
+# Templates of the C++ library are visible whatever the compiler is told, and the loader would merge
+# them with those of other packages.
+target_link_options(_voxmill PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(SKBUILD)
   install(TARGETS _voxmill DESTINATION voxmill)

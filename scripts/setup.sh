@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what building and testing need, and writes .deps/activate, which puts it on the PATH.
 #
-#   scripts/setup.sh [GROUP...]     each GROUP adds what requirements/GROUP*.txt list
+#   scripts/setup.sh [GROUP...]     each GROUP is a function setup_GROUP below
 #
 # Libraries come from conda-forge if micromamba, mamba or conda is on the PATH, which needs no root,
 # and otherwise from Debian's or Ubuntu's packages. VOXMILL_ROUTE=conda or apt decides instead.
@@ -9,34 +9,25 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 deps="$PWD/.deps"
 mkdir -p "$deps"
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
 
-# Runs a command unless it has succeeded before with the same content of a file.
+# Runs a command, with a file as its last argument, unless that has succeeded with the same content.
 once() {
   local stamp="$deps/done-${1//\//-}" file=$1
   shift
   cmp -s "$file" "$stamp" && return
-  "$@"
+  "$@" "$file"
   cp "$file" "$stamp"
 }
 
 create_environment() {
   echo "Installing the compiler and libraries from conda-forge into .deps/env"
-  rm -rf "$deps/env" "$deps/venv" "$deps"/done-requirements-*
+  rm -rf "$deps"/{env,venv,done-requirements-*} build/{,*/}CMakeCache.txt build-wheel
   if [[ $(basename "$conda") == micromamba ]]; then
-    "$conda" create --yes --quiet --prefix "$deps/env" --file environment.yml
+    "$conda" create --yes --quiet --prefix "$deps/env" --file "$1"
   else
-    "$conda" env create --quiet --prefix "$deps/env" --file environment.yml
+    "$conda" env create --quiet --prefix "$deps/env" --file "$1"
   fi
-}
-
-# PyTorch and PoCL, which tests compare with. They get an environment of their own, so that their
-# libraries do not decide the versions of ours. PyPI's PyTorch would bring gigabytes of CUDA.
-create_peers() {
-  create_apart peers requirements/test-conda.txt
-  local packages=lib/python3.12/site-packages
-  echo "$deps/peers/$packages" > "$deps/venv/$packages/peers.pth"
-  # Under another environment's Python, PyTorch looks for its libraries only in its own folder.
-  ln -sf "$deps"/peers/lib/*.so* "$deps/peers/$packages/torch/lib/"
 }
 
 # Makes .deps/$1, an environment of the packages that the file $2 lists.
@@ -46,17 +37,30 @@ create_apart() {
   "$conda" create --yes --quiet --prefix "$deps/$1" --override-channels --channel conda-forge --file "$2"
 }
 
-install_group() {
-  "$deps/venv/bin/pip" install --quiet --disable-pip-version-check -r "requirements/$1.txt"
-  # Resolving the tests' peers takes back the newest versions that are installed over them.
-  [[ $1 != test ]] || rm -f "$deps/done-requirements-test-newest.txt"
+# Installs from PyPI with the pip of .deps/$1. The last argument is the list of packages.
+pip_install() {
+  echo "Installing ${*: -1} from PyPI"
+  "$deps/$1/bin/pip" install --no-compile "${@:2:$#-2}" -r "${*: -1}"
+}
+
+# Unpacks source packages from PyPI into .deps/sources/NAME.
+unpack_sources() {
+  local archive name
+  rm -rf "$deps/sources"
+  VKFFT_BACKEND=opencl "$deps/venv/bin/pip" download --no-deps --no-binary :all: --no-build-isolation \
+    --dest "$deps/sources" -r "$1"
+  for archive in "$deps"/sources/*.tar.gz; do
+    name=${archive%-*}
+    mkdir "$name"
+    tar -xmf "$archive" -C "$name" --strip-components=1 --no-same-owner
+  done
 }
 
 # Installs the Debian packages that a file lists.
 install_packages() {
   local missing=() package sudo=()
   if ! command -v apt-get > /dev/null; then
-    echo "The packages of $1 need apt. Without it, install micromamba: that builds, but runs no GPU tests." >&2
+    echo "The packages of $1 need apt. With micromamba, 'make demo' and 'make test' do not." >&2
     exit 1
   fi
   while read -r package; do
@@ -67,6 +71,67 @@ install_packages() {
   echo "Installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# Makes .deps/user, where the Python tests run. It is like a user's environment: its packages come
+# from PyPI, and its C++ runtime is the system's. conda's Python would find conda's beside itself.
+create_user_environment() {
+  local base=/usr/bin/python3
+  if [[ $route == conda ]]; then
+    create_apart python "$1"
+    rm -f "$deps"/python/lib/libstdc++.so*
+    base="$deps/python/bin/python"
+  fi
+  rm -rf "$deps/user" "$deps"/done-requirements-{test,test-newest,test-full,bench}.txt
+  "$base" -m venv "$deps/user"
+}
+
+# Resolving packages there takes back the newest versions, which are installed over them.
+install_peers() {
+  pip_install user "$1"
+  rm -f "$deps/done-requirements-test-newest.txt"
+}
+
+setup_build() {
+  [[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
+  once requirements/build.txt pip_install venv
+  [[ $route != conda ]] || once requirements/sources.txt unpack_sources
+}
+
+setup_wheel() {
+  once requirements/wheel.txt pip_install venv
+  [[ $route != conda ]] || once requirements/wheel-conda.txt pip_install venv
+}
+
+setup_test() {
+  once requirements/test-python.txt create_user_environment
+  once requirements/test.txt install_peers
+  once requirements/test-newest.txt pip_install user --no-deps
+  once requirements/test-older.txt pip_install user --upgrade --no-deps --target "$deps/older"
+  [[ ! $conda ]] || once requirements/test-servers.txt create_apart servers
+}
+
+# What `make test` does without, since it needs root or is a large download.
+setup_full() {
+  setup_test
+  once requirements/test-full.txt pip_install user
+  once requirements/test-nvidia.txt pip_install user --upgrade --no-deps --target "$deps/nvidia"
+  [[ $route != conda ]] || once requirements/test-full-conda.txt create_apart pocl
+  install_packages requirements/test-full-debian.txt
+}
+
+setup_bench() {
+  setup_test
+  once requirements/bench.txt pip_install user
+}
+
+setup_sanitize() {
+  [[ $route != conda ]] || once requirements/sanitize-conda.txt create_apart clang
+  [[ $route != apt ]] || install_packages requirements/sanitize-debian.txt
+}
+
+setup_lint() {
+  once requirements/lint.txt pip_install venv
 }
 
 conda=$(type -P micromamba mamba conda | head -n 1) || true
@@ -86,8 +151,9 @@ case $route in
     python="$deps/env/bin/python"
     cat > "$deps/activate" << END
 export PATH="$deps/venv/bin:$deps/env/bin:\$PATH"
-export CMAKE_PREFIX_PATH="$deps/env" CXX="$deps/env/bin/g++"
-export VOXMILL_TEST_OPENCL="$deps/peers/etc/OpenCL/vendors" VOXMILL_CLANG="$deps/clang/bin/clang++"
+export CMAKE_PREFIX_PATH="$deps/env" CXX="$deps/env/bin/g++" CMAKE_ARGS=-DVOXMILL_STATIC_RUNTIME=ON
+export CMAKE_INCLUDE_PATH="$deps/sources/gemmi/include:$deps/sources/pyvkfft/src/VkFFT"
+export VOXMILL_CLANG="$deps/clang/bin/clang++"
 END
     ;;
   apt)
@@ -104,22 +170,6 @@ echo "export PATH=\"$PWD/build:\$PATH\" PYTHONPATH=\"$PWD/build/python\"" >> "$d
 echo "export VOXMILL_TEST_OLDER=\"$deps/older\" VOXMILL_TEST_SERVERS=\"$deps/servers\"" >> "$deps/activate"
 echo "$route" > "$deps/route"
 
-[[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
 for group in build "$@"; do
-  if [[ $group == sanitize ]]; then
-    [[ $route != conda ]] || once requirements/sanitize-conda.txt create_apart clang requirements/sanitize-conda.txt
-    [[ $route != apt ]] || install_packages requirements/sanitize-debian.txt
-    continue
-  fi
-  [[ $group-$route != test-conda ]] || once requirements/test-conda.txt create_peers
-  [[ $group != test || ! $conda ]] || once requirements/test-servers.txt create_apart servers requirements/test-servers.txt
-  [[ $group-$route != test-apt ]] || install_packages requirements/test-debian.txt
-  [[ $group != test ]] || install_packages requirements/test-tools-debian.txt
-  [[ $group != test ]] || once requirements/test-nvidia.txt "$deps/venv/bin/pip" install --quiet \
-    --disable-pip-version-check --upgrade --no-deps --target "$deps/nvidia" -r requirements/test-nvidia.txt
-  [[ $group != test ]] || once requirements/test-older.txt "$deps/venv/bin/pip" install --quiet \
-    --disable-pip-version-check --upgrade --no-deps --target "$deps/older" -r requirements/test-older.txt
-  once "requirements/$group.txt" install_group "$group"
-  [[ $group != test ]] || once requirements/test-newest.txt "$deps/venv/bin/pip" install --quiet \
-    --disable-pip-version-check --no-deps -r requirements/test-newest.txt
+  "setup_$group"
 done

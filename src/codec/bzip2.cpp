@@ -11,7 +11,7 @@ char* chars(ConstBytes bytes) {
   return const_cast<char*>(reinterpret_cast<const char*>(bytes.data()));
 }
 
-unsigned length(ConstBytes bytes) {
+unsigned bzip2_length(ConstBytes bytes) {
   if (!std::in_range<unsigned>(bytes.size())) {
     fail(ErrorKind::unsupported, "bz2 chunks of 4 GiB or more are not supported.");
   }
@@ -29,16 +29,18 @@ class Bzip2 final : public Codec {
   }
 
   Index encode(ConstBytes in, Bytes out) const override {
-    unsigned size = length(out);
-    if (BZ2_bzBuffToBuffCompress(chars(out), &size, chars(in), length(in), level_, 0, 0) != BZ_OK) {
+    unsigned size = bzip2_length(out);
+    if (BZ2_bzBuffToBuffCompress(chars(out), &size, chars(in), bzip2_length(in), level_, 0, 0) !=
+        BZ_OK) {
       fail(ErrorKind::io, "bz2 could not compress a chunk.");
     }
     return size;
   }
 
   Index decode(ConstBytes in, Bytes out) const override {
-    unsigned size = length(out);
-    const int result = BZ2_bzBuffToBuffDecompress(chars(out), &size, chars(in), length(in), 0, 0);
+    unsigned size = bzip2_length(out);
+    const int result =
+        BZ2_bzBuffToBuffDecompress(chars(out), &size, chars(in), bzip2_length(in), 0, 0);
     if (result == BZ_OUTBUFF_FULL) fail_overfull("bz2", out);
     if (result != BZ_OK) fail_decoding("bz2", "it does not decompress to one chunk");
     return size;

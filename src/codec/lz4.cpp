@@ -9,7 +9,7 @@ namespace {
 
 constexpr Index header = 4;
 
-int length(ConstBytes bytes) {
+int lz4_length(ConstBytes bytes) {
   if (bytes.size() > LZ4_MAX_INPUT_SIZE) {
     fail(ErrorKind::unsupported, "LZ4 cannot hold a chunk of {}.", format_bytes(std::ssize(bytes)));
   }
@@ -23,11 +23,11 @@ class Lz4 final : public Codec {
   Index encoded_bound(Index size) const override { return header + size + size / 255 + 16; }
 
   Index encode(ConstBytes in, Bytes out) const override {
-    store(out.data(), std::int32_t{length(in)});
+    store(out.data(), std::int32_t{lz4_length(in)});
     const Bytes block = out.subspan(header);
     const int size = LZ4_compress_fast(reinterpret_cast<const char*>(in.data()),
-                                       reinterpret_cast<char*>(block.data()), length(in),
-                                       length(block), acceleration_);
+                                       reinterpret_cast<char*>(block.data()), lz4_length(in),
+                                       lz4_length(block), acceleration_);
     if (size <= 0) fail(ErrorKind::io, "LZ4 could not compress a chunk.");
     return header + size;
   }
@@ -38,7 +38,7 @@ class Lz4 final : public Codec {
     require_room("LZ4", size, out);
     const ConstBytes block = in.subspan(header);
     if (LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
-                            reinterpret_cast<char*>(out.data()), length(block), size) != size) {
+                            reinterpret_cast<char*>(out.data()), lz4_length(block), size) != size) {
       fail_decoding("LZ4", "it does not decompress to its stated size");
     }
     return size;

@@ -6,7 +6,7 @@ namespace voxmill {
 namespace {
 
 /// The least box of level 0 that is whole files in the first `count` levels.
-Shape unit_of(const Pass& pass, std::size_t count) {
+Shape job_unit(const Pass& pass, std::size_t count) {
   const Shape& all = pass.levels[0].shape;
   Shape unit = ones;
   Shape scale = ones;
@@ -111,7 +111,7 @@ Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bo
 }
 
 void Jobs::cut(Pass pass, Index wanted, Index most) {
-  const auto job_of = [&](std::size_t count) { return cover_grains(pass, unit_of(pass, count)); };
+  const auto job_of = [&](std::size_t count) { return cover_grains(pass, job_unit(pass, count)); };
   const std::size_t fewest = pass.levels[0].sink ? 1 : 2;
   most = std::max(most / voxel_bytes(pass), product(job_of(fewest)));
   std::size_t count = pass.levels.size();

@@ -85,7 +85,7 @@ Index count_of(const Header& header, std::string_view key, std::string_view othe
 }
 
 /// "Long" is 32 bits in the specification, but some programs write the 64 of their C.
-DType dtype_of(const Header& header, Index bytes_per_pixel) {
+DType edf_dtype(const Header& header, Index bytes_per_pixel) {
   const std::string stated = value_of(header, "DataType", "FloatValue");
   const std::string name = to_lower(stated);
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
@@ -142,7 +142,7 @@ void add_file(Stack& stack, std::size_t index) {
                       count_of(*header, "Dim_1")};
     check_size(shape, 8);
     const Index stated = count_of(*header, "EDF_BinarySize", value_of(*header, "Size", "0"));
-    const DType dtype = dtype_of(*header, stated / std::max<Index>(product(shape), 1));
+    const DType dtype = edf_dtype(*header, stated / std::max<Index>(product(shape), 1));
     const Index bytes = product(shape) * item_size(dtype);
     if (bytes == 0 || (stated > 0 && stated < bytes) ||
         std::max(bytes, stated) > file.size() - at) {

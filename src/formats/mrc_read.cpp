@@ -76,7 +76,7 @@ void check_lengths(const MrcHeader& header) {
   }
 }
 
-DType dtype_of(const MrcHeader& header) {
+DType mrc_dtype(const MrcHeader& header) {
   if (header.mode == 0 && has_flag(header, ImodFlag::half_bytes)) {
     fail(ErrorKind::unsupported,
          "its bytes hold two values of 4 bits each, which are not read. Unpack them with IMOD.");
@@ -206,7 +206,7 @@ StoredImage open_mrc(const Path& path) {
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
   check_lengths(header);
-  const DType dtype = dtype_of(header);
+  const DType dtype = mrc_dtype(header);
   RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
                  {1, 1, header.size[2], header.size[1], header.size[0]},
                  start->swapped};

@@ -2,10 +2,10 @@
 
 #include <charconv>
 #include <pugixml.hpp>
-#include <sstream>
 
 #include "base/error.h"
 #include "base/unicode.h"
+#include "base/xml_text.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -275,9 +275,9 @@ std::string make_ome_xml(const Info& info, std::string_view name) {
     set(plane, position_attribute(axis), own.translation);
     set(plane, position_attribute(axis) + "Unit", symbol);
   }
-  std::ostringstream out;
+  XmlText out;
   document.save(out, "", pugi::format_raw);
-  return out.str();
+  return std::move(out.text);
 }
 
 }  // namespace voxmill

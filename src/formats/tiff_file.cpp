@@ -74,7 +74,7 @@ Index most_decoded_bytes(int compression, Index stored) {
   }
 }
 
-DType dtype_of(int bits, int sample_format) {
+DType tiff_dtype(int bits, int sample_format) {
   std::optional<DType> dtype;
   if (sample_format == SAMPLEFORMAT_UINT || sample_format == SAMPLEFORMAT_VOID) {
     if (bits == 1) return DType::boolean;
@@ -301,8 +301,8 @@ PageFormat TiffFile::format() const {
                          field<std::uint16_t>(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) ==
                              PLANARCONFIG_CONTIG;
     format.bits = field<std::uint16_t>(tiff, TIFFTAG_BITSPERSAMPLE, 1);
-    format.dtype =
-        dtype_of(format.bits, field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT));
+    format.dtype = tiff_dtype(format.bits,
+                              field<std::uint16_t>(tiff, TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT));
     check_size({1, 1, format.samples, format.height, format.width}, item_size(format.dtype));
     if (format.plane_bytes() == 0) fail(ErrorKind::corrupt, "a page has no pixels.");
     if (field<std::uint32_t>(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1 ||

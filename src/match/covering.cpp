@@ -8,7 +8,7 @@ namespace voxmill {
 namespace {
 
 /// A cube on a face of the cube round the sphere, which projects into a small ball on the sphere.
-struct Patch {
+struct FacePatch {
   int face = 0;
   std::array<double, 3> middle{};
   double half = 1;
@@ -28,7 +28,7 @@ class HoleFinder {
 
   /// A patch that is small enough is one hole if any part of it is. Below that size, this only
   /// `probes`: it returns whether there is such a part.
-  bool search(const Patch& patch, const Quaternions& points, std::size_t depth = 0,
+  bool search(const FacePatch& patch, const Quaternions& points, std::size_t depth = 0,
               bool probes = false) {
     std::array<double, 4> parts{1, patch.middle[0], patch.middle[1], patch.middle[2]};
     std::swap(parts[0], parts[patch.face]);
@@ -62,7 +62,7 @@ class HoleFinder {
     std::ranges::copy_if(points, std::back_inserter(near),
                          [&](const Quaternion& point) { return centre.nearness(point) >= least; });
     for (int part = 0; part < 8; ++part) {
-      Patch next{patch.face, patch.middle, patch.half / 2};
+      FacePatch next{patch.face, patch.middle, patch.half / 2};
       for (int i = 0; i < 3; ++i) next.middle[i] += (part >> i & 1) != 0 ? next.half : -next.half;
       if (search(next, near, depth + 1, small)) return found();
     }

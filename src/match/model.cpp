@@ -64,7 +64,7 @@ void check_operators(gemmi::cif::Document& document) {
   }
 }
 
-gemmi::Structure parse(const std::string& text) {
+gemmi::Structure parse_model(const std::string& text) {
   try {
     if (!has_line(text, "data_")) return gemmi::read_pdb_from_memory(text.data(), text.size(), "");
     gemmi::cif::Document document = gemmi::cif::read_memory(text.data(), text.size(), "line");
@@ -133,7 +133,7 @@ Model read_model(const Path& path, const std::string& assembly, Index budget) {
     const std::string bytes = read_content(path, limit);
     if (std::ssize(bytes) >= limit)
       fail(ErrorKind::memory, "the memory budget is too small for this model. Allow more.");
-    const gemmi::Structure structure = parse(plain_text(bytes));
+    const gemmi::Structure structure = parse_model(plain_text(bytes));
     Index count = 0;
     gemmi::Vec3 centroid;
     if (!structure.models.empty()) {

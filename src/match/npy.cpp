@@ -17,7 +17,7 @@ std::string_view value_of(std::string_view header, std::string_view key, char op
   return trim(header.substr(start + 1, end - start - 1));
 }
 
-std::vector<Rotation> parse(const File& file) {
+std::vector<Rotation> parse_npy(const File& file) {
   const std::string start = file.read_start(64 * kibibyte);
   if (!start.starts_with(magic) || start.size() < 12)
     fail(ErrorKind::unsupported, "this is not a file from numpy.save.");
@@ -64,7 +64,7 @@ std::vector<Rotation> parse(const File& file) {
 }  // namespace
 
 std::vector<Rotation> read_rotations(const std::filesystem::path& path) {
-  return naming(path.native(), [&] { return parse(File::open(path)); });
+  return naming(path.native(), [&] { return parse_npy(File::open(path)); });
 }
 
 void write_rotations(const Path& path, const std::vector<Rotation>& rotations) {

@@ -166,7 +166,7 @@ std::string histogram(const SearchReport& report) {
       ticks);
 }
 
-std::string orientations(std::span<const Pick> picks) {
+std::string orientation_plot(std::span<const Pick> picks) {
   Plot plot({"rot, in degrees", -180, 180}, {"tilt, in degrees", -1, 1});
   const auto height = [](double tilt) { return std::cos(tilt * std::numbers::pi / 180); };
   for (const Pick& pick : picks) plot.dot(std::remainder(pick.rot, 360), height(pick.tilt));
@@ -321,7 +321,7 @@ to that template too: trust what the average shows beyond it.</p>)",
 </html>
 )",
       escaped(report.name), style, counted(std::ssize(report.picks), "pick"), facts,
-      histogram(report), orientations(picks), slabs(report, picks),
+      histogram(report), orientation_plot(picks), slabs(report, picks),
       picks.size() < report.picks.size()
           ? fmt::format(R"(<p class="hint">Only the first {} are drawn.</p>)", most_dots)
           : "",

@@ -5,6 +5,7 @@
 #include "base/csv.h"
 #include "base/error.h"
 #include "base/large_json.h"
+#include "base/xml_text.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
 #include "tracks/limits.h"
@@ -35,9 +36,9 @@ Json without_repeats(Json::Object members) {
 }
 
 std::string to_xml(const pugi::xml_node& node) {
-  std::ostringstream out;
+  XmlText out;
   node.print(out, "  ");
-  std::string text = out.str();
+  std::string text = std::move(out.text);
   std::erase(text, '\r');  // as XML's parsers would
   return text;
 }

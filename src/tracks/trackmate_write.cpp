@@ -1,10 +1,10 @@
 #include <pugixml.hpp>
 #include <set>
-#include <sstream>
 
 #include "base/large_json.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "base/xml_text.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
 #include "tracks/trackmate.h"
@@ -82,9 +82,9 @@ class XmlWriter {
       root.append_buffer(section.string_or("").c_str(), section.string_or("").size());
     if (root.child("Settings").empty()) add_settings(root.append_child("Settings"));
     keep_to_xml(root);
-    std::ostringstream out;
+    XmlText out;
     document.save(out, "  ");
-    return out.str();
+    return std::move(out.text);
   }
 
  private:

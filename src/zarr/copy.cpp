@@ -25,7 +25,7 @@ Json v3_compressor(Json config, Index item_size) {
 }
 
 /// Throws if there is no such document.
-Json v3_document(const Json& old) {
+Json upgraded_document(const Json& old) {
   const std::string type = old["dtype"].string("the dtype");
   const Json::Array& filters = old["filters"].items();
   const std::size_t dimensions = old["shape"].items().size();
@@ -101,7 +101,7 @@ std::optional<std::string> copy_member(const Store& from, const Store& to, const
       if (!node->is_array) {
         write_node(to, folder, make_group(format, node->attributes));
       } else if (format == 3) {
-        write_node(to, folder, {3, true, v3_document(node->document), node->attributes});
+        write_node(to, folder, {3, true, upgraded_document(node->document), node->attributes});
       } else if (!from.has(join_key(folder, ".zarray"))) {
         hidden = hidden.value_or(folder);  // version 2 has other names for chunks
       }

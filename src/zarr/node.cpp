@@ -36,7 +36,7 @@ void put_durably(const Store& store, std::string_view key, const Json& document)
   store.put_durably(key, bytes_of(text_for(store, key, document)));
 }
 
-void refuse_extensions(const Node& group) {
+void refuse_group_extensions(const Node& group) {
   constexpr std::array<std::string_view, 3> known{"zarr_format", "node_type",
                                                   "consolidated_metadata"};
   if (const auto name = unknown_extension(group.document, known))
@@ -90,7 +90,7 @@ std::optional<Node> read_node(const Store& store, std::string_view key) {
       node.attributes = std::move(node.document.member("attributes"));
     node.document.erase("attributes");
     if (!node.is_array)
-      naming(store.name(join_key(key, "zarr.json")), [&] { refuse_extensions(node); });
+      naming(store.name(join_key(key, "zarr.json")), [&] { refuse_group_extensions(node); });
     return node;
   }
   auto document = read_object(store, key, ".zarray");

@@ -15,7 +15,7 @@ Volume wrap(Voxels& voxels) {
 }
 
 /// The bytes of a volume, with all NaNs alike.
-std::vector<std::uint64_t> keys_of(const Volume& volume) {
+std::vector<std::uint64_t> volume_keys(const Volume& volume) {
   const std::vector<Index> shape = volume.shape();
   std::vector<double> values(shape.end()[-3] * shape.end()[-2] * shape.back());
   volume.astype(DType::float64).read({values.data(), DType::float64, shape});
@@ -37,14 +37,14 @@ TEST(Intensity, StepsAgreeOnEveryTarget) {
     const Volume volume = wrap(voxels);
     for (const double gamma : {1.0, 0.7}) {
       expect_alike_on_every_target([&] {
-        return keys_of(volume.normalize(
+        return volume_keys(volume.normalize(
             {.limits = {{-0.1, 90}}, .gamma = gamma, .ceiling = {}, .to = {-1, 2}}));
       });
     }
     if (dtype == DType::boolean) continue;
     for (const char* const method : {"nearest", "linear", "cubic"}) {
       expect_alike_on_every_target(
-          [&] { return keys_of(volume.resample({.shape = {11, 4, 53}, .method = method})); });
+          [&] { return volume_keys(volume.resample({.shape = {11, 4, 53}, .method = method})); });
     }
   }
 }
@@ -65,7 +65,7 @@ TEST(Intensity, FlatFieldAgreesOnEveryTarget) {
         const FlatField correction({{frames(flats), 0}, {frames(flats).crop({{'z', {1, 5}}}), 3}},
                                    {{frames(darks), 1}, {frames(darks).crop({{'z', {0, 1}}}), 9}},
                                    options);
-        return keys_of(correction(frames(radios)));
+        return volume_keys(correction(frames(radios)));
       });
     }
   }

@@ -7,15 +7,15 @@
 namespace voxmill::test {
 namespace {
 
-Volume noise(std::vector<std::int64_t> shape, unsigned seed, DType dtype = DType::uint8) {
+Volume noise_volume(std::vector<std::int64_t> shape, unsigned seed, DType dtype = DType::uint8) {
   const auto voxels =
       std::make_shared<Voxels>(Voxels::noise(dtype, {1, 1, shape[0], shape[1], shape[2]}, seed));
   return asvolume({voxels->view().data, dtype, std::move(shape)}, {}, voxels);
 }
 
 TEST(Match, EveryTargetAndPrecisionAgree) {
-  const Volume tomogram = noise({13, 37, 50}, 1);
-  const Volume particle = noise({6, 7, 8}, 2);
+  const Volume tomogram = noise_volume({13, 37, 50}, 1);
+  const Volume particle = noise_volume({6, 7, 8}, 2);
   const auto scores = [&](const MatchOptions& options) {
     std::vector<float> values(std::size_t{13} * 37 * 50);
     match(tomogram, particle, options)
@@ -24,9 +24,10 @@ TEST(Match, EveryTargetAndPrecisionAgree) {
     return values;
   };
   const MatchOptions spherical{.angular_step = 90};
-  const MatchOptions moving{.mask = noise({6, 7, 8}, 3), .angular_step = 90};
-  const MatchOptions both{
-      .target_mask = noise({13, 37, 50}, 4, DType::boolean), .score = "mcc", .angular_step = 90};
+  const MatchOptions moving{.mask = noise_volume({6, 7, 8}, 3), .angular_step = 90};
+  const MatchOptions both{.target_mask = noise_volume({13, 37, 50}, 4, DType::boolean),
+                          .score = "mcc",
+                          .angular_step = 90};
   for (MatchOptions options : {spherical, moving, both}) {
     options.float64 = true;
     const std::vector<float> expected = scores(options);

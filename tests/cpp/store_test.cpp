@@ -15,7 +15,7 @@
 namespace voxmill::test {
 namespace {
 
-std::string noise(Index size) {
+std::string noise_bytes(Index size) {
   std::mt19937 random(size);
   std::string bytes(size, '\0');
   for (char& byte : bytes) byte = static_cast<char>(random());
@@ -63,18 +63,18 @@ TEST_P(StoreContract, ObjectsComeBackWholeAndAbsentOnesAreNull) {
   writer().put("empty", {});
   writer().put(odd_key, bytes_of("odd"));
   writer().put("x/y/z", bytes_of("old"));
-  writer().put_durably("x/y/z", bytes_of(noise(3 * mebibyte)));
+  writer().put_durably("x/y/z", bytes_of(noise_bytes(3 * mebibyte)));
   const StorePtr store = reader();
   EXPECT_EQ(store->get_text("empty"), "");
   EXPECT_EQ(store->get_text(odd_key), "odd");
-  EXPECT_TRUE(store->get_text("x/y/z") == noise(3 * mebibyte));
+  EXPECT_TRUE(store->get_text("x/y/z") == noise_bytes(3 * mebibyte));
   EXPECT_TRUE(store->has("empty") && store->has("x/y/z"));
   EXPECT_FALSE(store->has("x/y/none") || store->open("none") ||
                store->open_for_pieces("no/ne", -8));
 }
 
 TEST_P(StoreContract, AnyRangeIsRead) {
-  const std::string bytes = noise(300000);
+  const std::string bytes = noise_bytes(300000);
   writer().put("object", bytes_of(bytes));
   writer().put("tiny", bytes_of("abc"));
   const StorePtr store = reader();
@@ -95,7 +95,7 @@ TEST_P(StoreContract, AnyRangeIsRead) {
 
 TEST_P(StoreContract, AnUploadIsWrittenInAnyOrderAndAppearsAtItsCommit) {
   constexpr Index piece = 700001;
-  const std::string bytes = noise(17 * piece);
+  const std::string bytes = noise_bytes(17 * piece);
   const auto upload = writer().create("large");
   for_each_in_parallel(17, 4, [&](Index i, int /*thread*/) {
     const Index offset = i * 5 % 17 * piece;

@@ -10,7 +10,7 @@ namespace voxmill::gpu {
 namespace cuda {
 namespace {
 
-void check(int status, std::string_view action) {
+void check_cuda(int status, std::string_view action) {
   if (status == 0) return;
   if (status == out_of_memory)
     fail(ErrorKind::memory, "the CUDA device has no room to {}. Free some, or pass --device cpu.",
@@ -22,7 +22,7 @@ void check(int status, std::string_view action) {
 }
 
 void check_fft(int status, std::string_view action) {
-  if (status == fft_out_of_memory) check(out_of_memory, action);
+  if (status == fft_out_of_memory) check_cuda(out_of_memory, action);
   if (status != 0)
     fail(ErrorKind::io, "cuFFT failed to {} (error {}). Pass --device cpu.", action, status);
 }
@@ -49,7 +49,7 @@ Address address_of(Handle handle, Index offset = 0) {
 
 int attribute(int device, int name) {
   int value = 0;
-  check(driver().cuDeviceGetAttribute(&value, name, device), "describe a device");
+  check_cuda(driver().cuDeviceGetAttribute(&value, name, device), "describe a device");
   return value;
 }
 
@@ -60,10 +60,10 @@ class CudaStream final : public Stream {
   /// Apart from the constructor, so that a failure releases what came before it.
   void open() {
     const Current current(context_);
-    check(driver().cuStreamCreate(&queue_, blocking_stream), "make a stream");
-    check(driver().cuMemHostAlloc(&staging_, Accelerator::staging_bytes, 0), "pin memory");
+    check_cuda(driver().cuStreamCreate(&queue_, blocking_stream), "make a stream");
+    check_cuda(driver().cuMemHostAlloc(&staging_, Accelerator::staging_bytes, 0), "pin memory");
     for (Event& event : events_)
-      check(driver().cuEventCreate(&event, event_without_timing), "make an event");
+      check_cuda(driver().cuEventCreate(&event, event_without_timing), "make an event");
   }
 
   ~CudaStream() override {
@@ -84,21 +84,23 @@ class CudaStream final : public Stream {
 
   void write(ConstBytes from, Handle to, Index offset) override {
     const Current current(context_);
-    check(driver().cuMemcpyHtoDAsync_v2(address_of(to, offset), from.data(), from.size(), queue_),
-          "copy voxels");
+    check_cuda(
+        driver().cuMemcpyHtoDAsync_v2(address_of(to, offset), from.data(), from.size(), queue_),
+        "copy voxels");
   }
 
   void read(Handle from, Index offset, Bytes to) override {
     const Current current(context_);
-    check(driver().cuMemcpyDtoHAsync_v2(to.data(), address_of(from, offset), to.size(), queue_),
-          "copy voxels");
+    check_cuda(
+        driver().cuMemcpyDtoHAsync_v2(to.data(), address_of(from, offset), to.size(), queue_),
+        "copy voxels");
   }
 
   void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
     const Current current(context_);
-    check(driver().cuMemcpyDtoDAsync_v2(address_of(to, to_offset), address_of(from, from_offset),
-                                        size, queue_),
-          "copy voxels");
+    check_cuda(driver().cuMemcpyDtoDAsync_v2(address_of(to, to_offset),
+                                             address_of(from, from_offset), size, queue_),
+               "copy voxels");
   }
 
   void launch(Program program, const char* kernel, Index groups,
@@ -106,30 +108,30 @@ class CudaStream final : public Stream {
     const Current current(context_);
     Function& function = functions_[{program, kernel}];
     if (function == nullptr)
-      check(driver().cuModuleGetFunction(&function, static_cast<Module>(program), kernel),
-            "find a kernel");
+      check_cuda(driver().cuModuleGetFunction(&function, static_cast<Module>(program), kernel),
+                 "find a kernel");
     std::vector<void*> places;
     for (const ConstBytes argument : arguments)
       places.push_back(const_cast<std::byte*>(argument.data()));
-    check(driver().cuLaunchKernel(function, groups, 1, 1, group_size_, 1, 1, 0, queue_,
-                                  places.data(), nullptr),
-          "run a kernel");
+    check_cuda(driver().cuLaunchKernel(function, groups, 1, 1, group_size_, 1, 1, 0, queue_,
+                                       places.data(), nullptr),
+               "run a kernel");
   }
 
   void mark(int fence) override {
     const Current current(context_);
-    check(driver().cuEventRecord(events_.at(fence), queue_), "mark its work");
+    check_cuda(driver().cuEventRecord(events_.at(fence), queue_), "mark its work");
   }
 
   /// An event that was never recorded counts as past.
   void await(int fence) override {
     const Current current(context_);
-    check(driver().cuEventSynchronize(events_.at(fence)), "finish its work");
+    check_cuda(driver().cuEventSynchronize(events_.at(fence)), "finish its work");
   }
 
   void wait() override {
     const Current current(context_);
-    check(driver().cuStreamSynchronize(queue_), "finish its work");
+    check_cuda(driver().cuStreamSynchronize(queue_), "finish its work");
   }
 
  private:
@@ -195,21 +197,21 @@ class CudaRuntime final : public Runtime {
     facts = {entry.name, entry.memory, entry.memory, attribute(device, integrated) != 0};
     geometry = gpu_geometry(attribute(device, most_threads), attribute(device, warp_size),
                             attribute(device, multiprocessors), attribute(device, shared_memory));
-    check(driver().cuDevicePrimaryCtxRetain(&context_, device), "make a context");
+    check_cuda(driver().cuDevicePrimaryCtxRetain(&context_, device), "make a context");
   }
 
   std::optional<Index> free_bytes() override {
     const Current current(context_);
     Size free = 0;
     Size total = 0;
-    check(driver().cuMemGetInfo_v2(&free, &total), "tell its free memory");
+    check_cuda(driver().cuMemGetInfo_v2(&free, &total), "tell its free memory");
     return static_cast<Index>(free);
   }
 
   Handle allocate(Index size) override {
     const Current current(context_);
     Address address = 0;
-    check(driver().cuMemAlloc_v2(&address, size), "allocate");
+    check_cuda(driver().cuMemAlloc_v2(&address, size), "allocate");
     return std::bit_cast<Handle>(address);
   }
 
@@ -228,7 +230,7 @@ class CudaRuntime final : public Runtime {
     const std::string code = compile_module(source, capability_);
     const Current current(context_);
     Module module = nullptr;
-    check(driver().cuModuleLoadData(&module, code.c_str()), "load a kernel");
+    check_cuda(driver().cuModuleLoadData(&module, code.c_str()), "load a kernel");
     return module;
   }
 
@@ -265,8 +267,8 @@ class CudaBackend final : public Backend {
     }
     int count = 0;
     if (status != no_device && status != stub_library) {
-      check(status, "start");
-      check(driver().cuDeviceGetCount(&count), "count its devices");
+      check_cuda(status, "start");
+      check_cuda(driver().cuDeviceGetCount(&count), "count its devices");
     }
     if (count == 0)
       fail(ErrorKind::not_found,
@@ -276,9 +278,10 @@ class CudaBackend final : public Backend {
       int& device = devices_.emplace_back();
       std::array<char, 256> name{};
       Size memory = 0;
-      check(driver().cuDeviceGet(&device, number), "describe a device");
-      check(driver().cuDeviceGetName(name.data(), name.size() - 1, device), "describe a device");
-      check(driver().cuDeviceTotalMem_v2(&memory, device), "describe a device");
+      check_cuda(driver().cuDeviceGet(&device, number), "describe a device");
+      check_cuda(driver().cuDeviceGetName(name.data(), name.size() - 1, device),
+                 "describe a device");
+      check_cuda(driver().cuDeviceTotalMem_v2(&memory, device), "describe a device");
       entries_.push_back(
           {fmt::format("cuda:{}", number), name.data(), true, static_cast<Index>(memory), fault});
     }

@@ -63,4 +63,6 @@ const Cufft& cufft() {
   return bound;
 }
 
+#undef VOXMILL_BIND
+
 }  // namespace voxmill::gpu::cuda

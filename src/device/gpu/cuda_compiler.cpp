@@ -12,16 +12,16 @@
 namespace voxmill::gpu::cuda {
 namespace {
 
-void check(int status) {
+void check_nvrtc(int status) {
   if (status != 0) fail(ErrorKind::io, "NVRTC failed (error {}). Pass --device cpu.", status);
 }
 
 /// A card that is newer than the compiler gets code that its driver translates.
 std::string choose_target(int capability) {
   int count = 0;
-  check(nvrtc().nvrtcGetNumSupportedArchs(&count));
+  check_nvrtc(nvrtc().nvrtcGetNumSupportedArchs(&count));
   std::vector<int> known(count);
-  check(nvrtc().nvrtcGetSupportedArchs(known.data()));
+  check_nvrtc(nvrtc().nvrtcGetSupportedArchs(known.data()));
   std::erase_if(known, [&](int other) { return other > capability; });
   if (known.empty()) {
     fail(ErrorKind::unsupported,
@@ -35,9 +35,9 @@ std::string choose_target(int capability) {
 
 std::string fetch(Unit unit, int (*get_size)(Unit, Size*), int (*get)(Unit, char*)) {
   Size size = 0;
-  check(get_size(unit, &size));
+  check_nvrtc(get_size(unit, &size));
   std::string text(size, '\0');
-  check(get(unit, text.data()));
+  check_nvrtc(get(unit, text.data()));
   return text;
 }
 
@@ -45,7 +45,7 @@ std::string compile(const std::string& source, std::span<const char* const> opti
                     bool is_binary) {
   const Nvrtc& calls = nvrtc();
   Unit unit = nullptr;
-  check(calls.nvrtcCreateProgram(&unit, source.c_str(), "voxmill.cu", 0, nullptr, nullptr));
+  check_nvrtc(calls.nvrtcCreateProgram(&unit, source.c_str(), "voxmill.cu", 0, nullptr, nullptr));
   const std::unique_ptr<Unit, int (*)(Unit*)> owner(&unit, calls.nvrtcDestroyProgram);
   if (calls.nvrtcCompileProgram(unit, static_cast<int>(options.size()), options.data()) != 0) {
     const std::string log = fetch(unit, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog);
@@ -101,7 +101,7 @@ std::string compile_module(const std::string& source, int capability) {
   const std::array options{architecture.c_str(), "--fmad=false", "--std=c++17",
                            "--disable-warnings"};
   std::array<int, 2> version{};
-  check(nvrtc().nvrtcVersion(&version[0], &version[1]));
+  check_nvrtc(nvrtc().nvrtcVersion(&version[0], &version[1]));
   const std::string key = fmt::format("{} {}\n{}", version, fmt::join(options, " "), source);
   const Path path = cache_file(key);
   std::string code = recall(path, key);

@@ -6,7 +6,7 @@
 namespace voxmill::gpu {
 namespace {
 
-void check(cl_int status, std::string_view action) {
+void check_opencl(cl_int status, std::string_view action) {
   if (status == CL_SUCCESS) return;
   if (status == CL_OUT_OF_RESOURCES) {
     fail(ErrorKind::memory,
@@ -29,7 +29,7 @@ template <class Function, class... Values>
 auto create(std::string_view action, Function function, Values... values) {
   cl_int status = CL_SUCCESS;
   const auto made = function(values..., &status);
-  check(status, action);
+  check_opencl(status, action);
   return made;
 }
 
@@ -37,10 +37,11 @@ auto create(std::string_view action, Function function, Values... values) {
 template <class T, class Function, class... Values>
 std::vector<T> query(Function function, Values... values) {
   std::size_t size = 0;
-  check(function(values..., 0, nullptr, &size), "answer a question");
+  check_opencl(function(values..., 0, nullptr, &size), "answer a question");
   std::vector<T> answer(
       std::max<std::size_t>(size / sizeof(T), 1));  // NOLINT(bugprone-sizeof-expression)
-  check(function(values..., size, static_cast<void*>(answer.data()), nullptr), "answer a question");
+  check_opencl(function(values..., size, static_cast<void*>(answer.data()), nullptr),
+               "answer a question");
   return answer;
 }
 
@@ -100,21 +101,21 @@ class OpenClStream final : public Stream {
   }
 
   void write(ConstBytes from, Handle to, Index offset) override {
-    check(cl().EnqueueWriteBuffer(queue(), static_cast<cl_mem>(to), CL_FALSE, offset, from.size(),
-                                  from.data(), 0, nullptr, nullptr),
-          "copy voxels");
+    check_opencl(cl().EnqueueWriteBuffer(queue(), static_cast<cl_mem>(to), CL_FALSE, offset,
+                                         from.size(), from.data(), 0, nullptr, nullptr),
+                 "copy voxels");
   }
 
   void read(Handle from, Index offset, Bytes to) override {
-    check(cl().EnqueueReadBuffer(queue(), static_cast<cl_mem>(from), CL_FALSE, offset, to.size(),
-                                 to.data(), 0, nullptr, nullptr),
-          "copy voxels");
+    check_opencl(cl().EnqueueReadBuffer(queue(), static_cast<cl_mem>(from), CL_FALSE, offset,
+                                        to.size(), to.data(), 0, nullptr, nullptr),
+                 "copy voxels");
   }
 
   void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) override {
-    check(cl().EnqueueCopyBuffer(queue(), static_cast<cl_mem>(from), static_cast<cl_mem>(to),
-                                 from_offset, to_offset, size, 0, nullptr, nullptr),
-          "copy voxels");
+    check_opencl(cl().EnqueueCopyBuffer(queue(), static_cast<cl_mem>(from), static_cast<cl_mem>(to),
+                                        from_offset, to_offset, size, 0, nullptr, nullptr),
+                 "copy voxels");
   }
 
   void launch(Program program, const char* kernel, Index groups,
@@ -129,28 +130,29 @@ class OpenClStream final : public Stream {
     }
     cl_uint index = 0;
     for (const ConstBytes argument : arguments)
-      check(cl().SetKernelArg(found->second.get(), index++, argument.size(), argument.data()),
-            "take a kernel's argument");
+      check_opencl(
+          cl().SetKernelArg(found->second.get(), index++, argument.size(), argument.data()),
+          "take a kernel's argument");
     const std::size_t all = groups * group_size_;
-    check(cl().EnqueueNDRangeKernel(queue(), found->second.get(), 1, nullptr, &all, &group_size_, 0,
-                                    nullptr, nullptr),
-          "run a kernel");
+    check_opencl(cl().EnqueueNDRangeKernel(queue(), found->second.get(), 1, nullptr, &all,
+                                           &group_size_, 0, nullptr, nullptr),
+                 "run a kernel");
   }
 
   void mark(int fence) override {
     cl_event event = nullptr;
-    check(cl().EnqueueMarkerWithWaitList(queue(), 0, nullptr, &event), "mark its work");
+    check_opencl(cl().EnqueueMarkerWithWaitList(queue(), 0, nullptr, &event), "mark its work");
     events_.at(fence).reset(event);
-    check(cl().Flush(queue()), "start its work");
+    check_opencl(cl().Flush(queue()), "start its work");
   }
 
   void await(int fence) override {
     if (cl_event event = events_.at(fence).get())
-      check(cl().WaitForEvents(1, &event), "finish its work");
+      check_opencl(cl().WaitForEvents(1, &event), "finish its work");
     events_.at(fence).reset();
   }
 
-  void wait() override { check(cl().Finish(queue()), "finish its work"); }
+  void wait() override { check_opencl(cl().Finish(queue()), "finish its work"); }
 
  private:
   std::size_t group_size_;
@@ -213,7 +215,7 @@ class OpenClRuntime final : public Runtime {
            trim(query<char>(cl().GetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG)
                     .data()));
     }
-    check(status, "compile a kernel");
+    check_opencl(status, "compile a kernel");
     return program.release();
   }
 
@@ -279,7 +281,7 @@ class OpenClBackend final : public Backend {
       const DeviceEntry entry = describe(id, std::ranges::find(ids_, id) - ids_.begin());
       if (!entry.fault.empty())
         fail(ErrorKind::unsupported, "the array's device cannot be used: {}", entry.fault);
-      check(cl().RetainContext(context), "keep a context");
+      check_opencl(cl().RetainContext(context), "keep a context");
       runtime = new OpenClRuntime(context, id, entry);
       runtime->is_borrowed = true;
     }

@@ -1,0 +1,66 @@
+# A folder's files are compiled together, as one unit. Alone, each would spend most of its time on
+# the headers and templates that it shares with the others. So a name that is private to a file
+# must be unique in its folder.
+
+# For code that steers and never loops over voxels, where optimising is most of the build's time
+# and none of a run's.
+set(VOXMILL_LIGHT_OPTIMISATION $<$<CONFIG:Release>:-O1>)
+
+# Writes units/NAME.cpp, which includes the further arguments, and sets `result` to its path.
+# CMake's own unity builds cannot give the units of one target different options.
+function(voxmill_unit result name)
+  set(folder ${PROJECT_BINARY_DIR}/units)
+  set(lines "")
+  foreach(file IN LISTS ARGN)
+    # Relative, so that the compiler's cache serves every checkout.
+    cmake_path(ABSOLUTE_PATH file)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${folder})
+    string(APPEND lines "#include \"${file}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${folder}/${name}.cpp CONTENT "@lines@" @ONLY)
+  set(${result} ${folder}/${name}.cpp PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to what is compiled of the engine's sources, which are the further arguments.
+function(voxmill_engine_units result)
+  # Highway includes a kernel's file again for each instruction set, VkFFT's needs macros of its
+  # own, and the transforms are large enough to use up the compiler's budget for inlining.
+  set(apart "/src/(device/cpu/.*|device/gpu/vkfft|base/fourier)\\.cpp$")
+  set(steering "^(api|pyramid|device-gpu)$")
+  set(names "")
+  set(units "")
+  set(light_units "")
+  foreach(file IN LISTS ARGN)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src OUTPUT_VARIABLE name)
+    if("/src/${name}" MATCHES ${apart})
+      list(APPEND units ${file})
+      continue()
+    endif()
+    set(is_fuzzed FALSE)
+    if(VOXMILL_FUZZED_SOURCES AND "/src/${name}" MATCHES "${VOXMILL_FUZZED_SOURCES}")
+      set(is_fuzzed TRUE)
+    endif()
+    cmake_path(GET name PARENT_PATH name)
+    string(REPLACE / - name ${name})
+    if(is_fuzzed)
+      string(APPEND name -fuzzed)
+    endif()
+    list(APPEND names ${name})
+    list(APPEND files_of_${name} ${file})
+  endforeach()
+  list(REMOVE_DUPLICATES names)
+  foreach(name IN LISTS names)
+    voxmill_unit(unit ${name} ${files_of_${name}})
+    if(name MATCHES "-fuzzed$")
+      set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+    endif()
+    if(name MATCHES ${steering})
+      set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS ${VOXMILL_LIGHT_OPTIMISATION})
+      list(APPEND light_units ${unit})
+    else()
+      list(APPEND units ${unit})
+    endif()
+  endforeach()
+  # Of an inline function the linker keeps the first copy, which should be a fast one.
+  set(${result} ${units} ${light_units} PARENT_SCOPE)
+endfunction()
