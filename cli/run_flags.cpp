@@ -26,7 +26,7 @@ void RunFlags::add_to(Command& command) {
 void RunFlags::add_for_tables(Command& command) {
   command.add("Running",
               {{"--threads", "N", "Default: one for each core", count_in(options_.threads, 1)},
-               {"--quiet", "", "Print only errors, and warnings about the input", set(quiet_)}});
+               {"--quiet", "", "Print only errors and warnings", set(quiet_)}});
 }
 
 void RunFlags::add_to(Command& command, bool& dry_run) {
@@ -64,6 +64,10 @@ void RunFlags::watch(const std::function<void(const RunOptions&)>& work) const {
     display.clear();
     if (!quiet_) say("note: " + note);
   };
+  options.warning = [&](const std::string& warning) {
+    display.clear();
+    warn({warning});
+  };
   if (profile_) options.profile = [](const std::string& text) { std::fputs(text.c_str(), stderr); };
   defer_interrupts();
   work(options);
@@ -74,8 +78,11 @@ void RunFlags::watch_with_late_notes(const std::function<void(const RunOptions&)
     std::vector<std::string> notes;
     RunOptions patient = options;
     patient.note = [&](const std::string& note) { notes.push_back(note); };
+    std::vector<std::string> warnings;
+    patient.warning = [&](const std::string& warning) { warnings.push_back(warning); };
     work(patient);
     for (const std::string& note : notes) options.note(note);
+    for (const std::string& warning : warnings) options.warning(warning);
   });
 }
 

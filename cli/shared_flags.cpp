@@ -125,7 +125,7 @@ Volume StepFlags::rehearse(const Volume& volume) const {
 Report rehearse(const Volume& input, StepFlags steps, const std::string& output,
                 WriteOptions layout, RunOptions run) {
   if (writes_labels(output, layout)) steps.treat_as_labels();
-  if (!std::exchange(layout.dry_run, true)) run.note = nullptr;
+  if (!std::exchange(layout.dry_run, true)) run.note = run.warning = nullptr;
   Report report = steps.rehearse(input).write(output, layout, run);
   if (steps.needs_quantiles())
     report.plan += "quantiles    unless they are stored, the input is first read for them\n";

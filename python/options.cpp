@@ -12,7 +12,8 @@ std::function<void(const std::string&)> taking_text(nb::object function) {
 }
 
 RunOptions make_run_options(int threads, std::int64_t memory, std::string device,
-                            nb::object progress, nb::object note, nb::object profile) {
+                            nb::object progress, nb::object note, nb::object warning,
+                            nb::object profile) {
   using Clock = std::chrono::steady_clock;
   RunOptions options{.threads = threads, .memory = memory, .device = std::move(device)};
   // Taking the GIL from a busy thread costs 5 ms, so a short call does not look for Ctrl-C.
@@ -25,6 +26,7 @@ RunOptions make_run_options(int threads, std::int64_t memory, std::string device
     });
   };
   options.note = taking_text(std::move(note));
+  options.warning = taking_text(std::move(warning));
   if (!profile.is_none()) options.profile = taking_text(std::move(profile));
   return options;
 }
@@ -43,7 +45,7 @@ void bind_options(nb::module_& module) {
       },
       WithoutGil());
   module.def("run_options", &make_run_options, nb::arg("threads"), nb::arg("memory"),
-             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"),
+             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"), nb::arg("warning"),
              nb::arg("profile").none());
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init<>())

@@ -86,7 +86,7 @@ struct RunOptions {
   /// Called on the calling thread, about twenty times a second. An exception that it throws stops
   /// the work and reaches the caller. Of unfinished output, only finished jobs are kept.
   std::function<void(const Progress&)> progress;
-  /// Receives remarks that a user should see, a sentence each.
+  /// Receives remarks on what a call has done or chosen, a sentence each.
   std::function<void(const std::string&)> note;
   /// Receives the plan and the time per stage after each trip through the voxels.
   std::function<void(const std::string&)> profile;
@@ -94,6 +94,9 @@ struct RunOptions {
   std::int64_t job_bytes = 0;
   /// For calls that write OME-Zarr, or the folder of a search.
   std::optional<Part> part;
+  /// Receives the remarks which say that the result is probably not what the user meant. If it is
+  /// not set, `note` receives them.
+  std::function<void(const std::string&)> warning;
 };
 
 /// How an output is laid out. All but `overwrite` and `dry_run` apply to OME-Zarr alone. Factors,

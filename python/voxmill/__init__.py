@@ -3,7 +3,7 @@
 from . import _voxmill
 from ._dataset import Dataset, list_datasets, open_dataset
 from ._devices import Device, devices
-from ._errors import Error
+from ._errors import Error, VoxmillWarning
 from ._flat_field import FlatField
 from ._inspect import Validation, preview, validate
 from ._intensity import histogram, normalize, to_float
@@ -33,6 +33,7 @@ __all__ = [
     "Tracks",
     "Validation",
     "Volume",
+    "VoxmillWarning",
     "Window",
     "asvolume",
     "build_pyramid",

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -16,7 +15,7 @@ from numpy.typing import DTypeLike
 from . import _indexing, _voxmill
 from ._arrays import Array, dtype_name, new_beside, output_array
 from ._columns import to_array
-from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, in_python_terms
+from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, warn
 from ._frames import read_frames
 from ._open import open
 from ._options import (
@@ -121,11 +120,11 @@ class Dataset:
             )
             self._options["limits"] = low, high
             if low == high:
-                warnings.warn(
+                text = (
                     f"{self._paths.image}: both quantiles are {low:g}, so every voxel becomes 0. "
-                    "Choose quantiles that lie farther apart, or normalize=False.",
-                    stacklevel=3,
+                    "Choose quantiles that lie farther apart, or normalize=False."
                 )
+                warn([text])
         return self._with_steps(self._options["limits"])
 
     @functools.cached_property
@@ -144,8 +143,7 @@ class Dataset:
         native = self._stored_tracks._native.moved_onto(
             self._outline._native, self._original._native
         )
-        for note in native.notes():
-            warnings.warn(f"{self._paths.tracks}: {in_python_terms(note)}", stacklevel=3)
+        warn(f"{self._paths.tracks}: {note}" for note in native.notes())
         return Tracks._of(
             native.reverse_time(self.shape[0]) if self._options["reversed"] else native
         )

@@ -1,6 +1,8 @@
 """The exceptions: each is a `voxmill.Error`, and the built-in that Python users expect."""
 
+import inspect
 import re
+import traceback
 import warnings
 from collections.abc import Iterable
 
@@ -9,6 +11,10 @@ from ._voxmill import ErrorKind
 
 class Error(Exception):
     """Raised by voxmill. The message names the file, the cause and the way out."""
+
+
+class VoxmillWarning(UserWarning):
+    """Says that an input is doubtful, or that a result is probably not what was meant."""
 
 
 class BadValueError(Error, ValueError):
@@ -63,10 +69,15 @@ def in_python_terms(message: str) -> str:
     return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
 
 
-def warn(notes: Iterable[str], stacklevel: int) -> None:
-    """`stacklevel` counts as if the caller called `warnings.warn` itself."""
+def warn(notes: Iterable[str]) -> None:
+    """Each warning points to the line that called into voxmill."""
     for note in notes:
-        warnings.warn(in_python_terms(note), stacklevel=stacklevel + 1)
+        level = 1
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if frame.f_globals.get("__package__") != __package__:
+                break
+            level += 1
+        warnings.warn(in_python_terms(note), VoxmillWarning, stacklevel=level)
 
 
 def from_engine(kind: ErrorKind, message: str) -> Error:

@@ -1,11 +1,10 @@
 """The keywords for the filters of template matching."""
 
 import os
-import warnings
 from typing import Any, Literal
 
 from . import _voxmill
-from ._errors import BadTypeError
+from ._errors import BadTypeError, warn
 from ._options import Pair, PathLike, Reals, Resources, fill, listed, path_name
 
 
@@ -53,9 +52,9 @@ def split_filters(keywords: Filters, name: str) -> tuple[_voxmill.FilterOptions,
             and len(value) == 2
             and value[0] < 0 < value[1]
         ):
-            warnings.warn(
+            text = (
                 f"tilts={tuple(value)} is a series of only two tilts. For the wedge between them, "
-                "pass tilt_range= instead.",
-                stacklevel=4,
+                "pass tilt_range= instead."
             )
+            warn([text])
     return filters, rest

@@ -130,7 +130,7 @@ class FlatField:
         corrected = self._native.correct(
             volume._native, positions, [] if currents is None else _reals(currents, "currents"), run
         )
-        warn(corrected.notes()[len(volume._native.notes()) :], stacklevel=2)
+        warn(corrected.notes()[len(volume._native.notes()) :])
         log_findings(read_into(corrected, result, run, self._could_spoil(radios, volume, result)))
         answer: NDArray[np.float32] = out
         return answer

@@ -157,7 +157,7 @@ def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Vo
         return to_volume(template)._native
     native = _voxmill.open_template(input_name(template), tomogram._native)
     notes = [note for note in native.notes() if not (invert and note.endswith("--invert."))]
-    warn(notes, stacklevel=3)
+    warn(notes)
     return native
 
 

@@ -44,7 +44,7 @@ def open(
     options = {"level": level, "axes": axes, "voxel_size": listed(voxel_size), "unit": unit}
     recipe = Recipe(input_name(path), options)
     native = recipe.build()
-    warn(native.notes(), stacklevel=2)
+    warn(native.notes())
     return Volume(native, recipe, check_resources(resources))
 
 

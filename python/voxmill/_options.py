@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _voxmill
-from ._errors import BadTypeError, in_python_terms
+from ._errors import BadTypeError, in_python_terms, warn
 
 PathLike = str | os.PathLike[str]
 Integers = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
@@ -133,6 +133,10 @@ def _note(text: str) -> None:
     _log.info(in_python_terms(text))
 
 
+def _warning(text: str) -> None:
+    warn([text])
+
+
 def log_findings(report: _voxmill.Report) -> None:
     if report.corrected:
         counts = report.corrected, report.not_finite, report.not_positive, report.hot
@@ -160,6 +164,7 @@ def run_options(resources: Resources) -> _voxmill.RunOptions:
             "auto" if device in (None, "") else str(device),
             progress,
             _note,
+            _warning,
             profile,
         )
     except TypeError:

@@ -48,7 +48,7 @@ class Scan:
         """
         native = self._native.corrected(run_options(self._resources))
         # Between this and the caller lies cached_property.
-        warn(native.notes()[len(self._native.outline().notes()) :], stacklevel=3)
+        warn(native.notes()[len(self._native.outline().notes()) :])
         return Volume(native, self._recipe, self._resources)
 
     @property
@@ -170,5 +170,5 @@ def open_scan(
         "correction": correction,
     }
     scan = Scan(input_name(path), plain, check_resources(resources))
-    warn(scan._native.outline().notes(), stacklevel=2)
+    warn(scan._native.outline().notes())
     return scan

@@ -218,5 +218,5 @@ def read_tracks(
         resources: See `Volume`.
     """
     native = _voxmill.read_tracks(path_name(path), dataset or "", run_options(resources))
-    warn(native.notes(), stacklevel=2)
+    warn(native.notes())
     return Tracks._of(native)

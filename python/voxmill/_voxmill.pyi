@@ -252,6 +252,7 @@ def run_options(
     device: str,
     progress: Callable[[int, int], object] | None,
     note: Callable[[str], object],
+    warning: Callable[[str], object],
     profile: Callable[[str], object] | None,
 ) -> RunOptions: ...
 def asvolume(array: ArrayView, options: ArrayOptions, /) -> Volume: ...

@@ -302,8 +302,13 @@ class Matching {
   void add_picks(const Path& folder) const {
     open_maps(folder);
     const Match staged(state_);
-    const RunOptions run{run_.threads, run_.memory,   run_.whole_process,
-                         "cpu",        run_.progress, run_.note};
+    const RunOptions run{.threads = run_.threads,
+                         .memory = run_.memory,
+                         .whole_process = run_.whole_process,
+                         .device = "cpu",
+                         .progress = run_.progress,
+                         .note = run_.note,
+                         .warning = run_.warning};
     // Hours of searching must not be lost over picks, which can be made again.
     const auto attempt = [&](std::string_view otherwise, const auto& action) {
       try {

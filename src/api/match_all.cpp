@@ -60,8 +60,10 @@ std::vector<std::string> read_names(const Path& folder) {
 
 /// Passes on the notes with the tomogram's name.
 RunOptions speaking_of(const std::string& name, RunOptions run) {
-  if (run.note)
-    run.note = [name, note = run.note](const std::string& text) { note(name + ": " + text); };
+  for (auto* const receiver : {&run.note, &run.warning}) {
+    if (*receiver)
+      *receiver = [name, pass = *receiver](const std::string& text) { pass(name + ": " + text); };
+  }
   return run;
 }
 
@@ -102,7 +104,7 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
     const MatchOptions options = options_of(i);
     dry_run = options.dry_run;
     RunOptions checking = speaking_of(names[i], run);
-    if (!dry_run) checking.note = nullptr;
+    if (!dry_run) checking.note = checking.warning = nullptr;
     const Rehearsal rehearsal = rehearse_match(tomograms[i], particle_for(i), options, checking);
     if (!rehearsal.is_finished) require_within(options.output, folder);
     finished.push_back(rehearsal.is_finished);

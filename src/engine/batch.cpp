@@ -25,14 +25,19 @@ Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context
   std::atomic<Index> done = 0;
   std::mutex mutex;
   std::set<std::string> notes;
+  std::set<std::string> warnings;
+  const auto keeping = [&mutex](std::set<std::string>& kept) {
+    return [&mutex, &kept](const std::string& text) {
+      const std::scoped_lock lock(mutex);
+      if (kept.size() < most_notes || text < *kept.rbegin()) kept.insert(text);
+      if (kept.size() > most_notes) kept.erase(*kept.rbegin());
+    };
+  };
   std::string profile;
   Report sum;
   const auto run = [&](Index i, RunOptions options, Buffer* spare) {
-    options.note = [&](const std::string& text) {
-      const std::scoped_lock lock(mutex);
-      if (notes.size() < most_notes || text < *notes.rbegin()) notes.insert(text);
-      if (notes.size() > most_notes) notes.erase(*notes.rbegin());
-    };
+    options.note = keeping(notes);
+    options.warning = keeping(warnings);
     options.profile = nullptr;
     options.part.reset();
     if (i == 0 && context.options().profile)
@@ -82,6 +87,7 @@ Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context
   }
   context.progress(task, total, total);
   for (const std::string& note : notes) context.note(note);
+  for (const std::string& warning : warnings) context.warn(warning);
   if (!profile.empty()) context.options().profile("of the first image:\n" + profile);
   for (const Index peak : peaks) sum.peak_bytes = std::max(sum.peak_bytes, peak);
   sum.plan =

@@ -77,8 +77,9 @@ void Context::hold(const Held& held) {
 }
 
 void Context::release_notes() const {
-  for (const std::string& text : std::exchange(notes_, {})) {
-    if (options_.note) options_.note(text);
+  for (const auto& [text, is_warning] : std::exchange(remarks_, {})) {
+    const auto& receiver = is_warning && options_.warning ? options_.warning : options_.note;
+    if (receiver) receiver(text);
   }
 }
 

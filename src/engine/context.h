@@ -37,7 +37,9 @@ class Context {
 
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
   /// is the only line that a user gets.
-  void note(std::string text) const { notes_.push_back(std::move(text)); }
+  void note(std::string text) const { remarks_.push_back({std::move(text), false}); }
+  /// Likewise keeps a remark which says that the result is probably not what the user meant.
+  void warn(std::string text) const { remarks_.push_back({std::move(text), true}); }
   void release_notes() const;
   /// Tells the user, unless that was done a moment ago and the task is not complete. May throw.
   void progress(std::string_view task, Index done, Index total);
@@ -51,6 +53,11 @@ class Context {
   void return_workspace(Buffer buffer) const;
 
  private:
+  struct KeptRemark {
+    std::string text;
+    bool is_warning;
+  };
+
   RunOptions options_;
   std::vector<const Device*> devices_;
   std::shared_ptr<Timings> timings_;
@@ -61,7 +68,7 @@ class Context {
   Index held_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_progress_;
-  mutable std::vector<std::string> notes_;
+  mutable std::vector<KeptRemark> remarks_;
 };
 
 inline constexpr std::chrono::milliseconds progress_interval{50};

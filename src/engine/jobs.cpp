@@ -160,6 +160,9 @@ Report Jobs::work_on(const Stretch& stretch, Index job, bool runs,
   options.note = [&](const std::string& text) {
     if (!runs && noted_.insert(text).second) context_.note(text);
   };
+  options.warning = [&](const std::string& text) {
+    if (noted_.insert(text).second) context_.warn(text);
+  };
   if (runs && std::exchange(profiled_, true)) options.profile = nullptr;
   Context own(std::move(options));
   own.reserve(baseline_ - own.baseline());
