@@ -57,6 +57,7 @@ test: everything installed
 
 # Adds the tests that need root, large downloads or a stand-in for a GPU, and those of the wheel.
 test-full: setup-full
+	@$(MAKE) --no-print-directory gpu-pack
 	@VOXMILL_TEST_FULL=1 $(MAKE) --no-print-directory test PYTEST="tests/python tests/wheel $(PYTEST)"
 
 sanitize: build
@@ -89,10 +90,12 @@ bench: build
 	@$(activate); $(compile) --target voxmill_floor
 	@$(activate); .deps/user/bin/python -m bench $(BENCH)
 
-gpu-pack: everything wheel
+gpu-pack: everything
+	@scripts/setup.sh wheel
 	@$(activate); python scripts/pack_gpu_check.py
 
 gpu-check: gpu-pack
+	@scripts/setup.sh torch
 	@$(activate); PATH="$(CURDIR)/.deps/user/bin:$$PATH" build/gpu-check/run $(DEVICE)
 
 clean:

@@ -1,28 +1,25 @@
-"""Builds a wheel in dist/ that holds every library it needs but the C library, and their licences.
+"""Builds a wheel in dist/ that holds the libraries which it needs, and their licences.
 
-auditwheel cannot: it leaves the C++ library to the system, where that is often older than conda's,
-and it takes the symbols of zlib-ng for those of a zlib that no system has.
+auditwheel bundles the libraries, and fails if the wheel needs more of a system than its tag says.
 """
 
 import json
 import os
 import platform
-import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from libraries import CONDA, ROOT, gather, look_in, run, strip
+
 # Beside build/, where the compiler's cache finds the same relative paths.
 BUILD = ROOT / "build-wheel"
-CONDA = ROOT / ".deps/env"
-PREFIX = CONDA if CONDA.exists() else Path("/usr")
-
-C_LIBRARY = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|util)\.so")
+SOURCES = ROOT / ".deps/sources"
+# Debian's libraries need Debian's C library, whichever version that is.
+PLATFORM = f"manylinux_2_28_{platform.machine()}" if CONDA.exists() else "auto"
 
 # The command lies beside its libraries, wherever those are installed.
 LAUNCHER = """#!python
@@ -36,62 +33,21 @@ commands = (os.path.join(folder, "voxmill.libs", "voxmill") for folder in sys.pa
 os.execv(next(filter(os.path.isfile, commands)), sys.argv)
 """
 
-# Of libraries that are compiled in.
-HEADERS = [
-    PREFIX / "include/CLI/CLI.hpp",
-    PREFIX / "include/nlohmann/json.hpp",
-    PREFIX / "include/gemmi/third_party/pocketfft_hdronly.h",
-    Path("/usr/include/tao/pegtl.hpp"),
-    Path("/usr/include/vkFFT.h"),
+# A file of each package that is compiled in.
+COMPILED_IN = [
+    "include/CLI/CLI.hpp",
+    "include/fmt/format.h",
+    "include/nlohmann/json.hpp",
+    "include/gemmi/third_party/pocketfft_hdronly.h",
+    "include/tao/pegtl.hpp",
+    "include/vkFFT.h",
 ]
-
-
-def run(*command: str | Path) -> str:
-    return subprocess.check_output(command, text=True)
+SOURCE_LICENCES = {"gemmi": "gemmi/LICENSE.txt", "vkfft": "pyvkfft/src/VkFFT/LICENSE"}
 
 
 def only(folder: Path, pattern: str = "*") -> Path:
     (path,) = folder.glob(pattern)
     return path
-
-
-def needed_libraries() -> dict[str, Path]:
-    listing = run("ldd", BUILD / "voxmill")
-    found = re.findall(r"(\S+) => (/.+) \(0x", listing)
-    return {name: Path(path).resolve() for name, path in found if not C_LIBRARY.match(name)}
-
-
-def binutil(name: str) -> str:
-    return run("g++", f"-print-prog-name={name}").strip()
-
-
-def bundle(tree: Path, libraries: dict[str, Path]) -> list[Path]:
-    """Under names of their own, so that other packages' copies are not taken for them. Returns
-    all binary files."""
-    folder = tree / "voxmill.libs"
-    folder.mkdir()
-    own_names = {name: name.replace(".so", "-voxmill.so", 1) for name in libraries}
-    for name, path in libraries.items():
-        shutil.copy(path, folder / own_names[name])
-    command = only(tree, "*.data/scripts/voxmill")
-    shutil.copy(command, folder)
-    command.write_text(LAUNCHER)
-    binaries = [*folder.iterdir(), only(tree, "voxmill/*.so")]
-    for path in binaries:
-        # First, since stripping breaks a file that patchelf has rearranged.
-        run(binutil("strip"), "--strip-unneeded", path)
-        if path.name in own_names.values():
-            run("patchelf", "--set-soname", path.name, path)
-        for name in own_names.keys() & run("patchelf", "--print-needed", path).split():
-            run("patchelf", "--replace-needed", name, own_names[name], path)
-        run("patchelf", "--remove-rpath", path)
-        run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../voxmill.libs", path)
-    return binaries
-
-
-def platform_tag(binaries: list[Path]) -> str:
-    versions = re.findall(r"Name: GLIBC_2\.(\d+)", run(binutil("readelf"), "-V", *binaries))
-    return f"manylinux_2_{max(map(int, versions))}_{platform.machine()}"
 
 
 def conda_licences(files: set[Path]) -> Iterator[tuple[str, Path]]:
@@ -112,19 +68,34 @@ def debian_licences(files: set[Path]) -> Iterator[tuple[str, Path]]:
         yield package, Path("/usr/share/doc", package, "copyright")
 
 
-def add_licences(tree: Path, libraries: dict[str, Path]) -> None:
-    files = {*libraries.values(), *(path.resolve() for path in HEADERS if path.exists())}
-    from_debian = {path for path in files if not path.is_relative_to(CONDA)}
-    nanobind = [file for file in distribution("nanobind").files or [] if "LICENSE" in file.name]
-    for package, path in [
-        *conda_licences(files),
-        *debian_licences(from_debian),
-        *(("nanobind", Path(file.locate())) for file in nanobind),
-    ]:
+def licences(libraries: list[Path]) -> Iterator[tuple[str, Path]]:
+    prefix = CONDA if CONDA.exists() else Path("/usr")
+    files = {*libraries, *(path.resolve() for name in COMPILED_IN for path in prefix.glob(name))}
+    if CONDA.exists():
+        yield from conda_licences(files)
+        yield from ((name, SOURCES / path) for name, path in SOURCE_LICENCES.items())
+    else:
+        yield from debian_licences(files)
+    for file in distribution("nanobind").files or []:
+        if "LICENSE" in file.name:
+            yield "nanobind", Path(file.locate())
+
+
+def add_licences(tree: Path, libraries: list[Path]) -> None:
+    for package, path in licences(libraries):
         folder = only(tree, "*.dist-info") / "licenses/bundled" / package
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "LICENSE").open("ab") as joined:
             joined.write(path.read_bytes() + b"\n")
+
+
+def move_command(tree: Path) -> Path:
+    """Leaves the launcher in its place."""
+    script, command = only(tree, "*.data/scripts/voxmill"), tree / "voxmill.libs/voxmill"
+    command.parent.mkdir()
+    shutil.copy(script, command)
+    script.write_text(LAUNCHER)
+    return command
 
 
 def build(work: Path) -> Path:
@@ -132,12 +103,16 @@ def build(work: Path) -> Path:
     pip = [sys.executable, "-m", "pip", "wheel", "--disable-pip-version-check", "--no-deps"]
     run(*pip, "--no-build-isolation", f"-Cbuild-dir={BUILD}", "-w", work / "plain", ROOT)
     run("wheel", "unpack", "-d", work / "tree", only(work / "plain"))
-    tree, libraries = only(work / "tree"), needed_libraries()
-    tag = platform_tag(bundle(tree, libraries))
-    add_licences(tree, libraries)
+    tree = only(work / "tree")
+    programs = [move_command(tree), only(tree, "voxmill/*.so")]
+    add_licences(tree, gather(programs, work / "libraries"))
+    for program in programs:
+        strip(program)
+        look_in(program, str(work / "libraries"))
     run("wheel", "pack", "-d", work, tree)
-    run("wheel", "tags", "--remove", "--platform-tag", tag, only(work, "*.whl"))
-    return only(work, "*.whl")
+    repair = ["auditwheel", "repair", "--plat", PLATFORM, "--only-plat"]
+    run(*repair, "-w", work / "repaired", only(work, "*.whl"))
+    return only(work / "repaired")
 
 
 def main() -> None:

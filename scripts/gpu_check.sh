@@ -1,34 +1,54 @@
 #!/usr/bin/env bash
-# Checks and measures one GPU. It runs from the folder that `make gpu-check` packs.
+# Checks and measures one GPU, within 8 minutes. It runs from the folder that `make gpu-pack` packs.
 #
-#   build/gpu-check/run [DEVICE]     cuda by default
+#   tar xf gpu-check.tar.gz && gpu-check/run [DEVICE]     cuda by default
 #
-# Its later parts need the Python version that built it, with pytest, SciPy, h5py and CuPy; and for
-# arrays PyTorch, or on OpenCL pyopencl, whose device PYOPENCL_CTX chooses.
+# The parts come in the order of their importance: right results first, and then speed. Those in
+# Python need version 3.12 or later (from Debian's packages, the version that built the pack) with
+# pytest, SciPy and h5py; for arrays PyTorch and CuPy, or on OpenCL pyopencl, whose device
+# PYOPENCL_CTX chooses. VOXMILL_CHECK_SECONDS sets another limit for the whole.
 set -uo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 device=${1:-cuda}
-export VOXMILL_TEST_DEVICE=$device PATH="$here/bin:$PATH" PYTHONPATH="$here/python"
-export LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" PYTHONUNBUFFERED=1
+limit=${VOXMILL_CHECK_SECONDS:-470}
+export VOXMILL_TEST_DEVICE=$device PATH="$here/bin:$PATH" PYTHONPATH="$here/python" PYTHONUNBUFFERED=1
 wheels=$(python3 -c 'import glob, sys; print(*(d for p in sys.path for d in glob.glob(p + "/nvidia/*/lib")), sep=":")')
 export VOXMILL_GPU_LIBRARIES="${VOXMILL_GPU_LIBRARIES:-}:$wheels"
-failed=()
+verdicts=()
+status=0
 
+# Runs a part for at most a percentage of the limit, so that one that hangs leaves time for others.
 part() {
-  printf '\n== %s\n' "$1"
-  "${@:2}" || failed+=("$1")
+  local name=$1 seconds=$((limit * $2 / 100)) start=$SECONDS verdict="NO TIME"
+  ((seconds <= limit - SECONDS)) || seconds=$((limit - SECONDS))
+  printf '\n== %s\n' "$name"
+  if ((seconds > 0)); then
+    timeout --kill-after=5 "$seconds" "${@:3}" < /dev/null
+    case $? in
+      0) verdict=passed ;;
+      124 | 137) verdict="TIMED OUT" ;;
+      *) verdict=FAILED ;;
+    esac
+  fi
+  [[ $verdict == passed ]] || status=1
+  verdicts+=("$(printf '%-10s %4d s  %s' "$verdict" $((SECONDS - start)) "$name")")
 }
 
-pytest=(python3 -m pytest -q -p no:cacheprovider --rootdir "$here" -c /dev/null)
-part "devices" voxmill devices
-part "the contract" voxmill_tests --gtest_filter='Contract.*' --gtest_brief=1
-part "rates" voxmill_gpu_rates "$device"
-part "commands and arrays" "${pytest[@]}" "$here/tests"
-if [[ $device == cuda* ]]; then
-  part "CuPy's arrays" env VOXMILL_TEST_LIBRARY=cupy "${pytest[@]}" "$here/tests/test_arrays.py"
-fi
+pytest=(python3 -m pytest -q --tb=short -p no:cacheprovider --rootdir "$here" -c /dev/null)
+searches="match or scores"
+part "the devices" 5 voxmill devices
+part "searches give the right scores and picks" 20 "${pytest[@]}" "$here/tests/test_commands.py" -k "$searches"
+part "each kernel agrees with its definition" 40 voxmill_tests --gtest_filter='Contract.*' --gtest_brief=1
+part "commands give what the CPU gives" 20 "${pytest[@]}" "$here/tests/test_commands.py" -k "not ($searches)"
 if [[ $device == cuda* ]] || python3 -c 'import cupy' 2> /dev/null; then
-  part "matching against CuPy" python3 "$here/python/gpu_match.py" "$device"
+  part "the speed of matching, against CuPy" 25 python3 "$here/python/gpu_match.py" "$device"
+fi
+part "the rates of kernels" 15 voxmill_gpu_rates "$device"
+part "arrays on the device" 15 "${pytest[@]}" "$here/tests/test_arrays.py"
+if [[ $device == cuda* ]]; then
+  part "CuPy's arrays" 15 env VOXMILL_TEST_LIBRARY=cupy "${pytest[@]}" "$here/tests/test_arrays.py"
 fi
 
-((${#failed[@]} == 0)) || { printf '\nFailed: %s\n' "${failed[@]}"; exit 1; }
+printf '\n== Summary\n'
+printf '%s\n' "${verdicts[@]}"
+exit $status

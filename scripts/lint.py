@@ -1,18 +1,12 @@
-"""Runs every linter. With --fix, formats the code and runs nothing else."""
+"""Runs every linter but the slow clang-tidy. With --fix, formats the code and runs nothing else."""
 
-import hashlib
-import json
 import os
 import re
-import shlex
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "voxmill/clang-tidy"
-CLANG_KNOWS = ("-Wno-missing-field-initializers", "-Wno-psabi")
 
 # A folder of src/ includes only from those on earlier lines.
 LAYERS = [
@@ -31,7 +25,7 @@ RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folder
 
 
 def sources() -> list[Path]:
-    folders = ["include", "src", "cli", "python", "tests", "bench", "examples"]
+    folders = ["include", "src", "cli", "python", "tests", "bench", "examples", "cmake"]
     found = [path for folder in folders for path in Path(folder).rglob("*")]
     return sorted(path for path in found if path.suffix in (".h", ".cpp", ".cl"))
 
@@ -63,60 +57,6 @@ def check_includes() -> bool:
     return not faults
 
 
-def system_includes(compiler: str) -> list[str]:
-    """clang-tidy does not find the C++ library of a compiler outside /usr by itself."""
-    command = [compiler, "-xc++", "-E", "-v", os.devnull]
-    text = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    folders = text.split("<...> search starts here:")[1].split("End of search list")[0].split()
-    intrinsics = re.compile(r"/gcc/[^/]+/[^/]+/include(-fixed)?$")  # clang has its own
-    kept = [f for f in map(os.path.normpath, folders) if not intrinsics.search(f)]
-    # Without clang's own, which would put the system's libraries before the environment's.
-    return ["-nostdlibinc", *(f"-{'isystem' if 'c++' in f else 'idirafter'}{f}" for f in kept)]
-
-
-def tidy(entry: dict[str, str], version: bytes) -> bool:
-    """A pass is remembered by the content of all that the file includes."""
-    compiler, *words = shlex.split(entry["command"])
-    flags = [
-        word
-        for word in words[: words.index("-o")]
-        if not word.startswith("-Wno-") or word in CLANG_KNOWS
-    ]
-    listing = subprocess.check_output([compiler, *flags, "-M", entry["file"]], text=True)
-    digest = hashlib.sha256(version + Path(".clang-tidy").read_bytes())
-    digest.update(" ".join(flags).replace(str(ROOT), "").encode())
-    for name in shlex.split(listing.replace("\\\n", " "))[1:]:
-        digest.update(Path(name).read_bytes())
-    stamp = CACHE / digest.hexdigest()
-    if stamp.exists():
-        return True
-    # Each instruction set has the same source, so one is enough.
-    flags += ["-DHWY_COMPILE_ONLY_STATIC", *system_includes(compiler)]
-    command = ["clang-tidy", "--quiet", entry["file"], "--", *flags]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode == 0:
-        stamp.touch()
-    else:
-        print(result.stdout or result.stderr, flush=True)
-    return result.returncode == 0
-
-
-def check_tidy() -> bool:
-    CACHE.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host")[0]
-    entries = {e["file"]: e for e in json.loads(Path("build/compile_commands.json").read_text())}
-    # The examples are projects of their own, and take the flags of the command.
-    main = entries[str(ROOT / "cli/main.cpp")]
-    for path in ROOT.glob("examples/*/*.cpp"):
-        entries[str(path)] = main | {"file": str(path)}
-    # Only the sanitizer's build has this one.
-    fuzzer = str(ROOT / "tests/fuzz/main.cpp")
-    entries[fuzzer] = entries[str(ROOT / "tests/fuzz/targets.cpp")] | {"file": fuzzer}
-    ours = [entries[str(ROOT / path)] for path in sources() if path.suffix == ".cpp"]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda entry: tidy(entry, version), ours)))
-
-
 def passes(*command: str | Path) -> bool:
     return subprocess.run(command).returncode == 0
 
@@ -136,7 +76,6 @@ def main() -> int:
             passes("ruff", "format", "--check"),
             passes("ruff", "check"),
             passes("mypy"),
-            check_tidy(),
         ]
     return 0 if all(results) else 1
 

@@ -82,7 +82,7 @@ create_user_environment() {
     rm -f "$deps"/python/lib/libstdc++.so*
     base="$deps/python/bin/python"
   fi
-  rm -rf "$deps/user" "$deps"/done-requirements-{test,test-newest,test-full,bench}.txt
+  rm -rf "$deps/user" "$deps"/done-requirements-{test,test-newest,test-torch,bench}.txt
   "$base" -m venv "$deps/user"
 }
 
@@ -111,17 +111,21 @@ setup_test() {
   [[ ! $conda ]] || once requirements/test-servers.txt create_apart servers
 }
 
+setup_torch() {
+  setup_test
+  once requirements/test-torch.txt pip_install user
+}
+
 # What `make test` does without, since it needs root or is a large download.
 setup_full() {
-  setup_test
-  once requirements/test-full.txt pip_install user
+  setup_torch
   once requirements/test-nvidia.txt pip_install user --upgrade --no-deps --target "$deps/nvidia"
   [[ $route != conda ]] || once requirements/test-full-conda.txt create_apart pocl
   install_packages requirements/test-full-debian.txt
 }
 
 setup_bench() {
-  setup_test
+  setup_torch
   once requirements/bench.txt pip_install user
 }
 

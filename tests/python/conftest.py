@@ -17,6 +17,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# `make test-full` has installed everything, so there a test that would be skipped fails.
+IS_FULL = "VOXMILL_TEST_FULL" in os.environ
+
+
+def pytest_runtest_setup(item):
+    mark = item.get_closest_marker("full")
+    if mark and not IS_FULL:
+        pytest.skip(f"needs {(*mark.args, 'more packages')[0]}: run `make test-full`")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if IS_FULL and report.skipped:
+        report.outcome = "failed"
+    return report
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public files that others wrote."""

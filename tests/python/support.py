@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 
 import zarr
 
+# The programs and libraries that only tests use are here. voxmill itself is the one on the PATH.
+BUILD = Path(__file__).resolve().parents[2] / "build"
+
 INTEGERS = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
 FLOATS = ["float16", "float32", "float64"]
 METHODS = ["mean", "mode", "min", "max", "median", "stride"]

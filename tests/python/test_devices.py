@@ -7,7 +7,6 @@ import ctypes
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,13 +15,15 @@ import numpy as np
 import pytest
 import voxmill as vm
 from matching_reference import chiral_particle
-from support import noise, refusal, run
+from support import BUILD, noise, refusal, run
 
 ROOT = Path(__file__).parents[2]
-BUILD = Path(shutil.which("voxmill")).parent
+POCL = ROOT / ".deps/pocl"
 NVIDIA = ROOT / ".deps/nvidia/nvidia"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 CUDA_LIBRARIES = ("libcuda.so.1", "libnvrtc.so.12", "libcufft.so.11")
+
+pytestmark = pytest.mark.full("the stand-ins for GPUs, of which Oclgrind comes from apt")
 
 
 @pytest.fixture(scope="session")
@@ -34,11 +35,12 @@ def shared_folder(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def pocl(monkeypatch):
-    if "VOXMILL_TEST_OPENCL" in os.environ:
-        vendors = Path(os.environ["VOXMILL_TEST_OPENCL"])
-        monkeypatch.setenv("OCL_ICD_VENDORS", str(vendors))
-        # That environment's loader, as the system may have none.
-        monkeypatch.setenv("VOXMILL_GPU_LIBRARIES", str(vendors.parents[2] / "lib"))
+    """conda's, where that is installed, and otherwise Debian's."""
+    if POCL.exists():
+        monkeypatch.setenv("OCL_ICD_VENDORS", str(POCL / "etc/OpenCL/vendors"))
+        monkeypatch.setenv("VOXMILL_GPU_LIBRARIES", str(POCL / "lib"))
+        # It needs conda's C++ runtime, which conda's own Python would load first.
+        monkeypatch.setenv("LD_PRELOAD", str(POCL / "lib/libstdc++.so.6"))
     monkeypatch.setenv("VOXMILL_TEST_DEVICE", "opencl")
 
 
@@ -214,7 +216,7 @@ def test_auto_takes_a_gpu_for_matching_alone(double):
 
 
 def test_auto_matches_on_the_gpu_that_holds_the_tomogram(double, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", f"{os.environ['PYTHONPATH']}:{ROOT}/tests/device")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/device"), prepend=":")
     script = (
         "import numpy as np, voxmill as vm; from libraries import DoubleArray;"
         "a = np.random.default_rng(0).random((9, 9, 9));"

@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import command, ome, run
+from support import BUILD, command, ome, run
 from writers import JOBS, SEARCH, Job, contents, pieces_of, read_tree, save_inputs, write_tree
 
-LIBRARY = Path(shutil.which("voxmill")).parent / "tests/libfaults.so"
+LIBRARY = BUILD / "tests/libfaults.so"
 REASONS = {"once": "Input/output error", "full": "No space left on device"}
 NO_EXCHANGE = ["zarr", "tiff", "into", "other levels", "parts", "csv"]
 

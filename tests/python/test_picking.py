@@ -5,6 +5,7 @@ import html
 import json
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -251,6 +252,9 @@ def in_chromium(page):
     return json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.S)[1]))
 
 
+@pytest.mark.skipif(
+    not shutil.which("chromium-headless-shell"), reason="needs chromium-headless-shell from apt"
+)
 def test_the_report_in_a_browser(data):
     name = "<img src=x onerror=alert(1)><b>TS & 'Ω'"
     world = small_world(data)

@@ -13,7 +13,18 @@ import pytest
 import servers
 import voxmill as vm
 from servers import KEY, SECRET, Proxy
-from support import assert_same, command, info, levels, noise, peak_memory, refusal, run, save_zarr
+from support import (
+    BUILD,
+    assert_same,
+    command,
+    info,
+    levels,
+    noise,
+    peak_memory,
+    refusal,
+    run,
+    save_zarr,
+)
 
 VOXELS = noise((40, 130, 150)) >> 4
 SMALL = ("--chunks", "8,32,32", "--shards", "16,64,64", "--levels", 2)
@@ -21,8 +32,8 @@ SMALL = ("--chunks", "8,32,32", "--shards", "16,64,64", "--levels", 2)
 
 @pytest.fixture(scope="session", autouse=True)
 def has_servers():
-    if not os.environ.get("CI") and not servers.program("bin/weed").exists():
-        pytest.skip("the servers come from conda-forge")
+    if not servers.program("bin/weed").exists():
+        pytest.skip("needs nginx and SeaweedFS, which come from conda-forge: install micromamba")
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +113,7 @@ def now_and_then():
 
 
 def contract(write, read):
-    tests = Path(shutil.which("voxmill")).parent / "tests/voxmill_tests"
+    tests = BUILD / "tests/voxmill_tests"
     places = {"VOXMILL_TEST_WRITE": str(write), "VOXMILL_TEST_READ": read}
     result = subprocess.run(
         [tests, "--gtest_filter=*StoreContract*/0"],

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 import voxmill as vm
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,8 +9,11 @@ from support import METHODS, assert_same, downsample, noise, save_zarr, shapes
 INTERPOLATIONS = ["nearest", "linear", "cubic"]
 
 
+@pytest.mark.full("PyTorch, a download of gigabytes")
 @given(shapes(12, 30, 50), shapes(25, 40, 70), st.sampled_from(["float32", "float64"]))
 def test_linear_without_antialias_is_pytorch(shape, target, dtype):
+    import torch
+
     array = noise(shape, dtype)
     found = vm.asvolume(array).resample(shape=target, antialias=False)[...]
     tensor = torch.from_numpy(array).double()[None, None]

@@ -15,7 +15,6 @@ from pathlib import Path
 import dask.array
 import numpy as np
 import pytest
-import torch
 import tqdm
 import voxmill as vm
 from hypothesis import given
@@ -74,7 +73,10 @@ def test_asvolume_shares_memory_and_keeps_it_alive():
     assert volume[0, 4, 5] == 7
 
 
+@pytest.mark.full("PyTorch, a download of gigabytes")
 def test_dlpack_in_and_out(volume):
+    import torch
+
     tensor = torch.from_dlpack(volume.astype("float32"))
     assert_same(tensor.numpy(), ARRAY.astype("float32"))
     assert_same(vm.asvolume(tensor.mT)[...], np.asarray(volume, "float32").swapaxes(2, 3))

@@ -1,5 +1,6 @@
 """The wheel in dist/, installed into a new environment that knows nothing of this checkout."""
 
+import re
 import subprocess
 import sys
 import zipfile
@@ -14,7 +15,9 @@ import tifffile
 import zarr
 
 ROOT = Path(__file__).resolve().parents[2]
-C_LIBRARY = ("libc.", "libm.", "libmvec.", "libdl.", "librt.", "libpthread.", "libresolv.")
+IS_FROM_CONDA = (ROOT / ".deps/env").exists()
+# What manylinux takes from the system.
+SYSTEM = re.compile(r"lib(c|m|mvec|dl|rt|pthread|resolv|z|gcc_s|stdc\+\+)\.so")
 
 
 @pytest.fixture(scope="module")
@@ -45,12 +48,41 @@ def test_no_library_comes_from_elsewhere(environment, pattern):
     assert "not found" not in listing
     assert str(ROOT) not in listing
     others = [line.strip() for line in listing.splitlines() if "=>" in line]
-    assert [o for o in others if str(environment) not in o and not o.startswith(C_LIBRARY)] == []
+    assert [o for o in others if str(environment) not in o and not SYSTEM.match(o)] == []
+
+
+def test_auditwheel_agrees_with_its_tag(wheel):
+    tag = wheel.stem.split("-")[-1]
+    assert tag.startswith("manylinux_2_28_" if IS_FROM_CONDA else "manylinux_")
+    report = subprocess.check_output([ROOT / ".deps/venv/bin/auditwheel", "show", wheel], text=True)
+    found = re.search(r'platform tag: "manylinux_2_(\d+)_', " ".join(report.split()))
+    assert int(found[1]) <= int(tag.split("_")[2])
+
+
+def test_it_holds_no_runtime_and_no_icu(wheel):
+    names = [Path(name).name for name in zipfile.ZipFile(wheel).namelist()]
+    assert any(name.startswith("libcurl") for name in names)
+    assert [name for name in names if re.match(r"lib(stdc\+\+|gcc_s|icu)", name)] == []
+
+
+def symbols(path):
+    """The kind and the name of each that a file offers to the process."""
+    listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", path], text=True)
+    return [tuple(line.split()[1:]) for line in listing.splitlines()]
+
+
+def test_it_offers_the_process_nothing_to_merge(environment):
+    (module,) = environment.glob("lib/python3*/site-packages/voxmill/_voxmill*.so")
+    assert symbols(module) == [("T", "PyInit__voxmill")]
+    libraries = list(module.parents[1].glob("voxmill.libs/lib*"))
+    assert len(libraries) > 10
+    if IS_FROM_CONDA:  # Debian's libraries are built for the system's runtime, and may share it
+        assert [(f.name, name) for f in libraries for kind, name in symbols(f) if kind == "u"] == []
 
 
 def test_it_holds_the_licences_of_what_it_bundles(wheel):
     names = [name for name in zipfile.ZipFile(wheel).namelist() if "/licenses/bundled/" in name]
-    for library in ("hdf5", "blosc", "curl", "tiff", "gemmi", "cli11", "json", "nanobind"):
+    for library in ("hdf5", "blosc", "curl", "tiff", "gemmi", "cli11", "json", "nanobind", "vkfft"):
         assert any(library in name for name in names), library
 
 
