@@ -145,6 +145,8 @@ if [[ -e $deps/route && $(< "$deps/route") != "$route" ]]; then
   exit 1
 fi
 
+# It is moved into place, as another command may be reading it.
+activate=$deps/activate.$$
 case $route in
   conda)
     if [[ ! $conda && ! -d $deps/env ]]; then
@@ -153,7 +155,7 @@ case $route in
     fi
     once environment.yml create_environment
     python="$deps/env/bin/python"
-    cat > "$deps/activate" << END
+    cat > "$activate" << END
 export PATH="$deps/venv/bin:$deps/env/bin:\$PATH"
 export CMAKE_PREFIX_PATH="$deps/env" CXX="$deps/env/bin/g++" CMAKE_ARGS=-DVOXMILL_STATIC_RUNTIME=ON
 export CMAKE_INCLUDE_PATH="$deps/sources/gemmi/include:$deps/sources/pyvkfft/src/VkFFT"
@@ -163,16 +165,17 @@ END
   apt)
     install_packages requirements/debian.txt
     python=/usr/bin/python3
-    echo "export PATH=\"$deps/venv/bin:\$PATH\" VOXMILL_CLANG=/usr/lib/llvm-19/bin/clang++" > "$deps/activate"
+    echo "export PATH=\"$deps/venv/bin:\$PATH\" VOXMILL_CLANG=/usr/lib/llvm-19/bin/clang++" > "$activate"
     ;;
   *)
     echo "VOXMILL_ROUTE must be conda or apt, not '$route'." >&2
     exit 1
     ;;
 esac
-echo "export PATH=\"$PWD/build:\$PATH\" PYTHONPATH=\"$PWD/build/python\"" >> "$deps/activate"
-echo "export VOXMILL_TEST_OLDER=\"$deps/older\" VOXMILL_TEST_SERVERS=\"$deps/servers\"" >> "$deps/activate"
-echo "$route" > "$deps/route"
+echo "export PATH=\"$PWD/build:\$PATH\" PYTHONPATH=\"$PWD/build/python\"" >> "$activate"
+echo "export VOXMILL_TEST_OLDER=\"$deps/older\" VOXMILL_TEST_SERVERS=\"$deps/servers\"" >> "$activate"
+mv "$activate" "$deps/activate"
+[[ -e $deps/route ]] || echo "$route" > "$deps/route"
 
 for group in build "$@"; do
   "setup_$group"
