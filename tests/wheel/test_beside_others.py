@@ -160,7 +160,7 @@ def test_a_real_volume_becomes_tensorstores_pyramid(python, tmp_path):
     source = Path(os.environ["VOXMILL_TEST_DATA"]).resolve() / IDR
     script = f"""
 import pandas, scipy.ndimage, tensorstore, voxmill as vm
-vm.open("{source}", level=2).write("out.ome.zarr", levels=3, factors=2, image_only=True)
+vm.open("{source}").write("out.ome.zarr", levels=3, factors=2, image_only=True)
 """
     python(script)
 
