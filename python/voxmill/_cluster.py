@@ -60,7 +60,7 @@ class Cluster:
             self._client.submit(_run_part, call, self._resources, p, pure=False) for p in parts
         ]
         try:
-            for done, future in enumerate(completed(futures), 1):
+            for done, future in enumerate(completed(futures, loop=self._client.loop), 1):
                 yield future.result()
                 if self._progress:
                     self._progress(done, len(parts))

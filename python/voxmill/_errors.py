@@ -12,6 +12,10 @@ from ._voxmill import ErrorKind
 class Error(Exception):
     """Raised by voxmill. The message names the file, the cause and the way out."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Without this, Dask rebuilds an error by `__new__`, which `MemoryError` refuses.
+        return type(self), self.args, vars(self)
+
 
 class VoxmillWarning(UserWarning):
     """Says that an input is doubtful, or that a result is probably not what was meant."""

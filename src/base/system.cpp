@@ -2,10 +2,12 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <fstream>
 #include <thread>
+#include <utility>
 
 #include "base/text.h"
 
@@ -39,6 +41,21 @@ Index usable_memory(const std::filesystem::path& root) {
       if (std::ifstream(mount / group / name) >> limit) least = std::min(least, limit);
       if (group.empty()) break;
     }
+  }
+  return least;
+}
+
+std::optional<Index> address_space_left() {
+  std::optional<Index> least;
+  // Each limit, and the column of statm that counts against it.
+  for (const auto& [resource, column] : {std::pair(RLIMIT_AS, 0), {RLIMIT_DATA, 5}}) {
+    rlimit limit{};
+    if (::getrlimit(resource, &limit) != 0 || !std::in_range<Index>(limit.rlim_cur)) continue;
+    std::ifstream sizes("/proc/self/statm");
+    Index pages = 0;
+    for (int i = 0; i <= column; ++i) sizes >> pages;
+    const Index left = static_cast<Index>(limit.rlim_cur) - pages * ::sysconf(_SC_PAGESIZE);
+    least = std::min(least.value_or(left), left);
   }
   return least;
 }

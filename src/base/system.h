@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "base/box.h"
 
@@ -15,6 +16,9 @@ int usable_cores();
 /// The machine's memory, or the lowest limit of the process's cgroup and its ancestors if that is
 /// less. `root` is where /proc and /sys are found.
 Index usable_memory(const std::filesystem::path& root = "/");
+
+/// How much more the process may map under `ulimit -v` and `ulimit -d`. Nothing if neither is set.
+std::optional<Index> address_space_left();
 
 /// The process's resident size now, in two parts; 0 where the system does not tell.
 struct ResidentMemory {

@@ -9,6 +9,7 @@
 #include <new>
 
 #include "base/error.h"
+#include "base/per_process.h"
 
 namespace voxmill {
 namespace {
@@ -34,11 +35,9 @@ struct Cursor {
   ~Cursor() { inflateEnd(&stream); }
 };
 
-}  // namespace
-
-class GzipFile::State {
+class Inflation {
  public:
-  State(std::shared_ptr<const File> file, std::optional<Range> bare, Index first, Index spacing)
+  Inflation(std::shared_ptr<const File> file, std::optional<Range> bare, Index first, Index spacing)
       : file_(std::move(file)),
         size_(bare ? bare->end : file_->size()),
         first_(first),
@@ -113,6 +112,20 @@ class GzipFile::State {
   std::array<std::byte, 64 * kibibyte> skipped_{};
 };
 
+}  // namespace
+
+/// A forked child begins again from the file's start, as another thread may have been reading.
+struct GzipFile::State {
+  State(std::shared_ptr<const File> file, std::optional<Range> bare, Index first, Index spacing)
+      : file(std::move(file)), bare(bare), first(first), spacing(spacing) {}
+
+  std::shared_ptr<const File> file;
+  std::optional<Range> bare;
+  Index first;
+  Index spacing;
+  PerProcess<Inflation> inflation;
+};
+
 GzipFile::GzipFile(const Path& path, Index first, Index spacing)
     : state_(std::make_unique<State>(std::make_shared<File>(File::open(path)), std::nullopt, first,
                                      spacing)) {}
@@ -123,7 +136,8 @@ GzipFile::GzipFile(std::shared_ptr<const File> file, Range deflated, Index spaci
 GzipFile::~GzipFile() = default;
 
 void GzipFile::read(Index offset, Bytes out, bool to_end) const {
-  state_->read(offset, out, to_end);
+  state_->inflation.get(state_->file, state_->bare, state_->first, state_->spacing)
+      .read(offset, out, to_end);
 }
 
 }  // namespace voxmill

@@ -25,7 +25,7 @@ class GzipFile {
   void read(Index offset, Bytes out, bool to_end = false) const;
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

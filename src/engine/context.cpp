@@ -58,6 +58,28 @@ Context::Context(RunOptions options, Buffer* spare)
     if (device().accelerator() != nullptr)
       baseline_ = std::max(round_up(baseline_, 8 * step), with_driver);
   }
+  if (const auto left = address_space_left()) fit_into_address_space(*left);
+}
+
+/// Compressors crash where an allocation fails, so the plan must not come near the limit.
+void Context::fit_into_address_space(Index left) {
+  // A thread's stack, and what the allocator maps while it makes that thread's arena.
+  constexpr Index per_thread = 144 * mebibyte;
+  constexpr Index unplanned = 16 * mebibyte;
+  if (left < 2 * unplanned) {
+    fail(ErrorKind::memory,
+         "the limit on this process's address space leaves only {}. Raise it with ulimit -v or -d.",
+         format_bytes(std::max<Index>(left, 0)));
+  }
+  threads_ = static_cast<int>(std::min<Index>(threads_, 1 + left / 2 / per_thread));
+  const Index most = baseline_ + left - unplanned - (threads_ - 1) * per_thread;
+  lacks_address_space_ = most < memory_;
+  memory_ = std::min(memory_, most);
+}
+
+std::string_view Context::why_no_more_memory() const {
+  return lacks_address_space_ ? " The limit on address space allows no more: raise ulimit -v or -d."
+                              : "";
 }
 
 const Device& Context::device_for(const std::optional<View>& array) const {

@@ -28,6 +28,8 @@ class Context {
   Timings* timings() const { return timings_.get(); }
   /// The cap that the user set, or the default one.
   Index memory() const { return memory_; }
+  /// A sentence to end an error with, if a greater cap would not help. Otherwise empty.
+  std::string_view why_no_more_memory() const;
   /// The part of the cap that is spent before any plan: the program itself, where it counts.
   Index baseline() const { return baseline_ + held_; }
   /// Adds to that what a task holds beside its passes.
@@ -58,6 +60,8 @@ class Context {
     bool is_warning;
   };
 
+  void fit_into_address_space(Index left);
+
   RunOptions options_;
   std::vector<const Device*> devices_;
   std::shared_ptr<Timings> timings_;
@@ -66,6 +70,7 @@ class Context {
   Buffer* spare_;
   Index baseline_ = 0;
   Index held_ = 0;
+  bool lacks_address_space_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_progress_;
   mutable std::vector<KeptRemark> remarks_;

@@ -336,8 +336,8 @@ Plan choose_plan(const Pass& pass, const Context& context) {
                          tightest->decodes / best->decodes,
                          format_bytes(budget(best->peak_bytes) * mebibyte));
   }
-  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.{}",
-       format_bytes(context.memory()), least, advice);
+  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.{}{}",
+       format_bytes(context.memory()), least, advice, context.why_no_more_memory());
 }
 
 }  // namespace
