@@ -54,6 +54,11 @@ bool holds_objects(const Store& store, const std::string& key) {
 
 void check_remote(const Target& target) {
   const StorePtr store = open_remote_store(target.path);
+  if (!store->can_list()) {
+    fail(ErrorKind::io,
+         "{}: S3 denies listing it, so what it holds could be overwritten. Ask for s3:ListBucket.",
+         target.path.native());
+  }
   if (!holds_objects(*store, "")) return;
   if (!store->has("zarr.json") && !store->has(".zattrs") &&
       read_unfinished(*open_remote_store(target.staging_folder())))

@@ -4,7 +4,7 @@
 #include "base/fingerprint.h"
 #include "formats/projections.h"
 #include "store/zip.h"
-#include "zarr/array.h"
+#include "zarr/remote_chunks.h"
 
 namespace voxmill {
 namespace {
@@ -63,8 +63,8 @@ StoredImage open_plain_array(const Path& path, zarr::Node node) {
   StoredImage image{"zarr", describe_storage(array), nullptr, named_dimensions(array)};
   image.zarr_folder = path;
   image.quantiles = read_quantiles(array.node.attributes);
-  image.source = zarr::make_source(std::move(array));
   adopt_geometry(path, image);
+  image.source = zarr::make_source(zarr::watch_remote_chunks(std::move(array), image.label));
   return image;
 }
 
@@ -100,7 +100,8 @@ StoredImage open_level(const ImageGroup& group, int level) {
       if (k != level) continue;
       image.details = fmt::format("OME-Zarr{}{}; {}", multiscale.version.empty() ? "" : " ",
                                   multiscale.version, describe_storage(array));
-      image.source = zarr::make_source(std::move(array));
+      const bool may_be_empty = store->is_distant() && is_label_image(group.path, group.node);
+      image.source = zarr::make_source(zarr::watch_remote_chunks(std::move(array), may_be_empty));
     } catch (const Error& error) {
       if (k == level) throw;
       image.levels.push_back({dataset.path, {}, {}});

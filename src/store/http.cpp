@@ -3,15 +3,14 @@
 #include "store/http.h"
 
 #include <curl/curl.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <mutex>
 #include <random>
 #include <thread>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/per_process.h"
 #include "base/system.h"
 #include "base/waiting.h"
 
@@ -25,19 +24,15 @@ constexpr Index most_header_bytes = 256 * kibibyte;
 
 /// Each handle keeps its connections open.
 struct Pool {
-  pid_t process = ::getpid();
   std::mutex mutex;
   std::vector<Handle> idle;
 };
 
 Pool& this_pool() {
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  static std::atomic<Pool*> current = nullptr;
-  Pool* known = current.load();
-  if (known != nullptr && known->process == ::getpid()) return *known;
-  // A parent's connections are its own, and are not even closed here.
-  auto fresh = std::make_unique<Pool>();
-  return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  // It is never destroyed, as threads may still use it while the process ends.
+  static const auto* const pool = new PerProcess<Pool>;
+  return pool->get();
 }
 
 Handle borrow(Pool& pool) {
@@ -57,23 +52,11 @@ long setting(const char* name, long usual) {
   return value;
 }
 
-/// A library that was built elsewhere looks for them in the wrong place.
-std::string find_certificates() {
-  for (const char* const name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    if (std::string path = environment(name); !path.empty()) return path;
-  }
-  for (const char* const path :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (is_file(path)) return path;
-  }
-  return {};
-}
-
 struct Exchange {
   const Request& request;
   Response response;
   Index header_bytes = 0;
+  Index body_bytes = 0;
   std::exception_ptr error;  ///< Of a callback, since none may pass through the library.
 };
 
@@ -105,8 +88,13 @@ bool take_body(std::string_view data, Exchange& exchange) {
   Response& response = exchange.response;
   // Room for what a server says of an error.
   const Index limit = std::max(exchange.request.limit, 64 * kibibyte);
-  response.is_cut = std::ssize(response.body) + std::ssize(data) > limit;
+  const Index offset = std::exchange(exchange.body_bytes, exchange.body_bytes + std::ssize(data));
+  response.is_cut = exchange.body_bytes > limit;
   if (response.is_cut) return false;
+  if (exchange.request.receive) {
+    exchange.request.receive(offset, std::as_bytes(std::span(data)));
+    return true;
+  }
   if (response.body.empty())
     response.body.reserve(
         std::clamp<Index>(to_integer(response.header("content-length")).value_or(0), 0, limit));
@@ -150,7 +138,10 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
   set(CURLOPT_WRITEDATA, &exchange);
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   std::vector<std::string> lines = request.headers;
-  lines.insert(lines.end(), {"Expect:", "Accept-Encoding: identity"});
+  lines.emplace_back("Expect:");
+  // As a line of ours it would be signed, and Google's and Cloudflare's proxies rewrite it.
+  set(CURLOPT_ACCEPT_ENCODING, request.decodes ? "" : "identity");
+  set(CURLOPT_HTTP_CONTENT_DECODING, request.decodes ? 1L : 0L);
   if (request.method == "PUT" || request.method == "POST") {
     set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     set(CURLOPT_POSTFIELDS,
@@ -242,6 +233,19 @@ Response perform(const Request& request) {
     }
     pause(tries, exchange.response);
   }
+}
+
+std::string find_certificates(const Path& root) {
+  for (const char* const name : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
+    if (std::string path = environment(name); !path.empty()) return path;
+  }
+  for (const char* const path :
+       {"etc/ssl/certs/ca-certificates.crt", "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "etc/pki/tls/certs/ca-bundle.crt", "etc/ssl/ca-bundle.pem", "etc/pki/tls/cacert.pem",
+        "etc/ssl/cert.pem"}) {
+    if (is_file(root / path)) return root / path;
+  }
+  return {};
 }
 
 std::string encode(std::string_view text, std::string_view kept) {

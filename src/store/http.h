@@ -1,11 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/view.h"
+#include "base/file.h"
 
 namespace voxmill::http {
 
@@ -24,6 +25,10 @@ struct Request {
   std::optional<Signer> signer;
   std::string certificates;  ///< A file of authorities, in place of the usual ones.
   Index limit = 0;           ///< Of the answer's body. A longer one is cut off there.
+  bool decodes = false;      ///< Whether a body with a Content-Encoding is unpacked.
+  /// If set, it gets the pieces of the body with their offsets, and the response keeps none. Each
+  /// attempt begins at 0.
+  std::function<void(Index, ConstBytes)> receive;
 };
 
 struct Response {
@@ -41,6 +46,11 @@ struct Response {
 /// when the server says that it may do better later. Throws after the last try; any other status is
 /// the caller's to judge. Connections are kept, but not across a fork. Thread-safe.
 Response perform(const Request& request);
+
+/// The system's file of certificate authorities, or the one that the environment names. A library
+/// that was built elsewhere looks in the wrong place. Empty if there is none. `root` is where /etc
+/// is found.
+std::string find_certificates(const Path& root = "/");
 
 /// Percent-encodes all but letters, digits, "-._~" and the characters of `kept`.
 std::string encode(std::string_view text, std::string_view kept = "");

@@ -1,104 +1,23 @@
 #include "store/remote.h"
 
-#include <cstring>
-
 #include "base/error.h"
 #include "base/fingerprint.h"
+#include "store/remote_blob.h"
 
 namespace voxmill {
 namespace {
 
-/// Some bytes of an object, and what the server says of the whole.
-struct Piece {
-  Index offset = 0;
-  Index total = 0;
-  std::string bytes;
-  std::string version;
-};
+constexpr std::array<std::string_view, 4> node_files{"zarr.json", ".zattrs", ".zarray", ".zgroup"};
 
-/// Whether a Content-Encoding names a compression. S3 repeats whatever was put there, such as
-/// "utf-8".
-bool is_compression(std::string_view codings) {
-  constexpr std::array<std::string_view, 7> known{"gzip", "x-gzip",   "deflate",   "br",
-                                                  "zstd", "compress", "x-compress"};
-  return std::ranges::any_of(split(codings, ','), [&](std::string_view coding) {
-    return std::ranges::count(known, to_lower(trim(coding))) > 0;
-  });
+/// Readers look for such a file to learn whether it is there.
+bool is_optional_metadata(std::string_view key) {
+  const std::string_view name = key.substr(key.rfind('/') + 1);
+  return std::ranges::count(node_files, name) > 0 || name == ".zmetadata" || name.ends_with(".xml");
 }
 
-/// `range` is as HTTP has it, and asks for at most `size` bytes.
-std::optional<Piece> fetch(const RemoteStore& store, std::string_view key, const std::string& range,
-                           Index size) {
-  // A server may answer with all of a small object.
-  http::Response response =
-      store.ask(key, {.headers = {"Range: bytes=" + range}, .limit = size + 64 * kibibyte});
-  if (response.status == 404 && response.body.find("<Code>NoSuchBucket<") == std::string::npos)
-    return std::nullopt;
-  const std::string version = response.header("etag");
-  if (response.status == 416) return Piece{.version = version};
-  if (response.status != 200 && response.status != 206) store.refuse(key, response);
-  if (response.is_cut)
-    fail(ErrorKind::unsupported,
-         "{}: the server does not send ranges of bytes, but more than the {} asked for. Copy the "
-         "data here first.",
-         store.name(key), format_bytes(size));
-  if (const std::string coding = response.header("content-encoding"); is_compression(coding))
-    fail(ErrorKind::unsupported, "{}: the server sends it encoded by {}, though asked not to.",
-         store.name(key), coding);
-  if (response.status == 200)
-    return Piece{0, std::ssize(response.body), std::move(response.body), version};
-  const std::string given = response.header("content-range");
-  const std::size_t space = given.find(' ');
-  const auto first = to_integer(given.substr(space + 1, given.find('-') - space - 1));
-  const auto total = to_integer(given.substr(given.find('/') + 1));
-  const std::string ends = given.substr(0, given.find('/'));
-  const auto last = to_integer(ends.substr(ends.find('-') + 1));
-  if (!first || !last || !total || *first < 0 || *last < *first || *last >= *total ||
-      *last - *first + 1 != std::ssize(response.body))
-    fail(ErrorKind::io, "{}: the server answers with the range '{}'.", store.name(key), given);
-  return Piece{*first, *total, std::move(response.body), version};
+int status_of(const RemoteStore& store, std::string_view key) {
+  return store.ask(key, {.headers = {"Range: bytes=0-0"}}).status;
 }
-
-class RemoteBlob final : public Blob {
- public:
-  RemoteBlob(std::shared_ptr<const RemoteStore> store, std::string_view key, Piece first)
-      : store_(std::move(store)), key_(key), first_(std::move(first)) {}
-
-  Index size() const override { return first_.total; }
-
-  void read(Index offset, Bytes out) const override {
-    if (offset + std::ssize(out) > size())
-      fail(ErrorKind::corrupt, "{}: it is truncated.", store_->name(key_));
-    take(first_, offset, out);
-    while (!out.empty()) {
-      const Index size = std::min(std::ssize(out), longest_range);
-      const auto piece =
-          fetch(*store_, key_, fmt::format("{}-{}", offset, offset + size - 1), size);
-      if (!piece || piece->total != first_.total || piece->version != first_.version)
-        fail(ErrorKind::io, "{}: it has changed while it was read.", store_->name(key_));
-      if (!take(*piece, offset, out))
-        fail(ErrorKind::io, "{}: the server answers with other bytes than were asked for.",
-             store_->name(key_));
-    }
-  }
-
- private:
-  static constexpr Index longest_range = 16 * mebibyte;
-
-  /// Moves on by what the piece has.
-  static bool take(const Piece& piece, Index& offset, Bytes& out) {
-    const Index size = std::min(piece.offset + std::ssize(piece.bytes) - offset, std::ssize(out));
-    if (offset < piece.offset || size <= 0) return false;
-    std::memcpy(out.data(), &piece.bytes[offset - piece.offset], size);
-    offset += size;
-    out = out.subspan(size);
-    return true;
-  }
-
-  std::shared_ptr<const RemoteStore> store_;
-  std::string key_;
-  Piece first_;
-};
 
 class HttpStore final : public RemoteStore {
  public:
@@ -125,16 +44,54 @@ class HttpStore final : public RemoteStore {
 
 }  // namespace
 
+std::unique_ptr<Blob> RemoteStore::open(std::string_view key) const {
+  auto piece = fetch_edge(*this, key, mebibyte);
+  if (!piece) return nullptr;
+  return make_remote_blob(shared_from_this(), key,
+                          piece->coding.empty() ? std::move(*piece) : fetch_decoded(*this, key));
+}
+
 std::unique_ptr<Blob> RemoteStore::open_for_pieces(std::string_view key, Index edge) const {
-  auto piece = fetch(*this, key, edge < 0 ? fmt::to_string(edge) : fmt::format("0-{}", edge - 1),
-                     std::abs(edge));
-  return piece ? std::make_unique<RemoteBlob>(shared_from_this(), key, std::move(*piece)) : nullptr;
+  auto piece = fetch_edge(*this, key, edge);
+  if (!piece) return nullptr;
+  // Some servers say that of a chunk whose own codec is gzip, and others of their own compression.
+  if (!piece->coding.empty())
+    fail(ErrorKind::unsupported, "{}: the server sends it encoded by {}, though asked not to.",
+         name(key), piece->coding);
+  return make_remote_blob(shared_from_this(), key, std::move(*piece));
+}
+
+bool RemoteStore::has(std::string_view key) const {
+  return !key.empty() && fetch_edge(*this, key, 1).has_value();
+}
+
+std::shared_ptr<const RemoteStore> RemoteStore::nearest_readable_node() const {
+  constexpr int most_folders_up = 3;
+  std::string folder = url_;
+  for (int up = 0; up <= most_folders_up && !folder.ends_with('/'); ++up) {
+    auto store = std::static_pointer_cast<const RemoteStore>(open_remote_store(folder));
+    if (std::ranges::any_of(node_files,
+                            [&](auto key) { return status_of(*store, key) / 100 == 2; }))
+      return store;
+    folder.erase(folder.rfind('/'));
+  }
+  return nullptr;
+}
+
+bool RemoteStore::means_absent(std::string_view key, const http::Response& response) const {
+  if (response.status == 404) return response.body.find("<Code>NoSuchBucket<") == std::string::npos;
+  if (response.status != 403 || !is_optional_metadata(key)) return false;
+  if (denies_what_is_absent_) return true;
+  // We may read here, and yet are denied a name that nobody would use.
+  const auto readable = nearest_readable_node();
+  if (readable && status_of(*readable, "no-such-file.json") == 403) denies_what_is_absent_ = true;
+  return denies_what_is_absent_;
 }
 
 void RemoteStore::refuse(std::string_view key, const http::Response& response) const {
   const bool denied = response.status == 401 || response.status == 403;
   fail(ErrorKind::io, "{}: the server answers {}{}", name(key), response.status,
-       denied ? ", and denies access. Only a 404 is taken for something absent." : ".");
+       denied ? ", and denies access. Only a 404 is taken for an absent chunk." : ".");
 }
 
 void check_url(const Path& path) {

@@ -6,6 +6,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/per_process.h"
 #include "base/waiting.h"
 #include "store/remote.h"
 #include "store/s3_account.h"
@@ -32,8 +33,7 @@ std::string field_of(const http::Response& response, const char* name) {
 
 class S3Store final : public RemoteStore {
  public:
-  explicit S3Store(const std::string& url)
-      : RemoteStore(url), account_(S3Account::find()), region_(account_.region) {
+  explicit S3Store(const std::string& url) : RemoteStore(url), account_(S3Account::find()) {
     const std::string rest = url.substr(url.find("//") + 2);
     bucket_ = rest.substr(0, rest.find('/'));
     prefix_ = rest.substr(std::min(bucket_.size() + 1, rest.size()));
@@ -76,6 +76,7 @@ class S3Store final : public RemoteStore {
   }
 
   std::vector<std::string> list(std::string_view prefix) const override {
+    if (listing_ == Listing::denied) return {};
     std::string start = join_key(prefix_, prefix);
     start += start.empty() ? "" : "/";
     std::vector<std::string> names;
@@ -87,7 +88,12 @@ class S3Store final : public RemoteStore {
                       http::encode(start));
       const http::Response response = send(prefix, "", query, {.limit = most_page_bytes});
       pugi::xml_document document;
+      if (response.status == 403 && listing_ != Listing::allowed && nearest_readable_node()) {
+        listing_ = Listing::denied;
+        return {};
+      }
       if (response.status != 200) refuse(prefix, response);
+      listing_ = Listing::allowed;
       // Anything else must not pass for an empty folder.
       if (!document.load_buffer(response.body.data(), response.body.size()) ||
           !std::string_view(document.document_element().name()).starts_with("List"))
@@ -117,6 +123,12 @@ class S3Store final : public RemoteStore {
     return names;
   }
 
+  /// Public data is often in a bucket that anybody may read and nobody may list.
+  bool can_list() const override {
+    if (listing_ == Listing::untried) list("no-such-folder");
+    return listing_ == Listing::allowed;
+  }
+
   std::unique_ptr<Upload> create(std::string_view key) const override;
   void put_durably(std::string_view key, ConstBytes data) const override { put(key, data); }
   Index upload_bytes() const override { return 2 * part_bytes; }
@@ -129,6 +141,14 @@ class S3Store final : public RemoteStore {
   }
 
  private:
+  enum class Listing : std::uint8_t { untried, allowed, denied };
+
+  /// The region that the server has named for the bucket, if it has.
+  struct Region {
+    std::mutex mutex;
+    std::string name;
+  };
+
   std::string address(const std::string& region) const {
     const std::string bucket = http::encode(bucket_);
     if (!account_.endpoint.empty()) return account_.endpoint + "/" + bucket;
@@ -144,8 +164,9 @@ class S3Store final : public RemoteStore {
     if (!account_.token.empty())
       request.headers.push_back("x-amz-security-token: " + account_.token);
     request.certificates = account_.certificates;
-    std::unique_lock lock(mutex_);
-    std::string region = region_;
+    Region& known = region_.get();
+    std::unique_lock lock(known.mutex);
+    std::string region = known.name.empty() ? account_.region : known.name;
     lock.unlock();
     for (int round = 0;; ++round) {
       request.url = fmt::format("{}/{}{}{}", address(region), http::encode(object, "/"),
@@ -156,16 +177,16 @@ class S3Store final : public RemoteStore {
       if (round > 0 || response.status < 300 || right.empty() || right == region ||
           right.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
         return response;
-      const std::scoped_lock changing(mutex_);
-      region = region_ = right;
+      const std::scoped_lock changing(known.mutex);
+      region = known.name = right;
     }
   }
 
   S3Account account_;
   std::string bucket_;
   std::string prefix_;
-  mutable std::mutex mutex_;
-  mutable std::string region_;
+  PerProcess<Region> region_;
+  mutable std::atomic<Listing> listing_ = Listing::untried;
 };
 
 /// A part goes as soon as all of it is written, so each byte may be written only once. What is

@@ -10,7 +10,8 @@ namespace {
 
 using Settings = std::map<std::string, std::string>;
 
-/// Adds what a section of an INI file has, and returns whether there is one.
+/// Adds what a section of an INI file has, and returns whether there is one. A setting that is
+/// indented below an empty one gets the name "outer.inner".
 bool read_section(const char* variable, const char* usual, const std::string& section,
                   Settings& settings) {
   std::string path = environment(variable);
@@ -20,15 +21,28 @@ bool read_section(const char* variable, const char* usual, const std::string& se
   const std::string text = decode_text(File::open(path).read_start(16 * mebibyte));
   bool inside = false;
   bool found = false;
+  std::string outer;
+  std::size_t outer_indent = 0;
   for (std::string_view line : split(text, '\n')) {
+    const std::size_t indent = line.find_first_not_of(" \t");
     line = trim(line);
+    if (line.starts_with('#') || line.starts_with(';')) continue;
     const std::size_t sign = line.find('=');
     if (line.starts_with('[')) {
       const std::string_view name = trim(line.substr(1, line.find(']') - 1));
       inside = name == section || (section == "profile default" && name == "default");
       found = found || inside;
+      outer.clear();
     } else if (inside && sign != std::string_view::npos) {
-      settings[to_lower(trim(line.substr(0, sign)))] = trim(line.substr(sign + 1));
+      const std::string name = to_lower(trim(line.substr(0, sign)));
+      const std::string_view value = trim(line.substr(sign + 1));
+      if (!outer.empty() && indent > outer_indent) {
+        settings[outer + name] = value;
+        continue;
+      }
+      settings[name] = value;
+      outer = value.empty() ? name + "." : "";
+      outer_indent = indent;
     }
   }
   return found;
@@ -38,6 +52,24 @@ std::string first_of(std::initializer_list<std::string> values) {
   const auto* const found =
       std::ranges::find_if(values, [](const std::string& value) { return !value.empty(); });
   return found != values.end() ? std::string(trim(*found)) : "";
+}
+
+/// In the order of AWS's own tools. Empty for AWS itself.
+std::string find_endpoint(Settings& profile) {
+  const std::string ignored = first_of({environment("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
+                                        profile["ignore_configured_endpoint_urls"]});
+  if (to_lower(ignored) == "true") return {};
+  std::string named =
+      first_of({environment("AWS_ENDPOINT_URL_S3"), environment("AWS_ENDPOINT_URL")});
+  if (!named.empty()) return named;
+  Settings services;
+  if (const std::string& name = profile["services"];
+      !name.empty() &&
+      !read_section("AWS_CONFIG_FILE", "~/.aws/config", "services " + name, services))
+    fail(ErrorKind::not_found,
+         "AWS's config has no section [services {}], which its profile names.", name);
+  return first_of(
+      {services["s3.endpoint_url"], profile["s3.endpoint_url"], profile["endpoint_url"]});
 }
 
 }  // namespace
@@ -53,8 +85,7 @@ S3Account S3Account::find() {
       !configured && !named.empty())
     fail(ErrorKind::not_found, "AWS_PROFILE names '{}', which neither of AWS's files has.", named);
   S3Account account{
-      .endpoint = first_of({environment("AWS_ENDPOINT_URL_S3"), environment("AWS_ENDPOINT_URL"),
-                            file["endpoint_url"]}),
+      .endpoint = find_endpoint(file),
       .region = first_of({environment("AWS_REGION"), environment("AWS_DEFAULT_REGION"),
                           file["region"], "us-east-1"}),
       .certificates = first_of({environment("AWS_CA_BUNDLE"), file["ca_bundle"]})};

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "store/http.h"
 
 namespace voxmill {
 namespace {
@@ -17,6 +18,17 @@ TEST(System, TheLowestLimitOfTheCgroupAndItsAncestorsCounts) {
   put("sys/fs/cgroup/job/step/memory.max", "max\n");
   put("sys/fs/cgroup/job/memory.max", "104857600\n");
   EXPECT_EQ(usable_memory(root), 100 * mebibyte);
+  remove_tree(root);
+}
+
+TEST(System, CertificatesAreFoundWhereOnlyRedHatsOwnBundleIs) {
+  const Path root = Path(testing::TempDir()) / "voxmill-certificates";
+  const Path bundle = root / "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem";
+  ::unsetenv("CURL_CA_BUNDLE");
+  ::unsetenv("SSL_CERT_FILE");
+  EXPECT_EQ(http::find_certificates(root), "");
+  File::create(bundle).close();
+  EXPECT_EQ(http::find_certificates(root), bundle.native());
   remove_tree(root);
 }
 

@@ -70,6 +70,7 @@ def with_chunk(answer):
         ((206, {"Content-Range": f"bytes 0-15/{2**60}"}, [bytes(16)]), "cannot be its 16"),
         ((206, {"Content-Range": "bytes 0-7/16"}, [bytes(16)]), "the range 'bytes 0-7/16'"),
         ((206, {"Content-Range": f"bytes 0-15/{-(2**63)}"}, [bytes(16)]), "with the range"),
+        ((200, {"Content-Length": 1000 * 2**20}, [bytes(2**20)] * 1000), "cannot be its 16"),
         ((200, {"Content-Encoding": "zstd"}, [bytes(16)]), "encoded by zstd"),
         ((200, {"Content-Encoding": "aws-chunked, GZIP"}, [bytes(16)]), "encoded by"),
         ((200, {f"X-{i}": "a" * 10_000 for i in range(100)}, []), "more than 256 KiB of headers"),

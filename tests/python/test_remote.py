@@ -204,7 +204,7 @@ def test_servers_that_do_not_serve(web):
     for name in ("forbidden", "whole"):
         save_zarr(web.folder / f"{name}.zarr", VOXELS, chunks=(8, 32, 32), shards=(40, 160, 160))
     assert "403" in refusal("stats", web.url("forbidden.zarr"))
-    assert "ranges" in refusal("stats", web.url("whole.zarr"))
+    assert_same(vm.open(web.url("whole.zarr"))[...], VOXELS)
     assert "no Zarr array" in refusal("info", web.url("none.zarr"))
     assert "only s3://" in refusal("convert", web.folder / "whole.zarr", web.url("new.zarr"))
     for url in (web.url("a.zarr?token=hunter2"), web.url("a.zarr").replace("//", "//me:hunter2@")):
