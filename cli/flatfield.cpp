@@ -80,6 +80,9 @@ void add_correction_flags(Command& command, FlatFieldOptions& options) {
            set(options.double_flat)},
           {"--minus-log", "", "Write -ln of the result, clipped to 1e-6 to 10",
            set(options.minus_log)},
+          {"--trust-scan", "",
+           "Use flats, darks, projections and angles as they are, even if they seem wrong",
+           set(options.trust_scan)},
       });
 }
 

@@ -35,7 +35,8 @@ void bind_scan(nb::module_& module) {
       .def_rw("distortion_tile", &FlatFieldOptions::distortion_tile)
       .def_rw("hot_pixels", &FlatFieldOptions::hot_pixels)
       .def_rw("double_flat", &FlatFieldOptions::double_flat)
-      .def_rw("minus_log", &FlatFieldOptions::minus_log);
+      .def_rw("minus_log", &FlatFieldOptions::minus_log)
+      .def_rw("trust_scan", &FlatFieldOptions::trust_scan);
   nb::class_<ScanOptions>(module, "ScanOptions")
       .def(nb::init<>())
       .def_rw("input", &ScanOptions::input)

@@ -5,8 +5,8 @@
 namespace voxmill {
 
 /// With R a frame at position p of its scan, D the dark, F the flats and I the ring current times
-/// the exposure: ((R - D(p)) / I(p)) / sum over k of w_k(p) (F_k - D(k)) / I_k. The last four
-/// options apply after that, in their order here.
+/// the exposure: ((R - D(p)) / I(p)) / sum over k of w_k(p) (F_k - D(k)) / I_k. The options from
+/// `distortion` to `minus_log` apply after that, in their order here.
 struct FlatFieldOptions {
   std::string interpolation;  ///< Between runs: linear (the default) or nearest.
   /// per-flat (the default where currents are known), off, or one of nabu's forms: the quotient
@@ -22,6 +22,8 @@ struct FlatFieldOptions {
   std::optional<double> hot_pixels;
   bool double_flat = false;  ///< Divide by the mean of all corrected frames.
   bool minus_log = false;    ///< -ln(clip(q, 1e-6, 10)).
+  /// Take frames and angles as they are: refuse none that seem wrong, and leave none out.
+  bool trust_scan = false;
 };
 
 /// Flats or darks: one frame, or a run of them along z.
@@ -34,7 +36,8 @@ struct FrameRun {
 /// Flats and darks, reduced and in memory. An immutable value.
 class VOXMILL_API FlatField {
  public:
-  /// Reads the runs. With no darks, the dark is 0.
+  /// Reads the runs, and throws for those that cannot be flats or darks. With no darks, the dark
+  /// is 0.
   FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
             const FlatFieldOptions& options = {}, const RunOptions& run = {});
 
@@ -83,7 +86,8 @@ class VOXMILL_API Scan {
   /// For people: lines that say which flats, darks, currents and angles are used.
   std::string describe() const;
 
-  /// The corrected projections along z, float32 and lazy. This call reads the flats and darks.
+  /// The corrected projections along z, float32 and lazy, with a flipped detector turned back. This
+  /// call reads the flats and darks, and checks them against three of the projections.
   Volume corrected(const RunOptions& run = {}) const;
   /// The same, but only for dry runs: it reads nothing, and reading it throws.
   Volume outline() const;
@@ -93,7 +97,7 @@ class VOXMILL_API Scan {
 };
 
 /// Finds the parts of NXtomo, other NeXus or Data Exchange; any other input is projections alone.
-/// No frame is read.
+/// No frame is read, but for a single flat or dark that may be a placeholder.
 VOXMILL_API Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan = {},
                            const FlatFieldOptions& options = {});
 

@@ -65,6 +65,8 @@ class FlatField:
         hot_pixels: A result this far above the median of its 3 x 3 neighbourhood becomes that.
         double_flat: Whether to divide by the mean of the radios of a call, against rings.
         minus_log: Whether to end with -ln(clip(q, 1e-6, 10)).
+        trust_scan: Whether to use all frames as they are. By default a frame that is far from the
+            rest of its run is left out, and flats or darks that cannot be such are refused.
         resources: Defaults for every call; see `Volume`.
     """
 

@@ -41,10 +41,10 @@ class Scan:
 
     @functools.cached_property
     def corrected(self) -> Volume:
-        """The projections along z, float32 and lazy.
+        """The projections along z, float32 and lazy, with a flipped detector turned back.
 
-        The first use reads the flats and darks; with `distortion` and with `double_flat`, the
-        projections too.
+        The first use reads the flats and darks, and checks them against three projections. With
+        `distortion` and with `double_flat`, it reads all projections.
         """
         native = self._native.corrected(run_options(self._resources))
         # Between this and the caller lies cached_property.
@@ -130,7 +130,7 @@ def open_scan(
     unit: str | None = None,
     **options: Unpack[Correction],
 ) -> Scan:
-    """Finds the parts of a tomography scan. No frame is read.
+    """Finds the parts of a tomography scan. No projection is read.
 
     Args:
         path: NXtomo, other NeXus or Data Exchange. Any other input is projections alone.

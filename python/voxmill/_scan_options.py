@@ -16,6 +16,7 @@ class Refinements(Resources, total=False):
     hot_pixels: float | None
     double_flat: bool
     minus_log: bool
+    trust_scan: bool
 
 
 class Correction(Refinements, total=False):

@@ -1,14 +1,19 @@
 #include "voxmill/scan.h"
 
+#include <numeric>
+#include <set>
+
 #include "api/state.h"
 #include "base/fingerprint.h"
+#include "scan/blank_frames.h"
 #include "scan/parts.h"
 
 namespace voxmill {
 namespace {
 
-std::string digest_of(const scan::Parts& parts) {
-  std::string text = Json::list(parts.projections.info().angles()).dump();
+std::string digest_of(const scan::Parts& parts, const FlatFieldOptions& options) {
+  std::string text = Json::list(parts.projections.info().angles()).dump() + parts.flips +
+                     (options.trust_scan ? " trusted" : "");
   const auto add = [&](const scan::Moment& moment) {
     text += fmt::format(" {} {} {}", moment.position, moment.current.value_or(0),
                         moment.exposure.value_or(0));
@@ -51,6 +56,48 @@ std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
   return runs;
 }
 
+/// A few pixels in memory are no detector's frame, and too few to judge.
+bool is_too_small_to_judge(const Volume& flats) {
+  const Volume::State& state = Volume::State::of(flats);
+  return state.name().empty() && product(scan::frame_shape(state.chain.info(), "flats")) < 64;
+}
+
+/// The same radios from a file, but reading one that is all zeros throws.
+Chain without_blanks(const Chain& radios, const std::string& name) {
+  const Shape& shape = radios.source().layout().shape;
+  if (name.empty() || shape[axis_t] * shape[axis_c] != 1) return radios;
+  std::vector<Index> numbers(shape[axis_z]);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto complain = [name](const std::vector<Index>& blank) {
+    return fmt::format(
+        "{}: the radios in {} are all zeros, as when they were never written. Crop them away. If "
+        "the detector did count nothing, pass --trust-scan.",
+        name, scan::name_frames(blank));
+  };
+  Chain chain(scan::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
+              radios.source_info());
+  for (const StepPtr& step : radios.steps()) chain = chain.then(step);
+  return chain;
+}
+
+/// The first, the middle and the last projection, to check flats and darks by. None if they cannot
+/// be read without decoding a good part of a large scan.
+std::vector<scan::Run> telling_projections(const scan::Parts& parts, const std::string& name) {
+  const Info& info = parts.projections.info();
+  const Source::Layout& source = parts.projections.source().layout();
+  const Index count = info.shape[axis_z];
+  const Index depth = source.raw ? 1 : std::min(source.grain[axis_z], count);
+  if (depth > 1 && 100 * depth > count && info.byte_count() / count * depth > 32 * mebibyte)
+    return {};
+  std::vector<scan::Run> runs;
+  for (const Index z : std::set<Index>{0, count / 2, count - 1}) {
+    runs.push_back(
+        {parts.projections.then(make_slice(info, Box::of(info.shape).with(axis_z, {z, z + 1}))),
+         parts.moments[z], name});
+  }
+  return runs;
+}
+
 Shape bin_factors(const std::vector<std::int64_t>& bin, const Info& info) {
   if (bin.empty()) return ones;
   if (bin.size() > 2 && (bin.size() > 3 || bin[0] != 1)) {
@@ -76,9 +123,11 @@ FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<Frame
   scan::check_runs(runs_of(flats), runs_of(darks),
                    scan::frame_shape(chain_of(flats[0].frames).info(), "flats"));
   Context context(run);
+  scan::Settings reading = settings;
+  reading.options.trust_scan = options.trust_scan || is_too_small_to_judge(flats[0].frames);
   state_ = std::make_shared<State>(
       State{settings, std::make_shared<scan::References>(scan::make_references(
-                          runs_of(flats), runs_of(darks), ones, settings, &context))});
+                          runs_of(flats), runs_of(darks), {}, ones, reading, &context))});
   context.release_notes();
 }
 
@@ -106,8 +155,7 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
       correction.frames.push_back({positions.empty() ? i : positions[i],
                                    currents.empty() ? std::nullopt : std::optional(currents[i])});
     }
-    std::vector<scan::Moment> flats;
-    for (const auto& flat : references.flats) flats.push_back(flat.moment);
+    const std::vector<scan::Moment> flats = scan::moments_of(references.flats);
     // Currents that are given are meant.
     if ((!currents.empty() || flats[0].current) && !correction.settings.current)
       correction.settings.current = scan::CurrentRule::per_flat;
@@ -118,7 +166,10 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     origin->notes.insert(origin->notes.end(), references.notes.begin(), references.notes.end());
     // Only what comes from a file is ever resumed.
     if (!origin->path.empty()) origin->choices += digest_of(correction);
-    return make_volume(scan::correct(given.chain, correction, run), std::move(origin));
+    const Chain checked = state_->settings.options.trust_scan
+                              ? given.chain
+                              : without_blanks(given.chain, given.name());
+    return make_volume(scan::correct(checked, correction, run), std::move(origin));
   });
 }
 
@@ -135,9 +186,12 @@ struct Scan::State {
     const auto cropped = [this](const Chain& chain) {
       return make_volume(chain, origin).crop(early_crop);
     };
-    std::array runs{parts.flats, parts.darks};
+    std::array runs{parts.flats, parts.darks, telling_projections(parts, origin->path.native())};
     for (auto& kind : runs) {
-      for (scan::Run& one : kind) one.frames = chain_of(cropped(one.frames));
+      for (scan::Run& one : kind) {
+        if (!early_crop.empty()) one.whole = one.frames;
+        one.frames = chain_of(cropped(one.frames));
+      }
     }
     Volume radios = cropped(parts.projections);
     if (factors != ones)
@@ -145,13 +199,13 @@ struct Scan::State {
     const Chain late = chain_of(radios.crop(late_crop));
     return naming(origin->path.native(), [&] {
       late.require_whole();
-      for (const auto& kind : runs) {
+      for (const auto& kind : std::span(runs).first(2)) {
         for (const scan::Run& one : kind) one.frames.require_whole();
       }
       std::optional<Context> context;
       if (run != nullptr) context.emplace(*run);
       auto references = std::make_shared<scan::References>(scan::make_references(
-          runs[0], runs[1], factors, settings, context ? &*context : nullptr));
+          runs[0], runs[1], runs[2], factors, settings, context ? &*context : nullptr));
       if (context) context->release_notes();
       if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
       auto noted = std::make_shared<Origin>(*origin);
@@ -199,7 +253,7 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
   state.origin = std::make_shared<Origin>(Origin{.path = without_trailing_slash(path),
                                                  .files = state.parts.files,
                                                  .notes = state.parts.notes,
-                                                 .choices = digest_of(state.parts)});
+                                                 .choices = digest_of(state.parts, options)});
   state.factors = bin_factors(scan.bin, state.parts.projections.info());
   // Where a pixel depends on its neighbours, cropping first would change it.
   const bool crops_first = state.factors != ones || !(options.distortion || options.hot_pixels);

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/data_exchange.h"
+#include "formats/scan_angles.h"
 #include "hdf5/dataset.h"
 #include "volume/units.h"
 
@@ -20,11 +22,6 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
   const std::string lower = to_lower(text);
   return std::ranges::any_of(
       words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
-}
-
-std::string units_of(const hdf5::Object& object) {
-  const std::string units = object.text_attribute("units");
-  return units.empty() ? object.text_attribute("unit") : units;
 }
 
 std::optional<double> degrees_in(std::string_view text) {
@@ -233,30 +230,25 @@ class Finder {
 
   void read_angles(const std::vector<Members>& lists) {
     ScanRecord& record = found_.record;
-    record.angles = first_series(lists, to_degrees, "angles", record.angle_notes);
-    const Member* const member = at(record.angles.origin);
-    if (record.angles.values.empty() || !units_of(object_of(*member)).empty()) return;
-    // Flats and darks may have no angle, and a NaN that comes first would be both ends.
-    std::vector<double> known = record.angles.values;
-    std::erase_if(known, [](double angle) { return !std::isfinite(angle); });
-    const auto [low, high] = std::ranges::minmax(known);
-    if (high - low > 1 && high - low < 2.1 * std::numbers::pi) {
-      record.angle_notes.push_back(
-          fmt::format("{} has no unit and is taken as degrees, though it spans only {:.3g}. If it "
-                      "is in radians, pass the degrees, as in --angles 0:180.",
-                      member->path, high - low));
-    }
+    FrameValues angles = first_series(lists, to_degrees, "angles", record.angle_notes);
+    const bool has_unit = angles.values.empty() || !units_of(object_of(*at(angles.origin))).empty();
+    take_angles(record, std::move(angles), has_unit);
   }
 
   void read_exchange() {
     ScanRecord& record = found_.record;
     record.layout = "Data Exchange";
-    for (const auto& [name, path] :
-         {std::pair("/data_white", &record.flats), std::pair("/data_dark", &record.darks)}) {
-      const Member* const frames = at(detector_ + name);
-      if (frames != nullptr && (!frames->object || size_of(*frames) > 0)) *path = frames->path;
-    }
     read_angles({select(detector_, [](const Member& member) { return member.name() == "theta"; })});
+    // A scan that was planned with even steps may have been taken otherwise, so theta goes first.
+    if (record.stated_angles().values.empty() && record.angle_notes.empty()) {
+      try {
+        take_angles(record, read_exchange_rotation(members_, detector_, count_), true);
+      } catch (const Error& error) {
+        record.angle_notes.push_back(
+            fmt::format("the angles are not known: {} To name them, pass --angles.", error.what()));
+      }
+    }
+    read_exchange_parts(members_, detector_, found_);
   }
 
   void read_keys() {
@@ -433,6 +425,11 @@ class Finder {
 
 std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std::string& inner) {
   return Finder(members).find(inner);
+}
+
+std::string units_of(const hdf5::Object& object) {
+  const std::string units = object.text_attribute("units");
+  return units.empty() ? object.text_attribute("unit") : units;
 }
 
 double to_degrees(const hdf5::Object& angles) {

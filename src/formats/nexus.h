@@ -18,6 +18,9 @@ struct FoundScan {
 /// The scan at or below `inner`. Throws, with a list, if there are several.
 std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std::string& inner);
 
+/// As the dataset states it; or empty.
+std::string units_of(const hdf5::Object& object);
+
 /// From a dataset's `units`: what makes its values degrees, or milliamperes. Throws for a unit that
 /// is no angle; currents count only in ratios, so any will do.
 double to_degrees(const hdf5::Object& angles);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,15 @@ struct FrameValues {
   std::string origin;  ///< For people: where they are from.
 };
 
+/// Flats or darks that are not among the frames of the projections.
+struct FramesApart {
+  std::string path;              ///< Of their dataset, within the file; or empty.
+  std::vector<Index> positions;  ///< Of each frame among the projections, if the file says.
+  std::optional<double> value;   ///< Of every pixel, for a scan that took no such frames.
+  std::string value_origin;
+  std::optional<double> exposure;
+};
+
 /// What a beamline's file says of the frames of its detector.
 struct ScanRecord {
   std::string layout;  ///< For people: "NXtomo", "NeXus", "Data Exchange".
@@ -23,15 +33,21 @@ struct ScanRecord {
   FrameValues angles;     ///< Degrees.
   FrameValues currents;   ///< Milliamperes, if the file has a unit.
   FrameValues exposures;  ///< Seconds, likewise.
-  /// Within the file, where they are not among the frames.
-  std::string flats;
-  std::string darks;
-  /// Whether the file calls the stored frames mirrored. Nothing turns them back.
+  /// In place of `angles`, if they are unlikely to be true.
+  FrameValues doubted_angles;
+  std::string angle_doubt;      ///< Why, as it follows "the angles of NAME".
+  double degrees_per_unit = 1;  ///< Of the file's angles that state no unit.
+  FramesApart flats;
+  FramesApart darks;
+  /// Whether the file calls the stored frames mirrored. A correction turns them back.
   bool flipped_left_right = false;
   bool flipped_up_down = false;
   /// Doubts about the angles, and about the currents, which matter only if those are used.
   std::vector<std::string> angle_notes;
   std::vector<std::string> current_notes;
+
+  const FrameValues& stated_angles() const { return angle_doubt.empty() ? angles : doubted_angles; }
+  const FramesApart& apart(FrameKind kind) const { return kind == FrameKind::flat ? flats : darks; }
 
   /// From a value for each projection to one for each frame.
   std::vector<double> spread(const std::vector<double>& values) const {
@@ -51,7 +67,11 @@ struct ScanRecord {
       all = std::move(kept);
     };
     pick(kinds);
-    for (FrameValues* series : {&angles, &currents, &exposures}) pick(series->values);
+    for (FrameValues* series : {&angles, &doubted_angles, &currents, &exposures})
+      pick(series->values);
+    for (FramesApart* frames : {&flats, &darks}) {
+      for (Index& position : frames->positions) position = (position - range.begin) / step;
+    }
   }
 
   /// The runs of consecutive frames of one kind.

@@ -28,25 +28,24 @@ void require_positive(const std::vector<Moment>& moments, std::optional<double> 
   }
 }
 
-void add_frame(Division& division, const Moment& frame, const Correction& correction) {
-  const auto& flats = correction.references->flats;
+void add_frame(Division& division, const Moment& frame, const Correction& correction,
+               const std::vector<Moment>& flats, const std::vector<Moment>& darks) {
   const bool linear = correction.settings.linear;
-  const Blend dark(correction.references->darks, frame.position, linear);
-  const Blend blend(flats, frame.position, linear);
+  const Blend dark = blend_darks(darks, frame, linear);
+  const Blend blend = blend_at(flats, frame.position, linear);
   division.frames.push_back({dark.entry, blend.entry});
   FrameWeights& weights =
       division.weights.emplace_back(FrameWeights{static_cast<float>(dark.weight)});
   // nabu's forms take one current for both flats.
-  const Blend one(flats, frame.position, linear && correction.current == CurrentRule::interpolated);
-  const auto current_of = [&](std::size_t k) {
-    return flats[one.entry.at(k)].moment.current.value_or(1);
-  };
+  const Blend one =
+      blend_at(flats, frame.position, linear && correction.current == CurrentRule::interpolated);
+  const auto current_of = [&](std::size_t k) { return flats[one.entry.at(k)].current.value_or(1); };
   const double common = std::lerp(current_of(0), current_of(1), one.weight);
   const auto ratio = [](const std::optional<double>& a, const std::optional<double>& b) {
     return a && b ? *a / *b : 1;
   };
   for (std::size_t k = 0; k < 2; ++k) {
-    const Moment& flat = flats[blend.entry.at(k)].moment;
+    const Moment& flat = flats[blend.entry.at(k)];
     double weight =
         (k == 0 ? 1 - blend.weight : blend.weight) * ratio(frame.exposure, flat.exposure);
     if (correction.current != CurrentRule::off)
@@ -98,7 +97,10 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
       current_rule_names.at(static_cast<std::size_t>(correction.current));
   for (const auto& flat : references.flats)
     division.description.member("flats").push_back(flat.moment.position);
-  for (const Moment& frame : correction.frames) add_frame(division, frame, correction);
+  const std::vector<Moment> flats = moments_of(references.flats);
+  const std::vector<Moment> darks = moments_of(references.darks);
+  for (const Moment& frame : correction.frames)
+    add_frame(division, frame, correction, flats, darks);
   if (options.distortion) {
     division.shifts = Shifts::lay_out(references.frame, options.distortion_tile);
     if (references.are_read) {

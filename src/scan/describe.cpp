@@ -14,8 +14,9 @@ constexpr std::array<std::pair<FrameKind, std::string_view>, 5> kinds{
      {FrameKind::invalid, "invalid"}}};
 
 std::string beside(const ScanRecord& record, FrameKind kind) {
-  if (kind == FrameKind::flat) return record.flats;
-  return kind == FrameKind::dark ? record.darks : "";
+  if (kind != FrameKind::flat && kind != FrameKind::dark) return "";
+  const FramesApart& apart = record.apart(kind);
+  return apart.path.empty() ? apart.value_origin : apart.path;
 }
 
 std::vector<double> of_projections(const ScanRecord& record, const FrameValues& series) {
@@ -101,7 +102,8 @@ std::string describe_as_text(const Parts& parts) {
   return line("flats", describe_runs(parts.flats)) + line("darks", describe_runs(parts.darks)) +
          line("current", current) + line("exposure", describe_light(parts, &Moment::exposure)) +
          line("angles",
-              describe_angles(parts.projections.info().angles()) + from(parts.angles_origin));
+              describe_angles(parts.projections.info().angles()) + from(parts.angles_origin)) +
+         (parts.flips.empty() ? "" : line("flipped", parts.flips + ", as the file says"));
 }
 
 std::string describe_as_text(const ScanRecord& record) {
@@ -124,8 +126,12 @@ std::string describe_as_text(const ScanRecord& record) {
     }
   }
   if (const std::string flips = describe_flips(record); !flips.empty())
-    text += labelled_line("flipped", flips + ", says the file; the pixels are read as stored");
-  return text + labelled_line("angles", describe_series(record, record.angles, " degrees")) +
+    text += labelled_line("flipped", flips + ", says the file; flatfield turns that back");
+  const std::string angles = record.angle_doubt.empty()
+                                 ? describe_series(record, record.angles, " degrees")
+                                 : fmt::format("in doubt: those of {} {}",
+                                               record.doubted_angles.origin, record.angle_doubt);
+  return text + labelled_line("angles", angles) +
          labelled_line("current", describe_series(record, record.currents, "")) +
          labelled_line("exposure", describe_series(record, record.exposures, ""));
 }
@@ -137,8 +143,8 @@ Json describe_as_json(const ScanRecord& record) {
     for (const Range& run : record.runs(kind)) runs.emplace_back(Json::Array{run.begin, run.end});
     json.member(label) = std::move(runs);
   }
-  for (const auto& [key, path] :
-       {std::pair("flats_dataset", &record.flats), std::pair("darks_dataset", &record.darks)}) {
+  for (const auto& [key, path] : {std::pair("flats_dataset", &record.flats.path),
+                                  std::pair("darks_dataset", &record.darks.path)}) {
     json.member(key) = path->empty() ? Json() : *path;
   }
   for (const auto& [key, series] :

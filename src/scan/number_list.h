@@ -5,7 +5,7 @@
 namespace voxmill::scan {
 
 /// A text file with a number on each line. Headings above them and comments after # are passed
-/// over.
+/// over. A typographic minus sign or a dash is a minus.
 std::vector<double> read_number_list(const Path& path);
 
 }  // namespace voxmill::scan

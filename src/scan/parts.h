@@ -17,6 +17,7 @@ struct Parts {
   std::vector<std::string> notes;
   std::string angles_origin;  ///< For people, like the next.
   std::string currents_origin;
+  std::string flips;  ///< Those that are applied; see describe_flips.
 };
 
 /// Checks all that can be checked without reading a frame. Errors name the file.

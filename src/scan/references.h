@@ -2,24 +2,10 @@
 
 #include "device/mirror.h"
 #include "engine/context.h"
+#include "scan/runs.h"
 #include "scan/settings.h"
-#include "volume/chain.h"
 
 namespace voxmill::scan {
-
-/// When a frame or a run was taken, and in how much light.
-struct Moment {
-  Index position = 0;
-  std::optional<double> current;
-  std::optional<double> exposure;
-};
-
-/// Flats or darks that are still to be read.
-struct Run {
-  Chain frames;  ///< Along z.
-  Moment moment;
-  std::string name;  ///< For messages.
-};
 
 /// A float32 frame in memory.
 class Plane {
@@ -69,24 +55,27 @@ struct References {
   }
 };
 
+/// Of runs, or of the entries of References.
+template <class T>
+std::vector<Moment> moments_of(const std::vector<T>& all) {
+  std::vector<Moment> moments;
+  for (const T& one : all) moments.push_back(one.moment);
+  return moments;
+}
+
 /// Of one frame of a stack. Throws, naming it `name`, unless it has frames along z alone.
 Shape frame_shape(const Info& stack, std::string_view name);
 
 /// Throws unless there are flats, all frames have the shape `frame`, and no two runs of a kind
-/// share a position.
+/// share a position, but for darks that serve different frames.
 void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, const Shape& frame);
 
 /// Reduces each run, and then bins it by `factors`. Without a context nothing is read.
-References make_references(std::vector<Run> flats, std::vector<Run> darks, const Shape& factors,
+///
+/// Unless the settings trust the scan, frames that are far from the rest of their run are left out,
+/// and runs that cannot be flats or darks throw. `projections`, single frames, help to tell.
+References make_references(std::vector<Run> flats, std::vector<Run> darks,
+                           const std::vector<Run>& projections, const Shape& factors,
                            const Settings& settings, Context* context);
-
-/// Between which two entries a position lies, and how far from the first. Both are the same one
-/// unless the weight is above 0.
-struct Blend {
-  Blend(const std::vector<References::Entry>& entries, Index position, bool linear);
-
-  std::array<std::size_t, 2> entry{};
-  double weight = 0;
-};
 
 }  // namespace voxmill::scan

@@ -74,7 +74,7 @@ def test_magnified_pixel_sizes(more, expected):
 @pytest.mark.parametrize("left_right", [False, True])
 @pytest.mark.parametrize("up_down", [False, True])
 @pytest.mark.parametrize("form", ["nxtomo", "esrf", "flags"])
-def test_a_flip_is_stated_and_not_applied(form, left_right, up_down):
+def test_a_flip_is_stated_and_applied(form, left_right, up_down):
     if form == "nxtomo":
         scan = nxtomo_scan()
         scan.instrument.detector.set_transformation_from_lr_flipped(left_right)
@@ -88,7 +88,8 @@ def test_a_flip_is_stated_and_not_applied(form, left_right, up_down):
     assert (found["flipped_left_right"], found["flipped_up_down"]) == (left_right, up_down)
     for text in run("info", "scan.nx").stdout, said("scan.nx"):
         assert ("left-right" in text, "up-down" in text) == (left_right, up_down)
-    assert_close(levels("out.zarr")[0], reference(FRAMES, USUAL))
+    expected = reference(FRAMES, USUAL)[:, :: -1 if up_down else 1, :: -1 if left_right else 1]
+    assert_close(levels("out.zarr")[0], expected)
 
 
 def test_binning_projections_by_a_single_factor_is_pointed_out():
@@ -106,11 +107,13 @@ def test_binning_projections_by_a_single_factor_is_pointed_out():
 )
 def test_flats_that_are_no_brighter_than_the_darks(loose, flats, darks):
     flats, darks = f"{flats}.tif", f"{darks}.tif"
-    assert "no brighter" in said("radios.tif", "--flats", flats, "--darks", darks, "--quiet")
+    parts = ("--flats", flats, "--darks", darks)
+    assert "no brighter" in refusal("flatfield", "radios.tif", "out.zarr", *parts)
+    assert "no brighter" in said("radios.tif", *parts, "--trust-scan", "--quiet")
+    with pytest.raises(vm.Error, match="no brighter"):
+        vm.open_scan("radios.tif", flats=flats, darks=darks).corrected[...]
     with pytest.warns(UserWarning, match="no brighter"):
-        assert vm.open_scan("radios.tif", flats=flats, darks=darks).corrected.shape == RADIOS.shape
-    with pytest.warns(UserWarning, match="no brighter"):
-        vm.FlatField(flats, darks)(RADIOS)
+        vm.FlatField(flats, darks, trust_scan=True)(RADIOS)
 
 
 def test_a_narrow_beam_and_the_gaps_of_a_detector_are_sound():

@@ -157,11 +157,12 @@ def test_darks_at_both_ends_radians_and_alignment_frames():
     np.testing.assert_allclose(angles(), np.degrees(radians[control == PROJECTION]))
 
 
-def test_angles_of_projections_alone_that_look_like_radians_get_a_note():
+def test_angles_of_projections_alone_that_are_radians_are_converted():
     save_nxtomo("scan.nx", FRAMES, USUAL, angles=np.linspace(0, np.pi, 17))
     with h5py.File("scan.nx", "a") as file:
         del file["entry/sample/rotation_angle"].attrs["units"]
-    assert "spans only 3.14" in run("flatfield", "scan.nx", "out.zarr").stderr
+    assert "converted from radians" in run("flatfield", "scan.nx", "out.zarr").stderr
+    np.testing.assert_allclose(angles(), np.linspace(0, 180, 17))
 
 
 def test_exposure_times():

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "engine/context.h"
+#include "volume/chain.h"
+
+namespace voxmill::scan {
+
+/// Pixels that are spread evenly over a frame, row by row.
+struct Lattice {
+  /// As fine as a few megabytes allow for `frames` frames of that shape.
+  Lattice(const Shape& frame, Index frames);
+
+  Index size() const { return rows * columns; }
+
+  Box box;  ///< From the first pixel to the last.
+  Shape steps = ones;
+  Index rows = 1;
+  Index columns = 1;
+};
+
+/// The pixels of a lattice in each frame of a run. Flats and darks are judged by them.
+class Samples {
+ public:
+  Samples(const Lattice& lattice, Index count)
+      : lattice_(lattice), values_(count * lattice.size()) {}
+
+  /// Reads them from frames along z.
+  static Samples read(const Chain& frames, const Lattice& lattice, Context& context,
+                      std::string_view name);
+
+  /// Copies those that lie in a float32 part of the run. Threads may take different parts at once.
+  void take(const View& part);
+
+  Index count() const { return std::ssize(values_) / lattice_.size(); }
+  std::span<const float> frame(Index k) const {
+    return std::span(values_).subspan(k * lattice_.size(), lattice_.size());
+  }
+
+ private:
+  View view();
+
+  Lattice lattice_;
+  std::vector<float> values_;
+};
+
+}  // namespace voxmill::scan
