@@ -37,13 +37,15 @@ Command convert_command() {
   add_input_flags(command, values->input);
   values->steps.add_to(command);
   add_layout_flags(command, values->layout);
-  command.add("Input",
-              {{"--image-only", "", "Leave behind labels, tables and unknown attributes",
-                set(values->layout.image_only)},
-               {"--keep-levels", "", "Give the output's levels the shapes and paths of the input's",
-                set(values->layout.keep_levels)},
-               {"--skip-broken", "", "Leave out wells, images and labels that cannot be read",
-                set(values->layout.skip_broken)}});
+  command.add(
+      "Input",
+      {{"--image-only", "", "Leave behind labels, tables and unknown attributes",
+        set(values->layout.image_only)},
+       {"--keep-levels", "", "Give the output's levels the shapes and paths of the input's",
+        set(values->layout.keep_levels)},
+       {"--skip-broken", "",
+        "Leave out wells, images and labels that cannot be read; fill missing planes with zeros",
+        set(values->layout.skip_broken)}});
   command.add("Running",
               {{"--into", "", "OUT is an existing Zarr array. With --method, zoom to its shape",
                 set(values->into)}});
@@ -58,7 +60,9 @@ Command convert_command() {
     if (values->into) refuse_layout(layout);
     std::optional<Volume> volume;
     const std::size_t images = values->into ? 0 : list_images(values->in).size();
-    if (images == 0) {
+    // The library fills an image's gaps before the steps, which may read all of it.
+    const bool fills_first = layout.skip_broken && !values->into && values->steps.needs_quantiles();
+    if (images == 0 && !fills_first) {
       warn(volume.emplace(open(values->in, values->input)).notes());
     } else if (images > 1) {
       values->steps.leave_limits_untold();

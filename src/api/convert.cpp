@@ -1,13 +1,17 @@
 // Plates, wells and series: every image, and all that lies between them.
 
+#include <mutex>
 #include <set>
 
 #include "api/cast_watch.h"
 #include "api/image_writer.h"
+#include "api/opened_volume.h"
 #include "api/output.h"
 #include "base/fingerprint.h"
 #include "engine/batch.h"
 #include "formats/collection.h"
+#include "formats/gaps.h"
+#include "formats/open.h"
 #include "formats/zarr_image.h"
 #include "store/remote.h"
 #include "store/zip.h"
@@ -20,6 +24,75 @@ namespace {
 Path file_of(const Collection& collection) {
   const Path archive = archive_of(collection.path);
   return archive.empty() ? collection.path : archive;
+}
+
+/// The images to convert, and the groups that they are to have around them.
+struct ImageSet {
+  Collection collection;  ///< It has no store if the images come from other files than Zarr.
+  std::vector<Path> files;
+  std::vector<Index> sizes;           ///< In bytes; 0 for an image that cannot be opened.
+  std::vector<std::string> names;     ///< For messages.
+  std::function<Volume(Index)> open;  ///< It may be called on several threads at once.
+};
+
+ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
+  ImageSet set{.files = {file_of(collection)}, .sizes = image_bytes(collection, options.level)};
+  std::vector<Path> paths;
+  for (const Collection::Member& member : collection.images) {
+    paths.push_back(collection.path / member.key);
+    set.names.push_back(collection.store->name(member.key));
+  }
+  set.open = [paths = std::move(paths), options](Index i) { return open(paths[i], options); };
+  set.collection = std::move(collection);
+  return set;
+}
+
+Path numbered_image(const Path& input, Index number) {
+  return fmt::format("{}::{}", without_trailing_slash(input).native(), number);
+}
+
+/// The images of a file or a set of files, as a series in the layout of bioformats2raw.
+ImageSet images_in_files(const Path& input, const StoredImage& first, const OpenOptions& options) {
+  if (options.level != 0) open(input, options);  // which says that there are no levels
+  ImageSet set{.collection = {.kind = "series"}};
+  set.open = [input, numbers = first.images, open_image = first.open_image, options,
+              mutex = std::make_shared<std::mutex>()](Index i) {
+    const Path name = numbered_image(input, numbers[i]);
+    const std::scoped_lock lock(*mutex);
+    return volume_of(
+        naming(name.native(), [&] { return interpret(open_image(numbers[i]), options); }), name,
+        options);
+  };
+  std::set<Path> files(first.files.begin(), first.files.end());
+  Json keys;
+  for (Index i = 0; i < std::ssize(first.images); ++i) {
+    keys.push_back(set.collection.images.emplace_back(Collection::Member{fmt::to_string(i)}).key);
+    set.names.push_back(numbered_image(input, first.images[i]).native());
+    Index& size = set.sizes.emplace_back(0);
+    try {
+      const Volume volume = set.open(i);
+      size = chain_of(volume).info().byte_count();
+      const std::vector<Path>& own = Volume::State::of(volume).origin->files;
+      files.insert(own.begin(), own.end());
+    } catch (const Error& error) {
+      // Whoever converts the image meets the fault again.
+      if (!is_fault_of_input(error)) throw;
+    }
+  }
+  set.files.assign(files.begin(), files.end());
+  set.collection.groups = {{"", zarr::make_group(2, Json::Object{{"bioformats2raw.layout", 3}})},
+                           {"OME", zarr::make_group(2, Json::Object{{"series", keys}})}};
+  return set;
+}
+
+/// With --skip-broken, zeros stand for the planes that the input lacks. Adds to `warnings` what
+/// there is to say of it.
+Volume prepared(const Volume& volume, const WriteOptions& layout,
+                std::vector<std::string>& warnings) {
+  warnings = volume.notes();
+  if (!layout.skip_broken) return volume;
+  return make_volume(with_gaps_filled(chain_of(volume), warnings),
+                     Volume::State::of(volume).origin);
 }
 
 /// The members of the collection's groups that are neither those nor images.
@@ -41,17 +114,18 @@ std::vector<std::string> other_members(const Collection& collection) {
 }
 
 /// All that the output depends on. The steps are known by what they make of the first sound image.
-Json describe_conversion(const Collection& collection, const WriteOptions& layout,
+Json describe_conversion(const ImageSet& set, const WriteOptions& layout,
                          const ConvertOptions& options, const RunOptions& run) {
   Json plan = Json::Object{{"task", "convert"},
-                           {"input", stamp_of({file_of(collection)})},
-                           {"images", collection.images.size()},
+                           {"input", stamp_of(set.files)},
+                           {"images", set.sizes.size()},
                            {"layout", describe_layout(layout)},
                            {"attributes", layout.attributes},
                            {"job size", job_bytes(run)}};
-  for (const Collection::Member& member : collection.images) {
+  for (Index i = 0; i < std::ssize(set.sizes); ++i) {
     try {
-      Volume volume = open(collection.path / member.key, options.input);
+      std::vector<std::string> unheard;
+      Volume volume = prepared(set.open(i), layout, unheard);
       if (options.steps)
         volume = options.steps(
             volume, {run.threads, run.memory, run.whole_process, run.device, run.progress});
@@ -64,12 +138,13 @@ Json describe_conversion(const Collection& collection, const WriteOptions& layou
   return plan;
 }
 
-Report convert_collection(Collection collection, const Target& target, const WriteOptions& layout,
+Report convert_collection(ImageSet set, const Target& target, const WriteOptions& layout,
                           const ConvertOptions& options, const RunOptions& run) {
-  Output output(target, layout, {file_of(collection)}, collection.path);
+  Collection& collection = set.collection;
+  Output output(target, layout, set.files, collection.path);
   const Path folder = target.content();
   const StorePtr store = open_writable_store(folder);
-  const std::vector<Index> sizes = image_bytes(collection, options.input.level);
+  const std::vector<Index>& sizes = set.sizes;
   Context context(run);
 
   if (run.part) target.require_fit_for_parts();
@@ -80,13 +155,16 @@ Report convert_collection(Collection collection, const Target& target, const Wri
     const Collection::Member& member = collection.images[i];
     try {
       if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
-      Volume volume = open(collection.path / member.key, options.input);
-      for (const std::string& note : volume.notes()) own.note(member.key + ": " + note);
+      std::vector<std::string> warnings;
+      Volume volume = prepared(set.open(i), layout, warnings);
+      for (const std::string& warning : warnings)
+        own.warn(fmt::format("{}: {}", member.key, warning));
       if (options.steps) volume = options.steps(volume, own.options());
       Volume::State image = Volume::State::of(volume);
       image.chain = watch.watched(image.chain, layout.label);
-      ImageWriter writer(image, folder / member.key, layout, image.origin->image_name,
-                         collection.store->name(member.key), own, false);
+      const std::string& name = image.origin->image_name;
+      ImageWriter writer(image, folder / member.key, layout, name.empty() ? member.key : name,
+                         set.names[i], own, false);
       if (!layout.dry_run) writer.run(nullptr);
       return writer.report();
     } catch (const Error& error) {
@@ -109,8 +187,7 @@ Report convert_collection(Collection collection, const Target& target, const Wri
     if (!layout.dry_run) output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
     report = run_batch(sizes, "writing", context, convert_image);
   } else {
-    Journal& journal =
-        output.begin(describe_conversion(collection, layout, options, run), run.part);
+    Journal& journal = output.begin(describe_conversion(set, layout, options, run), run.part);
     report = run_batch_as_jobs(sizes, journal, is_url(folder) ? Path() : folder, faults, context,
                                convert_image);
     context.release_notes();
@@ -118,14 +195,15 @@ Report convert_collection(Collection collection, const Target& target, const Wri
   }
   watch.report(context);
 
-  const std::vector<std::string> others =
-      layout.image_only ? std::vector<std::string>() : other_members(collection);
+  const std::vector<std::string> others = layout.image_only || !collection.store
+                                              ? std::vector<std::string>()
+                                              : other_members(collection);
   for (std::size_t i = 0; i < faults.size(); ++i) {
     const auto& fault = faults[i];
     if (!fault) continue;
     if (std::ranges::all_of(faults, [](const auto& each) { return each.has_value(); }))
       fail(ErrorKind::corrupt, "{} No image can be converted.", *fault);
-    context.note("left out: " + *fault);
+    context.warn("left out: " + *fault);
     collection.remove(collection.images[i].key);
   }
   if (!layout.dry_run) {
@@ -153,23 +231,44 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& path
   if (const auto collection = find_collection(path)) {
     for (const Collection::Member& image : collection->images)
       paths.push_back(collection->path / image.key);
+  } else if (const auto first = open_several_images(path, {})) {
+    for (const Index number : first->images) paths.push_back(numbered_image(path, number));
   }
   return paths;
 }
 
 Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
                const WriteOptions& layout, const ConvertOptions& options, const RunOptions& run) {
-  auto collection = find_collection(input);
-  if (collection && !collection->is_one_image()) {
-    if (const Target target = Target::of(output);
-        target.format == OutputFormat::ome_zarr && target.labelled.empty())
-      return convert_collection(std::move(*collection), target, layout, options, run);
+  const auto holds_several = [&] {
+    const Target target = Target::of(output, layout.label);
+    return target.format == OutputFormat::ome_zarr && target.labelled.empty();
+  };
+  const auto refuse_several = [&](std::size_t count, const Path& first) {
+    fail(
+        ErrorKind::mismatch,
+        "{}: it holds {} images, and {} can hold one. Write them all to a name that ends in .zarr, "
+        "or choose one, such as {}.",
+        input.native(), count, output.native(), first.native());
+  };
+  if (auto collection = find_collection(input)) {
+    if (!collection->is_one_image() && holds_several()) {
+      return convert_collection(images_in_zarr(std::move(*collection), options.input),
+                                Target::of(output), layout, options, run);
+    }
+    if (collection->kind == "series" && !collection->is_one_image())
+      refuse_several(collection->images.size(), collection->path / collection->images[0].key);
+  } else if (const auto first = open_several_images(input, options.input)) {
+    if (!holds_several())
+      refuse_several(first->images.size(), numbered_image(input, first->images[0]));
+    return convert_collection(images_in_files(input, *first, options.input), Target::of(output),
+                              layout, options, run);
   }
-  const Volume volume = open(input, options.input);
+  std::vector<std::string> warnings;
+  const Volume volume = prepared(open(input, options.input), layout, warnings);
   Report report = (options.steps ? options.steps(volume, run) : volume).write(output, layout, run);
-  for (const std::string& note : volume.notes()) {
-    if (run.note) run.note(note);
-  }
+  const Context context(run);
+  for (std::string& warning : warnings) context.warn(std::move(warning));
+  context.release_notes();
   return report;
 }
 

@@ -1,5 +1,6 @@
 #include "voxmill/voxmill.h"
 
+#include "api/opened_volume.h"
 #include "api/state.h"
 #include "base/error.h"
 #include "formats/open.h"
@@ -11,13 +12,16 @@ std::string_view version() {
   return VOXMILL_VERSION;
 }
 
-Volume open(const std::filesystem::path& path, const OpenOptions& options) {
-  Opened input = open_input(path, options);
+Volume volume_of(Opened input, const Path& path, const OpenOptions& options) {
   auto origin = std::make_shared<Origin>(
       Origin{without_trailing_slash(path), std::move(input.stored.files),
              std::move(input.stored.notes), input.stored.zarr_folder, input.stored.quantiles,
              input.stored.image_folder, input.stored.image_name, options});
   return make_volume(std::move(input.volume), std::move(origin));
+}
+
+Volume open(const std::filesystem::path& path, const OpenOptions& options) {
+  return volume_of(open_input(path, options), path, options);
 }
 
 Report build_pyramid(const std::filesystem::path& path, const PyramidOptions& options,

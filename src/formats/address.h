@@ -8,7 +8,7 @@ namespace voxmill {
 /// [silx:|fabio:]FILE?path=DATASET&slice=S. A file that has the whole text as its name comes first.
 struct Address {
   Path file;
-  std::string inner;  ///< Within an HDF5 file, or the number of an OME-TIFF's image.
+  std::string inner;  ///< Within an HDF5 file, or the number of a TIFF's image.
   std::string slice;  ///< As in Python's brackets.
 
   static Address parse(const Path& text);

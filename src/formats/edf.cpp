@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/name_grid.h"
 #include "formats/series.h"
 #include "volume/raw.h"
 
@@ -129,6 +130,7 @@ void add_file(Stack& stack, std::size_t index) {
   const std::size_t before = stack.frames.size();
   std::shared_ptr<const Entries> general;
   Index at = 0;
+  Index blocks = 0;
   while (auto header = read_header(file, at)) {
     if (header->own.contains("edf_dataformatversion") && !header->own.contains("edf_datablockid") &&
         !header->own.contains("dim_1")) {
@@ -137,6 +139,7 @@ void add_file(Stack& stack, std::size_t index) {
       continue;
     }
     header->defaults = general;
+    ++blocks;
     refuse_variants(*header);
     const Shape shape{1, 1, count_of(*header, "Dim_3", "1"), count_of(*header, "Dim_2", "1"),
                       count_of(*header, "Dim_1")};
@@ -166,6 +169,23 @@ void add_file(Stack& stack, std::size_t index) {
     at += std::max(bytes, stated);
   }
   if (stack.frames.size() == before) fail(ErrorKind::corrupt, "the file holds no frame.");
+  // The general header may count the blocks, or say that it does not know.
+  const auto stated = to_integer(value_of({{}, general}, "EDF_DataBlocks"));
+  if (stated && *stated > blocks) {
+    fail(ErrorKind::corrupt, "the file is truncated: it holds {} of the {} frames that it states.",
+         blocks, *stated);
+  }
+}
+
+/// A file that is cut between two frames looks whole, but for the files beside it.
+std::string doubt_about_counts(const std::vector<Path>& files, const std::vector<Index>& counts) {
+  const auto [least, most] = std::ranges::minmax_element(counts);
+  if (*least == *most) return "";
+  return fmt::format(
+      "{} has {} and {} has {}, so the former seems to be truncated. Restore it, or stack the "
+      "frames as they are with --axes zyx.",
+      files[least - counts.begin()].filename().native(), counted(*least, "frame"),
+      files[most - counts.begin()].filename().native(), *most);
 }
 
 class EdfReader final : public Reader {
@@ -222,10 +242,14 @@ bool is_edf(const Path& path) {
          (start.find("EDF_") != std::string::npos || start.find("HeaderID") != std::string::npos);
 }
 
-StoredImage open_edf(const std::vector<Path>& files, bool stacked) {
+StoredImage open_edf(const std::vector<Path>& files, bool stacked, Purpose purpose) {
   Stack stack{files};
-  for (std::size_t i = 0; i < files.size(); ++i)
+  std::vector<Index> counts;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const Index before = std::ssize(stack.frames);
     naming(files[i].native(), [&] { add_file(stack, i); });
+    counts.push_back(std::ssize(stack.frames) - before);
+  }
   StoredImage image{
       .format = "edf",
       .details = fmt::format("EDF; {} in {}", counted(std::ssize(stack.frames), "frame"),
@@ -236,6 +260,11 @@ StoredImage open_edf(const std::vector<Path>& files, bool stacked) {
   image.dimensions.push_back(pixel_dimension('x', value_of(stack.first, "PSize_1")));
   image.source = std::make_shared<EdfSource>(std::move(stack));
   check_numbering(files, image.notes);
+  image.doubt = doubt_about_counts(files, counts);
+  if (purpose == Purpose::frames || !image.doubt.empty()) return image;
+  std::string cause = find_mixed_names(files);
+  if (cause.empty()) cause = find_missing_number(files);
+  if (!cause.empty()) image.doubt = doubt_about_names(files, cause, "zyx");
   return image;
 }
 

@@ -8,6 +8,6 @@ namespace voxmill {
 bool is_edf(const Path& path);
 
 /// The frames of all the files, as one stack. With `stacked`, even a single frame has a z axis.
-StoredImage open_edf(const std::vector<Path>& files, bool stacked);
+StoredImage open_edf(const std::vector<Path>& files, bool stacked, Purpose purpose);
 
 }  // namespace voxmill

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/hdf5_conventions.h"
 #include "formats/hdf5_members.h"
 #include "formats/nexus.h"
 #include "hdf5/dataset.h"
@@ -41,6 +42,7 @@ StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpos
     if (!name.empty()) path += fmt::format("/{}", name);
   }
   const hdf5::Object root = hdf5::Object::root(file);
+  if (path.empty()) path = find_only_view(root);
   const bool is_group = root.at(path).is_group();
   std::optional<FoundScan> scan;
   if (is_group || purpose != Purpose::volume) {
@@ -62,6 +64,8 @@ StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpos
     image.angles = scan->record.angles.values;
     image.scan = std::move(scan->record);
     image.notes = std::move(scan->notes);
+  } else {
+    apply_hdf5_conventions(image, root, path);
   }
   return image;
 }

@@ -8,7 +8,8 @@ namespace voxmill {
 /// Whether a file, gzipped or not, begins with what could be an MRC header.
 bool looks_like_mrc(const Path& path);
 
-StoredImage open_mrc(const Path& path);
+/// DeltaVision's files too. Unless the user has `named_axes`, a stack of images lies along t.
+StoredImage open_mrc(const Path& path, bool named_axes);
 
 /// The least type that MRC has and that holds every value of `dtype`, if there is one.
 std::optional<DType> mrc_dtype_for(DType dtype);

@@ -3,6 +3,7 @@
 #include "codec/compressors.h"
 #include "codec/gzip_file.h"
 #include "formats/mrc.h"
+#include "formats/mrc_deltavision.h"
 #include "formats/mrc_header.h"
 #include "volume/raw.h"
 
@@ -27,6 +28,7 @@ struct Start {
   MrcHeader header;
   bool swapped = false;
   bool gzipped = false;
+  std::string bytes;  ///< The header as it is stored.
 };
 
 bool is_sane(const MrcHeader& header) {
@@ -55,13 +57,13 @@ std::optional<Start> read_start(const Path& path) {
   MrcHeader big = little;
   swap_bytes(std::as_writable_bytes(std::span(&big, 1)), 4);
   if (is_sane(little) && (!is_sane(big) || little.machine_stamp[0] != 0x11)) {
-    return Start{little, false, gzipped};
+    return Start{little, false, gzipped, bytes};
   }
-  if (is_sane(big)) return Start{big, true, gzipped};
+  if (is_sane(big)) return Start{big, true, gzipped, bytes};
   // One that says what it is gets to be told what is wrong with it.
   const std::uint8_t stamp = little.machine_stamp[0];
   if (bytes.compare(208, 4, "MAP ") != 0 || (stamp != 0x11 && stamp != 0x44)) return std::nullopt;
-  return Start{stamp == 0x11 ? big : little, stamp == 0x11, gzipped};
+  return Start{stamp == 0x11 ? big : little, stamp == 0x11, gzipped, bytes};
 }
 
 void check_lengths(const MrcHeader& header) {
@@ -201,12 +203,13 @@ bool looks_like_mrc(const Path& path) {
   return read_start(path).has_value();
 }
 
-StoredImage open_mrc(const Path& path) {
+StoredImage open_mrc(const Path& path, bool named_axes) {
   const auto start = read_start(path);
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
   check_lengths(header);
-  const DType dtype = mrc_dtype(header);
+  const std::optional<DeltaVision> optical = read_deltavision(header, start->bytes, start->swapped);
+  const DType dtype = optical ? optical->dtype : mrc_dtype(header);
   RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
                  {1, 1, header.size[2], header.size[1], header.size[0]},
                  start->swapped};
@@ -223,6 +226,19 @@ StoredImage open_mrc(const Path& path) {
     fail(ErrorKind::corrupt,
          "the file is truncated: it has {} bytes, and its MRC header describes {}.", size, needed);
   }
+  if (optical) {
+    if (start->gzipped && optical->shape != array.shape) {
+      fail(ErrorKind::unsupported,
+           "the channels and times of a gzipped DeltaVision file are not read. Unzip it.");
+    }
+    array.shape = optical->shape;
+    return {.format = "mrc",
+            .details = fmt::format("DeltaVision, mode {}", header.mode),
+            .source = std::make_shared<MrcSource>(path, array, dtype, start->gzipped),
+            .dimensions = optical->dimensions,
+            .channel_names = optical->channel_names,
+            .doubt = optical->doubt};
+  }
   // A stack of volumes says how many sections each has.
   const Index depth = header.sampling[2];
   const bool volumes = header.space_group > 400 && depth > 0 && depth < header.size[2] &&
@@ -237,15 +253,16 @@ StoredImage open_mrc(const Path& path) {
     image.dimensions.erase(image.dimensions.begin());
   }
   if (volumes && !start->gzipped) image.dimensions.insert(image.dimensions.begin(), {'t'});
-  if (volumes && start->gzipped)
-    image.notes.emplace_back("its volumes are read as one. To have them apart, unzip the file.");
+  if (volumes && start->gzipped) {
+    image.doubt =
+        "it is a gzipped stack of volumes. To have them apart, unzip the file; to read them as "
+        "one, pass --axes zyx.";
+  }
   // IMOD gives tomograms space group 0 too, so only the ending can tell.
   const std::string ending = to_lower(path.extension().native());
   if (header.space_group == 0 && header.size[2] > 1 &&
-      (ending == ".mrcs" || ending == ".st" || ending == ".ali")) {
-    image.notes.emplace_back(
-        "this stack of images is read as a volume. To keep a pyramid from mixing them, pass --axes "
-        "tyx.");
+      (ending == ".mrcs" || ending == ".st" || ending == ".ali") && !named_axes) {
+    image.dimensions[0] = {'t'};  // along which no pyramid mixes the images
   }
   const auto skewed = [](float angle) { return angle > 0 && std::abs(angle - 90) > 0.01F; };
   if (std::ranges::any_of(header.cell_angles, skewed)) {

@@ -27,14 +27,38 @@ Parts parts_of(std::string_view name) {
   return parts;
 }
 
-/// The axis that the last word of `text` names, or 0.
-char letter_of_label(std::string_view text) {
-  if (text.ends_with('_') || text.ends_with('-') || text.ends_with('=')) text.remove_suffix(1);
+/// What the last word of `text` says that the number after it counts: t, c, z, or p for positions
+/// and other things that are images of their own. Otherwise 0.
+char meaning_of_label(std::string_view text) {
+  constexpr std::array<std::pair<char, std::string_view>, 4> meanings{{
+      {'t', "t tp tm tl time timepoint"},
+      {'c', "c ch chn chan channel w wave wavelength"},
+      {'z', "z zs zslice slice plane"},
+      {'p', "pos position site tile field fov well view"},
+  }};
+  if (!text.empty() && std::string_view("_-= ").find(text.back()) != std::string_view::npos)
+    text.remove_suffix(1);
   const std::string lower = to_lower(text);
   const std::string word = lower.substr(lower.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
-  if (word == "t" || word == "time") return 't';
-  if (word == "c" || word == "ch" || word == "channel") return 'c';
-  return word == "z" ? 'z' : '\0';
+  if (lower.ends_with("man_track")) return 't';  // the Cell Tracking Challenge's
+  for (const auto& [meaning, words] : meanings) {
+    if (std::ranges::count(split(words, ' '), word) > 0) return meaning;
+  }
+  return '\0';
+}
+
+char letter_of_label(std::string_view text) {
+  const char meaning = meaning_of_label(text);
+  return meaning == 'p' ? '\0' : meaning;
+}
+
+bool differ_in_labelled_number(const Parts& a, const Parts& b) {
+  for (std::size_t i = 0; i < std::min(a.numbers.size(), b.numbers.size()); ++i) {
+    const char meaning = meaning_of_label(a.texts[i]);
+    if (a.numbers[i] != b.numbers[i] && meaning != 0 && meaning == meaning_of_label(b.texts[i]))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -43,7 +67,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
   const Parts first = parts_of(files[0].native());
   std::string letters;
   for (const std::string_view text : first.texts) letters += letter_of_label(text);
-  if (std::ssize(letters) - std::ranges::count(letters, '\0') < 2) return {};
+  if (std::ssize(letters) == std::ranges::count(letters, '\0')) return {};
 
   std::vector<std::set<Index>> values(first.numbers.size());
   std::vector<Index> before;
@@ -72,12 +96,13 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
     grid.push_back({letters[i], std::ssize(values[i])});
     combinations *= grid.back().size;
   }
-  if (grid.size() < 2 || combinations != std::ssize(files)) return {};
+  if (combinations != std::ssize(files)) return {};
   return grid;
 }
 
-void check_grid_numbering(const std::vector<Path>& files, const std::vector<NamedAxis>& grid,
-                          std::vector<std::string>& notes) {
+std::string check_grid_numbering(const std::vector<Path>& files, const std::vector<NamedAxis>& grid,
+                                 std::vector<std::string>& notes) {
+  std::string missing;
   Index stride = std::ssize(files);
   for (const auto& [letter, size] : grid) {
     stride /= size;
@@ -85,7 +110,57 @@ void check_grid_numbering(const std::vector<Path>& files, const std::vector<Name
     std::vector<Path> line;
     for (Index i = 0; i < size; ++i) line.push_back(files[i * stride]);
     check_numbering(line, notes);
+    if (missing.empty()) missing = find_missing_number(line);
   }
+  return missing;
+}
+
+std::string find_mixed_names(const std::vector<Path>& files) {
+  const Parts first = parts_of(files[0].native());
+  const auto unlike = [&](const Path& file) {
+    return fmt::format("{} and {}", files[0].filename().native(), file.filename().native());
+  };
+  std::vector<std::set<std::string_view>> values(first.numbers.size());
+  for (const Path& file : files) {
+    const Parts parts = parts_of(file.native());
+    if (parts.texts == first.texts) {
+      for (std::size_t i = 0; i < values.size(); ++i) values[i].insert(parts.numbers[i]);
+      continue;
+    }
+    // Names that are all unlike, such as a.tif and b.tif, say nothing against one stack.
+    const auto is_labelled = [&](const Path& other) {
+      return differ_in_labelled_number(first, parts_of(other.native()));
+    };
+    if (commonest_pattern(files).empty() && std::ranges::none_of(files, is_labelled)) return "";
+    return fmt::format("the files have names of several kinds, such as {}", unlike(file));
+  }
+  std::string meanings;
+  std::size_t combinations = 1;
+  bool one_counts_all = false;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (values[i].size() < 2) continue;
+    meanings += meaning_of_label(first.texts[i]);
+    combinations = std::min(combinations * values[i].size(), files.size() + 1);
+    one_counts_all = one_counts_all || values[i].size() == files.size();
+  }
+  if (meanings.find('p') != std::string::npos)
+    return fmt::format("names such as {} count positions", unlike(files.back()));
+  // A time stamp differs in several numbers too, but those have no labels and make no grid.
+  const bool labelled = std::ssize(meanings) > std::ranges::count(meanings, '\0');
+  if (one_counts_all || meanings.size() < 2 || (!labelled && combinations != files.size()))
+    return "";
+  return fmt::format("names such as {} count in several numbers, which {}", unlike(files.back()),
+                     combinations == files.size() ? "are not each labelled as t, c or z"
+                                                  : "do not have every combination");
+}
+
+std::string doubt_about_names(const std::vector<Path>& files, std::string_view cause,
+                              std::string_view axes) {
+  const std::string pattern = commonest_pattern(files);
+  return fmt::format(
+      "{}. Choose among the files with a quoted pattern{}, or stack them as they are with --axes "
+      "{}.",
+      cause, pattern.empty() ? "" : fmt::format(", such as '{}'", pattern), axes);
 }
 
 }  // namespace voxmill

@@ -128,18 +128,6 @@ OmePlanes parse_planes(const pugi::xml_node& data) {
   return planes;
 }
 
-bool names_one_file(const std::vector<pugi::xml_node>& images) {
-  std::optional<OmePlanes> first;
-  for (const pugi::xml_node& image : images) {
-    for (const pugi::xml_node& data : children(first_child(image, "Pixels"), "TiffData")) {
-      const OmePlanes planes = parse_planes(data);
-      if (!first) first = planes;
-      if (planes.file != first->file || planes.uuid != first->uuid) return false;
-    }
-  }
-  return true;
-}
-
 /// OME's colours are red, green, blue and alpha in a signed integer, which some write unsigned.
 std::uint32_t parse_colour(const pugi::xml_node& channel) {
   return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
@@ -165,27 +153,52 @@ std::string printable(std::string_view name) {
 
 }  // namespace
 
-OmeImage parse_ome_xml(std::string_view xml, std::optional<Index> chosen) {
-  check_depth(xml);
+struct OmeDocument::Tree {
   pugi::xml_document document;
-  const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
+  pugi::xml_node root;
+  std::vector<pugi::xml_node> images;
+};
+
+OmeDocument::OmeDocument(std::string_view xml) {
+  check_depth(xml);
+  const auto tree = std::make_shared<Tree>();
+  const pugi::xml_parse_result parsed = tree->document.load_buffer(xml.data(), xml.size());
   if (parsed.status != pugi::status_ok) {
     fail(ErrorKind::corrupt, "the OME-XML is damaged at byte {}: {}.", parsed.offset,
          parsed.description());
   }
-  const pugi::xml_node root = first_child(document, "OME");
-  const std::vector<pugi::xml_node> images = children(root, "Image");
-  OmeImage image{std::string(text(root, "UUID")),
-                 std::string(text(first_child(root, "BinaryOnly"), "MetadataFile")),
-                 std::ssize(images)};
-  if (!image.metadata_file.empty()) return image;
-  if (chosen && *chosen >= image.image_count) {
+  tree->root = first_child(tree->document, "OME");
+  tree->images = children(tree->root, "Image");
+  tree_ = tree;
+}
+
+std::string OmeDocument::uuid() const {
+  return std::string(text(tree_->root, "UUID"));
+}
+
+std::string OmeDocument::metadata_file() const {
+  return std::string(text(first_child(tree_->root, "BinaryOnly"), "MetadataFile"));
+}
+
+Index OmeDocument::image_count() const {
+  return std::ssize(tree_->images);
+}
+
+std::vector<OmePlanes> OmeDocument::planes(Index number) const {
+  std::vector<OmePlanes> all;
+  const pugi::xml_node pixels = first_child(tree_->images.at(number), "Pixels");
+  for (const pugi::xml_node& data : children(pixels, "TiffData")) all.push_back(parse_planes(data));
+  return all;
+}
+
+OmeImage OmeDocument::image(Index number) const {
+  if (image_count() == 0) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
+  if (number >= image_count()) {
     fail(ErrorKind::mismatch, "there is no image {}: the OME-XML describes {}, counted from 0.",
-         *chosen, counted(image.image_count, "image"));
+         number, counted(image_count(), "image"));
   }
-  image.one_file = !chosen || names_one_file(images);
-  const pugi::xml_node pixels =
-      images.empty() ? pugi::xml_node() : first_child(images[chosen.value_or(0)], "Pixels");
+  OmeImage image{.name = valid_utf8(text(tree_->images[number], "Name"))};
+  const pugi::xml_node pixels = first_child(tree_->images[number], "Pixels");
   if (pixels.empty()) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
 
   const std::string order = to_lower(text(pixels, "DimensionOrder", "XYZCT"));
@@ -212,8 +225,7 @@ OmeImage parse_ome_xml(std::string_view xml, std::optional<Index> chosen) {
     image.channel_colours.push_back(parse_colour(channel));
   }
   if (!named) image.channel_names.clear();
-  for (const pugi::xml_node& data : children(pixels, "TiffData"))
-    image.planes.push_back(parse_planes(data));
+  image.planes = planes(number);
   return image;
 }
 

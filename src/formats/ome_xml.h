@@ -18,21 +18,34 @@ struct OmePlanes {
 
 /// One image of an OME-XML document.
 struct OmeImage {
-  std::string uuid;           ///< Of the file that holds the XML.
-  std::string metadata_file;  ///< If set, the XML is only a pointer to this file.
-  Index image_count = 0;
+  std::string name;
   std::string order;  ///< t, c and z, the slowest first.
   Shape shape = ones;
   std::array<Dimension, rank> dimensions;
   std::vector<std::string> channel_names;
   std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<OmePlanes> planes;
-  bool one_file = true;  ///< False if an image was chosen, and the document's are in several files.
 };
 
-/// The first image, or the `chosen` one.
 /// Entities that the document declares stay as they are written, and nothing is fetched.
-OmeImage parse_ome_xml(std::string_view xml, std::optional<Index> chosen = {});
+class OmeDocument {
+ public:
+  explicit OmeDocument(std::string_view xml);
+
+  /// Of the file that holds the XML.
+  std::string uuid() const;
+  /// If not empty, the XML is only a pointer to this file.
+  std::string metadata_file() const;
+  Index image_count() const;
+  /// Throws if there is no such image.
+  OmeImage image(Index number) const;
+  /// Where an image's planes are, whatever else it says.
+  std::vector<OmePlanes> planes(Index number) const;
+
+ private:
+  struct Tree;
+  std::shared_ptr<const Tree> tree_;
+};
 
 /// OME's name for the type; empty if it has none.
 std::string_view ome_type_name(DType dtype);

@@ -4,6 +4,7 @@
 #include "base/fingerprint.h"
 #include "formats/address.h"
 #include "formats/edf.h"
+#include "formats/foreign.h"
 #include "formats/hdf5_image.h"
 #include "formats/mrc.h"
 #include "formats/series.h"
@@ -25,8 +26,10 @@ std::optional<StoredImage> open_series(std::vector<Path> files, const SeriesRequ
   const bool tiff = std::ranges::any_of(files, is_tiff);
   std::erase_if(files, [tiff](const Path& file) { return !(tiff ? is_tiff : is_edf)(file); });
   if (files.empty()) return std::nullopt;
+  if (!tiff && request.chosen)
+    fail(ErrorKind::mismatch, "EDF files have no images to choose by number.");
   try {
-    return tiff ? open_tiff_series(files, request) : open_edf(files, true);
+    return tiff ? open_tiff_series(files, request) : open_edf(files, true, request.purpose);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::mismatch || files.size() == 1) throw;
     const std::string_view cause = error.what();
@@ -39,23 +42,40 @@ std::optional<StoredImage> open_series(std::vector<Path> files, const SeriesRequ
   }
 }
 
-/// The image of an OME-TIFF that `address` chooses, if it chooses one.
+[[noreturn]] void refuse_inner_name() {
+  fail(ErrorKind::mismatch,
+       "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
+       "chosen by number, as with ::1.");
+}
+
+bool is_pattern(const Path& path) {
+  return !is_present(path) && path.native().find_first_of("*?[") != std::string::npos;
+}
+
+/// The image of a TIFF file or a set of them that `address` chooses, if it chooses one.
 std::optional<Index> chosen_image(const Address& address) {
-  if (address.inner.empty() || !is_present(address.file)) return std::nullopt;
+  const Path& path = address.file;
+  if (address.inner.empty() || !(is_present(path) || is_pattern(path))) return std::nullopt;
   const auto number = to_integer(address.inner);
-  if (!number || *number < 0 || !is_file(address.file) ||
-      !(has_tiff_signature(File::open(address.file).read_start(4)) || is_companion(address.file))) {
-    fail(ErrorKind::mismatch,
-         "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
-         "chosen by number, as with ::1.");
-  }
+  if (!number || *number < 0 ||
+      (is_file(path) && !has_tiff_signature(File::open(path).read_start(4)) && !is_companion(path)))
+    refuse_inner_name();
   return number;
+}
+
+/// The file itself, or the first TIFF file of a folder or a pattern. Empty if there is none.
+Path first_tiff_of(const Path& path) {
+  if (is_file(path)) return has_tiff_signature(File::open(path).read_start(4)) ? path : Path();
+  std::vector<Path> files;
+  if (is_pattern(path)) files = files_matching(path);
+  if (is_folder(path) && !zarr::read_node(*open_folder_store(path), "")) files = files_in(path);
+  const auto first = std::ranges::find_if(files, is_tiff);
+  return first == files.end() ? Path() : *first;
 }
 
 StoredImage open_by_content(const Address& address, const OpenOptions& options, Purpose purpose) {
   const Path& path = address.file;
   const int level = options.level;
-  const SeriesRequest series_request{purpose, options.axes};
   if (is_url(path)) {
     if (zarr::is_metadata_name(path.filename().native()))
       return open_by_content({path.parent_path()}, options, purpose);
@@ -67,9 +87,11 @@ StoredImage open_by_content(const Address& address, const OpenOptions& options, 
   }
   if (is_file(path) && hdf5::is_hdf5(path)) return open_hdf5(path, address.inner, purpose);
   const std::optional<Index> chosen = chosen_image(address);
+  const SeriesRequest series_request{purpose, options.axes, !options.voxel_size.empty(), chosen};
   if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
   if (is_folder(path)) {
     if (auto node = zarr::read_node(*open_folder_store(path), "")) {
+      if (chosen) refuse_inner_name();
       return open_zarr(path, std::move(*node), level);
     }
     if (auto series = open_series(files_in(path), series_request)) return std::move(*series);
@@ -85,7 +107,7 @@ StoredImage open_by_content(const Address& address, const OpenOptions& options, 
     return image;
   }
   if (!is_present(path)) {
-    if (path.native().find_first_of("*?[") != std::string::npos) {
+    if (is_pattern(path)) {
       if (auto series = open_series(files_matching(path), series_request))
         return std::move(*series);
       fail(ErrorKind::not_found, "no TIFF or EDF file has this name or matches it as a pattern.");
@@ -96,14 +118,16 @@ StoredImage open_by_content(const Address& address, const OpenOptions& options, 
     }
     fail(ErrorKind::not_found, "there is no such file or folder.");
   }
-  const std::string start = File::open(path).read_start(8);
+  const std::string start = File::open(path).read_start(kibibyte);
   if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
   if (has_tiff_signature(start)) return open_tiff(path, chosen);
   if (zarr::is_metadata_name(path.filename().native()))
     return open_by_content({parent_folder(path)}, options, purpose);
   if (is_companion(path)) return open_ome_companion(path, chosen);
-  if (is_edf(path)) return open_edf({path}, false);
-  if (looks_like_mrc(path)) return open_mrc(path);
+  if (is_edf(path)) return open_edf({path}, false, purpose);
+  refuse_foreign_content(start);
+  if (looks_like_mrc(path)) return open_mrc(path, !options.axes.empty());
+  refuse_foreign_ending(path);
   fail(ErrorKind::unsupported,
        "the content is not TIFF, MRC, HDF5, EDF or Zarr, or its header is damaged.");
 }
@@ -240,6 +264,7 @@ void apply_slice(Opened& input, std::string_view text) {
 }  // namespace
 
 Opened interpret(StoredImage image, const OpenOptions& options) {
+  if (!image.doubt.empty() && options.axes.empty()) throw Error(ErrorKind::mismatch, image.doubt);
   const auto name_axes = [&](std::vector<Dimension>& dimensions) {
     name_dimensions(dimensions);
     if (!options.axes.empty()) rename_axes(dimensions, options.axes);
@@ -289,10 +314,34 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
            options.level);
     }
     image.files.push_back(address.file);
+    if (!image.images.empty()) {
+      image.notes.push_back(fmt::format(
+          "it holds {} images, and only the first is read. convert writes them all; to choose one, "
+          "add its number to the name, from ::{} to ::{}.",
+          image.images.size(), image.images.front(), image.images.back()));
+    }
     Opened input = interpret(std::move(image), options);
     if (!address.slice.empty()) apply_slice(input, address.slice);
     return input;
   });
+}
+
+std::optional<StoredImage> open_several_images(const Path& path, const OpenOptions& options) {
+  const Path clean = without_trailing_slash(path);
+  const Address address = Address::parse(clean);
+  if (is_url(clean) || !address.inner.empty() || !address.slice.empty()) return std::nullopt;
+  try {
+    if (!is_companion(address.file)) {
+      const Path first = first_tiff_of(address.file);
+      if (first.empty() || !may_hold_several_images(first)) return std::nullopt;
+    }
+    StoredImage image = open_by_content(address, options, Purpose::volume);
+    if (!image.images.empty()) return image;
+  } catch (const Error& error) {
+    // Whoever opens the input meets the fault again.
+    if (!is_fault_of_input(error)) throw;
+  }
+  return std::nullopt;
 }
 
 Opened open_time_lapse(const Path& path) {

@@ -17,6 +17,10 @@ struct Opened {
 /// Recognises the format by content. Errors name the path.
 Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose = Purpose::volume);
 
+/// The first image of an input that holds several, with the way to the others. Nothing for any
+/// other input, nor for one that cannot be opened.
+std::optional<StoredImage> open_several_images(const Path& path, const OpenOptions& options);
+
 /// Where the file does not name its axes, the first is time. Throws if there is no time axis.
 Opened open_time_lapse(const Path& path);
 

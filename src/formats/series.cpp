@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t most_files = std::size_t{1} << 20U;
-constexpr Index most_planes = Index{1} << 24;
 
 void check_file_count(std::size_t files) {
   if (files > most_files) {
@@ -96,6 +95,28 @@ void check_numbering(const std::vector<Path>& files, std::vector<std::string>& n
         "one axis. To choose among them, pass a quoted pattern.",
         files[*irregular].filename().native(), files[*irregular - 1].filename().native()));
   }
+}
+
+std::string find_missing_number(const std::vector<Path>& files) {
+  std::vector<std::pair<Index, Index>> pairs;
+  for (std::size_t i = 1; i < files.size(); ++i) {
+    const auto numbers = differing_numbers(files[i - 1].native(), files[i].native());
+    if (!numbers || numbers->second <= numbers->first) return "";
+    pairs.push_back(*numbers);
+  }
+  if (pairs.empty()) return "";
+  const auto step_of = [](const auto& pair) { return pair.second - pair.first; };
+  const Index step = step_of(std::ranges::min(pairs, {}, step_of));
+  // Numbers that are rounded lengths or angles go up by 2 or 3, say, and leave nothing out.
+  const auto is_multiple = [&](const auto& pair) { return step_of(pair) % step == 0; };
+  const auto gap =
+      std::ranges::find_if(pairs, [&](const auto& pair) { return step_of(pair) > step; });
+  if (gap == pairs.end() || !std::ranges::all_of(pairs, is_multiple) ||
+      2 * std::ranges::count(pairs, step, step_of) < std::ssize(pairs))
+    return "";
+  const auto at = static_cast<std::size_t>(gap - pairs.begin());
+  return fmt::format("number {} is missing between {} and {}", gap->first + step,
+                     files[at].filename().native(), files[at + 1].filename().native());
 }
 
 std::string commonest_pattern(const std::vector<Path>& files) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/file.h"
 #include "formats/image_statistics.h"
 #include "formats/scan_record.h"
@@ -49,6 +51,12 @@ struct StoredImage {
 
   std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
   std::vector<std::string> notes;
+  /// Set if the dimensions are probably wrong: the refusal, unless the user has named the axes.
+  std::string doubt;
+
+  /// Set if the input holds several images, of which this is the first: the N of each in FILE::N.
+  std::vector<Index> images;
+  std::function<StoredImage(Index)> open_image;  ///< For one thread at a time.
 };
 
 /// Gives each dimension without a letter one that is free, the last dimension first: x, y, z, c, t.

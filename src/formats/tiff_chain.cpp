@@ -17,6 +17,7 @@ constexpr Index most_shared_bytes_per_page = 64 * kibibyte;
 constexpr Index least_file_bytes = 16;
 constexpr Index short_type = 3;
 constexpr Index description_tag = 270;
+constexpr Index first_private_tag = 32768;
 constexpr std::array<Index, 19> type_sizes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8};
 
 class Walk {
@@ -35,8 +36,8 @@ class Walk {
     return 0;
   }
 
-  void run() {
-    if (size_ < least_file_bytes) return;
+  std::vector<TiffEntry> run() {
+    if (size_ < least_file_bytes) return {};
     // A circle leads back to the mark, which moves on each time that the count has doubled.
     Index mark = 0;
     Index pages = 0;
@@ -48,6 +49,7 @@ class Walk {
       }
       if ((pages & (pages - 1)) == 0) mark = at;
     }
+    return std::move(private_tags_);
   }
 
  private:
@@ -84,15 +86,20 @@ class Walk {
     if (link + word_ > size_)
       fail(ErrorKind::corrupt, "the file is truncated: it ends within the tags of page {}.", page);
     allowed_ += most_shared_bytes_per_page;
-    for (Index at = first; at < link; at += entry_bytes()) read_tag(at);
+    for (Index at = first; at < link; at += entry_bytes()) read_tag(at, page);
     return number(link, word_);
   }
 
-  void read_tag(Index at) {
+  void read_tag(Index at, Index page) {
     const Index tag = number(at, 2);
     const Index type = number(at + 2, 2);
     const Index bytes =
         (type < std::ssize(type_sizes) ? type_sizes[type] : 0) * number(at + 4, word_);
+    if (page == 1 && tag >= first_private_tag) {
+      const Index value = at + 4 + word_;
+      private_tags_.push_back({static_cast<int>(tag), static_cast<int>(type), number(at + 4, word_),
+                               bytes <= word_ ? value : number(value, word_)});
+    }
     if (bytes <= word_) return;
     if (tag == description_tag && bytes > most_xml_bytes) {
       fail(ErrorKind::unsupported, "its description has {}, and the limit is {}.",
@@ -116,12 +123,13 @@ class Walk {
   std::array<std::byte, 4 * kibibyte> window_{};
   Index start_ = 0;
   Index held_ = 0;
+  std::vector<TiffEntry> private_tags_;
 };
 
 }  // namespace
 
-void check_tiff_chain(const File& file) {
-  naming(file.name(), [&] { Walk(file).run(); });
+std::vector<TiffEntry> check_tiff_chain(const File& file) {
+  return naming(file.name(), [&] { return Walk(file).run(); });
 }
 
 int read_short_tag(const File& file, Index directory, int tag) {

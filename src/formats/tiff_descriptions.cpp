@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/unicode.h"
 #include "formats/multiscale.h"
+#include "formats/series.h"
 #include "formats/tiff_stack.h"
 #include "volume/units.h"
 
@@ -140,25 +141,50 @@ class ImageJ {
   std::map<std::string_view, std::string_view> values_;
 };
 
+/// Whether the file is one plane that was split off a stack of `images`, and kept its description.
+/// A stack that is cut short has a part of a plane after its first.
+bool is_split_off(TiffStack& stack, Index images) {
+  if (stack.pages.size() > 1 || images == 1 || images > most_planes) return false;
+  const TiffPage& page = stack.pages[0];
+  if (page.raw_offset < 0) return true;
+  const Index bytes = stack.format.plane_bytes();
+  const Index rest = File::open(stack.files[0]).size() - page.raw_offset - bytes;
+  if (rest / bytes >= images - 1) return false;
+  if (std::cmp_greater(page.directory, page.raw_offset)) return true;
+  // Padding may follow the plane, and so may a description that was written anew.
+  if (rest >= bytes || rest > stack.tags.description_bytes + 16) return false;
+  stack.notes.push_back(fmt::format(
+      "ImageJ's description speaks of {} planes, but the file holds one, which is read alone.",
+      images));
+  return true;
+}
+
 }  // namespace
 
 bool apply_imagej(TiffStack& stack) {
   if (!stack.tags.description.starts_with("ImageJ=")) return false;
   const ImageJ imagej(stack.tags.description);
   stack.flavour = "ImageJ TIFF";
-  const Index frames = imagej.count("frames");
+  Index frames = imagej.count("frames");
   Index slices = imagej.count("slices");
   Index channels = imagej.count("channels");
   check_size({1, 1, frames, slices, channels}, 1);
-  const Index images =
+  Index images =
       imagej.text("images").empty() ? frames * slices * channels : imagej.count("images");
-  // Channels that are stored as the samples of one page. A plain stack may state its images alone.
-  if (channels == stack.format.samples && !stack.format.interleaved &&
-      std::ssize(stack.pages) == frames * slices && frames * slices * channels > 1) {
+  // Channels may be stored as the samples of one page. Only 8-bit RGB can be a channel itself.
+  const PageFormat& format = stack.format;
+  const bool paged = std::ssize(stack.pages) == frames * slices;
+  const bool may_be_rgb = format.interleaved && format.bits == 8;
+  if (channels > 1 && channels == format.samples &&
+      (may_be_rgb ? paged && stack.pages.size() > 1 : paged || stack.pages.size() == 1)) {
     channels = 1;
-  } else {
-    require_pages(stack, images);
+    images = frames * slices;
+  } else if (paged && channels == 1 && format.samples == 1 && frames * slices > 1) {
+    images = frames * slices;
   }
+  if (is_split_off(stack, images)) frames = slices = channels = images = 1;
+  require_pages(stack, images);
+  // A plain stack may state its images alone.
   const Index pages = std::ssize(stack.pages);
   if (frames * slices * channels == 1) slices = pages;
   if (frames * slices * channels != pages) {

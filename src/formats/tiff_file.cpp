@@ -97,6 +97,7 @@ struct TiffFile::State {
   std::string complaint;  ///< libtiff's first since the last call.
   std::unique_ptr<TIFF, decltype(&TIFFClose)> handle{nullptr, &TIFFClose};
 
+  std::vector<TiffEntry> entries;  ///< The private tags of the first page.
   bool lost_description = false;
   bool lost_offsets = false;           ///< Of some strips or tiles of the current page.
   std::optional<Segments> short_jpeg;  ///< The size of a JPEG that does not fill its strip or tile.
@@ -249,7 +250,7 @@ TiffFile::TiffFile(const Path& path) : state_(std::make_unique<State>()) {
   state_->name = path.native();
   const File file = File::open(path);
   state_->size = file.size();
-  check_tiff_chain(file);
+  state_->entries = check_tiff_chain(file);
   // m: no memory map, whose pages would count as ours. c: strips as the file has them.
   state_->open("rmc");
   if (state_->lost_description)
@@ -291,6 +292,10 @@ bool TiffFile::is_thumbnail() const {
   return (type & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
 }
 
+bool TiffFile::is_tiled() const {
+  return TIFFIsTiled(state_->tiff()) != 0;
+}
+
 PageFormat TiffFile::format() const {
   TIFF* const tiff = state_->tiff();
   return naming(state_->name, [&] {
@@ -330,6 +335,9 @@ TiffTags TiffFile::tags() const {
   TIFF* const tiff = state_->tiff();
   TiffTags tags;
   tags.description = field<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION, "");
+  tags.description_bytes = std::ssize(tags.description);
+  tags.software = field<const char*>(tiff, TIFFTAG_SOFTWARE, "");
+  tags.entries = state_->entries;
   const auto metadata = list_field<char>(tiff, imagej_metadata_tag);
   const auto sizes = list_field<std::uint32_t>(tiff, imagej_sizes_tag);
   tags.imagej_metadata.assign(metadata.begin(), metadata.end());

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/file.h"
+#include "formats/tiff_chain.h"
 
 namespace voxmill {
 
@@ -34,7 +34,12 @@ struct TiffPage {
   std::int32_t file = 0;    ///< Among the files of a volume.
   std::int32_t number = 0;  ///< In its file's chain, where thumbnails count too.
   bool swapped = false;
+
+  bool is_missing() const { return file < 0; }
 };
+
+/// Stands for a plane that was never written.
+inline constexpr TiffPage missing_page{.file = -1};
 
 /// What the first page says of the whole file.
 struct TiffTags {
@@ -46,6 +51,9 @@ struct TiffTags {
   double y_resolution = 0;
   int resolution_unit = 0;  ///< 1 none, 2 inch, 3 centimeter; 0 if not stated.
   bool rgb = false;
+  std::string software;
+  std::vector<TiffEntry> entries;  ///< The private tags.
+  Index description_bytes = 0;     ///< It stays when the description is let go.
 };
 
 /// An open TIFF file, for one thread. Errors name it.
@@ -65,6 +73,7 @@ class TiffFile {
 
   // Of the current page.
   bool is_thumbnail() const;
+  bool is_tiled() const;
   PageFormat format() const;
   TiffTags tags() const;
   /// Throws if the page's data reaches past the end of the file, or is too little for its pixels.

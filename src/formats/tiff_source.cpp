@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include "base/error.h"
 #include "formats/tiff_stack.h"
 #include "volume/raw.h"
 
@@ -53,6 +54,8 @@ class TiffReader final : public Reader {
 
  private:
   void read_page(const TiffPage& page, const Shape& shape, const View& out, Worker& worker) {
+    if (page.is_missing())
+      fail(ErrorKind::not_found, "a plane was never written. Leave it out with --crop.");
     if (page.file != open_file_) {
       plain_.reset();
       tiff_.reset();
@@ -118,8 +121,10 @@ class TiffSource final : public Source {
   static Layout layout_of(const TiffStack& stack, const TiffAxes& axes) {
     const PageFormat& format = stack.format;
     Layout layout{axes.shape, format.dtype};
-    layout.raw =
-        std::ranges::all_of(stack.pages, [](const TiffPage& page) { return page.raw_offset >= 0; });
+    layout.gaps = axes.gaps;
+    layout.raw = std::ranges::all_of(stack.pages, [](const TiffPage& page) {
+      return page.raw_offset >= 0 || page.is_missing();
+    });
     layout.grain[axes.y_axis] = layout.raw ? format.height : stack.segments.height;
     layout.grain[axes.y_axis + 1] = layout.raw ? format.width : stack.segments.width;
     if (format.interleaved) layout.grain[rank - 1] = format.samples;
@@ -135,7 +140,7 @@ class TiffSource final : public Source {
     // libtiff holds the stored strip, the page's tables, a note of each page that it has seen, and
     // the decoder.
     layout.needs.heap = stack.segments.most_stored_bytes + 32 * (format.plane_bytes() / bytes) +
-                        128 * std::ssize(stack.pages) + std::ssize(stack.tags.description) +
+                        128 * std::ssize(stack.pages) + stack.tags.description_bytes +
                         stack.segments.decoder_copies * bytes + 512 * kibibyte;
     return layout;
   }

@@ -1,8 +1,12 @@
 #include "formats/tiff_stack.h"
 
 #include "base/error.h"
+#include "formats/foreign.h"
+#include "formats/gaps.h"
+#include "formats/ome_xml.h"
 #include "formats/series.h"
 #include "formats/tiff.h"
+#include "formats/tiff_dialect.h"
 
 namespace voxmill {
 namespace {
@@ -48,39 +52,18 @@ Json display_settings(const std::vector<std::uint32_t>& colours) {
   return omero;
 }
 
-}  // namespace
-
-void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file) {
-  if (pages.empty()) {
-    format = other.format;
-    tags = other.tags;
-  } else if (other.format != format) {
-    fail(ErrorKind::mismatch, "{}: it is {}, but {} is {}. All planes must be alike.",
-         other.files[0].native(), other.format.describe(), files[pages[0].file].filename().native(),
-         format.describe());
-  }
-  widen(segments, other.segments);
-  page.file = file;
-  pages.push_back(page);
-}
-
-TiffStack scan_tiff(const Path& path, Index first_page) {
-  TiffFile file(path);
-  Index number = 0;
-  for (; number < first_page; ++number) {
-    if (file.next_page()) continue;
-    fail(ErrorKind::corrupt,
-         "{}: the file is truncated: it has {}, and the image begins on page {}.", path.native(),
-         counted(number + 1, "page"), first_page + 1);
-  }
-  TiffStack stack{.files = {path}, .tags = file.tags()};
-  const bool ome = first_page > 0 || is_ome_xml(stack.tags.description);
+/// Adds the pages from the current one on, which has this number.
+void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
+  const bool ome = number > 0 || is_ome_xml(stack.tags.description);
+  const bool tiled = file.is_tiled();
   // A file may begin with its thumbnail, and some writers mark every page as one.
   bool thumbnails = file.is_thumbnail();
   do {
     ++number;
     if (file.is_thumbnail() && !thumbnails) continue;
     if (!file.is_thumbnail() && std::exchange(thumbnails, false)) stack.pages.clear();
+    // A slide's thumbnail is in strips, and that of a small slide has the image's own size.
+    if (is_slide && tiled && !file.is_tiled()) continue;
     const PageFormat format = file.format();
     if (stack.pages.empty()) {
       stack.format = format;
@@ -88,15 +71,90 @@ TiffStack scan_tiff(const Path& path, Index first_page) {
     }
     if (format != stack.format) {
       if (ome) break;  // the next image begins
-      if (thumbnails) continue;
+      if (thumbnails || is_slide) continue;
       fail(ErrorKind::mismatch, "{}: page {} is {}, but the first is {}. All planes must be alike.",
-           path.native(), number, format.describe(), stack.format.describe());
+           stack.files[0].native(), number, format.describe(), stack.format.describe());
     }
     Segments segments;
     stack.pages.push_back(file.locate(format, segments));
     widen(stack.segments, segments);
   } while (file.next_page());
   if (stack.pages.size() > 1) stack.outer.push_back({{}, std::ssize(stack.pages)});
+}
+
+/// Arranges the pages too, unless the file has OME-XML. An error names the file's dialect.
+TiffStack scan_in_dialect(const Path& path) {
+  TiffDialect dialect = dialect_by_ending(path);
+  const auto is_refused = [&] { return !dialect.name.empty() && dialect.arrange == nullptr; };
+  try {
+    TiffFile file(path);
+    TiffStack stack{.files = {path}, .tags = file.tags()};
+    dialect = dialect_of(path, stack.tags);
+    if (is_refused()) refuse_format(dialect.name);
+    scan_pages(file, stack, 0, dialect.is_slide);
+    if (is_ome_xml(stack.tags.description)) return stack;
+    apply_resolution(stack);
+    if (dialect.arrange != nullptr) {
+      stack.flavour = dialect.name;
+      dialect.arrange(stack);
+    } else if (!apply_imagej(stack)) {
+      apply_shaped(stack);
+      apply_sem_pixel_size(stack);
+    }
+    return stack;
+  } catch (const Error& error) {
+    if (dialect.name.empty() || !is_fault_of_input(error) || error.kind() == ErrorKind::not_found)
+      throw;
+    if (is_refused()) refuse_format(dialect.name);
+    fail(error.kind(), "{} It is in the format {}. {}", error.what(), dialect.name, export_advice);
+  }
+}
+
+/// The planes that were never written. `letters` are those of the source's dimensions.
+std::vector<Gap> gaps_of(const TiffStack& stack, const TiffAxes& axes, std::string_view letters) {
+  if (std::ranges::none_of(stack.pages, &TiffPage::is_missing)) return {};
+  const std::size_t first = rank - letters.size();
+  Shape shape = ones;
+  for (std::size_t i = 0; i < stack.outer.size(); ++i) shape.at(i) = stack.outer[i].size;
+  std::vector<Gap> gaps;
+  for (const Box& pages : find_missing_pages(stack.pages, shape)) {
+    Box box = Box::of(axes.shape);
+    for (std::size_t i = 0; i < stack.outer.size(); ++i) {
+      const char letter = stack.outer[i].dimension.letter;
+      const Index each = letter == 'c' ? stack.format.samples : 1;
+      box = box.with(static_cast<int>(first + (letter == 0 ? i : letters.find(letter))),
+                     {pages.begin.at(i) * each, pages.end.at(i) * each});
+    }
+    gaps.push_back({box, fmt::format("the planes {} were never written. Leave them out with "
+                                     "--crop, or have zeros in their place with --skip-broken.",
+                                     describe_ranges(box, axes.shape, letters))});
+  }
+  return gaps;
+}
+
+}  // namespace
+
+void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file) {
+  if (other.format != format) {
+    fail(ErrorKind::mismatch, "{}: it is {}, but {} is {}. All planes must be alike.",
+         other.files[0].native(), other.format.describe(), files[0].filename().native(),
+         format.describe());
+  }
+  widen(segments, other.segments);
+  if (!page.is_missing()) page.file = file;
+  pages.push_back(page);
+}
+
+TiffStack scan_tiff(const Path& path, Index first_page) {
+  TiffFile file(path);
+  for (Index number = 0; number < first_page; ++number) {
+    if (file.next_page()) continue;
+    fail(ErrorKind::corrupt,
+         "{}: the file is truncated: it has {}, and the image begins on page {}.", path.native(),
+         counted(number + 1, "page"), first_page + 1);
+  }
+  TiffStack stack{.files = {path}, .tags = file.tags()};
+  scan_pages(file, stack, first_page, false);
   return stack;
 }
 
@@ -118,17 +176,42 @@ void require_pages(TiffStack& stack, Index count) {
   }
 }
 
-TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen) {
-  TiffStack stack = scan_tiff(path);
+TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen,
+                          std::span<const Path> series) {
   return naming(path.native(), [&] {
+    TiffStack stack = scan_in_dialect(path);
     if (is_ome_xml(stack.tags.description))
-      return assemble_ome_tiff(stack.tags.description, path, &stack, chosen);
-    if (chosen)
-      fail(ErrorKind::mismatch, "only an OME-TIFF has images to choose, and this has no OME-XML.");
-    apply_resolution(stack);
-    if (!apply_imagej(stack)) apply_shaped(stack);
-    return std::move(stack);
+      return assemble_ome_tiff(std::move(stack), chosen, series);
+    if (!chosen) return stack;
+    if (stack.images.empty()) {
+      fail(ErrorKind::mismatch,
+           "it holds one image, and has no OME-XML to choose another from. Leave out ::{}.",
+           *chosen);
+    }
+    if (*chosen >= std::ssize(stack.images)) {
+      fail(ErrorKind::mismatch, "there is no image {}: it holds {}, counted from 0.", *chosen,
+           stack.images.size());
+    }
+    return stack.open_image(*chosen);
   });
+}
+
+void offer_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open) {
+  stack = open(0);
+  if (count == 1) return;
+  for (Index image = 0; image < count; ++image) stack.images.push_back(image);
+  stack.open_image = std::move(open);
+}
+
+bool may_hold_several_images(const Path& path) {
+  const TiffTags tags = TiffFile(path).tags();
+  const std::string_view text = tags.description;
+  if (!is_ome_xml(text)) {
+    const auto arrange = dialect_of(path, tags).arrange;
+    return arrange == arrange_lsm || arrange == arrange_ndtiff;
+  }
+  const OmeDocument document(text);
+  return document.image_count() > 1 || !document.metadata_file().empty();
 }
 
 StoredImage to_image(TiffStack stack) {
@@ -174,6 +257,19 @@ StoredImage to_image(TiffStack stack) {
     image.dimensions.push_back(all[i].dimension);
   }
   check_size(axes.shape, item_size(format.dtype));
+  std::vector<Dimension> named = image.dimensions;
+  name_dimensions(named);
+  std::string letters;
+  for (const Dimension& dimension : named) letters += dimension.letter;
+  axes.gaps = gaps_of(stack, axes, letters);
+  image.doubt = stack.doubt;
+  image.image_name = stack.name;
+  image.images = std::exchange(stack.images, {});
+  if (stack.open_image) {
+    image.open_image = [open = std::exchange(stack.open_image, {})](Index number) {
+      return to_image(open(number));
+    };
+  }
   image.channel_names = stack.channel_names;
   image.omero = display_settings(stack.channel_colours);
   image.notes = stack.notes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "formats/stored_image.h"
 #include "formats/tiff_file.h"
 
@@ -28,25 +30,44 @@ struct TiffStack {
   std::vector<std::string> channel_names;
   std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<std::string> notes;
+  std::string doubt;  ///< See StoredImage.
+  std::string name;
+  bool gathered = false;         ///< Whether its metadata has chosen the files, and no pattern.
+  bool goes_on_in_time = false;  ///< Whether the next file of a series has the next times.
+
+  /// Set if the file holds several images, of which this is the first: their numbers.
+  std::vector<Index> images;
+  std::function<TiffStack(Index)> open_image;
 
   /// Adds a page of `other`. Throws if its format is another.
   void append(const TiffStack& other, TiffPage page, std::int32_t file);
 };
 
-/// The pages of one file from `first_page` on, as a plain stack. Of several OME images, those of
-/// the first's format.
+/// The pages of one file from `first_page` on, as a plain stack. Of several OME images, and of a
+/// slide, those of the first's format.
 TiffStack scan_tiff(const Path& path, Index first_page = 0);
 
-/// A file's stack, arranged as its description says.
-TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen = {});
+/// A file's stack, arranged as its description says. If it is the first of a folder or a pattern,
+/// `series` has all their files.
+TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen = {},
+                          std::span<const Path> series = {});
+
+/// Makes `stack` the first of `count` images that `open` gives.
+void offer_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open);
+
+/// Throws if `planes`, of which only `held` were written, are too many to keep a note of each.
+void check_missing_planes(Index held, Index planes);
+
+/// Boxes that cover the missing ones among `pages`, which are in C order over `shape`.
+std::vector<Box> find_missing_pages(const std::vector<TiffPage>& pages, const Shape& shape);
 
 // Each convention for the description. They return false if it is not theirs.
 bool apply_imagej(TiffStack& stack);
 bool apply_shaped(TiffStack& stack);
 
-/// The first or the `chosen` image of OME-XML, which came from `scanned`'s file if that is given.
-TiffStack assemble_ome_tiff(std::string_view xml, const Path& xml_path, const TiffStack* scanned,
-                            std::optional<Index> chosen);
+/// The `chosen` image of a file's OME-XML, or else those that the file or its `series` holds.
+TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
+                            std::span<const Path> series);
 bool is_ome_xml(std::string_view text);
 
 /// Makes a stack of one page `count` pages that follow it directly, as ImageJ and tifffile store
@@ -62,6 +83,7 @@ struct TiffAxes {
   Shape stride{};
   int sample_axis = -1;
   int y_axis = axis_y;  ///< x is the next.
+  std::vector<Gap> gaps;
 };
 SourcePtr make_tiff_source(TiffStack stack, const TiffAxes& axes);
 

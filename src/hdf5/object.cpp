@@ -14,6 +14,8 @@ namespace {
 // On the whole way to one object, as a link's path may hold further links.
 constexpr int most_links = 32;
 constexpr int most_steps = 256;
+/// Of an attribute that is read as a list.
+constexpr hssize_t most_attribute_elements = 1024;
 
 std::recursive_mutex& library_mutex() {
   static std::recursive_mutex* mutex = [] {
@@ -221,6 +223,49 @@ std::string Object::text_attribute(const std::string& name) const {
     checked(H5Aread(*attribute, *type, text.data()));
   }
   return std::string(trim(text.substr(0, text.find('\0'))));
+}
+
+std::vector<std::string> Object::text_list_attribute(const std::string& name) const {
+  const Call call;
+  if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
+  const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
+  const Id type(H5Aget_type(*attribute));
+  const Id space(H5Aget_space(*attribute));
+  const hssize_t count = H5Sget_simple_extent_npoints(*space);
+  if (H5Tget_class(*type) != H5T_STRING || count < 1 || count > most_attribute_elements) return {};
+  std::vector<std::string> texts;
+  if (H5Tis_variable_str(*type) > 0) {
+    std::vector<char*> all(count);
+    checked(H5Aread(*attribute, *type, static_cast<void*>(all.data())));
+    for (char* const held : all) {
+      texts.emplace_back(held != nullptr ? held : "");
+      H5free_memory(held);
+    }
+    return texts;
+  }
+  const std::size_t size = H5Tget_size(*type);
+  std::string all(size * count, '\0');
+  checked(H5Aread(*attribute, *type, all.data()));
+  for (std::size_t at = 0; at < all.size(); at += size) {
+    const std::string_view text = std::string_view(all).substr(at, size);
+    texts.emplace_back(text.substr(0, text.find('\0')));
+  }
+  return texts;
+}
+
+std::vector<double> Object::number_list_attribute(const std::string& name) const {
+  const Call call;
+  if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
+  const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
+  const Id type(H5Aget_type(*attribute));
+  const Id space(H5Aget_space(*attribute));
+  const hssize_t count = H5Sget_simple_extent_npoints(*space);
+  const H5T_class_t kind = H5Tget_class(*type);
+  if ((kind != H5T_FLOAT && kind != H5T_INTEGER) || count < 1 || count > most_attribute_elements)
+    return {};
+  std::vector<double> numbers(count);
+  checked(H5Aread(*attribute, H5T_NATIVE_DOUBLE, numbers.data()));
+  return numbers;
 }
 
 bool is_hdf5(const Path& path) {

@@ -90,6 +90,9 @@ class Object {
   bool is_group() const;
   /// Empty unless there is an attribute of that name which holds one string.
   std::string text_attribute(const std::string& name) const;
+  /// The elements of an attribute that is a short list of strings, or of numbers. Otherwise none.
+  std::vector<std::string> text_list_attribute(const std::string& name) const;
+  std::vector<double> number_list_attribute(const std::string& name) const;
 
   // Of a dataset.
 

@@ -1,6 +1,5 @@
 """What microscopes' TIFF files say beside their voxels: units, colours, positions and names."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -113,9 +112,7 @@ def write_planes(name, stack=STACK):
 )
 def test_labelled_numbers_in_names_become_axes(name):
     write_planes(name)
-    axes = re.search(r"--axes (\w+)", run("convert", "planes", "flat.zarr").stderr)[1]
-    assert levels("flat.zarr")[0].shape == (30, 6, 8)
-    assert "warning" not in run("convert", "planes", "a.zarr", "--axes", axes).stderr
+    assert "warning" not in run("convert", "planes", "a.zarr").stderr
     assert_same(levels("a.zarr")[0], STACK)
 
 
@@ -129,10 +126,11 @@ def test_names_of_stacks_and_numbers_without_padding():
 @pytest.mark.parametrize(
     "name", ["p{t}_z{z}_ch{c}.tif", "shot{t}_z{z}_ch{c}.tif", "c{t}_z{z}_ch{c}.tif"]
 )
-def test_other_names_make_one_axis(name):
+def test_other_names_make_one_axis_only_on_request(name):
     write_planes(name)
+    assert "--axes zyx" in refusal("info", "planes")
     with pytest.warns(UserWarning, match="do not count up"):
-        assert vm.open("planes").shape == (30, 6, 8)
+        assert vm.open("planes", axes="zyx").shape == (30, 6, 8)
 
 
 def test_a_grid_with_a_gap_a_hole_or_named_axes():
@@ -144,8 +142,9 @@ def test_a_grid_with_a_gap_a_hole_or_named_axes():
     with pytest.warns(UserWarning, match="Missing: 2"):
         assert_same(vm.open("planes/z[!2]*", axes="zcyx")[...], STACK[0][:, [0, 1, 3, 4]])
     Path("planes/z2_ch1.tif").unlink()
+    assert "every combination" in refusal("info", "planes")
     with pytest.warns(UserWarning, match="do not count up|has a gap"):
-        assert vm.open("planes").shape == (14, 6, 8)
+        assert vm.open("planes", axes="zyx").shape == (14, 6, 8)
 
 
 def test_a_mixed_folder_suggests_a_pattern():

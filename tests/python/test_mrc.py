@@ -103,7 +103,8 @@ def test_stacks_of_volumes_and_of_images():
     vm.open("a.mrc").crop(t=0).write("b.mrcs")
     with mrcfile.open("b.mrcs") as mrc:
         assert mrc.is_image_stack()
-    assert "--axes tyx" in run("convert", "b.mrcs", "c.zarr").stderr
+    assert vm.open("b.mrcs").axes == "tyx"
+    assert vm.open("b.mrcs", axes="zyx").axes == "zyx"
 
 
 @pytest.mark.parametrize(("flags", "version", "sign"), [(0, 0, -1), (4, 0, 1), (0, 20140, 1)])

@@ -208,8 +208,9 @@ def test_planes_keep_their_spacing_and_another_pixel_size_is_noticed():
             resolution=(resolution,) * 2,
             metadata=metadata,
         )
-    with pytest.warns(UserWarning, match="2.tif states another pixel size"):
-        assert vm.open("planes").scale == (0.5, 0.1, 0.1)
+    assert vm.open("planes/[01].tif").scale == (0.5, 0.1, 0.1)
+    assert "2.tif states another pixel size" in refusal("info", "planes")
+    assert vm.open("planes", voxel_size=2).scale == (2, 2, 2)
     assert "input" in refusal("convert", "planes/[01].tif", "planes/0.tif", "--overwrite")
 
 
