@@ -17,6 +17,10 @@ AnyArray = Array | DeviceArray
 # dtype.name takes microseconds, which a loop over small windows would notice.
 _NAMES = {np.dtype(code).str[1:]: np.dtype(code).name for code in "?BbHhIiQqefdFD"}
 
+_LETTERS = {letter: letter for letter in "tczyx"} | {"time": "t", "plane": "z", "row": "y"}
+_LETTERS |= dict.fromkeys(["channel", "channels", "ch", "band", "rgb"], "c")
+_LETTERS |= dict.fromkeys(["col", "column"], "x")
+
 
 def dtype_name(dtype: DTypeLike) -> str:
     try:
@@ -45,6 +49,34 @@ def share(array: Any) -> AnyArray:
     """The object's own memory, on a GPU or on the host; or else a copy on the host."""
     on_device = None if isinstance(array, np.ndarray) else DeviceArray.of(array)
     return to_numpy(array) if on_device is None else on_device
+
+
+def is_lazy(array: Any) -> bool:
+    """Whether its voxels are fetched as it is sliced, as with Dask, Zarr, h5py and TensorStore."""
+    kind = type(array)
+    if hasattr(kind, "dims") and hasattr(kind, "_in_memory"):  # xarray, whose `data` may load it
+        return not array._in_memory
+    shared = ("__array_interface__", "__cuda_array_interface__", "__dlpack__", "to_numpy")
+    if any(hasattr(kind, name) for name in shared) or DeviceArray.of(array) is not None:
+        return False
+    sliced = all(hasattr(array, name) for name in ("shape", "dtype", "__getitem__"))
+    return sliced and not hasattr(array, "__array_interface__")
+
+
+def named_axes(array: Any) -> str | None:
+    """The letters for an array whose dimensions have names, as xarray's. None if none is known."""
+    names = getattr(array, "dims", None)
+    if not isinstance(names, tuple | list):
+        return None
+    letters = [_LETTERS.get(str(name).lower(), "") for name in names]
+    if not any(letters):
+        return None
+    if not all(letters) or len(set(letters)) < len(letters):
+        raise BadValueError(
+            f"the array's dimensions {tuple(names)} are not each one of t, c, z, y and x. "
+            "Say which they are with axes=."
+        )
+    return "".join(letters)
 
 
 def to_numpy(array: Any) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ._arrays import share
+from ._arrays import is_lazy, named_axes, share
 from ._errors import BadTypeError, warn
 from ._options import PathLike, Reals, Resources, check_resources, input_name, listed
 from ._recipe import Recipe
@@ -62,9 +62,11 @@ def asvolume(
 
     Args:
         array: Of one to five axes, with any strides and byte order: a NumPy or pyopencl array,
-            or a CPU or CUDA tensor that speaks DLPack.
-        axes: Letters of "tczyx" in the array's order; by default the last of those. The volume has
-            them in the order t, c, z, y, x, so an image with axes "yxc" gives one with "cyx".
+            or a CPU or CUDA tensor that speaks DLPack. An array that is not in memory, such as
+            one of Dask, Zarr or h5py, is refused: `open` reads files within the memory cap.
+        axes: Letters of "tczyx" in the array's order; by default the names of xarray's dimensions,
+            or else the last of those letters. The volume has them in the order t, c, z, y, x, so
+            an image with axes "yxc" gives one with "cyx".
         scale: The voxel size, in the array's order: for every axis, or for the spatial ones.
         translation: The world position of the first voxel's centre, likewise.
         unit: Of the spatial axes, such as "micrometer".
@@ -74,6 +76,15 @@ def asvolume(
     if isinstance(array, Volume):
         raise BadTypeError("this is a volume already. To read it into memory, call its read().")
     refuse_synonym(resources, "voxel_size", "scale")
+    if is_lazy(array):
+        library = type(array).__module__.partition(".")[0]
+        raise BadTypeError(
+            f"this {type(array).__name__} of {library} is not in memory, and would be read whole, "
+            "whatever the memory cap. Pass the path of its file to open(), or read it first, as "
+            "with numpy.asarray(array)."
+        )
+    if axes is None:
+        axes = named_axes(array)
     options = {
         "axes": "".join(axes) if isinstance(axes, list | tuple) else axes,
         "scale": listed(scale),

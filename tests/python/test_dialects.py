@@ -138,7 +138,8 @@ def test_the_thumbnail_of_an_svs_is_no_plane(step):
 def test_a_dialect_that_is_not_read_is_named(name, options, words):
     tifffile.imwrite(name, PLANES, **GREY, **options)
     line = refusal("convert", name, "out.zarr")
-    assert words in line and "bfconvert" in line
+    assert words in line
+    assert "bfconvert" in line
 
 
 def metaseries(**properties):
