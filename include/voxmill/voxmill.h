@@ -29,8 +29,8 @@ VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options 
 VOXMILL_API Description describe(const std::filesystem::path& path,
                                  const OpenOptions& options = {});
 
-/// The images of an OME-Zarr plate, well or bioformats2raw series, and none for anything else. A
-/// well that cannot be read stands for its images.
+/// The images of an OME-Zarr plate, well or bioformats2raw series, or of TIFF files that hold
+/// several, and none for anything else. A well that cannot be read stands for its images.
 VOXMILL_API std::vector<std::filesystem::path> list_images(const std::filesystem::path& path);
 
 struct ConvertOptions {

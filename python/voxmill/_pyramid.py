@@ -135,7 +135,7 @@ def convert(
     dry_run: bool = False,
     **options: Unpack[LayoutAndResources],
 ) -> None:
-    """Converts every image of a plate, a well or a bioformats2raw series, and copies all else.
+    """Converts every image of a plate, a well, a series or a TIFF file, and copies all else.
 
     Of any other source it is `open(source).write(path)`. The keywords are those of `Volume.write`.
     """
@@ -158,5 +158,5 @@ def convert(
 
 
 def list_images(path: PathLike) -> list[Path]:
-    """The images of a plate, a well or a bioformats2raw series; none for anything else."""
+    """The images of a plate, a well, a series or a TIFF with several; none for anything else."""
     return _voxmill.list_images(path_name(path))

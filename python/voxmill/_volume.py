@@ -366,7 +366,8 @@ class Volume:
             fill_value: Of chunks that are not stored.
             attributes: For the image's group.
             image_only: Whether to leave behind the input's labels, tables and unknown attributes.
-            skip_broken: Whether to leave out labels that cannot be read.
+            skip_broken: Whether to leave out labels that cannot be read, and to write zeros for
+                planes that the input lacks.
             keep_levels: Whether the levels get the shapes and paths of the input's.
             overwrite: Whether to replace an output that exists.
             dry_run: Print the plan, and write nothing.

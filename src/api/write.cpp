@@ -2,6 +2,7 @@
 #include "api/image_writer.h"
 #include "api/labels.h"
 #include "api/output.h"
+#include "formats/gaps.h"
 #include "formats/mrc.h"
 #include "formats/tiff.h"
 #include "store/remote.h"
@@ -147,6 +148,9 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   note_wild_resampling(state_->chain, context);
   CastWatch watch;
   State volume = *state_;
+  std::vector<std::string> filled;
+  if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
+  for (std::string& warning : filled) context.warn(std::move(warning));
   volume.chain = watch.watched(volume.chain, options.label || !target.labelled.empty());
   const auto conclude = [&](Report report) {
     watch.report(context);

@@ -15,6 +15,7 @@ import numpy as np
 import tifffile
 import voxmill as vm
 from fabio.edfimage import EdfImage
+from microscope_seeds import microscope_files, write_ndtiff_set
 from zarr.codecs import BloscCodec, BytesCodec, GzipCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 import zarr
@@ -146,6 +147,16 @@ def tiff():
     yield tiff_file(VOXELS[:3].astype("u1"), photometric="rgb", planarconfig="separate")
     yield tiff_file(VOXELS[..., :3].astype("u1"), photometric="rgb", compression="lzw")
     yield tiff_file(VOXELS[0] > 9, compression="packbits")
+
+
+def microscope():
+    for _ in microscope_files():
+        yield taken("v")
+
+
+def ndtiff():
+    write_ndtiff_set("n")
+    yield taken("n")
 
 
 def description():

@@ -196,6 +196,8 @@ constexpr std::array all{
     Target{"shard", read_store},
     Target{"zip", read_volume},
     Target{"tiff", read_volume},
+    Target{"microscope", read_volume},
+    Target{"ndtiff", read_store},
     Target{"description", read_description},
     Target{"mrc", read_volume},
     Target{"edf", read_volume},

@@ -307,7 +307,7 @@ def test_pickled_tracks_and_datasets():
 
 def test_doubts_about_a_template_are_warnings_as_of_any_input():
     Path("planes").mkdir()
-    for number, plane in zip((1, 2, 4, 5, 6), contents.TEMPLATE):
+    for number, plane in zip((1, 2, 4, 7, 11), contents.TEMPLATE):
         tifffile.imwrite(f"planes/{number}.tif", plane)
     with pytest.warns(UserWarning, match="planes.*3"):
         vm.match(contents.TOMOGRAMS["a"], "planes", contents.MASK, contents.ROTATIONS)
