@@ -78,7 +78,9 @@ def warn(notes: Iterable[str]) -> None:
     for note in notes:
         level = 1
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if frame.f_globals.get("__package__") != __package__:
+            # Scan.corrected is called through functools.cached_property.
+            is_ours = frame.f_globals.get("__package__") == __package__
+            if not is_ours and frame.f_globals.get("__name__") != "functools":
                 break
             level += 1
         warnings.warn(in_python_terms(note), VoxmillWarning, stacklevel=level)
