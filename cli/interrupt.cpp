@@ -38,7 +38,9 @@ void defer_interrupts() {
 }
 
 void check_interrupt() {
-  if (requested) throw Error(ErrorKind::interrupted, "interrupted. Nothing was changed.");
+  // Some of a command's outputs may be in place by now, and this cannot tell.
+  if (requested)
+    throw Error(ErrorKind::interrupted, "interrupted. Run the command again to complete its work.");
 }
 
 }  // namespace voxmill::cli

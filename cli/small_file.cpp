@@ -63,6 +63,18 @@ bool begins_with(const fs::path& path, std::string_view start) {
   return file.is_open() && start.starts_with(text);
 }
 
+/// As far as this user and the file system allow.
+void keep_permissions(const fs::path& old, const Descriptor& fresh) {
+  struct stat status{};
+  if (::lstat(old.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  mode_t mode = status.st_mode & 0777U;
+  // Another group must not gain what was granted to the old one alone.
+  if (::fchown(fresh.number(), status.st_uid, status.st_gid) != 0 &&
+      ::fchown(fresh.number(), ::geteuid(), status.st_gid) != 0)
+    mode &= ~mode_t{S_IRWXG} | ((mode & S_IRWXO) << 3U);
+  ::fchmod(fresh.number(), mode);
+}
+
 fs::path draft_of(const fs::path& path) {
   return path.native() + ".partial";
 }
@@ -99,6 +111,7 @@ void save_small_file(const fs::path& path, std::string_view text, std::string_vi
       require(count >= 0 || errno == EINTR, path);
       text.remove_prefix(std::max<ssize_t>(count, 0));
     }
+    keep_permissions(path, file);
     require(file.sync() && ::rename(draft.c_str(), path.c_str()) == 0, path);
   } catch (const Error&) {
     ::unlink(draft.c_str());

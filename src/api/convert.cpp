@@ -5,6 +5,7 @@
 
 #include "api/cast_watch.h"
 #include "api/image_writer.h"
+#include "api/input_stamps.h"
 #include "api/opened_volume.h"
 #include "api/output.h"
 #include "base/fingerprint.h"
@@ -117,7 +118,7 @@ std::vector<std::string> other_members(const Collection& collection) {
 Json describe_conversion(const ImageSet& set, const WriteOptions& layout,
                          const ConvertOptions& options, const RunOptions& run) {
   Json plan = Json::Object{{"task", "convert"},
-                           {"input", stamp_of(set.files)},
+                           {"input", stamp_members(set.collection)},
                            {"images", set.sizes.size()},
                            {"layout", describe_layout(layout)},
                            {"attributes", layout.attributes},
@@ -129,7 +130,7 @@ Json describe_conversion(const ImageSet& set, const WriteOptions& layout,
       if (options.steps)
         volume = options.steps(
             volume, {run.threads, run.memory, run.whole_process, run.device, run.progress});
-      plan.member("first image") = Volume::State::of(volume).fingerprint();
+      plan.member("first image") = Volume::State::of(volume).fingerprint(true);
       break;
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
@@ -150,6 +151,10 @@ Report convert_collection(ImageSet set, const Target& target, const WriteOptions
   if (run.part) target.require_fit_for_parts();
 
   Faults faults(sizes.size());
+  ImageJobs jobs{
+      .written = is_url(folder) ? Path() : folder,
+      .holds = [&](Index i, const Json& stamp) { return is_unchanged(set.open(i), stamp); },
+      .clear = [&](Index i) { store->remove(collection.images[i].key); }};
   CastWatch watch;
   const auto convert_image = [&](Index i, Context& own) {
     const Collection::Member& member = collection.images[i];
@@ -165,7 +170,9 @@ Report convert_collection(ImageSet set, const Target& target, const WriteOptions
       const std::string& name = image.origin->image_name;
       ImageWriter writer(image, folder / member.key, layout, name.empty() ? member.key : name,
                          set.names[i], own, false);
-      if (!layout.dry_run) writer.run(nullptr);
+      const auto write = [&] { writer.run(nullptr); };
+      if (!layout.dry_run && jobs.stamps.empty()) write();
+      if (!jobs.stamps.empty()) jobs.stamps[i] = stamp_image(image, write);
       return writer.report();
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
@@ -188,8 +195,7 @@ Report convert_collection(ImageSet set, const Target& target, const WriteOptions
     report = run_batch(sizes, "writing", context, convert_image);
   } else {
     Journal& journal = output.begin(describe_conversion(set, layout, options, run), run.part);
-    report = run_batch_as_jobs(sizes, journal, is_url(folder) ? Path() : folder, faults, context,
-                               convert_image);
+    report = run_batch_as_jobs(sizes, journal, jobs, context, convert_image);
     context.release_notes();
     if (journal.is_part()) return report;
   }

@@ -37,7 +37,8 @@ struct Volume::State {
   static const State& of(const Volume& volume) { return *volume.state_; }
   const std::string& name() const { return origin->path.native(); }
   /// Changes with the files, the geometry and the steps. Of voxels in memory it knows nothing.
-  Json fingerprint() const;
+  /// With `for_jobs` it leaves out the chunks of a Zarr input, which each job stamps for itself.
+  Json fingerprint(bool for_jobs = false) const;
 
   /// With the step that `make(info)` returns, unless that is null.
   template <class Make>

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "formats/multiscale.h"
+#include "store/guard.h"
+#include "zarr/contents.h"
 
 namespace voxmill {
 namespace {
@@ -19,16 +21,12 @@ bool comes_back(const Store* copied, const std::string& key) {
   return copied != nullptr && (copied->has(key) || !copied->list(key).empty());
 }
 
-/// Something directly in an array's folder that is no chunk, nor a writer's draft of one.
-std::optional<std::string> find_among_chunks(const Store& store, const std::string& key) {
-  for (const std::string& name : store.list(key)) {
-    const std::string_view start = std::string_view(name).substr(0, name.find('.'));
-    const bool is_chunk =
-        start.find_first_not_of("c0123456789") == std::string_view::npos &&
-        (is_numbered(name) || start.empty() || name.ends_with(".tmp") || name.ends_with(".__lock"));
-    if (!is_chunk && !zarr::is_incidental(name)) return join_key(key, name);
-  }
-  return std::nullopt;
+/// The member at `key` unless it is copied anew, or else a file in it that the copy will lack.
+std::optional<std::string> find_in_copy(const Store& store, const std::string& key,
+                                        const Store* copied) {
+  if (!comes_back(copied, key)) return key;
+  if (store.has(key) || is_link(store.name(key))) return std::nullopt;
+  return find_stranger(store, key, copied);
 }
 
 /// Something in the level `name` of the image at `key`, or beside the levels of a group above it.
@@ -36,19 +34,20 @@ std::optional<std::string> find_among_levels(const Store& store, const std::stri
                                              const zarr::Node& image, const std::string& name,
                                              const Store* copied) {
   const std::string own = join_key(key, name);
+  if (is_link(store.name(own))) return std::nullopt;  // what it leads to stays
   const auto node = node_at(store, own);
-  if (node && node->is_array) return find_among_chunks(store, own);
+  if (node && node->is_array) return zarr::find_foreign_file(store, own);
   const auto leads_on = [&](const std::string& member) {
     return leads_to_level(image, join_key(name, member));
   };
   const std::vector<std::string> members = store.list(own);
-  if (!node && std::ranges::none_of(members, leads_on)) return find_among_chunks(store, own);
+  if (!node && std::ranges::none_of(members, leads_on)) return zarr::find_foreign_file(store, own);
   for (const std::string& member : members) {
     if (leads_on(member)) {
       if (auto stranger = find_among_levels(store, key, image, join_key(name, member), copied))
         return stranger;
-    } else if (!zarr::is_incidental(member) && !comes_back(copied, join_key(own, member))) {
-      return join_key(own, member);
+    } else if (!zarr::is_incidental(member)) {
+      if (auto stranger = find_in_copy(store, join_key(own, member), copied)) return stranger;
     }
   }
   return std::nullopt;
@@ -70,8 +69,9 @@ bool is_numbered(std::string_view name) {
 
 std::optional<std::string> find_stranger(const Store& store, const std::string& key,
                                          const Store* copied) {
-  const std::vector<std::string> names = store.list(key);
   const auto own = node_at(store, key);
+  if (own && own->is_array) return zarr::find_foreign_file(store, key, copied);
+  const std::vector<std::string> names = store.list(key);
   const zarr::Node group = own.value_or(zarr::Node{});
   const bool described = std::ranges::any_of(names, zarr::is_metadata_name);
   for (const std::string& name : names) {
@@ -79,9 +79,8 @@ std::optional<std::string> find_stranger(const Store& store, const std::string& 
     if (zarr::is_incidental(name) && (described || !name.ends_with(".partial"))) continue;
     if (described && key.empty() && name == "OME") {
       for (const std::string& file : store.list(member)) {
-        if (!zarr::is_incidental(file) && file != "METADATA.ome.xml" &&
-            !comes_back(copied, join_key(member, file)))
-          return join_key(member, file);
+        if (zarr::is_incidental(file) || file == "METADATA.ome.xml") continue;
+        if (auto stranger = find_in_copy(store, join_key(member, file), copied)) return stranger;
       }
       continue;
     }
@@ -93,15 +92,14 @@ std::optional<std::string> find_stranger(const Store& store, const std::string& 
     const bool returns = comes_back(copied, member);
     if (!(returns || numbered) || !(described || (returns && !key.empty()))) return member;
     if (store.has(member)) {
-      if (own && !own->is_array && !returns) return member;  // a group has no chunks
+      if (own && !returns) return member;  // a group has no chunks
       continue;
     }
     const auto node = node_at(store, member);
-    if (node ? node->is_array : numbered) {
-      if (returns) continue;
+    if (node ? node->is_array : numbered && !returns) {
       // An array that sound metadata does not list as a level is the user's own.
-      if (node && own) return member;
-      if (auto stranger = find_among_chunks(store, member)) return stranger;
+      if (node && own && !returns) return member;
+      if (auto stranger = zarr::find_foreign_file(store, member, copied)) return stranger;
       continue;
     }
     if (auto stranger = find_stranger(store, member, copied)) return stranger;

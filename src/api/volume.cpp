@@ -1,7 +1,7 @@
 #include "api/state.h"
 
+#include "api/input_stamps.h"
 #include "base/fingerprint.h"
-#include "store/remote.h"
 
 namespace voxmill {
 
@@ -14,27 +14,22 @@ Volume made_from(Chain chain, std::vector<Path> files) {
   return make_volume(std::move(chain), std::make_shared<Origin>(Origin{.files = std::move(files)}));
 }
 
-Json Volume::State::fingerprint() const {
+Json Volume::State::fingerprint(bool for_jobs) const {
   const Info& info = chain.source_info();
-  std::vector<Path> files = origin->files;
-  if (!origin->path.empty()) files.push_back(origin->path);
-  // Other files come and go in a folder of planes, and each plane is listed.
-  if (origin->zarr_folder.empty() && origin->image_folder.empty() && files.size() > 2)
-    std::erase_if(files, is_folder);
-  const Path& path = origin->path;
-  const Path& described = origin->image_folder.empty() ? path : origin->image_folder;
-  return Json::Object{{"name", valid_utf8(full_name(path).native())},
-                      {"files", is_url(path) ? remote_stamp(described) : stamp_of(files)},
-                      {"level", origin->options.level},
-                      {"reversed", origin->reversed},
-                      {"frames", origin->choices},
-                      {"axes", info.letters() + origin->options.axes},
-                      {"shape", Json::list(info.shape)},
-                      {"dtype", dtype_name(info.dtype)},
-                      {"scale", Json::list(info.present(&Axis::scale))},
-                      {"translation", Json::list(info.present(&Axis::translation))},
-                      {"units", Json::list(info.present(&Axis::unit))},
-                      {"steps", chain.describe_steps()}};
+  Json known = Json::Object{{"name", valid_utf8(full_name(origin->path).native())},
+                            stamp_files(*origin, for_jobs),
+                            {"level", origin->options.level},
+                            {"reversed", origin->reversed},
+                            {"frames", origin->choices},
+                            {"axes", info.letters() + origin->options.axes},
+                            {"shape", Json::list(info.shape)},
+                            {"dtype", dtype_name(info.dtype)},
+                            {"scale", Json::list(info.present(&Axis::scale))},
+                            {"translation", Json::list(info.present(&Axis::translation))},
+                            {"units", Json::list(info.present(&Axis::unit))},
+                            {"steps", chain.describe_steps()}};
+  if (!for_jobs && hides_chunks(*origin)) known.member("chunks") = stamp_chunks(chain);
+  return known;
 }
 
 std::vector<std::int64_t> Volume::shape() const {

@@ -173,7 +173,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   const Json plan = !writer.jobs().is_cut() ? plan_of(volume.chain)
                                             : Json::Object{{"task", "write"},
                                                            {"output", valid_utf8(target.stem)},
-                                                           {"input", state_->fingerprint()},
+                                                           {"input", state_->fingerprint(true)},
                                                            {"layout", describe_layout(own)},
                                                            {"jobs", writer.jobs().describe()}};
   writer.run(&output.begin(plan, run.part));

@@ -1,5 +1,4 @@
 #include "api/state.h"
-#include "api/strangers.h"
 #include "api/target.h"
 #include "engine/work.h"
 #include "formats/open.h"
@@ -8,6 +7,7 @@
 #include "store/staging.h"
 #include "store/zip.h"
 #include "zarr/array.h"
+#include "zarr/contents.h"
 
 namespace voxmill {
 namespace {
@@ -71,12 +71,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
   Pass pass = naming(target.native(), [&] {
     Chain volume = state_->chain;
     Info info = volume.info();
-    for (const std::string& name : store->list("")) {
-      if (!zarr::is_incidental(name) && !is_numbered(name))
-        fail(ErrorKind::exists,
-             "it holds other files than chunks, such as {}, which would be lost. Move those away.",
-             name);
-    }
+    zarr::refuse_foreign_files(*store, "");
     const Order order = order_for(target, info);
     const Shape shape = permute(old.shape, order);
     if (old.dtype != info.dtype) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <deque>
+#include <set>
 
 #include "base/text.h"
 
@@ -29,24 +30,28 @@ Path full_name(const Path& path) {
 }
 
 std::string stamp_of(const std::vector<Path>& paths) {
-  constexpr std::size_t most_within = 4096;
-  std::deque<Path> waiting(paths.begin(), paths.end());
+  // A folder may have millions of chunks, and a string takes far less memory than a path.
+  std::deque<std::string> waiting(paths.begin(), paths.end());
+  std::set<std::pair<dev_t, ino_t>> followed;
   std::string stamp;
-  for (std::size_t room = most_within; !waiting.empty(); waiting.pop_front()) {
+  for (; !waiting.empty(); waiting.pop_front()) {
     const Path path = waiting.front();
     struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) continue;
+    if (::lstat(path.c_str(), &status) != 0) continue;
+    const bool is_link = S_ISLNK(status.st_mode);
+    if (is_link && ::stat(path.c_str(), &status) != 0) continue;
     if (!S_ISDIR(status.st_mode)) {
       stamp = digest(fmt::format("{} {} {} {} {}", stamp, path.filename().native(), status.st_size,
                                  status.st_mtim.tv_sec, status.st_mtim.tv_nsec));
       continue;
     }
-    if (room == 0) continue;
+    // Links may lead round in a circle. Those that the caller has named cannot.
+    if (is_link && std::ranges::count(paths, path) == 0 &&
+        !followed.emplace(status.st_dev, status.st_ino).second)
+      continue;
     std::vector<std::string> names = list_folder(path);
     std::erase_if(names, [](const std::string& name) { return name.ends_with(".partial"); });
     std::ranges::sort(names);
-    names.resize(std::min(names.size(), room));
-    room -= names.size();
     for (const std::string& name : names) waiting.push_back(path / name);
   }
   return stamp;

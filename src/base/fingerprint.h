@@ -14,7 +14,7 @@ bool is_url(const Path& path);
 Path full_name(const Path& path);
 
 /// Changes when one of the files does: a digest of their names, sizes and times. Of a folder it
-/// takes the first few thousand files, breadth first.
+/// takes every file, at any depth.
 std::string stamp_of(const std::vector<Path>& paths);
 
 }  // namespace voxmill

@@ -17,6 +17,15 @@ constexpr Index most_small_bytes = 64 * mebibyte;
 constexpr Index least_share = 12 * mebibyte;
 constexpr std::size_t most_notes = 20;
 
+bool stamp_holds(const ImageJobs& images, Index i, const Json& stamp) {
+  try {
+    return !stamp.is_null() && images.holds(i, stamp);
+  } catch (const Error& error) {
+    if (!is_fault_of_input(error)) throw;
+    return false;  // the work on it meets the fault again
+  }
+}
+
 }  // namespace
 
 Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context& context,
@@ -101,9 +110,8 @@ bool needs_jobs(const std::vector<Index>& sizes, const RunOptions& run) {
   return std::reduce(sizes.begin(), sizes.end()) > job_bytes(run) || run.part;
 }
 
-Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, const Path& written,
-                         Faults& faults, Context& context,
-                         const std::function<Report(Index, Context&)>& work) {
+Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, ImageJobs& images,
+                         Context& context, const std::function<Report(Index, Context&)>& work) {
   const RunOptions& run = context.options();
   const Index share =
       std::reduce(sizes.begin(), sizes.end()) / (run.part ? 4 * run.part->count : 1);
@@ -115,36 +123,55 @@ Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, cons
     }
     ++jobs.back().end;
   }
-  if (const Index done = std::ssize(jobs) - journal.left("images", std::ssize(jobs), true);
-      done > 0 && !run.part)
-    context.note(
-        fmt::format("going on: {} of {} are done.", done, counted(std::ssize(jobs), "job")));
+  const Index count = std::ssize(jobs);
+  const bool has_leftovers = journal.is_worth_keeping();
+  images.stamps.assign(sizes.size(), Json());
+  Index stale = 0;
+  journal.review("images", count, true, [&](Index job, const Json& marker) {
+    const Json::Array& stamps = marker["read"].items();
+    bool is_whole = true;
+    bool has_changed = false;
+    for (Index k = 0, i = jobs[job].begin; k < jobs[job].size(); ++k, ++i) {
+      context.progress("checking", i, std::ssize(sizes));
+      const Json stamp = std::ssize(stamps) == jobs[job].size() ? stamps[k] : Json();
+      if (stamp_holds(images, i, stamp)) {
+        images.stamps[i] = stamp;
+      } else {
+        is_whole = false;
+        has_changed = has_changed || !stamp.is_null();
+      }
+    }
+    stale += has_changed ? 1 : 0;
+    return is_whole;
+  });
+  note_resuming(context, count, journal.left("images", count, true), stale);
   Report sum;
-  journal.run("images", std::ssize(jobs), true, [&](Index job) {
+  journal.run("images", count, true, [&](Index job) {
     const Range own = jobs[job];
-    const Report report =
-        run_batch({sizes.begin() + own.begin, sizes.begin() + own.end},
-                  fmt::format("writing from image {} of {}", own.begin + 1, sizes.size()), context,
-                  [&](Index i, Context& lane) { return work(own.begin + i, lane); });
-    if (!written.empty() && is_present(written)) sync_tree(written);
+    std::vector<Index> due;
+    std::vector<Index> due_sizes;
+    for (Index i = own.begin; i < own.end; ++i) {
+      if (!images.stamps[i].is_null()) continue;
+      due.push_back(i);
+      due_sizes.push_back(sizes[i]);
+    }
+    const Report report = run_batch(
+        due_sizes, fmt::format("writing from image {} of {}", own.begin + 1, sizes.size()), context,
+        [&](Index k, Context& lane) {
+          if (has_leftovers && images.clear) images.clear(due[k]);
+          return work(due[k], lane);
+        });
+    if (!images.written.empty() && is_present(images.written)) sync_tree(images.written);
     if (sum.plan.empty()) sum.plan = report.plan;
     sum.peak_bytes = std::max(sum.peak_bytes, report.peak_bytes);
-    for (const auto count : {&Report::input_chunks, &Report::planned_decodes, &Report::decodes,
-                             &Report::bytes_written})
-      sum.*count += report.*count;
-    Json marker = Json::Array{};
-    for (Index i = own.begin; i < own.end; ++i)
-      marker.push_back(valid_utf8(faults[i].value_or("")));
+    for (const auto counter : {&Report::input_chunks, &Report::planned_decodes, &Report::decodes,
+                               &Report::bytes_written})
+      sum.*counter += report.*counter;
+    Json marker;
+    for (Index i = own.begin; i < own.end; ++i) marker.member("read").push_back(images.stamps[i]);
     return marker;
   });
   if (journal.is_part()) journal.end_part();
-  for (Index job = 0; job < std::ssize(jobs) && !journal.is_part(); ++job) {
-    const Json marker = journal.marker("images", job);
-    for (Index i = 0; i < jobs[job].size(); ++i) {
-      if (std::string fault = marker.items().at(i).string_or(""); !fault.empty())
-        faults[jobs[job].begin + i] = std::move(fault);
-    }
-  }
   return sum;
 }
 

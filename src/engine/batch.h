@@ -20,10 +20,21 @@ using Faults = std::vector<std::optional<std::string>>;
 /// Whether the images are more than one job.
 bool needs_jobs(const std::vector<Index>& sizes, const RunOptions& run);
 
-/// run_batch, with runs of images as the journal's jobs. Their markers keep what `work` has put
-/// into `faults`, and are made after `written`, unless that is empty, is synced.
-Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, const Path& written,
-                         Faults& faults, Context& context,
-                         const std::function<Report(Index, Context&)>& work);
+/// What lets the work on many images go on after an interruption.
+struct ImageJobs {
+  Path written;  ///< Is synced before each marker, unless it is empty.
+  /// Whether an image is still as its stamp says. It may throw for one that is broken.
+  std::function<bool(Index, const Json&)> holds;
+  /// Removes what an earlier run may have made of an image. It may be empty.
+  std::function<void(Index)> clear;
+  /// The work on an image puts here a stamp of what it read, once it has ended well. The list is
+  /// empty unless the images are done as jobs.
+  std::vector<Json> stamps;
+};
+
+/// run_batch, with runs of images as the journal's jobs. Their markers keep the stamps. Of a job
+/// that is done, only the images that have changed or failed are done again.
+Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, ImageJobs& images,
+                         Context& context, const std::function<Report(Index, Context&)>& work);
 
 }  // namespace voxmill

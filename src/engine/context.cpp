@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "device/devices.h"
 #include "engine/planner.h"
+#include "store/descriptors.h"
 
 namespace voxmill {
 namespace {
@@ -47,6 +48,9 @@ Context::Context(RunOptions options, Buffer* spare)
     fail(ErrorKind::invalid_argument, "threads must be from 1 to {}, not {}.", most_threads,
          options_.threads);
   }
+  // Each thread may have a file open, beside those that stores keep.
+  if (threads_ > 1)
+    threads_ = static_cast<int>(std::clamp<Index>(most_open_files() / 3, 1, threads_));
   if (options_.memory < 0) fail(ErrorKind::invalid_argument, "memory must be positive.");
   if (options_.whole_process) {
     // Code that has not run yet is still to be paged in. How much of it already is varies from run

@@ -1,6 +1,7 @@
 #include "engine/jobs.h"
 
 #include "base/error.h"
+#include "engine/stamp.h"
 
 namespace voxmill {
 namespace {
@@ -72,6 +73,14 @@ Index job_bytes(const RunOptions& run) {
   return run.job_bytes > 0 ? std::min(run.job_bytes, Index{1} << 50) : gibibyte;
 }
 
+void note_resuming(const Context& context, Index count, Index left, Index stale) {
+  if (left < count && !context.options().part)
+    context.note(fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
+  if (stale > 0)
+    context.note(fmt::format("{} done again, as the input has changed since.",
+                             counted(stale, "job") + (stale == 1 ? " is" : " are")));
+}
+
 Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bool cuts)
     : context_(context), name_(name), baseline_(context.baseline()) {
   const Index size = job_bytes(context.options());
@@ -83,11 +92,12 @@ Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bo
     return;
   }
   // Each part is to have a few jobs. But the more levels those make, the less is left to the end.
+  // A run without parts has no such end, and keeps its jobs near their size.
   const Index share = part ? total / part->count : total;
   for (Pass& pass : passes) {
     naming(name, [&] { pass.volume.require_whole(); });
     cut(std::move(pass), part ? std::min(size, share / 4) : size,
-        part ? std::max(std::min(8 * size, share / 2), share / 16) : 8 * size);
+        part ? std::max(std::min(8 * size, share / 2), share / 16) : 2 * size);
   }
   for (const Stretch& stretch : stretches_) {
     const Report first = work_on(stretch, 0, false, {});
@@ -151,6 +161,13 @@ Json Jobs::describe() const {
   return list;
 }
 
+std::string Jobs::stamp(const Stretch& stretch, Index job,
+                        const std::function<void()>& reading) const {
+  const Chain& volume = stretch.pass.volume;
+  return stamp_box(volume.source(), volume.input_box(stretch.box(job)), context_.threads(),
+                   reading);
+}
+
 Report Jobs::work_on(const Stretch& stretch, Index job, bool runs,
                      const std::function<void(Index)>& progress) {
   const Pass pass = region_of(stretch.pass, stretch.box(job));
@@ -176,31 +193,41 @@ void Jobs::run(Journal* journal, const Path& written) {
     whole_->run();
     return;
   }
+  const bool has_leftovers = journal->is_worth_keeping();
   for (std::size_t i = 0; i < stretches_.size(); ++i) {
     const Stretch& stretch = stretches_[i];
     const Pass& pass = stretch.pass;
     const std::string stem = fmt::format("pass{}", i);
     const Index count = stretch.cells().size();
+    const Index stale =
+        journal->review(stem, count, !pass.reads_output, [&](Index job, const Json& marker) {
+          context_.progress("checking", job, count);
+          return marker["read"].string_or("") == stamp(stretch, job);
+        });
     const Index left = journal->left(stem, count, !pass.reads_output);
-    if (left < count && !context_.options().part)
-      context_.note(
-          fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
+    note_resuming(context_, count, left, stale);
+    for (const Level& level : pass.levels) {
+      if (level.has_leftovers) *level.has_leftovers = has_leftovers;
+    }
     // Arrays' metadata is left to the one that completes them.
     if (!journal->is_part()) for_each_sink(pass, [](Sink& sink) { sink.begin(); });
     const Index each = pass.volume.info().byte_count() / count;
     Index done = 0;
     journal->run(stem, count, !pass.reads_output, [&](Index job) {
       const auto bytes = static_cast<double>(stretch.box(job).size() * voxel_bytes(pass));
-      const Report report = work_on(stretch, job, true, [&](Index now) {
+      const auto progress = [&](Index now) {
         const auto own =
             static_cast<Index>(static_cast<double>(now) / bytes * static_cast<double>(each));
         context_.progress(pass.task, done * each + std::min(own, each), left * each);
-      });
+      };
+      Report report;
+      Json marker;
+      marker.member("read") =
+          stamp(stretch, job, [&] { report = work_on(stretch, job, true, progress); });
       ++done;
       if (!written.empty() && is_present(written)) sync(written);
       report_.decodes += report.decodes;
       report_.bytes_written += report.bytes_written;
-      Json marker;
       for (const auto counter : counters) marker.member("findings").push_back(report.*counter);
       for_each_sink(pass, [&](Sink& sink) { marker.member("learnt").push_back(sink.hand_over()); });
       return marker;

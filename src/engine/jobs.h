@@ -8,11 +8,15 @@ namespace voxmill {
 /// RunOptions::job_bytes, or the default. Throws if it or the part cannot be.
 Index job_bytes(const RunOptions& run);
 
+/// Tells how many of `count` jobs are done, and how many had been but are `stale`.
+void note_resuming(const Context& context, Index count, Index left, Index stale);
+
 /// Passes that write a store, cut into jobs that share no file. The cut follows from the shapes,
 /// the job size and the number of parts alone, so runs with other budgets and threads agree on it.
 ///
 /// A job makes the finer levels of its region. Where the coarser ones would make it too large,
-/// those are a later pass, from the last stored level.
+/// those are a later pass, from the last stored level. Its marker stamps the chunks that it read,
+/// and it is done again if those have changed. So are then the later jobs that read its output.
 class Jobs {
  public:
   /// Without `cuts`, and if there is little to do, all is one job that leaves no marker.
@@ -40,6 +44,9 @@ class Jobs {
   };
 
   void cut(Pass pass, Index wanted, Index most);
+  /// Of what the job reads; see stamp_box.
+  std::string stamp(const Stretch& stretch, Index job,
+                    const std::function<void()>& reading = {}) const;
   /// Plans one job, and unless `runs` is false does it.
   Report work_on(const Stretch& stretch, Index job, bool runs,
                  const std::function<void(Index)>& progress);

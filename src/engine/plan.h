@@ -14,6 +14,8 @@ struct Level {
   Shape shape = ones;
   Shape factors = ones;
   SinkPtr sink;  ///< Null if the level is only a means to the next.
+  /// If set, it is made true before jobs write over what an earlier run may have left in the sink.
+  std::shared_ptr<bool> has_leftovers;
 };
 
 /// One trip through a volume, which is level 0, and through the levels made from it.

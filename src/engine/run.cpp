@@ -4,6 +4,7 @@
 
 #include "base/waiting.h"
 #include "engine/carry.h"
+#include "volume/chunk_files.h"
 
 namespace voxmill {
 namespace {
@@ -192,6 +193,9 @@ Outcome run(const Pass& pass, const Plan& plan, Context& context) {
   }
   const Outcome outcome = Run(pass, plan, context, workspace.bytes()).complete();
   context.return_workspace(std::move(workspace));
+  const Source& source = pass.volume.source();
+  if (const ChunkFiles* const files = source.stored_box(Box::of(source.layout().shape)).files)
+    files->confirm_absences();
   for (const Level& level : pass.levels) {
     if (level.sink) level.sink->finish();
   }

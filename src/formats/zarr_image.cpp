@@ -4,6 +4,7 @@
 #include "base/fingerprint.h"
 #include "formats/projections.h"
 #include "store/zip.h"
+#include "zarr/contents.h"
 #include "zarr/remote_chunks.h"
 
 namespace voxmill {
@@ -107,6 +108,14 @@ StoredImage open_level(const ImageGroup& group, int level) {
       image.levels.push_back({dataset.path, {}, {}});
       image.notes.push_back(fmt::format("level {} cannot be read: {}", k, error.what()));
     }
+  }
+  if (is_folder(group.path) && level + 1 < std::ssize(multiscale.datasets) &&
+      !zarr::has_chunks(*store, multiscale.datasets[level].path) &&
+      zarr::has_chunks(*store, multiscale.datasets.back().path)) {
+    image.notes.push_back(fmt::format(
+        "level {} has no chunks, and reads as its fill value, though a coarser level has some. "
+        "Fetch it, or pass --level.",
+        level));
   }
   infer_scales(image.levels);
   image.dimensions = image.levels[level].dimensions;

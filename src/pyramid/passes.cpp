@@ -16,7 +16,7 @@ PyramidPasses::PyramidPasses(Chain finest, const Order& order,
     : last_(std::move(finest)), order_(order) {
   if (!first) return;
   Pass& pass = passes.emplace_back(Pass{.volume = last_, .task = "writing"});
-  pass.levels.push_back({pass.volume.info().shape, ones, sink_for(*first)});
+  pass.levels.push_back(level_for(pass.volume.info().shape, ones, *first));
   pass.stored.emplace_back(last_);
 }
 
@@ -25,7 +25,7 @@ void PyramidPasses::add(const Reduction& reduction, const zarr::Array& array) {
   if (own.method.zoom) {
     passes.push_back(
         {.volume = own.apply(last_), .task = "writing", .reads_output = !passes.empty()});
-    passes.back().levels.push_back({own.shape, ones, sink_for(array)});
+    passes.back().levels.push_back(level_for(own.shape, ones, array));
     passes.back().stored.emplace_back(last_);
     return;
   }
@@ -35,17 +35,18 @@ void PyramidPasses::add(const Reduction& reduction, const zarr::Array& array) {
     passes.push_back(
         {last_, {{last_.info().shape}}, {}, "writing", !passes.empty(), {std::nullopt}});
   passes.back().method = own.method.block;
-  passes.back().levels.push_back({own.shape, own.factors, sink_for(array)});
+  passes.back().levels.push_back(level_for(own.shape, own.factors, array));
   passes.back().stored.emplace_back(last_);
 }
 
-SinkPtr PyramidPasses::sink_for(const zarr::Array& array) {
+Level PyramidPasses::level_for(const Shape& shape, const Shape& factors, const zarr::Array& array) {
   last_ = chain_of(array, order_, last_.info());
   goes_on_ = !array.codecs.lossy();
   summary += labelled_line(
       "level " + plain_line(array.key),
       fmt::format("{}, {}", last_.info().format(last_.info().shape), array.describe_storage()));
-  return permuted(zarr::make_sink(array), order_);
+  const auto has_leftovers = std::make_shared<bool>(false);
+  return {shape, factors, permuted(zarr::make_sink(array, has_leftovers), order_), has_leftovers};
 }
 
 }  // namespace voxmill

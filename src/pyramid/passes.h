@@ -23,7 +23,7 @@ class PyramidPasses {
   std::string summary;  ///< For people: a line for each level.
 
  private:
-  SinkPtr sink_for(const zarr::Array& array);
+  Level level_for(const Shape& shape, const Shape& factors, const zarr::Array& array);
 
   Chain last_;  ///< The last level so far.
   Order order_;

@@ -61,13 +61,14 @@ void read_again(ImageGroup& image) {
   image.node = std::move(*node);
 }
 
-void publish_levels(const RevisedImage& revised, Staging& staging) {
+void publish_levels(const RevisedImage& revised, Staging& staging, std::size_t groups_above) {
   const auto& [image, revision, key] = revised;
+  const std::size_t above = groups_above + (key.empty() ? 0 : 1 + std::ranges::count(key, '/'));
   const StorePtr store = open_folder_store(image.path);
   note_moving(revised, *store);
   if (std::ranges::any_of(revision.levels, &RevisedLevel::reshaped)) {
     // The old scales must never describe the new arrays.
-    zarr::update_node(image.path, with_levels(revised, {}), {});
+    zarr::update_node(image.path, with_levels(revised, {}), {}, above);
   }
   std::vector<std::string> changed;
   for (const RevisedLevel& level : revision.levels) {
@@ -79,12 +80,12 @@ void publish_levels(const RevisedImage& revised, Staging& staging) {
       changed.push_back(std::move(group));
     }
   }
-  zarr::update_node(image.path, with_levels(revised, revision.levels), changed);
+  zarr::update_node(image.path, with_levels(revised, revision.levels), changed, above);
   // Another pyramid in the same group may still list what this one has dropped.
   if (!revision.dropped.empty() && ome_attributes(image.node)["multiscales"].items().size() == 1) {
     for (const std::string& path : revision.dropped) staging.discard(image.path / path);
     if (const auto group = zarr::read_node(*store, ""))
-      zarr::update_node(image.path, *group, revision.dropped);
+      zarr::update_node(image.path, *group, revision.dropped, above);
   }
   if (store->has(moving_file)) store->remove(moving_file);
 }

@@ -23,6 +23,7 @@ struct RevisedImage {
 void read_again(ImageGroup& image);
 
 /// Moves the staged levels into the image, which is valid at every moment, and lists them.
-void publish_levels(const RevisedImage& revised, Staging& staging);
+/// Consolidated metadata follows in at most so many groups above the image that was named.
+void publish_levels(const RevisedImage& revised, Staging& staging, std::size_t groups_above);
 
 }  // namespace voxmill

@@ -1,13 +1,13 @@
 #include "pyramid/rebuild.h"
 
-#include <mutex>
-
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "engine/batch.h"
 #include "engine/jobs.h"
 #include "formats/collection.h"
+#include "pyramid/collection_update.h"
+#include "pyramid/losses.h"
 #include "pyramid/passes.h"
 #include "pyramid/publish.h"
 #include "pyramid/region.h"
@@ -35,8 +35,10 @@ void add_labels(std::vector<RevisedImage>& images, const PyramidOptions& options
       continue;
     }
     if (!is_within(folder / key, folder)) {
-      context.note(fmt::format("{} is a link out of the image, and keeps its levels.",
-                               (folder / key).native()));
+      context.warn(
+          fmt::format("{} is a link out of the image, and keeps its levels. Run voxmill pyramid on "
+                      "what it leads to.",
+                      (folder / key).native()));
       continue;
     }
     const ImageGroup labels = open_image_group(folder / key);
@@ -58,7 +60,13 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
       fail(ErrorKind::mismatch, "it lacks levels to update. Build them first, without --region.");
     return resolve_ranges(revision.info, options.region).first;
   });
-  if (!image.multiscale.is_ours || image.multiscale.method != revision.method.name()) {
+  refuse_empty_base(revised);
+  if (image.multiscale.is_ours && image.multiscale.method != revision.method.name()) {
+    context.warn(fmt::format(
+        "the rest of the levels was made by {}, and the region is made by {}. For one method in "
+        "all of them, run voxmill pyramid without --region.",
+        image.multiscale.method, revision.method.name()));
+  } else if (!image.multiscale.is_ours) {
     context.note(
         fmt::format("the rest of the levels may have been made otherwise than by voxmill's {}.",
                     revision.method.name()));
@@ -79,11 +87,11 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
   return work.report(labelled_line("method", revision.method.name()) + update.summary);
 }
 
-/// All that the new levels depend on.
+/// All that the new levels depend on, but for the chunks that each job stamps.
 Json describe_levels(const std::vector<RevisedImage>& images) {
   Json plan = Json::Object{{"task", "pyramid"}};
   for (const auto& [image, revision, key] : images) {
-    plan.member("input").push_back(stamp_of({image.path / revision.base.key}));
+    plan.member("input").push_back(revision.base.node.document);
     plan.member("method").push_back(revision.method.name());
     for (const RevisedLevel& level : revision.levels)
       plan.member("levels").push_back(Json::Array{join_key(key, level.dataset.path),
@@ -93,15 +101,23 @@ Json describe_levels(const std::vector<RevisedImage>& images) {
   return plan;
 }
 
-/// `publishing` is held while metadata changes, as groups above the image may keep copies of it.
+/// `shared` is null unless the image is one of a collection's.
 Report rebuild_image(const Path& path, const PyramidOptions& options, Context& context,
-                     std::mutex& publishing) {
+                     CollectionUpdate* shared) {
   if (!options.dry_run) Staging::restore(path / revision_folder);
   const ImageGroup image = open_image_group(path);
   std::vector<RevisedImage> images{
       {image, naming(path.native(), [&] { return revise(image, options, context); })}};
   if (!options.region.empty()) return update_region(images[0], options, context);
   add_labels(images, options, context);
+  const auto refuse_losses = [&] {
+    for (const RevisedImage& revised : images) {
+      refuse_empty_base(revised);
+      refuse_foreign_files(revised);
+    }
+  };
+  // A thousand parts must not each list every chunk.
+  if (!context.options().part || context.options().part->index == 0) refuse_losses();
 
   const Path folder = image.path / revision_folder;
   std::vector<Pass> passes;
@@ -136,14 +152,18 @@ Report rebuild_image(const Path& path, const PyramidOptions& options, Context& c
   if (staging.journal().is_part()) return work.report(summary);
   if (is_present(staging.content())) work.sync(staging.content());
   staging.require_intact();
-  const std::scoped_lock lock(publishing);
-  for (RevisedImage& revised : images) read_again(revised.image);
-  staging.journal().close();
-  // The image comes last, since once it is done a later run may find nothing to do.
-  std::ranges::reverse(images);
-  for (const RevisedImage& revised : images) {
-    if (!revised.is_idle()) publish_levels(revised, staging);
-  }
+  refuse_losses();  // the run may have taken hours
+  const auto publish = [&](std::size_t groups_above) {
+    for (RevisedImage& revised : images) read_again(revised.image);
+    staging.journal().close();
+    // The image comes last, since once it is done a later run may find nothing to do.
+    std::ranges::reverse(images);
+    for (const RevisedImage& revised : images) {
+      if (!revised.is_idle()) publish_levels(revised, staging, groups_above);
+    }
+  };
+  constexpr std::size_t all_groups = 64;
+  shared != nullptr ? shared->publish(path, publish) : publish(all_groups);
   return work.report(summary);
 }
 
@@ -167,10 +187,9 @@ Json describe_request(const PyramidOptions& options, const std::vector<Index>& s
 Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context& context) {
   const Path clean = without_trailing_slash(path);
   require_folder(clean);
-  std::mutex mutex;
   const auto collection = find_collection(clean);
   if (!collection || collection->is_one_image())
-    return rebuild_image(clean, options, context, mutex);
+    return rebuild_image(clean, options, context, nullptr);
 
   // They would change the same metadata above their images.
   if (context.options().part)
@@ -179,12 +198,24 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
          collection->kind);
   Faults faults(collection->images.size());
   std::vector<ErrorKind> kinds(faults.size(), ErrorKind::corrupt);
+  CollectionUpdate update(*collection);
+  const auto stamp = [&](Index i, const std::string& bases) {
+    const std::string& key = collection->images[i].key;
+    return Json(digest(key + bases + stamp_levels(collection->path / key)));
+  };
+  const auto bases_of = [&](Index i) {
+    return stamp_bases(collection->path / collection->images[i].key, options.from_level);
+  };
+  ImageJobs jobs{.holds = [&](Index i, const Json& old) { return old == stamp(i, bases_of(i)); }};
   const auto rebuild = [&](Index i, Context& own) {
     const Collection::Member& member = collection->images[i];
     try {
       if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
       require_within(collection->path / member.key, collection->path);
-      return rebuild_image(collection->path / member.key, options, own, mutex);
+      const std::string bases = jobs.stamps.empty() ? "" : bases_of(i);
+      Report report = rebuild_image(collection->path / member.key, options, own, &update);
+      if (!jobs.stamps.empty()) jobs.stamps[i] = stamp(i, bases);
+      return report;
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
       faults[i] = error.what();
@@ -193,15 +224,16 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
     }
   };
   const std::vector<Index> sizes = image_bytes(*collection, options.from_level);
-  Report report;
-  if (options.dry_run || !options.region.empty() || !needs_jobs(sizes, context.options())) {
-    report = run_batch(sizes, "writing", context, rebuild);
-  } else {
+  const auto rebuild_all = [&] {
+    if (options.dry_run || !options.region.empty() || !needs_jobs(sizes, context.options()))
+      return run_batch(sizes, "writing", context, rebuild);
     Staging staging(collection->path / revision_folder,
                     describe_request(options, sizes, context.options()));
-    report = run_batch_as_jobs(sizes, staging.journal(), {}, faults, context, rebuild);
+    Report report = run_batch_as_jobs(sizes, staging.journal(), jobs, context, rebuild);
     staging.journal().close();
-  }
+    return report;
+  };
+  Report report = options.dry_run ? rebuild_all() : update.run(rebuild_all);
   const auto first_failed =
       std::ranges::find_if(faults, [](const auto& fault) { return fault.has_value(); }) -
       faults.begin();

@@ -74,9 +74,11 @@ class Reviser {
     while (add_level(rule)) {
       if (result_.levels.back().reduction.method.zoom != rule.method().zoom &&
           labelled == nullptr) {
-        context.note(
+        const std::string remark =
             fmt::format("no whole factors give the shape of level {}, so it is made by {}.",
-                        paths_.size() - 1, result_.levels.back().reduction.method.name()));
+                        paths_.size() - 1, result_.levels.back().reduction.method.name());
+        // It overrules the user only if a method was named.
+        options_.method.empty() ? context.note(remark) : context.warn(remark);
       }
     }
     rule.explain(std::ssize(paths_), context);

@@ -46,6 +46,8 @@ class BlankRefusingSource final : public Source {
     return std::make_unique<CheckingReader>(*this);
   }
 
+  StoredBox stored_box(const Box& box) const override { return frames_->stored_box(box); }
+
  private:
   class CheckingReader final : public Reader {
    public:

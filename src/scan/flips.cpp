@@ -66,6 +66,11 @@ class FlippedSource final : public Source {
     return std::make_unique<FlippedReader>(*stored_, axis_, layout().shape[axis_]);
   }
 
+  StoredBox stored_box(const Box& box) const override {
+    const Box stored = mirrored(box, axis_, layout().shape[axis_]);
+    return stored_->stored_box(intersect(stored, Box::of(stored_->layout().shape)));
+  }
+
  private:
   static Layout layout_of(Layout layout, int axis) {
     if (!layout.raw) layout.shape[axis] = round_up(layout.shape[axis], layout.grain[axis]);

@@ -1,45 +1,93 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 
 #include "base/error.h"
+#include "store/descriptors.h"
 #include "store/lock.h"
+#include "store/permissions.h"
 #include "store/store.h"
 
 namespace voxmill {
 namespace {
 
+/// Empty if there is no such file.
+std::string file_version(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0)
+    return fmt::format("{} {} {}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  if (errno != ENOENT) fail_system(path, "open it", errno);
+  return {};
+}
+
+/// A link that leads nowhere stands for data that is somewhere else, not for none. So this throws
+/// if `path`, or the nearest thing above it that exists, is one.
+void refuse_dangling_link(std::string path) {
+  struct stat status{};
+  while (::lstat(path.c_str(), &status) != 0) {
+    const std::size_t slash = path.rfind('/');
+    if (slash == std::string::npos) return;
+    path.resize(slash);
+  }
+  if (S_ISLNK(status.st_mode) && ::stat(path.c_str(), &status) != 0) {
+    fail(ErrorKind::not_found,
+         "{}: this link leads nowhere. Restore or mount what it leads to, or remove the link.",
+         path);
+  }
+}
+
 class FileBlob final : public Blob {
  public:
-  explicit FileBlob(File file) : file_(std::move(file)), size_(file_.size()) {}
+  FileBlob(File file, Index most_held)
+      : share_(held_files(), most_held), path_(file.name()), size_(file.size()) {
+    if (share_.is_granted()) {
+      file_ = std::move(file);
+    } else {
+      version_ = file_version(path_);
+    }
+  }
+
   Index size() const override { return size_; }
-  void read(Index offset, Bytes out) const override { file_.read(offset, out); }
+
+  void read(Index offset, Bytes out) const override {
+    if (file_) {
+      file_->read(offset, out);
+      return;
+    }
+    File::open(path_).read(offset, out);
+    if (file_version(path_) != version_)
+      fail(ErrorKind::io, "{}: it has changed while it was read. Run the command again.", path_);
+  }
 
  private:
-  File file_;
+  static std::atomic<Index>& held_files() {
+    static std::atomic<Index> count = 0;
+    return count;
+  }
+
+  DescriptorShare share_;
+  std::string path_;
   Index size_;
+  std::optional<File> file_;  ///< Without it, each read opens the file anew.
+  std::string version_;
 };
 
 class FileUpload final : public Upload {
  public:
-  explicit FileUpload(Path path)
-      : path_(std::move(path)),
+  FileUpload(Path path, Index most_held)
+      : share_(held_files(), most_held),
+        path_(std::move(path)),
         temporary_(path_.native() + ".tmp"),
         file_(File::create(temporary_)) {
     // A sweep over wide planes has thousands of shards under way, more than a process may hold
     // open.
-    constexpr int most_held = 256;
-    if (held_files() >= most_held) {
-      file_.reset();
-    } else {
-      ++held_files();
-    }
+    if (!share_.is_granted()) file_.reset();
   }
   FileUpload(const FileUpload&) = delete;
   FileUpload& operator=(const FileUpload&) = delete;
 
   ~FileUpload() override {
-    if (file_) --held_files();
     if (!committed_) ::unlink(temporary_.c_str());
   }
 
@@ -63,8 +111,8 @@ class FileUpload final : public Upload {
   }
 
  private:
-  static std::atomic<int>& held_files() {
-    static std::atomic<int> count = 0;
+  static std::atomic<Index>& held_files() {
+    static std::atomic<Index> count = 0;
     return count;
   }
 
@@ -76,6 +124,7 @@ class FileUpload final : public Upload {
     if (passed > offset) file.start_sync(0, passed);
   }
 
+  DescriptorShare share_;
   Path path_;
   Path temporary_;
   std::optional<File> file_;
@@ -91,21 +140,26 @@ class FolderStore final : public Store {
 
   std::unique_ptr<Blob> open(std::string_view key) const override {
     if (auto file = File::open_if_present(name(key))) {
-      return std::make_unique<FileBlob>(std::move(*file));
+      return std::make_unique<FileBlob>(std::move(*file), most_held_);
     }
+    refuse_dangling_link(Path(name(key)).parent_path());
     return nullptr;
   }
 
   std::unique_ptr<Upload> create(std::string_view key) const override {
-    return std::make_unique<FileUpload>(name(key));
+    return std::make_unique<FileUpload>(name(key), std::min<Index>(most_held_, 256));
   }
 
   bool has(std::string_view key) const override {
     return is_present(name(key)) && !is_folder(name(key));
   }
 
+  std::string version(std::string_view key) const override { return file_version(name(key)); }
+
   std::vector<std::string> list(std::string_view prefix) const override {
-    return is_folder(name(prefix)) ? list_folder(name(prefix)) : std::vector<std::string>();
+    if (is_folder(name(prefix))) return list_folder(name(prefix));
+    refuse_dangling_link(name(prefix));
+    return {};
   }
 
   void put_durably(std::string_view key, ConstBytes data) const override {
@@ -117,6 +171,7 @@ class FolderStore final : public Store {
       file.write(0, data);
       file.sync();
       file.close();
+      keep_permissions(name(key), temporary);
       move_path(temporary, name(key));
     } catch (const Error&) {
       ::unlink(temporary.c_str());
@@ -129,6 +184,7 @@ class FolderStore final : public Store {
 
  private:
   Path root_;
+  Index most_held_ = most_open_files() / 4;
 };
 
 }  // namespace

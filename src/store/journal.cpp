@@ -96,8 +96,14 @@ bool Journal::resume(bool overwrite) {
   });
   const bool is_later =
       old[version_key].is_integer() && old[version_key].integer("") > plan_version;
-  const Json before = binding_part(old["plan"]);
-  const Json now = binding_part(plan_);
+  Json before = binding_part(old["plan"]);
+  Json now = binding_part(plan_);
+  // Stored plans may stamp a Zarr input as a whole. Their markers then have no stamps, so the jobs
+  // are done again whatever has changed.
+  if (before["input"]["files"].is_string() && now["input"]["labels"].is_string()) {
+    before.member("input").erase("files");
+    now.member("input").erase("labels");
+  }
   if (!is_later && parts == (part_ ? part_->count : 0) && before.dump() == now.dump()) {
     done_ = {names.begin(), names.end()};
     return true;
@@ -131,10 +137,27 @@ void Journal::require_parts() const {
        one ? "is" : "are", one ? "it" : "them");
 }
 
+bool Journal::is_own(Index job, bool shared) const {
+  return !part_ || !is_part() || (shared && (dealt_ + job) % part_->count == part_->index);
+}
+
 bool Journal::is_due(std::string_view stem, Index job, bool shared) const {
-  const bool is_own =
-      !part_ || !is_part() || (shared && (dealt_ + job) % part_->count == part_->index);
-  return is_own && !done_.contains(name_of(stem, job));
+  return is_own(job, shared) && !done_.contains(name_of(stem, job));
+}
+
+Index Journal::review(std::string_view stem, Index count, bool shared,
+                      const std::function<bool(Index, const Json&)>& holds) {
+  Index withdrawn = 0;
+  for (Index job = 0; job < count; ++job) {
+    const std::string name = name_of(stem, job);
+    if (!is_own(job, shared) || !done_.contains(name) || holds(job, marker(stem, job))) continue;
+    store_->remove(join_key(markers, name));
+    done_.erase(name);
+    ++withdrawn;
+  }
+  // The input may change back, when the job's files are half new.
+  if (withdrawn > 0 && !store_->is_distant()) File::open(store_->name(markers)).sync();
+  return withdrawn;
 }
 
 Index Journal::left(std::string_view stem, Index count, bool shared) const {

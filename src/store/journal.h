@@ -35,7 +35,11 @@ class Journal {
   /// Does those of `count` jobs that are this run's and not done. What `work` has written must be
   /// on the disk when it returns the content of its marker. Parts do only `shared` jobs.
   void run(std::string_view stem, Index count, bool shared, const std::function<Json(Index)>& work);
-  /// How many of them that would be.
+  /// Takes back the markers of this run's jobs for which `holds(job, marker)` is false, so that
+  /// they are done again. Returns how many those are.
+  Index review(std::string_view stem, Index count, bool shared,
+               const std::function<bool(Index, const Json&)>& holds);
+  /// How many jobs `run` would do.
   Index left(std::string_view stem, Index count, bool shared) const;
   Json marker(std::string_view stem, Index job) const;
   /// For a part, after all its jobs.
@@ -47,6 +51,7 @@ class Journal {
   void close();
 
  private:
+  bool is_own(Index job, bool shared) const;
   bool is_due(std::string_view stem, Index job, bool shared) const;
   void mark(const std::string& name, const Json& content);
 

@@ -23,6 +23,11 @@ bool is_compression(std::string_view codings) {
   });
 }
 
+std::string version_of(const http::Response& response) {
+  const std::string tag = response.header("etag");
+  return tag.empty() ? response.header("last-modified") : tag;
+}
+
 /// `range` is as HTTP has it, and asks for at most `size` bytes.
 http::Response ask_for_range(const RemoteStore& store, std::string_view key,
                              const std::string& range, Index size) {
@@ -34,7 +39,7 @@ http::Response ask_for_range(const RemoteStore& store, std::string_view key,
 std::optional<RemotePiece> piece_of(const RemoteStore& store, std::string_view key,
                                     http::Response response, Index size) {
   if (store.means_absent(key, response)) return std::nullopt;
-  const std::string version = response.header("etag");
+  const std::string version = version_of(response);
   if (response.status == 416) return RemotePiece{.version = version};
   if (response.status != 200 && response.status != 206) store.refuse(key, response);
   if (const std::string coding = response.header("content-encoding"); is_compression(coding))
@@ -68,6 +73,7 @@ class RemoteBlob final : public Blob {
       : store_(std::move(store)), key_(key), first_(std::move(first)) {}
 
   Index size() const override { return first_.total; }
+  std::string version() const override { return Blob::version() + " " + first_.version; }
 
   void read(Index offset, Bytes out) const override {
     if (offset + std::ssize(out) > size())
@@ -124,7 +130,7 @@ class RemoteBlob final : public Blob {
         key_,
         {.limit = size(), .receive = [&](Index at, ConstBytes data) { writing.write(at, data); }});
     if (response.status != 200) store_->refuse(key_, response);
-    if (response.is_cut || copy->size() != size() || response.header("etag") != first_.version)
+    if (response.is_cut || copy->size() != size() || version_of(response) != first_.version)
       fail_changed();
     copy_ = std::move(copy);
     return *copy_;

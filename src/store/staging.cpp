@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "store/guard.h"
+#include "store/permissions.h"
 
 namespace voxmill {
 namespace {
@@ -199,6 +200,7 @@ void Staging::require_intact() const {
 void Staging::publish(const Path& staged, const Path& target) {
   require_intact();
   make_folders(parent_folder(target));
+  keep_permissions(target, staged);
   const bool has_jobs = journal_.is_worth_keeping();
   // What is swapped out must not lie where parts that are run again would take it for their work.
   const Path ready = unused_name("old-or-new");

@@ -37,7 +37,7 @@ class Staging {
   void require_intact() const;
 
   /// Moves `staged`, which is content() or lies in it, to `target`. What was there is kept until
-  /// the new one stands, and goes with the staging folder.
+  /// the new one stands, and goes with the staging folder. The new one gets its permissions.
   void publish(const Path& staged, const Path& target);
 
   /// Takes `path` away in one step; it goes with the staging folder.

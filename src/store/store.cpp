@@ -9,6 +9,11 @@ void Store::remove(std::string_view key) const {
   fail(ErrorKind::unsupported, "{}: it cannot be removed.", name(key));
 }
 
+std::string Store::version(std::string_view key) const {
+  const auto blob = open_for_pieces(key, 1);
+  return blob ? blob->version() : std::string();
+}
+
 std::optional<std::string> Store::get_text(std::string_view key) const {
   const auto blob = open(key);
   if (!blob) return std::nullopt;

@@ -21,6 +21,8 @@ class Blob {
   virtual Index size() const = 0;
   /// Fills all of `out`, or throws.
   virtual void read(Index offset, Bytes out) const = 0;
+  /// What Store::version says of the object that was opened. Only a distant store's blobs know.
+  virtual std::string version() const { return std::to_string(size()); }
 };
 
 /// An object in the making, which appears under its key at commit. Threads may write at once.
@@ -55,6 +57,8 @@ class Store {
   virtual std::unique_ptr<Upload> create(std::string_view key) const = 0;
   /// Whether `key` is an object, and not just a prefix of some.
   virtual bool has(std::string_view key) const = 0;
+  /// Changes when the object does, and costs no read of its content. Empty if it is absent.
+  virtual std::string version(std::string_view key) const;
   /// The memory that an open Blob may come to hold.
   virtual Index blob_bytes() const { return 0; }
   /// Whether each call waits for a network.

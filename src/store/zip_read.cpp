@@ -313,6 +313,9 @@ class ZipStore final : public Store {
     return archive_->list(join_key(root_, prefix));
   }
 
+  /// An entry changes only with the whole archive, which is stamped as one file.
+  std::string version(std::string_view key) const override { return has(key) ? "entry" : ""; }
+
   Index blob_bytes() const override {
     return archive_->deflates() ? (checkpoints + 6) * GzipFile::checkpoint_bytes : 0;
   }

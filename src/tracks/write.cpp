@@ -7,6 +7,7 @@
 #include "tracks/formats.h"
 #include "tracks/geff_versions.h"
 #include "tracks/move.h"
+#include "zarr/contents.h"
 #include "zarr/node.h"
 
 namespace voxmill::tracks {
@@ -125,6 +126,8 @@ void keep(const Path& old, const Path& fresh) {
 
 /// What shares the old graph's group, such as its image, goes into the new one.
 void keep_neighbours(const Path& old, const Path& fresh) {
+  for (const char* const group : {"nodes", "edges"})
+    zarr::refuse_foreign_files(*open_folder_store(old), group);
   const zarr::Node before = zarr::read_node(*open_folder_store(old), "").value_or(zarr::Node{});
   zarr::Node after = zarr::read_node(*open_folder_store(fresh), "").value_or(zarr::Node{});
   for (const std::string& name : list_folder(old)) {

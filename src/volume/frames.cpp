@@ -43,6 +43,12 @@ class FramesSource final : public Source {
     return std::make_unique<FramesReader>(*all_, frames_);
   }
 
+  StoredBox stored_box(const Box& box) const override {
+    if (box.empty()) return {};
+    return all_->stored_box(box.with(axis_z, {std::max<Index>(frames_[box.begin[axis_z]], 0),
+                                              frames_[box.end[axis_z] - 1] + 1}));
+  }
+
  private:
   static Layout layout_of(Layout layout, const std::vector<Index>& frames) {
     layout.shape[axis_z] = std::ssize(frames);

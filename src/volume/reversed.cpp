@@ -33,6 +33,10 @@ class ReversedSource final : public Source {
     return std::make_unique<ReversedReader>(*forwards_);
   }
 
+  StoredBox stored_box(const Box& box) const override {
+    return forwards_->stored_box(mirrored(box, layout().shape[axis_t]));
+  }
+
  private:
   static Layout layout_of(Layout layout) {
     layout.memory.reset();

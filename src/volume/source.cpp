@@ -28,6 +28,10 @@ class PermutedSource final : public Source {
     return std::make_unique<PermutedReader>(stored_->open_reader(), to_stored_);
   }
 
+  StoredBox stored_box(const Box& box) const override {
+    return stored_->stored_box(permute(box, to_stored_));
+  }
+
  private:
   static Layout permuted_layout(Layout layout, const Order& order) {
     layout.shape = permute(layout.shape, order);

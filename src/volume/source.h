@@ -33,6 +33,14 @@ struct Gap {
   std::string cause;  ///< A whole message, less the file's name.
 };
 
+class ChunkFiles;
+
+/// A box of an array that is stored as many files, in that array's own coordinates.
+struct StoredBox {
+  const ChunkFiles* files = nullptr;  ///< Null for a source that is stored in another way.
+  Box box;
+};
+
 /// Stored voxels. Immutable and thread-safe.
 class Source {
  public:
@@ -60,6 +68,8 @@ class Source {
   void require(const Box& box) const;
   /// The reader must not outlive the source.
   virtual std::unique_ptr<Reader> open_reader() const = 0;
+  /// Where the voxels of a box come from. A source that wraps another must pass this on.
+  virtual StoredBox stored_box(const Box& /*box*/) const { return {}; }
 
  private:
   Layout layout_;

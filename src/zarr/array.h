@@ -43,6 +43,9 @@ Array open_array(const StorePtr& store, const std::string& key);
 SourcePtr make_source(Array array);
 /// Writes the array's metadata too. Chunks that hold nothing but the fill value are left out.
 SinkPtr make_sink(Array array);
+/// `has_leftovers` may be set later, while nothing is written. From then on the sink also removes
+/// what an earlier run has stored of the chunks that it leaves out.
+SinkPtr make_sink(Array array, std::shared_ptr<const bool> has_leftovers);
 /// For the chunks that `region` touches. Their shards get the other chunks from the same array in
 /// the store `old`.
 SinkPtr make_sink(Array array, const Box& region, StorePtr old);

@@ -18,11 +18,13 @@ struct OpenShard {
 
 class ArraySink final : public Sink {
  public:
-  ArraySink(Array array, const Box& region, StorePtr old)
+  ArraySink(Array array, const Box& region, StorePtr old,
+            std::shared_ptr<const bool> has_leftovers = nullptr)
       : Sink(layout_of(array)),
         array_(std::move(array)),
         chunks_(Grid{array_.chunk}.cells(region)),
-        old_(std::move(old)) {}
+        old_(std::move(old)),
+        has_leftovers_(std::move(has_leftovers)) {}
 
   void begin() override { write_node(*array_.store, array_.key, array_.node); }
 
@@ -37,6 +39,8 @@ class ArraySink final : public Sink {
         append(*array_.sharding, index, stored, worker.scratch);
       } else if (!stored.empty()) {
         array_.store->put(array_.file_key(index), stored);
+      } else {
+        leave_out(index);
       }
     });
   }
@@ -58,6 +62,12 @@ class ArraySink final : public Sink {
     if (layout.is_distant)
       layout.needs.heap += 256 * kibibyte + (array.sharding ? buffered / 2 : buffered);
     return layout;
+  }
+
+  void leave_out(const Shape& file) const {
+    if (!has_leftovers_ || !*has_leftovers_) return;
+    const std::string key = array_.file_key(file);
+    if (array_.store->has(key)) array_.store->remove(key);
   }
 
   /// Nothing for a chunk that need not be stored.
@@ -93,6 +103,8 @@ class ArraySink final : public Sink {
           sharding.index_at_start ? 0 : shard.end,
           sharding.index_codecs.encode(std::as_bytes(std::span(shard.index)), frame));
       shard.upload->commit();
+    } else {
+      leave_out(position);
     }
     const std::scoped_lock all(mutex_);
     open_.erase(position);
@@ -143,6 +155,7 @@ class ArraySink final : public Sink {
   Array array_;
   Box chunks_;  ///< Those that are written.
   StorePtr old_;
+  std::shared_ptr<const bool> has_leftovers_;
   std::mutex mutex_;
   std::map<Shape, OpenShard> open_;
 };
@@ -150,8 +163,12 @@ class ArraySink final : public Sink {
 }  // namespace
 
 SinkPtr make_sink(Array array) {
+  return make_sink(std::move(array), nullptr);
+}
+
+SinkPtr make_sink(Array array, std::shared_ptr<const bool> has_leftovers) {
   const Box all = Box::of(array.shape);
-  return make_sink(std::move(array), all, nullptr);
+  return std::make_shared<ArraySink>(std::move(array), all, nullptr, std::move(has_leftovers));
 }
 
 SinkPtr make_sink(Array array, const Box& region, StorePtr old) {

@@ -1,11 +1,14 @@
-#include <unistd.h>
-
+#include <atomic>
 #include <list>
+#include <map>
 #include <mutex>
 
 #include "base/error.h"
+#include "base/per_process.h"
 #include "base/waiting.h"
+#include "volume/chunk_files.h"
 #include "zarr/array.h"
+#include "zarr/presence.h"
 
 namespace voxmill::zarr {
 namespace {
@@ -41,16 +44,34 @@ class RecentShards {
     return shards_.emplace_front(std::make_shared<Shard>(file));
   }
 
+  void begin_remembering() {
+    const std::scoped_lock lock(mutex_);
+    if (!versions_) versions_.emplace();
+  }
+
+  /// The blob is null for a file that is absent. If a file is opened twice, the first counts.
+  void remember(const Shape& file, const Blob* blob) {
+    const std::scoped_lock lock(mutex_);
+    if (versions_) versions_->try_emplace(file, blob != nullptr ? blob->version() : "");
+  }
+
+  std::optional<std::string> remembered(const Shape& file) {
+    const std::scoped_lock lock(mutex_);
+    if (!versions_ || !versions_->contains(file)) return std::nullopt;
+    return versions_->at(file);
+  }
+
  private:
   Index most_;
   std::mutex mutex_;
   std::list<std::shared_ptr<Shard>> shards_;  ///< The last used comes first.
+  std::optional<std::map<Shape, std::string>> versions_;
 };
 
 class ArrayReader final : public Reader {
  public:
-  ArrayReader(const Array& array, std::shared_ptr<RecentShards> shards)
-      : array_(array), shards_(std::move(shards)) {}
+  ArrayReader(const Array& array, const Presence& presence, std::shared_ptr<RecentShards> shards)
+      : array_(array), presence_(presence), shards_(std::move(shards)) {}
 
   void read(const View& out, Worker& worker) override {
     ++worker.tally.decodes;
@@ -67,13 +88,21 @@ class ArrayReader final : public Reader {
   }
 
  private:
+  /// Null if the file is absent. For `edge`, see Store::open_for_pieces.
+  std::unique_ptr<Blob> open_file(const Shape& file, Index edge) const {
+    std::unique_ptr<Blob> blob = array_.store->open_for_pieces(array_.file_key(file), edge);
+    if (!blob) presence_.meet_absent_file();
+    if (array_.store->is_distant()) shards_->remember(file, blob.get());
+    return blob;
+  }
+
   // Both return false for an absent chunk.
 
   bool read_whole(const Shape& file, const View& out, Worker& worker) const {
     std::unique_ptr<Blob> blob;
     {
       const Timer timer(worker.tally, Activity::read, 0);
-      blob = array_.store->open_for_pieces(array_.file_key(file), array_.codecs.encoded_bound());
+      blob = open_file(file, array_.codecs.encoded_bound());
     }
     if (blob) decode(*blob, 0, blob->size(), out, worker);
     return blob != nullptr;
@@ -97,8 +126,7 @@ class ArrayReader final : public Reader {
     const std::scoped_lock lock(shard->opening);
     if (shard->is_open) return shard;
     const Timer timer(worker.tally, Activity::read, 0);
-    shard->blob = array_.store->open_for_pieces(
-        array_.file_key(file), (sharding.index_at_start ? 1 : -1) * sharding.index_bytes());
+    shard->blob = open_file(file, (sharding.index_at_start ? 1 : -1) * sharding.index_bytes());
     if (shard->blob) shard->index = sharding.read_index(*shard->blob, worker.scratch);
     shard->is_open = true;
     return shard;
@@ -128,27 +156,56 @@ class ArrayReader final : public Reader {
   }
 
   const Array& array_;
+  const Presence& presence_;
   std::shared_ptr<RecentShards> shards_;
 };
 
-class ArraySource final : public Source {
+class ArraySource final : public Source, private ChunkFiles {
  public:
   explicit ArraySource(Array array) : Source(layout_of(array)), array_(std::move(array)) {}
 
   std::unique_ptr<Reader> open_reader() const override {
-    if (!layout().is_distant)
-      return std::make_unique<ArrayReader>(array_, std::make_shared<RecentShards>(kept_shards));
-    // They last only as long as their readers: a later read is to see what has changed, and a
-    // forked child must find no lock held.
-    const std::scoped_lock lock(mutex_);
-    std::shared_ptr<RecentShards> shards = shared_.lock();
-    if (!shards || process_ != ::getpid())
-      shared_ = shards = std::make_shared<RecentShards>(kept_distant_shards);
-    process_ = ::getpid();
-    return std::make_unique<ArrayReader>(array_, std::move(shards));
+    return std::make_unique<ArrayReader>(
+        array_, presence_,
+        layout().is_distant ? shared_shards() : std::make_shared<RecentShards>(kept_shards));
   }
 
+  StoredBox stored_box(const Box& box) const override { return {this, box}; }
+
  private:
+  struct Shared {
+    std::mutex mutex;
+    std::weak_ptr<RecentShards> shards;
+  };
+
+  Grid file_grid() const override { return {array_.file}; }
+
+  std::string coding() const override { return array_.key + array_.node.document.dump(); }
+
+  std::string version(const Shape& file) const override {
+    if (auto seen = layout().is_distant ? shared_shards()->remembered(file) : std::nullopt)
+      return std::move(*seen);
+    return array_.store->version(array_.file_key(file));
+  }
+
+  std::shared_ptr<const void> remember_versions() const override {
+    std::shared_ptr<RecentShards> shards = shared_shards();
+    shards->begin_remembering();
+    return shards;
+  }
+
+  void confirm_absences() const override { presence_.confirm(); }
+
+  /// They last only as long as their readers: a later read is to see what has changed, and a
+  /// forked child must find no lock held.
+  std::shared_ptr<RecentShards> shared_shards() const {
+    Shared& shared = shared_.get();
+    const std::scoped_lock lock(shared.mutex);
+    std::shared_ptr<RecentShards> shards = shared.shards.lock();
+    if (!shards) shared.shards = shards = std::make_shared<RecentShards>(kept_distant_shards);
+    return shards;
+  }
+
   static Layout layout_of(const Array& array) {
     Needs needs = array.codecs.needs(false);
     needs.scratch += Scratch::footprint(array.codecs.decoded_size());
@@ -174,9 +231,8 @@ class ArraySource final : public Source {
   }
 
   Array array_;
-  mutable std::mutex mutex_;
-  mutable std::weak_ptr<RecentShards> shared_;
-  mutable pid_t process_ = 0;
+  Presence presence_{array_};
+  PerProcess<Shared> shared_;
 };
 
 }  // namespace

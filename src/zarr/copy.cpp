@@ -93,6 +93,12 @@ std::optional<std::string> copy_member(const Store& from, const Store& to, const
     if (object != key && is_metadata_name(path.filename().native()))
       folders.insert(path.parent_path());
   });
+  if (from.can_list() && folders.empty() && !from.has(key) && from.list("").empty()) {
+    fail(ErrorKind::io,
+         "{}: it was moved, removed or unmounted during the run. Put it back, and run the command "
+         "again.",
+         from.name(""));
+  }
   std::optional<std::string> hidden;
   for (const std::string& folder : folders) {
     try {

@@ -4,9 +4,27 @@
 #include "base/error.h"
 #include "base/large_json.h"
 #include "store/zip.h"
+#include "zarr/consolidated.h"
+#include "zarr/documents.h"
 
 namespace voxmill::zarr {
 namespace {
+
+/// Throws for a document that could not be read again.
+std::string text_for(const Store& store, std::string_view key, const Json& document) {
+  std::string text = document.dump();
+  naming(store.name(key), [&] { check_json_limits(text); });
+  return text;
+}
+
+void refuse_group_extensions(const Node& group) {
+  constexpr std::array<std::string_view, 3> known{"zarr_format", "node_type",
+                                                  "consolidated_metadata"};
+  if (const auto name = unknown_extension(group.document, known))
+    fail(ErrorKind::unsupported, "the group uses the unknown extension '{:.60}'.", *name);
+}
+
+}  // namespace
 
 std::optional<Json> read_object(const Store& store, std::string_view key, std::string_view name) {
   const std::string path = join_key(key, name);
@@ -19,64 +37,15 @@ std::optional<Json> read_object(const Store& store, std::string_view key, std::s
   });
 }
 
+void put_durably(const Store& store, std::string_view key, const Json& document) {
+  store.put_durably(key, bytes_of(text_for(store, key, document)));
+}
+
 Json with_attributes(const Node& node) {
   Json document = node.document;
   document.member("attributes") = node.attributes;
   return document;
 }
-
-/// Throws for a document that could not be read again.
-std::string text_for(const Store& store, std::string_view key, const Json& document) {
-  std::string text = document.dump();
-  naming(store.name(key), [&] { check_json_limits(text); });
-  return text;
-}
-
-void put_durably(const Store& store, std::string_view key, const Json& document) {
-  store.put_durably(key, bytes_of(text_for(store, key, document)));
-}
-
-void refuse_group_extensions(const Node& group) {
-  constexpr std::array<std::string_view, 3> known{"zarr_format", "node_type",
-                                                  "consolidated_metadata"};
-  if (const auto name = unknown_extension(group.document, known))
-    fail(ErrorKind::unsupported, "the group uses the unknown extension '{:.60}'.", *name);
-}
-
-/// Returns whether the group keeps copies.
-bool refresh_copies(const Store& store, Node& group, const std::vector<std::string>& keys) {
-  if (!group.document["consolidated_metadata"]["metadata"].is_object()) return false;
-  Json& copies = group.document.member("consolidated_metadata").member("metadata");
-  for (const std::string& key : keys) {
-    copies.erase(key);
-    auto node = read_node(store, key);
-    if (!node) continue;
-    node->document.erase("consolidated_metadata");
-    copies.member(key) = with_attributes(*node);
-  }
-  // In the order that zarr-python writes them.
-  Json::Object sorted = copies.object("");
-  std::ranges::stable_sort(sorted, {}, [](const auto& copy) {
-    return std::pair(std::ranges::count(copy.first, '/'), copy.first);
-  });
-  copies = std::move(sorted);
-  return true;
-}
-
-void refresh_v2_copies(const Store& store, const std::vector<std::string>& keys) {
-  auto consolidated = read_object(store, "", ".zmetadata");
-  if (!consolidated) return;
-  Json& copies = consolidated->member("metadata");
-  for (const std::string& key : keys) {
-    for (const std::string_view name : {".zarray", ".zattrs", ".zgroup"}) {
-      copies.erase(join_key(key, name));
-      if (auto copy = read_object(store, key, name)) copies.member(join_key(key, name)) = *copy;
-    }
-  }
-  put_durably(store, ".zmetadata", *consolidated);
-}
-
-}  // namespace
 
 std::optional<Node> read_node(const Store& store, std::string_view key) {
   if (auto document = read_object(store, key, "zarr.json")) {
@@ -157,26 +126,23 @@ std::vector<Ancestor> ancestors_of(const Path& folder, std::size_t most) {
   return ancestors;
 }
 
-void update_node(const Path& folder, Node node, const std::vector<std::string>& changed) {
+void update_node(const Path& folder, Node node, const std::vector<std::string>& changed,
+                 std::size_t most_above) {
   const StorePtr store = open_folder_store(folder);
   if (node.format == 3) {
-    refresh_copies(*store, node, changed);
+    if (!node.document["consolidated_metadata"].is_null())
+      refresh_copies(*store, 3, node.document.member("consolidated_metadata"), changed);
     put_durably(*store, "zarr.json", with_attributes(node));
   } else {
     put_durably(*store, ".zattrs", node.attributes);
     std::vector<std::string> keys = changed;
     keys.emplace_back();
-    refresh_v2_copies(*store, keys);
+    update_copies(*store, std::move(node), keys);
   }
-  for (Ancestor& ancestor : ancestors_of(folder)) {
+  for (Ancestor& ancestor : ancestors_of(folder, most_above)) {
     std::vector<std::string> keys{ancestor.key};
     for (const std::string& key : changed) keys.push_back(join_key(ancestor.key, key));
-    const StorePtr above = open_folder_store(ancestor.folder);
-    if (ancestor.node.format == 2) {
-      refresh_v2_copies(*above, keys);
-    } else if (refresh_copies(*above, ancestor.node, keys)) {
-      put_durably(*above, "zarr.json", with_attributes(ancestor.node));
-    }
+    update_copies(*open_folder_store(ancestor.folder), std::move(ancestor.node), keys);
   }
 }
 

@@ -41,7 +41,9 @@ std::vector<Ancestor> ancestors_of(const Path& folder, std::size_t most = 64);
 
 /// Changes the attributes of the node in `folder` in one durable step. Where it or a group above it
 /// keeps copies of metadata, those of the node and of its `changed` members are brought up to date.
-void update_node(const Path& folder, Node node, const std::vector<std::string>& changed);
+/// That goes only for the nearest `most_above` groups.
+void update_node(const Path& folder, Node node, const std::vector<std::string>& changed,
+                 std::size_t most_above = 64);
 
 /// Whether a member of a group is only Zarr's metadata, a file manager's, or unfinished output.
 bool is_incidental(std::string_view name);

@@ -228,21 +228,20 @@ def assert_converted(path):
     for level in levels(path):
         assert_same(level, expected)
         expected = downsample(expected, (1, 2, 2))
-    # Those of the earlier jobs come from their markers.
     quantiles = zarr.open_group(path).attrs["image_statistics"]["quantiles"]
     assert_allclose(list(quantiles.values()), np.quantile(contents.STACK, [*map(float, quantiles)]))
 
 
 @stored
-def test_an_interrupted_output_resumes_where_it_was_and_is_refused_elsewhere():
+def test_an_interrupted_output_is_completed_where_it_was_and_is_refused_elsewhere():
     words = contents.INTERRUPTED.split()
     assert "another input or other options (input: name)" in refusal(*words)
     relocate("interrupted.zarr.partial/plan.json")
     (shard,) = Path("interrupted.zarr.partial").glob("*/0/c/0/0/0")
-    written = shard.stat().st_mtime
+    # A marker that does not say what its job has read is not believed.
+    shard.write_bytes(b"made of other voxels")
     run(*words)
     assert_converted("interrupted.zarr")
-    assert Path("interrupted.zarr/0/c/0/0/0").stat().st_mtime == written
 
 
 @stored

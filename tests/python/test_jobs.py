@@ -199,11 +199,12 @@ def test_a_change_is_refused_and_ctrl_c_loses_nothing(task):
     if words[0] == "flatfield":
         assert "input" in refusal(*words, "--flat-method", "mean")
         assert "input" in refusal(*words, "--skip-frames", "2:3")
-    source = next(Path("out.zarr/0/c/0/0").iterdir()) if words[0] == "pyramid" else Path(words[1])
-    times = source.stat()
-    os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns + 1000))
-    assert "another input" in refusal(*words)
-    os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
+    if words[0] != "pyramid":  # whose jobs follow a change of the chunks
+        source = Path(words[1])
+        times = source.stat()
+        os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns + 1000))
+        assert "another input" in refusal(*words)
+        os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert f"going on: {len(done)} of" in run(*words, "--memory", "1G").stderr
     assert_equal(output, expected)
 
