@@ -36,9 +36,13 @@ void add_output(Command& command, TracksValues& values) {
           {"--dataset", "NAME", "In a submission table that is read or written",
            store_in(writing.dataset)},
           {"--like", "IMAGE",
-           "The time-lapse whose voxels count: in ctc, submission, or a GEFF without a scale",
+           "For ctc and submission, the time-lapse whose voxels count. For GEFF, the one that the "
+           "graph was made on",
            store_in(writing.like)},
           {"--overwrite", "", "Replace an output that exists", set(writing.overwrite)},
+          {"--units", "pixel|um",
+           "What the input's z, y and x count: pixel, or a length (default: what the input says)",
+           store_in(writing.units)},
       });
   values.running.add_for_tables(command);
 }
@@ -118,7 +122,7 @@ void check_outputs(const TracksValues& values) {
        {in, is_image ? fs::path(in).replace_extension(".geff") : fs::path(in) += ".geff",
         fs::path(in) += ".ome.geff"}) {
     std::error_code ignored;
-    if (fs::exists(values.out) &&
+    if (fs::exists(values.out, ignored) &&
         (lies_in(values.out, input) || fs::equivalent(values.out, input, ignored)))
       throw Error(ErrorKind::exists, values.out + ": it is the input. Choose another output.");
   }
@@ -139,9 +143,9 @@ Command reverse_command() {
   add_output(command, *values);
   command.run = [values] {
     values->running.watch([&](const RunOptions& run) {
+      const Tracks graph = read_tracks(values->in, {values->writing.dataset}, run);
       check_outputs(*values);
-      const Tracks reversed =
-          read_tracks(values->in, {values->writing.dataset}, run).reverse_time(values->frames);
+      const Tracks reversed = graph.reverse_time(values->frames);
       std::optional<Volume> image;
       if (!values->image.empty()) {
         image = open(find_dataset(values->in).image).reverse_time();

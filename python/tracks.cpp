@@ -36,7 +36,8 @@ void bind_tracks(nb::module_& module) {
       .def_rw("zarr_format", &TrackWriteOptions::zarr_format)
       .def_rw("dataset", &TrackWriteOptions::dataset)
       .def_rw("like", &TrackWriteOptions::like)
-      .def_rw("overwrite", &TrackWriteOptions::overwrite);
+      .def_rw("overwrite", &TrackWriteOptions::overwrite)
+      .def_rw("units", &TrackWriteOptions::units);
   nb::class_<Tracks>(module, "Tracks")
       .def(nb::init<const Column&, const Column&, std::vector<Property>, std::vector<Property>,
                     const std::string&>(),
@@ -51,6 +52,7 @@ void bind_tracks(nb::module_& module) {
       .def("positions", &Tracks::positions, WithoutGil())
       .def("tracklets", &Tracks::tracklets, WithoutGil())
       .def("lineages", &Tracks::lineages, WithoutGil())
+      .def("solution", &Tracks::solution, WithoutGil())
       .def("reverse_time", &Tracks::reverse_time, nb::arg("frames").none(), WithoutGil())
       .def("moved_onto", &Tracks::moved_onto, WithoutGil())
       .def("moved_back", &Tracks::moved_back, nb::arg("image"), nb::arg("original"),
@@ -64,9 +66,8 @@ void bind_tracks(nb::module_& module) {
       });
   module.def(
       "read_tracks",
-      [](const std::filesystem::path& path, const std::string& dataset, const RunOptions& run) {
-        return read_tracks(path, {dataset}, run);
-      },
+      [](const std::filesystem::path& path, const std::string& dataset, const std::string& units,
+         const RunOptions& run) { return read_tracks(path, {dataset, units}, run); },
       WithoutGil());
   module.def("find_dataset", &find_dataset);
   module.def("list_datasets", &list_datasets);

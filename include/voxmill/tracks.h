@@ -28,6 +28,8 @@ struct Property {
 
 struct TrackReadOptions {
   std::string dataset;  ///< Which one, of a submission table that has several.
+  /// "pixel" or a length such as "um": what z, y and x count, in place of what the graph states.
+  std::string units;
 };
 
 struct TrackWriteOptions {
@@ -39,6 +41,7 @@ struct TrackWriteOptions {
   /// one. For GEFF, the image whose geometry axes in pixels take.
   std::filesystem::path like;
   bool overwrite = false;
+  std::string units;  ///< As in TrackReadOptions.
 };
 
 struct TrackCounts {
@@ -81,12 +84,16 @@ class VOXMILL_API Tracks {
   TrackCounts counts() const;
   Description describe() const;
 
+  /// The tracking result alone: without nodes and edges whose property `solution` is false, and
+  /// without what TrackMate's filters hide. Throws if an edge does not lead to a later frame.
+  Tracks solution() const;
+
   /// Frame t becomes frames - 1 - t, and edges turn round. By default, the number of frames is that
   /// of the graph's own time-lapse.
   Tracks reverse_time(std::optional<std::int64_t> frames = {}) const;
 
   /// From the coordinates that the graph has beside `original` to the voxels of `image`, which
-  /// steps made from that.
+  /// steps made from that. Nodes outside are left out.
   Tracks moved_onto(const Volume& image, const Volume& original) const;
   /// The inverse, for a graph in the voxels of `image`: to the coordinates and dtypes of `model`,
   /// or without one to the voxels of `original`.

@@ -31,6 +31,7 @@ from ._options import (
     run_options,
 )
 from ._pickles import check_version, without_progress
+from ._shared_pair import SharedPair
 from ._tracks import NapariTracks, Tracks, read_tracks, to_napari
 from ._volume import Volume
 from ._window import NodesByFrame, Window, augment, before_augmenting
@@ -63,6 +64,10 @@ class Dataset:
                 f"axes are {self._original.axes}. To name them otherwise, pass axes='tzyx'."
             )
         self._outline = self._with_steps((0, 1))
+        self._measured = SharedPair() if self._lacks_limits() else None
+
+    def _lacks_limits(self) -> bool:
+        return bool(self._options["normalize"]) and self._options["limits"] is None
 
     def _with_steps(self, limits: Pair | None) -> Volume:
         options, image = self._options, self._original
@@ -111,39 +116,50 @@ class Dataset:
         """The values that are stored with the image, by their quantile."""
         return self._original._native.stored_quantiles()
 
+    def _measure_limits(self) -> tuple[float, float]:
+        low, high = self._original._native.limits(
+            self._options["quantiles"], run_options(self._resources)
+        )
+        if low == high:
+            text = (
+                f"{self._paths.image}: both quantiles are {low:g}, so every voxel becomes 0. "
+                "Choose quantiles that lie farther apart, or normalize=False."
+            )
+            warn([text])
+        return low, high
+
+    def _settle_limits(self) -> None:
+        if self._measured is not None and self._lacks_limits():
+            self._options["limits"] = self._measured.get(self._measure_limits)
+
     @functools.cached_property
     def image(self) -> Volume:
-        """Lazy. Unless its quantiles are stored, the first use reads the image once for them."""
-        if self._options["normalize"] and self._options["limits"] is None:
-            low, high = self._original._native.limits(
-                self._options["quantiles"], run_options(self._resources)
-            )
-            self._options["limits"] = low, high
-            if low == high:
-                text = (
-                    f"{self._paths.image}: both quantiles are {low:g}, so every voxel becomes 0. "
-                    "Choose quantiles that lie farther apart, or normalize=False."
-                )
-                warn([text])
+        """Lazy. Unless its quantiles are stored, the first use reads the image once for them.
+
+        Forked processes share what any of them has measured, and a pickle brings it along.
+        """
+        self._settle_limits()
         return self._with_steps(self._options["limits"])
 
     @functools.cached_property
     def _stored_tracks(self) -> Tracks | None:
-        return (
-            None
-            if self._paths.tracks is None
-            else read_tracks(self._paths.tracks, **self._resources)
-        )
+        if self._paths.tracks is None:
+            return None
+        return read_tracks(self._paths.tracks, units=self._options.get("units"), **self._resources)
 
     @functools.cached_property
     def tracks(self) -> Tracks | None:
-        """In the voxels of `image`; None if there is no graph. The first use reads it."""
+        """In the voxels and frames of `image`, without the nodes outside it.
+
+        None if there is no graph. The first use reads it.
+        """
         if self._stored_tracks is None:
             return None
         native = self._stored_tracks._native.moved_onto(
             self._outline._native, self._original._native
         )
-        warn(f"{self._paths.tracks}: {note}" for note in native.notes())
+        told = len(self._stored_tracks._native.notes())
+        warn(f"{self._paths.tracks}: {note}" for note in native.notes()[told:])
         return Tracks._of(
             native.reverse_time(self.shape[0]) if self._options["reversed"] else native
         )
@@ -166,7 +182,9 @@ class Dataset:
     def reverse_time(self) -> Dataset:
         """With image and graph running backwards. Its `to_original` undoes that too."""
         options = self._options | {"reversed": not self._options["reversed"]}
-        return Dataset(os.fspath(self._paths.image), options, self._resources)
+        backwards = Dataset(os.fspath(self._paths.image), options, self._resources)
+        backwards._measured = self._measured
+        return backwards
 
     def _positions(self, tracks: Tracks) -> Array:
         """With the image's spatial axes, which a graph of planes may have one more or less of."""
@@ -185,7 +203,13 @@ class Dataset:
 
     @functools.cached_property
     def _nodes(self) -> NodesByFrame:
-        tracks = self.tracks or Tracks(np.zeros(0, "int64"))
+        try:
+            tracks = (self.tracks or Tracks(np.zeros(0, "int64"))).solution()
+        except BadValueError as error:
+            # A graph that has been moved no longer knows its file.
+            if str(self._paths.tracks) in str(error):
+                raise
+            raise BadValueError(f"{self._paths.tracks}: {error}") from None
         return NodesByFrame(
             tracks.node_ids, self._positions(tracks), to_array(tracks._native.links())
         )
@@ -203,6 +227,7 @@ class Dataset:
     ) -> Window:
         """The frames from `t` on, with their nodes and the links among those.
 
+        Of a graph of candidates, they are those of `Tracks.solution`.
         Frames that the window before had are not decoded again.
 
         Args:
@@ -251,6 +276,7 @@ class Dataset:
         return Window(image, ids, positions, links)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._settle_limits()  # or else each spawned worker would measure them, in each epoch
         resources = without_progress(self._resources)
         return _unpickle, (_PICKLE_VERSION, os.fspath(self._paths.image), self._options, resources)
 
@@ -279,6 +305,7 @@ def open_dataset(
     ceiling: float | None = 4.0,
     antialias: bool = True,
     axes: str | None = None,
+    units: str | None = None,
     **resources: Unpack[Resources],
 ) -> Dataset:
     """Opens NAME.zarr with NAME.geff, if that is there. Only the image's metadata is read.
@@ -295,6 +322,7 @@ def open_dataset(
         ceiling: Of the normalised values.
         antialias: Whether shrinking widens the kernel. Without it, resampling is always PyTorch's.
         axes: In place of the image's, as for `voxmill.open`.
+        units: In place of the graph's, as for `voxmill.read_tracks`.
         resources: Defaults for all that the dataset computes; see `Volume`.
     """
     fill(_voxmill.NormalizeOptions(), quantiles=listed(quantiles))
@@ -314,6 +342,7 @@ def open_dataset(
         "dtype": None if dtype is None else dtype_name(dtype),
         "antialias": antialias,
         "axes": axes,
+        "units": units,
         "reversed": False,
     }
     return Dataset(os.path.join(os.getcwd(), path_name(path)), options, check_resources(resources))

@@ -132,15 +132,23 @@ class Tracks:
         stored coordinates, and each tracklet's parents."""
         return to_napari(self, to_array(self._native.positions()))
 
+    def solution(self) -> Tracks:
+        """The tracking result alone, as submissions, CTC and training windows have it.
+
+        Nodes and edges whose property `solution` is false are left out, and so is what TrackMate's
+        filters hide. An edge that does not lead to a later frame is an error.
+        """
+        return Tracks._of(self._native.solution())
+
     def reverse_time(self, frames: int | None = None) -> Tracks:
         """Frame t becomes frames - 1 - t, and each edge turns round.
 
         Args:
             frames: Of the time-lapse. By default, as many as the graph's own image has.
         """
-        return Tracks._of(
-            self._native.reverse_time(None if frames is None else operator.index(frames))
-        )
+        native = self._native.reverse_time(None if frames is None else operator.index(frames))
+        warn(native.notes()[len(self._native.notes()) :])
+        return Tracks._of(native)
 
     def write(
         self,
@@ -151,6 +159,7 @@ class Tracks:
         dataset: str | None = None,
         like: PathLike | None = None,
         overwrite: bool = False,
+        units: str | None = None,
         **resources: Unpack[Resources],
     ) -> None:
         """Writes the graph. The output appears whole or not at all.
@@ -160,9 +169,10 @@ class Tracks:
             format: By default TrackMate for .xml, CSV for .csv, and otherwise GEFF.
             zarr_format: By default that of the group written into, or that read from, or 3.
             dataset: Its name in a submission table.
-            like: The time-lapse whose voxels count: in "ctc" and "submission", or in a GEFF whose
-                axes have no scale, and get that image's.
+            like: For "ctc" and "submission", the time-lapse whose voxels count. For GEFF, the one
+                that the graph was made on, whose scale and offset the axes get.
             overwrite: Whether to replace a graph that exists. What lies beside it stays.
+            units: As for `read_tracks`.
             resources: See `Volume`.
         """
         options = fill(
@@ -172,6 +182,7 @@ class Tracks:
             dataset=dataset,
             like=like,
             overwrite=overwrite,
+            units=units,
         )
         self._native.write(path_name(path), options, run_options(resources))
 
@@ -207,7 +218,11 @@ def to_napari(tracks: Tracks, positions: Array) -> NapariTracks:
 
 
 def read_tracks(
-    path: PathLike, dataset: str | None = None, **resources: Unpack[Resources]
+    path: PathLike,
+    dataset: str | None = None,
+    *,
+    units: str | None = None,
+    **resources: Unpack[Resources],
 ) -> Tracks:
     """Reads a graph into memory, and checks its ids and edges.
 
@@ -215,8 +230,13 @@ def read_tracks(
         path: GEFF of any version, TrackMate XML, a Cell Tracking Challenge folder, CSV or a
             submission table.
         dataset: Which one, of a submission table that has several.
+        units: What z, y and x count, in place of what the graph says: "pixel", or a length such
+            as "um".
         resources: See `Volume`.
     """
-    native = _voxmill.read_tracks(path_name(path), dataset or "", run_options(resources))
+    fill(_voxmill.TrackWriteOptions(), dataset=dataset, units=units)
+    native = _voxmill.read_tracks(
+        path_name(path), dataset or "", units or "", run_options(resources)
+    )
     warn(native.notes())
     return Tracks._of(native)

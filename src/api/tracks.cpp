@@ -4,8 +4,11 @@
 #include "base/unicode.h"
 #include "engine/work.h"
 #include "store/guard.h"
+#include "tracks/clock.h"
 #include "tracks/files.h"
+#include "tracks/lengths.h"
 #include "tracks/move.h"
+#include "tracks/solution.h"
 
 namespace voxmill {
 
@@ -36,14 +39,8 @@ Tracks::Tracks(const Column& node_ids, const Column& edges, std::vector<Property
   tracks::Graph graph{node_ids, edges, std::move(node_props), std::move(edge_props)};
   if (!metadata.empty()) graph.metadata = Json::parse(metadata);
   if (std::ranges::count(graph.metadata.object("the metadata"), "axes",
-                         &Json::Object::value_type::first) == 0) {
-    const tracks::GraphAxes found = tracks::find_axes(graph);
-    for (int axis = 0; axis < rank; ++axis) {
-      if (const auto& own = found[axis])
-        graph.metadata.member("axes").push_back(
-            tracks::make_axis(own->property->name, axis == axis_t ? "time" : "space"));
-    }
-  }
+                         &Json::Object::value_type::first) == 0)
+    tracks::list_axes(graph);
   tracks::complete(graph);
   *this = State::of(std::move(graph));
 }
@@ -141,15 +138,19 @@ Description Tracks::describe() const {
   return {text, json.dump(), graph.notes};
 }
 
+Tracks Tracks::solution() const {
+  return State::of(state_->named([&] { return tracks::solution_of(state_->graph); }));
+}
+
 Tracks Tracks::reverse_time(std::optional<std::int64_t> frames) const {
   return state_->named([&] {
     const std::optional<Info> image = frames ? std::nullopt : tracks::own_image(state_->graph);
     if (!frames && !image)
       fail(ErrorKind::mismatch,
            "the number of frames is not known, as the last may have no node. Pass --frames.");
-    const Index count = frames.value_or(image ? image->shape[axis_t] : 0);
-    return State::of(
-        tracks::reverse_time(state_->graph, count, image ? &image->axes[axis_t] : nullptr));
+    if (!image) return State::of(tracks::reverse_time(state_->graph, frames.value_or(0), nullptr));
+    return State::of(tracks::reverse_time(tracks::in_frames_of(state_->graph, *image),
+                                          image->shape[axis_t], &image->axes[axis_t]));
   });
 }
 
@@ -179,11 +180,14 @@ Tracks read_tracks(const std::filesystem::path& path, const TrackReadOptions& op
     fail(ErrorKind::mismatch, "{}: it holds {} datasets, such as {}. Name one with --dataset.",
          path.native(), graphs.size(), graphs[0].name);
   }
+  if (!options.units.empty()) graphs[0] = tracks::with_units(graphs[0], options.units);
   return Tracks::State::of(std::move(graphs[0]));
 }
 
 std::int64_t convert_tracks(const std::filesystem::path& input, const std::filesystem::path& output,
                             const TrackWriteOptions& options, const RunOptions& run) {
+  tracks::require_local(input);
+  tracks::require_local(output);
   Context context(run);
   std::vector<Path> paths =
       is_folder(input) && !is_file(input / "zarr.json") && !is_file(input / ".zgroup")
@@ -206,7 +210,7 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
     if (i > 0 && i < paths.size()) graphs = tracks::read_graphs(paths[i], {}, context);
     if (i >= std::max(paths.size(), graphs.size())) return nullptr;
     const tracks::Graph& graph = graphs[paths.size() > 1 ? 0 : i];
-    for (const std::string& note : graph.notes) context.note(note);
+    for (const std::string& note : graph.notes) context.warn(note);
     return &graph;
   };
   tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1 || to_table || to_folder, output,
@@ -215,6 +219,7 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
 }
 
 DatasetPaths find_dataset(const std::filesystem::path& path, bool require_tracks) {
+  tracks::require_local(path);
   const DatasetPaths found = tracks::dataset_paths(path);
   const Path clean = without_trailing_slash(path);
   const bool named = clean.extension() == ".geff" || clean.extension() == ".zarr";
@@ -227,6 +232,7 @@ DatasetPaths find_dataset(const std::filesystem::path& path, bool require_tracks
 }
 
 std::vector<DatasetPaths> list_datasets(const std::filesystem::path& folder, bool require_tracks) {
+  tracks::require_local(folder);
   if (!is_folder(folder))
     fail(ErrorKind::not_found, "{}: there is no such folder.", folder.native());
   std::vector<std::string> names = list_folder(folder);

@@ -1,5 +1,7 @@
 #include "tracks/axes.h"
 
+#include <numeric>
+
 #include "base/error.h"
 #include "volume/units.h"
 
@@ -31,6 +33,44 @@ std::optional<double> number_in(const Json& value) {
   return value.is_number() ? value.real("") : to_real(value.string_or(""));
 }
 
+/// funtracks stores lengths, and puts the voxel size into `scale`, where GEFF means a factor for
+/// the stored values. If it also stores boxes, which are in pixels, those confirm that.
+bool is_length_from_funtracks(const Graph& graph, const GraphAxis& axis) {
+  const Json::Array& entries = graph.metadata["axes"].items();
+  if (graph.metadata["extra"]["funtracks"].is_null() || !axis.unit.empty() ||
+      axis.scale.value_or(1) == 1)
+    return false;
+  const Property* const boxes = graph.node_prop("bbox");
+  const Index spatial = std::ssize(entries) - 1;
+  const Index place = static_cast<Index>(axis.entry.value_or(0)) - 1;
+  if (boxes == nullptr || boxes->data || boxes->values.elements != Elements::numbers ||
+      boxes->values.shape != std::vector{graph.node_count(), 2 * spatial} || place < 0)
+    return true;
+  const auto at = [](const Column& column, Index i) {
+    return to_real(text_at(column, i)).value_or(0);
+  };
+  Index votes = 0;
+  for (Index row = 0; row < std::min<Index>(graph.node_count(), 64); ++row) {
+    const double low = at(boxes->values, 2 * spatial * row + place);
+    const double high = at(boxes->values, 2 * spatial * row + spatial + place);
+    const auto fits = [&](double pixel) { return pixel >= low - 1 && pixel <= high ? 1 : 0; };
+    const double stored = at(axis.property->values, row);
+    votes += fits(stored / axis.scale.value_or(1)) - fits(stored);
+  }
+  return votes >= 0;
+}
+
+/// The greatest whole number by which all times differ; 0 if they are equal or not whole.
+Index common_step(const Column& times) {
+  const std::vector<double> values = reals_of(times);
+  Index step = 0;
+  for (const double value : values) {
+    if (value != std::floor(value) || !(std::abs(value) < 0x1p53)) return 0;
+    step = std::gcd(step, static_cast<Index>(value - values[0]));
+  }
+  return step;
+}
+
 GraphAxis read_axis(const Graph& graph, std::size_t entry) {
   const Json& json = graph.metadata["axes"].items()[entry];
   const std::string unit = json["unit"].string_or("");
@@ -39,6 +79,10 @@ GraphAxis read_axis(const Graph& graph, std::size_t entry) {
       number_in(json["offset"]).value_or(0),       unit,  json["scaled_unit"].string_or(unit)};
   if (axis.scale && !(std::isfinite(*axis.scale) && *axis.scale != 0))
     fail(ErrorKind::corrupt, "the axis '{}' has a scale of {}.", axis.property->name, *axis.scale);
+  axis.has_offset = number_in(json["offset"]).has_value();
+  if (json["type"] == Json("time")) return axis;
+  if (is_length_from_funtracks(graph, axis)) axis.voxel_size = std::exchange(axis.scale, 1);
+  if (!axis.scale && length_unit(unit)) axis.scale = 1;
   return axis;
 }
 
@@ -76,6 +120,15 @@ GraphAxes find_axes(const Graph& graph) {
   return axes;
 }
 
+void list_axes(Graph& graph) {
+  const GraphAxes found = find_axes(graph);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (const auto& own = found[axis])
+      graph.metadata.member("axes").push_back(
+          make_axis(own->property->name, axis == axis_t ? "time" : "space"));
+  }
+}
+
 std::vector<double> coordinates_of(const Graph& graph, const std::optional<GraphAxis>& axis) {
   return axis ? reals_of(axis->property->values) : std::vector<double>(graph.node_count());
 }
@@ -96,7 +149,8 @@ std::vector<const Property*> frame_counters(const Graph& graph) {
 bool needs_clock(const Graph& graph) {
   const auto time = find_axes(graph).at(axis_t);
   return time && seconds_in(time->unit) && time->scale.value_or(1) == 1 &&
-         !is_integer(time->property->values.dtype) && frame_counters(graph).empty();
+         frame_counters(graph).empty() &&
+         (!is_integer(time->property->values.dtype) || common_step(time->property->values) > 1);
 }
 
 std::vector<double> frames_of(const Graph& graph, const Axis* clock) {
@@ -118,14 +172,27 @@ std::vector<double> frames_of(const Graph& graph, const Axis* clock) {
   return frames;
 }
 
-void require_whole_frames(const Graph& graph, std::span<const double> frames) {
+std::vector<double> whole_frames_of(const Graph& graph, const Axis* clock, double least) {
+  std::vector<double> frames = frames_of(graph, clock);
+  if (clock == nullptr && graph.clock) clock = &*graph.clock;
+  if (const auto time = find_axes(graph).at(axis_t);
+      time && needs_clock(graph) && (clock == nullptr || !seconds_in(clock->unit))) {
+    if (const Index step = common_step(time->property->values); step > 1) {
+      fail(ErrorKind::mismatch,
+           "its times are in {}s, in steps of {}, and no image tells how long a frame is. Give the "
+           "graph a property 'frame', or its image a time step. For ctc and submission, --like "
+           "names that image.",
+           time_unit(time->unit).value_or(""), step);
+    }
+  }
   for (Index row = 0; row < std::ssize(frames); ++row) {
-    if (!(frames[row] >= 0 && frames[row] < 0x1p31 && frames[row] == std::floor(frames[row]))) {
+    if (!(frames[row] >= least && frames[row] < 0x1p31 && frames[row] == std::floor(frames[row]))) {
       fail(ErrorKind::mismatch,
            "node {} is at time {}, which is no frame's number. Give the graph a property 'frame'.",
            graph.id_at(row), frames[row]);
     }
   }
+  return frames;
 }
 
 }  // namespace voxmill::tracks

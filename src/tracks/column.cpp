@@ -59,6 +59,26 @@ std::vector<double> reals_of(const Column& column) {
   return {values.begin(), values.end()};
 }
 
+Column mapped(const Column& column, const std::function<double(double, Index)>& function) {
+  Column result = make_column(DType::float64, column.shape);
+  const std::vector<double> values = reals_of(column);
+  for (Index i = 0; double& value : values_of<double>(result)) {
+    value = function(values[i], i);
+    ++i;
+  }
+  return result;
+}
+
+Column like_model(const Column& values, const Property* model) {
+  if (model == nullptr) return values;
+  const DType dtype = model->data ? model->data->dtype : model->values.dtype;
+  const Column narrow = cast(values, dtype);
+  const auto close = [](double a, double b) { return std::abs(a - b) < 1e-6; };
+  return !is_integer(dtype) || std::ranges::equal(reals_of(narrow), reals_of(values), close)
+             ? narrow
+             : values;
+}
+
 Column column_of(const std::vector<double>& values) {
   return copy_of(values, DType::float64);
 }

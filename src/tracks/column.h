@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "base/view.h"
@@ -41,6 +42,10 @@ inline bool is_missing(const Property& property, Index row) {
 
 Column cast(const Column& column, DType dtype);
 std::vector<double> reals_of(const Column& column);
+/// What `function` makes of each value and its position, as float64.
+Column mapped(const Column& column, const std::function<double(double, Index)>& function);
+/// In the dtype of `model`, if there is one and it holds the values.
+Column like_model(const Column& values, const Property* model);
 Column column_of(const std::vector<double>& values);
 Column column_of(const std::vector<Index>& values);
 /// With two values in each row, as edges have their ends.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "tracks/formats.h"
+#include "tracks/lengths.h"
 #include "tracks/table.h"
 #include "volume/units.h"
 
@@ -16,7 +17,7 @@ using Coordinates = std::vector<std::pair<std::string, std::size_t>>;
 
 Coordinates find_coordinates(const Table& table) {
   const std::array<std::pair<std::string, Place>, 4> all{
-      {{"t", table.find({"t", "frame", "timepoint", "time", "positiont"})},
+      {{"t", table.find({"t", "frame", "timepoint", "timeindex", "time", "positiont"})},
        {"z", table.find({"z", "positionz", "posz", "centroidz"})},
        {"y", table.find({"y", "positiony", "posy", "centroidy"})},
        {"x", table.find({"x", "positionx", "posx", "centroidx"})}}};
@@ -32,6 +33,50 @@ bool is_header(const Table& table) {
   if (table.find({"rowtype"}) || (table.find({"id", "nodeid"}) && table.find({"parentid"})))
     return true;
   return found.size() >= 3 && found.front().first == "t" && found.back().first == "x";
+}
+
+/// Imaris' table of positions has a column for the unit, and two that say what a row is.
+bool is_from_imaris(const Table& table) {
+  return table.find({"positionx"}) &&
+         (table.find({"unit"}) || (table.find({"category"}) && table.find({"collection"})));
+}
+
+/// The unit that a column 'Unit' gives all rows; empty if it has none of space.
+std::string unit_in_rows(const Table& table) {
+  const Place column = table.find({"unit"});
+  const auto unit_at = [&](Index row) {
+    const std::string& text = table.cell(row, column.value_or(0)).text;
+    // A bare letter there more likely names a group than angstroms or meters.
+    return is_pixel_unit(text) ? "pixel" : text.size() > 1 ? length_unit(text).value_or("") : "";
+  };
+  if (!column || table.rows() == 0) return {};
+  std::string unit = unit_at(0);
+  for (Index row = 1; row < table.rows() && !unit.empty(); ++row) {
+    if (unit_at(row) != unit)
+      table.refuse(row, *column, "differs from the first row's. Give all rows one unit");
+  }
+  return unit;
+}
+
+/// A scale marks world coordinates. Without a unit it leaves open what they count: TrackMate and
+/// Imaris write either pixels or lengths under the same names.
+Json space_axis(const Table& table, const std::string& name, std::size_t column) {
+  const std::string given = table.unit(column).empty() ? unit_in_rows(table) : table.unit(column);
+  if (is_pixel_unit(given)) return make_axis(name, "space", "pixel");
+  Json axis = make_axis(name, "space", length_unit(given).value_or(""));
+  if (!given.empty() || Table::key_of(table.names()[column]).starts_with("position"))
+    axis.member("scale") = 1.0;
+  return axis;
+}
+
+/// Imaris counts its time points from 1. A table with a 0 among them has been renumbered.
+void count_frames_from_zero(const Table& table, std::size_t column, Property& time) {
+  const std::string key = Table::key_of(table.names()[column]);
+  if ((key != "time" && key != "timeindex") || !table.unit(column).empty()) return;
+  const auto is_count = [](double value) { return value >= 1 && value == std::floor(value); };
+  if (!std::ranges::all_of(reals_of(time.values), is_count)) return;
+  time.values =
+      like_model(mapped(time.values, [](double value, Index /*row*/) { return value - 1; }), &time);
 }
 
 /// Nodes and edges as they are gathered from rows.
@@ -81,12 +126,12 @@ class Gatherer {
     if (large_) result.ids.dtype = result.edges.dtype = DType::uint64;
     for (std::size_t k = 0; k < values_.size(); ++k) {
       const auto& [name, column] = coordinates_[k];
-      const auto unit =
-          name == "t" ? time_unit(table_.unit(column)) : length_unit(table_.unit(column));
-      Json axis = make_axis(name, name == "t" ? "time" : "space", unit.value_or(""));
-      result.node_props.push_back(values_[k].numbers_or_text(std::ssize(ids_), unit.has_value()));
-      if ((unit || Table::key_of(table_.names()[column]).starts_with("position")) && name != "t")
-        axis.member("scale") = 1.0;  // world coordinates, and not voxels
+      Json axis = name == "t" ? make_axis(name, "time", time_unit(table_.unit(column)).value_or(""))
+                              : space_axis(table_, name, column);
+      const bool physical = axis["unit"].is_string() && axis["unit"] != Json("pixel");
+      result.node_props.push_back(values_[k].numbers_or_text(std::ssize(ids_), physical));
+      if (name == "t" && is_from_imaris(table_))
+        count_frames_from_zero(table_, column, result.node_props.back());
       result.metadata.member("axes").push_back(std::move(axis));
     }
     return result;
@@ -157,8 +202,11 @@ void link_tracks(const Table& table, std::size_t time, std::size_t track,
 Graph read_nodes(const Table& table) {
   const Coordinates coordinates = find_coordinates(table);
   const Place id = table.find({"nodeid", "id", "spotid"});
-  const Place parent = table.find({"parentid", "parent", "parentids", "parents"});
-  const Place track = table.find({"trackid", "trackletid", "track", "particle"});
+  Place parent = table.find({"parentid", "parent", "parentids", "parents"});
+  Place track = table.find({"trackid", "trackletid", "track", "particle"});
+  // Older versions of Imaris call a spot's track its parent.
+  if (is_from_imaris(table) && parent && parent == table.find({"parent"}) && !track)
+    track = std::exchange(parent, std::nullopt);
   if (parent && !id)
     fail(ErrorKind::corrupt, "there is a column '{}', but no column id for it to refer to.",
          table.names()[*parent]);

@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
+#include "tracks/lengths.h"
+#include "tracks/solution.h"
 #include "tracks/table.h"
 #include "volume/units.h"
 
@@ -14,6 +16,35 @@ std::string name_cell(const std::string& name) {
   return plain ? name : csv_text(name);
 }
 
+/// The header of a coordinate, from which reading learns the unit.
+std::string axis_header(const Graph& graph, const GraphAxis& own, int axis) {
+  const char letter = axis_names[axis];
+  if (axis == axis_t) {
+    const bool physical = own.scale.value_or(1) == 1 && time_unit(own.unit) &&
+                          (!is_integer(own.property->values.dtype) || needs_clock(graph));
+    return physical ? fmt::format("t ({})", own.unit) : "t";
+  }
+  if (!counts_lengths(own)) return {letter};
+  if (length_unit(own.world_unit)) return fmt::format("{} ({})", letter, own.world_unit);
+  const GraphAxes axes = find_axes(graph);
+  // One scale of 1 among others is the size of a voxel.
+  const bool unnamed_lengths = std::ranges::all_of(spatial_axes, [&](int other) {
+    const auto& found = axes[other];
+    return !found || counts_lengths(*found);
+  });
+  return fmt::format("{}{}", unnamed_lengths ? "position_" : "", letter);
+}
+
+/// A table has no place for TrackMate's list of hidden tracks, so it gets a column that says which
+/// nodes count.
+std::optional<Property> solution_column(const Graph& graph) {
+  if (graph.metadata["extra"]["trackmate"]["hidden_tracks"].items().empty() ||
+      graph.node_prop("solution") != nullptr)
+    return std::nullopt;
+  const Flags chosen = chosen_nodes(graph);
+  return Property{"solution", column_of(std::vector<Index>(chosen.begin(), chosen.end()))};
+}
+
 }  // namespace
 
 void write_csv(const Graph& graph, const Path& path, const Context& context) {
@@ -21,19 +52,16 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
   std::vector<const Property*> columns;
   std::string text = "id,parent_id";
   bool scaled = false;
+  bool shifted = false;
   for (int axis = 0; axis < rank; ++axis) {
     const auto& found = axes[axis];
     if (!found) continue;
     const GraphAxis& own = *found;
-    const bool moves = own.scale.value_or(1) != 1 || own.offset != 0;
-    const bool physical =
-        !moves && (axis == axis_t ? (is_integer(own.property->values.dtype) ? std::nullopt
-                                                                            : time_unit(own.unit))
-                   : own.scale    ? length_unit(own.unit)
-                                  : std::nullopt);
-    scaled = scaled || moves;
+    scaled = scaled || own.scale.value_or(1) != 1;
+    shifted = shifted || own.offset != 0;
     columns.push_back(own.property);
-    text += fmt::format(",{}{}", axis_names[axis], physical ? " (" + own.unit + ")" : "");
+    text += ',';
+    text += axis_header(graph, own, axis);
   }
   for (const Property& property : graph.node_props) {
     constexpr std::array<std::string_view, 8> reserved{"id", "nodeid", "parentid", "rowtype",
@@ -45,14 +73,30 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
     columns.push_back(&property);
     text += "," + name_cell(property.name);
   }
+  const std::optional<Property> solution = solution_column(graph);
+  if (solution) {
+    columns.push_back(&*solution);
+    text += ",solution";
+  }
   note_dropped(
       graph, [&](const Property& property) { return std::ranges::count(columns, &property) > 0; },
       "CSV", context);
-  if (scaled) context.note("CSV has the coordinates as they are stored, without their scales.");
+  if (shifted) {
+    context.warn("CSV has the coordinates as they are stored, without their scales and offsets.");
+  } else if (scaled) {
+    context.note("CSV has the coordinates as they are stored, without their scales.");
+  }
 
+  // A parent in a table cannot be marked as rejected.
+  const Flags chosen = chosen_edges(graph);
+  if (const Index rejected = std::ranges::count(chosen, false); rejected > 0)
+    context.note(
+        fmt::format("CSV leaves out {} whose 'solution' is false.", counted(rejected, "edge")));
   std::vector<std::string> parents(graph.node_count());
-  for (const auto& [source, target] : graph.links())
-    parents[target] += (parents[target].empty() ? "" : " ") + graph.id_at(source);
+  for (Index row = 0; const auto& [source, target] : graph.links()) {
+    if (chosen[row++])
+      parents[target] += (parents[target].empty() ? "" : " ") + graph.id_at(source);
+  }
   for (Index row = 0; row < graph.node_count(); ++row) {
     text += fmt::format("\n{},{}", graph.id_at(row), parents[row]);
     for (const Property* property : columns) {
@@ -66,21 +110,24 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
 }
 
 void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
-                       const Context& context) {
+                       const std::optional<Info>& image, const Context& context) {
   if (table.empty()) table = "id,dataset,row_type,node_id,t,z,y,x,source_id,target_id\n";
   const GraphAxes axes = find_axes(graph);
-  std::vector<std::vector<double>> values{frames_of(graph)};
-  require_whole_frames(graph, values[0]);
+  std::vector<std::vector<double>> values{whole_frames_of(graph)};
   for (const int axis : spatial_axes) {
     if (!axes[axis] && axis != axis_z && graph.node_count() > 0)
       fail(ErrorKind::mismatch, "the graph has no axis {}.", axis_names[axis]);
-    if (const auto& own = axes[axis]; own && own->scale == 1 && length_unit(own->unit) &&
-                                      !is_integer(own->property->values.dtype)) {
+    const auto& own = axes[axis];
+    if (!image && own && counts_lengths(*own) && length_unit(own->unit) && graph.node_count() > 0) {
       fail(ErrorKind::mismatch,
            "{} is in {}s, and a submission is in voxels. Pass its image, as --like.", graph.name,
-           own->unit);
+           length_unit(own->unit).value_or(""));
     }
-    values.push_back(coordinates_of(graph, axes[axis]));
+    std::vector<double>& voxels = values.emplace_back(coordinates_of(graph, own));
+    if (image && image->shape[axis] == 1 && own && counts_lengths(*own))
+      std::ranges::fill(voxels, 0);  // the height of an image's only plane
+    if (image || !own || !own->voxel_size) continue;
+    for (double& value : voxels) value /= *own->voxel_size;
   }
   // The challenge compares names, so quotes stand only where they must.
   const bool plain = graph.name.find_first_of(",\"\r\n") == std::string::npos &&

@@ -5,12 +5,12 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "formats/open.h"
 #include "formats/series.h"
 #include "formats/tiff.h"
 #include "tracks/formats.h"
 #include "tracks/labels.h"
 #include "tracks/limits.h"
+#include "tracks/masks.h"
 
 namespace voxmill::tracks {
 namespace {
@@ -73,7 +73,8 @@ std::map<Index, Path> find_masks(const Path& folder) {
     const std::size_t digits = name.starts_with("mask")        ? 4
                                : name.starts_with("man_track") ? 9
                                                                : name.size();
-    if (const auto frame = to_integer(name.substr(digits)); frame && is_tiff(path))
+    if (const auto frame = to_integer(name.substr(digits));
+        frame && *frame >= 0 && *frame <= last_frame && is_tiff(path))
       masks[*frame] = path;
   }
   return masks;
@@ -109,10 +110,9 @@ Graph read_ctc(const Path& table, Context& context) {
     std::map<Index, std::array<double, 4>> sums;
     if (!masks.empty()) {
       const Path& path = masks.at(frame);
-      Opened mask = open_input(path, {});
-      if (mask.stored.dimensions.size() == 3) mask = open_input(path, {.axes = "zyx"});
-      deep = deep || mask.volume.info().shape[axis_z] > 1;
-      sums = sum_positions(read_labels(mask.volume, 0, context, path.native()));
+      const Chain mask = open_mask(path);
+      deep = deep || mask.info().shape[axis_z] > 1;
+      sums = sum_positions(read_labels(mask, 0, context, path.native()));
     }
     for (const Index label : expected) {
       Tracklet& own = tracklets[label];
@@ -147,6 +147,7 @@ Graph read_ctc(const Path& table, Context& context) {
         make_axis(graph.node_props.back().name, "space", "pixel"));
   }
   graph.node_props.push_back({"track_id", column_of(labels)});
+  for (const auto& [frame, path] : masks) graph.masks[frame] = std::filesystem::absolute(path);
   if (masks.empty())
     graph.notes.emplace_back(
         "there are no TIFFs of labels beside the table, so the nodes have no positions.");

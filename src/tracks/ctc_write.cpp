@@ -1,29 +1,42 @@
+#include <set>
+
 #include "base/error.h"
-#include "formats/open.h"
 #include "formats/tiff.h"
 #include "tracks/formats.h"
 #include "tracks/labels.h"
+#include "tracks/lengths.h"
+#include "tracks/masks.h"
 #include "tracks/move.h"
+#include "volume/units.h"
 
 namespace voxmill::tracks {
 namespace {
 
-/// A graph's own segmentation: the image, and each node's label in it.
-struct Segmentation {
-  Opened image;
-  std::vector<double> labels;
-};
-
-std::optional<Segmentation> find_segmentation(const Graph& graph) {
-  for (const Json& related : graph.metadata["related_objects"].items()) {
-    const Path path = graph.path_of(related);
-    if (related["type"] != Json("labels") || graph.origin.empty() || !is_present(path)) continue;
-    const Property* const property =
-        graph.node_prop(related["node_prop"].string_or(related["label_prop"].string_or("")));
-    if (property == nullptr || !is_scalar_number(*property)) continue;
-    return Segmentation{open_time_lapse(path), reals_of(property->values)};
+/// The nodes' values of `property`, if each stands for one run of links from frame to frame. Such
+/// labels may end a line where nothing divides, as at a parent with one child.
+std::optional<std::vector<Index>> labels_from(const Graph& graph, const Property* property,
+                                              const std::vector<Index>& tracklets) {
+  if (property == nullptr || !is_scalar_number(*property) || property->missing) return std::nullopt;
+  std::vector<Index> labels;
+  for (const double value : reals_of(property->values)) {
+    if (!(value >= 1 && value < 0x1p32 && value == std::floor(value))) return std::nullopt;
+    labels.push_back(static_cast<Index>(value));
   }
-  return std::nullopt;
+  Index runs = graph.node_count();
+  for (const auto& [source, target] : graph.links())
+    runs -= labels[source] == labels[target] && tracklets[source] == tracklets[target] ? 1 : 0;
+  if (runs != std::ssize(std::set(labels.begin(), labels.end()))) return std::nullopt;
+  return labels;
+}
+
+std::vector<Index> choose_labels(const Graph& graph, const std::vector<double>& frames) {
+  std::vector<Index> tracklets = label_tracklets(graph, frames);
+  for (const std::string& name : {graph.metadata["track_node_props"]["tracklet"].string_or(""),
+                                  std::string("track_id"), std::string("tracklet_id")}) {
+    if (auto labels = labels_from(graph, graph.node_prop(name), tracklets))
+      return std::move(*labels);
+  }
+  return tracklets;
 }
 
 class MaskWriter {
@@ -58,7 +71,9 @@ class MaskWriter {
  private:
   Column relabel(const Segmentation& segmentation, Index frame, const std::vector<Index>& rows,
                  Context& context) const {
-    Column mask = read_labels(segmentation.image.volume, frame, context, graph_.origin.native());
+    const std::optional<Chain> own_mask = segmentation.frame(frame);
+    if (!own_mask) return make_column(DType::uint32, {product(frame_.shape)});
+    Column mask = read_labels(*own_mask, 0, context, graph_.origin.native());
     std::map<Index, Index> renamed;
     const auto found = sum_positions(mask);
     for (const Index row : rows) {
@@ -139,9 +154,6 @@ std::string tabulate(const Graph& graph, const std::vector<double>& frames,
     own = {std::min(own.first, frame), std::max(own.last, frame)};
   }
   for (const auto& [source, target] : graph.links()) {
-    if (frames[target] <= frames[source])
-      fail(ErrorKind::mismatch, "the edge from {} to {} does not lead to a later frame.",
-           graph.id_at(source), graph.id_at(target));
     if (labels[source] != labels[target] &&
         std::exchange(tracklets[labels[target]].parent, labels[source]) != 0) {
       fail(ErrorKind::mismatch,
@@ -157,28 +169,31 @@ std::string tabulate(const Graph& graph, const std::vector<double>& frames,
 
 }  // namespace
 
-void write_ctc(const Graph& graph, const std::optional<Info>& image, const Path& folder,
-               Context& context) {
-  std::optional<Segmentation> segmentation = find_segmentation(graph);
-  const std::optional<Info> like = segmentation ? segmentation->image.volume.info() : image;
-  const Graph placed = !like          ? graph
-                       : segmentation ? move_onto(graph, *like, *like)
-                                      : place_on(graph, *like, context);
-  const std::vector<double> frames = frames_of(placed);
-  require_whole_frames(placed, frames);
-  const std::vector<Index> labels = label_tracklets(placed, frames);
+void write_ctc(const Graph& graph, const std::optional<Info>& image, bool is_named,
+               const Path& folder, Context& context) {
+  std::optional<Segmentation> segmentation = find_segmentation(graph, !is_named);
+  const std::optional<Info> like = segmentation ? segmentation->info : image;
+  // With labels, or without positions, there is nothing to place.
+  const bool has_positions = find_axes(graph).at(axis_x).has_value();
+  const Graph placed =
+      like && !segmentation && has_positions ? place_on(graph, *like, context) : graph;
+  const std::vector<double> frames = whole_frames_of(
+      placed, like && seconds_in(like->axes[axis_t].unit) ? &like->axes[axis_t] : nullptr);
+  const std::vector<Index> labels = choose_labels(placed, frames);
   write_text(folder / "res_track.txt", tabulate(placed, frames, labels));
-  if (!find_axes(graph).at(axis_x) && !segmentation) {
-    context.note("the nodes have no positions, so only the table is written.");
+  if (!has_positions && !segmentation) {
+    context.warn("the nodes have no positions, so only the table is written.");
     return;
   }
   const Info info = like.value_or(image_round(placed, frames));
   if (!segmentation)
-    context.note("the graph has no labels, so each node is one voxel of its mask.");
-  if (!like)
-    context.note(fmt::format(
-        "the masks are just large enough for the nodes: {}. To match an image, pass --like.",
-        info.format(info.shape)));
+    context.warn("the graph has no labels, so each node is one voxel of its mask.");
+  if (const auto x = find_axes(graph).at(axis_x); !like) {
+    context.warn(fmt::format(
+        "the masks are just large enough for the nodes: {}{}. To match an image, pass --like.",
+        info.format(info.shape),
+        x && counts_lengths(*x) ? ", with a voxel for each unit of their coordinates" : ""));
+  }
   check_size(info.shape, 4);
   if (info.byte_count() / item_size(info.dtype) > 64 * gibibyte && !like) {
     fail(ErrorKind::mismatch,

@@ -6,6 +6,11 @@
 
 namespace voxmill::tracks {
 
+/// Whether it has a scheme such as "https:", even after being treated as a path.
+bool looks_like_url(const Path& path);
+/// Throws for a URL, without repeating it, as it may hold a secret.
+void require_local(const Path& path);
+
 /// Recognises the format by content. A submission table may hold several graphs. Errors name the
 /// path.
 std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Context& context);

@@ -259,6 +259,12 @@ void Graph::replace_values(std::string_view wanted, Column values) {
   stored_values(*std::ranges::find(node_props, wanted, &Property::name)) = std::move(values);
 }
 
+void Graph::forget_origin() {
+  origin.clear();
+  masks.clear();
+  metadata.erase("related_objects");
+}
+
 void complete(Graph& graph) {
   graph.metadata.object("the metadata");
   graph.metadata.member("geff_version") = geff_version;

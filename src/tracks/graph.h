@@ -27,6 +27,8 @@ struct Graph {
   int zarr_format = 0;
   std::optional<Axis> clock;  ///< The time axis of its image, if the frames need that.
   std::vector<std::string> notes;
+  std::map<Index, Path> masks;  ///< By frame, the TIFFs of labels that it was read with.
+  bool is_part = false;         ///< Whether nodes or edges of the original were left out.
 
   /// Set by `complete`.
   Column rows;
@@ -42,6 +44,8 @@ struct Graph {
   Path path_of(const Json& related) const;
   /// In place of the values of a property that exists. Its metadata and its axis follow.
   void replace_values(std::string_view wanted, Column values);
+  /// For a graph whose coordinates have changed, so that its own images no longer fit it.
+  void forget_origin();
 };
 
 inline constexpr std::string_view geff_version = "1.3";

@@ -1,8 +1,10 @@
 #include "tracks/move.h"
 
-#include <cstring>
-
 #include "base/error.h"
+#include "tracks/clock.h"
+#include "tracks/extent.h"
+#include "tracks/formats.h"
+#include "tracks/lengths.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -30,48 +32,53 @@ Line to_world(const Axis& axis) {
   return {axis.scale, axis.translation};
 }
 
+bool states_size(const Info& image, int axis) {
+  return !image.axes[axis].unit.empty() || (image.has_voxel_size && image.axes[axis].scale != 1);
+}
+
+/// For an image that states no voxel size: the one that a graph of lengths was made with.
+std::optional<double> known_voxel_size(const Graph& graph, const GraphAxis& stated,
+                                       const Info& image, int axis) {
+  if (!counts_lengths(stated) || states_size(image, axis)) return std::nullopt;
+  if (stated.voxel_size) return stated.voxel_size;
+  const std::optional<Info> tracked = trackmate_image(graph);
+  if (!tracked || tracked->shape[axis] != image.shape[axis]) return std::nullopt;
+  return tracked->axes[axis].scale;
+}
+
+/// From stored coordinates to the voxels of `image`. Nothing if the graph does not place the axis
+/// in the world, so that it counts the image's own voxels.
+std::optional<Line> world_line(const Graph& graph, const GraphAxis& stated, const Info& image,
+                               int axis) {
+  const Axis& own = image.axes[axis];
+  if (!stated.scale || !own.present) return std::nullopt;
+  if (const auto size = known_voxel_size(graph, stated, image, axis))
+    return Line{1 / *size, 0}.snapped();
+  // A graph that was made on an image without a unit has that image's world, in pixels.
+  if (is_pixel_unit(stated.world_unit)
+          ? !stated.has_offset || !own.unit.empty() || (!image.has_voxel_size && stated.scale != 1)
+          : !image.has_voxel_size)
+    return std::nullopt;
+  const double ratio =
+      length_ratio(length_unit(stated.world_unit).value_or(""), own.unit).value_or(1);
+  return Line{*stated.scale * ratio, stated.offset * ratio}.then(to_world(own).inverse()).snapped();
+}
+
 /// From the stored coordinates of `graph`, if there is one, to the voxels of `image`.
 Lines lines_onto(const Graph* graph, const Info& image, const Info& original) {
   const GraphAxes axes = graph != nullptr ? find_axes(*graph) : GraphAxes{};
   Lines lines;
   for (const int axis : spatial_axes) {
-    const Axis& own = original.axes[axis];
-    if (const auto& stated = axes[axis]; stated && stated->scale &&
-                                         !stated->world_unit.starts_with("pixel") &&
-                                         original.has_voxel_size && own.present) {
-      const double ratio =
-          length_ratio(length_unit(stated->world_unit).value_or(""), own.unit).value_or(1);
-      lines[axis] = Line{*stated->scale * ratio, stated->offset * ratio}
-                        .then(to_world(own).inverse())
-                        .snapped();
-    }
-    lines[axis] =
-        lines[axis].then(to_world(own).then(to_world(image.axes[axis]).inverse()).snapped());
+    if (const auto& stated = axes[axis])
+      lines[axis] = world_line(*graph, *stated, original, axis).value_or(Line{});
+    lines[axis] = lines[axis].then(
+        to_world(original.axes[axis]).then(to_world(image.axes[axis]).inverse()).snapped());
   }
   return lines;
 }
 
-Column mapped(const Column& column, const std::function<double(double, Index)>& function) {
-  Column result = make_column(DType::float64, column.shape);
-  const std::vector<double> values = reals_of(column);
-  for (Index i = 0; double& value : values_of<double>(result)) {
-    value = function(values[i], i);
-    ++i;
-  }
-  return result;
-}
-
-/// In the dtype that `model` has for it, if that holds the values.
-void restore(Graph& graph, const std::string& name, Column values, const Property* model) {
-  if (model != nullptr) {
-    const DType dtype = model->data ? model->data->dtype : model->values.dtype;
-    Column narrow = cast(values, dtype);
-    if (!is_integer(dtype) ||
-        std::ranges::equal(reals_of(narrow), reals_of(values),
-                           [](double a, double b) { return std::abs(a - b) < 1e-6; }))
-      values = std::move(narrow);
-  }
-  graph.replace_values(name, std::move(values));
+void restore(Graph& graph, const std::string& name, const Column& values, const Property* model) {
+  graph.replace_values(name, like_model(values, model));
 }
 
 /// Radii, covariances and outlines are in the coordinates' units, unless they state a length of
@@ -132,26 +139,6 @@ void state_voxels(Graph& graph, const GraphAxis& axis, const Axis& own, std::str
   if (!about["unit"].is_null()) about.member("unit") = unit;
 }
 
-void check_inside(Graph& graph, const Info& image) {
-  const GraphAxes axes = find_axes(graph);
-  for (int axis = 0; axis < rank; ++axis) {
-    if (!axes[axis] || !image.axes[axis].present) continue;
-    const std::vector<double> values =
-        axis == axis_t ? frames_of(graph) : coordinates_of(graph, axes[axis]);
-    const double slack = axis == axis_t ? 0 : 1.5;
-    const auto outside = [&](double value) {
-      return !(value >= -slack && value <= static_cast<double>(image.shape[axis] - 1) + slack);
-    };
-    if (const auto first = std::ranges::find_if(values, outside); first != values.end()) {
-      graph.notes.push_back(fmt::format(
-          "the image does not hold {}, such as {} at {} = {:.6g} of {}.",
-          counted(std::ranges::count_if(values, outside), "node"),
-          graph.id_at(first - values.begin()), axis_names[axis], *first, image.shape[axis]));
-      return;
-    }
-  }
-}
-
 void require_axes(const Graph& graph, const GraphAxes& axes, const Info& image) {
   for (const int axis : spatial_axes) {
     if (!axes[axis] && image.shape[axis] > 1 && graph.node_count() > 0)
@@ -159,70 +146,191 @@ void require_axes(const Graph& graph, const GraphAxes& axes, const Info& image) 
   }
 }
 
-/// Whether the stored coordinates are lengths, which the image gives no way to turn into voxels.
-bool lacks_voxel_size(const GraphAxis& stated, const Info& image, int axis) {
-  const Axis& own = image.axes[axis];
-  const bool lengths =
-      length_unit(stated.unit) &&
-      (stated.scale ? stated.scale == 1 : !is_integer(stated.property->values.dtype));
-  return lengths && image.shape[axis] > 1 && own.unit.empty() &&
-         (!image.has_voxel_size || own.scale == 1);
+void require_voxel_size(const Graph& graph, const GraphAxes& axes, const Info& image) {
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || own->scale != 1 || !length_unit(own->unit) || image.shape[axis] == 1 ||
+        states_size(image, axis) || known_voxel_size(graph, *own, image, axis) ||
+        graph.node_count() == 0)
+      continue;
+    fail(ErrorKind::mismatch,
+         "the graph is in {}s, but the image states no voxel size for {}. Write the image with its "
+         "size, by voxmill convert IN OUT --voxel-size=Z,Y,X --unit=um; or if the graph counts "
+         "voxels, pass --units with 'pixel'.",
+         length_unit(own->unit).value_or(""), axis_names[axis]);
+  }
+}
+
+/// In space alone.
+Placements place_nodes(const Graph& graph, const Info& image) {
+  const GraphAxes axes = find_axes(graph);
+  Placements places;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || !image.axes[axis].present) continue;
+    const std::optional<Line> line = world_line(graph, *own, image, axis);
+    places[axis] = {coordinates_of(graph, own), line.has_value()};
+    if (!line) continue;
+    for (double& value : places[axis].voxels) value = line->factor * value + line->shift;
+  }
+  return places;
+}
+
+/// Leaving nodes out is right only where the others surely lie where they were put.
+void require_sure_places(const Graph& graph, const Placements& places, const Flags& inside,
+                         const Info& image) {
+  const GraphAxes axes = find_axes(graph);
+  bool tells_grid = false;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || places[axis].voxels.empty()) continue;
+    tells_grid = tells_grid || (places[axis].by_world && (own->has_offset || own->scale != 1));
+    if (!places[axis].by_world && image.axes[axis].translation != 0) {
+      fail(ErrorKind::mismatch,
+           "the graph counts the voxels of some image, and does not fit this one, which is cropped "
+           "or binned along {}. Write the graph as GEFF with --like naming the image that it was "
+           "made on.",
+           axis_names[axis]);
+    }
+  }
+  if (!tells_grid && std::ranges::count(inside, true) == 0) {
+    fail(
+        ErrorKind::mismatch,
+        "none of its nodes lies in the image. Write the graph as GEFF with --like naming the image "
+        "that it was made on, or pass --units if its own are wrong.");
+  }
+}
+
+/// Without the nodes outside `image`. `first` is the graph's frame that the image begins with.
+Graph cut_to(const Graph& graph, const Info& image, Index first, bool in_space) {
+  const Axis& clock = image.axes[axis_t];
+  Placements times;
+  if (clock.present) times[axis_t].voxels = whole_frames_of(graph, &clock, -0x1p31);
+  for (double& frame : times[axis_t].voxels) frame -= static_cast<double>(first);
+  Flags inside = nodes_within(times, graph.node_count(), image);
+  if (in_space) {
+    const Placements places = place_nodes(graph, image);
+    const Flags in_view = nodes_within(places, graph.node_count(), image);
+    for (std::size_t row = 0; row < inside.size(); ++row) inside[row] = inside[row] && in_view[row];
+    if (std::ranges::count(inside, false) > 0) require_sure_places(graph, places, in_view, image);
+  }
+  return leave_out(graph, inside);
+}
+
+Graph fit_to(const Graph& graph, const Info& image, bool in_space) {
+  const Index first = first_frame_in(graph, image);
+  Graph part = cut_to(graph, image, first, in_space);
+  const Axis& clock = image.axes[axis_t];
+  if (const auto time = find_axes(part).at(axis_t);
+      time && needs_clock(graph) && seconds_in(clock.unit)) {
+    const double ratio = seconds_in(time->unit).value_or(1) / seconds_in(clock.unit).value_or(1);
+    const Line line = Line{ratio, time->offset * ratio}.then(to_world(clock).inverse());
+    part.replace_values(time->property->name,
+                        mapped(time->property->values, [line](double value, Index /*row*/) {
+                          return std::round(line.factor * value + line.shift) + 0.0;
+                        }));
+    state_voxels(part, *time, clock, "frame");
+  } else if (first != 0 || clock.translation != 0) {
+    shift_frames(part, -first);
+    state_start(part, start_of(clock));
+  }
+  return part;
+}
+
+/// For a graph in the voxels of `image`, and the frames of `original`: without the nodes that steps
+/// between the two have cropped away.
+Graph follow_crop(Graph graph, const Info& image, const Info& original) {
+  const Axis& clock = original.axes[axis_t];
+  if (image.shape[axis_t] != original.shape[axis_t]) {
+    state_start(graph, start_of(clock));
+    graph = fit_to(graph, image, false);
+  }
+  const Lines lines = lines_onto(nullptr, image, original);
+  const GraphAxes axes = find_axes(graph);
+  Placements places;
+  for (const int axis : spatial_axes) {
+    const double start = lines[axis].shift - lines[axis].factor / 2;
+    const double end = start + lines[axis].factor * static_cast<double>(original.shape[axis]);
+    // A stride or a bin may end up to a voxel short.
+    if (axes[axis] && (start < -0.51 || end > static_cast<double>(image.shape[axis]) + 0.49))
+      places[axis] = {coordinates_of(graph, axes[axis]), true};
+  }
+  return leave_out(graph, nodes_within(places, graph.node_count(), image));
+}
+
+/// Lengths count from the world's origin; or from the first voxel of `image`, as those of TrackMate
+/// and funtracks do, if the image then holds more nodes.
+bool counts_from_first_voxel(const Graph& graph, const Info& image) {
+  const auto held = [&](const Info& info) {
+    return std::ranges::count(nodes_within(place_nodes(graph, info), graph.node_count(), info),
+                              true);
+  };
+  Info at_origin = image;
+  for (const int axis : spatial_axes) at_origin.axes[axis].translation = 0;
+  return held(at_origin) > held(image);
 }
 
 }  // namespace
 
 std::optional<Graph> calibrated(const Graph& graph, const Info& image) {
-  const GraphAxes axes = find_axes(graph);
-  std::optional<Graph> result;
+  require_unit(graph, image);
+  Graph result = graph;
+  if (graph.metadata["axes"].items().empty()) list_axes(result);
+  const GraphAxes axes = find_axes(result);
+  const bool from_first_voxel = counts_from_first_voxel(result, image);
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
-    if (!own || !own->entry || !image.axes[axis].present) continue;
-    if (own->scale ? own->scale != 1 || !own->world_unit.starts_with("pixel")
-                   : length_unit(own->unit).has_value())
-      continue;
-    if (!result) result = graph;
-    state_voxels(*result, *own, image.axes[axis], "pixel");
+    const Axis& grid = image.axes[axis];
+    if (!own || !grid.present) continue;
+    if (!own->scale || (own->scale == 1 && is_pixel_unit(own->world_unit) && !own->has_offset)) {
+      state_voxels(result, *own, grid, "pixel");
+    } else if (!own->has_offset) {
+      const double ratio = length_ratio(grid.unit, own->world_unit).value_or(1);
+      Json& entry = axis_entry(result, *own);
+      if (entry["scale"].is_null()) entry.member("scale") = 1.0;
+      const bool in_voxels =
+          own->scale != 1 && std::abs(grid.scale * ratio / *own->scale - 1) < 1e-6;
+      entry.member("offset") = from_first_voxel || in_voxels ? grid.translation * ratio : 0.0;
+    }
   }
-  return result;
+  const Axis& clock = image.axes[axis_t];
+  if (const auto& time = axes[axis_t]; time && !time->has_offset && !needs_clock(result)) {
+    const bool plain = !time->scale && !seconds_in(time->unit) && frame_counters(result).empty();
+    plain ? state_voxels(result, *time, clock, "frame") : state_start(result, start_of(clock));
+  }
+  return result.metadata == graph.metadata ? std::nullopt : std::optional(std::move(result));
 }
 
 Graph place_on(const Graph& graph, const Info& image, const Context& context) {
   Graph placed = move_onto(graph, image, image);
   for (const std::string& note : std::span(placed.notes).subspan(graph.notes.size()))
-    context.note(note);
+    context.warn(graph.name.empty() ? note : fmt::format("{}: {}", graph.name, note));
   return placed;
+}
+
+Graph in_frames_of(const Graph& graph, const Info& image) {
+  return image.axes[axis_t].translation == 0 && first_frame_in(graph, image) == 0
+             ? graph
+             : fit_to(graph, image, false);
 }
 
 Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
   const GraphAxes axes = find_axes(graph);
   require_axes(graph, axes, original);
+  require_unit(graph, original);
+  require_voxel_size(graph, axes, original);
   const Lines lines = lines_onto(&graph, image, original);
-  Graph moved = graph;
-  bool doubted = false;
+  Graph moved = fit_to(graph, original, true);
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
     if (!own || !image.axes[axis].present) continue;
-    if (lacks_voxel_size(*own, original, axis) && !std::exchange(doubted, true)) {
-      moved.notes.push_back(fmt::format(
-          "the graph is in {0}s, but the image states no voxel size for {1}, so one {0} is taken "
-          "as one voxel. Write the image with its size: voxmill convert IN OUT "
-          "--voxel-size=Z,Y,X --unit=um.",
-          length_unit(own->unit).value_or(""), axis_names[axis]));
-    }
-    if (!own->scale && length_unit(own->unit) && original.axes[axis].scale != 1 &&
-        !is_integer(own->property->values.dtype) && !std::exchange(doubted, true)) {
-      moved.notes.push_back(
-          fmt::format("the graph states no scale, so it is taken to be in voxels. If it is in {}s, "
-                      "give its axes a scale of 1.",
-                      own->unit));
-    }
     const Line line = lines[axis];
+    const std::string& name = own->property->name;
     if (line.moves()) {
-      moved.replace_values(own->property->name,
-                           mapped(own->property->values, [line](double c, Index /*row*/) {
+      moved.replace_values(name, mapped(moved.node_prop(name)->values, [line](double c, Index) {
                              return line.factor * c + line.shift;
                            }));
-      moved.origin.clear();
+      moved.forget_origin();
     }
     if (line.moves() && !original.has_voxel_size && own->scale) {
       const Line world = line.inverse().then({*own->scale, own->offset});
@@ -235,16 +343,7 @@ Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
     }
   }
   move_shapes(moved, axes, lines, nullptr);
-  const std::vector<double> frames = frames_of(graph, &original.axes[axis_t]);
-  if (const auto& time = axes[axis_t];
-      time && needs_clock(graph) && seconds_in(original.axes[axis_t].unit)) {
-    moved.replace_values(time->property->name, column_of(frames));
-    state_voxels(moved, *time, original.axes[axis_t], "frame");
-  }
-  require_whole_frames(graph, frames);
-  if (moved.origin.empty()) moved.metadata.erase("related_objects");  // those have the old grid
-  check_inside(moved, image);
-  return moved;
+  return follow_crop(std::move(moved), image, original);
 }
 
 Graph move_back(const Graph& graph, const Info& image, const Info& original, const Graph* model) {
@@ -263,6 +362,11 @@ Graph move_back(const Graph& graph, const Info& image, const Info& original, con
   moved.origin.clear();
   moved.notes.clear();
   moved.clock = clock;
+  const Index first = model != nullptr ? first_frame_in(*model, original) : 0;
+  if (axes[axis_t] && !lines[axis_t].moves() && (first != 0 || clock.translation != 0)) {
+    shift_frames(moved, first);
+    state_start(moved, start_of(clock) - static_cast<double>(first));
+  }
   for (int axis = 0; axis < rank; ++axis) {
     const auto& own = axes[axis];
     const auto& old = before[axis];
@@ -287,49 +391,6 @@ Graph move_back(const Graph& graph, const Info& image, const Info& original, con
   }
   move_shapes(moved, axes, lines, model);
   return moved;
-}
-
-Graph reverse_time(const Graph& graph, Index frames, const Axis* clock) {
-  const std::vector<double> own = frames_of(graph, clock);
-  require_whole_frames(graph, own);
-  const auto last = static_cast<double>(frames - 1);
-  if (const auto late = std::ranges::find_if(own, [last](double frame) { return frame > last; });
-      late != own.end()) {
-    fail(ErrorKind::mismatch, "node {} is in frame {}, but there are only {} frames.",
-         graph.id_at(late - own.begin()), *late, frames);
-  }
-  Graph reversed = graph;
-  reversed.origin.clear();
-  reversed.metadata.erase("related_objects");
-  std::vector<const Property*> clocks = frame_counters(graph);
-  if (const auto time = find_axes(graph).at(axis_t); time && !own.empty())
-    clocks.push_back(time->property);
-  for (const Property* property : clocks) {
-    // Each runs evenly with the frames, at a rate that two of them tell.
-    const std::vector<double> values = reals_of(property->values);
-    const auto [low, high] = std::ranges::minmax_element(own);
-    if (low == own.end()) continue;
-    const double from_zero = *low > 0 ? values[low - own.begin()] / *low : 1;
-    const double rate =
-        *high > *low ? (values[high - own.begin()] - values[low - own.begin()]) / (*high - *low)
-                     : from_zero;
-    restore(reversed, property->name,
-            mapped(property->values,
-                   [&](double value, Index row) { return value + rate * (last - 2 * own[row]); }),
-            property);
-  }
-  for (Column* pairs : {&reversed.edges, &reversed.rows}) {
-    const Bytes from = bytes_of(*pairs);
-    const Index size = item_size(pairs->dtype);
-    Column swapped = make_column(pairs->dtype, pairs->shape);
-    for (Index i = 0; i < size_of(swapped); ++i)
-      std::memcpy(&bytes_of(swapped)[i * size], &from[(i ^ 1) * size], size);
-    *pairs = std::move(swapped);
-  }
-  // TrackMate's figures of whole tracks no longer hold.
-  if (!graph.metadata["extra"]["trackmate"].is_null())
-    reversed.metadata.member("extra").member("trackmate").erase("track_features");
-  return reversed;
 }
 
 }  // namespace voxmill::tracks

@@ -53,6 +53,22 @@ std::vector<Graph> read_by_content(const Path& path, Context& context) {
 
 }  // namespace
 
+bool looks_like_url(const Path& path) {
+  const std::string text = to_lower(path.native());
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  std::error_code ignored;
+  return (has("://") || has("http:/") || has("https:/") || has("s3:/") ||
+          (has(":/") && text.find_first_of("@?") != std::string::npos)) &&
+         !exists(path, ignored);
+}
+
+void require_local(const Path& path) {
+  if (!looks_like_url(path)) return;
+  fail(ErrorKind::unsupported,
+       "graphs of tracks and datasets must be local files, and a URL was given. Copy the data here "
+       "first.");
+}
+
 DatasetPaths dataset_paths(const Path& path) {
   const std::string given = without_trailing_slash(path).native();
   const bool is_name = !is_present(given) && is_present(given + ".zarr");
@@ -83,6 +99,7 @@ std::vector<Path> list_graphs(const Path& folder) {
 
 std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Context& context) {
   if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
+  require_local(path);
   const Path clean = without_trailing_slash(path);
   return naming(clean.native(), [&] {
     std::vector<Graph> graphs = read_by_content(clean, context);
@@ -99,8 +116,8 @@ std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Con
         if (image && seconds_in(image->axes[axis_t].unit)) graph.clock = image->axes[axis_t];
         if (!graph.clock)
           graph.notes.emplace_back(
-              "neither the graph nor an image beside it tells the frames of its times, so each "
-              "time is taken as a frame's number.");
+              "neither the graph nor an image beside it tells the frames of its times. Give it a "
+              "property 'frame', unless each time is a frame's number.");
       }
       if (graph.name.empty())
         graph.name = without_ending(clean.filename(), {".geff", ".zarr", ".xml", ".csv", ".txt"});

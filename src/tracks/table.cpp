@@ -113,13 +113,16 @@ bool Table::find_header(std::string_view text, const std::function<bool(const Ta
 }
 
 void Table::read_rows(CsvReader& reader, Index titles) {
-  const auto x = find({"positionx"});
+  Index more_headers = find({"positionx"}) ? 3 : 0;
+  const auto is_number = [](const CsvCell& cell) {
+    return to_real(plain_form(cell.text)).has_value();
+  };
   for (std::vector<CsvCell> row; reader.next(row);) {
     const Index line = titles + reader.line();
     if (row[0].text.starts_with('#') && !row[0].quoted && row.size() < names_.size()) continue;
     // TrackMate has two more rows of names, and one of units.
-    if (x && lines_.empty() && reader.line() <= 4 && *x < row.size() && !row[*x].text.empty() &&
-        !to_real(plain_form(row[*x].text))) {
+    if (lines_.empty() && more_headers > 0 && std::ranges::none_of(row, is_number)) {
+      --more_headers;
       units_ = row;
       continue;
     }

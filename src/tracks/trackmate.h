@@ -20,5 +20,7 @@ inline constexpr std::array<TrackMateAxis, 4> trackmate_axes{
      {axis_y, "POSITION_Y", "height", "pixelheight"},
      {axis_z, "POSITION_Z", "nslices", "voxeldepth"}}};
 inline constexpr const char* trackmate_outline = "ROI_coords";
+/// The spatial unit of a graph that does not say whether it counts pixels or lengths.
+inline constexpr const char* trackmate_no_unit = "unknown";
 
 }  // namespace voxmill::tracks

@@ -8,6 +8,7 @@
 #include "base/xml_text.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
+#include "tracks/lengths.h"
 #include "tracks/limits.h"
 #include "tracks/trackmate.h"
 #include "volume/units.h"
@@ -79,18 +80,27 @@ class XmlReader {
     if (!points_.empty()) add_outlines();
     graph_.ids = column_of(ids_);
     graph_.edges = column_of_pairs(ends_);
+    const pugi::xml_node image = model_.parent().child("Settings").child("ImageData");
+    // ImageJ also calls the unit of a calibration "pixel" if nobody has named it.
+    const bool is_scaled = std::ranges::any_of(std::span(trackmate_axes).subspan(1), [&](auto own) {
+      const double step = to_real(image.attribute(own.step).value()).value_or(1);
+      return step > 0 && step != 1 &&
+             (own.axis != axis_z || image.attribute(own.count).as_int() > 1);
+    });
     for (const auto& [axis, name, count, step] : trackmate_axes) {
       const std::string unit = unit_of(axis == axis_t ? "TIME" : "POSITION");
-      Json entry = make_axis(name, axis == axis_t ? "time" : "space", unit);
+      const bool unnamed =
+          axis != axis_t && !length_unit(unit) && (is_scaled || unit == trackmate_no_unit);
+      Json entry = make_axis(name, axis == axis_t ? "time" : "space", unnamed ? "" : unit);
       // A scale says that these are world coordinates, and not voxels.
-      if (axis != axis_t && length_unit(unit)) entry.member("scale") = 1.0;
+      if (axis != axis_t && (unnamed || length_unit(unit))) entry.member("scale") = 1.0;
       if (graph_.node_prop(name) != nullptr || ids_.empty())
         graph_.metadata.member("axes").push_back(std::move(entry));
     }
     if (graph_.node_prop("RADIUS") != nullptr) graph_.metadata.member("sphere") = "RADIUS";
     kept_.member("version") = model_.parent().attribute("version").value();
     kept_.member("declarations") = to_xml(declared);
-    kept_.member("image") = attributes_of(model_.parent().child("Settings").child("ImageData"));
+    kept_.member("image") = attributes_of(image);
     for (const pugi::xml_node& other : model_.parent().children()) {
       if (other != model_) kept_.member("sections").push_back(to_xml(other));
     }
@@ -190,18 +200,14 @@ class XmlReader {
     if (names.empty()) return;
     kept_.member("track_names") = without_repeats(std::move(names));
     kept_.member("track_features") = without_repeats(std::move(all_features));
-    if (!hidden.is_null()) {
-      kept_.member("hidden_tracks") = hidden;
-      graph_.notes.push_back(fmt::format("the graph includes {} that TrackMate's filters hide.",
-                                         counted(std::ssize(hidden.items()), "track")));
-    }
+    if (!hidden.is_null()) kept_.member("hidden_tracks") = hidden;
   }
 
   std::string unit_of(std::string_view dimension) const {
     const std::string space = model_.attribute("spatialunits").value();
     const std::string time = model_.attribute("timeunits").value();
     if (dimension == "POSITION" || dimension == "LENGTH")
-      return space == "pixels" ? "pixel" : length_unit(space).value_or(space);
+      return is_pixel_unit(space) ? "pixel" : length_unit(space).value_or(space);
     if (dimension == "TIME") return time == "frames" ? "frame" : time_unit(time).value_or(time);
     return {};
   }
@@ -254,6 +260,16 @@ class XmlReader {
   std::vector<Index> extents_;
 };
 
+/// The attributes of ImageData. The geff package keeps TrackMate's settings as XML.
+Json image_data_of(const Graph& graph) {
+  const Json& extra = graph.metadata["extra"];
+  const Json& settings = extra["other_trackmate_metadata"]["settings"];
+  if (!settings.is_string()) return extra["trackmate"]["image"];
+  pugi::xml_document document;
+  document.load_string(settings.string("").c_str());
+  return attributes_of(document.child("Settings").child("ImageData"));
+}
+
 }  // namespace
 
 Graph read_trackmate(const Path& path) {
@@ -261,7 +277,7 @@ Graph read_trackmate(const Path& path) {
 }
 
 std::optional<Info> trackmate_image(const Graph& graph) {
-  const Json& image = graph.metadata["extra"]["trackmate"]["image"];
+  const Json image = image_data_of(graph);
   const auto x = find_axes(graph).at(axis_x);
   Info info{.has_voxel_size = true};
   for (const auto& [axis, name, count, step] : trackmate_axes) {

@@ -1,13 +1,14 @@
+#include <numeric>
 #include <pugixml.hpp>
 #include <set>
 
 #include "base/large_json.h"
 #include "base/text.h"
-#include "base/unicode.h"
-#include "base/xml_text.h"
 #include "tracks/axes.h"
 #include "tracks/formats.h"
+#include "tracks/lengths.h"
 #include "tracks/trackmate.h"
+#include "tracks/xml_file.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -27,19 +28,13 @@ bool is_xml_name(std::string_view name) {
          (std::isalpha(static_cast<unsigned char>(name[0])) != 0 || name[0] == '_');
 }
 
-/// For the text that a graph brings, in all of a document but its many spots and edges.
-void keep_to_xml(pugi::xml_node top) {
-  for (std::vector waiting{top}; !waiting.empty();) {
-    pugi::xml_node node = waiting.back();
-    waiting.pop_back();
-    node.set_value(xml_characters(node.value()).c_str());
-    for (pugi::xml_attribute attribute : node.attributes())
-      attribute.set_value(xml_characters(attribute.value()).c_str());
-    const std::string_view name = node.name();
-    if (node.parent() == top.child("Model") && name == "AllSpots") continue;
-    if (name == "Track" && node.parent().parent() == top.child("Model")) continue;
-    waiting.insert(waiting.end(), node.begin(), node.end());
-  }
+/// The rows in the order of their keys, and in their own among equal keys.
+template <class Key>
+std::vector<Index> rows_by(Index count, const Key& key) {
+  std::vector<Index> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, {}, key);
+  return rows;
 }
 
 class XmlWriter {
@@ -48,8 +43,7 @@ class XmlWriter {
       : graph_(graph),
         kept_(graph.metadata["extra"]["trackmate"]),
         axes_(find_axes(graph)),
-        frames_(frames_of(graph)) {
-    require_whole_frames(graph, frames_);
+        frames_(whole_frames_of(graph)) {
     const std::vector<double> ids = reals_of(graph.ids);
     renumbered_ = std::ranges::any_of(ids, [](double id) { return id < 0 || id >= 0x1p31; });
     if (renumbered_)
@@ -62,29 +56,28 @@ class XmlWriter {
         context);
   }
 
-  std::string text() {
-    pugi::xml_document document;
-    pugi::xml_node declaration = document.append_child(pugi::node_declaration);
-    declaration.append_attribute("version") = "1.0";
-    declaration.append_attribute("encoding") = "UTF-8";
-    pugi::xml_node root = document.append_child("TrackMate");
-    root.append_attribute("version") = kept_["version"].string_or("7.10.2").c_str();
-    pugi::xml_node model = root.append_child("Model");
+  void write(XmlFile& file) const {
+    file.open("TrackMate");
+    file.attribute("version", kept_["version"].string_or("7.10.2"));
+    file.open("Model");
     const auto unit = [&](int axis, const char* otherwise) {
-      return axes_[axis] && !axes_[axis]->world_unit.empty() ? axes_[axis]->world_unit : otherwise;
+      const auto& own = axes_[axis];
+      return own && !own->world_unit.empty() ? own->world_unit : otherwise;
     };
-    model.append_attribute("spatialunits") = unit(axis_x, "pixel").c_str();
-    model.append_attribute("timeunits") = unit(axis_t, "frame").c_str();
-    declare(model.append_child("FeatureDeclarations"));
-    add_spots(model.append_child("AllSpots"));
-    add_tracks(model);
+    file.attribute("spatialunits", unit(axis_x, lacks_unit(graph_) ? trackmate_no_unit : "pixel"));
+    file.attribute("timeunits", unit(axis_t, "frame"));
+    pugi::xml_document parts;
+    declare(parts.append_child("FeatureDeclarations"));
+    file.insert(parts.first_child());
+    add_spots(file);
+    add_tracks(file);
+    file.close();
+    pugi::xml_node rest = parts.append_child("TrackMate");
     for (const Json& section : kept_["sections"].items())
-      root.append_buffer(section.string_or("").c_str(), section.string_or("").size());
-    if (root.child("Settings").empty()) add_settings(root.append_child("Settings"));
-    keep_to_xml(root);
-    XmlText out;
-    document.save(out, "  ");
-    return std::move(out.text);
+      rest.append_buffer(section.string_or("").c_str(), section.string_or("").size());
+    if (rest.child("Settings").empty()) add_settings(rest.append_child("Settings"));
+    for (const pugi::xml_node& section : rest.children()) file.insert(section);
+    file.close();
   }
 
  private:
@@ -187,46 +180,51 @@ class XmlWriter {
     add("TrackFeatures", {{{"TRACK_ID", Column{}}}});
   }
 
-  static void add_features(pugi::xml_node node, const std::vector<Feature>& features, Index row) {
+  static void add_features(XmlFile& file, const std::vector<Feature>& features, Index row) {
     for (const auto& [property, dimension] : features) {
       if (!is_missing(property, row))
-        node.append_attribute(property.name.c_str()) =
-            java_number(text_at(property.values, row)).c_str();
+        file.number(property.name, java_number(text_at(property.values, row)));
     }
   }
 
-  void add_spots(pugi::xml_node all) const {
-    all.append_attribute("nspots") = graph_.node_count();
-    std::map<Index, std::vector<Index>> by_frame;
-    for (Index row = 0; row < graph_.node_count(); ++row)
-      by_frame[static_cast<Index>(frames_[row])].push_back(row);
-    for (const auto& [number, rows] : by_frame) {
-      pugi::xml_node frame = all.append_child("SpotsInFrame");
-      frame.append_attribute("frame") = number;
-      for (const Index row : rows) {
-        pugi::xml_node spot = frame.append_child("Spot");
-        spot.append_attribute("ID") = id_of(row);
-        const std::string name = names_ != nullptr && !is_missing(*names_, row)
-                                     ? xml_characters(text_at(names_->values, row))
-                                     : "ID" + graph_.id_at(row);
-        spot.append_attribute("name") = name.c_str();
-        add_features(spot, spot_features_, row);
-        if (outlines_ == nullptr || !outlines_->data || is_missing(*outlines_, row)) continue;
-        const auto extent = values_of<Index>(outlines_->values).subspan(3 * row, 3);
-        if (extent[2] != 2) continue;
-        std::vector<std::string> numbers;
-        for (Index i = 0; i < 2 * extent[1]; ++i)
-          numbers.push_back(java_number(text_at(*outlines_->data, extent[0] + i)));
-        spot.append_attribute("ROI_N_POINTS") = extent[1];
-        spot.text() = fmt::to_string(fmt::join(numbers, " ")).c_str();
+  void add_outline(XmlFile& file, Index row) const {
+    if (outlines_ == nullptr || !outlines_->data || is_missing(*outlines_, row)) return;
+    const auto extent = values_of<Index>(outlines_->values).subspan(3 * row, 3);
+    if (extent[2] != 2) return;
+    std::vector<std::string> numbers;
+    for (Index i = 0; i < 2 * extent[1]; ++i)
+      numbers.push_back(java_number(text_at(*outlines_->data, extent[0] + i)));
+    file.number("ROI_N_POINTS", extent[1]);
+    file.text(fmt::to_string(fmt::join(numbers, " ")));
+  }
+
+  void add_spots(XmlFile& file) const {
+    file.open("AllSpots");
+    file.number("nspots", graph_.node_count());
+    const std::vector<Index> rows =
+        rows_by(graph_.node_count(), [&](Index row) { return frames_[row]; });
+    for (std::size_t i = 0; i < rows.size();) {
+      const double frame = frames_[rows[i]];
+      file.open("SpotsInFrame");
+      file.number("frame", static_cast<Index>(frame));
+      for (; i < rows.size() && frames_[rows[i]] == frame; ++i) {
+        const Index row = rows[i];
+        file.open("Spot");
+        file.number("ID", id_of(row));
+        file.attribute("name", names_ != nullptr && !is_missing(*names_, row)
+                                   ? text_at(names_->values, row)
+                                   : "ID" + graph_.id_at(row));
+        add_features(file, spot_features_, row);
+        add_outline(file, row);
+        file.close();
       }
+      file.close();
     }
+    file.close();
   }
 
   /// A track is a lineage. It keeps the id that it came with, unless another has taken that.
-  void add_tracks(pugi::xml_node model) const {
-    pugi::xml_node all = model.append_child("AllTracks");
-    pugi::xml_node shown = model.append_child("FilteredTracks");
+  void add_tracks(XmlFile& file) const {
     const std::vector<Index> lineages = label_lineages(graph_);
     const Property* const earlier = graph_.node_prop("TRACK_ID");
     const std::vector<double> earlier_ids = earlier != nullptr && is_scalar_number(*earlier)
@@ -235,34 +233,54 @@ class XmlWriter {
     Index unused = earlier_ids.empty()
                        ? 0
                        : cast_voxel<std::int32_t>(std::ranges::max(earlier_ids)) + Index{1};
-    std::map<Index, pugi::xml_node> tracks;
     std::set<Index> taken;
     const JsonIndex names(kept_["track_names"]);
     const JsonIndex all_features(kept_["track_features"]);
     std::set<std::string> hidden;
     for (const Json& id : kept_["hidden_tracks"].items())
       hidden.insert(std::string(trim(id.dump())));
-    for (Index i = 0; const Link& link : graph_.links()) {
-      pugi::xml_node& track = tracks[lineages[link[0]]];
-      if (track.empty()) {
-        Index id = earlier_ids.empty() || is_missing(*earlier, link[0])
-                       ? -1
-                       : cast_voxel<std::int32_t>(earlier_ids[link[0]]);
-        if (id < 0 || !taken.insert(id).second) id = unused++;
-        const std::string key = fmt::to_string(id);
-        track = all.append_child("Track");
-        track.append_attribute("name") = names[key].string_or("Track_" + key).c_str();
-        track.append_attribute("TRACK_ID") = id;
-        const Json& features = all_features[key];
-        for (const auto& [name, value] :
-             features.is_object() ? features.object("") : Json::Object()) {
-          if (is_xml_name(name) && track.attribute(name.c_str()).empty())
-            track.append_attribute(name.c_str()) = value.string_or("").c_str();
-        }
-        if (!hidden.contains(key)) shown.append_child("TrackID").append_attribute("TRACK_ID") = id;
+    // Tracks come in the order of their first edges.
+    const std::span<const Link> links = graph_.links();
+    std::vector<Index> first_edges(lineages.size() + 1);
+    for (Index row = std::ssize(links) - 1; row >= 0; --row)
+      first_edges[lineages[links[row][0]]] = row;
+    const auto first_edge = [&](Index row) { return first_edges[lineages[links[row][0]]]; };
+    const std::vector<Index> rows = rows_by(std::ssize(links), first_edge);
+    std::vector<Index> shown;
+    file.open("AllTracks");
+    for (std::size_t i = 0; i < rows.size();) {
+      const Index first = rows[i];
+      Index id = earlier_ids.empty() || is_missing(*earlier, links[first][0])
+                     ? -1
+                     : cast_voxel<std::int32_t>(earlier_ids[links[first][0]]);
+      if (id < 0 || !taken.insert(id).second) id = unused++;
+      const std::string key = fmt::to_string(id);
+      if (!hidden.contains(key)) shown.push_back(id);
+      file.open("Track");
+      file.attribute("name", names[key].string_or("Track_" + key));
+      file.number("TRACK_ID", id);
+      const Json& features = all_features[key];
+      std::set<std::string> written{"name", "TRACK_ID"};
+      for (const auto& [name, value] :
+           features.is_object() ? features.object("") : Json::Object()) {
+        if (is_xml_name(name) && written.insert(name).second)
+          file.attribute(name, value.string_or(""));
       }
-      add_features(track.append_child("Edge"), edge_features_, i++);
+      for (; i < rows.size() && first_edge(rows[i]) == first; ++i) {
+        file.open("Edge");
+        add_features(file, edge_features_, rows[i]);
+        file.close();
+      }
+      file.close();
     }
+    file.close();
+    file.open("FilteredTracks");
+    for (const Index id : shown) {
+      file.open("TrackID");
+      file.number("TRACK_ID", id);
+      file.close();
+    }
+    file.close();
   }
 
   /// With no such file, TrackMate shows the tracks on a blank image of this size.
@@ -273,7 +291,7 @@ class XmlWriter {
     for (std::size_t i = 0; i < trackmate_axes.size(); ++i) {
       const TrackMateAxis& known = trackmate_axes.at(i);
       const auto& own = axes_.at(known.axis);
-      const double step = own ? own->scale.value_or(1) : 1;
+      const double step = own ? own->voxel_size.value_or(own->scale.value_or(1)) : 1;
       const std::vector<double> values =
           i == 0 ? frames_ : reals_of(spot_features_[i].property.values);
       image.append_attribute(known.count) =
@@ -301,7 +319,10 @@ class XmlWriter {
 }  // namespace
 
 void write_trackmate(const Graph& graph, const Path& path, const Context& context) {
-  write_text(path, XmlWriter(graph, context).text());
+  const XmlWriter writer(graph, context);
+  XmlFile file(path);
+  writer.write(file);
+  file.finish();
 }
 
 }  // namespace voxmill::tracks

@@ -1,12 +1,16 @@
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/fingerprint.h"
 #include "formats/open.h"
 #include "store/guard.h"
 #include "store/staging.h"
 #include "tracks/files.h"
 #include "tracks/formats.h"
 #include "tracks/geff_versions.h"
+#include "tracks/lengths.h"
+#include "tracks/masks.h"
 #include "tracks/move.h"
+#include "tracks/solution.h"
 #include "zarr/contents.h"
 #include "zarr/node.h"
 
@@ -177,32 +181,59 @@ void settle_among_groups(const Path& path, std::vector<std::string> keys) {
   zarr::update_node(path, *node, keys);
 }
 
-/// For GEFF, `like` says whose voxels the coordinates count. Nothing if that changes nothing.
-std::optional<Graph> calibrated_like(const Graph& graph, const Path& like, const Context& context) {
-  if (like.empty()) return std::nullopt;
-  Info image;
-  try {
-    image = open_time_lapse(like).volume.info();
-  } catch (const Error& error) {
-    context.note(fmt::format("the image of --like is not used: {}", error.what()));
-    return std::nullopt;
+/// For GEFF, `like` names the image that the graph was made on.
+Graph calibrated_like(const Graph& graph, const Path& like, const Context& context) {
+  std::optional<Graph> result = calibrated(graph, open_time_lapse(like).volume.info());
+  if (!result) {
+    context.warn("the image of --like has no effect, as the graph says where its axes lie.");
+    return graph;
   }
-  std::optional<Graph> result = image.has_voxel_size ? calibrated(graph, image) : std::nullopt;
-  if (result) {
-    context.note(
-        "the coordinates are taken as voxels of the image of --like, and the axes get its scale.");
-  } else {
-    context.note(fmt::format(
-        "the image of --like has no effect, as {}.",
-        image.has_voxel_size ? "the graph has its own scale or unit" : "it states no voxel size"));
+  context.note(
+      "the graph is taken as made on the image of --like, and the axes get its scale and offset "
+      "where they had none.");
+  return std::move(*result);
+}
+
+/// A GEFF beside an image is a dataset, which must not be left with coordinates in doubt.
+void require_unit_beside(const Graph& graph, const Path& target) {
+  if (target.extension() != ".geff" || !lacks_unit(graph)) return;
+  Path image = Path(target).replace_extension(".zarr");
+  if (!is_present(image)) image = Path(target).replace_extension(".ome.zarr");
+  if (is_present(image)) require_unit(graph, open_input(image, {}).volume.info());
+}
+
+/// Writes in `staged` the GEFF that will lie at `target`.
+void stage_geff(const Graph& graph, const Path& staged, const Path& target,
+                const TrackWriteOptions& options, Context& context) {
+  const Graph sized = options.like.empty() ? graph : calibrated_like(graph, options.like, context);
+  require_unit_beside(sized, target);
+  const int zarr_format = choose_zarr_format(graph, target, options.zarr_format);
+  write_geff(carry_related(sized, staged, target, zarr_format, context), staged, zarr_format,
+             context);
+  if (is_geff(target)) keep_neighbours(target, staged);
+}
+
+/// For the formats that hold results, in voxels of `image`.
+Graph results_of(const Graph& graph, const std::optional<Info>& image, const Context& context) {
+  Graph solution = naming(graph.origin.native(), [&] { return solution_of(graph); });
+  const Index nodes = graph.node_count() - solution.node_count();
+  const Index edges = rows_of(graph.edges) - rows_of(solution.edges);
+  if (nodes + edges > 0) {
+    context.note(fmt::format("{} and {} are left out, as they are not chosen or are hidden.",
+                             counted(nodes, "node"), counted(edges, "edge")));
   }
-  return result;
+  if (!image && lacks_unit(graph)) {
+    context.warn(
+        "the graph does not say whether its coordinates are pixels or lengths, and they are taken "
+        "as pixels. Pass --units to say which.");
+  }
+  return solution;
 }
 
 void note_surprises(const Path& path, std::string_view format, bool several,
                     const TrackWriteOptions& options, const Context& context) {
   if (!options.like.empty() && (format == "csv" || format == "trackmate")) {
-    context.note(fmt::format(
+    context.warn(fmt::format(
         "the image of --like has no effect on {}. It gives a GEFF its voxel size, and ctc and "
         "submission their voxels.",
         format));
@@ -210,7 +241,7 @@ void note_surprises(const Path& path, std::string_view format, bool several,
   const std::string ending = to_lower(path.extension().native());
   if (options.format.empty() && format == "geff" && !several && ending.size() > 1 &&
       ending[1] >= 'a' && ending[1] <= 'z' && ending != ".geff" && ending != ".zarr") {
-    context.note(fmt::format(
+    context.warn(fmt::format(
         "no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or .csv, or "
         "pass --format: ctc writes masks as TIFFs.",
         ending, path.native()));
@@ -235,6 +266,13 @@ void note_dropped(const Graph& graph, const std::function<bool(const Property&)>
 void write_graphs(const std::function<const Graph*()>& next, bool several, const Path& path,
                   const TrackWriteOptions& options, Context& context) {
   if (path.empty()) fail(ErrorKind::invalid_argument, "the output's name is empty.");
+  require_local(path);
+  if (looks_like_url(options.like) &&
+      (!is_url(options.like) || options.like.native().find_first_of("@?#") != std::string::npos)) {
+    fail(ErrorKind::invalid_argument,
+         "the image of --like must be a file, or a URL of HTTP or S3 without a user, a password or "
+         "a query.");
+  }
   Path target = without_trailing_slash(path);
   if (std::error_code error;
       exists(target, error) &&
@@ -245,10 +283,13 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   const auto check = [&] {
     naming(name, [&] { check_target(target, format, several, options.overwrite); });
   };
-  const auto next_spared = [&] {
+  Graph restated;
+  const auto next_spared = [&]() -> const Graph* {
     const Graph* const graph = next();
     if (graph != nullptr) spare_inputs_of(*graph, target, format, options.like);
-    return graph;
+    if (graph == nullptr || options.units.empty()) return graph;
+    restated = with_units(*graph, options.units);
+    return &restated;
   };
   const Graph* graph = next_spared();
   check();
@@ -263,32 +304,30 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   std::vector<std::string> old_keys;
   for (; graph != nullptr; graph = next_spared()) {
     naming(name, [&] {
-      const std::optional<Graph> sized =
-          format == "geff" ? calibrated_like(*graph, options.like, context) : std::nullopt;
-      const Graph& geff = sized ? *sized : *graph;
       if (format == "geff" && several) {
         const std::string file = graph->name + ".geff";
-        write_geff(geff, staged / file,
-                   choose_zarr_format(*graph, target / file, options.zarr_format), context);
-        if (is_geff(target / file)) keep_neighbours(target / file, staged / file);
+        stage_geff(*graph, staged / file, target / file, options, context);
       } else if (format == "geff") {
-        write_geff(geff, staged, choose_zarr_format(*graph, target, options.zarr_format), context);
-        if (is_geff(target)) keep_neighbours(target, staged);
+        stage_geff(*graph, staged, target, options, context);
         for (const char* const key : {"nodes", "edges"}) list_members(target, key, old_keys);
       } else if (format == "trackmate") {
         write_trackmate(*graph, staged, context);
       } else if (format == "ctc") {
-        write_ctc(*graph, image_for(*graph), staged, context);
+        const std::optional<Info> image = image_for(*graph);
+        write_ctc(results_of(*graph, image, context), image, !options.like.empty(), staged,
+                  context);
       } else if (format == "csv") {
         write_csv(*graph, staged, context);
       } else {
         const std::optional<Info> image = image_for(*graph);
-        Graph named = image ? place_on(*graph, *image, context) : *graph;
+        Graph named = results_of(*graph, image, context);
+        if (image)
+          named = naming(graph->origin.native(), [&] { return place_on(named, *image, context); });
         if (!options.dataset.empty() && !several) named.name = options.dataset;
         if (named.name.empty())
           fail(ErrorKind::invalid_argument,
                "a submission table needs the name of the dataset. Pass --dataset.");
-        add_to_submission(table, next_row, named, context);
+        add_to_submission(table, next_row, named, image, context);
       }
     });
   }

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import voxmill as vm
 from graphs import SCALE, assert_same_graph, edge_set, save_dataset
 from hypothesis import given
@@ -26,8 +25,11 @@ def centroid(frame, near, reach):
     return [np.average(grid, weights=weights) for grid in np.mgrid[box]]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("target", "antialias"), [("isotropic", True), ((0.7, 0.3, 0.5), False)])
 def test_voxels_equal_pytorchs(target, antialias):
+    import torch
+
     movie, _ = save_dataset("e")
     dataset = vm.open_dataset("e", target, quantiles=(0.001, 0.999), gamma=0.7, antialias=antialias)
     values = (
@@ -261,6 +263,7 @@ def test_read_in_a_parent_and_then_in_forked_children():
         assert child.exitcode == 0
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_the_manuals_example_feeds_pytorch(method):
     save_dataset("a", 5)
@@ -286,10 +289,11 @@ def test_a_graph_in_micrometers_needs_an_image_with_a_voxel_size(recwarn):
     assert vm.open_dataset("a", normalize=False).window(0, 1).positions.tolist() == [[0, 2, 5, 7]]
     assert not recwarn
     vm.asvolume(movie, axes="tzyx").write("a.zarr", overwrite=True)
-    with pytest.warns(UserWarning, match="one micrometer is taken as one voxel.*--voxel-size"):
+    with pytest.raises(ValueError, match="a.geff.*in micrometers.*--voxel-size"):
         vm.open_dataset("a", normalize=False).window(0, 1)
-    result = run("tracks", "convert", "a.geff", "masks", "--format", "ctc")
-    assert "taken as one voxel" in result.stderr
+    assert "--voxel-size" in refusal("tracks", "convert", "a.geff", "masks", "--format", "ctc")
+    in_voxels = vm.open_dataset("a", normalize=False, units="pixel")
+    assert in_voxels.window(0, 1).positions.tolist() == [[0, 4, 2.5, 3.5]]
 
 
 def test_like_lets_a_graph_in_pixels_follow_a_cropped_and_binned_image():
