@@ -200,7 +200,7 @@ class XmlReader {
     if (names.empty()) return;
     kept_.member("track_names") = without_repeats(std::move(names));
     kept_.member("track_features") = without_repeats(std::move(all_features));
-    if (!hidden.is_null()) kept_.member("hidden_tracks") = hidden;
+    if (!hidden.is_null()) kept_.member("hidden_tracks") = std::move(hidden);
   }
 
   std::string unit_of(std::string_view dimension) const {
