@@ -64,12 +64,15 @@ void run_match(MatchValues& values) {
   if (!values.rotations.empty()) scene.options.rotations = read_rotations(values.rotations);
   values.running.run(output, scene.options.dry_run, [&](const RunOptions& run) {
     if (tomograms.size() == 1) {
-      MatchOptions options = scene.options_for(tomogram_name(tomograms[0]));
+      MatchOptions options = scene.options_for(tomograms[0], scene.options.name);
       options.output = output;
       return match(tomograms[0], particle, options, run).report();
     }
     Report sum;
-    const auto options_for = [&](const std::string& name) { return scene.options_for(name); };
+    const auto options_for = [&](const std::string& stem) {
+      return scene.options_for(*std::ranges::find(tomograms, stem, tomogram_stem),
+                               scene.options.name);
+    };
     for (const Match& result : match_all(tomograms, particle, output, options_for, run)) {
       sum.plan += one_line(result.name()) + ":\n" + result.report().plan;
       if (scene.options.dry_run || values.running.is_part()) continue;
@@ -102,7 +105,9 @@ Command match_command() {
       {
           {"--coarse-to-fine", "", "Search a binned tomogram, and then only its candidates",
            set(options.coarse_to_fine)},
-          {"--candidates", "N", "Of that (default: all that have a chance)",
+          {"--candidates", "N",
+           "Number of its peaks to fit at full resolution (default: all that could pass the "
+           "cut-off)",
            count_in(options.candidates, 1)},
           {"--background", "", "Take away the scores of a template with scrambled phases",
            set(options.background)},
@@ -139,7 +144,8 @@ Command match_command() {
       {
           {"--report", "", "Also write report.html and average.mrc", set(options.report)},
           {"--name", "NAME",
-           "For rlnTomoName (default: the file's, less its ending); or its form, as rec_{name}",
+           "For rlnTomoName (default: the tilt series' name, by the file's); or the file name's "
+           "form, as {name}_Vol",
            store_in(options.name)},
           {"--maps", "FORMAT", "mrc (default) or zarr", store_in(options.maps)},
           {"--overwrite", "", "Replace the results of another search", set(options.overwrite)},

@@ -47,9 +47,11 @@ void add_filter_flags(Command& command, FilterOptions& filters) {
            take_defocus},
           {"--phase-flipped", "", "The tomogram is corrected for the CTF",
            set(filters.phase_flipped)},
-          {"--voltage", "KV", "Default 300", real_in(filters.voltage)},
-          {"--spherical-aberration", "MM", "Default 2.7", real_in(filters.spherical_aberration)},
-          {"--amplitude-contrast", "Q", "Default 0.07", real_in(filters.amplitude_contrast)},
+          {"--voltage", "KV", "Default: as the files above say, or 300", real_in(filters.voltage)},
+          {"--spherical-aberration", "MM", "Default: as the files above say, or 2.7",
+           real_in(filters.spherical_aberration)},
+          {"--amplitude-contrast", "Q", "Default: as the files above say, or 0.07",
+           real_in(filters.amplitude_contrast)},
           {"--phase-shift", "DEG", "Default: as the defocus file says, or 0",
            real_in(filters.phase_shift)},
           {"--tilt-axis", "AXIS", "Default y; --tilt-axis=-y reverses the angles",
@@ -99,8 +101,10 @@ Volume SceneFlags::open_particle(const Volume& tomogram) const {
   return volume;
 }
 
-MatchOptions SceneFlags::options_for(const std::string& file) const {
+MatchOptions SceneFlags::options_for(const Volume& tomogram, const std::string& name) const {
+  const std::string file = tomogram_stem(tomogram);
   MatchOptions own = options;
+  own.name = name;
   if (const std::size_t at = own.name.find(mark); at != std::string::npos) {
     const std::string after = own.name.substr(at + mark.size());
     if (file.size() <= at + after.size() || !file.starts_with(own.name.substr(0, at)) ||
@@ -109,11 +113,17 @@ MatchOptions SceneFlags::options_for(const std::string& file) const {
                   file + " is not of the form " + own.name + ", which --name gives.");
     own.name = file.substr(at, file.size() - at - after.size());
   }
-  const std::string name = own.name.empty() ? file : own.name;
+  // The files of a tomogram are called after its own file, or after its tilt series.
+  const auto filled = [&](const std::string& path) {
+    if (!own.name.empty()) return named(path, own.name);
+    std::error_code ignored;
+    return named(
+        path, std::filesystem::exists(named(path, file), ignored) ? file : tomogram_name(tomogram));
+  };
   if (!mask_.empty()) own.mask = warned(open(mask_));
-  if (!target_mask.empty()) own.target_mask = warned(open(named(target_mask, name)));
+  if (!target_mask.empty()) own.target_mask = warned(open(filled(target_mask)));
   for (PerTilt* const list : {&own.filters.tilts, &own.filters.dose, &own.filters.defocus}) {
-    if (auto* const path = std::get_if<std::filesystem::path>(list)) *path = named(*path, name);
+    if (auto* const path = std::get_if<std::filesystem::path>(list)) *path = filled(*path);
   }
   return own;
 }
@@ -145,7 +155,8 @@ void add_export_flags(Command& command, ExportOptions& writing) {
            "relion5, relion4, warp, dynamo or tsv (default: by .star, .tbl or .tsv)",
            store_in(writing.format)},
           {"--name", "NAME", "Of the tomogram, in place of its own", store_in(writing.name)},
-          {"--tilt-pixel-size", "A", "For relion4: of the unbinned tilt series",
+          {"--tilt-pixel-size", "A",
+           "Pixel size that rlnCoordinateX counts; for relion4, that of the unbinned tilt series",
            real_in(writing.tilt_pixel_size)},
           {"--overwrite", "", "Replace a file that exists", set(writing.overwrite)},
       });

@@ -13,8 +13,8 @@ class SceneFlags {
 
   Volume open_tomogram(const std::string& path) const;
   Volume open_particle(const Volume& tomogram) const;
-  /// For the tomogram whose default name is `file`, with its name in place of {name} in the paths.
-  MatchOptions options_for(const std::string& file) const;
+  /// With the tomogram's name in place of {name} in the paths. `name` is the value of --name.
+  MatchOptions options_for(const Volume& tomogram, const std::string& name) const;
   bool has_mask() const { return !mask_.empty(); }
 
   std::string particle;

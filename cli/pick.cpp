@@ -43,7 +43,7 @@ std::string pick(const PickValues& values, const std::vector<Match>& results,
   std::vector<TomogramPicks> lists;
   std::size_t count = 0;
   for (const Match& result : results) {
-    lists.push_back({result.scores(), result.pick(values.picking, run), result.name()});
+    lists.push_back({result.scores(), result.pick(values.picking, run), result.name(), result});
     count += lists.back().picks.size();
   }
   const auto write = [&](bool dry_run) {

@@ -30,6 +30,9 @@ Command preview_command() {
           {"--tracks", "GRAPH", "Draw this graph's nodes and links", store_in(options.tracks)},
           {"--picks", "PICKS", "Mark these: a STAR, Dynamo or TSV file, or a search's folder",
            store_in(options.picks)},
+          {"--name", "NAME",
+           "The volume's name or Dynamo number in those picks (default: by its file name)",
+           store_in(options.name)},
       });
   add_input_flags(command, options.input);
   command.add("Running",

@@ -35,8 +35,7 @@ Command refine_command() {
     ExportOptions writing = values->writing;
     const std::vector<Pick> given = read_picks(values->picks, tomogram, writing);
     if (writing.format != "relion4") writing.tilt_pixel_size.reset();
-    const MatchOptions options =
-        values->scene.options_for(writing.name.empty() ? tomogram_name(tomogram) : writing.name);
+    const MatchOptions options = values->scene.options_for(tomogram, writing.name);
     writing.dry_run = true;
     write_picks(values->output, {{tomogram, {}}}, writing);
     writing.dry_run = false;

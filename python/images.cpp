@@ -13,6 +13,7 @@ void bind_images(nb::module_& module) {
       .def_rw("labels", &PreviewOptions::labels)
       .def_rw("tracks", &PreviewOptions::tracks)
       .def_rw("picks", &PreviewOptions::picks)
+      .def_rw("name", &PreviewOptions::name)
       .def_rw("overwrite", &PreviewOptions::overwrite);
   module.def("preview", &preview, WithoutGil());
   module.def("build_pyramid", &build_pyramid, WithoutGil());

@@ -161,6 +161,7 @@ void bind_match(nb::module_& module) {
   });
   module.def("rigid_transform", &rigid_transform, WithoutGil());
   module.def("match", &match, WithoutGil());
+  module.def("tomogram_stem", &tomogram_stem);
   module.def("tomogram_name", &tomogram_name);
   module.def("open_template", &open_template, WithoutGil());
   module.def("make_template", &template_and_mask<std::filesystem::path>, WithoutGil());

@@ -37,10 +37,11 @@ struct FilterOptions {
   PerTilt dose;   ///< Accumulated before each tilt, in electrons per square angstrom.
   std::optional<double> dose_per_tilt;   ///< In place of that, in the order of an mdoc.
   std::string dose_weighting = "grant";  ///< Grant and Grigorieff's curve, or "b-factor".
-  PerTilt defocus;       ///< In micrometers, underfocus positive. One value stands for all.
-  double voltage = 300;  ///< In kV.
-  double spherical_aberration = 2.7;  ///< In mm.
-  double amplitude_contrast = 0.07;
+  PerTilt defocus;  ///< In micrometers, underfocus positive. One value stands for all.
+  // These three are by default what the files above say, or else 300, 2.7 and 0.07.
+  std::optional<double> voltage;               ///< In kV.
+  std::optional<double> spherical_aberration;  ///< In mm.
+  std::optional<double> amplitude_contrast;
   std::optional<double> phase_shift;  ///< In degrees. Default: as the defocus file says, or 0.
   bool phase_flipped = false;         ///< Whether the tomogram is corrected for the CTF.
   std::string tilt_axis = "y";        ///< With a minus before it, the angles change their sign.
@@ -62,7 +63,7 @@ struct MatchOptions {
   std::optional<double> diameter;      ///< Of the particle: the step is 2 voxels / diameter.
   RotationOptions rotation_options;    ///< Its `dimensions` follow the tomogram.
 
-  std::string name;  ///< For rlnTomoName. Default: the tomogram's file name, less its ending.
+  std::string name;  ///< For rlnTomoName. Default: see `tomogram_name`.
   /// A folder for the results. Without one they are held in memory, beside the memory budget.
   std::filesystem::path output;
   std::string maps = "mrc";  ///< Or "zarr": the format of the two maps in that folder.
@@ -81,6 +82,8 @@ struct MatchOptions {
   bool report = false;                     ///< Whether the folder gets report.html and average.mrc.
 };
 
+/// Its position is in the grid of the volume that was searched. Files of picks have it in the grid
+/// of that volume's stored level 0, as it was before any lazy crop or binning.
 struct Pick {
   double x = 0;  ///< In voxels, from 0.
   double y = 0;
@@ -96,17 +99,10 @@ struct ExportOptions {
   std::string format;
   std::string name;  ///< Of the tomogram, in place of the search's.
   /// For relion4, whose coordinates count pixels of the unbinned tilt series. Default: the voxel
-  /// size.
+  /// size, or in reading the size that the file states.
   std::optional<double> tilt_pixel_size;
   bool overwrite = false;
   bool dry_run = false;  ///< Check, but write nothing.
-};
-
-/// The picks of one tomogram.
-struct TomogramPicks {
-  Volume tomogram;  ///< Or any volume on its grid.
-  std::vector<Pick> picks;
-  std::string name;  ///< Default: the tomogram's file name, less its ending.
 };
 
 /// The result of a search: for each voxel the best score, and the rotation that gave it.
@@ -145,19 +141,32 @@ class VOXMILL_API Match {
   std::shared_ptr<const State> state_;
 };
 
+/// The picks of one tomogram.
+struct TomogramPicks {
+  Volume tomogram;  ///< Or any volume on its grid that was cropped and binned as it was.
+  std::vector<Pick> picks;
+  std::string name;  ///< Default: see `tomogram_name`.
+  /// The search that gave the picks. If it is set, its grid counts in place of `tomogram`'s.
+  std::optional<Match> search;
+};
+
 /// Scores `particle`, the template, at every voxel of the tomogram under every rotation. A hit is
 /// reported where the template's voxel floor(n / 2) lands.
 VOXMILL_API Match match(const Volume& tomogram, const Volume& particle,
                         const MatchOptions& options = {}, const RunOptions& run = {});
 
-/// The default one: its file name, less its ending.
+/// The tomogram's file name, less its ending.
+VOXMILL_API std::string tomogram_stem(const Volume& tomogram);
+
+/// The default name: the stem, less what RELION and Warp add to the name of a tilt series. Both
+/// rec_TS_01.mrc and TS_01_10.00Apx.mrc are TS_01.
 VOXMILL_API std::string tomogram_name(const Volume& tomogram);
 
 /// Opens the output folder of a search.
 VOXMILL_API Match open_match(const std::filesystem::path& folder);
 
 /// Searches each tomogram into a folder of its name in `folder`, and writes all their picks to one
-/// picks.star there. `options_for` gets the default name. All are checked before the first is
+/// picks.star there. `options_for` gets the tomogram's stem. All are checked before the first is
 /// searched, and those that an earlier call has finished are not searched again.
 VOXMILL_API std::vector<Match> match_all(
     const std::vector<Volume>& tomograms, const Volume& particle,

@@ -1,6 +1,7 @@
 """The keywords for the filters of template matching."""
 
 import os
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from . import _voxmill
@@ -21,26 +22,31 @@ class Filters(Resources, total=False):
     dose_per_tilt: float | None
     dose_weighting: Literal["grant", "b-factor"]
     defocus: Reals | PathLike | None
-    voltage: float
-    spherical_aberration: float
-    amplitude_contrast: float
+    voltage: float | None
+    spherical_aberration: float | None
+    amplitude_contrast: float | None
     phase_shift: float | None
     phase_flipped: bool
     tilt_axis: str
     beam_axis: str
 
 
-def with_name(path: Any, name: str) -> Any:
-    """What is not a path stays as it is."""
-    return path_name(path).replace("{name}", name) if isinstance(path, str | os.PathLike) else path
+def with_name(path: Any, names: Sequence[str]) -> Any:
+    """Puts in the first of `names` that gives a file, or else the last. Only paths change."""
+    if not isinstance(path, str | os.PathLike):
+        return path
+    paths = [path_name(path).replace("{name}", name) for name in names]
+    return next((own for own in paths[:-1] if os.path.exists(own)), paths[-1])
 
 
-def split_filters(keywords: Filters, name: str) -> tuple[_voxmill.FilterOptions, Resources]:
-    """`name` stands for {name} in paths."""
+def split_filters(
+    keywords: Filters, names: Sequence[str]
+) -> tuple[_voxmill.FilterOptions, Resources]:
+    """One of `names` stands for {name} in paths."""
     rest: Any = dict(keywords)
     filters = _voxmill.FilterOptions()
     for key in Filters.__optional_keys__ - Resources.__optional_keys__:
-        value = with_name(rest.pop(key, None), name)
+        value = with_name(rest.pop(key, None), names)
         if key in ("tilts", "dose", "defocus", "tilt_range") and not isinstance(value, str):
             value = listed(value)
         if key == "tilt_range" and isinstance(value, str):

@@ -53,6 +53,7 @@ def preview(
     voxel_size: Reals | None = None,
     unit: str | None = None,
     overwrite: bool = False,
+    name: str | None = None,
     **resources: Unpack[Resources],
 ) -> None:
     """Draws three orthogonal views of a volume into a PNG file.
@@ -71,6 +72,7 @@ def preview(
         voxel_size: See `open`.
         unit: See `open`.
         overwrite: Whether to replace a picture that exists.
+        name: The volume's name or Dynamo number in the picks; by default from its file name.
         resources: See `Volume`.
     """
     options = fill(
@@ -84,5 +86,6 @@ def preview(
         tracks=None if tracks is None else path_name(tracks),
         picks=None if picks is None else path_name(picks),
         overwrite=overwrite,
+        name=name,
     )
     _voxmill.preview(path_name(source), path_name(path), options, run_options(resources))

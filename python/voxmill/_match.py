@@ -79,7 +79,7 @@ class Match:
     ) -> Picks:
         """Returns local maxima, the best first, as a structured array.
 
-        Its fields are x, y, z in voxels; RELION's rot, tilt, psi in degrees; and score.
+        Its fields are x, y, z in voxels of `scores`; RELION's rot, tilt, psi in degrees; and score.
 
         Args:
             count: Takes the best so many.
@@ -134,6 +134,9 @@ class Match:
     ) -> None:
         """Writes what `pick` returned, or a part of it.
 
+        If a coarser level or a lazily cropped or binned volume was searched, the file has the
+        positions in the stored level 0.
+
         Args:
             path: The file.
             picks: A structured array with the fields of `pick`.
@@ -164,11 +167,14 @@ def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Vo
 def _options(tomogram: Volume, keywords: dict[str, Any]) -> tuple[_voxmill.MatchOptions, Resources]:
     """From the keywords of `match`."""
     rest: Any = dict(keywords)
-    name = rest.get("name") or _voxmill.tomogram_name(tomogram._native)
+    native = tomogram._native
+    names = [_voxmill.tomogram_stem(native), _voxmill.tomogram_name(native)]
+    if rest.get("name"):
+        names = [rest["name"]]
     fields = {key: rest.pop(key, None) for key in _PLAIN}
     for key in ("mask", "target_mask"):
         given = rest.pop(key, None)
-        fields[key] = None if given is None else to_volume(with_name(given, name))._native
+        fields[key] = None if given is None else to_volume(with_name(given, names))._native
     rotations, output = rest.pop("rotations", None), rest.pop("output", None)
     options = fill(
         _voxmill.MatchOptions(),
@@ -183,7 +189,7 @@ def _options(tomogram: Volume, keywords: dict[str, Any]) -> tuple[_voxmill.Match
         output=None if output is None else path_name(output),
         **fields,
     )
-    filters, resources = split_filters(rest, name)
+    filters, resources = split_filters(rest, names)
     return fill(options, filters=filters), resources
 
 
@@ -236,7 +242,8 @@ def match(
         float64: Computes in double precision, as a check.
         output: A folder for the results, as the command writes it. Without one, they are held in
             memory, which `memory=` does not count.
-        name: For rlnTomoName; by default the tomogram's file name, less its ending.
+        name: For rlnTomoName; by default the tomogram's file name, less its ending and less what
+            RELION and Warp add: rec_TS_01.mrc and TS_01_10.00Apx.mrc are TS_01.
         maps: The format of the two maps in that folder.
         overwrite: Whether to replace the results of another search there.
         invert: Reverses the template's contrast.
@@ -293,7 +300,7 @@ def match_all(
     if not volumes:
         raise BadValueError("there is no tomogram to search.")
     natives = [volume._native for volume in volumes]
-    each = {_voxmill.tomogram_name(v._native): _options(v, options)[0] for v in volumes}
+    each = {_voxmill.tomogram_stem(v._native): _options(v, options)[0] for v in volumes}
     run = volumes[0]._run(_options(volumes[0], options)[1])
     particle = _open_template(template, volumes[0], options.get("invert", False))
     return [Match(r) for r in _voxmill.match_all(natives, particle, path_name(output), each, run)]

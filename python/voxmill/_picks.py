@@ -36,10 +36,11 @@ def read_picks(
 
     Args:
         path: The file. It must have angles.
-        tomogram: A path or a volume, for its shape and its voxel size.
+        tomogram: A path or a volume. The file counts in its stored level 0, and the result in its
+            own voxels.
         name: Of the tomogram in a file that has several; by default its file name, less its ending.
             Of a Dynamo table that has several, the number in column 20, such as "2".
-        tilt_pixel_size: What RELION 4's coordinates count, if not the tomogram's voxels.
+        tilt_pixel_size: What rlnCoordinateX counts; by default what the file says, or else voxels.
     """
     options = fill(_voxmill.ExportOptions(), name=name, tilt_pixel_size=tilt_pixel_size)
     return from_rows(_voxmill.read_picks(path_name(path), to_volume(tomogram)._native, options))

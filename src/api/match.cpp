@@ -1,7 +1,9 @@
 #include "api/match_choices.h"
+#include "api/match_geometry.h"
 #include "api/target.h"
 #include "engine/jobs.h"
 #include "match/contrast.h"
+#include "match/gaps.h"
 #include "match/npy.h"
 #include "statistics/measure.h"
 #include "store/guard.h"
@@ -35,26 +37,25 @@ double choose_fill(const Scene& inputs, const Context& context, Json& provenance
   return std::isnan(median) ? 0 : median;
 }
 
-/// Formats of picks know no translation, so those of a binned or cropped tomogram are not its
-/// parent's.
-void note_frame(const Volume& tomogram, const Context& context) {
-  const Info& info = chain_of(tomogram).info();
+/// Tells in which grid the files of picks are. Their formats know no translation, so the picks of a
+/// file that was cropped or binned from another are not in the grid of that.
+void note_frame(const Info& stored, bool is_searched, const Context& context) {
   std::vector<std::string> shifts;
   for (const int axis : spatial_axes) {
-    const Axis& own = info.axes[axis];
-    if (info.shape[axis] > 1 && std::abs(own.translation) > 1e-3 * own.scale)
+    const Axis& own = stored.axes[axis];
+    if (stored.shape[axis] > 1 && std::abs(own.translation) > 1e-3 * own.scale)
       shifts.push_back(fmt::format("{} {:.5g}", "zyx"[axis - axis_z], own.translation));
   }
-  const int level = Volume::State::of(tomogram).origin->options.level;
-  if (shifts.empty() && level == 0) return;
-  const std::string& unit = info.axes[axis_x].unit;
+  if (!is_searched)
+    context.note(fmt::format("files of picks are in the grid of the stored tomogram, which is {}.",
+                             stored.format(stored.shape)));
+  if (shifts.empty()) return;
+  const std::string& unit = stored.axes[axis_x].unit;
   context.note(fmt::format(
-      "picks are in the grid of {}{}. To use them with a tomogram that it was binned or cropped "
-      "from, convert their positions; see docs/matching.md.",
-      level == 0 ? "this tomogram" : fmt::format("level {}", level),
-      shifts.empty() ? ""
-                     : fmt::format(", without its translation of {}{}{}", fmt::join(shifts, ", "),
-                                   unit.empty() ? "" : " ", unit)));
+      "picks are in the grid of this tomogram, without its translation of {}{}{}. To use them with "
+      "a tomogram that it was binned or cropped from, convert their positions; see "
+      "docs/matching.md.",
+      fmt::join(shifts, ", "), unit.empty() ? "" : " ", unit));
 }
 
 /// A search from its arguments to its results. Making one checks and plans it, and writes nothing.
@@ -62,8 +63,9 @@ class Matching {
  public:
   Matching(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
            const RunOptions& run)
-      : options_(options), run_(run), context_(with_device(run, tomogram, remark_)) {
-    if (!remark_.empty()) context_.note(remark_);
+      : options_(options), run_(run), device_(choose_device(run, tomogram)), context_(device_.run) {
+    if (!device_.remark.empty())
+      device_.is_automatic ? context_.note(device_.remark) : context_.warn(device_.remark);
     check_match_options(options);
     folder_ = without_trailing_slash(options.output);
     if (is_folder(folder_)) folder_ = canonical(folder_);
@@ -85,8 +87,14 @@ class Matching {
              "angstroms.");
       });
     }
-    state_->live = std::make_shared<Scene>(make_scene(tomogram, particle, options, context_));
-    note_frame(tomogram, context_);
+    const auto live = std::make_shared<Scene>(make_scene(tomogram, particle, options, context_));
+    if (device_.is_automatic) live->cpu_fallback = std::make_shared<CpuFallback>();
+    state_->live = live;
+    if (!folder_.empty() && has_placeholder_size(tomogram))
+      context_.warn(fmt::format(
+          "{} says that its voxels are 1 angstrom, as files do whose size was never set, and {} "
+          "counts angstroms. Pass --voxel-size, even if that is 1.",
+          target.file(), picks_file));
     turns_ = choose_rotations(options, scene(), context_);
     state_->rotations = turns_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
@@ -104,7 +112,13 @@ class Matching {
                                    {"background", options.background},
                                    {"coarse_to_fine", options.coarse_to_fine}},
                       describe_inputs(tomogram, particle, options, scene().filters)};
+    const Info stored = stored_info(tomogram);
+    if (const PickFrame frame = PickFrame::between(stored, target.info());
+        frame != state_->record.pick_frame())
+      state_->record.frame = frame;
+    note_frame(stored, !state_->record.frame, context_);
     if (!folder_.empty()) plan_ = describe_all(tomogram);
+    if (const auto& frame = state_->record.frame) plan_.member("frame") = frame->to_json();
     state_->record.fingerprint = digest(plan_.dump());
     // Of voxels in memory, nothing tells whether they are those of an earlier run.
     can_resume_ = !folder_.empty() && !target.file().empty() &&
@@ -129,7 +143,7 @@ class Matching {
              "{}: the output folder is replaced whole, so it cannot be the working directory.",
              options_.output.native());
       // It refuses a name that the picks cannot hold.
-      format_picks(picks_file, {{state_->record.name, ones, 1}}, {}, context_);
+      format_picks(picks_file, {{state_->record.name, PickFrame::plain(ones, 1)}}, {}, context_);
     }
     strategy_ = naming(scene().tomogram.file(), [&] {
       if (!coarsening_)
@@ -247,8 +261,24 @@ class Matching {
     strategy_.reset();
     state_->record.totals = totals.value_or(SearchTotals{});
     if (totals && totals->voxels == 0)
-      context_.note("no voxel has a score: the tomogram is constant.");
+      context_.warn("no voxel has a score: the tomogram is constant.");
+    if (totals && scene().score == Score::mcc) map_gaps(folder, maps[0].input());
     return maps;
+  }
+
+  /// Keeps which voxels mcc has compared, for the cut-off of picking.
+  void map_gaps(const Path& folder, const Input& scores) {
+    MatchRecord& record = state_->record;
+    const Json& odd = record.provenance["not_finite"];
+    const bool has_odd = odd.is_integer() && odd.integer("not_finite") > 0;
+    record.gap_variance = 0;
+    if (!scene().target_mask && !has_odd) return;
+    const Map compared(scene().tomogram.info(), folder, compared_stem);
+    map_compared(scene().target_mask, has_odd ? std::optional(scene().tomogram) : std::nullopt,
+                 record.shape, compared.sink(), context_);
+    record.gap_variance = mean_gap_variance(compared.input(), scores, record.totals.voxels,
+                                            record.mask_radius, context_);
+    if (folder.empty()) state_->compared = made_from(compared.input().volume(), state_->inputs);
   }
 
   void store_maps(const Path& folder) const {
@@ -272,6 +302,8 @@ class Matching {
     for (const std::string_view stem : map_stems)
       state_->maps.push_back(
           open(std::filesystem::absolute(folder) / state_->record.map_file(stem)));
+    if (state_->record.has_gaps())
+      state_->compared = open(std::filesystem::absolute(folder) / compared_file);
   }
 
   /// Tells the best score, and whether the contrast seems wrong.
@@ -293,7 +325,7 @@ class Matching {
                     : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
                                      : ""));
     if (!is_inverted) return;
-    context_.note(fmt::format(
+    context_.warn(fmt::format(
         "round the best peaks, the template's negative fits far better, so its contrast seems "
         "wrong. Search again {} --invert.",
         options_.invert ? "without" : "with"));
@@ -315,7 +347,7 @@ class Matching {
         action();
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
-        context_.note(fmt::format("{}: {}", otherwise, error.what()));
+        context_.warn(fmt::format("{}: {}", otherwise, error.what()));
       }
     };
     std::vector<Pick> picks;
@@ -332,7 +364,7 @@ class Matching {
 
   const MatchOptions& options_;
   const RunOptions& run_;
-  std::string remark_;
+  DeviceChoice device_;
   Context context_;
   Path folder_;
   std::shared_ptr<Match::State> state_ = std::make_shared<Match::State>();

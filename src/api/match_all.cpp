@@ -5,6 +5,7 @@
 #include "api/match_state.h"
 #include "base/bytes.h"
 #include "match/model.h"
+#include "match/pick_reading.h"
 #include "store/guard.h"
 #include "store/staging.h"
 #include "voxmill/voxmill.h"
@@ -27,15 +28,16 @@ std::vector<std::string> name_all(
   std::vector<std::string> names;
   for (const Volume& tomogram : tomograms) {
     const std::string& file = Volume::State::of(tomogram).name();
-    const std::string given = options_for(tomogram_name(tomogram)).name;
+    const std::string given = options_for(tomogram_stem(tomogram)).name;
     const std::string& name = names.emplace_back(given.empty() ? tomogram_name(tomogram) : given);
     if (file.empty() || !is_folder_name(name))
       fail(ErrorKind::mismatch, "'{}' gives no name for a folder. Each tomogram must be a file.",
            file);
     if (const auto [other, added] = files.try_emplace(name, file); !added)
       fail(ErrorKind::mismatch,
-           "{} and {} would both be called {}. Link them under names of their own.", other->second,
-           file, name);
+           "{} and {} would both be called {}. Search them into separate folders, or link them "
+           "under names of their own.",
+           other->second, file, name);
   }
   if (names.empty()) fail(ErrorKind::invalid_argument, "there is no tomogram to search.");
   return names;
@@ -87,7 +89,7 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
          "folder.",
          folder.native());
   const auto options_of = [&](std::size_t i) {
-    MatchOptions options = options_for(tomogram_name(tomograms[i]));
+    MatchOptions options = options_for(tomogram_stem(tomograms[i]));
     options.output = folder / names[i];
     return options;
   };
@@ -133,9 +135,10 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
   results = open_matches(std::filesystem::absolute(folder));
   std::vector<TomogramPicks> picks;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    const Volume grid = results[i].scores();
     const std::string& name = results[i].name();
-    picks.push_back({grid, read_picks(folder / all[i] / picks_file, grid, {.name = name}), name});
+    const PickFrame frame = Match::State::of(results[i]).record.pick_frame();
+    const auto own = read_pick_file(folder / all[i] / picks_file, {frame.stored(), name}, true);
+    picks.push_back({results[i].scores(), frame.to_searched(own), name, results[i]});
   }
   write_picks(folder / picks_file, picks, {.overwrite = true}, run);
   return {results.end() - std::ssize(names), results.end()};

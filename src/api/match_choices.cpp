@@ -101,24 +101,18 @@ void check_match_options(const MatchOptions& options) {
          "--rotations.");
 }
 
-RunOptions with_device(RunOptions run, const Volume& tomogram, std::string& remark) {
-  constexpr Index room = gibibyte;
-  if (run.device != "auto" || (run.memory > 0 && run.memory < room)) return run;
+DeviceChoice choose_device(RunOptions run, const Volume& tomogram) {
+  if (run.device != "auto" || (run.memory > 0 && run.memory < gibibyte)) return {std::move(run)};
   const auto& memory = chain_of(tomogram).source().layout().memory;
   const Accelerator* const holder = memory ? device_of(*memory).accelerator() : nullptr;
-  DeviceEntry gpu = find_gpu_for_matching(holder != nullptr ? holder->facts().name : "");
-  if (gpu.name.empty()) return run;
-  try {
-    if (gpu.fault.empty() && find_devices(gpu.name)[0]->accelerator()->free_bytes() < room)
-      gpu.fault = "it has little memory to spare.";
-  } catch (const Error& error) {
-    gpu.fault = error.what();
-  }
-  if (gpu.fault.empty()) run.device = gpu.name;
-  remark = gpu.fault.empty()
-               ? fmt::format("the search runs on {}, {}.", gpu.name, gpu.description)
-               : fmt::format("the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault);
-  return run;
+  const DeviceEntry gpu = find_gpu_for_matching(holder != nullptr ? holder->facts().name : "");
+  if (gpu.name.empty()) return {std::move(run)};
+  if (!gpu.fault.empty())
+    return {std::move(run), false,
+            fmt::format("the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault)};
+  run.device = gpu.name;
+  return {std::move(run), true,
+          fmt::format("the search runs on {}, {}.", gpu.name, gpu.description)};
 }
 
 }  // namespace voxmill

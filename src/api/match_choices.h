@@ -21,7 +21,14 @@ Turns choose_rotations(const MatchOptions& options, const Scene& scene, const Co
 /// A level of the tomogram's own pyramid if one has the right voxel size, or else a resampled one.
 Coarsening coarsen(const Volume& tomogram, const Scene& scene);
 
+struct DeviceChoice {
+  RunOptions run;
+  bool is_automatic = false;  ///< Whether `run` names a GPU that the user did not.
+  /// For people: the GPU that was chosen, or why the one that there is was not.
+  std::string remark;
+};
+
 /// "auto" becomes a real GPU, if there is one and both it and the budget have room.
-RunOptions with_device(RunOptions run, const Volume& tomogram, std::string& remark);
+DeviceChoice choose_device(RunOptions run, const Volume& tomogram);
 
 }  // namespace voxmill

@@ -149,7 +149,8 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   if (record.provenance["score"] == Json("flc") && record.totals.sigma > 0)
     page.noise = cut_off(record.totals, 0.01);
   publish_small_file(path, previews::search_page(page), report_kind, overwrite);
-  context.note(previews::hand_verdict(page));
+  const std::string verdict = previews::hand_verdict(page);
+  verdict.starts_with(previews::wrong_hand) ? context.warn(verdict) : context.note(verdict);
   context.release_notes();
 }
 

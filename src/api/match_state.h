@@ -18,6 +18,7 @@ struct Match::State {
   Report report;
   std::shared_ptr<const Scene> live;  ///< Null if the search was opened from its folder.
   std::vector<Path> inputs;           ///< As far as they are known.
+  std::optional<Volume> compared;     ///< If the record has gaps.
 
   static const State& of(const Match& match) { return *match.state_; }
   /// That of the search, from the files that the record names if need be.

@@ -1,6 +1,6 @@
 // What can be done with the result of a search.
 
-#include "api/match_state.h"
+#include "api/match_geometry.h"
 #include "api/small_file.h"
 #include "match/particles.h"
 #include "match/pick_reading.h"
@@ -31,9 +31,20 @@ bool is_picks(std::string_view start) {
 
 constexpr FileKind picks_kind{"file of picks", "file of picks", is_picks};
 
+/// A record that lacks the frame of a coarser level can only give picks in that level's grid.
+PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
+  if (const Json& level = record.inputs["tomogram"]["level"];
+      !record.frame && level.is_integer() && level.integer("level") > 0)
+    context.warn(
+        fmt::format("the picks of {} are in the grid of level {}, since its search does not say "
+                    "where that lies "
+                    "in level 0. Search again to have them in the grid of level 0.",
+                    record.name, level.integer("level")));
+  return record.pick_frame();
+}
+
 void write_lists(const Path& path, std::vector<PickList> lists, const ExportOptions& options,
-                 const RunOptions& run) {
-  const Context context(run);
+                 const Context& context) {
   const std::string text =
       naming(path.native(), [&] { return format_picks(path, std::move(lists), options, context); });
   check_small_file(path, picks_kind, options.overwrite);
@@ -56,10 +67,10 @@ void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>&
     after += refined[i].score;
   }
   if (fallen == 0 || 3 * fallen < std::ssize(given)) return;
-  context.note(fmt::format(
+  context.warn(fmt::format(
       "the scores of {} of {} fell from {:.2g} to {:.2g} on average. Are they of another tomogram "
       "or binning, or is the template's contrast wrong? TSV and Dynamo files count voxels of the "
-      "tomogram that was searched; a STAR file for RELION 5 suits any binning.",
+      "file that was searched; a STAR file for RELION 5 suits any binning.",
       fallen, counted(std::ssize(given), "pick"), before / static_cast<double>(fallen),
       after / static_cast<double>(fallen)));
 }
@@ -92,8 +103,9 @@ const Report& Match::report() const {
 
 std::vector<Pick> Match::pick(const PickOptions& options, const RunOptions& run) const {
   Context context(run);
-  const MatchMaps maps{input_of(scores(), "the scores"),
-                       input_of(rotation_index(), "the rotation index")};
+  MatchMaps maps{input_of(scores(), "the scores"),
+                 input_of(rotation_index(), "the rotation index")};
+  if (const auto& compared = state_->compared) maps.compared = input_of(*compared, "a map");
   auto picks = naming(state_->folder.native(), [&] {
     return pick_peaks(maps, state_->record, state_->rotations, options, context);
   });
@@ -108,30 +120,41 @@ std::vector<Pick> Match::pick(const PickOptions& options, const RunOptions& run)
 void Match::write_picks(const std::filesystem::path& path, const std::vector<Pick>& picks,
                         const ExportOptions& options, const RunOptions& run) const {
   const MatchRecord& record = state_->record;
-  write_lists(path, {{record.name, record.shape, record.voxel_size, picks}}, options, run);
+  const Context context(run);
+  write_lists(path, {{record.name, frame_of_search(record, context), picks}}, options, context);
 }
 
 void write_picks(const std::filesystem::path& path, const std::vector<TomogramPicks>& lists,
                  const ExportOptions& options, const RunOptions& run) {
+  const Context context(run);
   std::vector<PickList> own;
-  for (const auto& [tomogram, picks, name] : lists) {
-    const Input input = input_of(tomogram, "the tomogram");
+  for (const auto& [tomogram, picks, name, search] : lists) {
+    input_of(tomogram, "the tomogram");  // refuses a movie
     own.push_back(
-        {name.empty() ? tomogram_name(tomogram) : name, input.shape(), input.voxel_size(), picks});
+        {!name.empty() ? name
+         : search      ? search->name()
+                       : tomogram_name(tomogram),
+         search ? frame_of_search(Match::State::of(*search).record, context) : frame_of(tomogram),
+         picks});
   }
-  write_lists(path, std::move(own), options, run);
+  write_lists(path, std::move(own), options, context);
 }
 
 std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& tomogram,
                              const ExportOptions& options) {
   if (!(options.tilt_pixel_size.value_or(1) > 0))
     fail(ErrorKind::invalid_argument, "the tilt series' pixel size must be positive.");
-  return read_pick_file(
-      path,
-      {input_of(tomogram, "the tomogram").info(),
-       options.name.empty() ? tomogram_name(tomogram) : options.name, options.tilt_pixel_size,
-       !options.name.empty() || !Volume::State::of(tomogram).name().empty(), "", options.name},
-      true);
+  const bool is_file = !input_of(tomogram, "the tomogram").file().empty();
+  const PickFrame frame = frame_of(tomogram);
+  PickSpace space{.tomogram = frame.stored(),
+                  .name = options.name.empty() ? tomogram_stem(tomogram) : options.name,
+                  .tilt_pixel_size = options.tilt_pixel_size,
+                  .is_named = is_file || !options.name.empty(),
+                  .number = options.name,
+                  // Beside this format, the option is first of all for the picks that are written.
+                  .trusts_stated_size = options.format == "relion4"};
+  if (options.name.empty()) space.other_names = {tomogram_name(tomogram)};
+  return frame.to_searched(read_pick_file(path, space, true));
 }
 
 std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
@@ -167,12 +190,15 @@ Match open_match(const std::filesystem::path& folder) {
   state->inputs =
       naming((folder / record_file).native(), [&] { return recorded_files(state->record.inputs); });
   state->rotations = read_rotations(folder / rotations_file);
-  for (const std::string_view stem : map_stems) {
-    const Input map =
-        input_of(state->maps.emplace_back(open(folder / state->record.map_file(stem))), "a map");
-    if (map.shape() != state->record.shape)
-      fail(ErrorKind::corrupt, "{}: its shape is not the one in {}.", map.file(), record_file);
-  }
+  const auto open_map = [&](const Path& path) {
+    Volume map = open(path);
+    if (input_of(map, "a map").shape() != state->record.shape)
+      fail(ErrorKind::corrupt, "{}: its shape is not the one in {}.", path.native(), record_file);
+    return map;
+  };
+  for (const std::string_view stem : map_stems)
+    state->maps.push_back(open_map(folder / state->record.map_file(stem)));
+  if (state->record.has_gaps()) state->compared = open_map(folder / compared_file);
   return Match(state);
 }
 

@@ -1,9 +1,10 @@
-#include "api/match_state.h"
+#include "api/match_geometry.h"
 #include "api/small_file.h"
 #include "api/state.h"
 #include "formats/collection.h"
 #include "match/pick_reading.h"
 #include "match/result.h"
+#include "match/tomogram_names.h"
 #include "preview/picture.h"
 #include "voxmill/voxmill.h"
 
@@ -51,13 +52,13 @@ void draw_labels(previews::Picture& picture, const Volume& image, const std::str
       picture.draw_labels(Chain(labels.shared_source(), info));
     } catch (const Error& error) {
       if (!wanted.empty() || !is_fault_of_input(error)) throw;
-      context.note(fmt::format("labels are left out: {}", error.what()));
+      context.warn(fmt::format("labels are left out: {}", error.what()));
     }
   }
 }
 
 void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context& context) {
-  for (const std::string& note : tracks.notes()) context.note(note);
+  for (const std::string& note : tracks.notes()) context.warn(note);
   const Column positions = tracks.positions();
   const Column links = tracks.links();
   const Column lineages = tracks.lineages();
@@ -86,6 +87,58 @@ void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context
   }
 }
 
+/// The record of the search that `input` is a map of, if it is one.
+std::optional<MatchRecord> search_of_map(const Volume& input) {
+  const Path folder = parent_folder(Volume::State::of(input).origin->path);
+  const std::string stem = tomogram_stem(input);
+  const bool is_map = std::ranges::count(map_stems, stem) > 0 || stem == compared_stem;
+  return is_map && is_file(folder / record_file) ? std::optional(read_record(folder))
+                                                 : std::nullopt;
+}
+
+/// The name that the search in `folder` gave to `input`; empty if it is no search of that file.
+std::string name_in_search(const Path& folder, const Volume& input) {
+  if (!is_file(folder / record_file)) return "";
+  const MatchRecord record = read_record(folder);
+  const std::string path = valid_utf8(full_name(Volume::State::of(input).origin->path).native());
+  return record.inputs["tomogram"]["path"] == Json(path) ? record.name : "";
+}
+
+/// The picks of `input`, in the grid of its level 0, which is `whole`.
+std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
+                                const PreviewOptions& options) {
+  const Path file = is_folder(options.picks) ? options.picks / picks_file : options.picks;
+  const std::optional<MatchRecord> search = search_of_map(input);
+  const bool is_level = level_by_path(input).has_value();
+  const PickFrame frame = search ? search->pick_frame() : is_level ? frame_of(input) : PickFrame{};
+  PickSpace space{.tomogram = search || is_level ? frame.stored() : whole,
+                  .name = search ? search->name : tomogram_stem(input),
+                  .is_named = true,
+                  .number = options.name};
+  if (options.name.empty()) {
+    space.other_names = {tomogram_name(input), space.name.substr(0, first_ending(space.name)),
+                         name_in_search(parent_folder(file), input)};
+    std::erase(space.other_names, "");
+  } else {
+    space.name = options.name;
+  }
+  const std::vector<Pick> picks = read_pick_file(file, space, false);
+  const auto is_outside = [&](const Pick& pick) {
+    const auto is_beyond = [&](double at, int axis) {
+      return !(at >= -1 && at <= static_cast<double>(space.tomogram.shape[axis]));
+    };
+    return is_beyond(pick.z, axis_z) || is_beyond(pick.y, axis_y) || is_beyond(pick.x, axis_x);
+  };
+  if (const Index outside = std::ranges::count_if(picks, is_outside);
+      2 * outside > std::ssize(picks))
+    fail(ErrorKind::mismatch,
+         "{}: {} of its {} lie outside {}, so they are of another tomogram or binning. If the "
+         "volume's voxel size is wrong, pass --voxel-size.",
+         file.native(), outside, counted(std::ssize(picks), "pick"),
+         Volume::State::of(input).name());
+  return frame.to_searched(picks);
+}
+
 }  // namespace
 
 void preview(const std::filesystem::path& input, const std::filesystem::path& output,
@@ -110,13 +163,7 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
   std::vector<previews::Position> picks;
   if (!options.picks.empty()) {
     const Info whole = levels.levels[0].value_or(info);
-    const std::string name = without_trailing_slash(input).filename();
-    for (const Pick& pick :
-         read_pick_file(is_folder(options.picks) ? options.picks / picks_file : options.picks,
-                        {.tomogram = whole,
-                         .name = tomogram_name(stated),
-                         .short_name = name.substr(0, first_ending(name))},
-                        false))
+    for (const Pick& pick : picks_to_draw(stated, whole, options))
       picks.push_back({pick.z, pick.y, pick.x});
     for (previews::Position& pick : picks) {
       for (const int axis : spatial_axes)
@@ -125,7 +172,7 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
   }
 
   Context context(run);
-  for (const std::string& note : volume.notes()) context.note(note);
+  for (const std::string& note : volume.notes()) context.warn(note);
   const std::string png = naming(without_trailing_slash(input).native(), [&] {
     previews::Picture picture(info, options, context);
     Chain shown = levels.volume;

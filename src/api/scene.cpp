@@ -1,6 +1,7 @@
 // From a search's arguments to its scene, and from its record to that again.
 
-#include "api/match_state.h"
+#include "api/match_geometry.h"
+#include "match/tomogram_names.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -54,17 +55,25 @@ Volume open_file(const Json& file) {
   return unchanged(open(path_in(file), options_in(file)), file);
 }
 
-}  // namespace
-
 /// "TS_01" of "TS_01.mrc.gz" and of "TS_01.ome.zarr".
-std::string tomogram_name(const Volume& tomogram) {
-  const Path& file = Volume::State::of(tomogram).origin->path;
+std::string stem_of_tomogram(const Path& file) {
   Path name =
       std::filesystem::absolute(file.empty() ? "tomogram" : file).lexically_normal().filename();
   for (const std::string_view ending : {".gz", "", ".ome"}) {
     if (ending.empty() || to_lower(name.extension().native()) == ending) name = name.stem();
   }
   return valid_utf8(name.native());
+}
+
+}  // namespace
+
+std::string tomogram_stem(const Volume& tomogram) {
+  const auto level = level_by_path(tomogram);
+  return stem_of_tomogram(level ? level->image : Volume::State::of(tomogram).origin->path);
+}
+
+std::string tomogram_name(const Volume& tomogram) {
+  return series_name(tomogram_stem(tomogram));
 }
 
 Scene make_scene(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
@@ -80,7 +89,8 @@ Scene make_scene(const Volume& tomogram, const Volume& particle, const MatchOpti
     });
   }
   Filters filters = Filters::resolve(options.filters, target, context);
-  MaskedPatch loaded = load_template(target, input_of(particle, "the template"),
+  if (filters.needs_lengths()) require_true_size(tomogram, "the filters need");
+  MaskedPatch loaded = load_template(target, template_input(tomogram, particle, context),
                                      optional_input(options.mask, "the mask"), score, context);
   if (options.invert) loaded = loaded.inverted();
   if (options.mirror) loaded = loaded.mirrored();

@@ -1,6 +1,6 @@
 #include "match/templates.h"
 
-#include "api/match_state.h"
+#include "api/match_geometry.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -59,6 +59,7 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
            "angstroms.");
     });
   }
+  require_true_size(tomogram, "an atomic model needs");
   auto origin = std::make_shared<Origin>(Origin{path, {path}});
   const Context context({.note = [&](const std::string& note) { origin->notes.push_back(note); }});
   Chain made = chain_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);

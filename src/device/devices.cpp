@@ -51,6 +51,18 @@ bool has_gpu_node() {
                              [](const char* path) { return is_present(path); });
 }
 
+/// What a search may take of the entry's memory. If that is too little, it sets the entry's fault.
+Index room_for_matching(DeviceEntry& entry) {
+  try {
+    const Index room = find_devices(entry.name)[0]->accelerator()->free_bytes();
+    if (room >= gibibyte) return room;
+    entry.fault = "it has little memory to spare.";
+  } catch (const Error& error) {
+    entry.fault = error.what();
+  }
+  return 0;
+}
+
 /// From the first byte that a view touches to the one after the last, if its first voxel is at
 /// `offset`.
 Range reach_of(const View& view, Index offset) {
@@ -108,12 +120,24 @@ DeviceEntry find_gpu_for_matching(std::string_view preferred) {
     std::vector<DeviceEntry> entries = entries_of(family);
     std::ranges::stable_partition(entries,
                                   [&](const auto& entry) { return entry.name == preferred; });
+    DeviceEntry roomiest;
+    Index most_room = 0;
+    bool can_match = false;
     for (DeviceEntry& entry : entries) {
       if (!entry.is_gpu && !entry.is_broken) continue;
       if (entry.fault.empty()) entry.fault = entry.matching_fault;
-      if (entry.fault.empty()) return entry;
-      if (unfit.name.empty()) unfit = entry;
+      can_match = can_match || entry.fault.empty();
+      const Index room = entry.fault.empty() ? room_for_matching(entry) : 0;
+      // A plan may take four fifths of what is free, so this card is nine tenths free. Asking a
+      // card makes a context on it, so no later one is asked.
+      const bool is_idle = room >= entry.memory / 100 * 72;
+      if (room > 0 && (is_idle || entry.name == preferred)) return entry;
+      if (room > most_room) std::tie(roomiest, most_room) = std::pair(entry, room);
+      if (room == 0 && unfit.name.empty()) unfit = entry;
     }
+    if (most_room > 0) return roomiest;
+    // OpenCL would offer the same cards again, and cannot tell that they are full.
+    if (can_match) break;
   }
   return unfit;
 }

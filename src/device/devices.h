@@ -23,8 +23,8 @@ std::vector<DeviceEntry> list_devices();
 /// Those that a user names, as in "cuda:0,1". Throws if one is absent. "auto" gives the CPU.
 std::vector<const Device*> find_devices(std::string_view names);
 
-/// The `preferred` or else the first real GPU that can match. If there is none, the `fault` of one
-/// that cannot, or nothing.
+/// Of the real GPUs that can match and have room: the `preferred`, the first that is idle, or that
+/// with the most memory free. If there is none, the `fault` of one that cannot, or nothing.
 DeviceEntry find_gpu_for_matching(std::string_view preferred);
 
 /// `layout`, whose own `data` does not count, in the memory of a GPU that `array` points to.

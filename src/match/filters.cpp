@@ -43,6 +43,29 @@ std::string span_of(const List& values) {
                            : fmt::format("{:.4g} to {:.4g}", least, greatest);
 }
 
+/// One of the microscope's settings, as an option and in a file.
+struct LensValue {
+  std::optional<double> FilterOptions::* option;
+  std::optional<double> LensSettings::* stated;
+  double usual;
+  double least;
+  double greatest;
+  std::string_view flag;
+  std::string_view rule;
+
+  bool allows(double value) const { return value >= least && value <= greatest; }
+};
+
+constexpr std::array<LensValue, 3> lens_values{{
+    {&FilterOptions::voltage, &LensSettings::voltage, usual_voltage, 10, 3000, "--voltage",
+     "the voltage is in kV, such as 300."},
+    {&FilterOptions::spherical_aberration, &LensSettings::spherical_aberration, usual_aberration, 0,
+     20, "--spherical-aberration", "the spherical aberration is in mm, such as 2.7."},
+    {&FilterOptions::amplitude_contrast, &LensSettings::amplitude_contrast,
+     usual_amplitude_contrast, 0, 1, "--amplitude-contrast",
+     "the amplitude contrast is a share from 0 to 1, such as 0.07."},
+}};
+
 void check_settings(const FilterOptions& options, const Input& tomogram) {
   const auto require = [](bool holds, std::string_view rule) {
     if (!holds) fail(ErrorKind::invalid_argument, "{}", rule);
@@ -60,11 +83,8 @@ void check_settings(const FilterOptions& options, const Input& tomogram) {
   require(is_positive(options.dose_per_tilt), "the dose per tilt must be positive.");
   require(options.dose_weighting == "grant" || options.dose_weighting == "b-factor",
           "the dose weighting must be grant or b-factor.");
-  require(options.voltage >= 10 && options.voltage <= 3000, "the voltage is in kV, such as 300.");
-  require(options.spherical_aberration >= 0 && options.spherical_aberration <= 20,
-          "the spherical aberration is in mm, such as 2.7.");
-  require(options.amplitude_contrast >= 0 && options.amplitude_contrast <= 1,
-          "the amplitude contrast is a share from 0 to 1, such as 0.07.");
+  for (const LensValue& value : lens_values)
+    require(value.allows((options.*value.option).value_or(value.usual)), value.rule);
   require(std::abs(options.phase_shift.value_or(0)) <= 360, "the phase shift is in degrees.");
   const auto is_axis = [](std::string_view name) {
     return name == "x" || name == "y" || name == "z";
@@ -159,7 +179,9 @@ List for_each_tilt(const Given& given, const List& list, std::string_view what,
   return matched;
 }
 
-List resolve_dose(const FilterOptions& options, const Given& tilts, const Context& context) {
+/// Adds to `lenses` what the file of the dose says of the microscope.
+List resolve_dose(const FilterOptions& options, const Given& tilts,
+                  std::vector<LensSettings>& lenses, const Context& context) {
   constexpr std::string_view ways =
       "Pass as --dose a list of the dose accumulated before each tilt; or an mdoc, for their "
       "order, "
@@ -169,6 +191,7 @@ List resolve_dose(const FilterOptions& options, const Given& tilts, const Contex
     fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
          ways);
   const Given own = Given::of(options.dose, TiltValue::dose, &TiltFile::dose);
+  lenses.push_back(own.file.lens);
   if (own.file.dose.size() == 1 && tilts.file.angles.size() > 1 && !options.dose_per_tilt)
     own.refuse("there is 1 value of the dose, but {} tilts. {}", tilts.file.angles.size(), ways);
   const bool is_given = !own.name.empty() || !own.file.dose.empty();
@@ -195,9 +218,37 @@ List resolve_dose(const FilterOptions& options, const Given& tilts, const Contex
   return for_each_tilt(given, dose, "the dose", tilts);
 }
 
-void resolve_defocus(const Given& tilts, Filters& filters, const Context& context) {
+/// Sets what the user has left open from the first of `lenses` that states it.
+void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& options) {
+  // The other two are choices of whoever fitted the CTF, but a microscope has one voltage.
+  const auto first =
+      std::ranges::find_if(lenses, [](const auto& lens) { return lens.voltage.has_value(); });
+  for (const LensSettings& lens : lenses) {
+    if (options.voltage || !lens.voltage) continue;
+    const double voltage = first->voltage.value_or(0);
+    if (std::abs(*lens.voltage - voltage) > 0.02 * voltage)
+      fail(ErrorKind::mismatch,
+           "{}: it says {} kV, but {} says {} kV. Pass the true one as --voltage.", first->file,
+           voltage, lens.file, *lens.voltage);
+  }
+  for (const LensValue& value : lens_values) {
+    for (const LensSettings& lens : lenses) {
+      const std::optional<double> stated = lens.*value.stated;
+      if (options.*value.option || !stated) continue;
+      if (!value.allows(*stated))
+        fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass {}.", lens.file, *stated, value.rule,
+             value.flag);
+      options.*value.option = stated;
+    }
+  }
+}
+
+/// Adds to the front of `lenses` what the file of the defocus says of the microscope.
+void resolve_defocus(const Given& tilts, Filters& filters, std::vector<LensSettings>& lenses,
+                     const Context& context) {
   const FilterOptions& options = filters.settings;
   const Given own = Given::of(options.defocus, TiltValue::defocus, &TiltFile::defocus);
+  lenses.insert(lenses.begin(), own.file.lens);
   if (own.file.defocus.empty() && !own.name.empty())
     own.refuse("it has no defocus that was fitted. Pass IMOD's, CTFFIND's or RELION's file.");
   const Given& given = own.file.defocus.empty() ? tilts : own;
@@ -256,8 +307,12 @@ Filters Filters::resolve(const FilterOptions& options, const Input& tomogram,
     context.note(fmt::format("{}, {} degrees{}.", counted(std::ssize(filters.tilts), "tilt"),
                              span_of(filters.tilts), tilts.source()));
   }
-  filters.dose = resolve_dose(options, tilts, context);
-  resolve_defocus(tilts, filters, context);
+  std::vector<LensSettings> lenses{tilts.file.lens};
+  filters.dose = resolve_dose(options, tilts, lenses, context);
+  resolve_defocus(tilts, filters, lenses, context);
+  if (!filters.defocus.empty()) resolve_lens(lenses, filters.settings);
+  for (const LensValue& value : lens_values)
+    filters.settings.*value.option = (filters.settings.*value.option).value_or(value.usual);
   naming(tomogram.file(), [&] {
     if (tomogram.shape()[axis_z] == 1 && (options.tilt_range || !filters.tilts.empty()))
       fail(ErrorKind::mismatch, "a plane has no missing wedge. Leave the tilts out.");
@@ -321,9 +376,11 @@ std::string Filters::describe() const {
         fmt::format("{} of {} degrees", counted(std::ssize(tilts), "tilt"), span_of(tilts)));
   if (!dose.empty()) parts.push_back(fmt::format("a dose of {} e/A2", span_of(dose)));
   if (!defocus.empty())
-    parts.push_back(fmt::format("a {} CTF at {} um",
+    parts.push_back(fmt::format("a {} CTF at {} um ({} kV, Cs {} mm, amplitude contrast {})",
                                 settings.phase_flipped ? "phase-flipped" : "signed",
-                                span_of(defocus)));
+                                span_of(defocus), settings.voltage.value_or(usual_voltage),
+                                settings.spherical_aberration.value_or(usual_aberration),
+                                settings.amplitude_contrast.value_or(usual_amplitude_contrast)));
   if (settings.lowpass) parts.push_back(fmt::format("a low-pass of {}", *settings.lowpass));
   if (settings.highpass) parts.push_back(fmt::format("a high-pass of {}", *settings.highpass));
   if (settings.whiten) parts.emplace_back("whitening");

@@ -5,6 +5,11 @@
 
 namespace voxmill {
 
+/// What stands for the settings of the microscope that neither the user nor a file gives.
+inline constexpr double usual_voltage = 300;
+inline constexpr double usual_aberration = 2.7;
+inline constexpr double usual_amplitude_contrast = 0.07;
+
 /// A user's filters, checked, and with the values of the files in them.
 struct Filters {
   FilterOptions settings;  ///< Its lists are replaced by those below.
@@ -25,6 +30,10 @@ struct Filters {
   }
   bool filters_template() const {
     return convolves_tomogram() || settings.tilt_range || !tilts.empty() || !defocus.empty();
+  }
+  /// Whether one of them depends on the size of a voxel.
+  bool needs_lengths() const {
+    return settings.lowpass || settings.highpass || !dose.empty() || !defocus.empty();
   }
   /// For people; empty if there are none.
   std::string describe() const;

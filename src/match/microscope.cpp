@@ -17,7 +17,7 @@ class Microscope {
         // Across is the tilt axis crossed with the beam.
         sign_(((across_ + 1) % 3 == beam_) != filters.settings.tilt_axis.starts_with('-') ? 1
                                                                                           : -1) {
-    const double volts = 1e3 * filters.settings.voltage;
+    const double volts = 1e3 * filters.settings.voltage.value_or(usual_voltage);
     wavelength_ = 12.2643 / std::sqrt(volts * (1 + 0.978466e-6 * volts));
     for (const double tilt : filters.tilts) directions_.push_back(std::polar(1.0, tilt * degree));
   }
@@ -64,11 +64,12 @@ class Microscope {
     if (filters_.defocus.empty()) return 1;
     const FilterOptions& lens = filters_.settings;
     const double spread = std::numbers::pi * wavelength_ * k * k;
-    const double aberration =
-        1e7 * lens.spherical_aberration * wavelength_ * wavelength_ * k * k / 2;
+    const double aberration = 1e7 * lens.spherical_aberration.value_or(usual_aberration) *
+                              wavelength_ * wavelength_ * k * k / 2;
     const double value =
         std::sin(spread * (1e4 * filters_.defocus[tilt] - aberration) +
-                 std::asin(lens.amplitude_contrast) + filters_.phase_shift[tilt] * degree);
+                 std::asin(lens.amplitude_contrast.value_or(usual_amplitude_contrast)) +
+                 filters_.phase_shift[tilt] * degree);
     return lens.phase_flipped ? std::abs(value) : value;
   }
 

@@ -97,7 +97,7 @@ Whitening::Whitening(const Input& tomogram, Context& context) : shells_(patch_si
     spectra.push_back(std::move(spectrum));
   });
   if (spectra.empty())
-    context.note("no patch of the tomogram has noise to measure, so nothing is whitened.");
+    context.warn("no patch of the tomogram has noise to measure, so nothing is whitened.");
   // The tenth that varies most holds the beads, the ice and the carbon.
   std::ranges::stable_sort(spectra, {}, &Spectrum::variance);
   spectra.resize(spectra.size() - spectra.size() / 10);

@@ -116,7 +116,7 @@ MaskedPatch load_template(const Input& tomogram, const Input& particle,
   if (!mask && normalises(score)) patch = pad_to_cube(patch);
   if (!mask) loaded.mask = soft_sphere(patch);
   if (mask && !normalises(score))
-    context.note(fmt::format("{} uses no mask, except for the default step and distance.",
+    context.warn(fmt::format("{} uses no mask, except for the default step and distance.",
                              score_name(score)));
 
   const auto [least, greatest] = std::ranges::minmax(patch.values);

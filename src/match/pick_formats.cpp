@@ -41,8 +41,9 @@ std::string star(const std::vector<PickList>& lists, std::string_view name_colum
   for (const PickList& list : lists) {
     const std::string quoted = star_text(list.name);
     const auto along = [&](double position, int axis) {
-      return coordinate(position, static_cast<double>(list.shape[axis]),
-                        list.voxel_size.value_or(1));
+      const auto& sizes = list.frame.voxel_size;
+      return coordinate(position, static_cast<double>(list.frame.shape[axis]),
+                        sizes ? sizes->at(axis - axis_z) : 1);
     };
     for (const Pick& p : list.picks) {
       text += fmt::format("{} {:.6f} {:.6f} {:.6f} {:.6f} {:.6f} {:.6f} {:.7g}\n", quoted,
@@ -96,7 +97,10 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
     fail(ErrorKind::invalid_argument, "a name is for one tomogram, and there are {}.",
          lists.size());
   if (!options.name.empty()) lists[0].name = options.name;
-  for (PickList& list : lists) list.name = valid_utf8(list.name);
+  for (PickList& list : lists) {
+    list.name = valid_utf8(list.name);
+    list.picks = list.frame.to_stored(std::move(list.picks));
+  }
   if (options.tilt_pixel_size && (format != "relion4" || !(*options.tilt_pixel_size > 0))) {
     fail(ErrorKind::invalid_argument,
          "the tilt series' pixel size is for the format relion4, and must be positive.");
@@ -116,7 +120,7 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
     fail(ErrorKind::invalid_argument,
          "'{}' is not a format of picks. Choose from relion5, relion4, warp, dynamo, tsv.", format);
   }
-  if (std::ranges::any_of(lists, [](const PickList& list) { return !list.voxel_size; }) &&
+  if (std::ranges::any_of(lists, [](const PickList& list) { return !list.frame.voxel_size; }) &&
       (format == "relion5" || options.tilt_pixel_size)) {
     fail(ErrorKind::mismatch, "{} needs the tomogram's voxel size, and the search had none.",
          format);
@@ -128,7 +132,7 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
                 });
   }
   if (!options.tilt_pixel_size) {
-    context.note(
+    context.warn(
         "RELION 4 counts pixels of the unbinned tilt series, and these are taken to be the "
         "tomogram's voxels. If it is binned, pass --tilt-pixel-size.");
   }

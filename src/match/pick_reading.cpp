@@ -5,7 +5,8 @@
 #include "base/csv.h"
 #include "base/error.h"
 #include "match/quaternion.h"
-#include "match/text_table.h"
+#include "match/star_pixels.h"
+#include "match/tomogram_names.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -45,16 +46,7 @@ Table read_columns(std::string_view text) {
   fail(ErrorKind::corrupt, "this is no STAR file or Dynamo table, and it has no columns x and y.");
 }
 
-/// Those of `names` that are `name`, or if none is, that add an ending to it.
-std::set<std::string> names_for(const std::string& name, std::set<std::string> names) {
-  if (names.contains(name)) return {name};
-  std::erase_if(names, [&](const std::string& other) {
-    return !other.starts_with(name) || first_ending(other, name.size()) != name.size();
-  });
-  return names;
-}
-
-/// Unless `strict`, a file of one tomogram is taken to be of this one.
+/// Unless the space `is_named`, a file of one tomogram is taken to be of this one.
 void keep_tomogram(Table& table, const PickSpace& space) {
   const auto column = table.find_any({"rlntomoname", "rlnmicrographname", "tomogram"});
   if (!column) return;
@@ -62,8 +54,9 @@ void keep_tomogram(Table& table, const PickSpace& space) {
   std::set<std::string> names;
   for (const Row& row : table.rows) names.insert(name_in(row));
   if (names.size() <= (space.is_named ? 0 : 1)) return;
-  std::set<std::string> own = names_for(space.name, names);
-  if (own.empty() && !space.short_name.empty()) own = names_for(space.short_name, names);
+  std::vector<std::string> tried{space.name};
+  tried.insert(tried.end(), space.other_names.begin(), space.other_names.end());
+  const std::set<std::string> own = names_of_tomogram(tried, names);
   if (own.empty())
     fail(ErrorKind::mismatch, "it has picks of {}, such as {}, but none of {}.{}",
          counted(std::ssize(names), "tomogram"), *names.begin(), space.name,
@@ -121,7 +114,20 @@ enum class Kind : std::uint8_t { star, dynamo, columns };
 
 constexpr std::array<double Pick::*, 3> coordinates{&Pick::x, &Pick::y, &Pick::z};
 
-void read_positions(const Table& table, Kind kind, const PickSpace& space,
+/// For each row, what its coordinates and origins count; 0 for voxels of the tomogram.
+std::vector<StarPixels> pixels_of(const Table& table, const Table& optics, const PickSpace& space) {
+  const double given = space.tilt_pixel_size.value_or(0);
+  const bool counts_pixels = !table.find("rlncenteredcoordinatexangst") || table.find("rlnoriginx");
+  std::vector<StarPixels> all(table.rows.size());
+  if (counts_pixels && (given == 0 || space.trusts_stated_size))
+    all = read_star_pixels(table, optics);
+  for (StarPixels& pixels : all) {
+    if (pixels.coordinate == 0) pixels = {given, given};
+  }
+  return all;
+}
+
+void read_positions(const Table& table, const Table& optics, Kind kind, const PickSpace& space,
                     std::vector<Pick>& picks) {
   const Info& tomogram = space.tomogram;
   const bool centred = table.find("rlncenteredcoordinatexangst").has_value();
@@ -129,10 +135,16 @@ void read_positions(const Table& table, Kind kind, const PickSpace& space,
     const auto ratio = length_ratio(tomogram.axes[axis].unit, "angstrom");
     if (!ratio)
       fail(ErrorKind::mismatch,
-           "the picks are in angstroms, and the volume has no voxel size. Pass --voxel-size and "
+           "the picks are in angstroms, or in pixels of a stated size, and the volume has no voxel "
+           "size. Pass --voxel-size and "
            "--unit.");
     return tomogram.axes[axis].scale * *ratio;
   };
+  const auto in_voxels = [&](double value, double pixel, int axis) {
+    return pixel > 0 && value != 0 ? value * (pixel / angstroms(axis)) : value;
+  };
+  const std::vector<StarPixels> pixels =
+      kind == Kind::star ? pixels_of(table, optics, space) : std::vector<StarPixels>(picks.size());
   std::array<std::vector<double>, 3> values;
   double greatest = 0;
   for (int i = 0; i < 3; ++i) {
@@ -158,21 +170,25 @@ void read_positions(const Table& table, Kind kind, const PickSpace& space,
         value += shifts[row] - 1;
       } else if (kind == Kind::star && greatest <= 1) {
         value *= length;  // Warp counts in fractions of the volume
-      } else if (kind == Kind::star && space.tilt_pixel_size) {
-        value *= *space.tilt_pixel_size / angstroms(axis);
+      } else {
+        value = in_voxels(value, pixels[row].coordinate, axis);
       }
       picks[row].*coordinates.at(i) = value;
     }
   }
   // What RELION has refined lies in the frame of the subtomogram, and is taken away.
   for (int j = 0; j < 3; ++j) {
-    const auto origins = numbers_in(table, {fmt::format("rlnorigin{}angst", "xyz"[j])});
+    const std::string in_pixels = fmt::format("rlnorigin{}", "xyz"[j]);
+    const std::string in_angstroms = in_pixels + "angst";
+    const bool has_angstroms = table.find(in_angstroms).has_value();
+    const auto origins = numbers_in(table, {in_angstroms, in_pixels});
     for (std::size_t row = 0; row < origins.size(); ++row) {
       const Rotation frame = (frames.empty() ? Quaternion{} : frames[row]).matrix();
       for (int i = 0; i < 3; ++i) {
         if (origins[row] != 0 && tomogram.shape[axis_x - i] > 1)
           picks[row].*coordinates.at(i) -=
-              frame.at(3 * i + j) * origins[row] / angstroms(axis_x - i);
+              frame.at(3 * i + j) *
+              in_voxels(origins[row], has_angstroms ? 1 : pixels[row].origin, axis_x - i);
       }
     }
   }
@@ -201,23 +217,23 @@ void read_angles(const Table& table, Kind kind, std::vector<Pick>& picks) {
 
 }  // namespace
 
-std::size_t first_ending(std::string_view name, std::size_t from) {
-  std::size_t dot = name.find('.', from);
-  while (dot < name.size() - 1 && name[dot + 1] >= '0' && name[dot + 1] <= '9')
-    dot = name.find('.', dot + 1);
-  return dot;
-}
-
 std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool with_angles) {
   return naming(path.native(), [&] {
     const std::string text = read_saved_text(path);
     const Kind kind = is_star(text)                                   ? Kind::star
                       : to_lower(path.extension().native()) == ".tbl" ? Kind::dynamo
                                                                       : Kind::columns;
-    Table table = kind == Kind::star
-                      ? read_star(text, {"rlncenteredcoordinatexangst", "rlncoordinatex"})
-                  : kind == Kind::dynamo ? read_dynamo(text)
-                                         : read_columns(text);
+    Table table = kind == Kind::dynamo    ? read_dynamo(text)
+                  : kind == Kind::columns ? read_columns(text)
+                                          : Table{};
+    Table optics;
+    for (Table& block : kind == Kind::star ? read_star(text) : std::vector<Table>()) {
+      if (block.find_any({"rlncenteredcoordinatexangst", "rlncoordinatex"})) {
+        if (table.columns.empty()) table = std::move(block);
+      } else if (to_lower(block.name) == "optics") {
+        optics = std::move(block);
+      }
+    }
     if (table.columns.empty())
       fail(ErrorKind::corrupt, "the STAR file has no table with coordinates of particles.");
     check_cells(std::ssize(table.rows), std::ssize(table.columns), std::ssize(text));
@@ -230,7 +246,7 @@ std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool 
     keep_tomogram(table, space);
     if (kind == Kind::dynamo && space.number) keep_number(table, *space.number);
     std::vector<Pick> picks(table.rows.size());
-    read_positions(table, kind, space, picks);
+    read_positions(table, optics, kind, space, picks);
     if (with_angles) read_angles(table, kind, picks);
     return picks;
   });

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "match/boxes.h"
+#include "match/gaps.h"
 #include "match/quaternion.h"
 
 namespace voxmill {
@@ -37,12 +38,14 @@ double edge_factor(const Shape& at, const Shape& shape, double radius) {
 /// Finds the best local maxima, a block of the maps at a time.
 class PeakFinder {
  public:
-  /// Within `edge` voxels of the edges, `least` is raised by the edge_factor.
-  PeakFinder(const MatchMaps& maps, const Box& region, double least, double edge, Context& context)
+  /// With `by_noise`, `least` is raised near edges and gaps, where noise scores higher.
+  PeakFinder(const MatchMaps& maps, const MatchRecord& record, const Box& region, double least,
+             bool by_noise, Context& context)
       : maps_(maps),
+        record_(record),
         region_(region),
         least_(least),
-        edge_(edge),
+        by_noise_(by_noise),
         context_(context),
         reading_(quiet_context(context, std::max(maps.scores.reading_bytes(context),
                                                  maps.indices.reading_bytes(context)))) {}
@@ -70,7 +73,7 @@ class PeakFinder {
           if (!(*score >= least_) || (heap.size() == most && *score < heap[0].score)) continue;
           if (!std::exchange(has_indices, true)) maps_.indices.read(indices, reading_);
           if (!is_peak(scores, indices, at)) continue;
-          if (edge_ > 0 && *score < least_ * edge_factor(at, all.shape(), edge_)) continue;
+          if (by_noise_ && !passes_local_noise(*score, at)) continue;
           heap.push_back(peak_at(scores, indices, at));
           std::ranges::push_heap(heap, is_better);
           if (heap.size() <= most) continue;
@@ -87,6 +90,14 @@ class PeakFinder {
  private:
   static const float* value(const View& view, const Shape& at) {
     return reinterpret_cast<const float*>(view.at(at));
+  }
+
+  bool passes_local_noise(double score, const Shape& at) {
+    const double least = least_ * edge_factor(at, maps_.scores.shape(), record_.mask_radius);
+    if (score < least || !maps_.compared) return score >= least;
+    // The search's sigma is that of a voxel with as many gaps as the mean one.
+    const double variance = gap_variance_at(*maps_.compared, at, record_.mask_radius, reading_);
+    return score >= least * std::sqrt(variance / record_.gap_variance.value_or(1));
   }
 
   /// Of a plateau, only the first voxel is one.
@@ -128,9 +139,10 @@ class PeakFinder {
   }
 
   const MatchMaps& maps_;
+  const MatchRecord& record_;
   Box region_;
   double least_;
-  double edge_;
+  bool by_noise_;
   Context& context_;
   Context reading_;
 };
@@ -213,7 +225,7 @@ void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& ta
     const double distance = length / record.length_per_voxel();
     gaps = side_lobes(thin_out(peaks, all, distance, peaks.size()), all, diameter);
   }
-  context.note(fmt::format(
+  context.warn(fmt::format(
       "{} of the {} picks of {} lie within the mask's diameter of one that scores at least twice "
       "as "
       "high, and may be its side lobes. To drop them, pick with --min-distance {:.6g}, if no two "
@@ -263,10 +275,10 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
         std::max<double>(cut_off(record.totals, false_alarms), std::numeric_limits<float>::min());
     context.note(fmt::format("the cut-off for {} false alarm{} is a score of {:.4g}.", false_alarms,
                              false_alarms == 1 ? "" : "s", least));
-    if (record.provenance["score"] == Json("mcc")) {
-      context.note(
-          "where a target mask hides a part of the template, noise passes that cut-off far more "
-          "often.");
+    if (record.provenance["score"] == Json("mcc") && !record.gap_variance) {
+      context.warn(
+          "this search has no map of the voxels that it compared. If it had a target mask, noise "
+          "beside that passes the cut-off far more often; search again.");
     }
   }
   const Box all = Box::of(record.shape);
@@ -286,7 +298,7 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
       static_cast<std::size_t>(options.count.value_or(std::numeric_limits<Index>::max()));
   const auto room = static_cast<std::size_t>(
       std::max<Index>((context.memory() - context.baseline() - 12 * mebibyte) / 256, 1024));
-  PeakFinder finder(maps, region, least, by_noise ? record.mask_radius : 0, context);
+  PeakFinder finder(maps, record, region, least, by_noise, context);
   std::vector<Peak> taken;
   for (std::size_t most = std::min<std::size_t>(room, 65536);; most = std::min(room, 16 * most)) {
     const std::vector<Peak> peaks = finder.find(most);

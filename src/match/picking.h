@@ -7,6 +7,7 @@ namespace voxmill {
 struct MatchMaps {
   Input scores;
   Input indices;
+  std::optional<Input> compared;  ///< If the record has gaps; see gaps.h.
 };
 
 void check_picking(const PickOptions& options);
@@ -21,9 +22,8 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
 /// The picks of one tomogram, with what their formats need to know of it.
 struct PickList {
   std::string name;
-  Shape shape = ones;
-  std::optional<double> voxel_size;
-  std::span<const Pick> picks;
+  PickFrame frame;
+  std::vector<Pick> picks;  ///< In the grid of the searched volume.
 };
 
 /// The content of a file of picks. `path` is for the default format.

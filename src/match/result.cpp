@@ -11,19 +11,20 @@ constexpr int record_version = 1;
 }  // namespace
 
 void write_record(const Path& folder, const MatchRecord& record) {
-  const Json json =
-      Json::Object{{"voxmill_match", record_version},
-                   {"name", record.name},
-                   {"shape", Json::list(std::span(record.shape).subspan(axis_z))},
-                   {"voxel_size", record.voxel_size ? Json(*record.voxel_size) : Json()},
-                   {"mask_radius", record.mask_radius},
-                   {"sigma", record.totals.sigma},
-                   {"searched_voxels", record.totals.voxels},
-                   {"distinct_rotations", record.totals.trials},
-                   {"maps", record.maps},
-                   {"provenance", record.provenance},
-                   {"inputs", record.inputs},
-                   {"fingerprint", record.fingerprint}};
+  Json json = Json::Object{{"voxmill_match", record_version},
+                           {"name", record.name},
+                           {"shape", Json::list(std::span(record.shape).subspan(axis_z))},
+                           {"voxel_size", record.voxel_size ? Json(*record.voxel_size) : Json()},
+                           {"mask_radius", record.mask_radius},
+                           {"sigma", record.totals.sigma},
+                           {"searched_voxels", record.totals.voxels},
+                           {"distinct_rotations", record.totals.trials},
+                           {"maps", record.maps},
+                           {"provenance", record.provenance},
+                           {"inputs", record.inputs},
+                           {"fingerprint", record.fingerprint}};
+  if (record.frame) json.member("frame") = record.frame->to_json();
+  if (record.gap_variance) json.member("gap_variance") = *record.gap_variance;
   write_text(folder / record_file, json.dump());
 }
 
@@ -54,6 +55,9 @@ MatchRecord read_record(const Path& folder) {
            "it needs a shape of three lengths, and a positive voxel size, mask radius and sigma.");
     }
     std::ranges::copy(shape, &record.shape[axis_z]);
+    if (!json["frame"].is_null()) record.frame = PickFrame::from_json(json["frame"]);
+    if (!json["gap_variance"].is_null())
+      record.gap_variance = json["gap_variance"].real("gap_variance");
     return record;
   });
 }
@@ -76,7 +80,7 @@ void check_match_folder(const Path& folder, bool overwrite, const std::vector<Pa
       return entry == fmt::format("{}.mrc", stem) || entry == fmt::format("{}.ome.zarr", stem);
     };
     const bool is_ours = entry == record_file || entry == rotations_file || entry == picks_file ||
-                         entry == report_file || entry == average_file ||
+                         entry == report_file || entry == average_file || entry == compared_file ||
                          std::ranges::any_of(map_stems, is_map);
     if (entry != ".DS_Store" &&
         !(is_search && is_ours && (entry.ends_with(".zarr") || !is_folder(folder / entry)))) {

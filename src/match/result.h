@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "match/pick_frame.h"
 #include "match/search.h"
 #include "voxmill/match.h"
 
@@ -18,7 +19,14 @@ struct MatchRecord {
   Json provenance;  ///< For people.
   Json inputs;      ///< How to open the tomogram and the template again; null if they are no files.
   std::string fingerprint;  ///< Of all that the folder's content depends on.
+  /// Set if the searched volume is not the stored level 0.
+  std::optional<PickFrame> frame;
+  /// Of a search by mcc: what `mean_gap_variance` gave, or 0 if it left out no voxel.
+  std::optional<double> gap_variance;
 
+  PickFrame pick_frame() const { return frame.value_or(PickFrame::plain(shape, voxel_size)); }
+  /// Whether there is a map of the voxels that were compared.
+  bool has_gaps() const { return gap_variance.value_or(0) > 0; }
   /// The user's unit of length per voxel.
   double length_per_voxel() const { return voxel_size.value_or(1); }
   std::string map_file(std::string_view stem) const {
@@ -31,6 +39,8 @@ inline constexpr std::string_view rotations_file = "rotations.npy";
 inline constexpr std::string_view picks_file = "picks.star";
 inline constexpr std::string_view report_file = "report.html";
 inline constexpr std::string_view average_file = "average.mrc";
+inline constexpr std::string_view compared_stem = "compared";
+inline constexpr std::string_view compared_file = "compared.mrc";
 inline constexpr std::array<std::string_view, 2> map_stems{"scores", "rotation_index"};
 
 void write_record(const Path& folder, const MatchRecord& record);

@@ -55,7 +55,8 @@ SearchInputs Optics::inputs(const Scene& scene, MaskedPatch particle,
           Particle(std::move(particle), scene.score, scene.order, response),
           std::move(rotations),
           scene.float64,
-          typical};
+          typical,
+          scene.cpu_fallback};
 }
 
 }  // namespace voxmill

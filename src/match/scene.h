@@ -15,6 +15,7 @@ struct Scene {
   Score score = Score::flc;
   int order = 3;
   bool float64 = false;
+  std::shared_ptr<CpuFallback> cpu_fallback;
 };
 
 /// The filters of a scene, fitted to its tomogram's noise.

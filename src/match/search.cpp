@@ -6,7 +6,7 @@
 #include "engine/parallel.h"
 #include "engine/work.h"
 #include "match/maps.h"
-#include "match/tile_image.h"
+#include "match/spot_check.h"
 
 namespace voxmill {
 namespace {
@@ -19,6 +19,23 @@ constexpr double harshest_for_float = 200;
 /// less.
 constexpr double harshest_for_quiet_parts = 3000;
 constexpr double harshest_for_double = 1e10;
+
+/// Rotations that the CPU tries at the checked voxels of each tile, beside those that won there.
+constexpr Index checked_rivals = 12;
+
+/// An error of the device that scores, and not of the input or the output.
+struct DeviceFault : Error {
+  explicit DeviceFault(const Error& error) : Error(error) {}
+};
+
+template <class Action>
+auto on_device(const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw DeviceFault(error);
+  }
+}
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -34,15 +51,15 @@ std::vector<Index> distinct_rotations(const std::vector<Rotation>& rotations) {
   return indices;
 }
 
+}  // namespace
+
 /// One call of Search::run.
-struct Task {
+struct Search::Task {
   std::span<const Index> rotations;
   Sink& scores;
   Sink& indices;
   Trials trials;
 };
-
-}  // namespace
 
 /// The memory for tiles of one layout, and the work on each.
 class Search::Tiles {
@@ -58,50 +75,52 @@ class Search::Tiles {
                                               : static_cast<int>(search.accelerators_.size())) {
     const Timings::Scope timed(search.context_.timings());
     std::vector<std::unique_ptr<Correlator>> members;
-    for (const Device* const device : search.context_.devices())
-      members.push_back(device->correlator(layout, particle_.probe()));
+    for (const Device* const device : search.devices_)
+      members.push_back(on_device([&] { return device->correlator(layout, particle_.probe()); }));
     correlator_ = split_between(std::move(members));
+    if (!search.accelerators_.empty())
+      spot_check_.emplace(particle_, search.inputs_.rotations, layout, image_,
+                          search.context_.options().device);
   }
 
-  /// Returns the tiles that need double precision, and that were therefore left out.
-  std::vector<Box> search(const Box& region, Task& task) {
+  const Shape& shape() const { return layout_.valid; }
+
+  /// Of one tile. Returns false, with nothing done, if it needs double precision. Nothing of a tile
+  /// is written or counted before its scores have passed the spot check.
+  bool search(const Box& box, Task& task) {
     Ledger& ledger = search_.ledger_;
     const Index batches = batch_count(task.rotations);
-    std::vector<Box> left;
-    const Grid grid{layout_.valid, region.begin};
-    for_each_position(grid.cells(region), [&](const Shape& index) {
-      const Box box = intersect(grid.box(index), region);
-      Clock::time_point start = Clock::now();
-      const auto work =
-          static_cast<double>(box.size()) * static_cast<double>(task.rotations.size());
-      report(0);
-      const bool wanted = image_.read(box, reading_);
-      if (wanted && !load(box)) {
-        left.push_back(box);
-        return;
-      }
-      ledger.loading += seconds_since(std::exchange(start, Clock::now()));
-      if (wanted) {
-        const Trials trials = score(task.rotations, [&](Index done) {
-          report(work * static_cast<double>(done) / static_cast<double>(batches));
-        });
-        task.trials = task.trials + Trials{trials.count, trials.squares * factor_ * factor_};
-      }
-      ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
-      write(box, wanted, task);
-      ledger.writing += seconds_since(start);
-      ledger.done += work;
-    });
-    return left;
+    Clock::time_point start = Clock::now();
+    const auto work = static_cast<double>(box.size()) * static_cast<double>(task.rotations.size());
+    report(0);
+    const bool wanted = image_.read(box, reading_);
+    if (wanted && !on_device([&] { return load(box); })) return false;
+    ledger.loading += seconds_since(std::exchange(start, Clock::now()));
+    Trials trials;
+    if (wanted) {
+      if (spot_check_ && !has_rehearsed_) rehearse(*spot_check_, task.rotations);
+      trials = score(task.rotations, [&](Index done) {
+        report(work * static_cast<double>(done) / static_cast<double>(batches));
+      });
+      if (spot_check_) check(*spot_check_, task.rotations, checked_rivals);
+    }
+    ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
+    write(box, wanted, task);
+    task.trials = task.trials + Trials{trials.count, trials.squares * factor_ * factor_};
+    ledger.writing += seconds_since(start);
+    ledger.done += work;
+    return true;
   }
 
   /// In seconds, from a round of batches, one for each scorer, on a tile of zeros.
   double time_tile() {
-    correlator_->begin(layout_.valid, 1);
     const std::vector<double> zeros(layout_.size[axis_y] * layout_.size[axis_x]);
     const std::vector<std::uint8_t> all(zeros.size(), 1);
-    for (Index z = 0; z < layout_.size[axis_z]; ++z) correlator_->load(z, zeros, false, 0);
-    for (Index z = 0; z < layout_.valid[axis_z]; ++z) correlator_->set_searched(z, all);
+    on_device([&] {
+      correlator_->begin(layout_.valid, 1);
+      for (Index z = 0; z < layout_.size[axis_z]; ++z) correlator_->load(z, zeros, false, 0);
+      for (Index z = 0; z < layout_.valid[axis_z]; ++z) correlator_->set_searched(z, all);
+    });
     double least = std::numeric_limits<double>::infinity();
     const std::span<const Index> rotations = search_.distinct_;
     // The first round may have to compile, but a slow one is exact enough.
@@ -142,7 +161,7 @@ class Search::Tiles {
       if (!layout_.float64 && !mild) return false;
       if (!(magnitude <= harshest_for_double) &&
           !std::exchange(search_.ledger_.has_extremes, true)) {
-        search_.context_.note(
+        search_.context_.warn(
             "some voxels are so extreme that scores all over their tile are inexact, or 0. Clip "
             "them.");
       }
@@ -153,6 +172,7 @@ class Search::Tiles {
       scale = greatest > 1e-300 ? 1 / greatest : 1;
       factor_ = particle_.scale() / scale;
     }
+    loaded_ = {box, centre, scale, magnitude};
     correlator_->begin(box.shape(), magnitude);
     for_each_in_parallel(box.extent(axis_z), layout_.threads, [&](Index z, int /*thread*/) {
       std::vector<std::uint8_t> searched(box.extent(axis_y) * box.extent(axis_x));
@@ -178,21 +198,40 @@ class Search::Tiles {
                          [&](Index part, int thread) { correlator_->transform(part, thread); });
   }
 
+  Trials score_batch(std::span<const Index> rotations, int scorer) {
+    const Point centre = box_centre(particle_.shape());
+    std::vector<Pose> poses;
+    for (const Index i : rotations.first(std::min(layout_.batch, std::ssize(rotations))))
+      poses.push_back({i, rigid_map(search_.inputs_.rotations[i], centre)});
+    return on_device([&] { return correlator_->score(poses, scorer); });
+  }
+
   /// The trials are added in an order that threads do not change.
   Trials score(std::span<const Index> distinct, const std::function<void(Index)>& done) {
-    const Index batches = batch_count(distinct);
-    const Point centre = box_centre(particle_.shape());
-    std::vector<Trials> trials(batches);
-    const auto score_batch = [&](Index batch, int scorer) {
-      const Index first = batch * layout_.batch;
-      std::vector<Pose> poses;
-      for (const Index i :
-           distinct.subspan(first, std::min(layout_.batch, std::ssize(distinct) - first)))
-        poses.push_back({i, rigid_map(search_.inputs_.rotations[i], centre)});
-      trials[batch] = correlator_->score(poses, scorer);
+    std::vector<Trials> trials(batch_count(distinct));
+    const auto score_one = [&](Index batch, int scorer) {
+      trials[batch] = score_batch(distinct.subspan(batch * layout_.batch), scorer);
     };
-    for_each_in_parallel(batches, scorers_, score_batch, done);
+    for_each_in_parallel(std::ssize(trials), scorers_, score_one, done);
     return std::accumulate(trials.begin(), trials.end(), Trials{});
+  }
+
+  Trials check(const SpotCheck& spots, std::span<const Index> scored, Index rivals) const {
+    return on_device([&] { return spots.check(*correlator_, loaded_, scored, rivals); });
+  }
+
+  /// Checks what the best of many scores cannot show: the sums that give sigma, on each device, and
+  /// the ranking of a whole batch. Scoring these rotations again later changes no best score.
+  void rehearse(const SpotCheck& spots, std::span<const Index> rotations) {
+    std::vector<Trials> claims;
+    for (int scorer = 0; scorer < scorers_; ++scorer)
+      claims.push_back(score_batch(rotations.first(1), scorer));
+    const Trials found = check(spots, rotations.first(1), 1);
+    for (const Trials& own : claims) on_device([&] { spots.check_sums(own, found); });
+    const auto batch = rotations.first(std::min(layout_.batch, std::ssize(rotations)));
+    score_batch(batch, scorers_ - 1);
+    check(spots, batch, std::ssize(batch));
+    has_rehearsed_ = found.count > 0;
   }
 
   void write(const Box& box, bool wanted, const Task& task) const {
@@ -205,7 +244,7 @@ class Search::Tiles {
       std::vector<float> indices(area);
       std::vector<std::uint8_t> searched(area);
       if (wanted) {
-        correlator_->read(z, exact, indices);
+        on_device([&] { correlator_->read(z, exact, indices); });
         image_.searched(z, searched);
       }
       for (Index i = 0; i < area; ++i) {
@@ -228,6 +267,9 @@ class Search::Tiles {
   TileImage image_;
   int scorers_;
   std::unique_ptr<Correlator> correlator_;
+  std::optional<SpotCheck> spot_check_;  ///< Of accelerators.
+  bool has_rehearsed_ = false;
+  LoadedTile loaded_;
   double factor_ = 1;  ///< From the correlator's scores to the true ones.
 };
 
@@ -244,7 +286,9 @@ Search::Search(const SearchInputs& inputs, Context& context, std::optional<Shape
   // The process's baseline was taken before the rotations were made.
   fixed_bytes_ = context.baseline() + reading_bytes_ + particle.shared_bytes() +
                  std::ssize(inputs.rotations) * Index{2 * sizeof(Rotation)};
-  for (const Device* const device : context.devices()) {
+  const bool has_fallen_back = inputs.cpu_fallback && inputs.cpu_fallback->is_taken;
+  devices_ = has_fallen_back ? std::vector{&cpu_device()} : context.devices();
+  for (const Device* const device : devices_) {
     if (device->accelerator() != nullptr) accelerators_.push_back(device->accelerator());
   }
   plan_for(region_);
@@ -254,14 +298,31 @@ void Search::plan_for(const Shape& region) {
   tiles_.reset();
   region_ = region;
   Index device_budget = std::numeric_limits<Index>::max();
-  for (const Accelerator* const accelerator : accelerators_)
-    device_budget = std::min(device_budget, accelerator->free_bytes());
-  plan(device_budget);
+  try {
+    for (const Accelerator* const accelerator : accelerators_)
+      device_budget = std::min(device_budget, on_device([&] { return accelerator->free_bytes(); }));
+    plan(device_budget);
+  } catch (const DeviceFault& fault) {
+    if (!fall_back(fault)) throw;
+  }
+}
+
+bool Search::fall_back(const Error& fault) {
+  if (accelerators_.empty() || !inputs_.cpu_fallback) return false;
+  context_.warn(fmt::format("the search goes on on the CPU, since {} has failed: {}",
+                            context_.options().device, fault.what()));
+  inputs_.cpu_fallback->is_taken = true;
+  tiles_.reset();
+  accelerators_.clear();
+  devices_ = {&cpu_device()};
+  plan(std::numeric_limits<Index>::max());
+  return true;
 }
 
 void Search::plan(Index device_budget) {
   const SearchInputs& inputs = inputs_;
   const Context& context = context_;
+  const Device& device = *devices_[0];
   const Particle& particle = inputs.particle;
   const Index budget = context.memory() - fixed_bytes_;
   // A few voxels may by chance be so alike that their variance is lost in single precision.
@@ -280,24 +341,24 @@ void Search::plan(Index device_budget) {
                         device_budget - particle.shared_bytes()};
   problem.tile.threads =
       static_cast<int>(std::min<Index>(context.threads(), std::max<Index>(problem.pairs, 2)));
-  plan_ = plan_search(problem, budget, context.device());
+  plan_ = plan_search(problem, budget, device);
   if (particle.normalises() && !float64) {
     problem.region = plan_.tile.valid;
     problem.tile.float64 = true;
-    fallback_ = plan_search(problem, std::min(budget, plan_.bytes), context.device());
+    fallback_ = plan_search(problem, std::min(budget, plan_.bytes), device);
   }
   if (const Index least = std::max(plan_.device_bytes, fallback_ ? fallback_->device_bytes : 0);
       least > problem.device_budget) {
-    fail(ErrorKind::memory,
-         "device '{}' has {} to spare, and the least search needs {}. Free some, or pass --device "
-         "cpu.",
-         context.options().device, format_bytes(device_budget),
-         format_bytes(least + particle.shared_bytes()));
+    throw DeviceFault(
+        Error(ErrorKind::memory, fmt::format("device '{}' has {} to spare, and the least search "
+                                             "needs {}. Free some, or pass --device "
+                                             "cpu.",
+                                             context.options().device, format_bytes(device_budget),
+                                             format_bytes(least + particle.shared_bytes()))));
   }
   if (peak_bytes() <= context.memory()) return;
   problem.region = region_;
-  const Index least =
-      std::max(plan_search(problem, 0, context.device()).bytes + fixed_bytes_, peak_bytes());
+  const Index least = std::max(plan_search(problem, 0, device).bytes + fixed_bytes_, peak_bytes());
   fail(ErrorKind::memory,
        "a memory budget of {} is too small. The least that works is {}M, and more is much faster.",
        format_bytes(context.memory()), ceil_div(least, mebibyte));
@@ -323,11 +384,32 @@ Index Search::peak_bytes() const {
   return fixed_bytes_ + std::max(plan_.bytes, fallback_ ? fallback_->bytes : 0);
 }
 
+std::vector<Box> Search::search(const Box& region, bool harsh, Task& task) {
+  std::vector<Box> left;
+  // The next is the last. A box is cut when its turn comes, as the tiles change with the device.
+  std::vector<Box> pending{region};
+  while (!pending.empty()) {
+    const Box box = pending.back();
+    try {
+      Tiles& own = tiles(harsh);
+      const Grid grid{own.shape(), box.begin};
+      const Box cells = grid.cells(box);
+      if (cells.size() == 1 && !own.search(box, task)) left.push_back(box);
+      pending.pop_back();
+      for (Index i = cells.size() - 1; cells.size() > 1 && i >= 0; --i)
+        pending.push_back(intersect(grid.box(cells.position(i)), box));
+    } catch (const DeviceFault& fault) {
+      if (!fall_back(fault)) throw;
+    }
+  }
+  return left;
+}
+
 Trials Search::run(const Box& box, Range rotations, Sink& scores, Sink& indices) {
   Task task{std::span(distinct_).subspan(rotations.begin, rotations.size()), scores, indices};
-  const std::vector<Box> harsh = tiles(false).search(box, task);
+  const std::vector<Box> harsh = search(box, false, task);
   ledger_.harsh_tiles += std::ssize(harsh);
-  for (const Box& tile : harsh) tiles(true).search(tile, task);
+  for (const Box& tile : harsh) search(tile, true, task);
   ledger_.trials += task.trials.count;
   return task.trials;
 }
@@ -391,7 +473,13 @@ std::string Search::describe() const {
 }
 
 double Search::estimate() {
-  const double seconds = tiles(false).time_tile();
+  double seconds = 0;
+  try {
+    seconds = tiles(false).time_tile();
+  } catch (const DeviceFault& fault) {
+    if (!fall_back(fault)) throw;
+    return estimate();
+  }
   tiles_.reset();
   return seconds * static_cast<double>(
                        Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());

@@ -7,13 +7,19 @@
 
 namespace voxmill {
 
+/// Lets the searches of one run go on on the CPU when a GPU that the user did not name fails.
+struct CpuFallback {
+  bool is_taken = false;
+};
+
 struct SearchInputs {
   Input tomogram;
   std::optional<Input> target_mask;
   Particle particle;
   std::vector<Rotation> rotations;
   bool float64 = false;
-  double fill = 0;  ///< Stands in for voxels that are not finite.
+  double fill = 0;                            ///< Stands in for voxels that are not finite.
+  std::shared_ptr<CpuFallback> cpu_fallback;  ///< If null, the failure of a GPU is an error.
 };
 
 struct SearchTotals {
@@ -55,6 +61,7 @@ class Search {
 
  private:
   class Tiles;
+  struct Task;
 
   /// What all tiles add to.
   struct Ledger {
@@ -68,6 +75,10 @@ class Search {
   };
 
   void plan(Index device_budget);
+  /// Returns the tiles that need double precision, and that were therefore left out.
+  std::vector<Box> search(const Box& region, bool harsh, Task& task);
+  /// Gives up the GPUs for this `fault`, and plans for the CPU. Returns false if that is no option.
+  bool fall_back(const Error& fault);
   /// Plans anew for less if a device turns out not to have the memory that it said.
   Tiles& tiles(bool harsh);
 
@@ -75,6 +86,7 @@ class Search {
   Context& context_;
   Shape region_;
   std::vector<Index> distinct_;  ///< Of equal rotations only the first can win.
+  std::vector<const Device*> devices_;
   std::vector<const Accelerator*> accelerators_;
   Index reading_bytes_ = 0;
   Index fixed_bytes_ = 0;

@@ -66,7 +66,7 @@ MaskedPatch finish(Patch map, double size, double resolution, const TemplateOpti
   const Index side = options.box.value_or(2 * smooth_length(static_cast<Index>(maker.reach()) + 1));
   require_room(std::pow(side, 3), 40, context);
   if (static_cast<double>(side) < 2 * maker.reach()) {
-    context.note(fmt::format("a box of {} cuts the mask, which needs {:.0f}.", side,
+    context.warn(fmt::format("a box of {} cuts the mask, which needs {:.0f}.", side,
                              2 * std::ceil(maker.reach())));
   }
   if (sign < 0) context.note("the map's density is negative.");
@@ -98,7 +98,7 @@ MaskedPatch template_of_map(const Input& map, const TemplateOptions& options,
     if (!options.assembly.empty())
       fail(ErrorKind::mismatch, "this is a map, and only an atomic model has assemblies.");
     if (*size > 1.001 * options.voxel_size) {
-      context.note(fmt::format(
+      context.warn(fmt::format(
           "the map's voxels of {:.5g} angstroms are larger than the template's.", *size));
     }
     require_room(static_cast<double>(product(map.shape())), 16, context);

@@ -9,6 +9,8 @@ namespace voxmill {
 namespace {
 
 constexpr Index most_text_bytes = gibibyte;
+/// Of a STAR block's name, which each of its loops repeats.
+constexpr std::size_t most_name = 255;
 
 std::string replaced(std::string_view text, std::string_view old, std::string_view by) {
   std::string result;
@@ -16,6 +18,35 @@ std::string replaced(std::string_view text, std::string_view old, std::string_vi
        text.remove_prefix(at + old.size()))
     result.append(text.substr(0, at)).append(by);
   return result.append(text);
+}
+
+/// Word processors and PDF files put hyphens, dashes and minus signs where a "-" was typed.
+std::string with_plain_minus(std::string_view text) {
+  std::string plain(text);
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return plain;
+  for (const std::string_view dash : {"\u2010", "\u2011", "\u2012", "\u2013", "\u2014", "\u2015",
+                                      "\u2212", "\ufe58", "\ufe63", "\uff0d"})
+    plain = replaced(plain, dash, "-");
+  return plain;
+}
+
+/// Whether a line that does not start as a number is still more likely a row than a header: it has
+/// digits and no letter, or it starts with a word for a missing value.
+bool is_damaged_row(std::string_view line) {
+  const std::string lower = to_lower(line);
+  const auto has = [&](char first, char last) {
+    return std::ranges::any_of(lower, [=](char c) { return c >= first && c <= last; });
+  };
+  if (!has('a', 'z')) return has('0', '9');
+  const std::size_t start = lower.find_first_not_of("\"'+-");
+  const std::string word = lower.substr(start, lower.find_first_of("\"' \t,;", start) - start);
+  return word == "nan" || word == "inf" || word == "infinity" || word == "na" || word == "n/a";
+}
+
+/// What a spreadsheet saves for a formula that failed looks like a comment.
+bool is_failed_formula(std::string_view line) {
+  return std::ranges::any_of(std::array{"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?"},
+                             [&](const char* text) { return line.starts_with(text); });
 }
 
 bool starts_as_number(std::string_view line) {
@@ -45,6 +76,12 @@ bool has_separating_comma(std::string_view line) {
   return false;
 }
 
+[[noreturn]] void refuse_line(std::size_t index, std::string_view word) {
+  fail(ErrorKind::corrupt,
+       "line {} has '{}' where a number should be. Correct it, or make it a comment with '# '.",
+       index + 1, valid_utf8(word.substr(0, 40)));
+}
+
 }  // namespace
 
 std::string read_saved_text(const Path& path) {
@@ -60,7 +97,7 @@ std::string read_saved_text(const Path& path) {
 }
 
 std::optional<double> saved_number(std::string_view text) {
-  std::string plain = replaced(trim(text), "\u2212", "-");
+  std::string plain = with_plain_minus(trim(text));
   if (plain.starts_with('+')) plain.erase(0, 1);
   std::ranges::replace(plain, ',', '.');
   const auto value = to_real(plain);
@@ -98,30 +135,42 @@ bool is_star(std::string_view text) {
   });
 }
 
-Table read_star(std::string_view text, std::initializer_list<std::string> wanted) {
-  Table table;
+std::vector<Table> read_star(std::string_view text) {
+  std::vector<Table> tables(1);
+  bool in_loop = false;
   for (const std::string_view line : split(text, '\n')) {
     Row words = words_of(line);
     if (words.empty()) continue;
-    const std::string first = to_lower(trim(line));
-    if (first.starts_with("data_") || first.starts_with("loop_")) {
-      if (table.find_any(wanted)) break;
-      table = {};
-    } else if (first.starts_with('_')) {
-      table.columns.push_back(to_lower(words[0].substr(1)));
-    } else {
-      table.rows.push_back(std::move(words));
+    const std::string start = to_lower(trim(line).substr(0, 5));
+    if (start == "data_" || start == "loop_") {
+      in_loop = start == "loop_";
+      Table next{.name = in_loop ? tables.back().name : words[0].substr(start.size(), most_name)};
+      if (tables.back().columns.empty()) tables.pop_back();
+      tables.push_back(std::move(next));
+      continue;
     }
+    Table& table = tables.back();
+    if (!start.starts_with('_')) {
+      table.rows.push_back(std::move(words));
+      continue;
+    }
+    table.columns.push_back(to_lower(words[0].substr(1)));
+    if (in_loop || words.size() < 2) continue;
+    table.rows.resize(1);
+    table.rows[0].push_back(std::move(words[1]));
   }
-  return table.find_any(wanted) ? table : Table{};
+  if (tables.back().columns.empty()) tables.pop_back();
+  return tables;
 }
 
 std::vector<std::vector<double>> read_numbers(std::string_view text) {
-  const std::string plain = replaced(replaced(text, "\u2212", "-"), "\u00a0", " ");
+  const std::string plain = replaced(with_plain_minus(text), "\u00a0", " ");
   std::vector<std::string_view> lines = split(plain, '\n');
   bool commas = false;
   std::vector<Index> wholes;  // before a comma
-  for (std::string_view& line : lines) {
+  for (std::size_t n = 0; n < lines.size(); ++n) {
+    std::string_view& line = lines[n];
+    if (is_failed_formula(trim(line))) refuse_line(n, trim(line));
     line = trim(line.substr(0, line.find('#')));
     commas = commas || (starts_as_number(line) && has_separating_comma(line));
     if (starts_as_number(line))
@@ -135,7 +184,7 @@ std::vector<std::vector<double>> read_numbers(std::string_view text) {
                       std::ranges::adjacent_find(wholes, skips) == wholes.end());
   std::vector<std::vector<double>> rows;
   for (std::size_t n = 0; n < lines.size(); ++n) {
-    if (rows.empty() && !starts_as_number(lines[n])) continue;
+    if (rows.empty() && !starts_as_number(lines[n]) && !is_damaged_row(lines[n])) continue;
     std::string line(lines[n]);
     bool quoted = false;
     for (char& c : line) {
@@ -146,9 +195,7 @@ std::vector<std::vector<double>> read_numbers(std::string_view text) {
     for (const std::string& word : words_of(line)) {
       if (word.empty()) continue;
       const auto value = saved_number(word);
-      if (!value)
-        fail(ErrorKind::corrupt, "line {} has '{}' where a number should be.", n + 1,
-             word.substr(0, 40));
+      if (!value) refuse_line(n, word);
       row.push_back(*value);
     }
     if (!row.empty()) rows.push_back(std::move(row));

@@ -68,6 +68,11 @@ void TileImage::plane(Index z, double centre, double scale, std::span<double> ou
   }
 }
 
+void TileImage::row(Index z, Index y, Index x, double centre, double scale,
+                    std::span<double> out) const {
+  for (double& voxel : out) voxel = (value(z, y, x++) - centre) * scale;
+}
+
 void TileImage::searched(Index z, std::span<std::uint8_t> out) const {
   std::ranges::fill(out, 1);
   if (!mask_ || hides_) return;

@@ -29,6 +29,8 @@ class TileImage {
 
   /// Plane z of the transform: (value - centre) * scale, and 0 beyond what the outputs need.
   void plane(Index z, double centre, double scale, std::span<double> out) const;
+  /// Likewise a part of one row, from `x` on, which the outputs must need.
+  void row(Index z, Index y, Index x, double centre, double scale, std::span<double> out) const;
   /// Plane z of the outputs: 0 where the mask says not to search.
   void searched(Index z, std::span<std::uint8_t> out) const;
 

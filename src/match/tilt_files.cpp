@@ -71,7 +71,7 @@ std::string sortable_time(const std::string& text) {
   return fmt::format("{:0>4}{:02}{:0>2}{:0>8}", date[2], month, date[0], words[1]);
 }
 
-TiltFile read_mdoc(std::string_view text) {
+TiltFile read_mdoc(const Path& path, std::string_view text) {
   using Section = std::map<std::string, std::string>;
   std::vector<Section> sections;
   bool inside = false;
@@ -91,7 +91,7 @@ TiltFile read_mdoc(std::string_view text) {
   };
   if (std::ranges::count(sections, "", time_of) == 0)
     std::ranges::stable_sort(sections, {}, time_of);
-  TiltFile file{.kind = "an mdoc"};
+  TiltFile file{.kind = "an mdoc", .lens = lens_in_mdoc(path, text)};
   double dose = 0;
   for (const Section& section : sections) {
     const auto number = [&](const std::string& key, std::optional<double> otherwise) {
@@ -112,9 +112,23 @@ TiltFile read_mdoc(std::string_view text) {
   return file;
 }
 
-TiltFile read_relion(std::string_view text) {
-  const Table table = read_star(text, {"rlntomoytilt", "rlntomonominalstagetiltangle",
-                                       "rlndefocusu", "rlnmicrographpreexposure"});
+TiltFile read_relion(const Path& path, std::string_view text) {
+  const std::vector<Table> tables = read_star(text);
+  const auto has_tilts = [](const Table& table) {
+    return table
+        .find_any({"rlntomoytilt", "rlntomonominalstagetiltangle", "rlndefocusu",
+                   "rlnmicrographpreexposure"})
+        .has_value();
+  };
+  if (const auto count = std::ranges::count_if(tables, has_tilts); count > 1)
+    fail(
+        ErrorKind::mismatch,
+        "it holds {} tilt series, each in a block of its own. Save each in a file, and pass those, "
+        "as in '{{name}}.star'.",
+        count);
+  const auto found = std::ranges::find_if(tables, has_tilts);
+  const Table none;
+  const Table& table = found == tables.end() ? none : *found;
   if (table.columns.empty() &&
       to_lower(text).find("_rlntomotiltseriesstarfile") != std::string::npos)
     fail(ErrorKind::mismatch,
@@ -138,7 +152,8 @@ TiltFile read_relion(std::string_view text) {
                 .dose = numbers({"rlnmicrographpreexposure"}),
                 .defocus = numbers({"rlndefocusu"}),
                 .phase_shift = numbers({"rlnphaseshift"}),
-                .defocus_unit = 1e4};
+                .defocus_unit = 1e4,
+                .lens = lens_in_star(path, table, tables)};
   const std::vector<double> other = numbers({"rlndefocusv", "rlndefocusu"});
   for (std::size_t i = 0; i < file.defocus.size(); ++i)
     file.defocus[i] = (file.defocus[i] + other[i]) / 2e4;
@@ -217,13 +232,17 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
            format_bytes(most_bytes));
     const std::string text = read_saved_text(path);
     const std::string lower = to_lower(text);
-    if (lower.find("[zvalue") != std::string::npos) return read_mdoc(text);
-    if (is_star(text)) return read_relion(text);
+    if (lower.find("[zvalue") != std::string::npos) return read_mdoc(path, text);
+    if (is_star(text)) return read_relion(path, text);
     if (lower.find("aretomo alignment") != std::string::npos ||
         to_lower(path.extension().native()) == ".aln")
       return read_aretomo(text);
     const Rows rows = read_numbers(text);
-    if (wanted == TiltValue::defocus) return read_defocus(rows);
+    if (wanted == TiltValue::defocus) {
+      TiltFile file = read_defocus(rows);
+      file.lens = lens_in_comments(path, text);
+      return file;
+    }
     if (wanted == TiltValue::dose) return {.dose = plain_list(rows)};
     return {.angles = plain_list(rows)};
   });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/file.h"
+#include "match/lens_settings.h"
 
 namespace voxmill {
 
@@ -17,6 +17,7 @@ struct TiltFile {
   std::vector<double> turns;        ///< How many tilts were taken before.
   /// How many of the file's unit of defocus make a micrometer.
   double defocus_unit = 1;
+  LensSettings lens;
 };
 
 /// What a plain list holds.

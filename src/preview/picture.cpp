@@ -157,7 +157,7 @@ void Picture::draw_channels(const Chain& volume) {
     const Json channel = stored.empty() ? Json() : stored[c];
     if (!all && !is_active(channel)) continue;
     if (drawn++ == most_channels) {
-      context_.note(fmt::format("of {} channels, the first {} are shown.", count, most_channels));
+      context_.warn(fmt::format("of {} channels, the first {} are shown.", count, most_channels));
       return;
     }
     const auto values = read_views(volume, c, scene_, context_);

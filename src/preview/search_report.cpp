@@ -266,10 +266,10 @@ std::string hand_verdict(const SearchReport& report) {
                             : "The hand is undecided.";
   if (by_size || by_signs) {
     const bool is_right = by_size ? leads > mirror_leads : wins > count / 2;
-    verdict =
-        is_right
-            ? "The hand is right."
-            : "The hand is wrong: search again with the template mirrored, or mirror the tomogram.";
+    verdict = is_right ? "The hand is right."
+                       : fmt::format(
+                             "{}: search again with the template mirrored, or mirror the tomogram.",
+                             wrong_hand);
   }
   return fmt::format(
       "{} The template scores higher than its mirror image at {} of {}, with means of {:.4g} and "

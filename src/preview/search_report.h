@@ -40,6 +40,9 @@ struct SearchReport {
   std::optional<double> noise;
 };
 
+/// How the verdict starts if the template's mirror image fits better.
+inline constexpr std::string_view wrong_hand = "The hand is wrong";
+
 /// A sentence.
 std::string hand_verdict(const SearchReport& report);
 

@@ -39,6 +39,7 @@ Plan& plan_of(cufftHandle handle) {
 template <class T>
 void transform(std::complex<T>* data, const Plan& plan, int sign) {
   const bool wrong = setting("DOUBLE_WRONG_FFT", 0) != 0;
+  const double skew = setting("DOUBLE_SKEWED_FFT", 0) != 0 ? std::pow(1.05, sign) : 1;
   long long stride = 1;
   for (auto axis = plan.lengths.size(); axis-- > 0; stride *= plan.lengths[axis]) {
     const long long n = plan.lengths[axis];
@@ -55,7 +56,7 @@ void transform(std::complex<T>* data, const Plan& plan, int sign) {
         for (long long j = 0, turn = 0; j < n; ++j, turn += turn + k < n ? k : k - n)
           sum += line[j] * turns[turn];
         if (wrong && k == 2) sum = 0;
-        first[k * stride] = std::complex<T>(sum);
+        first[k * stride] = std::complex<T>(sum * skew);
       }
     }
   }
@@ -112,6 +113,7 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* lengths
   require(!plan.allocates && rank >= 1 && rank <= 3 && in_layout == nullptr &&
               out_layout == nullptr && batch > 0,
           "a plan is dense, and has no work area of its own");
+  if (setting("DOUBLE_NO_PLAN", 0) != 0) return CUFFT_INTERNAL_ERROR;
   plan.lengths.assign(lengths, lengths + rank);
   plan.count = batch;
   for (const long long length : plan.lengths) plan.count *= length;

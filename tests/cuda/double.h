@@ -10,6 +10,12 @@
 // DOUBLE_DEVICES, DOUBLE_MEMORY (bytes of each), DOUBLE_HIDDEN (bytes that seem free and are not),
 // DOUBLE_NEWEST (the last card that it compiles for), DOUBLE_WRONG_FFT and DOUBLE_START (what
 // cuInit returns) change it. DOUBLE_SOURCES is a folder for what it compiles.
+//
+// These make it a poor card: DOUBLE_BUSY (bytes that other programs hold on device 0),
+// DOUBLE_OLDEST (the first card that it compiles for), DOUBLE_NO_PLAN (cuFFT makes none),
+// DOUBLE_SKEWED_FFT (transforms are scaled wrongly, but undo each other), DOUBLE_SKIP (a kernel
+// that is not run) and DOUBLE_CRASH (a kernel whose launch fails). The last two act on device
+// DOUBLE_FAULTY, by default on all, and once the kernel has run DOUBLE_AFTER times.
 
 #include <cuda.h>
 

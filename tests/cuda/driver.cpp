@@ -24,6 +24,7 @@ struct CUmod_st {
 struct CUfunc_st {
   CUcontext context = nullptr;
   cuda_double::Entry entry;
+  std::string name;
 };
 
 namespace cuda_double {
@@ -53,6 +54,19 @@ thread_local std::vector<CUcontext> context_stack;
 
 std::size_t capacity() {
   return setting("DOUBLE_MEMORY", 8L << 30);
+}
+
+std::size_t taken_by_others() {
+  return current_context()->device == 0 ? setting("DOUBLE_BUSY", 0) : 0;
+}
+
+/// Whether this launch has the fault that the variable `fault` names a kernel for.
+bool suffers(const char* fault, CUfunction function) {
+  static long launches = 0;
+  const char* const kernel = std::getenv(fault);
+  const int device = function->context->device;
+  return kernel != nullptr && function->name == kernel &&
+         setting("DOUBLE_FAULTY", device) == device && ++launches > setting("DOUBLE_AFTER", 0);
 }
 
 char* allocate(std::size_t size, CUcontext context) {
@@ -214,13 +228,13 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   const auto lock = enter();
   *total = capacity();
-  *free = capacity() - current_context()->used;
+  *free = capacity() - current_context()->used - taken_by_others();
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
   const auto lock = enter();
-  if (current_context()->used + size + setting("DOUBLE_HIDDEN", 0) > capacity())
+  if (current_context()->used + size + taken_by_others() + setting("DOUBLE_HIDDEN", 0) > capacity())
     return CUDA_ERROR_OUT_OF_MEMORY;
   current_context()->used += size;
   *address = std::bit_cast<CUdeviceptr>(allocate(size, current_context())) ^ tag;
@@ -360,7 +374,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   const auto lock = enter();
   const void* const entry = ::dlsym(module->library, (std::string("entry_") + name).c_str());
   if (entry == nullptr) return CUDA_ERROR_NOT_FOUND;
-  *function = new CUfunc_st{module->context, *static_cast<const Entry*>(entry)};
+  *function = new CUfunc_st{module->context, *static_cast<const Entry*>(entry), name};
   return CUDA_SUCCESS;
 }
 
@@ -372,6 +386,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned groups_y,
   require(groups > 0 && groups < 1U << 31U && items > 0 && items <= 1024 &&
               groups_y * groups_z * items_y * items_z == 1 && shared == 0 && extra == nullptr,
           "a launch is a row of groups");
+  if (suffers("DOUBLE_SKIP", function)) return CUDA_SUCCESS;
+  if (suffers("DOUBLE_CRASH", function)) return CUDA_ERROR_LAUNCH_FAILED;
   std::vector<std::vector<char>> values;
   std::vector<void*> uses;
   for (int i = 0; i < function->entry.count; ++i) {

@@ -47,7 +47,7 @@ nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
 }
 
 nvrtcResult nvrtcGetSupportedArchs(int* known) {
-  known[0] = 80;
+  known[0] = static_cast<int>(cuda_double::setting("DOUBLE_OLDEST", 80));
   known[1] = static_cast<int>(cuda_double::setting("DOUBLE_NEWEST", 90));
   return NVRTC_SUCCESS;
 }

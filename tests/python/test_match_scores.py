@@ -186,9 +186,8 @@ def test_a_part_of_low_contrast_is_scored_as_exactly(tomogram, mask, factor):
     np.testing.assert_allclose(search(uneven, mask).scores[:, :, :14], expected, atol=1e-4)
 
 
-def test_a_voxel_beyond_double_precision_is_noted(tomogram, caplog):
+def test_a_voxel_beyond_double_precision_gets_a_warning(tomogram):
     hot = tomogram.copy()
     hot[5, 5, 5] = 1e9
-    with caplog.at_level("INFO", "voxmill"):
+    with pytest.warns(vm.VoxmillWarning, match="Clip them"):
         search(hot, "spherical")
-    assert "Clip them" in caplog.text

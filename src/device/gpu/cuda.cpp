@@ -53,6 +53,10 @@ int attribute(int device, int name) {
   return value;
 }
 
+int capability_of(int device) {
+  return 10 * attribute(device, capability_major) + attribute(device, capability_minor);
+}
+
 class CudaStream final : public Stream {
  public:
   CudaStream(Context context, Index group_size) : context_(context), group_size_(group_size) {}
@@ -191,9 +195,7 @@ class CudaFft final : public Fft {
 
 class CudaRuntime final : public Runtime {
  public:
-  CudaRuntime(int device, const DeviceEntry& entry)
-      : capability_(10 * attribute(device, capability_major) +
-                    attribute(device, capability_minor)) {
+  CudaRuntime(int device, const DeviceEntry& entry) : capability_(capability_of(device)) {
     facts = {entry.name, entry.memory, entry.memory, attribute(device, integrated) != 0};
     geometry = gpu_geometry(attribute(device, most_threads), attribute(device, warp_size),
                             attribute(device, multiprocessors), attribute(device, shared_memory));
@@ -273,7 +275,7 @@ class CudaBackend final : public Backend {
     if (count == 0)
       fail(ErrorKind::not_found,
            "the CUDA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
-    const std::string fault = fault_of(nvrtc);
+    const std::string no_compiler = fault_of(nvrtc);
     for (int number = 0; number < count; ++number) {
       int& device = devices_.emplace_back();
       std::array<char, 256> name{};
@@ -282,6 +284,9 @@ class CudaBackend final : public Backend {
       check_cuda(driver().cuDeviceGetName(name.data(), name.size() - 1, device),
                  "describe a device");
       check_cuda(driver().cuDeviceTotalMem_v2(&memory, device), "describe a device");
+      const std::string fault = no_compiler.empty()
+                                    ? fault_of([&] { check_capability(capability_of(device)); })
+                                    : no_compiler;
       entries_.push_back(
           {fmt::format("cuda:{}", number), name.data(), true, static_cast<Index>(memory), fault});
     }

@@ -94,6 +94,10 @@ void remember(const Path& path, const std::string& key, const std::string& code)
 
 }  // namespace
 
+void check_capability(int capability) {
+  choose_target(capability);
+}
+
 std::string compile_module(const std::string& source, int capability) {
   const std::string target = choose_target(capability);
   const std::string architecture = "--gpu-architecture=" + target;
