@@ -71,7 +71,8 @@ Command convert_command() {
       if (!volume)
         return voxmill::convert(values->in, values->out, layout, {values->input, steps}, run);
       if (values->into)
-        return steps(*volume, run).write_into(values->out, {layout.method, layout.dry_run}, run);
+        return steps(*volume, run)
+            .write_into(values->out, {layout.method, layout.dry_run, layout.label}, run);
       return convert(*volume, values->steps, values->out, layout, run);
     });
   };

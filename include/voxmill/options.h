@@ -136,6 +136,8 @@ struct IntoOptions {
   /// the shapes must be equal.
   std::string method;
   bool dry_run = false;
+  /// Whether the voxels are labels. Those of a label image's level always are.
+  bool label = false;
 };
 
 /// Which levels to add to an image or rebuild. What is not set stays as the image has it.

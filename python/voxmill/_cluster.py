@@ -3,12 +3,13 @@
 import importlib
 import os
 import pickle
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _voxmill
-from ._errors import BadTypeError, BadValueError
+from ._errors import BadTypeError, BadValueError, kept_warnings, warn
 from ._options import Resources, as_callback, run_options
 
 # Enough to even out the workers, and few enough that each outweighs its start.
@@ -34,7 +35,13 @@ def _share_of_worker(resources: Resources) -> Resources:
 
 
 def _run_part(call: Callable[..., Any], resources: Resources, part: tuple[int, int]) -> Any:
-    return call(**_share_of_worker(resources), part=part)
+    """Returns the result, and the warnings for the client to give."""
+    kept: list[str] = []
+    token = kept_warnings.set(kept)
+    try:
+        return call(**_share_of_worker(resources), part=part), kept
+    finally:
+        kept_warnings.reset(token)
 
 
 class Cluster:
@@ -48,6 +55,7 @@ class Cluster:
         if resources.get("part") is not None:
             raise BadValueError("give a client or a part, but not both.")
         self._client = client
+        self._warned: set[str] = set()
         self._resources = volume._resources | resources
         run_options(self._resources)
         self._progress = as_callback(self._resources.pop("progress", None))
@@ -61,7 +69,13 @@ class Cluster:
         ]
         try:
             for done, future in enumerate(completed(futures, loop=self._client.loop), 1):
-                yield future.result()
+                result, warnings = future.result()
+                for text in warnings:
+                    # The parts say the same with other figures.
+                    if (kind := re.sub(r"(?<= )-?[\d.]+", "", text)) not in self._warned:
+                        self._warned.add(kind)
+                        warn([text])
+                yield result
                 if self._progress:
                     self._progress(done, len(parts))
         finally:

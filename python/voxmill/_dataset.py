@@ -118,7 +118,7 @@ class Dataset:
 
     def _measure_limits(self) -> tuple[float, float]:
         low, high = self._original._native.limits(
-            self._options["quantiles"], run_options(self._resources)
+            self._options["quantiles"], run_options(self._resources, warns=False)
         )
         if low == high:
             text = (

@@ -5,6 +5,7 @@ import re
 import traceback
 import warnings
 from collections.abc import Iterable
+from contextvars import ContextVar
 
 from ._voxmill import ErrorKind
 
@@ -73,8 +74,15 @@ def in_python_terms(message: str) -> str:
     return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
 
 
+# Where this is a list, as in a task on a cluster, warnings go there.
+kept_warnings: ContextVar[list[str] | None] = ContextVar("kept_warnings", default=None)
+
+
 def warn(notes: Iterable[str]) -> None:
     """Each warning points to the line that called into voxmill."""
+    if (kept := kept_warnings.get()) is not None:
+        kept.extend(notes)
+        return
     for note in notes:
         level = 1
         for frame, _ in traceback.walk_stack(inspect.currentframe()):

@@ -143,7 +143,8 @@ def log_findings(report: _voxmill.Report) -> None:
         _log.info("of %d pixels, %d were not finite, %d not positive and %d hot.", *counts)
 
 
-def run_options(resources: Resources) -> _voxmill.RunOptions:
+def run_options(resources: Resources, warns: bool = True) -> _voxmill.RunOptions:
+    """Without `warns` the engine's warnings are only logged, for a caller that words its own."""
     threads = check_resources(resources).get("threads")
     if isinstance(threads, np.integer):
         threads = int(threads)
@@ -164,7 +165,7 @@ def run_options(resources: Resources) -> _voxmill.RunOptions:
             "auto" if device in (None, "") else str(device),
             progress,
             _note,
-            _warning,
+            _warning if warns else _note,
             profile,
         )
     except TypeError:

@@ -217,7 +217,8 @@ class Volume:
 
         Args:
             quantiles: Of the finite values, for low and high; (0, 1) by default. Unless they are
-                stored with the image and no step came before, this call reads the whole volume.
+                stored with the image and still current, and no step came before, this call reads
+                the whole volume.
             limits: Low and high themselves, in place of quantiles.
             gamma: A positive power.
             ceiling: None leaves values above `high` unclipped.
@@ -238,7 +239,9 @@ class Volume:
     def astype(self, dtype: DTypeLike) -> Volume:
         """Casts. To integers it rounds to nearest and saturates, and NaN becomes 0.
 
-        Values that were normalised to (0, 1) fill the range of an unsigned type.
+        Values that were normalised to (0, 1) fill the range of an unsigned type. Computing the
+        result raises an error for a label that the type cannot hold, and for a float that
+        overflows. Writing it warns if over 1% of the voxels are clipped, or a constant is left.
         """
         return self._then("astype", dtype=dtype_name(dtype))
 
@@ -345,8 +348,8 @@ class Volume:
 
         The same call again goes on with an OME-Zarr output that was interrupted.
 
-        From OME-Zarr to OME-Zarr, the image's labels go through the steps that move voxels, and
-        its tables and unknown attributes are copied.
+        From OME-Zarr to OME-Zarr, the image's labels and tables of regions go through the steps
+        that move voxels, and its other tables and unknown attributes are copied.
 
         Args:
             path: Its ending says what to write: .zarr, .ozx, .zip, .tif or .mrc. IMAGE/labels/NAME
@@ -358,7 +361,8 @@ class Volume:
             paths: Of all levels; "0", "1", ... by default.
             method: "mean" by default and "mode" for labels; "min", "max", "median" or "stride".
                 Or a zoom: "nearest", "cubic", or "linear", the default for fractions and shapes.
-            label: Whether the voxels are labels.
+            label: Whether the voxels are labels. Then `bin` takes the mode in place of the mean,
+                and `resample` the nearest voxel.
             chunks: For z, y and x. By default 64 for volumes and 512 for planes.
             shards: For z, y and x. "auto" is some hundreds of chunks; None or "none" is no shards.
             codec: "blosc-zstd[:LEVEL]" by default; "blosc-lz4", "zstd[:LEVEL]", "gzip" or "none".
@@ -420,6 +424,9 @@ class Volume:
         **resources: Unpack[Resources],
     ) -> None:
         """Replaces all voxels of an existing Zarr array, in one step. Its layout stays.
+
+        If the array is a level of an image, the coarser levels are rebuilt from it. Level 0 also
+        renews the image's stored quantiles.
 
         Args:
             path: An array of the volume's dtype, such as a level of an image.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "engine/context.h"
@@ -7,12 +8,12 @@
 
 namespace voxmill {
 
-/// Finds out whether a cast to integers destroys the data. It samples about a million voxels, in
-/// rows spread over the volume, as they come by to be cast: so nothing is read for it. Voxels on a
-/// GPU are not looked at. Thread-safe; the images of a plate share one.
+/// Finds out whether casts destroy the data. It looks at voxels as they come by to be cast, so
+/// nothing is read for it. Thread-safe; the images of a plate share one.
 class CastWatch {
  public:
-  /// The same voxels and steps. They must not be computed after this watch is gone.
+  /// The same voxels and steps. They must not be computed after this watch is gone. With `labels`,
+  /// a cast that changes one throws.
   Chain watched(const Chain& volume, bool labels);
   /// Says what has been lost so far, if that is much.
   void report(const Context& context) const;
@@ -20,24 +21,29 @@ class CastWatch {
  private:
   class Sampler;
 
-  /// Of finite values.
+  /// What one cast has met.
   struct Sample {
+    // Of all voxels.
     Index count = 0;
     Index clipped = 0;
+    double min = std::numeric_limits<double>::infinity();  ///< Of the finite ones.
+    double max = -std::numeric_limits<double>::infinity();
+
+    // Of about a million floats, in rows spread over the volume. Those on a GPU are left out.
     Index not_zero = 0;
     Index tiny = 0;  ///< Of those: the ones that round to at most 2, either way.
     Index fractional = 0;
-    double min = std::numeric_limits<double>::infinity();
-    double max = -std::numeric_limits<double>::infinity();
   };
 
-  void add(const Sample& more);
+  /// A cast's place among the steps, and its type.
+  using Place = std::pair<std::size_t, DType>;
+
+  void add(const Place& place, const Sample& more);
+  static void report(DType dtype, const Sample& sample, const Context& context);
 
   mutable std::mutex mutex_;
-  Sample sample_;
-  DType dtype_ = DType::uint8;
-  bool labels_ = false;
-  bool normalised_ = false;
+  std::map<Place, Sample> samples_;
+  std::optional<DType> unfilled_;  ///< A signed type to which normalised values are cast.
 };
 
 }  // namespace voxmill

@@ -3,9 +3,11 @@
 #include <set>
 
 #include "api/labels.h"
+#include "api/stored_quantiles.h"
 #include "base/fingerprint.h"
 #include "base/unicode.h"
 #include "formats/collection.h"
+#include "formats/quantile_stamp.h"
 #include "formats/zarr_image.h"
 #include "pyramid/revision.h"
 #include "store/remote.h"
@@ -92,6 +94,7 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
   summary_ += images_[0].summary;
   SinkPtr& finest = images_[0].passes[0].levels[0].sink;
   if (!options.label) finest = watched(finest, gathering_.emplace(info_, context).sinks());
+  if (volume.chain.steps().empty()) old_quantiles_ = origin.quantiles;
   if (!origin.image_folder.empty() && !options.image_only && labelled == nullptr)
     inherit(volume, options);
 
@@ -118,6 +121,14 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& optio
   input.node.attributes.erase("projections");
   if (!volume.chain.steps().empty() || origin.options.level > 0)
     input.node.attributes.erase("image_statistics");
+  // Those of narrower voxels are measured on the way.
+  if (!is_narrow(info_.dtype) && has_quantile_stamp(input.node.attributes)) {
+    keeps_quantiles_ = !has_stale_quantiles(input_, input.node);
+    if (!keeps_quantiles_) {
+      input.node.attributes.erase("image_statistics");
+      if (windows_go_with(info_.omero, old_quantiles_)) info_.forget_windows();
+    }
+  }
   carry_attributes(input.node, images_[0].group);
   carry_details(input, images_[0]);
   const bool chose = options.levels || !options.shapes.empty() || !options.paths.empty() ||
@@ -133,19 +144,33 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& optio
               ? find_collection(origin.path)
               : std::nullopt)
     collection_ = around->is_one_image() ? around->path : Path();
-  if (ome_attributes(std::as_const(input.node))["multiscales"].items().size() > 1)
-    context_.note("the input has several pyramids, and only the first is listed in the output.");
+  const Json::Array& pyramids = ome_attributes(std::as_const(input.node))["multiscales"].items();
+  if (pyramids.size() > 1)
+    context_.warn("the input has several pyramids, and only the first is listed in the output.");
+  if (input.multiscale.has_systems && !pyramids[0]["coordinateTransformations"].items().empty()) {
+    context_.warn(
+        "the output is in the input's intrinsic coordinate system. The transforms from there to "
+        "other systems are left behind.");
+  }
 
-  if (!input_->can_list())
-    context_.note(
-        "HTTP lists no folders, so only the image and its labels come along, not its tables.");
+  if (!input_->can_list()) {
+    const std::string remark =
+        "HTTP lists no folders, so only the image and its labels come along, not its tables.";
+    if (holds(*input_, "tables")) {
+      context_.warn(remark);
+    } else {
+      context_.note(remark);
+    }
+  }
   std::set<std::string> done{"labels"};
   for (const Dataset& dataset : input.multiscale.datasets) done.insert(first_part(dataset.path));
   for (const std::string& name : input_->list("")) {
     if (done.contains(name) || zarr::is_incidental(name)) continue;
     if (std::ranges::count(images_[0].paths, name, first_part) > 0) {
-      context_.note(
+      context_.warn(
           fmt::format("{} is left behind, as a level needs its name.", input_->name(name)));
+    } else if (name == "tables" && !input_->has(name) && RegionMove(volume).changes_positions()) {
+      tables_.emplace(input_, RegionMove(volume), context_);
     } else {
       members_.push_back(name);
     }
@@ -164,7 +189,7 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
     const std::string key = join_key("labels", name);
     done.insert(first_part(name));
     if (!holds(*input_, key)) {
-      context_.note(fmt::format("{} is listed, but is not there.", input_->name(key)));
+      context_.warn(fmt::format("{} is listed, but is not there.", input_->name(key)));
       continue;
     }
     try {
@@ -191,7 +216,7 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
       if (!is_fault_of_input(error)) throw;
       if (!options.skip_broken)
         fail(error.kind(), "{} To leave it out, pass --skip-broken.", error.what());
-      context_.note(fmt::format("left out: {}", error.what()));
+      context_.warn(fmt::format("left out: {}", error.what()));
     }
   }
   for (const std::string& name : input_->list("labels")) {
@@ -203,18 +228,28 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
   labels_ = in_version(group, ome_version_of(options));
 }
 
+void ImageWriter::add_statistics() {
+  if (!gathering_) return;
+  NewImage& image = images_[0];
+  Quantiles asked = read_quantiles(image.group.attributes);
+  asked.merge(Quantiles(old_quantiles_));
+  Quantiles found = gathering_->quantiles(asked);
+  if (!found.empty() && windows_go_with(info_.omero, old_quantiles_) &&
+      !std::ranges::includes(found, old_quantiles_))
+    info_.forget_windows();
+  add_display_settings(image.group, info_, gathering_->windows(found));
+  if (keeps_quantiles_) found = read_quantiles(image.group.attributes);
+  if (found.empty()) return;
+  write_stamped_quantiles(image.group.attributes, found,
+                          make_quantile_stamp(zarr::open_array(image.store, image.paths[0])));
+}
+
 void ImageWriter::run(Journal* journal) {
   work_->run(journal, is_url(folder_) ? Path() : folder_);
   if (journal != nullptr && journal->is_part()) return;
   NewImage& image = images_[0];
-  if (gathering_) {
-    Quantiles found = gathering_->quantiles();
-    add_display_settings(image.group, info_, gathering_->windows(found));
-    if (!found.empty()) {
-      found.merge(read_quantiles(image.group.attributes));
-      write_quantiles(image.group.attributes, found);
-    }
-  }
+  add_statistics();
+  if (tables_) tables_->write(image.store, image.group.format);
   for (const std::string& key : members_)
     carry_member(*input_, *image.store, key, image.group.format, context_);
   if (const StorePtr around = collection_.empty() ? nullptr : open_store(collection_))
@@ -279,7 +314,7 @@ void carry_member(const Store& from, const Store& to, const std::string& key, in
                   Context& context) {
   const auto tick = [&] { context.progress("copying", 0, 1); };
   if (const auto hidden = zarr::copy_member(from, to, key, format, tick)) {
-    context.note(fmt::format(
+    context.warn(fmt::format(
         "arrays such as '{}' are copied as they are, so readers of Zarr v{} will not find them.",
         *hidden, format));
   }

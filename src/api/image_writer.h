@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/moved_tables.h"
 #include "api/state.h"
 #include "engine/jobs.h"
 #include "pyramid/new_image.h"
@@ -24,6 +25,7 @@ class ImageWriter {
  private:
   void add_labels(const Volume::State& volume, WriteOptions options);
   void inherit(const Volume::State& volume, const WriteOptions& options);
+  void add_statistics();
 
   Path folder_;
   Context& context_;
@@ -33,6 +35,9 @@ class ImageWriter {
   StorePtr input_;
   std::vector<std::string> members_;  ///< Of the input, to be copied.
   Path collection_;                   ///< Of bioformats2raw, if it wraps just this image.
+  std::optional<MovedTables> tables_;
+  Quantiles old_quantiles_;       ///< Of the input, if its voxels are written as they are.
+  bool keeps_quantiles_ = false;  ///< Whether those are ours, and known to be current.
   std::optional<Gathering> gathering_;
   std::unique_ptr<Jobs> work_;
   std::string summary_;

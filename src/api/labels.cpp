@@ -74,6 +74,19 @@ Chain labels_of(const Volume::State& volume, const std::string& name) {
   return chain;
 }
 
+Chain as_labels(const Chain& volume) {
+  Chain labels(volume.shared_source(), volume.source_info());
+  for (const StepPtr& step : volume.steps()) {
+    const Json about = step->describe();
+    if (about["step"] == Json("normalize"))
+      fail(ErrorKind::invalid_argument, "labels cannot be normalised.");
+    const bool mixes = (about["step"] == Json("bin") && about["method"] == Json("mean")) ||
+                       (about["step"] == Json("resample") && about["method"] != Json("nearest"));
+    labels = labels.then(mixes ? step->for_labels(labels.info(), labels.info()) : step);
+  }
+  return labels;
+}
+
 LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& folder,
                            const Context& context) {
   const ImageGroup image = open_image_group(folder);
@@ -110,7 +123,7 @@ LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& fol
   }
   const bool placed = info.has_voxel_size && !same_grid(model, info);
   if (!placed && !same_grid(model, info)) {
-    context.note(fmt::format(
+    context.warn(fmt::format(
         "the labels are {} and state no voxel size, so they are spread over the image's {}.",
         info.format(info.shape), model.format(model.shape)));
   }

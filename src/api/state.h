@@ -14,7 +14,7 @@ struct Origin {
   std::vector<Path> files;  ///< All that must not be overwritten.
   std::vector<std::string> notes;
   Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
-  Quantiles quantiles;  ///< As stored there.
+  Quantiles quantiles;  ///< As stored there when it was opened. They may be stale.
 
   // Of an OME-Zarr image, whose labels must be opened and moved alike.
   Path image_folder;

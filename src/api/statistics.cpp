@@ -1,5 +1,6 @@
 #include "api/state.h"
 #include "base/error.h"
+#include "formats/quantile_stamp.h"
 #include "statistics/measure.h"
 #include "statistics/surveys.h"
 #include "store/zip.h"
@@ -47,12 +48,15 @@ Statistics spread_statistics(const Volume& volume, const StatisticsOptions& opti
     if (!options.store) return measure(surveyor, options);
     // Those that are stored are measured again, so that none is left from other voxels.
     StatisticsOptions more = options;
-    more.quantiles.insert(more.quantiles.end(), usual_quantiles.begin(), usual_quantiles.end());
-    for (const auto& [q, value] : read_quantiles(node_to_store_in(state).attributes))
+    const zarr::Node before = node_to_store_in(state);
+    for (const double q : usual_quantiles_and(read_quantiles(before.attributes)))
       more.quantiles.push_back(q);
+    // The stamp comes first, so that an edit during the measurement leaves it stale.
+    Json stamp =
+        make_quantile_stamp(described_array(open_folder_store(state.origin->zarr_folder), before));
     Statistics result = measure(surveyor, more);
     zarr::Node node = node_to_store_in(state);
-    write_quantiles(node.attributes, result.quantiles);
+    write_stamped_quantiles(node.attributes, result.quantiles, std::move(stamp));
     zarr::update_node(state.origin->zarr_folder, std::move(node), {});
     const auto unasked = [&](const auto& entry) {
       return std::ranges::count(options.quantiles, entry.first) == 0;

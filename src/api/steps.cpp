@@ -1,5 +1,6 @@
 // The methods of Volume that return another.
 
+#include "api/checked_cast.h"
 #include "api/state.h"
 #include "base/error.h"
 #include "statistics/measure.h"
@@ -83,8 +84,9 @@ Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& 
 }
 
 Volume Volume::astype(DType dtype) const {
-  return state_->then(
-      [&](const Info& info) { return dtype == info.dtype ? nullptr : make_cast(info, dtype); });
+  return state_->then([&](const Info& info) {
+    return dtype == info.dtype ? nullptr : make_checked_cast(info, dtype, state_->name());
+  });
 }
 
 Volume Volume::resample(const ResampleOptions& options) const {
@@ -106,8 +108,10 @@ std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
     fail(ErrorKind::invalid_argument, "the lower quantile must come first; not {} and {}.", low,
          high);
   const auto found = [&](double first, double second) {
-    if (first == second && run.note) {
-      run.note(fmt::format(
+    // Between its extremes, only a constant comes to that, and loses nothing.
+    const auto& tell = run.warning && quantiles != std::pair(0.0, 1.0) ? run.warning : run.note;
+    if (first == second && tell) {
+      tell(fmt::format(
           "the quantiles {} and {} are both {}, so every voxel becomes 0. {} --limits LO,HI.",
           quantiles.first, quantiles.second, first,
           quantiles == std::pair(0.0, 1.0) ? "To keep a constant, pass"
@@ -115,8 +119,11 @@ std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
     }
     return std::pair(first, second);
   };
-  const Quantiles& stored = state_->origin->quantiles;
-  if (state_->chain.steps().empty()) {
+  const Quantiles& opened = state_->origin->quantiles;
+  const bool were_stored =
+      state_->chain.steps().empty() && find_quantile(opened, low) && find_quantile(opened, high);
+  if (were_stored) {
+    const Quantiles stored = stored_quantiles();
     const auto first = find_quantile(stored, low);
     const auto second = find_quantile(stored, high);
     if (first && second && first <= second) return found(*first, *second);
@@ -128,7 +135,11 @@ std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
          state_->name());
   }
   Context context(run);
-  if (!state_->name().empty()) {
+  if (were_stored) {
+    context.note(
+        "the stored quantiles are not those of these voxels, which are read once more to find "
+        "them. To renew them, run voxmill stats --store.");
+  } else if (!state_->name().empty()) {
     context.note(
         fmt::format("no quantiles {} and {} are stored for these voxels, so they are read once "
                     "more to find them.",

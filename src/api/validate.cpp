@@ -1,3 +1,4 @@
+#include "api/stored_quantiles.h"
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "engine/batch.h"
@@ -47,7 +48,14 @@ Validation validate(const std::filesystem::path& given, const ValidateOptions& o
       const validation::Remarks remarks(parts[i] = {}, sound.keys[i]);
       const Path folder = without_trailing_slash(path / sound.keys[i]);
       naming(folder.native(), [&] {
-        remarks.attempt([&] { validation::check_voxels(open_image_group(folder), remarks, own); });
+        remarks.attempt([&] {
+          const ImageGroup image = open_image_group(folder);
+          validation::check_voxels(image, remarks, own);
+          // A level 0 that cannot be read has its error already.
+          const std::string finest = join_key(remarks.key(), image.multiscale.datasets[0].path);
+          if (std::ranges::count(parts[i].errors, finest, &Validation::Remark::path) == 0)
+            check_stored_quantiles(folder, remarks, own);
+        });
       });
       return Report{};
     });

@@ -2,6 +2,7 @@
 
 #include "api/input_stamps.h"
 #include "base/fingerprint.h"
+#include "formats/quantile_stamp.h"
 
 namespace voxmill {
 
@@ -62,7 +63,8 @@ std::vector<std::string> Volume::channel_names() const {
 }
 
 std::map<double, double> Volume::stored_quantiles() const {
-  return state_->origin->quantiles;
+  const Origin& origin = *state_->origin;
+  return origin.quantiles.empty() ? Quantiles() : current_quantiles(origin.zarr_folder);
 }
 
 std::vector<std::string> Volume::notes() const {

@@ -2,6 +2,7 @@
 
 #include "api/opened_volume.h"
 #include "api/state.h"
+#include "api/stored_quantiles.h"
 #include "base/error.h"
 #include "formats/open.h"
 #include "pyramid/rebuild.h"
@@ -27,7 +28,9 @@ Volume open(const std::filesystem::path& path, const OpenOptions& options) {
 Report build_pyramid(const std::filesystem::path& path, const PyramidOptions& options,
                      const RunOptions& run) {
   Context context(run);
-  return rebuild_pyramid(path, options, context);
+  Report report = rebuild_pyramid(path, options, context);
+  renew_stale_quantiles(path, options, run);
+  return report;
 }
 
 std::int64_t parse_bytes(std::string_view text) {

@@ -86,7 +86,7 @@ std::string describe_voxel(const Info& info) {
 }
 
 /// A voxel size in the wrong unit makes an axis hundreds of times as long, or leaves one voxel.
-void note_wild_resampling(const Chain& volume, const Context& context) {
+void warn_of_wild_resampling(const Chain& volume, const Context& context) {
   const Info* before = &volume.source_info();
   for (const StepPtr& step : volume.steps()) {
     const Info& after = step->info();
@@ -96,7 +96,7 @@ void note_wild_resampling(const Chain& volume, const Context& context) {
     };
     if (std::ranges::any_of(spatial_axes, is_wild) &&
         step->describe()["step"] == Json("resample")) {
-      context.note(fmt::format(
+      context.warn(fmt::format(
           "resampling makes {} of {}, as the shape goes from {} to {}. Give each voxel size in the "
           "unit of its own axis; the input has {}.",
           format_bytes(after.byte_count()), format_bytes(before->byte_count()),
@@ -140,18 +140,20 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
   if (looks_like_pattern(target.stem)) {
-    context.note(fmt::format(
+    context.warn(fmt::format(
         "{} is one output of just that name, not a file for each plane. For one plane, pass --crop "
         "z=N.",
         name));
   }
-  note_wild_resampling(state_->chain, context);
+  warn_of_wild_resampling(state_->chain, context);
   CastWatch watch;
   State volume = *state_;
   std::vector<std::string> filled;
   if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
   for (std::string& warning : filled) context.warn(std::move(warning));
-  volume.chain = watch.watched(volume.chain, options.label || !target.labelled.empty());
+  const bool labels = options.label || !target.labelled.empty();
+  if (labels) volume.chain = naming(name, [&] { return as_labels(volume.chain); });
+  volume.chain = watch.watched(volume.chain, labels);
   const auto conclude = [&](Report report) {
     watch.report(context);
     context.release_notes();

@@ -7,6 +7,14 @@
 
 namespace voxmill {
 
+std::vector<double> usual_quantiles_and(const Quantiles& more) {
+  std::vector<double> all(usual_quantiles.begin(), usual_quantiles.end());
+  for (const auto& [q, value] : more) {
+    if (std::ranges::count(usual_quantiles, q) == 0) all.push_back(q);
+  }
+  return all;
+}
+
 Quantiles read_quantiles(const Json& attributes) {
   const Json& stored = attributes["image_statistics"]["quantiles"];
   Quantiles quantiles;

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "base/json.h"
 
@@ -14,6 +15,9 @@ namespace voxmill {
 using Quantiles = std::map<double, double>;
 
 inline constexpr std::array usual_quantiles{0.0, 0.001, 0.01, 0.1, 0.9, 0.99, 0.999, 1.0};
+
+/// The usual quantiles, and those that `more` has values for.
+std::vector<double> usual_quantiles_and(const Quantiles& more);
 
 /// What is not a finite number under a key that is one is passed over.
 Quantiles read_quantiles(const Json& attributes);

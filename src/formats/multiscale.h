@@ -22,7 +22,7 @@ struct Multiscale {
   std::string version;
   std::vector<Dimension> axes;  ///< Letters and units. Empty before version 0.3.
   std::vector<Dataset> datasets;
-  Transform common;  ///< Applies after each dataset's own.
+  Transform common;  ///< Applies after each dataset's own. Version 0.6 has none.
   std::string name;
   std::string method;
   bool is_ours = false;        ///< Whether voxmill made the levels.
@@ -56,6 +56,10 @@ struct DisplayWindow {
   double start = 0;
   double end = 1;
 };
+
+/// Whether the channels are the red, green and blue of a colour picture. Windows of their own would
+/// change its hues.
+bool is_colour_picture(const Info& info);
 
 /// Gives the group of a new image its `omero` settings. Those of the input come first, and then
 /// `windows`, if there is one for each channel.

@@ -96,26 +96,14 @@ const Json* find_system(const Json& multiscale, const Json& end) {
   return nullptr;
 }
 
-/// In version 0.6 the levels lead to a named coordinate system, and further transforms from there
-/// to others. If there is just one such, it counts as the shared transform of earlier versions
-/// does.
+/// In version 0.6 the levels lead to the image's intrinsic coordinate system, which is the one to
+/// process it in. Further transforms lead from there to other systems, and are not applied.
 void parse_systems(const Json& stored, Multiscale& multiscale) {
   const Json::Array& own = stored["datasets"].items()[0]["coordinateTransformations"].items();
   const Json* system = own.empty() ? nullptr : find_system(stored, own[0]["output"]);
   if (system == nullptr)
     fail(ErrorKind::corrupt,
          "the first level's transform leads to none of the image's coordinate systems.");
-  Json::Array onward;
-  for (const Json& entry : stored["coordinateTransformations"].items()) {
-    parse_transforms(Json::Array{entry});  // refuses other kinds
-    if (find_system(stored, entry["input"]) == system &&
-        find_system(stored, entry["output"]) != nullptr)
-      onward.push_back(entry);
-  }
-  if (onward.size() == 1) {
-    multiscale.common = parse_transforms(onward);
-    system = find_system(stored, onward[0]["output"]);
-  }
   multiscale.axes = parse_axes((*system)["axes"]);
 }
 

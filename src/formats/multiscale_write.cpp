@@ -35,7 +35,8 @@ Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
   omero.erase("version");
   Json::Array channels;
   for (Index c = 0; c < count; ++c) {
-    Json channel = has_given ? given[c] : Json(Json::Object{{"active", true}});
+    const bool is_alpha = c == 3 && is_colour_picture(info);
+    Json channel = has_given ? given[c] : Json(Json::Object{{"active", !is_alpha}});
     if (!info.channel_names.empty()) channel.member("label") = info.channel_names[c];
     std::string colour = channel["color"].string_or("");
     if (colour.starts_with('#')) colour.erase(0, 1);
@@ -66,6 +67,12 @@ Json dataset_json(const Dataset& dataset) {
   add("scale", dataset.transform.scale);
   add("translation", dataset.transform.translation);
   return entry;
+}
+
+bool is_colour_picture(const Info& info) {
+  const std::vector<std::string>& names = info.channel_names;
+  return (names.size() == 3 || (names.size() == 4 && names[3] == "alpha")) && names[0] == "red" &&
+         names[1] == "green" && names[2] == "blue";
 }
 
 void add_display_settings(zarr::Node& group, const Info& info,

@@ -235,6 +235,8 @@ StoredImage to_image(TiffStack stack) {
       all.erase(channels);
     }
     if (stack.tags.rgb && samples.size == 3) stack.channel_names = {"red", "green", "blue"};
+    if (stack.tags.rgb && samples.size == 4 && format.interleaved && format.dtype == DType::uint8)
+      stack.channel_names = {"red", "green", "blue", "alpha"};
     if (!format.interleaved) all.push_back(samples);
   }
   all.push_back({stack.y, format.height, 0});

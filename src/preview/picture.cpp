@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/multiscale.h"
 #include "volume/units.h"
 
 namespace voxmill::previews {
@@ -155,14 +156,16 @@ void Picture::draw_channels(const Chain& volume) {
   const bool all = std::ranges::none_of(stored, is_active);
   for (Index c = 0, drawn = 0; c < count; ++c) {
     const Json channel = stored.empty() ? Json() : stored[c];
-    if (!all && !is_active(channel)) continue;
+    if ((!all && !is_active(channel)) || (c == 3 && is_colour_picture(volume.info()))) continue;
     if (drawn++ == most_channels) {
       context_.warn(fmt::format("of {} channels, the first {} are shown.", count, most_channels));
       return;
     }
     const auto values = read_views(volume, c, scene_, context_);
     const auto [low, high] =
-        choose_window(channel["window"], values, scene_.projection, count == 1);
+        is_colour_picture(volume.info()) && volume.info().dtype == DType::uint8
+            ? std::pair(0.0, 255.0)
+            : choose_window(channel["window"], values, scene_.projection, count == 1);
     const Colour colour = channel_colour(channel, c, count);
     for (std::size_t v = 0; v < views_.size(); ++v) {
       const Index width = views_[v].width();

@@ -6,6 +6,7 @@
 #include "engine/batch.h"
 #include "engine/jobs.h"
 #include "formats/collection.h"
+#include "formats/quantile_stamp.h"
 #include "pyramid/collection_update.h"
 #include "pyramid/losses.h"
 #include "pyramid/passes.h"
@@ -71,9 +72,12 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
         fmt::format("the rest of the levels may have been made otherwise than by voxmill's {}.",
                     revision.method.name()));
   }
-  if (options.from_level == 0 && !read_quantiles(image.node.attributes).empty())
-    context.note(
-        "the stored quantiles are from before the edit. To renew them, run voxmill stats --store.");
+  if (options.from_level == 0 && !read_quantiles(image.node.attributes).empty()) {
+    const std::string text =
+        "the stored quantiles are from before the edit. To renew them, run voxmill stats --store.";
+    // Without a stamp they will go on being believed.
+    has_quantile_stamp(image.node.attributes) ? context.note(text) : context.warn(text);
+  }
   const Path folder = image.path / revision_folder;
   const RegionUpdate update(image, revision, box, Staging::content_of(folder));
   Work work(update.passes, context, image.path.native());

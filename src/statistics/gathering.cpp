@@ -23,6 +23,18 @@ DisplayWindow window_of(double least, double greatest, double start, double end)
                      : DisplayWindow{least, greatest, least, greatest};
 }
 
+/// It starts at black. Cameras with more than 8 bits use only a part of their type.
+DisplayWindow colour_window(const std::vector<DisplayWindow>& channels, DType dtype) {
+  if (dtype == DType::uint8) return {0, 255, 0, 255};
+  DisplayWindow shared = channels[0];
+  for (const DisplayWindow& own : std::span(channels).first(3)) {
+    shared.min = shared.start = std::min({shared.min, own.min, 0.0});
+    shared.max = std::max(shared.max, own.max);
+    shared.end = std::max(shared.end, own.end);
+  }
+  return shared;
+}
+
 }  // namespace
 
 class Gathering::Counter final : public Sink {
@@ -162,7 +174,8 @@ class Gathering::Sampler final : public Sink {
   std::vector<Extremes> extremes_;
 };
 
-Gathering::Gathering(const Info& info, const Context& context) {
+Gathering::Gathering(const Info& info, const Context& context)
+    : dtype_(info.dtype), is_colour_(is_colour_picture(info)) {
   if (info.label || is_complex(info.dtype)) return;
   if (is_narrow(info.dtype)) {
     counter_ = std::make_shared<Counter>(info.dtype, context);
@@ -175,9 +188,9 @@ Gathering::Gathering(const Info& info, const Context& context) {
   }
 }
 
-Quantiles Gathering::quantiles() const {
+Quantiles Gathering::quantiles(const Quantiles& more) const {
   if (!counter_) return {};
-  return counter_->result().statistics({usual_quantiles.begin(), usual_quantiles.end()}).quantiles;
+  return counter_->result().statistics(usual_quantiles_and(more)).quantiles;
 }
 
 std::vector<DisplayWindow> Gathering::windows(const Quantiles& found) const {
@@ -187,6 +200,7 @@ std::vector<DisplayWindow> Gathering::windows(const Quantiles& found) const {
   if (!sampler_ && counter_) {
     windows.push_back(window_of(found.at(0), found.at(1), found.at(faint), found.at(bright)));
   }
+  if (is_colour_ && !windows.empty()) std::ranges::fill(windows, colour_window(windows, dtype_));
   return windows;
 }
 

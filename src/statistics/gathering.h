@@ -14,9 +14,10 @@ class Gathering {
   /// To be given every voxel.
   const std::vector<SinkPtr>& sinks() const { return sinks_; }
 
-  /// The usual ones, exact, of 8- and 16-bit voxels; none of others.
-  Quantiles quantiles() const;
+  /// The usual ones and those of `more`, exact, of 8- and 16-bit voxels; none of others.
+  Quantiles quantiles(const Quantiles& more) const;
   /// For each channel: its extremes, and the values that leave out a thousandth at either end.
+  /// The channels of a colour picture share one.
   std::vector<DisplayWindow> windows(const Quantiles& found) const;
 
  private:
@@ -26,6 +27,8 @@ class Gathering {
   std::shared_ptr<Counter> counter_;
   std::shared_ptr<Sampler> sampler_;
   std::vector<SinkPtr> sinks_;
+  DType dtype_;
+  bool is_colour_;
 };
 
 }  // namespace voxmill

@@ -4,7 +4,7 @@
 namespace voxmill {
 namespace {
 
-/// The tables of taps are as long as an axis, and are not counted in the memory budget.
+/// Taps hold positions in 32 bits, and their width is found by going along the whole axis.
 constexpr Index longest_axis = Index{1} << 24;
 
 Info resampled(Info info, const Shape& shape, Interpolation method) {
@@ -33,6 +33,23 @@ Info resampled(Info info, const Shape& shape, Interpolation method) {
 DType working_dtype(DType dtype, Interpolation method) {
   if (method == Interpolation::nearest) return dtype;
   return item_size(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
+}
+
+void zoom_along(const View& from, const View& to, int axis, const Zoom& zoom, const Device& device,
+                Scratch& scratch) {
+  if (zoom.has_table()) {
+    device.resample(from, to, axis, zoom.taps(), scratch);
+    return;
+  }
+  for (Index first = to.box.begin[axis]; first < to.box.end[axis];) {
+    const Range outputs{first, std::min(first + zoom.outputs_at_once(), to.box.end[axis])};
+    Shape begin = to.box.begin;
+    begin[axis] = 0;
+    device.resample(from.sub(from.box.with(axis, zoom.input_range(outputs))),
+                    to.sub(to.box.with(axis, outputs)).moved_to(begin), axis, zoom.taps_of(outputs),
+                    scratch);
+    first = outputs.end;
+  }
 }
 
 class Resample final : public Step {
@@ -84,7 +101,8 @@ class Resample final : public Step {
       const auto& [axis, zoom] = zooms_[i];
       if (casts || i + 1 < zooms_.size())
         bytes += Scratch::footprint(product(shape) * item_size(work_));
-      inner = std::max(inner, resample_scratch_bytes(zoom.taps()));
+      // The taps that are made on the way lie on the heap, and leave this much scratch untouched.
+      inner = std::max(inner, resample_scratch_bytes(zoom.taps()) + zoom.bytes_at_once());
       shape[axis] = zoom.input_extent(shape[axis]);
     }
     return bytes + inner + (casts ? Scratch::footprint(product(shape) * item_size(work_)) : 0);
@@ -103,7 +121,7 @@ class Resample final : public Step {
       const bool is_result = !casts && axis == zooms_.back().first;
       const View next =
           is_result ? out : frame.take(work_, current.box.with(axis, out.box.range(axis)));
-      device.resample(std::exchange(current, next), next, axis, zoom.taps(), scratch);
+      zoom_along(std::exchange(current, next), next, axis, zoom, device, scratch);
     }
     if (current.data != out.data) device.convert(current, out);
   }

@@ -23,11 +23,18 @@ class Zoom {
     return {reach(output.begin).begin, reach(output.end - 1).end};
   }
   Index input_extent(Index outputs) const;
+
+  /// Of all outputs. If that table would be large, it has only its width.
   const Taps& taps() const { return taps_; }
+  bool has_table() const { return !taps_.positions.empty(); }
+  /// The table of some outputs, which it counts from 0.
+  Taps taps_of(Range outputs) const;
+  /// Without a table, how many outputs to ask for at a time, and the memory that they take.
+  Index outputs_at_once() const;
+  Index bytes_at_once() const;
 
  private:
   Range reach(Index j) const;
-  void add_taps(Index j);
 
   Index n_;
   Index m_;

@@ -48,8 +48,11 @@ Array as_bytes(const StorePtr& store, const std::string& key, Node node, StringT
   const bool v3 = node.format == 3;
   document.member(v3 ? "data_type" : "dtype") = "uint8";
   document.member("fill_value") = 0;
+  Json* codecs = &document.member(v3 ? "codecs" : "filters");
+  if (v3 && codecs->items().size() == 1 && codec_name(codecs->items()[0]) == "sharding_indexed")
+    codecs = &codecs->element(0).member("configuration").member("codecs");
   Json::Array kept;
-  for (const Json& codec : document[v3 ? "codecs" : "filters"].items()) {
+  for (const Json& codec : codecs->items()) {
     const std::string name = v3 ? codec_name(codec) : codec["id"].string_or("");
     if (name == "sharding_indexed" || name == "transpose")
       fail(ErrorKind::unsupported, "{}: strings with the codec {} are not read.", store->name(key),
@@ -57,7 +60,7 @@ Array as_bytes(const StorePtr& store, const std::string& key, Node node, StringT
     if (name == "bytes") type.swapped = codec["configuration"]["endian"] == Json("big");
     if (name != "bytes" && !name.starts_with("vlen-")) kept.push_back(codec);
   }
-  document.member(v3 ? "codecs" : "filters") = kept;
+  *codecs = kept;
   if (document["order"] == Json("F") && document["shape"].items().size() > 1)
     fail(ErrorKind::unsupported, "{}: strings in F order are not read.", store->name(key));
   return parse_array(store, key, std::move(node));
@@ -127,12 +130,20 @@ Strings read_strings(const StorePtr& store, const std::string& key, Node array,
                   type.bytes / (type.is_text ? 4 : 1)};
   const Grid chunks{bytes.chunk};
   for_each_position(chunks.cells(all), [&](const Shape& index) {
-    const auto blob = store->open(bytes.file_key(index));
-    if (!blob) return;
     const Box chunk = chunks.box(index);
-    std::vector<std::string> values = naming(store->name(bytes.file_key(index)), [&] {
-      std::string stored(blob->size(), '\0');
-      blob->read(0, std::as_writable_bytes(std::span(stored)));
+    const Shape file = Grid{bytes.file}.cells(chunk).begin;
+    const auto blob = store->open(bytes.file_key(file));
+    if (!blob) return;
+    Extent extent{0, static_cast<std::uint64_t>(blob->size())};
+    if (const auto& sharding = bytes.sharding) {
+      Scratch scratch;
+      extent = sharding->read_index(
+          *blob, scratch)[Grid{sharding->chunks_per_shard}.box(file).offset(index)];
+    }
+    if (extent.is_absent()) return;
+    std::vector<std::string> values = naming(store->name(bytes.file_key(file)), [&] {
+      std::string stored(extent.size, '\0');
+      blob->read(static_cast<Index>(extent.offset), std::as_writable_bytes(std::span(stored)));
       return split_chunk(
           bytes.codecs.decode_unsized(std::move(stored), chunk.size() * (type.bytes + 16)), type,
           chunk.size());

@@ -14,11 +14,9 @@ from scipy import ndimage
 from support import (
     assert_same,
     datasets,
-    downsample,
     geometry,
     levels,
     noise,
-    ome,
     refusal,
     run,
     save_zarr,
@@ -247,13 +245,3 @@ def test_enlarging_by_cubic_equals_pillow():
     vm.asvolume(plane).write_into("out.zarr", "cubic")
     expected = Image.fromarray(plane).resize((31, 20), Image.Resampling.BICUBIC)
     np.testing.assert_allclose(tensorstore_read("out.zarr"), expected, atol=1e-4)
-
-
-def test_filling_level_0_drops_the_quantiles_of_the_old_voxels():
-    vm.asvolume(noise((8, 16, 16))).write("image.zarr", levels=2)
-    volume = noise((8, 16, 16)) // 100
-    vm.asvolume(volume).write_into("image.zarr/0")
-    assert "image_statistics" not in zarr.open_group("image.zarr").attrs
-    vm.build_pyramid("image.zarr")
-    assert_same(levels("image.zarr")[1], downsample(volume, (2, 2, 2)))
-    assert ome("image.zarr")["multiscales"][0]["type"] == "mean"

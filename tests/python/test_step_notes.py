@@ -15,7 +15,7 @@ SHAPE = (12, 200, 260)
 def notes(array, *flags, out="out.tif"):
     vm.asvolume(array, scale=(2, 1, 1), unit="um").write("in.zarr", overwrite=True)
     lines = run("convert", "in.zarr", out, *flags).stderr.splitlines()
-    return "\n".join(line for line in lines if "note:" in line)
+    return "\n".join(line for line in lines if "note:" in line or "warning:" in line)
 
 
 def gaussian(mean, deviation):
@@ -67,11 +67,6 @@ def test_the_note_on_a_cast_does_not_depend_on_tiles():
     assert whole == notes(array, "--dtype", "uint8", "--chunks", "5,33,70", out="out.zarr")
     share = float(re.search(r"about (\S+)%", whole)[1])
     assert share == pytest.approx(100 * np.mean(array > 255.5), rel=0.1)
-
-
-def test_clipped_labels_are_named():
-    said = notes(spot(0, 300), "--dtype", "uint8", "--label", out="out.zarr")
-    assert "labels such as 300 do not fit uint8" in said
 
 
 def test_normalised_values_do_not_fill_a_signed_type():

@@ -214,8 +214,41 @@ def test_version_0_6_is_read_where_it_scales_and_translates(data):
         assert_same(vm.open("image.zarr")[...], levels("image.zarr")[0])
 
 
-@pytest.mark.parametrize("kind", ["affine", "rotation", "mapAxis", "byDimension", "scene"])
-def test_other_transforms_of_version_0_6_are_refused_by_name(data, kind):
-    image_of_case(data, f"spec/valid/{'scene' if kind == 'scene' else 'transforms'}/{kind}.json")
-    with pytest.raises(vm.Error, match=kind):
+def test_a_scene_of_version_0_6_is_refused_by_name(data):
+    image_of_case(data, "spec/valid/scene/scene.json")
+    with pytest.raises(vm.Error, match="scene"):
         vm.open("image.zarr")
+
+
+@pytest.mark.parametrize(
+    "further",
+    [
+        {"type": "scale", "scale": [1000, 1000]},
+        {"type": "translation", "translation": [5, 6]},
+        {"type": "affine", "affine": [[1, 2, 3], [4, 5, 6]]},
+        {"type": "rotation", "rotation": [[0, 1], [-1, 0]]},
+        {"type": "mapAxis", "mapAxis": [1, 0]},
+    ],
+)
+def test_version_0_6_is_read_in_its_intrinsic_system(further):
+    def system(name, unit):
+        return {"name": name, "axes": [{"name": a, "type": "space", "unit": unit} for a in "yx"]}
+
+    own = {"type": "scale", "scale": [0.5, 0.25], "input": {"path": "0"}, "output": {"name": "own"}}
+    pyramid = {
+        "coordinateSystems": [system("atlas", "nanometer"), system("own", "micrometer")],
+        "datasets": [{"path": "0", "coordinateTransformations": [own]}],
+        "coordinateTransformations": [
+            further | {"input": {"name": "own"}, "output": {"name": "atlas"}}
+        ],
+    }
+    attributes = {"ome": {"version": "0.6", "multiscales": [pyramid]}}
+    group = zarr.create_group("image.zarr", attributes=attributes)
+    group.create_array("0", data=noise((4, 6)), dimension_names=["y", "x"])
+    assert vm.validate("image.zarr").errors == []
+    with pytest.warns(vm.VoxmillWarning, match="other systems are left behind"):
+        vm.open("image.zarr").write("out.zarr")
+    for volume in vm.open("image.zarr"), vm.open("out.zarr"):
+        assert (volume.scale, volume.translation) == ((0.5, 0.25), (0, 0))
+        assert volume.units == ("micrometer", "micrometer")
+        assert_same(volume[...], noise((4, 6)))
