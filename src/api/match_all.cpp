@@ -64,7 +64,9 @@ std::vector<std::string> read_names(const Path& folder) {
 RunOptions speaking_of(const std::string& name, RunOptions run) {
   for (auto* const receiver : {&run.note, &run.warning}) {
     if (*receiver)
-      *receiver = [name, pass = *receiver](const std::string& text) { pass(name + ": " + text); };
+      *receiver = [name, pass = *receiver](const std::string& text) {
+        pass(fmt::format("{}: {}", name, text));
+      };
   }
   return run;
 }

@@ -327,13 +327,13 @@ bool is_ome_xml(std::string_view text) {
 TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
                             std::span<const Path> series) {
   const Path path = scanned.files[0];
-  const OmeDocument document(scanned.tags.description);
+  OmeDocument document(scanned.tags.description);
   const NamedFiles named{series.empty() ? std::span(&path, 1) : series, document.uuid()};
   const std::string elsewhere = document.metadata_file();
-  return assemble_images(elsewhere.empty()
-                             ? std::make_shared<OmeSet>(document, path, std::move(scanned))
-                             : follow_to_xml(path.parent_path() / elsewhere),
-                         chosen, named);
+  const auto set = elsewhere.empty()
+                       ? std::make_shared<OmeSet>(std::move(document), path, std::move(scanned))
+                       : follow_to_xml(path.parent_path() / elsewhere);
+  return assemble_images(set, chosen, named);
 }
 
 StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen) {
