@@ -17,7 +17,7 @@ from . import (
     timelapse,
     tracks,
 )
-from .harness import describe_machine
+from .harness import describe_machine, prefer_condas_pocl
 
 WORKLOADS = {
     "convert": convert.compare,
@@ -58,6 +58,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(unknown)}")
+    prefer_condas_pocl()
     print(describe_machine())
     for name in arguments.names or WORKLOADS:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:

@@ -56,6 +56,15 @@ def describe_machine() -> str:
     return f"{CORES} cores of {model[1] if model else platform.machine()}"
 
 
+def prefer_condas_pocl() -> None:
+    """For the contestants' processes. It is newer than Debian's, and needs conda's C++ runtime."""
+    pocl = Path(__file__).parent.parent / ".deps/pocl"
+    if pocl.exists():
+        os.environ["OCL_ICD_VENDORS"] = str(pocl / "etc/OpenCL/vendors")
+        os.environ["VOXMILL_GPU_LIBRARIES"] = str(pocl / "lib")
+        os.environ["LD_PRELOAD"] = str(pocl / "lib/libstdc++.so.6")
+
+
 def versioned(package: str, remark: str = "") -> str:
     return f"{package} {importlib.metadata.version(package)}{remark}"
 

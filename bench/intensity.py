@@ -1,6 +1,5 @@
 """Histograms and normalisation of one large image in memory."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -33,14 +32,7 @@ def _limits_in_parts(image: Array) -> tuple[float, float]:
     return float(min(lows)), float(max(highs))
 
 
-def _use_pocl() -> None:
-    if vendors := os.environ.get("VOXMILL_TEST_OPENCL"):
-        os.environ["OCL_ICD_VENDORS"] = vendors
-        os.environ["VOXMILL_GPU_LIBRARIES"] = str(Path(vendors).parents[2] / "lib")
-
-
 def _silx(image: Array) -> Any:
-    _use_pocl()
     from silx.opencl.image import ImageProcessing
 
     return ImageProcessing(template=image)
@@ -164,7 +156,6 @@ def normalize(folder: Path) -> None:
 
 
 def on_pocl(folder: Path) -> None:
-    _use_pocl()
     pairs = {
         "histogram": (our_histogram, silx_histogram),
         "normalize": (our_normalize, silx_normalize),

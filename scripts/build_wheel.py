@@ -29,8 +29,11 @@ import sys
 
 for number in signal.SIGPIPE, signal.SIGXFSZ:  # which Python ignores
     signal.signal(number, signal.SIG_DFL)
-commands = (os.path.join(folder, "voxmill.libs", "voxmill") for folder in sys.path)
-os.execv(next(filter(os.path.isfile, commands)), sys.argv)
+# pip's --target puts them in the folder above this script's.
+for folder in os.path.dirname(os.path.dirname(os.path.realpath(__file__))), *sys.path:
+    if os.path.isfile(command := os.path.join(folder, "voxmill.libs", "voxmill")):
+        os.execv(command, sys.argv)
+sys.exit("voxmill: the folder voxmill.libs is not on Python's path. Install the wheel again.")
 """
 
 # A file of each package that is compiled in.

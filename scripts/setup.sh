@@ -82,7 +82,7 @@ create_user_environment() {
     rm -f "$deps"/python/lib/libstdc++.so*
     base="$deps/python/bin/python"
   fi
-  rm -rf "$deps/user" "$deps"/done-requirements-{test,test-newest,test-torch,bench}.txt
+  rm -rf "$deps/user" "$deps"/done-requirements-{test,test-newest,test-torch,test-full,bench}.txt
   "$base" -m venv "$deps/user"
 }
 
@@ -118,14 +118,15 @@ setup_torch() {
 
 # What `make test` does without, since it needs root or is a large download.
 setup_full() {
+  install_packages requirements/test-full-debian.txt
   setup_torch
+  once requirements/test-full.txt pip_install user
   once requirements/test-nvidia.txt pip_install user --upgrade --no-deps --target "$deps/nvidia"
   [[ $route != conda ]] || once requirements/test-full-conda.txt create_apart pocl
-  install_packages requirements/test-full-debian.txt
 }
 
 setup_bench() {
-  setup_torch
+  setup_full
   once requirements/bench.txt pip_install user
 }
 

@@ -16,6 +16,11 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "voxmil
 CLANG_KNOWS = ("-Wno-missing-field-initializers", "-Wno-psabi")
 
 
+# These checks look only at the file that clang-tidy is given, and not at those that it includes.
+UNUSED_NAMES = "--checks=-*,misc-unused-using-decls,misc-unused-alias-decls"
+DECLARES_NAME = re.compile(r"^\s*(using [\w:]+;|namespace \w+ =)", re.MULTILINE)
+
+
 def system_includes(compiler: str) -> list[str]:
     """clang-tidy does not find the C++ library of a compiler outside /usr by itself."""
     command = [compiler, "-xc++", "-E", "-v", os.devnull]
@@ -27,7 +32,7 @@ def system_includes(compiler: str) -> list[str]:
     return ["-nostdlibinc", *(f"-{'isystem' if 'c++' in f else 'idirafter'}{f}" for f in kept)]
 
 
-def tidy(entry: dict[str, str], version: bytes) -> bool:
+def tidy(entry: dict[str, str], version: bytes, *options: str) -> bool:
     """A pass is remembered by the content of all that the file includes."""
     compiler, *words = shlex.split(entry["command"])
     flags = [
@@ -37,7 +42,7 @@ def tidy(entry: dict[str, str], version: bytes) -> bool:
     ]
     listing = subprocess.check_output([compiler, *flags, "-M", entry["file"]], text=True)
     digest = hashlib.sha256(version + Path(".clang-tidy").read_bytes())
-    digest.update(" ".join(flags).replace(str(ROOT), "").encode())
+    digest.update(" ".join([*flags, *options]).replace(str(ROOT), "").encode())
     for name in shlex.split(listing.replace("\\\n", " "))[1:]:
         digest.update(Path(name).read_bytes())
     stamp = CACHE / digest.hexdigest()
@@ -45,7 +50,7 @@ def tidy(entry: dict[str, str], version: bytes) -> bool:
         return True
     # Each instruction set has the same source, so one is enough.
     flags += ["-DHWY_COMPILE_ONLY_STATIC", *system_includes(compiler)]
-    command = ["clang-tidy", "--quiet", entry["file"], "--", *flags]
+    command = ["clang-tidy", "--quiet", *options, entry["file"], "--", *flags]
     result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
@@ -78,8 +83,14 @@ def main() -> int:
     # The largest go first, so that no core is left alone with one at the end.
     names = sorted(filter(files.get, files), key=lambda name: -len(files[name]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda name: tidy(entries[name], version), names))
-    return 0 if all(passed) else 1
+        runs = [pool.submit(tidy, entries[name], version) for name in names]
+        runs += [
+            pool.submit(tidy, entries[name] | {"file": str(path)}, version, UNUSED_NAMES)
+            for name in names
+            for path in files[name] - {Path(name)}
+            if DECLARES_NAME.search(path.read_text())
+        ]
+    return 0 if all(run.result() for run in runs) else 1
 
 
 if __name__ == "__main__":

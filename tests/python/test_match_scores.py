@@ -89,6 +89,7 @@ def test_the_microtubule_figures(data):
         assert found[at] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.full("pyTME, which is built with g++ from apt")
 @pytest.mark.parametrize(("mask", "name"), [("spherical", "FLCSphericalMask"), ("rotating", "FLC")])
 def test_pytme_agrees_on_an_odd_box_away_from_the_edges(mask, name):
     from tme.analyzer import MaxScoreOverRotations

@@ -1,17 +1,15 @@
 """silx's OpenCL image processing, on PoCL, where it is right: on floats, away from bin edges."""
 
-import os
-
 import numpy as np
 import pytest
 import voxmill as vm
 from support import noise
 
+pytestmark = pytest.mark.full("PoCL from apt")
+
 
 @pytest.fixture(scope="module")
 def processing():
-    if "VOXMILL_TEST_OPENCL" in os.environ:
-        os.environ["OCL_ICD_VENDORS"] = os.environ["VOXMILL_TEST_OPENCL"]
     from silx.opencl.image import ImageProcessing
 
     return ImageProcessing(shape=(96, 130))
