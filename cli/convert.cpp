@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "console.h"
 #include "shared_flags.h"
 
@@ -59,7 +61,14 @@ Command convert_command() {
     };
     if (values->into) refuse_layout(layout);
     std::optional<Volume> volume;
-    const std::size_t images = values->into ? 0 : list_images(values->in).size();
+    const auto listed = list_images(values->in);
+    if (values->into && listed.size() > 1) {
+      throw Error(
+          ErrorKind::mismatch,
+          fmt::format("{}: it holds {} images, and an array can hold one. Choose one, such as {}.",
+                      values->in, listed.size(), listed[0].native()));
+    }
+    const std::size_t images = values->into ? 0 : listed.size();
     // The library fills an image's gaps before the steps, which may read all of it.
     const bool fills_first = layout.skip_broken && !values->into && values->steps.needs_quantiles();
     if (images == 0 && !fills_first) {
@@ -72,7 +81,8 @@ Command convert_command() {
         return voxmill::convert(values->in, values->out, layout, {values->input, steps}, run);
       if (values->into)
         return steps(*volume, run)
-            .write_into(values->out, {layout.method, layout.dry_run, layout.label}, run);
+            .write_into(values->out,
+                        {layout.method, layout.dry_run, layout.label, layout.skip_broken}, run);
       return convert(*volume, values->steps, values->out, layout, run);
     });
   };

@@ -138,6 +138,7 @@ struct IntoOptions {
   bool dry_run = false;
   /// Whether the voxels are labels. Those of a label image's level always are.
   bool label = false;
+  bool skip_broken = false;  ///< Zeros stand for the planes that the input lacks, with a warning.
 };
 
 /// Which levels to add to an image or rebuild. What is not set stays as the image has it.

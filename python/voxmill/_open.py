@@ -1,5 +1,6 @@
 """Where volumes come from."""
 
+import math
 import os
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -17,6 +18,10 @@ def refuse_synonym(keywords: Mapping[str, object], given: str, meant: str) -> No
     """A file's voxel size is `voxel_size` and an array's is `scale`, which is easily mixed up."""
     if given in keywords:
         raise BadTypeError(f"got an unexpected keyword argument {given!r}. Here it is {meant}=.")
+
+
+# Of an array that is not in memory, where it is a template, a mask or a flat: 64 MiB of float32.
+_MOST_VOXELS_READ_AT_ONCE = 2**24
 
 
 def open(
@@ -102,4 +107,8 @@ def to_volume(given: Any) -> Volume:
     """Of a path, an array or a volume."""
     if isinstance(given, str | os.PathLike):
         return open(given)
-    return given if isinstance(given, Volume) else asvolume(given)
+    if isinstance(given, Volume):
+        return given
+    if is_lazy(given) and math.prod(given.shape) <= _MOST_VOXELS_READ_AT_ONCE:
+        return asvolume(np.asarray(given), named_axes(given))
+    return asvolume(given)

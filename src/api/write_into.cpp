@@ -5,6 +5,7 @@
 #include "api/stored_quantiles.h"
 #include "api/target.h"
 #include "engine/work.h"
+#include "formats/gaps.h"
 #include "formats/open.h"
 #include "pyramid/passes.h"
 #include "pyramid/revision.h"
@@ -157,11 +158,14 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
   const bool labels = image ? image->is_label : options.label;
   const Order order = naming(name, [&] { return order_for(given, state_->chain.info()); });
 
+  std::vector<std::string> filled;
+  const Chain whole = options.skip_broken ? with_gaps_filled(state_->chain, filled) : state_->chain;
+  for (std::string& warning : filled) context.warn(std::move(warning));
   CastWatch watch;
   const Chain volume = naming(name, [&] {
     const zarr::Array& array = arrays[0].staged;
-    return fitted_to(watch.watched(labels ? as_labels(state_->chain) : state_->chain, labels),
-                     array.dtype, permute(array.shape, order), options.method, labels);
+    return fitted_to(watch.watched(labels ? as_labels(whole) : whole, labels), array.dtype,
+                     permute(array.shape, order), options.method, labels);
   });
   PyramidPasses pyramid(volume, order, arrays[0].staged);
   std::optional<Gathering> gathering;

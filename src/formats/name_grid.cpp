@@ -27,6 +27,14 @@ Parts parts_of(std::string_view name) {
   return parts;
 }
 
+/// In lower case, and without one separator after it.
+std::string last_word(std::string_view text) {
+  if (!text.empty() && std::string_view("_-= ").find(text.back()) != std::string_view::npos)
+    text.remove_suffix(1);
+  const std::string lower = to_lower(text);
+  return lower.substr(lower.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
+}
+
 /// What the last word of `text` says that the number after it counts: t, c, z, or p for positions
 /// and other things that are images of their own. Otherwise 0.
 char meaning_of_label(std::string_view text) {
@@ -36,11 +44,9 @@ char meaning_of_label(std::string_view text) {
       {'z', "z zs zslice slice plane"},
       {'p', "pos position site tile field fov well view"},
   }};
-  if (!text.empty() && std::string_view("_-= ").find(text.back()) != std::string_view::npos)
-    text.remove_suffix(1);
-  const std::string lower = to_lower(text);
-  const std::string word = lower.substr(lower.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
-  if (lower.ends_with("man_track")) return 't';  // the Cell Tracking Challenge's
+  const std::string word = last_word(text);
+  if (word == "track" && to_lower(text).find("man_track") != std::string::npos)
+    return 't';  // the Cell Tracking Challenge's
   for (const auto& [meaning, words] : meanings) {
     if (std::ranges::count(split(words, ' '), word) > 0) return meaning;
   }
@@ -59,6 +65,20 @@ bool differ_in_labelled_number(const Parts& a, const Parts& b) {
       return true;
   }
   return false;
+}
+
+/// Whether number `i` goes on with the one before it, as a decimal fraction does, or as a part of
+/// a date and its time of day, such as 2024-01-31_12-00-20.
+bool continues_number(const Parts& parts, std::size_t i, const std::set<std::string_view>& values) {
+  const auto has_other_width = [&](std::string_view value) {
+    return value.size() != parts.numbers[i].size();
+  };
+  if (i == 0 || std::ranges::any_of(values, has_other_width)) return false;
+  if (parts.texts[i] == ".") return true;
+  std::size_t year = i;
+  while (year > 0 && parts.numbers[year].size() == 2 && parts.texts[year].size() == 1) --year;
+  const Index number = to_integer(parts.numbers[year]).value_or(0);
+  return year < i && number >= 1990 && number < 2100;
 }
 
 }  // namespace
@@ -95,6 +115,11 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
     if (std::ranges::count(grid, letters[i], &NamedAxis::letter) > 0) return {};
     grid.push_back({letters[i], std::ssize(values[i])});
     combinations *= grid.back().size;
+    // A long count after a lone C or W is a sample's name and its planes.
+    constexpr Index most_channels_after_a_letter = 16;
+    if (letters[i] == 'c' && last_word(first.texts[i]).size() == 1 &&
+        values[i].size() == files.size() && std::ssize(files) > most_channels_after_a_letter)
+      return {};
   }
   if (combinations != std::ssize(files)) return {};
   return grid;
@@ -137,9 +162,13 @@ std::string find_mixed_names(const std::vector<Path>& files) {
   std::string meanings;
   std::size_t combinations = 1;
   bool one_counts_all = false;
+  bool label_repeats = false;
+  bool is_one_number = true;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (values[i].size() < 2) continue;
+    is_one_number = is_one_number && (meanings.empty() || continues_number(first, i, values[i]));
     meanings += meaning_of_label(first.texts[i]);
+    label_repeats = label_repeats || (meanings.back() != 0 && values[i].size() < files.size());
     combinations = std::min(combinations * values[i].size(), files.size() + 1);
     one_counts_all = one_counts_all || values[i].size() == files.size();
   }
@@ -147,11 +176,13 @@ std::string find_mixed_names(const std::vector<Path>& files) {
     return fmt::format("names such as {} count positions", unlike(files.back()));
   // A time stamp differs in several numbers too, but those have no labels and make no grid.
   const bool labelled = std::ssize(meanings) > std::ranges::count(meanings, '\0');
-  if (one_counts_all || meanings.size() < 2 || (!labelled && combinations != files.size()))
+  if ((one_counts_all && !label_repeats) || is_one_number ||
+      (!labelled && combinations != files.size()))
     return "";
   return fmt::format("names such as {} count in several numbers, which {}", unlike(files.back()),
-                     combinations == files.size() ? "are not each labelled as t, c or z"
-                                                  : "do not have every combination");
+                     combinations == files.size() || one_counts_all
+                         ? "are not each labelled as t, c or z"
+                         : "do not have every combination");
 }
 
 std::string doubt_about_names(const std::vector<Path>& files, std::string_view cause,

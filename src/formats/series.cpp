@@ -32,6 +32,16 @@ std::optional<std::pair<Index, Index>> differing_numbers(std::string_view a, std
   return std::pair(*first, *second);
 }
 
+/// Whether all are times of day as HHMMSS, after a date or not, that lie evenly apart.
+bool are_even_clock_times(const std::vector<std::pair<Index, Index>>& pairs) {
+  const auto is_time = [](Index n) { return n >= 10000 && n % 100 < 60 && n / 100 % 100 < 60; };
+  const auto seconds = [](Index n) { return n / 10000 * 3600 + n / 100 % 100 * 60 + n % 100; };
+  const auto step_of = [&](const auto& pair) { return seconds(pair.second) - seconds(pair.first); };
+  return std::ranges::all_of(pairs, [&](const auto& pair) {
+    return is_time(pair.first) && is_time(pair.second) && step_of(pair) == step_of(pairs[0]);
+  });
+}
+
 std::vector<Path> in_order(std::vector<Path> paths) {
   std::erase_if(paths, [](const Path& path) {
     return path.filename().native().starts_with('.') || is_folder(path);
@@ -104,7 +114,7 @@ std::string find_missing_number(const std::vector<Path>& files) {
     if (!numbers || numbers->second <= numbers->first) return "";
     pairs.push_back(*numbers);
   }
-  if (pairs.empty()) return "";
+  if (pairs.empty() || are_even_clock_times(pairs)) return "";
   const auto step_of = [](const auto& pair) { return pair.second - pair.first; };
   const Index step = step_of(std::ranges::min(pairs, {}, step_of));
   // Numbers that are rounded lengths or angles go up by 2 or 3, say, and leave nothing out.

@@ -83,6 +83,7 @@ class Judge {
     for (std::size_t k = 0; k < darks_.size(); ++k) check_dark(k);
     for (std::size_t k = 0; k < flats_.size(); ++k) compare_flats(k);
     for (const SampledRun& projection : evidence_.projections) compare_projection(projection);
+    check_moving_sample();
     return std::move(verdict_);
   }
 
@@ -135,9 +136,9 @@ class Judge {
         const Run& run = *runs[k].run;
         const Profile& middle = (are_flats ? flats_ : darks_)[k];
         const double beam = are_flats ? beam_for(run.moment) : mean_of(light_[brightest_]);
-        const OddFrames odd(
-            runs[k].samples, middle, are_flats,
-            std::max((are_flats ? 0.1 : 0.02) * beam, 0.05 * std::abs(mean_of(middle))));
+        OddFrames odd(runs[k].samples, middle, are_flats,
+                      std::max((are_flats ? 0.1 : 0.02) * beam, 0.05 * std::abs(mean_of(middle))));
+        if (are_flats) odd.all = with_shadowed_flats(k, odd.all);
         if (odd.all.empty()) continue;
         (are_flats ? verdict_.odd_flats : verdict_.odd_darks)[k] = odd.all;
         verdict_.warnings.push_back(
@@ -151,6 +152,33 @@ class Judge {
         }
       }
     }
+  }
+
+  /// Adds to `odd` the frames that a small sample darkens in places, which hardly moves their mean.
+  /// Noise and drift would brighten other places.
+  std::vector<Index> with_shadowed_flats(std::size_t k, const std::vector<Index>& odd) const {
+    const Samples& run = evidence_.flats[k].samples;
+    const Profile dark = dark_for(flat(k).moment);
+    const auto light = [&](Index i) { return less(profile_of(run.frame(i)), dark); };
+    Profile best;
+    double most = 0;
+    for (Index i = 0; i < run.count(); ++i) {
+      Profile own = light(i);
+      if (const double mean = mean_of(own); mean > most && !std::ranges::binary_search(odd, i)) {
+        most = mean;
+        best = std::move(own);
+      }
+    }
+    if (best.empty()) return odd;
+    std::vector<Index> all;
+    for (Index i = 0; i < run.count(); ++i) {
+      const Profile ratios = lit_ratios(light(i), best, evidence_.lattice);
+      const double usual = quantile_of(ratios, 0.5);
+      const bool is_shadowed = ratios.size() >= 16 && quantile_of(ratios, 0) < 0.7 * usual &&
+                               quantile_of(ratios, 1) < 1.05 * usual;
+      if (is_shadowed || std::ranges::binary_search(odd, i)) all.push_back(i);
+    }
+    return all;
   }
 
   /// Many pixels share the highest value, which is the end of a detector's range or cuts a noisy
@@ -269,6 +297,34 @@ class Judge {
              fmt::format("seem lit, as they are brighter than the projection in frame {}",
                          moment.position));
     }
+  }
+
+  /// Flats with the sample in them look like the projection at their angle. Against them, one at
+  /// another angle is brighter where the sample was, and darker where it is.
+  void check_moving_sample() {
+    std::optional<Index> alike;
+    bool has_moved = false;
+    for (const SampledRun& projection : evidence_.projections) {
+      const Moment& moment = projection.run->moment;
+      // A beam that drifts comes close to one of the runs.
+      bool differs_from_all = true;
+      for (std::size_t k = 0; k < flats_.size(); ++k) {
+        const double scale = light_scales(moment, flat(k).moment)[1];
+        const Profile ratios = lit_ratios(light_of(projection), light_[k], evidence_.lattice);
+        if (ratios.size() < 16) return;
+        const double low = quantile_of(ratios, 0) * scale;
+        const double high = quantile_of(ratios, 1) * scale;
+        if (k == brightest_ && low > 0.95 && high < 1.05) alike = moment.position;
+        differs_from_all = differs_from_all && low < 0.85 && high > 1.2;
+      }
+      has_moved = has_moved || differs_from_all;
+    }
+    if (!alike || !has_moved) return;
+    refuse(
+        flat(brightest_), "flats",
+        fmt::format("look like the projection in frame {}, and others are brighter in places, as "
+                    "when the sample is in the beam",
+                    *alike));
   }
 
   /// How much of a dark grows with time is not known, so it is taken that all of it may.

@@ -197,3 +197,58 @@ def test_the_names_of_an_arrays_dimensions_are_its_axes():
     assert vm.asvolume(Labelled(STACK[0, 0], "dim_0", "dim_1", "dim_2")).axes == "zyx"
     with pytest.raises(vm.Error, match="axes="):
         vm.asvolume(Labelled(STACK[0, 0], "view", "y", "x"))
+
+
+def write_planes(names):
+    Path("in").mkdir()
+    planes = noise((len(names), 6, 8))
+    for name, plane in zip(names, planes):
+        tifffile.imwrite(f"in/{name}.tif", plane)
+    return planes
+
+
+@pytest.mark.filterwarnings("ignore::voxmill.VoxmillWarning")
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"Sample_C_{i:04}" for i in range(20)],
+        [f"slice_{i / 2:.1f}" for i in range(8)],
+        [f"img_2024-01-01_12-{m:02}-{s:02}" for m in (0, 1) for s in (0, 20, 40)],
+        [f"img_12{m:02}{s:02}" for m in (0, 1) for s in (0, 20, 40)],
+    ],
+)
+def test_names_that_only_seem_to_speak_against_one_stack(names):
+    planes = write_planes(names)
+    assert vm.open("in").axes == "zyx"
+    assert_same(vm.open("in")[...], planes)
+
+
+def test_a_time_stamp_does_not_hide_that_names_count_channels():
+    write_planes(
+        [f"cell_ch{c}_stack{t:04}_{1234 * t + c:07}msec" for t in range(3) for c in (0, 1)]
+    )
+    assert "several numbers" in refusal("convert", "in", "out.zarr")
+
+
+def test_into_takes_one_image_and_fills_gaps_on_request():
+    vm.asvolume(STACK).write("out.zarr")
+    planes = '<TiffData PlaneCount="19"/>'
+    xml = f"<OME >{ome_image(planes, 3, 2)}</OME>"
+    tifffile.imwrite("a.tif", STACK.reshape(24, 6, 8)[:19], description=xml, **GREY)
+    assert "zeros" in run("convert", "a.tif", "out.zarr/0", "--into", "--skip-broken").stderr
+    wanted = STACK.copy()
+    wanted.reshape(24, 6, 8)[19:] = 0
+    assert_same(levels("out.zarr")[0], wanted)
+    with tifffile.TiffWriter("b.ome.tif") as writer:
+        for _ in range(2):
+            writer.write(STACK, photometric="minisblack", metadata={"axes": "TCZYX"})
+    assert "b.ome.tif::0" in refusal("convert", "b.ome.tif", "out.zarr/0", "--into")
+
+
+def test_a_small_argument_need_not_be_in_memory():
+    voxels = noise((5, 5, 5), "float32")
+    with h5py.File("a.h5", "w") as file:
+        stored = file.create_dataset("a", data=voxels)
+        assert_same(vm.rigid_transform(stored, np.eye(3)), vm.rigid_transform(voxels, np.eye(3)))
+        with pytest.raises(vm.Error, match="not in memory"):
+            vm.rigid_transform(file.create_dataset("b", (300, 300, 300), "f4"), np.eye(3))

@@ -241,3 +241,20 @@ def test_flats_of_a_scan_that_is_flipped_otherwise_are_refused():
     save(darks(), radios())
     save(flats(), path="other.nx", detector={"x_flipped": True})
     assert "other.nx is flipped left-right" in refused("--flats", "other.nx")
+
+
+@pytest.mark.parametrize(("width", "light"), [(0.4, 0.7), (0.08, 0.2)])
+def test_a_faint_or_thin_sample_in_the_only_flats_is_refused(width, light):
+    angles = np.linspace(0, 3.1, 20)
+    sample = np.array([np.where(abs(X - 0.55 * np.cos(a)) < width, light, 1) for a in angles])
+    save(darks(), flats(sample[0]), radios(sample))
+    assert "the sample is in the beam" in refused()
+    save(darks(), flats(), radios(sample), path="sound.nx")
+    assert_gives(sample, "sound.nx")
+
+
+def test_flats_that_a_small_sample_shadows_are_left_out():
+    shadow = np.where(abs(X - 0.6) < 0.1, 0.3, 1)
+    save(darks(), flats(count=5), flats(shadow, count=5), radios())
+    with pytest.warns(vm.VoxmillWarning, match="left out"):
+        np.testing.assert_allclose(vm.open_scan("scan.nx").corrected, ROD, atol=1e-3)
