@@ -53,7 +53,7 @@ installed: wheel
 
 test: everything installed
 	@$(activate); build/tests/voxmill_tests --gtest_brief=1
-	@$(as_user); pytest -q -n auto $(PYTEST)
+	@$(as_user); pytest -q -n auto --dist worksteal $(PYTEST)
 
 # Adds the tests that need root, large downloads or a stand-in for a GPU, and those of the wheel.
 test-full: setup-full

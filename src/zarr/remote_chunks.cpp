@@ -16,6 +16,7 @@ class WatchedChunks final : public Store {
   WatchedChunks(const Array& array, bool may_be_empty)
       : store_(array.store),
         key_(array.key),
+        metadata_key_(join_key(key_, array.node.format == 3 ? "zarr.json" : ".zarray")),
         files_(Grid{array.file}.cells(Box::of(array.shape))),
         dimensions_(array.dimensions),
         may_be_nested_(array.node.format == 2 && array.dimensions > 1 && !store_->can_list() &&
@@ -88,7 +89,8 @@ class WatchedChunks final : public Store {
     const Index number = files_.offset(position);
     const std::uint64_t bit = std::uint64_t{1} << (number % 64);
     if ((absent_.at(number / 64).fetch_or(bit) & bit) == 0) ++absent_count_;
-    if (absent_count_ == files_.size())
+    // An array that has moved gets an error of its own from the reader.
+    if (absent_count_ == files_.size() && store_->has(metadata_key_))
       fail(ErrorKind::not_found,
            "the server has no chunk at all of this array. Check that its upload is complete. To "
            "read an array that is meant to be empty, copy it here.");
@@ -96,6 +98,7 @@ class WatchedChunks final : public Store {
 
   StorePtr store_;
   std::string key_;
+  std::string metadata_key_;
   Box files_;
   int dimensions_;
   bool may_be_nested_;

@@ -11,10 +11,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import BUILD, command, ome, run
+import voxmill as vm
+from support import BUILD, ome, run
 from writers import JOBS, SEARCH, Job, contents, pieces_of, read_tree, save_inputs, write_tree
 
 LIBRARY = BUILD / "tests/libfaults.so"
+# The wheel's command is a script that starts this program. The faults are meant for the program.
+PROGRAM = next(Path(vm.__file__).parents[1].glob("voxmill.libs/voxmill"), "voxmill")
 REASONS = {"once": "Input/output error", "full": "No space left on device"}
 NO_EXCHANGE = ["zarr", "tiff", "into", "other levels", "parts", "csv"]
 
@@ -51,7 +54,7 @@ class Run:
             "FAULT_NO_EXCHANGE": "" if exchange else "1",
         }
         self.process = subprocess.Popen(
-            command(*words),
+            [PROGRAM, *map(str, words)],
             env=os.environ | settings,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -26,7 +26,7 @@ def serve(monkeypatch, tmp_path):
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, headers, pieces = self.server.answer(self)
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)
@@ -94,7 +94,8 @@ def test_metadata_of_a_huge_size_is_not_fetched(serve):
 
 
 def s3(**changed):
-    """An empty bucket that takes all and keeps nothing."""
+    """An empty bucket that takes all and keeps only metadata."""
+    kept = {}
     answers = {
         "listing": (200, {}, [EMPTY]),
         "start": (200, {}, [b"<Result><UploadId>1</UploadId></Result>"]),
@@ -108,6 +109,10 @@ def s3(**changed):
                 return answers[name]
         if request.command == "POST":
             return answers["end"]
+        if request.command == "PUT" and request.path.endswith("zarr.json"):
+            kept[request.path] = request.body
+        if request.command == "GET" and request.path in kept:
+            return 200, {}, [kept[request.path]]
         return (404 if request.command == "GET" else 200), {}, []
 
     return of
