@@ -4,7 +4,13 @@
 
 # For code that steers and never loops over voxels, where optimising is most of the build's time
 # and none of a run's.
+set(VOXMILL_LIGHT_UNITS api pyramid device-gpu)
 set(VOXMILL_LIGHT_OPTIMISATION $<$<CONFIG:Release>:-O1>)
+if(VOXMILL_SANITIZE)
+  # Its tests have tiny inputs, so only the kernels, the engine and what is fuzzed need speed.
+  list(APPEND VOXMILL_LIGHT_UNITS match preview scan statistics)
+  set(VOXMILL_LIGHT_OPTIMISATION -O0)
+endif()
 
 # Writes units/NAME.cpp, which includes the further arguments, and sets `result` to its path.
 # CMake's own unity builds cannot give the units of one target different options.
@@ -26,7 +32,6 @@ function(voxmill_engine_units result)
   # Highway includes a kernel's file again for each instruction set, VkFFT's needs macros of its
   # own, and the transforms are large enough to use up the compiler's budget for inlining.
   set(apart "/src/(device/cpu/.*|device/gpu/vkfft|base/fourier)\\.cpp$")
-  set(steering "^(api|pyramid|device-gpu)$")
   set(names "")
   set(units "")
   set(light_units "")
@@ -54,7 +59,7 @@ function(voxmill_engine_units result)
     if(name MATCHES "-fuzzed$")
       set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
     endif()
-    if(name MATCHES ${steering})
+    if(name IN_LIST VOXMILL_LIGHT_UNITS)
       set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS ${VOXMILL_LIGHT_OPTIMISATION})
       list(APPEND light_units ${unit})
     else()

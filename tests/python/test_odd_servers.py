@@ -41,7 +41,10 @@ def serve(monkeypatch, tmp_path):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 256  # a reader opens up to 128 connections at once
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("AWS_ENDPOINT_URL", url)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
