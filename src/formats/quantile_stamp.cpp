@@ -1,5 +1,7 @@
 #include "formats/quantile_stamp.h"
 
+#include <future>
+
 #include "base/error.h"
 #include "codec/checksum.h"
 #include "formats/multiscale.h"
@@ -13,13 +15,13 @@ constexpr std::string_view quantile_stamp_key = "voxmill_stamp";
 /// How much of an array a digest takes in. Stored stamps depend on these numbers, and on all the
 /// arithmetic below.
 struct StampEffort {
-  Index files = 0;
-  Index windows = 0;      ///< Of bytes, over all of those files.
+  Index windows = 0;      ///< Of bytes, over all the files that it takes.
   Index raw_windows = 0;  ///< Likewise where chunks hardly shrink, so that sizes tell nothing.
   bool may_read_all = false;
 };
-constexpr StampEffort brief_effort{4, 4, 4, false};
-constexpr StampEffort thorough_effort{16384, 32, 2048, true};
+constexpr StampEffort thorough_effort{4, 2048, true};
+/// For each file alone, which then gets a window only if its chunks are raw.
+constexpr StampEffort brief_effort{1, 2, false};
 
 /// One of the numbers below `total` from the `i`th of `count` equal parts. Its place in the part
 /// varies, so as not to fall in with a grid.
@@ -29,28 +31,32 @@ Index scattered(Index i, Index count, Index total, Index seed) {
   return start(i) + static_cast<Index>(noise) % std::max<Index>(start(i + 1) - start(i), 1);
 }
 
+/// The keys of the files that a digest takes in: all, unless there are very many.
+std::vector<std::string> stamped_files(const zarr::Array& array) {
+  constexpr Index most_files = 16384;
+  constexpr Index index_budget = 16 * mebibyte;
+  const Box files = Grid{array.file}.cells(Box::of(array.shape));
+  const Index affordable =
+      array.sharding ? index_budget / array.sharding->index_bytes() + 1 : most_files;
+  const Index count = std::min({files.size(), most_files, affordable});
+  std::vector<std::string> keys;
+  for (Index i = 0; i < count; ++i)
+    keys.push_back(array.file_key(files.position(scattered(i, count, files.size(), 0))));
+  return keys;
+}
+
 class ChunkDigest {
  public:
   ChunkDigest(const zarr::Array& array, const StampEffort& effort)
       : array_(array), effort_(effort) {}
 
-  std::string compute() {
-    constexpr Index index_budget = 16 * mebibyte;
-    for (const Index length : array_.shape) add(length);
-    crc_ = continue_crc32(crc_, array_.fill);
-    const Box files = Grid{array_.file}.cells(Box::of(array_.shape));
-    const Index affordable =
-        array_.sharding ? index_budget / array_.sharding->index_bytes() + 1 : thorough_effort.files;
-    const Index count = std::min({files.size(), effort_.files, affordable});
-    Index granted = 0;
-    for (Index i = 0; i < count; ++i) {
-      const Index due = (i + 1) * effort_.raw_windows / count;
-      credit_ += due - std::exchange(granted, due);
-      const std::string key = array_.file_key(files.position(scattered(i, count, files.size(), 0)));
-      naming(array_.store->name(key), [&] { add_file(key, i); });
-    }
-    return fmt::format("{:08x}", crc_);
+  /// Adds a file, with `credit` more windows of raw chunks to spend.
+  void take(const std::string& key, Index seed, Index credit) {
+    credit_ += credit;
+    naming(array_.store->name(key), [&] { add_file(key, seed); });
   }
+
+  std::uint32_t crc() const { return crc_; }
 
  private:
   static constexpr Index window_bytes = 4 * kibibyte;
@@ -113,12 +119,45 @@ class ChunkDigest {
   std::uint32_t crc_ = 0;
 };
 
+std::string with_layout(std::uint32_t crc, const zarr::Array& array) {
+  crc = continue_crc32(crc, std::as_bytes(std::span(array.shape)));
+  return fmt::format("{:08x}", continue_crc32(crc, array.fill));
+}
+
+std::string thorough_digest(const zarr::Array& array) {
+  const std::vector<std::string> keys = stamped_files(array);
+  const auto due = [&](Index i) { return i * thorough_effort.raw_windows / std::ssize(keys); };
+  ChunkDigest digest(array, thorough_effort);
+  for (Index i = 0; i < std::ssize(keys); ++i) digest.take(keys[i], i, due(i + 1) - due(i));
+  return with_layout(digest.crc(), array);
+}
+
+/// It needs a request or two for each file, and makes many of them at once.
+std::string brief_digest(const zarr::Array& array) {
+  const std::vector<std::string> keys = stamped_files(array);
+  const Index lanes = array.store->is_distant() ? std::min<Index>(32, std::ssize(keys)) : 1;
+  std::vector<std::uint32_t> crcs(keys.size());
+  const auto take_share = [&](Index lane) {
+    for (Index i = lane; i < std::ssize(keys); i += lanes) {
+      ChunkDigest digest(array, brief_effort);
+      digest.take(keys[i], i, 1);
+      crcs[i] = digest.crc();
+    }
+  };
+  // With both policies, a share for which no thread can be had runs on this one.
+  std::vector<std::future<void>> others;
+  for (Index lane = 1; lane < lanes; ++lane)
+    others.push_back(std::async(std::launch::async | std::launch::deferred, take_share, lane));
+  take_share(0);
+  for (std::future<void>& other : others) other.get();
+  return with_layout(continue_crc32(0, std::as_bytes(std::span(crcs))), array);
+}
+
 }  // namespace
 
 Json make_quantile_stamp(const zarr::Array& array) {
-  Json stamp = Json::Object{{"brief", ChunkDigest(array, brief_effort).compute()}};
-  if (!array.store->is_distant())
-    stamp.member("thorough") = ChunkDigest(array, thorough_effort).compute();
+  Json stamp = Json::Object{{"brief", brief_digest(array)}};
+  if (!array.store->is_distant()) stamp.member("thorough") = thorough_digest(array);
   return stamp;
 }
 
@@ -146,7 +185,7 @@ bool has_stale_quantiles(const StorePtr& store, const zarr::Node& root) {
   try {
     const zarr::Array array = described_array(store, root);
     return stamp[thorough ? "thorough" : "brief"].string_or("") !=
-           ChunkDigest(array, thorough ? thorough_effort : brief_effort).compute();
+           (thorough ? thorough_digest(array) : brief_digest(array));
   } catch (const Error& error) {
     if (!is_fault_of_input(error)) throw;
     return true;  // whoever measures them again meets the fault

@@ -9,7 +9,8 @@
 namespace voxmill {
 
 /// A digest of the sizes of an array's chunks, and of some of their bytes. It holds no times and no
-/// names, so a copy has the same. What it reads is bounded, and over a network is a few requests.
+/// names, so a copy has the same. What it reads is bounded, and over a network is
+/// a request or two for each file.
 Json make_quantile_stamp(const zarr::Array& array);
 
 /// Replaces the stored quantiles and their stamp.

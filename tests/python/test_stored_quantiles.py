@@ -1,6 +1,5 @@
 """Stored quantiles and display windows stay true of level 0, whoever changes it."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -81,14 +80,15 @@ def test_the_stamp_survives_copying_and_packing(layout):
     assert [is_believed(path) for path in ("copy.zarr", "packed.zip", "a.zarr")] == [1, 1, 0]
 
 
-def test_the_stamp_is_checked_over_http(tmp_path_factory):
-    if not os.environ.get("CI") and not servers.program("bin/weed").exists():
-        pytest.skip("the servers come from conda-forge")
+@pytest.mark.parametrize("shards", [None, (2, 16, 16)])
+def test_the_stamp_is_checked_over_http(tmp_path_factory, shards):
+    if not servers.program("bin/weed").exists():
+        pytest.skip("needs nginx, which comes from conda-forge: install micromamba")
     folder = tmp_path_factory.mktemp("nginx")
-    vm.asvolume(OLD).write("a.zarr")
+    vm.asvolume(OLD).write("a.zarr", chunks=(2, 8, 8), shards=shards or "none")
     with servers.nginx(folder) as port:
         shutil.copytree("a.zarr", folder / "www/old.zarr")
-        edit(NEW)
+        edit(30000, np.s_[2:4, 8:16, 24:32])  # one chunk of a hundred
         shutil.copytree("a.zarr", folder / "www/new.zarr")
         assert is_believed(f"http://127.0.0.1:{port}/old.zarr")
         assert not is_believed(f"http://127.0.0.1:{port}/new.zarr")
