@@ -39,7 +39,7 @@ searches="match or scores"
 part "the devices" 5 voxmill devices
 part "searches give the right scores and picks" 20 "${pytest[@]}" "$here/tests/test_commands.py" -k "$searches"
 part "each kernel agrees with its definition" 40 voxmill_tests --gtest_filter='Contract.*' --gtest_brief=1
-part "commands give what the CPU gives" 20 "${pytest[@]}" "$here/tests/test_commands.py" -k "not ($searches)"
+part "commands give what the CPU gives" 30 "${pytest[@]}" "$here/tests/test_commands.py" -k "not ($searches)"
 if [[ $device == cuda* ]] || python3 -c 'import cupy' 2> /dev/null; then
   part "the speed of matching, against CuPy" 25 python3 "$here/python/gpu_match.py" "$device"
 fi

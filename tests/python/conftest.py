@@ -24,7 +24,7 @@ IS_FULL = "VOXMILL_TEST_FULL" in os.environ
 def pytest_runtest_setup(item):
     mark = item.get_closest_marker("full")
     if mark and not IS_FULL:
-        pytest.skip(f"needs {(*mark.args, 'more packages')[0]}: run `make test-full`")
+        pytest.skip(f"needs {mark.args[0]}: run `make test-full`")
 
 
 @pytest.hookimpl(wrapper=True)

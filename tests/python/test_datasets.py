@@ -25,7 +25,7 @@ def centroid(frame, near, reach):
     return [np.average(grid, weights=weights) for grid in np.mgrid[box]]
 
 
-@pytest.mark.full
+@pytest.mark.full("PyTorch, a download of gigabytes")
 @pytest.mark.parametrize(("target", "antialias"), [("isotropic", True), ((0.7, 0.3, 0.5), False)])
 def test_voxels_equal_pytorchs(target, antialias):
     import torch
@@ -263,7 +263,7 @@ def test_read_in_a_parent_and_then_in_forked_children():
         assert child.exitcode == 0
 
 
-@pytest.mark.full
+@pytest.mark.full("PyTorch, a download of gigabytes")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_the_manuals_example_feeds_pytorch(method):
     save_dataset("a", 5)

@@ -11,7 +11,7 @@ from support import noise, refusal, run
 from test_devices import assert_like_the_cpus, double, listed, passes, shared_folder  # noqa: F401
 from test_devices import save_search as save_files
 
-pytestmark = [pytest.mark.full, pytest.mark.usefixtures("double")]
+pytestmark = [pytest.mark.full("NVIDIA's headers"), pytest.mark.usefixtures("double")]
 
 FAULTS = {
     "skewed transforms": ({"SKEWED_FFT": 1}, "wrong scores"),
