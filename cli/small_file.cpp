@@ -63,7 +63,7 @@ bool begins_with(const fs::path& path, std::string_view start) {
   return file.is_open() && start.starts_with(text);
 }
 
-/// As far as this user and the file system allow.
+/// Gives the new file the old one's permissions, as far as this user and the file system allow.
 void keep_permissions(const fs::path& old, const Descriptor& fresh) {
   struct stat status{};
   if (::lstat(old.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;

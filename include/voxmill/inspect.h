@@ -44,7 +44,7 @@ struct PreviewOptions {
   std::filesystem::path tracks;
   std::filesystem::path picks;  ///< A file as `write_picks` writes it, or the folder of a search.
   bool overwrite = false;
-  std::string name;  ///< Of the volume in the file of picks. Default: see `tomogram_name`.
+  std::string name;  ///< The volume's name in the file of picks. Default: `tomogram_name`.
 };
 
 /// Draws three orthogonal views of a volume into a PNG file.

@@ -41,7 +41,7 @@ struct TrackWriteOptions {
   /// one. For GEFF, the image whose geometry axes in pixels take.
   std::filesystem::path like;
   bool overwrite = false;
-  std::string units;  ///< As in TrackReadOptions.
+  std::string units;  ///< The unit of the positions, as in TrackReadOptions.
 };
 
 struct TrackCounts {

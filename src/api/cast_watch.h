@@ -26,7 +26,7 @@ class CastWatch {
     // Of all voxels.
     Index count = 0;
     Index clipped = 0;
-    double min = std::numeric_limits<double>::infinity();  ///< Of the finite ones.
+    double min = std::numeric_limits<double>::infinity();  ///< The least finite value.
     double max = -std::numeric_limits<double>::infinity();
 
     // Of about a million floats, in rows spread over the volume. Those on a GPU are left out.

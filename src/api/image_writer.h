@@ -36,7 +36,7 @@ class ImageWriter {
   std::vector<std::string> members_;  ///< Of the input, to be copied.
   Path collection_;                   ///< Of bioformats2raw, if it wraps just this image.
   std::optional<MovedTables> tables_;
-  Quantiles old_quantiles_;       ///< Of the input, if its voxels are written as they are.
+  Quantiles old_quantiles_;       ///< The input's, if its voxels are written as they are.
   bool keeps_quantiles_ = false;  ///< Whether those are ours, and known to be current.
   std::optional<Gathering> gathering_;
   std::unique_ptr<Jobs> work_;

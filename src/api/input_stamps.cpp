@@ -18,7 +18,7 @@ Path local_zarr_folder(const Origin& origin) {
   return is_folder(folder) ? folder : Path();
 }
 
-/// Of their names, geometry and shapes, which decide what arrays an output has.
+/// A digest of the labels' names, geometry and shapes, which decide what arrays an output has.
 std::string stamp_labels(const Path& image) {
   std::string known;
   try {

@@ -132,9 +132,9 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
                 });
   }
   if (!options.tilt_pixel_size) {
-    context.warn(
-        "RELION 4 counts pixels of the unbinned tilt series, and these are taken to be the "
-        "tomogram's voxels. If it is binned, pass --tilt-pixel-size.");
+    fail(ErrorKind::invalid_argument,
+         "RELION 4 counts pixels of the unbinned tilt series. Give their size in angstroms with "
+         "--tilt-pixel-size.");
   }
   return star(lists, "rlnTomoName", "rlnCoordinate", "",
               [&](double position, double /*length*/, double size) {

@@ -83,7 +83,8 @@ def write_searches():
     run(contents.MATCH)
     run(contents.MATCH_ALL)
     for form, name in contents.PICK_FILES.items():
-        run(f"pick match {name} --format {form} --count 2 --whole-voxels")
+        size = "--tilt-pixel-size 10" if form == "relion4" else ""
+        run(f"pick match {name} --format {form} --count 2 --whole-voxels {size}")
 
 
 def write_unfinished():

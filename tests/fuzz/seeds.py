@@ -280,7 +280,8 @@ def results():
         tomogram, VOXELS[:3, :3, :3], rotations=np.eye(3)[None], output="m", name="TS_01"
     )
     for format in ("relion5", "relion4", "warp", "dynamo", "tsv"):
-        found.write_picks("p", found.pick(count=2), format=format)
+        size = 5 if format == "relion4" else None
+        found.write_picks("p", found.pick(count=2), format=format, tilt_pixel_size=size)
         yield taken("p")
     yield Path("m/rotations.npy").read_bytes()
     yield taken("m")

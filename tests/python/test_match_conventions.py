@@ -296,10 +296,13 @@ def test_a_preview_takes_no_picks_of_another_tomogram():
     vm.preview("TS_01.mrc", "c.png", picks="p.star", name="other")
 
 
-def test_doubts_are_warnings():
+def test_relion4_needs_the_pixel_size_of_the_tilt_series():
     result = vm.match("TS_01.mrc", "t.mrc", rotations=np.eye(3))
-    with pytest.warns(vm.VoxmillWarning, match="RELION 4 counts"):
+    with pytest.raises(vm.Error, match="RELION 4 counts.*tilt_pixel_size"):
         result.write_picks("p.star", result.pick(1), "relion4")
+
+
+def test_doubts_are_warnings():
     with pytest.warns(vm.VoxmillWarning, match="constant"):
         vm.match(np.ones(SHAPE), "t.mrc", rotations=np.eye(3))
     with pytest.warns(vm.VoxmillWarning, match="cuts the mask"):
