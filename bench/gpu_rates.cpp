@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "device/accelerator.h"
 #include "device/devices.h"
-#include "volume/taps.h"
+#include "ops/resample/taps.h"
 
 namespace voxmill {
 namespace {

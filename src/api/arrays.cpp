@@ -1,6 +1,6 @@
 // Volumes from the caller's memory, and into it.
 
-#include "api/state.h"
+#include "volume/state.h"
 #include "base/error.h"
 #include "device/devices.h"
 #include "engine/work.h"

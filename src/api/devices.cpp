@@ -1,6 +1,6 @@
 #include "device/devices.h"
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "engine/work.h"
 #include "voxmill/voxmill.h"

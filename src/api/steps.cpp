@@ -1,7 +1,7 @@
 // The methods of Volume that return another.
 
-#include "api/checked_cast.h"
-#include "api/state.h"
+#include "ops/astype/checked_cast.h"
+#include "volume/state.h"
 #include "base/error.h"
 #include "statistics/measure.h"
 

@@ -1,8 +1,8 @@
-#include "api/state.h"
+#include "volume/state.h"
 
-#include "api/input_stamps.h"
+#include "output/input_stamps.h"
 #include "base/fingerprint.h"
-#include "formats/quantile_stamp.h"
+#include "formats/ome_zarr/quantile_stamp.h"
 
 namespace voxmill {
 

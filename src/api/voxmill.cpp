@@ -1,8 +1,8 @@
 #include "voxmill/voxmill.h"
 
-#include "api/opened_volume.h"
-#include "api/state.h"
-#include "api/stored_quantiles.h"
+#include "formats/opened_volume.h"
+#include "volume/state.h"
+#include "statistics/stored_quantiles.h"
 #include "base/error.h"
 #include "formats/open.h"
 #include "pyramid/rebuild.h"

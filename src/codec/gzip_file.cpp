@@ -9,7 +9,7 @@
 #include <new>
 
 #include "base/error.h"
-#include "base/per_process.h"
+#include "base/process/per_process.h"
 
 namespace voxmill {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/system.h"
+#include "base/process/system.h"
 #include "device/cpu/targets.h"
 #include "device/gpu/gpu.h"
 

@@ -1,6 +1,6 @@
 #include "engine/carry.h"
 
-#include "base/waiting.h"
+#include "base/process/waiting.h"
 
 namespace voxmill {
 

@@ -5,8 +5,8 @@
 #include <atomic>
 
 #include "base/error.h"
-#include "base/system.h"
-#include "base/thread_pool.h"
+#include "base/process/system.h"
+#include "base/process/thread_pool.h"
 #include "device/devices.h"
 #include "engine/planner.h"
 #include "store/descriptors.h"

@@ -4,7 +4,7 @@
 #include "engine/planner.h"
 
 #include "base/error.h"
-#include "base/waiting.h"
+#include "base/process/waiting.h"
 #include "engine/tiling.h"
 
 namespace voxmill {

@@ -2,7 +2,7 @@
 
 #include <condition_variable>
 
-#include "base/waiting.h"
+#include "base/process/waiting.h"
 #include "engine/carry.h"
 #include "volume/chunk_files.h"
 

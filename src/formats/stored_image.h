@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/file.h"
-#include "formats/image_statistics.h"
+#include "formats/ome_zarr/image_statistics.h"
 #include "formats/scan_record.h"
 #include "volume/info.h"
 #include "volume/source.h"

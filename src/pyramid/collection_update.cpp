@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/fingerprint.h"
-#include "formats/zarr_image.h"
+#include "formats/ome_zarr/image.h"
 #include "zarr/consolidated.h"
 
 namespace voxmill {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "formats/collection.h"
+#include "formats/ome_zarr/collection.h"
 #include "voxmill/options.h"
 
 namespace voxmill {

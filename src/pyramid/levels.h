@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/context.h"
-#include "volume/reduction.h"
+#include "pyramid/reduction.h"
 
 namespace voxmill {
 

@@ -1,8 +1,8 @@
 #include "pyramid/new_image.h"
 
 #include "base/error.h"
-#include "formats/multiscale.h"
-#include "formats/projections.h"
+#include "formats/ome_zarr/multiscale.h"
+#include "formats/ome_zarr/projections.h"
 #include "zarr/new_array.h"
 
 namespace voxmill {

@@ -1,7 +1,7 @@
 #include "pyramid/passes.h"
 
 #include "base/text.h"
-#include "base/unicode.h"
+#include "text/unicode.h"
 #include "engine/work.h"
 
 namespace voxmill {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/plan.h"
-#include "volume/reduction.h"
+#include "pyramid/reduction.h"
 #include "zarr/array.h"
 
 namespace voxmill {

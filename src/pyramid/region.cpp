@@ -1,7 +1,7 @@
 #include "pyramid/region.h"
 
 #include "base/text.h"
-#include "base/unicode.h"
+#include "text/unicode.h"
 #include "engine/work.h"
 #include "pyramid/passes.h"
 #include "store/guard.h"

@@ -1,7 +1,7 @@
 #include "pyramid/revision.h"
 
 #include "base/error.h"
-#include "formats/projections.h"
+#include "formats/ome_zarr/projections.h"
 #include "store/guard.h"
 #include "zarr/new_array.h"
 

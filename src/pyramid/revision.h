@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/zarr_image.h"
+#include "formats/ome_zarr/image.h"
 #include "pyramid/levels.h"
 #include "zarr/array.h"
 

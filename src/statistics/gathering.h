@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/image_statistics.h"
-#include "formats/multiscale.h"
+#include "formats/ome_zarr/image_statistics.h"
+#include "formats/ome_zarr/multiscale.h"
 #include "statistics/value_counts.h"
 
 namespace voxmill {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/waiting.h"
+#include "base/process/waiting.h"
 #include "engine/work.h"
 #include "voxmill/parts.h"
 

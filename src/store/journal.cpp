@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "store/http.h"
+#include "store/remote/http.h"
 
 namespace voxmill {
 namespace {

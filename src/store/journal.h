@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "store/store.h"
 #include "voxmill/options.h"
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/file.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "store/flusher.h"
 #include "store/journal.h"
 #include "store/lock.h"

@@ -1,7 +1,7 @@
 #include "store/store.h"
 
 #include "base/error.h"
-#include "base/large_json.h"
+#include "base/json/large.h"
 
 namespace voxmill {
 

@@ -14,7 +14,7 @@
 #include "codec/checksum.h"
 #include "codec/compressors.h"
 #include "codec/gzip_file.h"
-#include "store/remote.h"
+#include "store/remote/remote.h"
 #include "store/zip.h"
 
 namespace voxmill {

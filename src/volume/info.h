@@ -6,7 +6,7 @@
 
 #include "base/box.h"
 #include "base/dtype.h"
-#include "base/json.h"
+#include "base/json/json.h"
 
 namespace voxmill {
 

@@ -5,7 +5,7 @@
 
 #include "device/device.h"
 #include "volume/info.h"
-#include "volume/taps.h"
+#include "ops/resample/taps.h"
 #include "voxmill/options.h"
 
 namespace voxmill {

@@ -2,7 +2,7 @@
 
 #include "volume/sink.h"
 #include "zarr/node.h"
-#include "zarr/shard.h"
+#include "zarr/codecs/shard.h"
 
 namespace voxmill::zarr {
 

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/per_process.h"
-#include "base/waiting.h"
+#include "base/process/per_process.h"
+#include "base/process/waiting.h"
 #include "volume/chunk_files.h"
 #include "zarr/array.h"
 #include "zarr/presence.h"

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "zarr/data_type.h"
+#include "zarr/codecs/data_type.h"
 #include "zarr/new_array.h"
 
 namespace voxmill::zarr {

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/large_json.h"
+#include "base/json/large.h"
 #include "store/zip.h"
 #include "zarr/consolidated.h"
 #include "zarr/documents.h"

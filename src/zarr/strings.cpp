@@ -2,8 +2,8 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/unicode.h"
-#include "zarr/codec_list.h"
+#include "text/unicode.h"
+#include "zarr/codecs/codec_list.h"
 #include "zarr/new_array.h"
 
 namespace voxmill::zarr {

@@ -7,9 +7,9 @@
 #include <random>
 
 #include "base/bytes.h"
-#include "base/system.h"
+#include "base/process/system.h"
 #include "engine/parallel.h"
-#include "store/remote.h"
+#include "store/remote/remote.h"
 #include "store/zip.h"
 
 namespace voxmill::test {

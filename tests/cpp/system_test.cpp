@@ -1,10 +1,10 @@
-#include "base/system.h"
+#include "base/process/system.h"
 
 #include <gtest/gtest.h>
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "store/http.h"
+#include "store/remote/http.h"
 
 namespace voxmill {
 namespace {

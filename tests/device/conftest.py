@@ -1,6 +1,6 @@
 """These tests run in a process of their own, on the device that VOXMILL_TEST_DEVICE names.
 
-tests/python/test_devices.py starts them for PoCL and for the double of CUDA, and `make gpu-check`
+tests/python/running/test_devices.py starts them for PoCL and for the double of CUDA, and `make gpu-check`
 for a real GPU.
 """
 

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/system.h"
+#include "base/process/system.h"
 #include "codec/checksum.h"
 #include "device/gpu/cuda_api.h"
 

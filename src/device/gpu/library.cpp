@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/system.h"
+#include "base/process/system.h"
 #include "device/gpu/runtime.h"
 
 namespace voxmill::gpu {

@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <sstream>
+
+#include "console.h"
+#include "commands/match_flags.h"
+
+namespace voxmill::cli {
+namespace {
+
+struct PickValues {
+  std::string folder;
+  std::string output;
+  std::string report;
+  std::string average;
+  PickOptions picking;
+  ExportOptions writing;
+  RunFlags running;
+};
+
+/// Of the picks, or if there is none, of the peaks that were not taken.
+std::string best_score(const PickValues& values, const std::vector<Match>& results,
+                       const std::vector<TomogramPicks>& lists, const RunOptions& run) {
+  std::vector<double> scores;
+  const auto add = [&](const std::vector<Pick>& picks) {
+    if (!picks.empty()) scores.push_back(picks[0].score);
+  };
+  for (const TomogramPicks& list : lists) add(list.picks);
+  const bool has_picks = !scores.empty();
+  for (const Match& result : results) {
+    if (!has_picks) add(result.pick({.count = 1, .border = values.picking.border}, run));
+  }
+  if (scores.empty()) return "";
+  std::ostringstream text;
+  text.precision(4);
+  text << (has_picks ? "; the best scores " : "; the best peak scores ")
+       << std::ranges::max(scores);
+  return text.str();
+}
+
+/// Returns what there is to say of it.
+std::string pick(const PickValues& values, const std::vector<Match>& results,
+                 const RunOptions& run) {
+  std::vector<TomogramPicks> lists;
+  std::size_t count = 0;
+  for (const Match& result : results) {
+    lists.push_back({result.scores(), result.pick(values.picking, run), result.name(), result});
+    count += lists.back().picks.size();
+  }
+  const auto write = [&](bool dry_run) {
+    ExportOptions writing = values.writing;
+    writing.dry_run = dry_run;
+    if (results.size() == 1) {
+      results[0].write_picks(values.output, lists[0].picks, writing, run);
+    } else {
+      write_picks(values.output, lists, writing, run);
+    }
+  };
+  write(true);
+  const bool overwrite = values.writing.overwrite;
+  if (!values.average.empty())
+    results[0].average({}, run).write(values.average, {.overwrite = overwrite, .dry_run = true});
+  if (!values.report.empty())
+    results[0].write_report(values.report, lists[0].picks, values.picking, overwrite, run);
+  if (!values.average.empty())
+    results[0].average(lists[0].picks, run).write(values.average, {.overwrite = overwrite});
+  const std::string best = best_score(values, results, lists, run);
+  write(false);
+  return "wrote " + counted(count, "pick") + " to " + values.output + best + ".";
+}
+
+}  // namespace
+
+Command pick_command() {
+  const auto values = std::make_shared<PickValues>();
+  Command command{"pick",
+                  "Pick again from the results of match, without searching. Lengths are angstroms",
+                  "voxmill pick results particles.star --count 500 --refine --report picks.html"};
+  command.add_positional("OUTDIR", "What match wrote", values->folder);
+  command.add_positional("PICKS", "The file to write", values->output);
+  add_picking_flags(command, values->picking);
+  add_export_flags(command, values->writing);
+  command.add("Output",
+              {{"--report", "F.html", "Also write a page on the picks", store_in(values->report)},
+               {"--average", "F.mrc", "Also write their average", store_in(values->average)}});
+  values->running.add_to(command);
+  command.run = [values] {
+    const std::vector<Match> results = open_matches(values->folder);
+    if (results.size() > 1 && !(values->report + values->average).empty()) {
+      throw Error(ErrorKind::invalid_argument,
+                  "a report or an average is of one tomogram. Name its folder, such as " +
+                      (std::filesystem::path(values->folder) / results[0].name()).native() + ".");
+    }
+    std::string summary;
+    values->running.watch_with_late_notes(
+        [&](const RunOptions& run) { summary = pick(*values, results, run); });
+    values->running.conclude(summary);
+  };
+  return command;
+}
+
+}  // namespace voxmill::cli

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "engine/context.h"
+#include "columns/column.h"
+#include "zarr/array.h"
+
+// Whole columns from and to Zarr arrays. The chunks of all of them share the threads.
+
+namespace voxmill::tracks {
+
+class ColumnReader {
+ public:
+  /// Chunks may be absent or shrink to nothing, so a few bytes can declare any size. Arrays may
+  /// take this much memory, and `most_growth` times what the graph's nodes and edges store.
+  static constexpr Index first_credit = 64 * mebibyte;
+  static constexpr Index most_growth = 10'000;
+
+  /// `credit` is what is left of that, among all the graphs of one file.
+  ColumnReader(StorePtr store, Index& credit) : store_(std::move(store)), credit_(credit) {}
+
+  /// Its numbers are there after `run`.
+  Column add(const std::string& key, zarr::Node node);
+  void run(Context& context) const;
+
+ private:
+  struct Job {
+    SourcePtr source;
+    View view;
+  };
+
+  /// Throws unless there is credit for an array whose elements take so many bytes.
+  void admit(const zarr::Array& array, Index each);
+
+  StorePtr store_;
+  Index& credit_;
+  std::optional<Index> stored_bytes_;  ///< Counted once the first credit is spent.
+  std::vector<Job> jobs_;
+  std::vector<Column> held_;
+};
+
+class ColumnWriter {
+ public:
+  ColumnWriter(StorePtr store, int format) : store_(std::move(store)), format_(format) {}
+
+  void add(const std::string& key, const Column& column, const Json& attributes);
+  void run(Context& context) const;
+
+ private:
+  struct Job {
+    std::string key;
+    CodecPtr codec;
+    ConstBytes bytes;
+    Index chunk_bytes = 0;
+  };
+
+  StorePtr store_;
+  int format_;
+  std::vector<Job> jobs_;
+};
+
+}  // namespace voxmill::tracks

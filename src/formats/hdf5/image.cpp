@@ -1,0 +1,73 @@
+#include "formats/hdf5/image.h"
+
+#include <set>
+
+#include "base/error.h"
+#include "formats/hdf5/conventions.h"
+#include "formats/hdf5/members.h"
+#include "formats/nexus/nexus.h"
+#include "hdf5/dataset.h"
+
+namespace voxmill {
+namespace {
+
+std::string only_image(const std::vector<Member>& members, const std::string& group) {
+  constexpr std::size_t most_named = 8;
+  std::vector<std::string> paths;
+  std::set<std::string> seen;
+  std::string problem;
+  for (const Member& member : members) {
+    if (!is_below(member.path, group)) continue;
+    if (!member.object) {
+      problem = " " + member.problem;
+    } else if (const auto shape = member.object->numeric_shape();
+               shape && shape->size() > 1 && seen.insert(member.object->identity()).second) {
+      paths.push_back(member.path);
+    }
+  }
+  if (paths.size() == 1) return paths[0];
+  if (paths.empty())
+    fail(ErrorKind::unsupported, "there is no dataset of two or more dimensions in it.{}", problem);
+  const std::size_t count = paths.size();
+  paths.resize(std::min(count, most_named));
+  fail(ErrorKind::mismatch, "it holds {} images: {}{}. Name one after the file, as in ::{}.", count,
+       fmt::join(paths, ", "), count > most_named ? ", ..." : "", paths[0]);
+}
+
+}  // namespace
+
+StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpose) {
+  std::string path;
+  for (const std::string_view name : split(inner, '/')) {
+    if (!name.empty()) path += fmt::format("/{}", name);
+  }
+  const hdf5::Object root = hdf5::Object::root(file);
+  if (path.empty()) path = find_only_view(root);
+  const bool is_group = root.at(path).is_group();
+  std::optional<FoundScan> scan;
+  if (is_group || purpose != Purpose::volume) {
+    const std::vector<Member> members = list_members(root);
+    scan = find_scan(members, path);
+    if (is_group) path = scan ? scan->data : only_image(members, path);
+  }
+  const auto unwritten =
+      purpose == Purpose::volume ? hdf5::Unwritten::fill : hdf5::Unwritten::refuse;
+  hdf5::Dataset dataset = hdf5::open_dataset(root.at(path), unwritten);
+  if (dataset.dimensions == 0) fail(ErrorKind::unsupported, "{} is a single value.", path);
+  StoredImage image{.format = "hdf5",
+                    .details = fmt::format("HDF5, {}; {}", path, dataset.details),
+                    .source = dataset.source,
+                    .dimensions = std::vector<Dimension>(dataset.dimensions),
+                    .files = std::move(dataset.files)};
+  if (scan) {
+    image.dimensions = {{'z'}, scan->y, scan->x};
+    image.angles = scan->record.angles.values;
+    image.scan = std::move(scan->record);
+    image.notes = std::move(scan->notes);
+  } else {
+    apply_hdf5_conventions(image, root, path);
+  }
+  return image;
+}
+
+}  // namespace voxmill

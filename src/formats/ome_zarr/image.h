@@ -1,0 +1,32 @@
+#pragma once
+
+#include "formats/ome_zarr/collection.h"
+#include "formats/ome_zarr/multiscale.h"
+
+namespace voxmill {
+
+/// An OME-Zarr image, and where its group is.
+struct ImageGroup {
+  Path path;
+  zarr::Node node;
+  Multiscale multiscale;
+  std::vector<std::string> notes;
+};
+
+/// The image at `path`, or the first of a bioformats2raw collection. Otherwise throws, and says
+/// what is there instead. Errors name the path.
+ImageGroup open_image_group(const Path& path);
+
+/// Whether an image says that it is one, or a group above it lists it as one.
+bool is_label_image(const Path& path, const zarr::Node& group);
+
+/// The shape, dtype and geometry of a level.
+Info level_info(const ImageGroup& image, std::size_t k);
+
+/// The bytes of that level of each image; 0 where it cannot be opened.
+std::vector<Index> image_bytes(const Collection& collection, int level);
+
+/// Opens a plain array, or a level of an OME-Zarr image.
+StoredImage open_zarr(const Path& path, zarr::Node node, int level);
+
+}  // namespace voxmill

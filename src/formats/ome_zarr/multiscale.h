@@ -1,0 +1,76 @@
+#pragma once
+
+#include "formats/stored_image.h"
+#include "pyramid/reduction.h"
+#include "zarr/node.h"
+
+// OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.6 and written in 0.4 and 0.5.
+
+namespace voxmill {
+
+struct Transform {
+  std::vector<double> scale;        ///< Empty if none is stated.
+  std::vector<double> translation;  ///< Likewise.
+};
+
+struct Dataset {
+  std::string path;
+  Transform transform;
+};
+
+struct Multiscale {
+  std::string version;
+  std::vector<Dimension> axes;  ///< Letters and units. Empty before version 0.3.
+  std::vector<Dataset> datasets;
+  Transform common;  ///< Applies after each dataset's own. Version 0.6 has none.
+  std::string name;
+  std::string method;
+  bool is_ours = false;        ///< Whether voxmill made the levels.
+  std::size_t from_level = 0;  ///< If so, the levels up to this one may have been made otherwise.
+  bool has_systems = false;    ///< Whether it is laid out as in version 0.6.
+
+  /// Other tools mean many things by the names of the zoom methods, so theirs are not believed.
+  std::optional<Method> stated_method() const;
+
+  /// The axes with a dataset's geometry, for its array of `count` dimensions.
+  std::vector<Dimension> dimensions(const Dataset& dataset, std::size_t count) const;
+};
+
+/// The part of a group's attributes that is OME's: "ome" in version 0.5, and all before that.
+const Json& ome_attributes(const zarr::Node& group);
+Json& ome_attributes(zarr::Node& group);
+
+/// The group's first multiscale, or nothing if it is not an image.
+std::optional<Multiscale> parse_multiscale(const zarr::Node& group);
+
+/// The path of a member, such as a "level", as a key. Throws unless it lies below the group.
+std::string parse_key(const Json& path, std::string_view what);
+
+/// An entry of `datasets`.
+Json dataset_json(const Dataset& dataset);
+
+/// A channel's range, and the part of it that viewers spread from black to full colour.
+struct DisplayWindow {
+  double min = 0;
+  double max = 1;
+  double start = 0;
+  double end = 1;
+};
+
+/// Whether the channels are the red, green and blue of a colour picture. Windows of their own would
+/// change its hues.
+bool is_colour_picture(const Info& info);
+
+/// Gives the group of a new image its `omero` settings. Those of the input come first, and then
+/// `windows`, if there is one for each channel.
+void add_display_settings(zarr::Node& group, const Info& info,
+                          const std::vector<DisplayWindow>& windows);
+
+zarr::Node make_image_group(std::string_view version, const std::vector<Info>& levels,
+                            const std::vector<std::string>& paths, std::string_view name,
+                            std::string_view method, const Json& provenance);
+
+/// The letter for a dimension called "Z", "time" or the like; 0 for other names.
+char letter_of_name(std::string_view name);
+
+}  // namespace voxmill

@@ -1,0 +1,44 @@
+// Slide scanners. The scan of their pages has left out the coarser levels, thumbnails and labels.
+
+#include "base/error.h"
+#include "formats/tiff/dialect.h"
+
+namespace voxmill {
+namespace {
+
+/// Spectral cubes have a few dozen.
+constexpr std::size_t most_named_bands = 1024;
+
+/// "255,128,0" as 0xFF8000; 0 for any other text.
+std::uint32_t colour_of_triple(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, ',');
+  std::uint32_t colour = 0;
+  for (const std::string_view part : parts)
+    colour =
+        colour << 8U | (static_cast<std::uint32_t>(to_integer(trim(part)).value_or(0)) & 0xFFU);
+  return parts.size() == 3 ? colour : 0;
+}
+
+}  // namespace
+
+void arrange_svs(TiffStack& stack) {
+  const auto size = to_real(text_between(stack.tags.description, "|MPP =", "|"));
+  set_scale(stack.x, size, "micrometer");
+  set_scale(stack.y, size, "micrometer");
+  set_outer(stack, {{{'z'}, std::ssize(stack.pages)}});
+}
+
+void arrange_qptiff(TiffStack& stack) {
+  set_outer(stack, {{{'c'}, std::ssize(stack.pages)}});
+  if (stack.format.samples > 1 || stack.pages.size() > most_named_bands) return;
+  for (std::size_t page = 0; page < stack.pages.size(); ++page) {
+    const std::string xml = description_of(stack, page);
+    // The scanner's profile has names and colours of its own.
+    const std::string_view own = std::string_view(xml).substr(0, xml.find("<ScanProfile"));
+    stack.channel_names.emplace_back(text_between(own, "<Name>", "<"));
+    stack.channel_colours.push_back(colour_of_triple(text_between(own, "<Color>", "<")));
+  }
+  if (std::ranges::count(stack.channel_names, "") > 0) stack.channel_names.clear();
+}
+
+}  // namespace voxmill

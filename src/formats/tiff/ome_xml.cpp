@@ -1,0 +1,295 @@
+#include "formats/tiff/ome_xml.h"
+
+#include <charconv>
+#include <pugixml.hpp>
+
+#include "base/error.h"
+#include "text/unicode.h"
+#include "text/xml_text.h"
+#include "volume/units.h"
+
+namespace voxmill {
+namespace {
+
+constexpr std::string_view capitals = "TCZYX";
+constexpr Index most_depth = 256;
+
+/// The position after the next `end`, or the end of the text.
+std::size_t after(std::string_view xml, std::size_t at, std::string_view end) {
+  const std::size_t found = xml.find(end, at);
+  return found == std::string_view::npos ? xml.size() : found + end.size();
+}
+
+/// Before the parser, whose nodes take twenty times the bytes of the shortest tags.
+void check_depth(std::string_view xml) {
+  if (xml.substr(0, 4).find('\0') != std::string_view::npos) return;  // UTF-16 or UTF-32
+  Index depth = 0;
+  for (std::size_t at = 0; (at = after(xml, at, "<")) < xml.size();) {
+    const std::string_view rest = xml.substr(at);
+    if (rest.starts_with("!--")) {
+      at = after(xml, at, "-->");
+    } else if (rest.starts_with("![CDATA[")) {
+      at = after(xml, at, "]]>");
+    } else if (rest[0] == '?') {
+      at = after(xml, at, "?>");
+    } else if (rest[0] == '/') {
+      depth = std::max<Index>(depth - 1, 0);
+    } else if (rest[0] != '!') {
+      while (at < xml.size() && xml[at] != '>')
+        at = xml[at] == '"' || xml[at] == '\'' ? after(xml, at + 1, xml.substr(at, 1)) : at + 1;
+      if (xml[at - 1] != '/' && ++depth > most_depth)
+        fail(ErrorKind::corrupt, "the OME-XML is nested deeper than the limit of {}.", most_depth);
+    }
+  }
+}
+
+/// Whatever the prefix of their namespace.
+std::vector<pugi::xml_node> children(const pugi::xml_node& parent, std::string_view name) {
+  std::vector<pugi::xml_node> found;
+  for (const pugi::xml_node& child : parent.children()) {
+    const std::string_view full = child.name();
+    if (full.substr(full.find(':') + 1) == name) found.push_back(child);
+  }
+  return found;
+}
+
+pugi::xml_node first_child(const pugi::xml_node& parent, std::string_view name) {
+  const auto found = children(parent, name);
+  return found.empty() ? pugi::xml_node() : found[0];
+}
+
+std::string_view text(const pugi::xml_node& node, const std::string& name,
+                      const char* otherwise = "") {
+  return trim(node.attribute(name.c_str()).as_string(otherwise));
+}
+
+std::optional<Index> count(const pugi::xml_node& node, const std::string& name) {
+  if (text(node, name).empty()) return std::nullopt;
+  const auto value = to_integer(text(node, name));
+  if (!value || *value < 0 || *value > std::numeric_limits<std::int32_t>::max()) {
+    fail(ErrorKind::corrupt, "the OME-XML has {}=\"{:.60}\", which is not a count.", name,
+         text(node, name));
+  }
+  return value;
+}
+
+std::optional<double> real(const pugi::xml_node& node, const std::string& name) {
+  // Software that follows its computer's language writes decimal commas.
+  std::string number(text(node, name));
+  std::ranges::replace(number, ',', '.');
+  const auto value = to_real(number);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::string size_attribute(int axis) {
+  return axis == axis_t ? "TimeIncrement" : fmt::format("PhysicalSize{}", capitals[axis]);
+}
+
+std::string position_attribute(int axis) {
+  return axis == axis_t ? "DeltaT" : fmt::format("Position{}", capitals[axis]);
+}
+
+Dimension parse_dimension(const pugi::xml_node& pixels, const pugi::xml_node& first_plane,
+                          int axis) {
+  Dimension dimension{axis_names[axis]};
+  const auto size = axis == axis_c ? std::nullopt : real(pixels, size_attribute(axis));
+  if (!size || *size <= 0) return dimension;
+  dimension.scale = size;
+  const std::string unit = size_attribute(axis) + "Unit";
+  dimension.unit =
+      (axis == axis_t ? time_unit(text(pixels, unit, "s")) : length_unit(text(pixels, unit, "um")))
+          .value_or("");
+  // A position with no unit of length is in some stage's own coordinates.
+  const std::string position_unit = position_attribute(axis) + "Unit";
+  auto ratio = length_ratio(text(first_plane, position_unit), dimension.unit);
+  if (axis == axis_t) {
+    const auto from = seconds_in(text(first_plane, position_unit, "s"));
+    const auto to = seconds_in(dimension.unit);
+    if (from && to) ratio = *from / *to;
+  }
+  const double position =
+      real(first_plane, position_attribute(axis)).value_or(0) * ratio.value_or(0);
+  if (position != 0 && std::isfinite(position)) dimension.translation = position;
+  return dimension;
+}
+
+OmePlanes parse_planes(const pugi::xml_node& data) {
+  const pugi::xml_node uuid = first_child(data, "UUID");
+  OmePlanes planes{{},
+                   count(data, "IFD").value_or(0),
+                   count(data, "PlaneCount"),
+                   std::string(text(uuid, "FileName")),
+                   std::string(trim(uuid.child_value()))};
+  if (!planes.count) planes.count = count(data, "NumPlanes");
+  if (!planes.count && count(data, "IFD")) planes.count = 1;
+  for (const int axis : {axis_t, axis_c, axis_z}) {
+    planes.first[axis] = count(data, fmt::format("First{}", capitals[axis])).value_or(0);
+  }
+  return planes;
+}
+
+/// OME's colours are red, green, blue and alpha in a signed integer, which some write unsigned.
+std::uint32_t parse_colour(const pugi::xml_node& channel) {
+  return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
+}
+
+/// Of a channel of OME-Zarr's display settings.
+std::optional<std::int32_t> ome_colour(const Json& channel) {
+  std::string hex = channel["color"].string_or("");
+  if (hex.starts_with('#')) hex.erase(0, 1);
+  std::uint32_t colour = 0;
+  const char* const end = hex.data() + hex.size();
+  if (hex.size() != 6 || std::from_chars(hex.data(), end, colour, 16).ptr != end)
+    return std::nullopt;
+  return static_cast<std::int32_t>(colour << 8U | 0xFFU);
+}
+
+/// A name as an attribute keeps it.
+std::string printable(std::string_view name) {
+  std::string result = xml_characters(name);
+  std::ranges::replace(result, '\r', ' ');
+  return result;
+}
+
+}  // namespace
+
+struct OmeDocument::Tree {
+  pugi::xml_document document;
+  pugi::xml_node root;
+  std::vector<pugi::xml_node> images;
+};
+
+OmeDocument::OmeDocument(std::string_view xml) {
+  check_depth(xml);
+  const auto tree = std::make_shared<Tree>();
+  const pugi::xml_parse_result parsed = tree->document.load_buffer(xml.data(), xml.size());
+  if (parsed.status != pugi::status_ok) {
+    fail(ErrorKind::corrupt, "the OME-XML is damaged at byte {}: {}.", parsed.offset,
+         parsed.description());
+  }
+  tree->root = first_child(tree->document, "OME");
+  tree->images = children(tree->root, "Image");
+  tree_ = tree;
+}
+
+std::string OmeDocument::uuid() const {
+  return std::string(text(tree_->root, "UUID"));
+}
+
+std::string OmeDocument::metadata_file() const {
+  return std::string(text(first_child(tree_->root, "BinaryOnly"), "MetadataFile"));
+}
+
+Index OmeDocument::image_count() const {
+  return std::ssize(tree_->images);
+}
+
+std::vector<OmePlanes> OmeDocument::planes(Index number) const {
+  std::vector<OmePlanes> all;
+  const pugi::xml_node pixels = first_child(tree_->images.at(number), "Pixels");
+  for (const pugi::xml_node& data : children(pixels, "TiffData")) all.push_back(parse_planes(data));
+  return all;
+}
+
+OmeImage OmeDocument::image(Index number) const {
+  if (image_count() == 0) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
+  if (number >= image_count()) {
+    fail(ErrorKind::mismatch, "there is no image {}: the OME-XML describes {}, counted from 0.",
+         number, counted(image_count(), "image"));
+  }
+  OmeImage image{.name = valid_utf8(text(tree_->images[number], "Name"))};
+  const pugi::xml_node pixels = first_child(tree_->images[number], "Pixels");
+  if (pixels.empty()) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
+
+  const std::string order = to_lower(text(pixels, "DimensionOrder", "XYZCT"));
+  if (!order.starts_with("xy") || !std::ranges::is_permutation(order, axis_names)) {
+    fail(ErrorKind::corrupt, "the OME-XML has the unknown dimension order '{:.60}'.",
+         text(pixels, "DimensionOrder"));
+  }
+  image.order.assign(order.rbegin(), order.rend() - 2);
+  pugi::xml_node first_plane;
+  for (const pugi::xml_node& plane : children(pixels, "Plane")) {
+    if (count(plane, "TheT") == 0 && count(plane, "TheC") == 0 && count(plane, "TheZ") == 0)
+      first_plane = plane;
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    image.shape[axis] =
+        std::max<Index>(count(pixels, fmt::format("Size{}", capitals[axis])).value_or(1), 1);
+    image.dimensions.at(axis) = parse_dimension(pixels, first_plane, axis);
+  }
+  check_size(image.shape, 1);
+  bool named = false;
+  for (const pugi::xml_node& channel : children(pixels, "Channel")) {
+    named =
+        !image.channel_names.emplace_back(channel.attribute("Name").as_string()).empty() || named;
+    image.channel_colours.push_back(parse_colour(channel));
+  }
+  if (!named) image.channel_names.clear();
+  image.planes = planes(number);
+  return image;
+}
+
+std::string_view ome_type_name(DType dtype) {
+  if (dtype == DType::float32) return "float";
+  if (dtype == DType::float64) return "double";
+  if (dtype == DType::complex64) return "complex";
+  if (dtype == DType::complex128) return "double-complex";
+  return is_integer(dtype) && item_size(dtype) <= 4 ? dtype_name(dtype) : "";
+}
+
+std::string make_ome_xml(const Info& info, std::string_view name) {
+  const auto set = [](pugi::xml_node node, const std::string& key, const auto& value) {
+    node.append_attribute(key.c_str()) = fmt::to_string(value).c_str();
+  };
+  constexpr std::string_view schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
+  pugi::xml_document document;
+  const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+  set(declaration, "version", "1.0");
+  set(declaration, "encoding", "UTF-8");
+  pugi::xml_node root = document.append_child("OME");
+  set(root, "xmlns", schema);
+  set(root, "xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance");
+  set(root, "xsi:schemaLocation", fmt::format("{0} {0}/ome.xsd", schema));
+  set(root, "Creator", "voxmill");
+  pugi::xml_node image = root.append_child("Image");
+  set(image, "ID", "Image:0");
+  set(image, "Name", printable(name));
+  pugi::xml_node pixels = image.append_child("Pixels");
+  set(pixels, "ID", "Pixels:0");
+  set(pixels, "DimensionOrder", "XYZCT");
+  set(pixels, "Type", ome_type_name(info.dtype));
+  set(pixels, "BigEndian", "false");
+  const Json::Array& shown = info.omero["channels"].items();
+  for (Index c = 0; c < info.shape[axis_c]; ++c) {
+    const pugi::xml_node channel = pixels.append_child("Channel");
+    set(channel, "ID", fmt::format("Channel:0:{}", c));
+    set(channel, "SamplesPerPixel", 1);
+    if (!info.channel_names.empty()) set(channel, "Name", printable(info.channel_names[c]));
+    if (std::ssize(shown) != info.shape[axis_c]) continue;
+    if (const auto colour = ome_colour(shown[c])) set(channel, "Color", *colour);
+  }
+  const pugi::xml_node data = pixels.append_child("TiffData");
+  set(data, "IFD", 0);
+  set(data, "PlaneCount", info.shape[axis_t] * info.shape[axis_c] * info.shape[axis_z]);
+  pugi::xml_node plane;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const Axis& own = info.axes.at(axis);
+    set(pixels, fmt::format("Size{}", capitals[axis]), info.shape[axis]);
+    const std::string_view symbol = unit_symbol(own.unit);
+    if (axis == axis_c || symbol.empty() || own.scale <= 0) continue;
+    set(pixels, size_attribute(axis), own.scale);
+    set(pixels, size_attribute(axis) + "Unit", symbol);
+    if (own.translation == 0) continue;
+    if (plane.empty()) {
+      plane = pixels.append_child("Plane");
+      for (const char* const key : {"TheZ", "TheC", "TheT"}) set(plane, key, 0);
+    }
+    set(plane, position_attribute(axis), own.translation);
+    set(plane, position_attribute(axis) + "Unit", symbol);
+  }
+  XmlText out;
+  document.save(out, "", pugi::format_raw);
+  return std::move(out.text);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,294 @@
+#include "formats/tiff/stack.h"
+
+#include "base/error.h"
+#include "formats/foreign.h"
+#include "formats/gaps.h"
+#include "formats/tiff/ome_xml.h"
+#include "formats/series.h"
+#include "formats/tiff/tiff.h"
+#include "formats/tiff/dialect.h"
+
+namespace voxmill {
+namespace {
+
+void widen(Segments& all, const Segments& page) {
+  all = {std::max(all.width, page.width), std::max(all.height, page.height),
+         std::max(all.most_stored_bytes, page.most_stored_bytes),
+         std::max(all.decoder_copies, page.decoder_copies)};
+}
+
+/// Most writers put a printer's or a screen's resolution without meaning it. So inches are believed
+/// only beyond any printer's, and centimeters unless they are such a figure converted.
+void apply_resolution(TiffStack& stack) {
+  const TiffTags& tags = stack.tags;
+  const bool inches = tags.resolution_unit == 2 || tags.resolution_unit == 0;  // TIFF's default
+  if (!inches && tags.resolution_unit != 3) return;
+  const double per_unit = inches ? 25400 : 10000;
+  const double per_inch = std::min(tags.x_resolution, tags.y_resolution) * 25400 / per_unit;
+  const auto is_about = [&](double usual) { return std::abs(per_inch / usual - 1) < 0.003; };
+  constexpr std::array usual{2.54,  72.0,  75.0,  96.0,  100.0, 120.0,
+                             144.0, 150.0, 200.0, 300.0, 600.0};
+  if (!(per_inch > (inches ? 2420 : 0)) || std::isinf(per_inch) ||
+      std::ranges::any_of(usual, is_about))
+    return;
+  for (const auto& [dimension, resolution] :
+       {std::pair{&stack.x, tags.x_resolution}, {&stack.y, tags.y_resolution}}) {
+    dimension->scale = seven_digits(per_unit / resolution);
+    dimension->unit = "micrometer";
+  }
+}
+
+/// As OME-Zarr's display settings. Programs write white for a channel whose colour nobody chose, so
+/// if all are white or black there are none, and the channels get colours that tell them apart.
+Json display_settings(const std::vector<std::uint32_t>& colours) {
+  constexpr std::uint32_t white = 0xFFFFFF;
+  if (std::ranges::all_of(colours, [](std::uint32_t c) { return c == 0 || c == white; })) return {};
+  Json omero;
+  for (const std::uint32_t colour : colours) {
+    omero.member("channels")
+        .push_back(Json::Object{{"active", true},
+                                {"color", fmt::format("{:06X}", colour == 0 ? white : colour)}});
+  }
+  return omero;
+}
+
+/// Adds the pages from the current one on, which has this number.
+void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
+  const bool ome = number > 0 || is_ome_xml(stack.tags.description);
+  const bool tiled = file.is_tiled();
+  // A file may begin with its thumbnail, and some writers mark every page as one.
+  bool thumbnails = file.is_thumbnail();
+  do {
+    ++number;
+    if (file.is_thumbnail() && !thumbnails) continue;
+    if (!file.is_thumbnail() && std::exchange(thumbnails, false)) stack.pages.clear();
+    // A slide's thumbnail is in strips, and that of a small slide has the image's own size.
+    if (is_slide && tiled && !file.is_tiled()) continue;
+    const PageFormat format = file.format();
+    if (stack.pages.empty()) {
+      stack.format = format;
+      stack.segments = {};
+    }
+    if (format != stack.format) {
+      if (ome) break;  // the next image begins
+      if (thumbnails || is_slide) continue;
+      fail(ErrorKind::mismatch, "{}: page {} is {}, but the first is {}. All planes must be alike.",
+           stack.files[0].native(), number, format.describe(), stack.format.describe());
+    }
+    Segments segments;
+    stack.pages.push_back(file.locate(format, segments));
+    widen(stack.segments, segments);
+  } while (file.next_page());
+  if (stack.pages.size() > 1) stack.outer.push_back({{}, std::ssize(stack.pages)});
+}
+
+/// Arranges the pages too, unless the file has OME-XML. An error names the file's dialect.
+TiffStack scan_in_dialect(const Path& path) {
+  TiffDialect dialect = dialect_by_ending(path);
+  const auto is_refused = [&] { return !dialect.name.empty() && dialect.arrange == nullptr; };
+  try {
+    TiffFile file(path);
+    TiffStack stack{.files = {path}, .tags = file.tags()};
+    dialect = dialect_of(path, stack.tags);
+    if (is_refused()) refuse_format(dialect.name);
+    scan_pages(file, stack, 0, dialect.is_slide);
+    if (is_ome_xml(stack.tags.description)) return stack;
+    apply_resolution(stack);
+    if (dialect.arrange != nullptr) {
+      stack.flavour = dialect.name;
+      dialect.arrange(stack);
+    } else if (!apply_imagej(stack)) {
+      apply_shaped(stack);
+      apply_sem_pixel_size(stack);
+    }
+    return stack;
+  } catch (const Error& error) {
+    if (dialect.name.empty() || !is_fault_of_input(error) || error.kind() == ErrorKind::not_found)
+      throw;
+    if (is_refused()) refuse_format(dialect.name);
+    fail(error.kind(), "{} It is in the format {}. {}", error.what(), dialect.name, export_advice);
+  }
+}
+
+/// The planes that were never written. `letters` are those of the source's dimensions.
+std::vector<Gap> gaps_of(const TiffStack& stack, const TiffAxes& axes, std::string_view letters) {
+  if (std::ranges::none_of(stack.pages, &TiffPage::is_missing)) return {};
+  const std::size_t first = rank - letters.size();
+  Shape shape = ones;
+  for (std::size_t i = 0; i < stack.outer.size(); ++i) shape.at(i) = stack.outer[i].size;
+  std::vector<Gap> gaps;
+  for (const Box& pages : find_missing_pages(stack.pages, shape)) {
+    Box box = Box::of(axes.shape);
+    for (std::size_t i = 0; i < stack.outer.size(); ++i) {
+      const char letter = stack.outer[i].dimension.letter;
+      const Index each = letter == 'c' ? stack.format.samples : 1;
+      box = box.with(static_cast<int>(first + (letter == 0 ? i : letters.find(letter))),
+                     {pages.begin.at(i) * each, pages.end.at(i) * each});
+    }
+    gaps.push_back({box, fmt::format("the planes {} were never written. Leave them out with "
+                                     "--crop, or have zeros in their place with --skip-broken.",
+                                     describe_ranges(box, axes.shape, letters))});
+  }
+  return gaps;
+}
+
+}  // namespace
+
+void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file) {
+  if (other.format != format) {
+    fail(ErrorKind::mismatch, "{}: it is {}, but {} is {}. All planes must be alike.",
+         other.files[0].native(), other.format.describe(), files[0].filename().native(),
+         format.describe());
+  }
+  widen(segments, other.segments);
+  if (!page.is_missing()) page.file = file;
+  pages.push_back(page);
+}
+
+TiffStack scan_tiff(const Path& path, Index first_page) {
+  TiffFile file(path);
+  for (Index number = 0; number < first_page; ++number) {
+    if (file.next_page()) continue;
+    fail(ErrorKind::corrupt,
+         "{}: the file is truncated: it has {}, and the image begins on page {}.", path.native(),
+         counted(number + 1, "page"), first_page + 1);
+  }
+  TiffStack stack{.files = {path}, .tags = file.tags()};
+  scan_pages(file, stack, first_page, false);
+  return stack;
+}
+
+void require_pages(TiffStack& stack, Index count) {
+  if (std::ssize(stack.pages) >= count) return;
+  TiffPage page = stack.pages[0];
+  const Index room = File::open(stack.files[0]).size() - page.raw_offset;
+  const bool contiguous = stack.pages.size() == 1 && page.raw_offset >= 0;
+  const Index present = contiguous ? room / stack.format.plane_bytes() : std::ssize(stack.pages);
+  if (present < count) {
+    fail(ErrorKind::corrupt,
+         "the file is truncated: it holds {} of the {} planes that it describes.", present, count);
+  }
+  check_plane_count(count);
+  stack.pages.reserve(count);
+  while (std::ssize(stack.pages) < count) {
+    page.raw_offset += stack.format.plane_bytes();
+    stack.pages.push_back(page);
+  }
+}
+
+TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen,
+                          std::span<const Path> series) {
+  return naming(path.native(), [&] {
+    TiffStack stack = scan_in_dialect(path);
+    if (is_ome_xml(stack.tags.description))
+      return assemble_ome_tiff(std::move(stack), chosen, series);
+    if (!chosen) return stack;
+    if (stack.images.empty()) {
+      fail(ErrorKind::mismatch,
+           "it holds one image, and has no OME-XML to choose another from. Leave out ::{}.",
+           *chosen);
+    }
+    if (*chosen >= std::ssize(stack.images)) {
+      fail(ErrorKind::mismatch, "there is no image {}: it holds {}, counted from 0.", *chosen,
+           stack.images.size());
+    }
+    return stack.open_image(*chosen);
+  });
+}
+
+void offer_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open) {
+  stack = open(0);
+  if (count == 1) return;
+  for (Index image = 0; image < count; ++image) stack.images.push_back(image);
+  stack.open_image = std::move(open);
+}
+
+bool may_hold_several_images(const Path& path) {
+  const TiffTags tags = TiffFile(path).tags();
+  const std::string_view text = tags.description;
+  if (!is_ome_xml(text)) {
+    const auto arrange = dialect_of(path, tags).arrange;
+    return arrange == arrange_lsm || arrange == arrange_ndtiff;
+  }
+  const OmeDocument document(text);
+  return document.image_count() > 1 || !document.metadata_file().empty();
+}
+
+StoredImage to_image(TiffStack stack) {
+  struct Stored {
+    Dimension dimension;
+    Index size;
+    Index stride;
+  };
+  std::vector<Stored> all;
+  Index stride = std::ssize(stack.pages);
+  for (const auto& [dimension, size] : stack.outer)
+    all.push_back({dimension, size, stride /= size});
+  const PageFormat& format = stack.format;
+  Stored samples{{'c'}, format.samples, 0};
+  if (format.samples > 1) {
+    // Channels that each have samples become one axis, of which the samples run fastest.
+    const auto channels =
+        std::ranges::find(all, 'c', [](const Stored& s) { return s.dimension.letter; });
+    if (channels != all.end()) {
+      samples = {{'c'}, channels->size * format.samples, channels->stride};
+      all.erase(channels);
+    }
+    if (stack.tags.rgb && samples.size == 3) stack.channel_names = {"red", "green", "blue"};
+    if (stack.tags.rgb && samples.size == 4 && format.interleaved && format.dtype == DType::uint8)
+      stack.channel_names = {"red", "green", "blue", "alpha"};
+    if (!format.interleaved) all.push_back(samples);
+  }
+  all.push_back({stack.y, format.height, 0});
+  all.push_back({stack.x, format.width, 0});
+  if (format.interleaved) all.push_back(samples);
+  if (all.size() > rank) {
+    fail(ErrorKind::unsupported, "the data has {} dimensions; at most {} are read.", all.size(),
+         rank);
+  }
+
+  TiffAxes axes{.y_axis = format.interleaved ? rank - 3 : rank - 2};
+  if (format.samples > 1) axes.sample_axis = format.interleaved ? rank - 1 : rank - 3;
+  StoredImage image{stack.flavour == "OME-TIFF" ? "ome-tiff" : "tiff",
+                    fmt::format("{}, {}, {}", stack.flavour, stack.tags.compression,
+                                counted(std::ssize(stack.pages), "page"))};
+  if (stack.files.size() > 1) image.details += fmt::format(" in {} files", stack.files.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    axes.shape[rank - all.size() + i] = all[i].size;
+    axes.stride[rank - all.size() + i] = all[i].stride;
+    image.dimensions.push_back(all[i].dimension);
+  }
+  check_size(axes.shape, item_size(format.dtype));
+  std::vector<Dimension> named = image.dimensions;
+  name_dimensions(named);
+  std::string letters;
+  for (const Dimension& dimension : named) letters += dimension.letter;
+  axes.gaps = gaps_of(stack, axes, letters);
+  image.doubt = stack.doubt;
+  image.image_name = stack.name;
+  image.images = std::exchange(stack.images, {});
+  if (stack.open_image) {
+    image.open_image = [open = std::exchange(stack.open_image, {})](Index number) {
+      return to_image(open(number));
+    };
+  }
+  image.channel_names = stack.channel_names;
+  image.omero = display_settings(stack.channel_colours);
+  image.notes = stack.notes;
+  image.files = stack.files;
+  if (!stack.metadata_file.empty()) image.files.push_back(stack.metadata_file);
+  image.source = make_tiff_source(std::move(stack), axes);
+  return image;
+}
+
+bool has_tiff_signature(std::string_view start) {
+  using std::string_view_literals::operator""sv;
+  return start.starts_with("II*\0"sv) || start.starts_with("MM\0*"sv) ||
+         start.starts_with("II+\0"sv) || start.starts_with("MM\0+"sv);
+}
+
+StoredImage open_tiff(const Path& path, std::optional<Index> chosen) {
+  return to_image(read_tiff_stack(path, chosen));
+}
+
+}  // namespace voxmill

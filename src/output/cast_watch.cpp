@@ -1,0 +1,219 @@
+#include "output/cast_watch.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "ops/astype/checked_cast.h"
+#include "base/error.h"
+
+namespace voxmill {
+namespace {
+
+bool may_lose_values(const Info& input, DType to) {
+  if (input.dtype == DType::boolean || input.dtype == to) return false;
+  if (to == DType::boolean) return true;
+  if (dtype_kind(input.dtype) == 'f')
+    return !input.is_fraction && (is_integer(to) || item_size(to) < item_size(input.dtype));
+  return is_integer(to) && (integer_range(input.dtype).first < integer_range(to).first ||
+                            integer_range(input.dtype).second > integer_range(to).second);
+}
+
+/// It shares no factor with the height, so that the planes differ in their rows.
+Index rows_apart(const Shape& shape) {
+  const Index voxels = product(shape);
+  Index step = std::max(voxels >> 20, std::clamp<Index>(voxels >> 14, 1, 16));
+  while (step > 1 && std::gcd(step, shape[axis_y]) != 1) ++step;
+  return step;
+}
+
+/// The finite voxels below `low` or above `high`, in the host's memory.
+Index count_outside(const View& voxels, double low, double high) {
+  Index outside = 0;
+  visit_real(voxels.dtype, [&]<class T>(T) {
+    using Value = decltype(number(T{}));
+    const auto lowest = static_cast<double>(std::numeric_limits<Value>::lowest());
+    const auto least = cast_voxel<Value>(std::max(low, lowest));
+    const auto most = cast_voxel<Value>(high);
+    for_each_run(voxels, voxels, [&](const std::byte* run, const std::byte* /*same*/, Index count) {
+      const auto* const values = reinterpret_cast<const T*>(run);
+      Index found = 0;
+      for (Index i = 0; i < count; ++i) {
+        const Value value = number(values[i]);
+        found += (value < least || value > most) && std::isfinite(value) ? 1 : 0;
+      }
+      outside += found;
+    });
+  });
+  return outside;
+}
+
+/// What all values from `min` to `max` become, if that is one value.
+std::optional<double> sole_result(DType dtype, double min, double max) {
+  if (!(min < max) || (dtype == DType::boolean && min < 0 && max > 0)) return std::nullopt;
+  return visit_real(dtype, [&]<class T>(T) {
+    const auto first = static_cast<double>(number(cast_voxel<T>(min)));
+    const auto last = static_cast<double>(number(cast_voxel<T>(max)));
+    return first == last ? std::optional(last) : std::nullopt;
+  });
+}
+
+}  // namespace
+
+/// Stands in for a cast, and is described as that is.
+class CastWatch::Sampler final : public Step {
+ public:
+  Sampler(StepPtr cast, CastWatch& watch, std::size_t place)
+      : Step(cast->info()),
+        cast_(std::move(cast)),
+        watch_(watch),
+        place_(place, info().dtype),
+        rows_apart_(rows_apart(info().shape)) {}
+
+  Json describe() const override { return cast_->describe(); }
+  Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
+
+  void apply(const View& in, const View& out, const Device& device,
+             Scratch& scratch) const override {
+    Sample sample{.count = in.box.size()};
+    if (const Extremes extremes = device_of(in).extremes(in); !extremes.empty()) {
+      sample.min = value_of_key(in.dtype, extremes.least);
+      sample.max = value_of_key(in.dtype, extremes.greatest);
+    }
+    if (is_integer(out.dtype)) {
+      count_clipped(in, sample);
+      if (dtype_kind(in.dtype) == 'f' && in.home == nullptr) sample_rows(in, sample);
+    }
+    watch_.add(place_, sample);
+    cast_->apply(in, out, device, scratch);
+  }
+
+ private:
+  void count_clipped(const View& in, Sample& sample) const {
+    constexpr Index downloaded = 16384;
+    const double rounding = is_integer(in.dtype) ? 0 : 0.5;
+    const double low = integer_range(info().dtype).first - rounding;
+    const double high = integer_range(info().dtype).second + rounding;
+    if (sample.min >= low && sample.max <= high) return;
+    if (in.home == nullptr) {
+      sample.clipped = count_outside(in, low, high);
+      return;
+    }
+    std::vector<std::byte> bytes(downloaded * item_size(in.dtype));
+    for_each_part(in, downloaded, [&](const View& part) {
+      const View here = View::dense(bytes.data(), part.dtype, part.box);
+      copy(part, here);
+      sample.clipped += count_outside(here, low, high);
+    });
+  }
+
+  void sample_rows(const View& in, Sample& sample) const {
+    const Shape& shape = info().shape;
+    const Range ys = in.box.range(axis_y);
+    const Range xs = in.box.range(axis_x);
+    const Box corners =
+        in.box.with(axis_y, {ys.begin, ys.begin + 1}).with(axis_x, {xs.begin, xs.begin + 1});
+    for_each_position(corners, [&](Shape at) {
+      const Index plane = (at[axis_t] * shape[axis_c] + at[axis_c]) * shape[axis_z] + at[axis_z];
+      const Index row = plane * shape[axis_y] + ys.begin;
+      for (at[axis_y] += round_up(row, rows_apart_) - row; at[axis_y] < ys.end;
+           at[axis_y] += rows_apart_)
+        sample_row(in, at, sample);
+    });
+  }
+
+  static void sample_row(const View& in, const Shape& start, Sample& sample) {
+    const std::byte* const row = in.at(start);
+    visit_real(in.dtype, [&](auto voxel) {
+      for (Index x = 0; x < in.box.extent(axis_x); ++x) {
+        std::memcpy(&voxel, row + x * in.strides[axis_x], sizeof voxel);
+        const auto value = static_cast<double>(number(voxel));
+        if (!std::isfinite(value) || value == 0) continue;
+        ++sample.not_zero;
+        if (std::abs(value) > 2.5) continue;
+        ++sample.tiny;
+        if (value != std::floor(value)) ++sample.fractional;
+      }
+    });
+  }
+
+  StepPtr cast_;
+  CastWatch& watch_;
+  Place place_;
+  Index rows_apart_;
+};
+
+Chain CastWatch::watched(const Chain& volume, bool labels) {
+  Chain result(volume.shared_source(), volume.source_info());
+  for (StepPtr step : volume.steps()) {
+    const Info& input = result.info();
+    const DType dtype = step->info().dtype;
+    if (dtype != input.dtype && step->describe()["step"] == Json("astype")) {
+      if (labels) step = checking_labels(step);
+      if (input.is_fraction && dtype_kind(dtype) == 'i') {
+        const std::scoped_lock lock(mutex_);
+        unfilled_ = dtype;
+      }
+      if (may_lose_values(input, dtype))
+        step = std::make_shared<Sampler>(step, *this, result.steps().size());
+    }
+    result = result.then(std::move(step));
+  }
+  return result;
+}
+
+void CastWatch::add(const Place& place, const Sample& more) {
+  const std::scoped_lock lock(mutex_);
+  Sample& sample = samples_[place];
+  sample.count += more.count;
+  sample.clipped += more.clipped;
+  sample.not_zero += more.not_zero;
+  sample.tiny += more.tiny;
+  sample.fractional += more.fractional;
+  sample.min = std::min(sample.min, more.min);
+  sample.max = std::max(sample.max, more.max);
+}
+
+void CastWatch::report(const Context& context) const {
+  const std::scoped_lock lock(mutex_);
+  if (unfilled_) {
+    context.warn(fmt::format(
+        "normalised values are rounded to 0 or 1 in {}. Only an unsigned type, such as uint16, is "
+        "filled by them.",
+        dtype_name(*unfilled_)));
+  }
+  for (const auto& [place, sample] : samples_) report(place.second, sample, context);
+}
+
+void CastWatch::report(DType dtype, const Sample& sample, const Context& context) {
+  const std::string_view type = dtype_name(dtype);
+  const std::string advice = fmt::format(
+      "a sample has values from {:.6g} to {:.6g}. To scale them{}, add --normalize 0,1 or --limits "
+      "LO,HI.",
+      sample.min, sample.max,
+      dtype_kind(dtype) == 'u'   ? " into its range"
+      : dtype_kind(dtype) == 'i' ? " into an unsigned type"
+                                 : "");
+  const auto clipping = [&] {
+    return fmt::format(
+        "{} holds {:.0f} to {:.0f}, so about {:.3g}% of the voxels are clipped: {}", type,
+        integer_range(dtype).first, integer_range(dtype).second,
+        100 * static_cast<double>(sample.clipped) / static_cast<double>(sample.count), advice);
+  };
+  // A part may hold nothing but background.
+  const auto constant =
+      context.options().part ? std::nullopt : sole_result(dtype, sample.min, sample.max);
+  if (sample.clipped * 100 > sample.count) {
+    context.warn(clipping());
+  } else if (sample.fractional * 2 > sample.not_zero &&
+             (sample.not_zero - sample.tiny) * 100 <= sample.not_zero) {
+    context.warn(
+        fmt::format("{} holds whole numbers, so little is left of the voxels: {}", type, advice));
+  } else if (constant) {
+    context.warn(fmt::format("in {} every voxel becomes the constant {}: {}", type, *constant + 0.0,
+                             advice));
+  } else if (sample.clipped * 10'000 > sample.count) {  // more than a few hot pixels
+    context.note(clipping());
+  }
+}
+
+}  // namespace voxmill

@@ -1,0 +1,30 @@
+#include "voxmill/parts.h"
+
+#include "output/target.h"
+#include "base/fingerprint.h"
+#include "store/journal.h"
+#include "store/remote/remote.h"
+
+namespace voxmill {
+
+std::optional<Part> find_parts(const std::filesystem::path& output) {
+  Path path = without_trailing_slash(output);
+  if (!is_url(path)) path = behind_link(path);
+  std::vector<Path> places{is_url(path) ? path / Target::remote_journal
+                                        : Path(path.native() + ".partial")};
+  // Those of labels, of a pyramid and of many tomograms lie elsewhere.
+  if (!is_url(path) && parent_folder(path).filename() == "labels")
+    places.emplace_back(parent_folder(path).native() + ".partial");
+  for (const std::string& name : is_folder(path) ? list_folder(path) : std::vector<std::string>()) {
+    if (name.ends_with(".partial") && name != "labels.partial") places.push_back(path / name);
+  }
+  for (const Path& place : places) {
+    const auto found = is_url(place) || is_folder(place)
+                           ? read_unfinished(*open_writable_store(place))
+                           : std::nullopt;
+    if (found && found->parts > 0) return Part{found->parts, found->parts, found->command};
+  }
+  return std::nullopt;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,172 @@
+#include "output/target.h"
+
+#include "output/foreign_files.h"
+#include "base/error.h"
+#include "base/fingerprint.h"
+#include "formats/mrc/mrc.h"
+#include "formats/ome_zarr/multiscale.h"
+#include "formats/tiff/tiff.h"
+#include "store/guard.h"
+#include "store/remote/remote.h"
+#include "store/staging.h"
+#include "store/zip.h"
+
+namespace voxmill {
+namespace {
+
+std::optional<OutputFormat> format_of(std::string_view ending) {
+  if (ending == ".zarr" || ending == ".ozx" || ending == ".zip") return OutputFormat::ome_zarr;
+  if (ending == ".tif" || ending == ".tiff" || ending == ".btf") return OutputFormat::ome_tiff;
+  if (ending == ".mrc" || ending == ".mrcs" || ending == ".rec" || ending == ".map")
+    return OutputFormat::mrc;
+  return std::nullopt;
+}
+
+Path without_ome(const Path& stem) {
+  return to_lower(stem.extension().native()) == ".ome" ? stem.stem() : stem;
+}
+
+/// The image whose group `labels` is to hold `path`, if any.
+Path image_to_label(const Path& path) {
+  const Path above = std::filesystem::absolute(path).lexically_normal().parent_path();
+  if (above.filename() != "labels") return {};
+  const auto node = node_at(*open_store(above.parent_path()), "");
+  if (!node || ome_attributes(*node)["multiscales"].is_null()) return {};
+  const Path given = parent_folder(path);
+  return given.filename() == "labels" ? parent_folder(given) : above.parent_path();
+}
+
+bool is_of_kind(const Target& target) {
+  const auto& [path, format] = std::tie(target.path, target.format);
+  if (format == OutputFormat::ome_zarr) return target.zipped ? is_zip(path) : is_folder(path);
+  if (!is_file(path)) return false;
+  const std::string start = File::open(path).read_start(4);
+  return start.empty() ||
+         (format == OutputFormat::ome_tiff ? has_tiff_signature(start) : looks_like_mrc(path));
+}
+
+/// Some servers list folders that have been emptied.
+bool holds_objects(const Store& store, const std::string& key) {
+  return store.has(key) || std::ranges::any_of(store.list(key), [&](const std::string& name) {
+           return holds_objects(store, join_key(key, name));
+         });
+}
+
+void check_remote(const Target& target) {
+  const StorePtr store = open_remote_store(target.path);
+  if (!store->can_list()) {
+    fail(ErrorKind::io,
+         "{}: S3 denies listing it, so what it holds could be overwritten. Ask for s3:ListBucket.",
+         target.path.native());
+  }
+  if (!holds_objects(*store, "")) return;
+  if (!store->has("zarr.json") && !store->has(".zattrs") &&
+      read_unfinished(*open_remote_store(target.staging_folder())))
+    return;
+  fail(ErrorKind::exists,
+       "{}: it exists already, and S3 cannot replace it in one step. Remove it yourself, or choose "
+       "another output.",
+       target.path.native());
+}
+
+}  // namespace
+
+Path behind_link(const Path& output) {
+  std::error_code ignored;
+  return is_link(output) && exists(output, ignored) ? canonical(output) : output;
+}
+
+void Target::require_fit_for_parts() const {
+  if (is_one_file())
+    fail(ErrorKind::invalid_argument,
+         "{}: a single file is not written in parts. Write a .zarr, and convert that.",
+         path.native());
+}
+
+Path Target::staging_folder() const {
+  if (is_url(path)) return path / remote_journal;
+  return labelled.empty() ? Path(path.native() + ".partial") : labelled / "labels.partial";
+}
+
+Path Target::content() const {
+  return is_url(path) ? path : Staging::content_of(staging_folder());
+}
+
+Target Target::of(const Path& path, bool label) {
+  check_url(path);
+  Target target{without_trailing_slash(path)};
+  const std::string ending = to_lower(target.path.extension().native());
+  if (path.native().find("://") != std::string::npos) {
+    if (!to_lower(path.native()).starts_with("s3://") || ending != ".zarr" ||
+        std::ranges::count(target.path.native(), '/') < 3)
+      fail(ErrorKind::unsupported, "{}: beside local files, only s3://BUCKET/NAME.zarr is written.",
+           path.native());
+    target.stem = without_ome(target.path.stem());
+    return target;
+  }
+  if (!archive_of(parent_folder(target.path)).empty()) require_folder(target.path);
+  const std::optional<OutputFormat> named = format_of(ending);
+  if (!named || (label && ending == ".zarr")) target.labelled = image_to_label(target.path);
+  if (!target.labelled.empty()) {
+    target.stem = target.path.filename();
+    if (zarr::is_incidental(target.stem) || target.stem.starts_with('.') ||
+        valid_utf8(target.stem) != target.stem)
+      fail(ErrorKind::invalid_argument, "{}: labels cannot have this name.", path.native());
+    return target;
+  }
+  if (!named) {
+    fail(ErrorKind::invalid_argument,
+         "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.{}", path.native(),
+         zarr::ancestors_of(target.path, 3).empty()
+             ? ""
+             : " Inside OME-Zarr only labels are added, as IMAGE/labels/NAME, where a plate's "
+               "IMAGE is like PLATE/A/1/0.");
+  }
+  target.format = *named;
+  target.zipped = ending == ".ozx" || ending == ".zip";
+  Path stem = target.path.stem();
+  if (target.zipped && stem.extension() == ".zarr") stem = stem.stem();
+  target.path = behind_link(target.path);
+  target.stem = without_ome(stem);
+  return target;
+}
+
+void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& copied) const {
+  if (is_url(path)) {
+    check_remote(*this);
+    return;
+  }
+  for (const Path& input : inputs) {
+    std::error_code ignored;
+    if (format == OutputFormat::ome_tiff && equivalent(input, parent_folder(path), ignored)) {
+      fail(ErrorKind::exists,
+           "{}: it would become one of the input's planes. Choose another folder.", path.native());
+    }
+  }
+  for (const Path& place : {path, staging_folder()}) spare_inputs(place, inputs);
+  if (!is_present(path)) return;
+  for (const Path& input : inputs) {
+    if (labelled.empty() && is_folder(input) && is_within(path, input))
+      fail(ErrorKind::exists, "{}: it is a part of the input. Choose another output.",
+           path.native());
+  }
+  if (!overwrite) {
+    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.",
+         path.native());
+  }
+  if (!naming(path.native(), [&] { return is_of_kind(*this); })) {
+    fail(ErrorKind::exists,
+         "{}: it {}, so it is not replaced. Remove it yourself, or choose another output.",
+         path.native(), is_folder(path) ? "is a folder" : "is a file of another kind");
+  }
+  if (format != OutputFormat::ome_zarr) return;
+  const StorePtr model = copied.empty() ? nullptr : open_store(copied);
+  if (const auto stranger = find_stranger(*open_store(path), "", model.get())) {
+    fail(ErrorKind::exists,
+         "{}: it holds other files than an image's levels, such as {}, so it is not replaced. "
+         "Remove it yourself, or choose another output.",
+         path.native(), *stranger);
+  }
+}
+
+}  // namespace voxmill

@@ -1,0 +1,220 @@
+#include "output/cast_watch.h"
+#include "output/image_writer.h"
+#include "output/labels.h"
+#include "output/output.h"
+#include "formats/gaps.h"
+#include "formats/mrc/mrc.h"
+#include "formats/tiff/tiff.h"
+#include "store/remote/remote.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+void refuse_layout(const WriteOptions& options) {
+  const std::array<std::pair<bool, std::string_view>, 13> given{{
+      {!options.ome_version.empty(), "ome-version"},
+      {options.levels.value_or(1) != 1 || options.keep_levels, "levels"},
+      {!options.factors.empty() || !options.fractional_factors.empty(), "factors"},
+      {!options.shapes.empty(), "shapes"},
+      {!options.paths.empty(), "paths"},
+      {!options.method.empty(), "method"},
+      {options.label, "label"},
+      {!options.chunks.empty(), "chunks"},
+      {options.shards && !options.shards->empty(), "shards"},
+      {!options.codec.empty() && options.codec != "none", "codec"},
+      {!options.separator.empty(), "separator"},
+      {options.fill_value != 0, "fill-value"},
+      {!options.attributes.empty(), "attributes"},
+  }};
+  for (const auto& [is_given, name] : given) {
+    if (is_given) {
+      fail(ErrorKind::invalid_argument,
+           "--{} applies to OME-Zarr; this format has one level, uncompressed.", name);
+    }
+  }
+}
+
+Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& options,
+                      const Context& context) {
+  refuse_layout(options);
+  const bool mrc = target.format == OutputFormat::mrc;
+  const std::string_view format = mrc ? "MRC" : "OME-TIFF";
+  const DType given = volume.info().dtype;
+  const auto dtype = mrc ? mrc_dtype_for(given) : ome_tiff_dtype_for(given);
+  if (!dtype) {
+    fail(ErrorKind::mismatch, "{} cannot hold {}. Choose a type for it, as with --dtype float32.",
+         format, dtype_name(given));
+  }
+  if (*dtype != given) {
+    context.note(fmt::format("{} is written as {}, which {} holds with the same values.",
+                             dtype_name(given), dtype_name(*dtype), format));
+    volume = volume.then(make_cast(volume.info(), *dtype));
+  }
+  const Path path = target.content();
+  std::vector<std::string> notes;
+  const SinkPtr sink =
+      mrc ? make_mrc_sink(path, volume.info(), target.path.extension() == ".mrcs", notes)
+          : make_ome_tiff_sink(path, volume.info(), target.stem, notes);
+  for (const std::string& note : notes) context.note(note);
+  return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
+}
+
+Json plan_of(const Chain& volume) {
+  return Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}};
+}
+
+/// As in p_%04d.tif and p_*.tif.
+bool looks_like_pattern(std::string_view name) {
+  const std::size_t percent = name.find('%');
+  const std::size_t letter = percent == std::string_view::npos
+                                 ? percent
+                                 : name.find_first_not_of("0123456789", percent + 1);
+  return name.find('*') != std::string_view::npos ||
+         (letter != std::string_view::npos && name[letter] == 'd');
+}
+
+std::string describe_voxel(const Info& info) {
+  std::vector<std::string> sizes;
+  for (const int axis : spatial_axes) {
+    const Axis& own = info.axes[axis];
+    if (own.present)
+      sizes.push_back(fmt::format("{} {:.4g}{}{}", axis_names[axis], own.scale,
+                                  own.unit.empty() ? "" : " ", own.unit));
+  }
+  return fmt::to_string(fmt::join(sizes, ", "));
+}
+
+/// A voxel size in the wrong unit makes an axis hundreds of times as long, or leaves one voxel.
+void warn_of_wild_resampling(const Chain& volume, const Context& context) {
+  const Info* before = &volume.source_info();
+  for (const StepPtr& step : volume.steps()) {
+    const Info& after = step->info();
+    const auto is_wild = [&](int axis) {
+      return after.shape[axis] / 100 > before->shape[axis] ||
+             (axis != axis_z && after.shape[axis] == 1 && before->shape[axis] > 100);
+    };
+    if (std::ranges::any_of(spatial_axes, is_wild) &&
+        step->describe()["step"] == Json("resample")) {
+      context.warn(fmt::format(
+          "resampling makes {} of {}, as the shape goes from {} to {}. Give each voxel size in the "
+          "unit of its own axis; the input has {}.",
+          format_bytes(after.byte_count()), format_bytes(before->byte_count()),
+          before->format(before->shape), after.format(after.shape), describe_voxel(*before)));
+    }
+    before = &after;
+  }
+}
+
+Report write_single_file(const Volume::State& volume, const Target& target,
+                         const WriteOptions& options, Context& context) {
+  const Info& info = volume.chain.info();
+  const Origin& origin = *volume.origin;
+  const std::string& name = target.path.native();
+  const std::string summary = naming(name, [&] { return describe_output(info); });
+  Pass pass =
+      naming(name, [&] { return single_file_pass(volume.chain, target, options, context); });
+  Output output(target, options, origin.files, {});
+  Work work({std::move(pass)}, context, origin.path.empty() ? name : origin.path.native());
+  note_missing_sizes(info, context);
+  if (!info.angles().empty()) context.note("only OME-Zarr keeps the angles of the projections.");
+  if (!origin.image_folder.empty() && is_folder(origin.image_folder / "labels"))
+    context.note(
+        "only OME-Zarr keeps the input's labels. Each is an image that can be converted alone.");
+  if (options.dry_run) return work.report(summary);
+  output.begin(plan_of(volume.chain));
+  work.run();
+  output.publish(context, [&](const Path& made) { work.sync(made); });
+  return work.report(summary);
+}
+
+}  // namespace
+
+Report Volume::write(const std::filesystem::path& path, const WriteOptions& options,
+                     const RunOptions& run) const {
+  const Target target = Target::of(path, options.label || state_->chain.info().label);
+  const std::string& name = target.path.native();
+  Context context(run);
+  if (run.part) target.require_fit_for_parts();
+  if (run.part && state_->name().empty())
+    fail(ErrorKind::invalid_argument,
+         "parts need a volume that each can open. Write the array to a file first.");
+  if (looks_like_pattern(target.stem)) {
+    context.warn(fmt::format(
+        "{} is one output of just that name, not a file for each plane. For one plane, pass --crop "
+        "z=N.",
+        name));
+  }
+  warn_of_wild_resampling(state_->chain, context);
+  CastWatch watch;
+  State volume = *state_;
+  std::vector<std::string> filled;
+  if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
+  for (std::string& warning : filled) context.warn(std::move(warning));
+  const bool labels = options.label || !target.labelled.empty();
+  if (labels) volume.chain = naming(name, [&] { return as_labels(volume.chain); });
+  volume.chain = watch.watched(volume.chain, labels);
+  const auto conclude = [&](Report report) {
+    watch.report(context);
+    context.release_notes();
+    return report;
+  };
+  if (target.format != OutputFormat::ome_zarr)
+    return conclude(write_single_file(volume, target, options, context));
+
+  WriteOptions own = options;
+  std::optional<LabelledImage> labelled;
+  if (!target.labelled.empty())
+    labelled =
+        naming(name, [&] { return fit_to_image(volume.chain, own, target.labelled, context); });
+  ImageWriter writer(volume, target.content(), own, target.stem, name, context,
+                     !target.is_one_file() && !state_->name().empty(),
+                     labelled ? &*labelled : nullptr);
+  Output output(target, own, volume.origin->files, volume.origin->image_folder);
+  if (options.dry_run) return conclude(writer.report());
+  const Json plan = !writer.jobs().is_cut() ? plan_of(volume.chain)
+                                            : Json::Object{{"task", "write"},
+                                                           {"output", valid_utf8(target.stem)},
+                                                           {"input", state_->fingerprint(true)},
+                                                           {"layout", describe_layout(own)},
+                                                           {"jobs", writer.jobs().describe()}};
+  writer.run(&output.begin(plan, run.part));
+  output.publish(context, [&](const Path& made) { writer.sync(made); });
+  return conclude(writer.report());
+}
+
+void create_pyramid(const std::filesystem::path& path, const std::vector<std::int64_t>& shape,
+                    DType dtype, const ArrayOptions& geometry, const WriteOptions& options) {
+  const Target target = Target::of(path, options.label || geometry.label);
+  const std::string& name = target.path.native();
+  if (target.is_one_file())
+    fail(ErrorKind::invalid_argument,
+         "{}: only a folder can be filled later. End the name in .zarr.", name);
+  Context context({});
+  Voxel none{};
+  WriteOptions own = options;
+  NewImage image = naming(name, [&] {
+    Chain volume =
+        chain_of(asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry));
+    if (!geometry.axes.empty() && to_lower(geometry.axes) != volume.info().letters())
+      fail(ErrorKind::invalid_argument, "OME-Zarr has the axes in the order {}, not {}.",
+           volume.info().letters(), geometry.axes);
+    describe_output(volume.info());
+    std::optional<LabelledImage> labelled;
+    if (!target.labelled.empty()) labelled = fit_to_image(volume, own, target.labelled, context);
+    return lay_out_image(volume, open_writable_store(target.content()), own, target.stem, "",
+                         context, labelled ? &*labelled : nullptr);
+  });
+  Output output(target, own, {}, {});
+  if (options.dry_run) return;
+  output.begin(Json::Object{{"task", "create"}});
+  for (const Pass& pass : image.passes) {
+    for (const Level& level : pass.levels) {
+      if (level.sink) level.sink->begin();
+    }
+  }
+  image.write_groups();
+  output.publish(context, sync_tree);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,228 @@
+#include <list>
+
+#include "output/cast_watch.h"
+#include "output/labels.h"
+#include "statistics/stored_quantiles.h"
+#include "output/target.h"
+#include "engine/work.h"
+#include "formats/gaps.h"
+#include "formats/open.h"
+#include "pyramid/passes.h"
+#include "pyramid/revision.h"
+#include "store/guard.h"
+#include "store/staging.h"
+#include "store/zip.h"
+#include "zarr/contents.h"
+
+namespace voxmill {
+namespace {
+
+/// By the array's own axes where they are the volume's, and otherwise by their order.
+Order order_for(const Path& path, const Info& info) {
+  std::vector<Dimension> dimensions = open_input(path, {}).stored.dimensions;
+  const std::string letters = info.letters();
+  if (dimensions.size() != letters.size()) {
+    fail(ErrorKind::mismatch, "the array has {}, but the volume has the axes {}.",
+         counted(std::ssize(dimensions), "dimension"), letters);
+  }
+  const auto is_known = [&](const Dimension& d) {
+    return letters.find(d.letter) != std::string::npos;
+  };
+  if (!std::ranges::all_of(dimensions, is_known)) {
+    for (std::size_t i = 0; i < letters.size(); ++i) dimensions[i].letter = letters[i];
+  }
+  return canonical_order(dimensions);
+}
+
+/// An image that lists an array as one of its levels.
+struct ListingImage {
+  ImageGroup group;
+  std::size_t level = 0;
+  bool is_label = false;
+};
+
+std::optional<ListingImage> image_above(const Path& path) {
+  for (const zarr::Ancestor& above : zarr::ancestors_of(path, 4)) {
+    const Json::Array& pyramids = ome_attributes(above.node)["multiscales"].items();
+    if (pyramids.empty()) continue;
+    const Json::Array& levels = pyramids[0]["datasets"].items();
+    for (std::size_t k = 0; k < levels.size(); ++k) {
+      if (levels[k]["path"].is_string() && parse_key(levels[k]["path"], "level") == above.key) {
+        return ListingImage{open_image_group(above.folder), k,
+                            is_label_image(above.folder, above.node)};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void forget_quantiles(const Path& folder) {
+  zarr::Node node = zarr::read_node(*open_folder_store(folder), "").value_or(zarr::Node{});
+  if (read_quantiles(node.attributes).empty()) return;
+  node.attributes.erase("image_statistics");
+  zarr::update_node(folder, std::move(node), {});
+}
+
+/// An array that is made anew beside itself, and then takes its place.
+struct ReplacedArray {
+  /// Throws unless there is an array that holds nothing but chunks.
+  ReplacedArray(const Path& path, const std::vector<Path>& inputs, bool dry_run)
+      : target(behind_link(path)), folder(target.native() + ".partial") {
+    spare_inputs(folder, inputs);
+    if (!dry_run) Staging::restore(folder);
+    naming(target.native(), [&] {
+      if (!is_folder(target)) fail(ErrorKind::not_found, "there is no Zarr array here.");
+      const StorePtr store = open_folder_store(target);
+      staged = zarr::open_array(store, "");
+      zarr::refuse_foreign_files(*store, "");
+    });
+    staged.store = open_folder_store(Staging::content_of(folder));
+    if (!read_quantiles(staged.node.attributes).empty())
+      staged.node.attributes.erase("image_statistics");
+    // Version 2 may leave the separator to be told from the chunks, and there may now be none.
+    if (staged.node.format == 2 && staged.separator == '/')
+      staged.node.document.member("dimension_separator") = "/";
+  }
+
+  Path target;
+  Path folder;  ///< Of its staging.
+  zarr::Array staged;
+};
+
+/// The volume in the array's shape. Throws if it does not fit.
+Chain fitted_to(const Chain& volume, DType dtype, const Shape& shape, const std::string& method,
+                bool labels) {
+  Info info = volume.info();
+  if (dtype != info.dtype) {
+    fail(ErrorKind::mismatch, "the array is {}, but the volume is {}. Cast it first.",
+         dtype_name(dtype), dtype_name(info.dtype));
+  }
+  if (product(shape) == 0) fail(ErrorKind::mismatch, "the array has no voxels.");
+  if (shape == info.shape) return volume;
+  const bool can = shape[axis_t] == info.shape[axis_t] && shape[axis_c] == info.shape[axis_c];
+  if (method.empty() || !can) {
+    fail(ErrorKind::mismatch, "the array is {}, but the volume is {}. {}", info.format(shape),
+         info.format(info.shape),
+         can ? "To resample it, pass --method with nearest, linear or cubic."
+             : "Time and channels are not resampled.");
+  }
+  info.label = info.label || labels;
+  return volume.then(make_zoom(info, shape, parse_interpolation(method)));
+}
+
+/// Adds the levels after the one that is written. They keep their shapes and their layout, and
+/// follow from one another as they did.
+void add_coarser_levels(const ListingImage& image, std::span<const ReplacedArray> arrays,
+                        PyramidPasses& passes) {
+  const Reductions levels = existing_levels(image.group, image.level + arrays.size());
+  Info info = level_info(image.group, image.level);
+  info.label = image.is_label;
+  for (std::size_t i = 1; i < arrays.size(); ++i) {
+    if (arrays[i].staged.dtype != info.dtype) {
+      fail(ErrorKind::corrupt,
+           "{}: it has another dtype than the level before. Replace the levels with voxmill "
+           "pyramid --factors auto.",
+           arrays[i].target.native());
+    }
+    Reduction reduction = levels[image.level + i];
+    reduction.method = Method::choose(info, "", reduction.method);
+    passes.add(reduction, arrays[i].staged);
+  }
+}
+
+/// Throws if two levels are one folder, or if one lies outside its image.
+void require_apart(const std::vector<ReplacedArray>& arrays, const Path& next, const Path& image) {
+  require_within(next, image);
+  for (const ReplacedArray& array : arrays) {
+    if (is_within(next, array.target) || is_within(array.target, next)) {
+      fail(ErrorKind::corrupt, "{}: it overlaps the level {}, so writing one would harm the other.",
+           next.native(), array.target.native());
+    }
+  }
+}
+
+}  // namespace
+
+Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& options,
+                          const RunOptions& run) const {
+  const Path given = without_trailing_slash(path);
+  require_folder(given);
+  if (run.part) fail(ErrorKind::invalid_argument, "an existing array is not written in parts.");
+  Context context(run);
+  const std::vector<Path>& inputs = state_->origin->files;
+  std::vector<ReplacedArray> arrays{{given, inputs, options.dry_run}};
+  const std::string name = arrays[0].target.native();
+  auto image = image_above(given);
+  if (!image) image = image_above(arrays[0].target);
+  if (image) image->is_label = image->is_label || options.label;
+  const bool labels = image ? image->is_label : options.label;
+  const Order order = naming(name, [&] { return order_for(given, state_->chain.info()); });
+
+  std::vector<std::string> filled;
+  const Chain whole = options.skip_broken ? with_gaps_filled(state_->chain, filled) : state_->chain;
+  for (std::string& warning : filled) context.warn(std::move(warning));
+  CastWatch watch;
+  const Chain volume = naming(name, [&] {
+    const zarr::Array& array = arrays[0].staged;
+    return fitted_to(watch.watched(labels ? as_labels(whole) : whole, labels), array.dtype,
+                     permute(array.shape, order), options.method, labels);
+  });
+  PyramidPasses pyramid(volume, order, arrays[0].staged);
+  std::optional<Gathering> gathering;
+  Quantiles old;
+  bool renews = false;
+  if (image) {
+    const ImageGroup& group = image->group;
+    for (const Dataset& level : std::span(group.multiscale.datasets).subspan(image->level + 1)) {
+      require_apart(arrays, group.path / level.path, group.path);
+      arrays.emplace_back(group.path / level.path, inputs, options.dry_run);
+    }
+    const Opened own = open_input(group.path, {.level = static_cast<int>(image->level)});
+    const Order own_order = canonical_order(own.stored.dimensions);
+    // Where the volume calls the axes otherwise, the levels are made from what has been written.
+    if (own_order != order) {
+      PyramidPasses rest(chain_of(arrays[0].staged, own_order, own.volume.info()), own_order, {});
+      add_coarser_levels(*image, arrays, rest);
+      pyramid.passes.insert(pyramid.passes.end(), rest.passes.begin(), rest.passes.end());
+    } else {
+      add_coarser_levels(*image, arrays, pyramid);
+    }
+    old = own.stored.quantiles;
+    renews = image->level == 0 && (!old.empty() || (group.multiscale.is_ours && !labels));
+    if (renews && own_order == order) {
+      SinkPtr& finest = pyramid.passes[0].levels[0].sink;
+      finest = watched(finest, gathering.emplace(own.volume.info(), context).sinks());
+      // The counters of the first pass are held to the end.
+      if (pyramid.passes.size() > 1) context.reserve(context.threads() * mebibyte + 4 * mebibyte);
+    }
+  }
+  Work work(std::move(pyramid.passes), context, state_->name().empty() ? name : state_->name());
+  if (arrays.size() > 1)
+    context.note(fmt::format("{} of the image {} rebuilt too.",
+                             counted(std::ssize(arrays) - 1, "coarser level"),
+                             arrays.size() > 2 ? "are" : "is"));
+  if (options.dry_run) return work.report();
+
+  const Json plan = Json::Object{{"task", "write into"}, {"steps", volume.describe_steps()}};
+  std::list<Staging> stagings;
+  for (const ReplacedArray& array : arrays) stagings.emplace_back(array.folder, plan);
+  work.run();
+  for (const Staging& staging : stagings) {
+    work.sync(staging.content());
+    staging.require_intact();
+  }
+  if (image && image->level == 0) forget_quantiles(image->group.path);
+  auto staging = stagings.begin();
+  for (const ReplacedArray& array : arrays) {
+    forget_quantiles(array.target);
+    staging->publish(staging->content(), array.target);
+    ++staging;
+  }
+  stagings.clear();
+  if (image && renews)
+    renew_quantiles(image->group.path, old, gathering ? &*gathering : nullptr, run);
+  watch.report(context);
+  return work.report();
+}
+
+}  // namespace voxmill

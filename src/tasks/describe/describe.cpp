@@ -1,0 +1,169 @@
+#include "base/error.h"
+#include "text/unicode.h"
+#include "engine/work.h"
+#include "formats/ome_zarr/collection.h"
+#include "formats/open.h"
+#include "tasks/tomography/parts/parts.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+/// Names in a file may hold any character.
+std::string line_of(std::string_view label, std::string_view text) {
+  return labelled_line(plain_line(label), plain_line(text));
+}
+
+std::string level_path(const Opened& input, std::size_t k) {
+  return input.stored.levels.empty() ? "" : input.stored.levels[k].path;
+}
+
+void add_geometry(Json& object, const Info& info) {
+  object.member("shape") = Json::list(info.present(info.shape));
+  object.member("scale") = Json::list(info.present(&Axis::scale));
+  object.member("translation") = Json::list(info.present(&Axis::translation));
+}
+
+Json as_json(const Opened& input) {
+  const Info& info = input.volume.info();
+  Json json = Json::Object{{"format", input.stored.format}, {"dtype", dtype_name(info.dtype)}};
+  for (const char letter : info.letters()) json.member("axes").push_back(std::string(1, letter));
+  add_geometry(json, info);
+  for (const std::string& unit : info.present(&Axis::unit))
+    json.member("units").push_back(unit.empty() ? Json() : unit);
+  json.member("channel_names") = Json::list(info.channel_names);
+  for (std::size_t k = 0; k < input.levels.size(); ++k) {
+    Json level = Json::Object{
+        {"path", level_path(input, k)}, {"shape", {}}, {"scale", {}}, {"translation", {}}};
+    if (const auto& geometry = input.levels[k]) add_geometry(level, *geometry);
+    json.member("levels").push_back(std::move(level));
+  }
+  if (input.stored.scan) json.member("scan") = scan::describe_as_json(*input.stored.scan);
+  return json;
+}
+
+/// "z 0.5, y 0.36, x 0.36 micrometer": a unit stands after the last of the axes that share it.
+std::string per_axis(const Info& info, double Axis::* value) {
+  std::vector<int> axes = info.present_axes();
+  std::erase(axes, axis_c);
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Axis& axis = info.axes.at(axes[i]);
+    parts.push_back(fmt::format("{} {:.7g}", axis_names[axes[i]], axis.*value));
+    if (i + 1 < axes.size() && info.axes.at(axes[i + 1]).unit == axis.unit) continue;
+    const bool others_have_one =
+        std::ranges::any_of(info.axes, [](const Axis& a) { return !a.unit.empty(); });
+    if (!axis.unit.empty()) parts.back() += " " + axis.unit;
+    if (axis.unit.empty() && others_have_one) parts.back() += " (no unit)";
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string as_text(const Opened& input) {
+  const Info& info = input.volume.info();
+  std::string stored_axes;
+  for (const Dimension& dimension : input.stored.dimensions) stored_axes += dimension.letter;
+  std::string text = line_of("format", input.stored.details);
+  text += line_of(
+      "axes", info.letters() + (stored_axes == info.letters() ? "" : ", stored as " + stored_axes));
+  text += line_of("shape", info.format(info.shape));
+  text +=
+      line_of("dtype", fmt::format("{}{}, {} in all", dtype_name(info.dtype),
+                                   info.label ? " labels" : "", format_bytes(info.byte_count())));
+  text += line_of("voxel size", per_axis(info, &Axis::scale) +
+                                    (info.has_voxel_size ? "" : " (not stated by the file)"));
+  if (std::ranges::any_of(info.axes, [](const Axis& axis) { return axis.translation != 0; })) {
+    text += line_of("translation", per_axis(info, &Axis::translation));
+  }
+  if (!info.channel_names.empty())
+    text += line_of("channels", fmt::format("{}", fmt::join(info.channel_names, ", ")));
+  for (std::size_t k = 0; k < input.stored.levels.size(); ++k) {
+    const auto& level = input.levels[k];
+    const std::string path = level_path(input, k);
+    text += line_of(
+        fmt::format("level {}", k),
+        (level ? fmt::format("{}; {}", level->format(level->shape), per_axis(*level, &Axis::scale))
+               : "cannot be read") +
+            (path == fmt::to_string(k) ? "" : fmt::format("; at '{}'", path)));
+  }
+  if (input.stored.scan) text += scan::describe_as_text(*input.stored.scan);
+  return text;
+}
+
+Description describe_image(const Opened& input) {
+  std::vector<std::string> notes = input.stored.notes;
+  if (const auto& scan = input.stored.scan) {
+    for (const auto* more : {&scan->angle_notes, &scan->current_notes})
+      notes.insert(notes.end(), more->begin(), more->end());
+  }
+  constexpr std::size_t most_gaps = 10;
+  const std::vector<Gap>& gaps = input.volume.source().layout().gaps;
+  for (const Gap& gap : std::span(gaps).first(std::min(gaps.size(), most_gaps)))
+    notes.push_back(gap.cause);
+  if (gaps.size() > most_gaps)
+    notes.push_back(fmt::format("and {} more such parts.", gaps.size() - most_gaps));
+  std::string text = as_text(input);
+  Json json = as_json(input);
+  try {
+    const Path& folder = input.stored.image_folder;
+    const auto labels = folder.empty() ? std::vector<std::string>() : list_labels(folder);
+    if (!labels.empty()) text += line_of("labels", fmt::to_string(fmt::join(labels, ", ")));
+    json.member("labels") = Json::list(labels);
+  } catch (const Error& error) {
+    notes.emplace_back(error.what());
+  }
+  return {text, json.dump(), notes};
+}
+
+/// The first image in full, and a line for each.
+Description describe_collection(const Collection& collection, const OpenOptions& options) {
+  Description first;
+  std::vector<std::string> notes;
+  std::string lines;
+  Json images;
+  Index bytes = 0;
+  for (const auto& [key, fault] : collection.images) {
+    Json entry = Json::Object{{"path", key}};
+    try {
+      if (fault) throw Error(ErrorKind::corrupt, *fault);
+      const Opened input = open_input(collection.path / key, options);
+      const Info& info = input.volume.info();
+      const Description own = describe_image(input);
+      if (first.json.empty()) first = {line_of("first image", key) + own.text, own.json};
+      entry = Json::parse(own.json);
+      entry.member("path") = key;
+      for (const std::string& note : own.notes) notes.push_back(fmt::format("{}: {}", key, note));
+      bytes += info.byte_count();
+      const std::size_t labels = entry["labels"].items().size();
+      lines += line_of(
+          key,
+          fmt::format("{} {}, {}{}", info.format(info.shape), dtype_name(info.dtype),
+                      counted(std::ssize(input.levels), "level"),
+                      labels > 0 ? ", " + counted(static_cast<Index>(labels), "label image") : ""));
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      entry.member("error") = notes.emplace_back(error.what());
+      lines += line_of(key, "cannot be read");
+    }
+    images.push_back(std::move(entry));
+  }
+  if (first.json.empty())
+    fail(ErrorKind::corrupt, "{} No image of the {} can be read.", notes[0], collection.kind);
+  Json json = Json::parse(first.json);
+  json.member("collection") = collection.kind;
+  json.member("images") = std::move(images);
+  const std::string head = line_of(
+      collection.kind, fmt::format("{}, {} in all", counted(std::ssize(collection.images), "image"),
+                                   format_bytes(bytes)));
+  return {head + first.text + "\n" + lines, json.dump(), notes};
+}
+
+}  // namespace
+
+Description describe(const std::filesystem::path& path, const OpenOptions& options) {
+  const auto collection = find_collection(path);
+  if (collection && !collection->is_one_image()) return describe_collection(*collection, options);
+  return describe_image(open_input(path, options));
+}
+
+}  // namespace voxmill

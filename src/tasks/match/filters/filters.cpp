@@ -1,0 +1,392 @@
+#include "tasks/match/filters/filters.h"
+
+#include <numeric>
+
+#include "base/error.h"
+#include "text/text_table.h"
+#include "tasks/match/filters/tilt_files.h"
+
+namespace voxmill {
+namespace {
+
+using List = std::vector<double>;
+
+/// One of the user's lists, with all else that its file has.
+struct Given {
+  TiltFile file;
+  std::string name;  ///< Of the file; empty for values.
+
+  static Given of(const PerTilt& given, TiltValue wanted, List TiltFile::* list) {
+    if (const Path* const path = std::get_if<Path>(&given))
+      return {read_tilt_file(*path, wanted), path->native()};
+    Given plain;
+    plain.file.*list = std::get<List>(given);
+    if (!std::ranges::all_of(plain.file.*list, [](double value) { return std::isfinite(value); }))
+      fail(ErrorKind::invalid_argument, "tilts, doses and defoci must be finite.");
+    return plain;
+  }
+
+  template <class... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
+    fail(ErrorKind::mismatch, "{}{}{}", name, name.empty() ? "" : ": ",
+         fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  std::string source() const {
+    return name.empty() ? "" : fmt::format(", from {} ({})", name, file.kind);
+  }
+};
+
+std::string span_of(const List& values) {
+  const auto [least, greatest] = std::ranges::minmax(values);
+  return least == greatest ? fmt::format("{:.4g}", least)
+                           : fmt::format("{:.4g} to {:.4g}", least, greatest);
+}
+
+/// One of the microscope's settings, as an option and in a file.
+struct LensValue {
+  std::optional<double> FilterOptions::* option;
+  std::optional<double> LensSettings::* stated;
+  double usual;
+  double least;
+  double greatest;
+  std::string_view flag;
+  std::string_view rule;
+
+  bool allows(double value) const { return value >= least && value <= greatest; }
+};
+
+constexpr std::array<LensValue, 3> lens_values{{
+    {&FilterOptions::voltage, &LensSettings::voltage, usual_voltage, 10, 3000, "--voltage",
+     "the voltage is in kV, such as 300."},
+    {&FilterOptions::spherical_aberration, &LensSettings::spherical_aberration, usual_aberration, 0,
+     20, "--spherical-aberration", "the spherical aberration is in mm, such as 2.7."},
+    {&FilterOptions::amplitude_contrast, &LensSettings::amplitude_contrast,
+     usual_amplitude_contrast, 0, 1, "--amplitude-contrast",
+     "the amplitude contrast is a share from 0 to 1, such as 0.07."},
+}};
+
+void check_settings(const FilterOptions& options, const Input& tomogram) {
+  const auto require = [](bool holds, std::string_view rule) {
+    if (!holds) fail(ErrorKind::invalid_argument, "{}", rule);
+  };
+  const auto is_positive = [](std::optional<double> value) {
+    return !value || (*value > 0 && std::isfinite(*value));
+  };
+  require(is_positive(options.lowpass) && is_positive(options.highpass),
+          "the low-pass and the high-pass are resolutions, and must be positive.");
+  require(!options.lowpass || !options.highpass || *options.lowpass < *options.highpass,
+          "the low-pass must be a finer resolution than the high-pass, such as 30 and 400.");
+  require(
+      options.suppress_beads.value_or(3) >= 3,
+      "beads are at least 3 deviations from the median, as less would take the noise too. Try 6.");
+  require(is_positive(options.dose_per_tilt), "the dose per tilt must be positive.");
+  require(options.dose_weighting == "grant" || options.dose_weighting == "b-factor",
+          "the dose weighting must be grant or b-factor.");
+  for (const LensValue& value : lens_values)
+    require(value.allows((options.*value.option).value_or(value.usual)), value.rule);
+  require(std::abs(options.phase_shift.value_or(0)) <= 360, "the phase shift is in degrees.");
+  const auto is_axis = [](std::string_view name) {
+    return name == "x" || name == "y" || name == "z";
+  };
+  const std::string tilt_axis =
+      options.tilt_axis.substr(options.tilt_axis.starts_with('-') ? 1 : 0);
+  require(is_axis(tilt_axis) && is_axis(options.beam_axis) && tilt_axis != options.beam_axis,
+          "the tilt axis and the beam's must be two of x, y and z.");
+  if (const auto& range = options.tilt_range) {
+    require(range->first >= -90 && range->first < range->second && range->second <= 90,
+            "the tilt range must rise, within -90 and 90 degrees, such as -60,60.");
+    require(range->first < -1.6 || range->second > 1.6,
+            "the tilt range is in degrees, not radians.");
+  }
+  if (const double voxel = tomogram.voxel_size().value_or(1);
+      options.highpass && *options.highpass < 2 * voxel) {
+    fail(ErrorKind::mismatch,
+         "a high-pass of {} leaves nothing of voxels of {:.4g}. It is a resolution, such as 400.",
+         *options.highpass, voxel);
+  }
+}
+
+void check_angles(const Given& tilts) {
+  const List& angles = tilts.file.angles;
+  if (angles.empty() && !tilts.name.empty()) tilts.refuse("it has no tilt angles.");
+  if (angles.empty()) return;
+  const auto [least, greatest] = std::ranges::minmax(angles);
+  if (least < -90 || greatest > 90)
+    tilts.refuse("the tilts are {} degrees, beyond 90. Is it another list, such as the dose?",
+                 span_of(angles));
+  if (angles.size() > 4 && least > -1.6 && greatest < 1.6)
+    tilts.refuse("the tilts are only {}. They must be degrees; are they radians?", span_of(angles));
+  if (angles.size() > 10 && greatest - least < 9)
+    tilts.refuse("the tilts are only {} degrees. Is it another list, such as the defocus?",
+                 span_of(angles));
+}
+
+void check_dose(const Given& given, const List& dose) {
+  const auto [least, greatest] = std::ranges::minmax(dose);
+  if (least < 0)
+    given.refuse("the dose is {}, and cannot be negative. Are these the tilts?", span_of(dose));
+  if (greatest > 1000)
+    given.refuse(
+        "a dose of {:.4g} electrons per square angstrom is absurd. Is it per square nanometer?",
+        greatest);
+  if (dose.size() > 4 && least > 0 && greatest < 3.5 * least)
+    given.refuse(
+        "the dose is {} throughout, so it seems to be that of each tilt. It must be accumulated; "
+        "or pass an mdoc and --dose-per-tilt.",
+        span_of(dose));
+}
+
+void check_defocus(const Given& given) {
+  const auto [least, greatest] = std::ranges::minmax(given.file.defocus);
+  const double written = greatest * given.file.defocus_unit;
+  const std::string read =
+      fmt::format("a defocus of {} micrometers is absurd", span_of(given.file.defocus));
+  if (greatest < 0) given.refuse("{}. Underfocus is positive here; is the sign reversed?", read);
+  if (least < -1) given.refuse("{}. Are these the tilts, or has a fit failed?", read);
+  if (greatest > 20 && least <= 20 && least > 0.2)
+    given.refuse("{}. Has the fit of a tilt failed, or is this the dose?", read);
+  if (greatest > 20 || (greatest > 0 && greatest < 0.02)) {
+    given.refuse(
+        "{}. {}The values seem to be {}.", read,
+        given.name.empty() ? "" : fmt::format("The file was read as {}. ", given.file.kind),
+        written > 1e4    ? "angstroms"
+        : written > 200  ? "nanometers"
+        : written > 20   ? "something else"
+        : written > 0.02 ? "micrometers"
+        : written > 2e-5 ? "millimeters"
+                         : "meters");
+  }
+}
+
+/// A list of `given`, in the order of the tilts.
+List for_each_tilt(const Given& given, const List& list, std::string_view what,
+                   const Given& tilts) {
+  const List& angles = tilts.file.angles;
+  if (list.size() != angles.size()) {
+    given.refuse("there are {} of {}, but {}{}. {}", counted(std::ssize(list), "value"), what,
+                 counted(std::ssize(angles), "tilt"), tilts.name.empty() ? "" : " in " + tilts.name,
+                 angles.empty() ? "Pass --tilts too."
+                                : "Were dark or bad tilts removed from only one of them, or is one "
+                                  "of another series?");
+  }
+  if (!given.file.is_sorted) return list;
+  std::vector<std::size_t> order(angles.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return angles[i]; });
+  List matched(list.size());
+  for (std::size_t i = 0; i < list.size(); ++i) matched[order[i]] = list[i];
+  return matched;
+}
+
+/// Adds to `lenses` what the file of the dose says of the microscope.
+List resolve_dose(const FilterOptions& options, const Given& tilts,
+                  std::vector<LensSettings>& lenses, const Context& context) {
+  constexpr std::string_view ways =
+      "Pass as --dose a list of the dose accumulated before each tilt; or an mdoc, for their "
+      "order, "
+      "with --dose-per-tilt.";
+  if (const Path* const path = std::get_if<Path>(&options.dose);
+      path != nullptr && !is_present(*path) && saved_number(path->native()))
+    fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
+         ways);
+  const Given own = Given::of(options.dose, TiltValue::dose, &TiltFile::dose);
+  lenses.push_back(own.file.lens);
+  if (own.file.dose.size() == 1 && tilts.file.angles.size() > 1 && !options.dose_per_tilt)
+    own.refuse("there is 1 value of the dose, but {} tilts. {}", tilts.file.angles.size(), ways);
+  const bool is_given = !own.name.empty() || !own.file.dose.empty();
+  const Given& given = is_given ? own : tilts;
+  List dose = given.file.dose;
+  if (options.dose_per_tilt) {
+    if (given.file.turns.empty())
+      fail(ErrorKind::mismatch,
+           "a dose per tilt needs the order of the tilts. Pass the mdoc as --dose or as --tilts. "
+           "Without one, --dose takes a list of the dose accumulated before each tilt.");
+    dose = given.file.turns;
+    for (double& value : dose) value *= *options.dose_per_tilt;
+  }
+  if (dose.empty() && is_given)
+    given.refuse("it has no dose{}",
+                 given.file.turns.empty() ? "." : ", or 0 throughout. Pass --dose-per-tilt too.");
+  if (dose.empty() && !given.file.turns.empty())
+    context.note(given.name +
+                 " has a dose of 0 throughout. To weight by dose, pass --dose-per-tilt.");
+  if (dose.empty()) return {};
+  check_dose(given, dose);
+  context.note(fmt::format("an accumulated dose of {} electrons per square angstrom{}.",
+                           span_of(dose), given.source()));
+  return for_each_tilt(given, dose, "the dose", tilts);
+}
+
+/// Sets what the user has left open from the first of `lenses` that states it.
+void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& options) {
+  // The other two are choices of whoever fitted the CTF, but a microscope has one voltage.
+  const auto first =
+      std::ranges::find_if(lenses, [](const auto& lens) { return lens.voltage.has_value(); });
+  for (const LensSettings& lens : lenses) {
+    if (options.voltage || !lens.voltage) continue;
+    const double voltage = first->voltage.value_or(0);
+    if (std::abs(*lens.voltage - voltage) > 0.02 * voltage)
+      fail(ErrorKind::mismatch,
+           "{}: it says {} kV, but {} says {} kV. Pass the true one as --voltage.", first->file,
+           voltage, lens.file, *lens.voltage);
+  }
+  for (const LensValue& value : lens_values) {
+    for (const LensSettings& lens : lenses) {
+      const std::optional<double> stated = lens.*value.stated;
+      if (options.*value.option || !stated) continue;
+      if (!value.allows(*stated))
+        fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass {}.", lens.file, *stated, value.rule,
+             value.flag);
+      options.*value.option = stated;
+    }
+  }
+}
+
+/// Adds to the front of `lenses` what the file of the defocus says of the microscope.
+void resolve_defocus(const Given& tilts, Filters& filters, std::vector<LensSettings>& lenses,
+                     const Context& context) {
+  const FilterOptions& options = filters.settings;
+  const Given own = Given::of(options.defocus, TiltValue::defocus, &TiltFile::defocus);
+  lenses.insert(lenses.begin(), own.file.lens);
+  if (own.file.defocus.empty() && !own.name.empty())
+    own.refuse("it has no defocus that was fitted. Pass IMOD's, CTFFIND's or RELION's file.");
+  const Given& given = own.file.defocus.empty() ? tilts : own;
+  const List& defocus = given.file.defocus;
+  if (defocus.empty()) {
+    if (options.phase_flipped || options.phase_shift)
+      fail(ErrorKind::invalid_argument, "a phase flip or a phase shift needs --defocus.");
+    return;
+  }
+  check_defocus(given);
+  const auto spread = [&](const List& list) {
+    return list.size() == 1 ? List(std::max<std::size_t>(filters.tilts.size(), 1), list[0])
+                            : for_each_tilt(given, list, "the defocus", tilts);
+  };
+  filters.defocus = spread(defocus);
+  filters.phase_shift = spread(options.phase_shift || given.file.phase_shift.empty()
+                                   ? List{options.phase_shift.value_or(0)}
+                                   : given.file.phase_shift);
+  context.note(fmt::format("{} of defocus, {} micrometers, with a phase shift of {} degrees{}.",
+                           counted(std::ssize(defocus), "value"), span_of(defocus),
+                           span_of(filters.phase_shift), given.source()));
+}
+
+/// Calls `action(key, member)` for all that is stored, but for the tilt range.
+template <class Self, class Action>
+void for_each_member(Self& filters, const Action& action) {
+  auto& settings = filters.settings;
+  action("lowpass", settings.lowpass);
+  action("highpass", settings.highpass);
+  action("whiten", settings.whiten);
+  action("suppress_beads", settings.suppress_beads);
+  action("tilts", filters.tilts);
+  action("dose", filters.dose);
+  action("dose_weighting", settings.dose_weighting);
+  action("defocus", filters.defocus);
+  action("phase_shift", filters.phase_shift);
+  action("voltage", settings.voltage);
+  action("spherical_aberration", settings.spherical_aberration);
+  action("amplitude_contrast", settings.amplitude_contrast);
+  action("phase_flipped", settings.phase_flipped);
+  action("tilt_axis", settings.tilt_axis);
+  action("beam_axis", settings.beam_axis);
+}
+
+}  // namespace
+
+Filters Filters::resolve(const FilterOptions& options, const Input& tomogram,
+                         const Context& context) {
+  check_settings(options, tomogram);
+  const Given tilts = Given::of(options.tilts, TiltValue::angle, &TiltFile::angles);
+  check_angles(tilts);
+  Filters filters{options, tilts.file.angles};
+  if (!filters.tilts.empty()) {
+    if (options.tilt_range)
+      fail(ErrorKind::invalid_argument, "give the tilts or their range, but not both.");
+    context.note(fmt::format("{}, {} degrees{}.", counted(std::ssize(filters.tilts), "tilt"),
+                             span_of(filters.tilts), tilts.source()));
+  }
+  std::vector<LensSettings> lenses{tilts.file.lens};
+  filters.dose = resolve_dose(options, tilts, lenses, context);
+  resolve_defocus(tilts, filters, lenses, context);
+  if (!filters.defocus.empty()) resolve_lens(lenses, filters.settings);
+  for (const LensValue& value : lens_values)
+    filters.settings.*value.option = (filters.settings.*value.option).value_or(value.usual);
+  naming(tomogram.file(), [&] {
+    if (tomogram.shape()[axis_z] == 1 && (options.tilt_range || !filters.tilts.empty()))
+      fail(ErrorKind::mismatch, "a plane has no missing wedge. Leave the tilts out.");
+    if (!tomogram.voxel_size() && !(filters.dose.empty() && filters.defocus.empty()))
+      fail(ErrorKind::mismatch,
+           "the dose and the CTF need the tomogram's voxel size, with a unit.");
+  });
+  return filters;
+}
+
+Json Filters::to_json() const {
+  Json json;
+  for_each_member(*this, [&]<class T>(std::string_view key, const T& value) {
+    if constexpr (std::is_same_v<T, List>) {
+      json.member(key) = Json::list(value);
+    } else if constexpr (std::is_same_v<T, std::optional<double>>) {
+      if (value) json.member(key) = *value;
+    } else {
+      json.member(key) = value;
+    }
+  });
+  if (const auto& range = settings.tilt_range)
+    json.member("tilt_range") = Json::Array{range->first, range->second};
+  return json;
+}
+
+Filters Filters::from_json(const Json& json) {
+  Filters filters;
+  for_each_member(filters, [&]<class T>(std::string_view key, T& value) {
+    if (json[key].is_null()) return;
+    if constexpr (std::is_same_v<T, List>) {
+      value = json[key].reals(key);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      value = json[key].is_true();
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      value = json[key].string(key);
+    } else {
+      value = json[key].real(key);
+    }
+  });
+  if (const Json::Array& range = json["tilt_range"].items(); range.size() == 2)
+    filters.settings.tilt_range = {range[0].real("tilt_range"), range[1].real("tilt_range")};
+  const std::size_t count = filters.tilts.size();
+  const std::string axes = filters.settings.tilt_axis + filters.settings.beam_axis;
+  const auto letters = std::string_view(axes).substr(axes.starts_with('-') ? 1 : 0);
+  if ((!filters.dose.empty() && filters.dose.size() != count) ||
+      (!filters.defocus.empty() && filters.defocus.size() != std::max<std::size_t>(count, 1)) ||
+      filters.phase_shift.size() != filters.defocus.size() ||
+      filters.settings.beam_axis.size() != 1 || letters.size() != 2 ||
+      letters.find_first_not_of("xyz") != std::string_view::npos || letters[0] == letters[1])
+    fail(ErrorKind::corrupt, "its filters do not agree with one another.");
+  return filters;
+}
+
+std::string Filters::describe() const {
+  std::vector<std::string> parts;
+  if (const auto& range = settings.tilt_range)
+    parts.push_back(fmt::format("a wedge from {} to {} degrees", range->first, range->second));
+  if (!tilts.empty())
+    parts.push_back(
+        fmt::format("{} of {} degrees", counted(std::ssize(tilts), "tilt"), span_of(tilts)));
+  if (!dose.empty()) parts.push_back(fmt::format("a dose of {} e/A2", span_of(dose)));
+  if (!defocus.empty())
+    parts.push_back(fmt::format("a {} CTF at {} um ({} kV, Cs {} mm, amplitude contrast {})",
+                                settings.phase_flipped ? "phase-flipped" : "signed",
+                                span_of(defocus), settings.voltage.value_or(usual_voltage),
+                                settings.spherical_aberration.value_or(usual_aberration),
+                                settings.amplitude_contrast.value_or(usual_amplitude_contrast)));
+  if (settings.lowpass) parts.push_back(fmt::format("a low-pass of {}", *settings.lowpass));
+  if (settings.highpass) parts.push_back(fmt::format("a high-pass of {}", *settings.highpass));
+  if (settings.whiten) parts.emplace_back("whitening");
+  if (settings.suppress_beads)
+    parts.push_back(fmt::format("beads suppressed from {} deviations", *settings.suppress_beads));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace voxmill

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "tasks/match/template/particle.h"
+#include "voxmill/match.h"
+
+namespace voxmill {
+
+/// What stands for the settings of the microscope that neither the user nor a file gives.
+inline constexpr double usual_voltage = 300;
+inline constexpr double usual_aberration = 2.7;
+inline constexpr double usual_amplitude_contrast = 0.07;
+
+/// A user's filters, checked, and with the values of the files in them.
+struct Filters {
+  FilterOptions settings;  ///< Its lists are replaced by those below.
+  std::vector<double> tilts;
+  std::vector<double> dose;
+  /// One for each tilt, or without tilts just one.
+  std::vector<double> defocus;
+  std::vector<double> phase_shift;
+
+  /// Reads the files, and notes what it has understood.
+  static Filters resolve(const FilterOptions& options, const Input& tomogram,
+                         const Context& context);
+  Json to_json() const;
+  static Filters from_json(const Json& json);
+
+  bool convolves_tomogram() const {
+    return settings.lowpass || settings.highpass || settings.whiten;
+  }
+  bool filters_template() const {
+    return convolves_tomogram() || settings.tilt_range || !tilts.empty() || !defocus.empty();
+  }
+  /// Whether one of them depends on the size of a voxel.
+  bool needs_lengths() const {
+    return settings.lowpass || settings.highpass || !dose.empty() || !defocus.empty();
+  }
+  /// For people; empty if there are none.
+  std::string describe() const;
+};
+
+/// What a Gaussian passes of a frequency, if it passes half at `resolution`.
+inline double gaussian_pass(double frequency, double resolution) {
+  return std::exp2(-frequency * resolution * frequency * resolution);
+}
+
+/// Of the band-pass, by cycles per unit of length.
+double band_pass(const FilterOptions& settings, double frequency);
+
+/// Of the wedge, the dose and the CTF together, for voxels of this size.
+Response microscope_response(const Filters& filters, double voxel_size);
+
+}  // namespace voxmill

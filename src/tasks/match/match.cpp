@@ -1,0 +1,400 @@
+#include "tasks/match/choices.h"
+#include "tasks/match/geometry.h"
+#include "output/target.h"
+#include "engine/jobs.h"
+#include "tasks/match/search/contrast.h"
+#include "tasks/match/search/gaps.h"
+#include "tasks/match/rotations/npy.h"
+#include "statistics/measure.h"
+#include "store/guard.h"
+#include "store/staging.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+/// What stands in for the voxels that are not finite, whose number it notes.
+double choose_fill(const Scene& inputs, const Context& context, Json& provenance) {
+  const Score score = inputs.score;
+  const double nothing = score == Score::mcc ? std::numeric_limits<double>::quiet_NaN() : 0;
+  if (dtype_kind(inputs.tomogram.info().dtype) != 'f') return nothing;
+  RunOptions run = context.options();
+  run.device = "auto";
+  run.profile = nullptr;
+  Context measuring(run);
+  const Surveyor surveyor{inputs.tomogram.volume(), measuring, inputs.tomogram.file()};
+  constexpr double most = std::numeric_limits<double>::max();
+  const Index odd = product(inputs.tomogram.shape()) -
+                    measure_histogram(surveyor, {1, {{-most, most}}}).counts[0];
+  provenance.member("not_finite") = odd;
+  if (odd == 0) return nothing;
+  const bool left_out = score == Score::mcc || score == Score::cc;
+  context.note(fmt::format("{} of the tomogram {} NaN or infinite, and {}.", counted(odd, "voxel"),
+                           odd == 1 ? "is" : "are",
+                           left_out ? "left out" : "masked with the median of the others"));
+  if (left_out) return nothing;
+  const double median = measure_quantiles(surveyor, {0.5})[0];
+  return std::isnan(median) ? 0 : median;
+}
+
+/// Tells in which grid the files of picks are. Their formats know no translation, so the picks of a
+/// file that was cropped or binned from another are not in the grid of that.
+void note_frame(const Info& stored, bool is_searched, const Context& context) {
+  std::vector<std::string> shifts;
+  for (const int axis : spatial_axes) {
+    const Axis& own = stored.axes[axis];
+    if (stored.shape[axis] > 1 && std::abs(own.translation) > 1e-3 * own.scale)
+      shifts.push_back(fmt::format("{} {:.5g}", "zyx"[axis - axis_z], own.translation));
+  }
+  if (!is_searched)
+    context.note(fmt::format("files of picks are in the grid of the stored tomogram, which is {}.",
+                             stored.format(stored.shape)));
+  if (shifts.empty()) return;
+  const std::string& unit = stored.axes[axis_x].unit;
+  context.note(fmt::format(
+      "picks are in the grid of this tomogram, without its translation of {}{}{}. To use them with "
+      "a tomogram that it was binned or cropped from, convert their positions; see "
+      "docs/matching.md.",
+      fmt::join(shifts, ", "), unit.empty() ? "" : " ", unit));
+}
+
+/// A search from its arguments to its results. Making one checks and plans it, and writes nothing.
+class Matching {
+ public:
+  Matching(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+           const RunOptions& run)
+      : options_(options), run_(run), device_(choose_device(run, tomogram)), context_(device_.run) {
+    if (!device_.remark.empty())
+      device_.is_automatic ? context_.note(device_.remark) : context_.warn(device_.remark);
+    check_match_options(options);
+    folder_ = without_trailing_slash(options.output);
+    if (is_folder(folder_)) folder_ = canonical(folder_);
+    for (const auto& volume :
+         {std::optional(tomogram), std::optional(particle), options.mask, options.target_mask}) {
+      if (volume)
+        std::ranges::copy(Volume::State::of(*volume).origin->files,
+                          std::back_inserter(state_->inputs));
+    }
+    const FilterOptions& filters = options.filters;
+    for (const PerTilt* const list : {&filters.tilts, &filters.dose, &filters.defocus}) {
+      if (const Path* const file = std::get_if<Path>(list)) state_->inputs.push_back(*file);
+    }
+    const Input target = input_of(tomogram, "the tomogram");
+    if (!folder_.empty() && !target.voxel_size()) {
+      naming(target.file(), [] {
+        fail(ErrorKind::mismatch,
+             "the tomogram states no voxel size, which its picks need. Pass --voxel-size, in "
+             "angstroms.");
+      });
+    }
+    const auto live = std::make_shared<Scene>(make_scene(tomogram, particle, options, context_));
+    if (device_.is_automatic) live->cpu_fallback = std::make_shared<CpuFallback>();
+    state_->live = live;
+    if (!folder_.empty() && has_placeholder_size(tomogram))
+      context_.warn(fmt::format(
+          "{} says that its voxels are 1 angstrom, as files do whose size was never set, and {} "
+          "counts angstroms. Pass --voxel-size, even if that is 1.",
+          target.file(), picks_file));
+    turns_ = choose_rotations(options, scene(), context_);
+    state_->rotations = turns_.rotations;
+    state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
+                      target.shape(),
+                      target.voxel_size(),
+                      mask_radius(scene().particle.mask),
+                      {},
+                      options.maps,
+                      Json::Object{{"version", version()},
+                                   {"tomogram", valid_utf8(target.file())},
+                                   {"template", valid_utf8(Volume::State::of(particle).name())},
+                                   {"score", options.score},
+                                   {"order", options.order},
+                                   {"symmetry", options.rotation_options.symmetry},
+                                   {"background", options.background},
+                                   {"coarse_to_fine", options.coarse_to_fine}},
+                      describe_inputs(tomogram, particle, options, scene().filters)};
+    const Info stored = stored_info(tomogram);
+    if (const PickFrame frame = PickFrame::between(stored, target.info());
+        frame != state_->record.pick_frame())
+      state_->record.frame = frame;
+    note_frame(stored, !state_->record.frame, context_);
+    if (!folder_.empty()) plan_ = describe_all(tomogram);
+    if (const auto& frame = state_->record.frame) plan_.member("frame") = frame->to_json();
+    state_->record.fingerprint = digest(plan_.dump());
+    // Of voxels in memory, nothing tells whether they are those of an earlier run.
+    can_resume_ = !folder_.empty() && !target.file().empty() &&
+                  !(scene().target_mask && scene().target_mask->file().empty());
+    plan_.member("job size") = job_bytes(run);
+    if (run.part && !can_resume_)
+      fail(ErrorKind::invalid_argument,
+           "parts need an output folder, and a tomogram and a target mask that are files.");
+    if (options.coarse_to_fine) coarsening_ = coarsen(tomogram, scene());
+  }
+
+  bool is_finished() const {
+    return can_resume_ && is_file(folder_ / record_file) &&
+           read_record(folder_).fingerprint == state_->record.fingerprint;
+  }
+
+  void plan() {
+    if (!folder_.empty()) {
+      check_folder();
+      if (is_within(".", folder_))
+        fail(ErrorKind::exists,
+             "{}: the output folder is replaced whole, so it cannot be the working directory.",
+             options_.output.native());
+      // It refuses a name that the picks cannot hold.
+      format_picks(picks_file, {{state_->record.name, PickFrame::plain(ones, 1)}}, {}, context_);
+    }
+    strategy_ = naming(scene().tomogram.file(), [&] {
+      if (!coarsening_)
+        return make_exhaustive(scene(), std::move(turns_.rotations), options_.background, context_);
+      coarsening_->step = turns_.step;
+      coarsening_->set = turns_.set;
+      coarsening_->picking = options_.picking;
+      coarsening_->candidates = options_.candidates;
+      return make_coarse_to_fine(scene(), std::move(turns_.rotations), *coarsening_, context_);
+    });
+    const std::string filters = scene().filters.describe();
+    state_->report = {
+        .plan = strategy_->describe() + (filters.empty() ? "" : labelled_line("filters", filters)),
+        .peak_bytes = strategy_->peak_bytes()};
+    if (options_.dry_run) {
+      state_->report.plan += labelled_line(
+          "time",
+          strategy_->estimate() +
+              (options_.target_mask ? ", less the tiles that the target mask leaves out" : ""));
+    }
+  }
+
+  void run() {
+    if (const std::optional<Input>& mask = scene().target_mask) {
+      Context measuring = quiet_context(context_, context_.memory() - context_.baseline());
+      const auto ends = measure_quantiles({mask->volume(), measuring, mask->file()}, {0, 1});
+      if (!(ends[0] < 0 || ends[1] > 0))
+        naming(mask->file(),
+               [] { fail(ErrorKind::mismatch, "the target mask is empty: all of it is 0."); });
+    }
+    if (folder_.empty()) {
+      for (const Map& map : search({}, {}))
+        state_->maps.push_back(made_from(map.input().volume(), state_->inputs));
+      return;
+    }
+    Staging staging(folder_.native() + ".partial", plan_, run_.part, options_.overwrite);
+    Journal& journal = staging.journal();
+    const Path made = staging.content();
+    if (!journal.is_part()) remove_tree(made);
+    search(made, {can_resume_ ? &journal : nullptr, made.parent_path() / "scratch", job_bytes(run_),
+                  run_.part ? run_.part->count : 0});
+    if (journal.is_part()) {
+      journal.end_part();
+      return;
+    }
+    store_maps(made);
+    add_picks(made);
+    // Each of those writes had a staging folder of its own, and may have failed to remove it.
+    for (const std::string& name : list_folder(made)) {
+      if (name.ends_with(".partial")) remove_tree(made / name);
+    }
+    sync_tree(made);
+    check_folder();
+    staging.publish(made, folder_);
+    state_->report.bytes_written = 2 * map_info(scene().tomogram.info()).byte_count();
+    open_maps(folder_);
+  }
+
+  Match result() const {
+    context_.release_notes();
+    return Match(state_);
+  }
+
+ private:
+  const Scene& scene() const { return *state_->live; }
+
+  void check_folder() const {
+    if (options_.report && !options_.overwrite && is_file(folder_ / record_file) &&
+        !is_present(folder_ / report_file))
+      fail(ErrorKind::exists,
+           "{0}: it exists already. For a report without a new search, run voxmill pick {0} "
+           "picks.star --report=report.html. Or pass --overwrite to replace it.",
+           without_trailing_slash(options_.output).native());
+    check_match_folder(without_trailing_slash(options_.output), options_.overwrite, state_->inputs);
+    spare_inputs(folder_.native() + ".partial", state_->inputs);
+    for (const std::string_view stem : map_stems) {
+      // Labels may have been drawn on it.
+      if (const Path map = folder_ / fmt::format("{}.ome.zarr", stem); is_folder(map))
+        Target{map}.check(true, {});
+    }
+  }
+
+  /// All that the folder's content depends on.
+  Json describe_all(const Volume& tomogram) const {
+    const auto digest_of = [](const auto& values) {
+      return digest({reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()});
+    };
+    const auto number = [](const auto& value) { return value ? Json(*value) : Json(); };
+    const PickOptions& picking = options_.picking;
+    return Json::Object{
+        {"task", "match"},
+        {"tomogram", Volume::State::of(tomogram).fingerprint()},
+        {"target mask",
+         options_.target_mask ? Volume::State::of(*options_.target_mask).fingerprint() : Json()},
+        {"template", digest_of(scene().particle.density.values)},
+        {"mask", digest_of(scene().particle.mask.values)},
+        {"rotations", Json::Array{std::ssize(turns_.rotations), digest_of(options_.rotations),
+                                  turns_.step, turns_.set.symmetry, number(turns_.set.cone),
+                                  Json::list(turns_.set.cone_axis)}},
+        {"filters", scene().filters.to_json()},
+        {"scoring",
+         Json::Array{options_.score, options_.order, options_.float64, options_.background,
+                     options_.coarse_to_fine, number(options_.candidates)}},
+        {"picking", Json::Array{number(picking.count), number(picking.false_alarms),
+                                number(picking.min_score), number(picking.min_distance),
+                                picking.border, picking.subvoxel, picking.refine}},
+        {"output", Json::Array{state_->record.name, options_.maps, options_.report}}};
+  }
+
+  std::array<Map, 2> search(const Path& folder, const Desk& desk) {
+    const Info& info = scene().tomogram.info();
+    const double fill = choose_fill(scene(), context_, state_->record.provenance);
+    std::array maps{Map(info, folder, map_stems[0]), Map(info, folder, map_stems[1])};
+    const auto totals = strategy_->run(fill, {maps[0].sink(), maps[1].sink()}, desk);
+    strategy_.reset();
+    state_->record.totals = totals.value_or(SearchTotals{});
+    if (totals && totals->voxels == 0)
+      context_.warn("no voxel has a score: the tomogram is constant.");
+    if (totals && scene().score == Score::mcc) map_gaps(folder, maps[0].input());
+    return maps;
+  }
+
+  /// Keeps which voxels mcc has compared, for the cut-off of picking.
+  void map_gaps(const Path& folder, const Input& scores) {
+    MatchRecord& record = state_->record;
+    const Json& odd = record.provenance["not_finite"];
+    const bool has_odd = odd.is_integer() && odd.integer("not_finite") > 0;
+    record.gap_variance = 0;
+    if (!scene().target_mask && !has_odd) return;
+    const Map compared(scene().tomogram.info(), folder, compared_stem);
+    map_compared(scene().target_mask, has_odd ? std::optional(scene().tomogram) : std::nullopt,
+                 record.shape, compared.sink(), context_);
+    record.gap_variance = mean_gap_variance(compared.input(), scores, record.totals.voxels,
+                                            record.mask_radius, context_);
+    if (folder.empty()) state_->compared = made_from(compared.input().volume(), state_->inputs);
+  }
+
+  void store_maps(const Path& folder) const {
+    const RunOptions quiet{run_.threads, run_.memory, run_.whole_process, "cpu", run_.progress};
+    for (const std::string_view stem : map_stems) {
+      if (options_.maps != "zarr") break;
+      // Tiles are not whole chunks, so the way to Zarr leads through MRC.
+      const Path mrc = folder / fmt::format("{}.mrc", stem);
+      open(mrc).write(folder / state_->record.map_file(stem),
+                      {.method = stem == map_stems[0] ? "max" : "stride"}, quiet);
+      remove_tree(mrc);
+    }
+    write_rotations(folder / rotations_file, state_->rotations);
+    write_record(folder, state_->record);
+    context_.release_notes();
+  }
+
+  void open_maps(const Path& folder) const {
+    state_->folder = folder;
+    state_->maps.clear();
+    for (const std::string_view stem : map_stems)
+      state_->maps.push_back(
+          open(std::filesystem::absolute(folder) / state_->record.map_file(stem)));
+    if (state_->record.has_gaps())
+      state_->compared = open(std::filesystem::absolute(folder) / compared_file);
+  }
+
+  /// Tells the best score, and whether the contrast seems wrong.
+  void sum_up(const Match& staged, const std::vector<Pick>& picks) const {
+    const RunOptions quiet{run_.threads, run_.memory, run_.whole_process, "cpu", run_.progress};
+    std::vector<Pick> peaks;
+    bool is_inverted = false;
+    try {
+      if (picks.empty())
+        peaks = staged.pick({.count = contrast_picks, .border = options_.picking.border}, quiet);
+      Context context(quiet);
+      is_inverted = seems_inverted(scene(), picks.empty() ? peaks : picks, context);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
+    }
+    context_.note(
+        fmt::format("{} holds {}{}.", picks_file, counted(std::ssize(picks), "pick"),
+                    !picks.empty()   ? fmt::format("; the best scores {:.4g}", picks[0].score)
+                    : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
+                                     : ""));
+    if (!is_inverted) return;
+    context_.warn(fmt::format(
+        "round the best peaks, the template's negative fits far better, so its contrast seems "
+        "wrong. Search again {} --invert.",
+        options_.invert ? "without" : "with"));
+  }
+
+  void add_picks(const Path& folder) const {
+    open_maps(folder);
+    const Match staged(state_);
+    const RunOptions run{.threads = run_.threads,
+                         .memory = run_.memory,
+                         .whole_process = run_.whole_process,
+                         .device = "cpu",
+                         .progress = run_.progress,
+                         .note = run_.note,
+                         .warning = run_.warning};
+    // Hours of searching must not be lost over picks, which can be made again.
+    const auto attempt = [&](std::string_view otherwise, const auto& action) {
+      try {
+        action();
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
+        context_.warn(fmt::format("{}: {}", otherwise, error.what()));
+      }
+    };
+    std::vector<Pick> picks;
+    attempt(fmt::format("{} is left empty", picks_file),
+            [&] { picks = staged.pick(options_.picking, run); });
+    staged.write_picks(folder / picks_file, picks);
+    sum_up(staged, picks);
+    if (!options_.report) return;
+    attempt("there is no report", [&] {
+      staged.write_report(folder / report_file, picks, options_.picking, false, run);
+      staged.average(picks, run).write(folder / average_file);
+    });
+  }
+
+  const MatchOptions& options_;
+  const RunOptions& run_;
+  DeviceChoice device_;
+  Context context_;
+  Path folder_;
+  std::shared_ptr<Match::State> state_ = std::make_shared<Match::State>();
+  Json plan_;
+  bool can_resume_ = false;
+  Turns turns_;
+  std::optional<Coarsening> coarsening_;
+  std::unique_ptr<Strategy> strategy_;
+};
+
+}  // namespace
+
+Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+            const RunOptions& run) {
+  Matching matching(tomogram, particle, options, run);
+  matching.plan();
+  if (!options.dry_run) matching.run();
+  return matching.result();
+}
+
+Rehearsal rehearse_match(const Volume& tomogram, const Volume& particle,
+                         const MatchOptions& options, const RunOptions& run) {
+  Matching matching(tomogram, particle, options, run);
+  const bool is_finished = matching.is_finished();
+  if (!is_finished) matching.plan();
+  Match::State plan = Match::State::of(matching.result());
+  plan.rotations = std::vector<Rotation>();
+  plan.live.reset();
+  if (is_finished) plan.report.plan = labelled_line("time", "none: it has been searched already");
+  return {Match(std::make_shared<Match::State>(std::move(plan))), is_finished};
+}
+
+}  // namespace voxmill

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "tasks/match/result.h"
+
+namespace voxmill {
+
+struct MatchMaps {
+  Input scores;
+  Input indices;
+  std::optional<Input> compared;  ///< If the record has gaps; see gaps.h.
+};
+
+void check_picking(const PickOptions& options);
+
+/// The score that normal noise exceeds so many times in all the trials.
+double cut_off(const SearchTotals& totals, double false_alarms);
+
+std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
+                             const std::vector<Rotation>& rotations, const PickOptions& options,
+                             Context& context);
+
+/// The picks of one tomogram, with what their formats need to know of it.
+struct PickList {
+  std::string name;
+  PickFrame frame;
+  std::vector<Pick> picks;  ///< In the grid of the searched volume.
+};
+
+/// The content of a file of picks. `path` is for the default format.
+std::string format_picks(const Path& path, std::vector<PickList> lists,
+                         const ExportOptions& options, const Context& context);
+
+}  // namespace voxmill

@@ -1,0 +1,205 @@
+// What can be done with the result of a search.
+
+#include "tasks/match/geometry.h"
+#include "output/small_file.h"
+#include "tasks/match/refine/particles.h"
+#include "tasks/match/picks/pick_reading.h"
+#include "text/text_table.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+const Volume& map_of(const Match::State& state, std::size_t i) {
+  if (state.maps.empty()) fail(ErrorKind::mismatch, "a dry run or a part has no results.");
+  return state.maps[i];
+}
+
+/// By the start of a file, whether it is in one of the formats that picks are written in.
+bool is_picks(std::string_view start) {
+  if (!is_text(start)) return false;
+  const std::string text = to_lower(trim(start));
+  const Row first = words_of(std::string_view(text).substr(0, text.find('\n')));
+  constexpr std::size_t dynamo_columns = 26;
+  return text.empty() || text.starts_with("x\ty\tz\t") ||
+         text.find("_rlncoordinatex") != std::string::npos ||
+         text.find("_rlncenteredcoordinatex") != std::string::npos ||
+         (first.size() >= dynamo_columns && first[1] == "1" &&
+          std::ranges::all_of(first,
+                              [](const std::string& word) { return to_real(word).has_value(); }));
+}
+
+constexpr FileKind picks_kind{"file of picks", "file of picks", is_picks};
+
+/// A record that lacks the frame of a coarser level can only give picks in that level's grid.
+PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
+  if (const Json& level = record.inputs["tomogram"]["level"];
+      !record.frame && level.is_integer() && level.integer("level") > 0)
+    context.warn(
+        fmt::format("the picks of {} are in the grid of level {}, since its search does not say "
+                    "where that lies "
+                    "in level 0. Search again to have them in the grid of level 0.",
+                    record.name, level.integer("level")));
+  return record.pick_frame();
+}
+
+void write_lists(const Path& path, std::vector<PickList> lists, const ExportOptions& options,
+                 const Context& context) {
+  const std::string text =
+      naming(path.native(), [&] { return format_picks(path, std::move(lists), options, context); });
+  check_small_file(path, picks_kind, options.overwrite);
+  if (options.dry_run) return;
+  publish_small_file(path, text, picks_kind, options.overwrite);
+  context.release_notes();
+}
+
+/// Refining never lowers a score, so picks that lose most of theirs were not where they belong.
+void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>& refined,
+                        const Context& context) {
+  Index fallen = 0;
+  double before = 0;
+  double after = 0;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i].score > 1) return;  // they are no correlation coefficients
+    if (!(given[i].score > 0 && refined[i].score < given[i].score / 3)) continue;
+    ++fallen;
+    before += given[i].score;
+    after += refined[i].score;
+  }
+  if (fallen == 0 || 3 * fallen < std::ssize(given)) return;
+  context.warn(fmt::format(
+      "the scores of {} of {} fell from {:.2g} to {:.2g} on average. Are they of another tomogram "
+      "or binning, or is the template's contrast wrong? TSV and Dynamo files count voxels of the "
+      "file that was searched; a STAR file for RELION 5 suits any binning.",
+      fallen, counted(std::ssize(given), "pick"), before / static_cast<double>(fallen),
+      after / static_cast<double>(fallen)));
+}
+
+}  // namespace
+
+const std::string& Match::name() const {
+  return state_->record.name;
+}
+
+Volume Match::scores() const {
+  return map_of(*state_, 0);
+}
+
+Volume Match::rotation_index() const {
+  return map_of(*state_, 1);
+}
+
+const std::vector<Rotation>& Match::rotations() const {
+  return state_->rotations;
+}
+
+double Match::sigma() const {
+  return state_->record.totals.sigma;
+}
+
+const Report& Match::report() const {
+  return state_->report;
+}
+
+std::vector<Pick> Match::pick(const PickOptions& options, const RunOptions& run) const {
+  Context context(run);
+  MatchMaps maps{input_of(scores(), "the scores"),
+                 input_of(rotation_index(), "the rotation index")};
+  if (const auto& compared = state_->compared) maps.compared = input_of(*compared, "a map");
+  auto picks = naming(state_->folder.native(), [&] {
+    return pick_peaks(maps, state_->record, state_->rotations, options, context);
+  });
+  if (options.refine) {
+    picks = refine_picks(*state_->scene(context), picks, context);
+    std::ranges::stable_sort(picks, std::greater(), &Pick::score);
+  }
+  context.release_notes();
+  return picks;
+}
+
+void Match::write_picks(const std::filesystem::path& path, const std::vector<Pick>& picks,
+                        const ExportOptions& options, const RunOptions& run) const {
+  const MatchRecord& record = state_->record;
+  const Context context(run);
+  write_lists(path, {{record.name, frame_of_search(record, context), picks}}, options, context);
+}
+
+void write_picks(const std::filesystem::path& path, const std::vector<TomogramPicks>& lists,
+                 const ExportOptions& options, const RunOptions& run) {
+  const Context context(run);
+  std::vector<PickList> own;
+  for (const auto& [tomogram, picks, name, search] : lists) {
+    input_of(tomogram, "the tomogram");  // refuses a movie
+    own.push_back(
+        {!name.empty() ? name
+         : search      ? search->name()
+                       : tomogram_name(tomogram),
+         search ? frame_of_search(Match::State::of(*search).record, context) : frame_of(tomogram),
+         picks});
+  }
+  write_lists(path, std::move(own), options, context);
+}
+
+std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& tomogram,
+                             const ExportOptions& options) {
+  if (!(options.tilt_pixel_size.value_or(1) > 0))
+    fail(ErrorKind::invalid_argument, "the tilt series' pixel size must be positive.");
+  const bool is_file = !input_of(tomogram, "the tomogram").file().empty();
+  const PickFrame frame = frame_of(tomogram);
+  PickSpace space{.tomogram = frame.stored(),
+                  .name = options.name.empty() ? tomogram_stem(tomogram) : options.name,
+                  .tilt_pixel_size = options.tilt_pixel_size,
+                  .is_named = is_file || !options.name.empty(),
+                  .number = options.name,
+                  // Beside this format, the option is first of all for the picks that are written.
+                  .trusts_stated_size = options.format == "relion4"};
+  if (options.name.empty()) space.other_names = {tomogram_name(tomogram)};
+  return frame.to_searched(read_pick_file(path, space, true));
+}
+
+std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
+                         const std::vector<Pick>& picks, const MatchOptions& options,
+                         const RunOptions& run) {
+  Context context(run);
+  const MatchOptions own{.mask = options.mask,
+                         .order = options.order,
+                         .filters = options.filters,
+                         .invert = options.invert,
+                         .mirror = options.mirror};
+  const Scene scene = make_scene(tomogram, particle, own, context);
+  auto refined = naming(scene.tomogram.file(), [&] { return refine_picks(scene, picks, context); });
+  note_fallen_scores(picks, refined, context);
+  context.release_notes();
+  return refined;
+}
+
+Match open_match(const std::filesystem::path& folder) {
+  if (is_file(folder / list_file) && !is_file(folder / record_file)) {
+    std::vector<std::string> names = list_folder(folder);
+    std::erase_if(names, [&](const std::string& name) {
+      return !is_folder(folder / name) || !is_file(folder / name / record_file);
+    });
+    fail(ErrorKind::not_found,
+         "{}: it holds the searches of many tomograms, each in a folder of its name. Open one of "
+         "those{}.",
+         folder.native(),
+         names.empty() ? "" : ", such as " + (folder / std::ranges::min(names)).native());
+  }
+  auto state = std::make_shared<Match::State>(
+      Match::State{.record = read_record(folder), .folder = without_trailing_slash(folder)});
+  state->inputs =
+      naming((folder / record_file).native(), [&] { return recorded_files(state->record.inputs); });
+  state->rotations = read_rotations(folder / rotations_file);
+  const auto open_map = [&](const Path& path) {
+    Volume map = open(path);
+    if (input_of(map, "a map").shape() != state->record.shape)
+      fail(ErrorKind::corrupt, "{}: its shape is not the one in {}.", path.native(), record_file);
+    return map;
+  };
+  for (const std::string_view stem : map_stems)
+    state->maps.push_back(open_map(folder / state->record.map_file(stem)));
+  if (state->record.has_gaps()) state->compared = open_map(folder / compared_file);
+  return Match(state);
+}
+
+}  // namespace voxmill

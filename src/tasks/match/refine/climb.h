@@ -1,0 +1,92 @@
+#pragma once
+
+#include "device/cloud.h"
+#include "tasks/match/patch.h"
+#include "tasks/match/rotations/quaternion.h"
+#include "tasks/match/rotations/spline.h"
+
+// Finding the pose of a template near one place. The template is a few thousand weighted points,
+// and the filters are moved over to the tomogram's side, so a pose and its gradient cost no
+// transform.
+
+namespace voxmill {
+
+/// How a template lies, and what that is worth.
+struct Placement {
+  Quaternion turn;
+  Point shift{};
+  double value = 0;
+};
+
+/// A value, and how it grows with a shift and with a turn, both in the template's own frame.
+struct Slope {
+  double value = 0;
+  std::array<double, 6> gradient{};
+};
+
+/// The voxels that carry a template, from its centre.
+struct Cloud {
+  /// On a lattice of this spacing, those that hold all but a hundredth of the energy.
+  Cloud(const Patch& particle, Index spacing);
+
+  Points points;
+  double lever = 1;  ///< How far a typical one moves in a turn of one radian.
+};
+
+/// Voxels about a centre, and 0 beyond them as far as `reach`.
+class Field {
+ public:
+  Field(const Patch& voxels, double reach);
+  /// Of the square or the cube that it holds.
+  static Index side_for(double reach) { return 2 * static_cast<Index>(reach) + 5; }
+
+  /// Of the sum over the samples of their weights times the field, interpolated linearly.
+  Slope slope(const Cloud& cloud, const Placement& at) const;
+
+  /// Of the voxels nearest to a turned cloud, the same for all fields of one reach.
+  std::vector<std::int32_t> places(const Cloud& cloud, const Quaternion& turn) const;
+  /// For each place, its values under these shifts of whole voxels.
+  std::vector<PointRow> rows(std::span<const std::int32_t> places,
+                             std::span<const Point> shifts) const;
+
+ private:
+  Index side_;
+  Index plane_;  ///< From one to the next; 0 if there is only one.
+  std::vector<float> values_;
+};
+
+/// Tries a cloud in many orientations, each at some shifts, on the nearest voxels.
+class Sweep {
+ public:
+  /// `any` has the reach of the fields to come. Shifts go as far as `spacing` along an axis.
+  Sweep(const Cloud& cloud, Quaternions orientations, const Field& any, Index spacing, bool planar);
+
+  /// Each orientation at its best shift.
+  std::vector<Placement> run(const Cloud& cloud, const Field& field) const;
+  Index shared_bytes() const;
+  Index thread_bytes() const;
+
+ private:
+  Quaternions orientations_;
+  std::vector<Point> shifts_;
+  std::vector<std::int32_t> touched_;            ///< The places that any orientation has.
+  std::vector<std::vector<std::int32_t>> rows_;  ///< For each orientation, its points among those.
+};
+
+/// What a climber knows of the peaks before it starts.
+struct Terrain {
+  double lever = 1;  ///< See Cloud.
+  /// Of a peak of height 1, per square voxel of movement: for a shift, and for a turn.
+  std::array<double, 2> curvature{1, 1};
+  double stride = 1;      ///< The longest step, in voxels.
+  double most_shift = 1;  ///< In voxels.
+
+  /// From the field that a template makes of itself.
+  static Terrain of(const Cloud& cloud, const Field& own, double stride, double most_shift);
+};
+
+/// Goes uphill from `start` by BFGS, with at most so many calls of `slope`. It never ends lower.
+Placement climb(const std::function<Slope(const Placement&)>& slope, Placement start,
+                const Terrain& terrain, int calls);
+
+}  // namespace voxmill

@@ -1,0 +1,128 @@
+#include "tasks/match/refine/particles.h"
+
+#include <mutex>
+
+#include "base/error.h"
+#include "device/weights.h"
+#include "tasks/match/refine/fitter.h"
+#include "tasks/match/search/noise.h"
+
+namespace voxmill {
+namespace {
+
+Point position_of(const Pick& pick) {
+  return {pick.x, pick.y, pick.z};
+}
+
+/// The nearest voxels.
+std::vector<Shape> sites_of(const std::vector<Pick>& picks, const Input& tomogram) {
+  std::vector<Shape> sites;
+  for (const Pick& pick : picks) {
+    Shape& site = sites.emplace_back();
+    for (int i = 0; i < 3; ++i) {
+      const double at = position_of(pick).at(i);
+      const auto length = static_cast<double>(tomogram.shape()[axis_x - i]);
+      if (!(at >= -1 && at <= length) || !std::isfinite(pick.rot + pick.tilt + pick.psi)) {
+        fail(
+            ErrorKind::mismatch,
+            "pick {} lies at x, y, z = {:.5g}, outside the tomogram of {}, or has no angles. Is it "
+            "of another tomogram, or does it need --tilt-pixel-size?",
+            sites.size(), fmt::join(position_of(pick), ", "),
+            tomogram.info().format(tomogram.shape()));
+      }
+      site.at(axis_x - i) = std::lround(std::clamp(at, 0.0, length - 1));
+    }
+  }
+  return sites;
+}
+
+Placement placement_of(const Pick& pick, const Shape& site) {
+  Placement placement{Quaternion::from_relion(pick.rot, pick.tilt, pick.psi)};
+  for (int i = 0; i < 3; ++i)
+    placement.shift.at(i) = position_of(pick).at(i) - static_cast<double>(site.at(axis_x - i));
+  return placement;
+}
+
+/// The scene as a fitter scores it.
+Scene with_flc(Scene scene) {
+  scene.score = Score::flc;
+  return scene;
+}
+
+}  // namespace
+
+std::vector<Pick> refine_picks(const Scene& scene, const std::vector<Pick>& picks,
+                               Context& context) {
+  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
+  const Optics optics(with_flc(scene), context, true);
+  const Particle particle(scene.particle, Score::flc, scene.order, optics.response);
+  const Fitter fitter(particle, {});
+  std::vector<Pick> refined(picks.size());
+  const auto refine = [&](Index i, const View& voxels) {
+    const Placement best = fitter.refine(voxels, sites[i], placement_of(picks[i], sites[i]));
+    const auto [rot, tilt, psi] = relion_angles(best.turn.matrix());
+    const auto along = [&](int axis) {
+      return std::clamp(static_cast<double>(sites[i][axis]) + best.shift.at(axis_x - axis), 0.0,
+                        static_cast<double>(scene.tomogram.shape()[axis] - 1));
+    };
+    refined[i] = {along(axis_x), along(axis_y), along(axis_z), rot, tilt, psi, best.value};
+  };
+  for_each_site(optics.tomogram, sites, fitter.needs("refining", optics.typical), context, refine);
+  return refined;
+}
+
+Patch average_picks(const Scene& scene, const std::vector<Pick>& picks, Context& context) {
+  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
+  const Shape& shape = scene.particle.density.shape;
+  const Point centre = box_centre(shape);
+  // Whole numbers, so that the order of the threads changes no digit.
+  constexpr double unit = 0x1p30;
+  std::vector<Index> sums(product(shape));
+  const std::vector<double> even(sums.size(), 1 / static_cast<double>(sums.size()));
+  std::mutex mutex;
+  const auto add = [&](Index i, const View& voxels) {
+    const Rotation r = placement_of(picks[i], sites[i]).turn.matrix();
+    AffineMap map{r, position_of(picks[i])};
+    for (std::size_t j = 0; j < 9; ++j) map.offset.at(j / 3) -= r.at(j) * centre.at(j % 3);
+    Patch turned(shape);
+    cpu_device().transform(voxels, 1, map, turned.view(), nullptr);
+    const auto [mean, deviation] = weighted_moments(turned.values, even);
+    const std::scoped_lock lock(mutex);
+    for (std::size_t j = 0; j < sums.size() && deviation > 0; ++j)
+      sums[j] += std::llround((turned.values[j] - mean) / deviation * unit);
+  };
+  const SiteWork needs{"averaging",
+                       static_cast<Index>(std::hypot(centre[0], centre[1], centre[2])) + 4,
+                       48 * product(shape), 8 * product(shape) + mebibyte,
+                       measure_noise(scene.tomogram, context).median};
+  for_each_site(scene.tomogram, sites, needs, context, add);
+  Patch average(shape);
+  for (std::size_t j = 0; j < sums.size() && !picks.empty(); ++j)
+    average.values[j] = static_cast<double>(sums[j]) / unit / static_cast<double>(picks.size());
+  return average;
+}
+
+std::vector<std::array<double, 2>> compare_hands(const Scene& scene, const std::vector<Pick>& picks,
+                                                 Context& context) {
+  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
+  const Optics optics(with_flc(scene), context, true);
+  const Quaternions orientations = quaternions_of(
+      rotation_set(Fitter::survey_step, {.dimensions = scene.particle.density.is_plane() ? 2 : 3}));
+  std::vector<std::array<double, 2>> scores(picks.size());
+  for (const int hand : {0, 1}) {
+    const Particle particle(hand == 0 ? scene.particle : scene.particle.mirrored(), Score::flc,
+                            scene.order, optics.response);
+    const Fitter fitter(particle, orientations);
+    // Neither hand is told the pick's angles.
+    const auto fit = [&](Index i, const View& voxels) {
+      const Placement best =
+          fitter.survey(fitter.site(voxels, sites[i]), {}, Fitter::Effort::thorough)[0];
+      scores[i].at(hand) = fitter.refine(voxels, sites[i], best).value;
+    };
+    for_each_site(optics.tomogram, sites, fitter.needs("comparing hands", optics.typical), context,
+                  fit);
+  }
+  return scores;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,100 @@
+#include "tasks/match/refine/sites.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "engine/parallel.h"
+#include "tasks/match/boxes.h"
+
+namespace voxmill {
+namespace {
+
+struct Group {
+  Box box;
+  std::vector<Index> members;
+};
+
+std::map<Shape, Group> group(const std::vector<Shape>& sites, Index side) {
+  std::map<Shape, Group> groups;
+  for (Index i = 0; i < std::ssize(sites); ++i) {
+    const Box own = Grid{}.box(sites[i]);
+    Group& group = groups.try_emplace(Grid{{1, 1, side, side, side}}.cells(own).begin, Group{own})
+                       .first->second;
+    group.members.push_back(i);
+    for (const int axis : spatial_axes) {
+      group.box = group.box.with(axis, {std::min(group.box.begin[axis], own.begin[axis]),
+                                        std::max(group.box.end[axis], own.end[axis])});
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const SiteWork& needs,
+                   Context& context, const std::function<void(Index, const View&)>& work) {
+  const Shape& shape = tomogram.shape();
+  const auto block_bytes = [&](Index side) {
+    return 8 * widened(cube_within(side, shape), needs.margin, shape).size();
+  };
+  const Index reading = tomogram.reading_bytes(context);
+  const Index budget = context.memory() - context.baseline() - needs.shared_bytes;
+  const Index alone = reading + block_bytes(1) + needs.thread_bytes;
+  if (alone > budget) {
+    fail(ErrorKind::memory, "a memory budget of {} is too small for {}. Allow at least {}M.",
+         format_bytes(context.memory()), needs.task,
+         ceil_div(context.memory() - budget + alone + alone / 4, mebibyte));
+  }
+  const auto threads = static_cast<int>(
+      std::clamp<Index>((budget - reading) / 2 / needs.thread_bytes, 1, context.threads()));
+  Index side = 256;
+  while (side > 1 && block_bytes(side) > budget - reading - threads * needs.thread_bytes)
+    side = side * 3 / 4;
+
+  const auto read = [&](const Box& box, Buffer& memory, Context& own) {
+    const Box wider = widened(box, needs.margin, shape);
+    if (memory.size() < 8 * wider.size()) {
+      memory = Buffer();
+      memory = Buffer(8 * wider.size());
+    }
+    const View voxels = View::dense(memory.bytes().data(), DType::float64, wider);
+    tomogram.read_mirrored(voxels, own);
+    for (double& value : std::span(reinterpret_cast<double*>(voxels.data), wider.size())) {
+      if (!std::isfinite(value)) value = needs.fill;
+    }
+    return voxels;
+  };
+  const Index unit = block_bytes(1) / 2;
+  Index finished = 0;
+  const auto report = [&](Index done) {
+    context.progress(needs.task, (finished + done) * unit, std::ssize(sites) * unit);
+  };
+  std::vector<Index> scattered;
+  Buffer block;
+  Context together = quiet_context(context, reading);
+  for (const auto& [cell, near] : group(sites, side)) {
+    const auto cost = [&](const Box& box) {
+      return widened(box, needs.margin + tomogram.reach(), shape).size();
+    };
+    const std::vector<Index>& members = near.members;
+    if (cost(near.box) >= std::ssize(members) * cost(Box::of(ones))) {
+      scattered.insert(scattered.end(), members.begin(), members.end());
+      continue;
+    }
+    const View voxels = read(near.box, block, together);
+    for_each_in_parallel(
+        std::ssize(members), threads, [&](Index i, int /*thread*/) { work(members[i], voxels); },
+        report);
+    finished += std::ssize(members);
+  }
+  block = Buffer();
+  std::vector<Buffer> blocks(std::min<Index>(budget / alone, context.threads()));
+  const auto visit = [&](Index i, int thread) {
+    Context own({.threads = 1, .memory = reading});
+    work(scattered[i], read(Grid{}.box(sites[scattered[i]]), blocks[thread], own));
+  };
+  for_each_in_parallel(std::ssize(scattered), static_cast<int>(blocks.size()), visit, report);
+  report(std::ssize(scattered));
+}
+
+}  // namespace voxmill

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tasks/match/input.h"
+
+namespace voxmill {
+
+/// What work near single voxels of a tomogram takes.
+struct SiteWork {
+  std::string_view task;  ///< For the progress display.
+  Index margin = 0;       ///< How far from its voxel it looks.
+  Index shared_bytes = 0;
+  Index thread_bytes = 0;
+  double fill = 0;  ///< Stands in for voxels that are not finite.
+};
+
+/// Calls `work(i, voxels)` on many threads, with float64 that reach at least the margin from
+/// `sites[i]`, and are mirrored beyond the edges. Sites that lie close are read together.
+void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const SiteWork& needs,
+                   Context& context, const std::function<void(Index, const View&)>& work);
+
+}  // namespace voxmill

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tasks/match/rotations/quaternion.h"
+
+namespace voxmill {
+
+/// Few points such that every orientation is within the arc `reach` of one. The first is the
+/// identity.
+Quaternions cover_all_orientations(double reach, int threads);
+
+/// rotation_set, on so many threads.
+std::vector<Rotation> make_rotation_set(double angular_step, const RotationOptions& options,
+                                        int threads);
+
+}  // namespace voxmill

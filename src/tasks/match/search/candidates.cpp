@@ -1,0 +1,157 @@
+#include "tasks/match/search/candidates.h"
+
+#include <mutex>
+
+#include "tasks/match/boxes.h"
+
+namespace voxmill {
+namespace {
+
+/// Rotations of the full set that are tried round a peak, and the most that are scored exactly.
+constexpr std::size_t neighbours = 4;
+constexpr std::size_t most_exact = 5;
+
+void keep_better(VoxelScores& scores, Index place, const VoxelScore& voxel) {
+  VoxelScore& kept = scores.try_emplace(place, voxel).first->second;
+  if (std::pair(voxel.score, -voxel.rotation) > std::pair(kept.score, -kept.rotation)) kept = voxel;
+}
+
+class Scorer {
+ public:
+  Scorer(const SearchInputs& inputs, const Fitter& fitter, const Bars& bars, double step,
+         std::string_view symmetry)
+      : inputs_(inputs),
+        fitter_(fitter),
+        bars_(bars),
+        step_(step),
+        group_(point_group(symmetry)),
+        turns_(quaternions_of(inputs.rotations)) {}
+
+  /// `voxels` are those of for_each_site.
+  VoxelScores score_round(const Candidate& candidate, const View& voxels) const {
+    const Fitter::Site site = fitter_.site(voxels, candidate.site);
+    std::vector<Placement> peaks = survey(candidate, site);
+    // Most candidates are noise, and not worth an exact score unless they were asked for.
+    const bool is_faint = !candidate.is_asked_for && candidate.coarse_score < bars_.solid;
+    if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * bars_.hopeless) return {};
+    // Within the cone, where the others may have left it.
+    peaks.push_back({candidate.turn});
+    const std::vector<Trial> trials = snap(peaks, site);
+    VoxelScores scores;
+    Kernels kernels;
+    double best = 0;
+    for (std::size_t n = 0; n < std::min(most_exact, trials.size()); ++n) {
+      // The plain correlation leaves out what the wedge does to the template's size.
+      if (n > 0 && (best < bars_.hopeless || trials[n].near.value < 0.92 * trials[0].near.value))
+        break;
+      best = std::max(best, walk(trials[n], candidate.site, voxels, kernels, scores));
+    }
+    return scores;
+  }
+
+ private:
+  struct Trial {
+    Index rotation = 0;
+    Placement near;
+  };
+
+  std::vector<Placement> survey(const Candidate& candidate, const Fitter::Site& site) const {
+    using enum Fitter::Effort;
+    std::vector<Placement> peaks = fitter_.survey(
+        site, candidate.hints, candidate.coarse_score < bars_.likely ? hints_only : quick);
+    const double best = peaks.empty() ? 0 : peaks[0].value;
+    if (best < bars_.certain && (candidate.coarse_score >= bars_.solid || best > bars_.hopeless))
+      peaks = fitter_.survey(site, candidate.hints, thorough);
+    return peaks;
+  }
+
+  /// The rotations of the set that are nearest to the peaks, the most promising first.
+  std::vector<Trial> snap(const std::vector<Placement>& peaks, const Fitter::Site& site) const {
+    std::vector<Trial> trials;
+    const double reach = std::cos(std::min(1.5 * step_, 180.0) * degree / 2);
+    for (const Placement& peak : peaks) {
+      if (peak.value < 0.85 * peaks[0].value && !trials.empty()) break;
+      std::vector<std::pair<double, Index>> nearest;
+      for (const Quaternion& symmetry : group_) {
+        const Quaternion image = peak.turn * symmetry;
+        for (Index i = 0; i < std::ssize(turns_); ++i) {
+          if (const double nearness = image.nearness(turns_[i]); nearness >= reach)
+            nearest.emplace_back(-nearness, i);
+        }
+      }
+      std::ranges::sort(nearest);
+      for (const auto& [unused, i] :
+           std::span(nearest).first(std::min(neighbours, nearest.size()))) {
+        if (std::ranges::count(trials, i, &Trial::rotation) > 0) continue;
+        Placement near{turns_[i], peak.shift};
+        near.value = fitter_.correlation(site, near);
+        trials.push_back({i, near});
+      }
+    }
+    std::ranges::stable_sort(trials, std::greater(),
+                             [](const Trial& trial) { return trial.near.value; });
+    return trials;
+  }
+
+  /// Scores voxels uphill from the trial's own, up to a maximum and its neighbours. Returns that.
+  double walk(const Trial& trial, const Shape& site, const View& voxels, Kernels& kernels,
+              VoxelScores& scores) const {
+    fitter_.pose(inputs_.rotations[trial.rotation], kernels);
+    const Box all = Box::of(inputs_.tomogram.shape());
+    const Box allowed = intersect(
+        cube_round(site, static_cast<Index>(Fitter::most_shift(inputs_.particle)) + 2), all);
+    Shape at = site;
+    for (const int axis : spatial_axes) {
+      at[axis] = std::clamp<Index>(site[axis] + std::lround(trial.near.shift.at(axis_x - axis)), 0,
+                                   all.end[axis] - 1);
+    }
+    std::map<Shape, double> seen;
+    const auto score = [&](const Shape& voxel) {
+      if (intersect(Grid{}.box(voxel), allowed).empty()) return -1.0;
+      const auto [found, added] = seen.try_emplace(voxel);
+      if (added) {
+        found->second = fitter_.score(kernels, voxels, voxel);
+        keep_better(scores, all.offset(voxel),
+                    {static_cast<float>(found->second), static_cast<float>(trial.rotation)});
+      }
+      return found->second;
+    };
+    for (Shape from{-1}; std::exchange(from, at) != at;) {
+      for (int side = 0; side < 6; ++side) {
+        Shape next = from;
+        next.at(axis_z + side / 2) += side % 2 == 0 ? -1 : 1;
+        if (score(next) > score(at)) at = next;
+      }
+    }
+    return score(at);
+  }
+
+  const SearchInputs& inputs_;
+  const Fitter& fitter_;
+  Bars bars_;
+  double step_;
+  Quaternions group_;
+  Quaternions turns_;  ///< Of the full set.
+};
+
+}  // namespace
+
+VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Bars& bars,
+                             const SearchInputs& inputs, const Fitter& fitter, double step,
+                             std::string_view symmetry, Context& context) {
+  const Scorer scorer(inputs, fitter, bars, step, symmetry);
+  std::vector<Shape> sites;
+  for (const Candidate& candidate : candidates) sites.push_back(candidate.site);
+  SiteWork needs = fitter.needs("scoring candidates", inputs.fill);
+  needs.shared_bytes += std::ssize(sites) * kibibyte;
+  VoxelScores all;
+  std::mutex mutex;
+  for_each_site(inputs.tomogram, sites, needs, context, [&](Index i, const View& voxels) {
+    const VoxelScores own = scorer.score_round(candidates[i], voxels);
+    const std::scoped_lock lock(mutex);
+    for (const auto& [place, voxel] : own) keep_better(all, place, voxel);
+  });
+  return all;
+}
+
+}  // namespace voxmill

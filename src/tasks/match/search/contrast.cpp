@@ -1,0 +1,107 @@
+// The template's mean over all orientations is tried on a few binned voxels, which costs nothing
+// beside a search.
+
+#include "tasks/match/search/contrast.h"
+
+#include <map>
+
+#include "device/weights.h"
+#include "tasks/match/boxes.h"
+
+namespace voxmill {
+namespace {
+
+/// The masked template as a function of the radius alone, in voxels `bin` times as large. Its sum
+/// is 0. Nothing if that is too small a part of the template to speak for it.
+std::optional<Patch> radial_kernel(const MaskedPatch& particle, Index bin) {
+  std::vector<double> weights = particle.mask.values;
+  divide_by_sum(weights);
+  const auto [mean, deviation] = weighted_moments(particle.density.values, weights);
+  struct Shell {
+    double sum = 0;
+    double weight = 0;
+    double voxels = 0;
+  };
+  const auto shell_of = [](Index squared, Index unit) {
+    return std::lround(std::sqrt(static_cast<double>(squared)) / static_cast<double>(unit));
+  };
+  std::map<Index, Shell> shells;
+  for_each_radius(particle.mask.shape, [&, centre = mean](Index i, Index squared) {
+    if (weights[i] <= 0) return;
+    Shell& shell = shells[shell_of(squared, bin)];
+    shell.sum += weights[i] * (particle.density.values[i] - centre);
+    shell.weight += weights[i];
+  });
+  double explained = 0;
+  for (const auto& [radius, shell] : shells) explained += shell.sum * shell.sum / shell.weight;
+  if (!(explained > 0.2 * deviation * deviation)) return std::nullopt;
+
+  const Index side = 2 * shells.rbegin()->first + 1;
+  Patch kernel({1, 1, particle.density.is_plane() ? 1 : side, side, side});
+  for_each_radius(kernel.shape,
+                  [&](Index /*i*/, Index squared) { ++shells[shell_of(squared, 1)].voxels; });
+  for_each_radius(kernel.shape, [&](Index i, Index squared) {
+    const Shell& shell = shells[shell_of(squared, 1)];
+    kernel.values[i] = shell.sum / shell.voxels;
+  });
+  return kernel;
+}
+
+Patch read_binned(const Input& tomogram, const Box& box, Index bin, Context& context) {
+  Chain part = tomogram.volume();
+  const auto add = [&](const StepPtr& step) {
+    if (step) part = part.then(step);
+  };
+  add(make_slice(part.info(), box));
+  add(make_cast(part.info(), DType::float32));
+  add(make_bin(part.info(), {1, 1, std::min(bin, box.extent(axis_z)), bin, bin},
+               BlockMethod::mean));
+  Patch voxels(part.info().shape);
+  Input(part, tomogram.file(), "the tomogram").read(voxels.view(), context);
+  return voxels;
+}
+
+/// The least and the greatest correlation within `places`, but for those that are not finite.
+std::pair<double, double> extremes(const Patch& voxels, const Box& places, const Patch& kernel) {
+  const Box all = Box::of(voxels.shape);
+  std::pair<double, double> ends;
+  for_each_position(intersect(places, all), [&](const Shape& centre) {
+    double sum = 0;
+    const double* weight = kernel.values.data();
+    for_each_position(Box::of(kernel.shape), [&](Shape at) {
+      for (const int axis : spatial_axes)
+        at[axis] = mirrored(centre[axis] + at[axis] - kernel.shape[axis] / 2, voxels.shape[axis]);
+      sum += *weight++ * voxels.values[all.offset(at)];
+    });
+    if (std::isfinite(sum)) ends = {std::min(ends.first, sum), std::max(ends.second, sum)};
+  });
+  return ends;
+}
+
+}  // namespace
+
+bool seems_inverted(const Scene& scene, std::span<const Pick> picks, Context& context) {
+  constexpr double clear_ratio = 1.5;
+  const double radius = mask_radius(scene.particle.mask);
+  const Index bin = std::max<Index>(1, std::lround(radius / 4));
+  const std::optional<Patch> kernel = radial_kernel(scene.particle, bin);
+  // In binned voxels, from a pick: where a particle is looked for, and what is read for that.
+  const auto reach = static_cast<Index>(std::ceil(1.25 * radius / static_cast<double>(bin)));
+  if (!kernel || kernel->shape[axis_x] > 4 * reach) return false;
+  const Index margin = reach + kernel->shape[axis_x] / 2 + 1;
+  Context reading =
+      quiet_context(context, std::max<Index>(context.memory() - context.baseline(), 1));
+  const Index count = std::min(contrast_picks, std::ssize(picks));
+  Index votes = 0;
+  for (const Pick& pick : picks.first(count)) {
+    Shape at{0, 0, std::lround(pick.z), std::lround(pick.y), std::lround(pick.x)};
+    const Box box = intersect(cube_round(at, margin * bin), Box::of(scene.tomogram.shape()));
+    for (const int axis : spatial_axes) at[axis] = (at[axis] - box.begin[axis]) / bin;
+    const auto [least, greatest] =
+        extremes(read_binned(scene.tomogram, box, bin, reading), cube_round(at, reach), *kernel);
+    if (-least > clear_ratio * greatest) ++votes;
+  }
+  return 2 * votes > count;
+}
+
+}  // namespace voxmill

@@ -1,0 +1,99 @@
+#include "base/text.h"
+#include "engine/work.h"
+#include "tasks/match/search/strategy.h"
+
+namespace voxmill {
+namespace {
+
+/// Passes on S - N + mean(N), wherever both have a score.
+class LessBackground final : public Sink {
+ public:
+  LessBackground(Sink& scores, Input noise) : Sink({}), scores_(scores), noise_(std::move(noise)) {
+    double count = 0;
+    for_each_band(noise_.shape(), [&](const Box& band) {
+      for (const float value : read_floats(noise_, band)) {
+        mean_ += value;
+        count += value != 0 ? 1 : 0;
+      }
+    });
+    mean_ /= std::max(count, 1.0);
+  }
+
+  void begin() override { scores_.begin(); }
+  void write(const View& voxels, Worker& worker) override {
+    std::vector<float> values = read_floats(noise_, voxels.box);
+    const auto* score = reinterpret_cast<const float*>(voxels.data);
+    for (float& value : values) {
+      value = *score == 0 || value == 0 ? *score : static_cast<float>(*score - value + mean_);
+      ++score;
+    }
+    write_floats(scores_, values, voxels.box, worker.id);
+  }
+  void finish() override { scores_.finish(); }
+
+ private:
+  Sink& scores_;
+  Input noise_;
+  double mean_ = 0;
+};
+
+class Exhaustive final : public Strategy {
+ public:
+  Exhaustive(const Scene& scene, std::vector<Rotation> rotations, bool background, Context& context)
+      : scene_(scene),
+        context_(context),
+        optics_(scene, context),
+        inputs_(optics_.inputs(scene, scene.particle, std::move(rotations))) {
+    if (background) {
+      scrambled_.emplace(optics_.inputs(scene, scene.particle.scrambled(), inputs_.rotations));
+      context.reserve(scrambled_->particle.shared_bytes() +
+                      std::ssize(inputs_.rotations) * Index{sizeof(Rotation)});
+    }
+    search_ = std::make_unique<Search>(inputs_, context);
+  }
+
+  std::string describe() const override {
+    return search_->describe() +
+           (scrambled_ ? labelled_line("background", "a second search, for a scrambled template")
+                       : "");
+  }
+
+  Index peak_bytes() const override { return search_->peak_bytes(); }
+
+  std::string estimate() override {
+    return "about " + format_duration(search_->estimate() * (scrambled_ ? 2 : 1));
+  }
+
+  std::optional<SearchTotals> run(double fill, const MapSinks& maps, const Desk& desk) override {
+    const Shape& shape = scene_.tomogram.shape();
+    inputs_.fill = fill;
+    SearchJobs jobs(*search_, shape, desk, "search");
+    const bool completes = jobs.run();
+    if (!scrambled_) return completes ? std::optional(jobs.gather(maps)) : std::nullopt;
+    scrambled_->fill = fill;
+    Search second(*scrambled_, context_);
+    SearchJobs more(second, shape, desk, "background");
+    if (!more.run()) return std::nullopt;
+    const Map noise(scene_.tomogram.info(), desk.folder, "background");
+    more.gather({noise.sink(), no_sink()});
+    LessBackground scores(maps.scores, noise.input());
+    return jobs.gather({scores, maps.indices});
+  }
+
+ private:
+  const Scene& scene_;
+  Context& context_;
+  Optics optics_;
+  SearchInputs inputs_;
+  std::optional<SearchInputs> scrambled_;
+  std::unique_ptr<Search> search_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> make_exhaustive(const Scene& scene, std::vector<Rotation> rotations,
+                                          bool background, Context& context) {
+  return std::make_unique<Exhaustive>(scene, std::move(rotations), background, context);
+}
+
+}  // namespace voxmill

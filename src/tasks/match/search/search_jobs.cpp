@@ -1,0 +1,143 @@
+#include "tasks/match/search/search_jobs.h"
+
+#include "base/error.h"
+
+namespace voxmill {
+namespace {
+
+/// Voxels times rotations for each byte of the job size: a minute or two on a laptop, by default.
+constexpr double work_per_byte = 32;
+/// Each job leaves the maps of its tile on the disk.
+constexpr Index most_shares = 8;
+
+/// One of a job's two maps, in C order in its file.
+class PieceSink final : public Sink {
+ public:
+  PieceSink(const File& file, const Box& box, Index map)
+      : Sink({}), file_(file), box_(box), start_(map * box.size()) {}
+
+  void write(const View& voxels, Worker& /*worker*/) override {
+    const Box& box = voxels.box;
+    const bool whole_rows = box.extent(axis_x) == box_.extent(axis_x) && box.extent(axis_z) == 1;
+    const Grid runs{{1, 1, 1, whole_rows ? box.extent(axis_y) : 1, box.extent(axis_x)}, box.begin};
+    for_each_position(runs.cells(box), [&](const Shape& index) {
+      const Box run = runs.box(index);
+      file_.write(4 * (start_ + box_.offset(run.begin)), voxels.sub(run).bytes());
+    });
+  }
+
+ private:
+  const File& file_;
+  Box box_;
+  Index start_;
+};
+
+}  // namespace
+
+SearchJobs::SearchJobs(Search& search, const Shape& shape, const Desk& desk, std::string name)
+    : search_(search), all_(Box::of(shape)), desk_(desk), name_(std::move(name)) {
+  const auto rotations = static_cast<double>(search.rotation_count());
+  const double enough = work_per_byte * static_cast<double>(desk.job_bytes);
+  if (desk.journal == nullptr ||
+      (desk.parts == 0 && static_cast<double>(all_.size()) * rotations <= enough))
+    return;
+  // The tile depends on the budget, so the first run chooses for all.
+  const auto shares = static_cast<Index>(
+      std::ceil(static_cast<double>(product(search.tile())) * rotations / enough));
+  const Index for_parts = ceil_div(4 * Index{desk.parts}, Grid{search.tile()}.cells(all_).size());
+  const Index each = round_up(
+      ceil_div(search.rotation_count(), std::max(std::min(shares, most_shares), for_parts)), 2);
+  const Json cut = desk.journal->settle(
+      name_, Json::Object{{"tile", Json::list(search.tile())}, {"rotations", each}});
+  const std::vector<Index> tile = cut["tile"].integers("tile");
+  each_ = cut["rotations"].integer("rotations");
+  if (tile.size() != rank || std::ranges::min(tile) < 1 || each_ < 1)
+    fail(ErrorKind::corrupt, "{}: the cut of its jobs is damaged. Remove it to start again.",
+         parent_folder(desk.folder).native());
+  std::ranges::copy(tile, tiles_.cell.begin());
+  shares_ = ceil_div(search.rotation_count(), each_);
+  if (tiles_.cell != search.tile()) search.plan_for(tiles_.cell);
+}
+
+Box SearchJobs::box_of(Index tile) const {
+  return intersect(tiles_.box(tiles_.cells(all_).position(tile)), all_);
+}
+
+Path SearchJobs::file_of(Index job) const {
+  return desk_.folder / fmt::format("{}-{}", name_, job);
+}
+
+bool SearchJobs::run() {
+  if (shares_ == 0) return true;
+  const Index count = tiles_.cells(all_).size() * shares_;
+  const Index left = desk_.journal->left(name_, count, true);
+  if (left < count && desk_.parts == 0)
+    search_.context().note(
+        fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
+  search_.expect(static_cast<double>(all_.size()) * static_cast<double>(search_.rotation_count()) *
+                 static_cast<double>(left) / static_cast<double>(count));
+  desk_.journal->run(name_, count, true, [&](Index job) {
+    const Box box = box_of(job / shares_);
+    const Index first = job % shares_ * each_;
+    File file = File::create(file_of(job));
+    PieceSink scores(file, box, 0);
+    PieceSink indices(file, box, 1);
+    const Trials trials = search_.run(
+        box, {first, std::min(first + each_, search_.rotation_count())}, scores, indices);
+    file.sync();
+    file.close();
+    File::open(desk_.folder).sync();
+    return Json::Array{trials.count, trials.squares};
+  });
+  search_.conclude();
+  return !desk_.journal->is_part();
+}
+
+void SearchJobs::merge(Index tile, const MapSinks& maps) const {
+  const Box box = box_of(tile);
+  const Index area = box.extent(axis_y) * box.extent(axis_x);
+  const Index depth = std::max<Index>(1, 128 * kibibyte / area);
+  for (Index z = box.begin[axis_z]; z < box.end[axis_z]; z += depth) {
+    const Box slab = box.with(axis_z, {z, std::min(z + depth, box.end[axis_z])});
+    std::vector<float> best(slab.size(), -std::numeric_limits<float>::infinity());
+    std::vector<float> winners(slab.size());
+    std::vector<float> scores(slab.size());
+    std::vector<float> indices(slab.size());
+    // The shares come by rising index, so the first of equal scores stays.
+    for (Index share = 0; share < shares_; ++share) {
+      const File file = File::open(file_of(tile * shares_ + share));
+      file.read(4 * box.offset(slab.begin), std::as_writable_bytes(std::span(scores)));
+      file.read(4 * (box.size() + box.offset(slab.begin)),
+                std::as_writable_bytes(std::span(indices)));
+      for (std::size_t i = 0; i < best.size(); ++i) {
+        if (scores[i] > best[i]) std::tie(best[i], winners[i]) = std::pair(scores[i], indices[i]);
+      }
+    }
+    write_floats(maps.scores, best, slab);
+    write_floats(maps.indices, winners, slab);
+  }
+}
+
+SearchTotals SearchJobs::gather(const MapSinks& maps) {
+  maps.scores.begin();
+  maps.indices.begin();
+  Trials trials;
+  if (shares_ == 0) {
+    search_.expect(static_cast<double>(all_.size()) *
+                   static_cast<double>(search_.rotation_count()));
+    trials = search_.run(all_, {0, search_.rotation_count()}, maps.scores, maps.indices);
+    search_.conclude();
+  }
+  const Index count = tiles_.cells(all_).size() * shares_;
+  for (Index job = 0; job < count; ++job) {
+    search_.context().progress("assembling", job, count);
+    if (job % shares_ == 0) merge(job / shares_, maps);
+    const std::vector<double> sums = desk_.journal->marker(name_, job).reals("a marker");
+    trials = trials + Trials{sums.at(0), sums.at(1)};
+  }
+  maps.scores.finish();
+  maps.indices.finish();
+  return search_.totals(trials);
+}
+
+}  // namespace voxmill

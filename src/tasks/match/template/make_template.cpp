@@ -1,0 +1,72 @@
+#include "tasks/match/template/templates.h"
+
+#include "tasks/match/geometry.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+Template finished(const MaskedPatch& made, const TemplateOptions& options,
+                  const std::vector<Path>& files, const Context& context) {
+  context.release_notes();
+  return {made_from(chain_of(made.density, options.voxel_size), files),
+          made_from(chain_of(made.mask, options.voxel_size), files)};
+}
+
+MaskedPatch from_model(const Path& path, const TemplateOptions& options, const Context& context) {
+  const Model model = read_model(path, options.assembly, context.memory() - context.baseline());
+  context.note(model.summary);
+  return naming(path.native(), [&] { return template_of_model(model, options, context); });
+}
+
+}  // namespace
+
+Chain chain_of(const Patch& patch, std::optional<double> voxel_size) {
+  const auto values =
+      std::make_shared<std::vector<float>>(patch.values.begin(), patch.values.end());
+  const ArrayView array{
+      values->data(),
+      DType::float32,
+      {patch.shape.begin() + (patch.is_plane() ? axis_y : axis_z), patch.shape.end()}};
+  const ArrayOptions geometry =
+      voxel_size ? ArrayOptions{.scale = {*voxel_size}, .unit = "angstrom"} : ArrayOptions{};
+  return chain_of(asvolume(array, geometry, values));
+}
+
+Template make_template(const Volume& map, const TemplateOptions& options, const RunOptions& run) {
+  check_template_options(options);
+  const Context context(run);
+  return finished(template_of_map(input_of(map, "the map"), options, context), options,
+                  Volume::State::of(map).origin->files, context);
+}
+
+Template make_template(const std::filesystem::path& path, const TemplateOptions& options,
+                       const RunOptions& run) {
+  check_template_options(options);
+  if (!looks_like_model(path)) return make_template(open(path), options, run);
+  const Context context(run);
+  return finished(from_model(path, options, context), options, {path}, context);
+}
+
+Volume open_template(const std::filesystem::path& path, const Volume& tomogram) {
+  if (!looks_like_model(path)) return open(path);
+  const Input target = input_of(tomogram, "the tomogram");
+  const std::optional<double> size = target.voxel_size();
+  if (!size) {
+    naming(target.file(), [] {
+      fail(ErrorKind::mismatch,
+           "the tomogram states no voxel size, which an atomic model needs. Pass --voxel-size, in "
+           "angstroms.");
+    });
+  }
+  require_true_size(tomogram, "an atomic model needs");
+  auto origin = std::make_shared<Origin>(Origin{path, {path}});
+  const Context context({.note = [&](const std::string& note) { origin->notes.push_back(note); }});
+  Chain made = chain_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
+  context.note(
+      "a model's density is bright. If the particles are dark in the tomogram, pass --invert.");
+  context.release_notes();
+  return make_volume(std::move(made), origin);
+}
+
+}  // namespace voxmill

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/file.h"
+#include "tasks/match/rotations/spline.h"
+
+namespace voxmill {
+
+struct Atom {
+  Point position{};   ///< In angstroms.
+  double weight = 0;  ///< How strongly it scatters electrons forwards, times its occupancy.
+};
+
+struct Model {
+  std::vector<Atom> atoms;
+  std::string summary;  ///< For people: what was read, and which assembly was made of it.
+};
+
+/// Whether a file is PDB or mmCIF, gzipped or not.
+bool looks_like_model(const Path& path);
+
+/// The file's first model. See TemplateOptions for `assembly`. Errors name the file.
+Model read_model(const Path& path, const std::string& assembly, Index budget);
+
+}  // namespace voxmill

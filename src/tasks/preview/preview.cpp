@@ -1,0 +1,209 @@
+#include "tasks/match/geometry.h"
+#include "output/small_file.h"
+#include "volume/state.h"
+#include "formats/ome_zarr/collection.h"
+#include "tasks/match/picks/pick_reading.h"
+#include "tasks/match/result.h"
+#include "tasks/match/picks/tomogram_names.h"
+#include "tasks/preview/picture.h"
+#include "voxmill/voxmill.h"
+
+namespace voxmill {
+namespace {
+
+/// Links are drawn this many frames before and after the one that is shown.
+constexpr double trail_frames = 10;
+
+bool is_png(std::string_view start) {
+  return std::string_view("\x89PNG").starts_with(start.substr(0, 4));
+}
+
+constexpr FileKind preview_kind{"PNG file", "preview", is_png};
+
+void draw_labels(previews::Picture& picture, const Volume& image, const std::string& wanted,
+                 const Context& context) {
+  const Origin& origin = *Volume::State::of(image).origin;
+  if (wanted == "none") return;
+  std::vector<std::string> names =
+      origin.image_folder.empty() ? std::vector<std::string>() : list_labels(origin.image_folder);
+  if (!wanted.empty() && std::ranges::count(names, wanted) == 0) {
+    fail(ErrorKind::mismatch, "it has no labels called '{}'{}{}.", wanted,
+         names.empty() ? "" : ", but has ", fmt::join(names, ", "));
+  }
+  for (const std::string& name : wanted.empty() ? names : std::vector{wanted}) {
+    try {
+      const Info& finest = picture.scene().info;
+      // Levels are chosen, and voxels placed, by the geometry that the files state.
+      previews::Scene stated = picture.scene();
+      stated.info.axes =
+          open_input(origin.image_folder, {.level = origin.options.level}).volume.info().axes;
+      const Path path = origin.image_folder / "labels" / name;
+      const Chain labels =
+          open_input(path, {.level = level_to_show(open_input(path, {}), 0, stated)}).volume;
+      Info info = labels.info();
+      info.label = true;
+      for (const int axis : spatial_axes) {
+        const Axis& image_axis = finest.axes[axis];
+        const double first = stated.info.axes[axis].index_of(info.axes[axis], 0);
+        const double step = stated.info.axes[axis].index_of(info.axes[axis], 1) - first;
+        info.axes[axis] = {info.axes[axis].present, image_axis.scale * step,
+                           image_axis.translation + image_axis.scale * first, image_axis.unit};
+      }
+      picture.draw_labels(Chain(labels.shared_source(), info));
+    } catch (const Error& error) {
+      if (!wanted.empty() || !is_fault_of_input(error)) throw;
+      context.warn(fmt::format("labels are left out: {}", error.what()));
+    }
+  }
+}
+
+void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context& context) {
+  for (const std::string& note : tracks.notes()) context.warn(note);
+  const Column positions = tracks.positions();
+  const Column links = tracks.links();
+  const Column lineages = tracks.lineages();
+  const Index width = positions.shape[1];
+  const auto* const numbers = static_cast<const double*>(positions.data.get());
+  const auto frames_off = [&](Index node) {
+    return std::abs(numbers[node * width] - static_cast<double>(picture.scene().at[axis_t]));
+  };
+  const auto place = [&](Index node) {
+    previews::Position position{};
+    std::copy_backward(numbers + node * width + 1, numbers + (node + 1) * width, position.end());
+    return position;
+  };
+  const auto colour = [&](Index node) {
+    return previews::colour_of(static_cast<const Index*>(lineages.data.get())[node]);
+  };
+  const auto* const ends = static_cast<const Index*>(links.data.get());
+  for (Index i = 0; i < links.shape[0]; ++i) {
+    const Index from = ends[2 * i];
+    const Index to = ends[2 * i + 1];
+    if (std::max(frames_off(from), frames_off(to)) <= trail_frames)
+      picture.join(place(from), place(to), colour(from));
+  }
+  for (Index node = 0; node < positions.shape[0]; ++node) {
+    if (frames_off(node) == 0) picture.mark(place(node), colour(node));
+  }
+}
+
+/// The record of the search that `input` is a map of, if it is one.
+std::optional<MatchRecord> search_of_map(const Volume& input) {
+  const Path folder = parent_folder(Volume::State::of(input).origin->path);
+  const std::string stem = tomogram_stem(input);
+  const bool is_map = std::ranges::count(map_stems, stem) > 0 || stem == compared_stem;
+  return is_map && is_file(folder / record_file) ? std::optional(read_record(folder))
+                                                 : std::nullopt;
+}
+
+/// The name that the search in `folder` gave to `input`; empty if it is no search of that file.
+std::string name_in_search(const Path& folder, const Volume& input) {
+  if (!is_file(folder / record_file)) return "";
+  const MatchRecord record = read_record(folder);
+  const std::string path = valid_utf8(full_name(Volume::State::of(input).origin->path).native());
+  return record.inputs["tomogram"]["path"] == Json(path) ? record.name : "";
+}
+
+/// The picks of `input`, in the grid of its level 0, which is `whole`.
+std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
+                                const PreviewOptions& options) {
+  const Path file = is_folder(options.picks) ? options.picks / picks_file : options.picks;
+  const std::optional<MatchRecord> search = search_of_map(input);
+  const bool is_level = level_by_path(input).has_value();
+  const PickFrame frame = search ? search->pick_frame() : is_level ? frame_of(input) : PickFrame{};
+  PickSpace space{.tomogram = search || is_level ? frame.stored() : whole,
+                  .name = search ? search->name : tomogram_stem(input),
+                  .is_named = true,
+                  .number = options.name};
+  if (options.name.empty()) {
+    space.other_names = {tomogram_name(input), space.name.substr(0, first_ending(space.name)),
+                         name_in_search(parent_folder(file), input)};
+    std::erase(space.other_names, "");
+  } else {
+    space.name = options.name;
+  }
+  const std::vector<Pick> picks = read_pick_file(file, space, false);
+  const auto is_outside = [&](const Pick& pick) {
+    const auto is_beyond = [&](double at, int axis) {
+      return !(at >= -1 && at <= static_cast<double>(space.tomogram.shape[axis]));
+    };
+    return is_beyond(pick.z, axis_z) || is_beyond(pick.y, axis_y) || is_beyond(pick.x, axis_x);
+  };
+  if (const Index outside = std::ranges::count_if(picks, is_outside);
+      2 * outside > std::ssize(picks))
+    fail(ErrorKind::mismatch,
+         "{}: {} of its {} lie outside {}, so they are of another tomogram or binning. If the "
+         "volume's voxel size is wrong, pass --voxel-size.",
+         file.native(), outside, counted(std::ssize(picks), "pick"),
+         Volume::State::of(input).name());
+  return frame.to_searched(picks);
+}
+
+}  // namespace
+
+void preview(const std::filesystem::path& input, const std::filesystem::path& output,
+             const PreviewOptions& options, const RunOptions& run) {
+  if (to_lower(output.extension().native()) != ".png")
+    fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", output.native());
+  check_small_file(output, preview_kind, options.overwrite);
+  OpenOptions opening = options.input;
+  if (!options.tracks.empty() && opening.axes.empty()) {
+    // As in a dataset, the first of a time-lapse's unnamed axes is time.
+    for (const Dimension& dimension : open_time_lapse(input).stored.dimensions)
+      opening.axes += dimension.letter;
+  }
+  const Volume volume = open(input, opening);
+  const Opened levels = open_input(input, opening);
+  const Info& info = levels.volume.info();
+  const Volume finest = opening.level == 0 ? volume : open(input, {0, opening.axes});
+  const Volume stated = open(input, {opening.level, opening.axes});
+  std::optional<Tracks> tracks;
+  if (!options.tracks.empty())
+    tracks = read_tracks(options.tracks, {}, run).moved_onto(stated, finest);
+  std::vector<previews::Position> picks;
+  if (!options.picks.empty()) {
+    const Info whole = levels.levels[0].value_or(info);
+    for (const Pick& pick : picks_to_draw(stated, whole, options))
+      picks.push_back({pick.z, pick.y, pick.x});
+    for (previews::Position& pick : picks) {
+      for (const int axis : spatial_axes)
+        pick.at(axis - axis_z) = info.axes[axis].index_of(whole.axes[axis], pick.at(axis - axis_z));
+    }
+  }
+
+  Context context(run);
+  for (const std::string& note : volume.notes()) context.warn(note);
+  const std::string png = naming(without_trailing_slash(input).native(), [&] {
+    previews::Picture picture(info, options, context);
+    Chain shown = levels.volume;
+    if (const int level = levels.levels.size() > 1
+                              ? level_to_show(levels, opening.level, picture.scene())
+                              : opening.level;
+        level != opening.level) {
+      const Chain coarser = open_input(input, {level, opening.axes}).volume;
+      Info own = coarser.info();
+      own.axes = levels.levels[level].value_or(own).axes;
+      shown = Chain(coarser.shared_source(), own);
+    }
+    if (info.label) {
+      picture.draw_labels(shown);
+    } else {
+      picture.draw_channels(shown);
+    }
+    draw_labels(picture, volume, options.labels, context);
+    if (tracks) draw_tracks(picture, *tracks, context);
+    Index marked = 0;
+    for (const previews::Position& pick : picks)
+      marked += picture.mark(pick, {1, 0.85F, 0}) ? 1 : 0;
+    if (marked < std::ssize(picks)) {
+      context.note(
+          fmt::format("the slices show {} of {}: only those near them. To see all, pass --max.",
+                      marked, counted(std::ssize(picks), "pick")));
+    }
+    return picture.compose().png();
+  });
+  publish_small_file(output, png, preview_kind, options.overwrite);
+  context.release_notes();
+}
+
+}  // namespace voxmill

@@ -1,0 +1,134 @@
+#include "tasks/tomography/correction.h"
+
+#include "base/error.h"
+#include "tasks/tomography/distortion.h"
+#include "tasks/tomography/mean_frame.h"
+#include "tasks/tomography/steps.h"
+
+namespace voxmill::scan {
+namespace {
+
+bool all_have(const std::vector<Moment>& moments, std::optional<double> Moment::* value) {
+  return std::ranges::all_of(moments,
+                             [value](const Moment& moment) { return (moment.*value).has_value(); });
+}
+
+void require_positive(const std::vector<Moment>& moments, std::optional<double> Moment::* value,
+                      std::string_view whose, std::string_view what, std::string_view flag) {
+  for (const Moment& moment : moments) {
+    const double number = (moment.*value).value_or(1);
+    if (number > 0 && std::isfinite(number)) continue;
+    if (moments.size() > 1 &&
+        std::ranges::none_of(moments, [value](const Moment& other) { return other.*value > 0; })) {
+      fail(ErrorKind::mismatch, "{} {} and all after it have {} of {}. Pass {} off.", whose,
+           moment.position, what, number, flag);
+    }
+    fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass --skip-frames {1}:{4}, or {5} off.",
+         whose, moment.position, what, number, moment.position + 1, flag);
+  }
+}
+
+void add_frame(Division& division, const Moment& frame, const Correction& correction,
+               const std::vector<Moment>& flats, const std::vector<Moment>& darks) {
+  const bool linear = correction.settings.linear;
+  const Blend dark = blend_darks(darks, frame, linear);
+  const Blend blend = blend_at(flats, frame.position, linear);
+  division.frames.push_back({dark.entry, blend.entry});
+  FrameWeights& weights =
+      division.weights.emplace_back(FrameWeights{static_cast<float>(dark.weight)});
+  // nabu's forms take one current for both flats.
+  const Blend one =
+      blend_at(flats, frame.position, linear && correction.current == CurrentRule::interpolated);
+  const auto current_of = [&](std::size_t k) { return flats[one.entry.at(k)].current.value_or(1); };
+  const double common = std::lerp(current_of(0), current_of(1), one.weight);
+  const auto ratio = [](const std::optional<double>& a, const std::optional<double>& b) {
+    return a && b ? *a / *b : 1;
+  };
+  for (std::size_t k = 0; k < 2; ++k) {
+    const Moment& flat = flats[blend.entry.at(k)];
+    double weight =
+        (k == 0 ? 1 - blend.weight : blend.weight) * ratio(frame.exposure, flat.exposure);
+    if (correction.current != CurrentRule::off)
+      weight *=
+          ratio(frame.current, correction.current == CurrentRule::per_flat ? flat.current : common);
+    weights.flats.at(k) = static_cast<float>(weight);
+  }
+}
+
+}  // namespace
+
+CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,
+                          const Settings& settings, std::vector<std::string>& notes) {
+  const bool frames_have = all_have(frames, &Moment::current);
+  const bool known = frames_have && all_have(flats, &Moment::current);
+  const CurrentRule rule =
+      settings.current.value_or(known ? CurrentRule::per_flat : CurrentRule::off);
+  if (!known && rule != CurrentRule::off) {
+    fail(ErrorKind::mismatch,
+         "the ring current of the {} is not known, so it cannot be corrected for.",
+         frames_have ? "flats" : "projections");
+  }
+  if (!known && frames_have && !settings.current)
+    notes.emplace_back(
+        "the ring current of the flats is not known, so that of the projections is not used.");
+  if (!frames_have && all_have(flats, &Moment::current) && !settings.current)
+    notes.emplace_back(
+        "the ring current of the projections is not known, so that of the flats is not used.");
+  if (all_have(frames, &Moment::exposure) != all_have(flats, &Moment::exposure)) {
+    notes.emplace_back(
+        "exposure times are not known for both projections and flats, so they are taken to be the "
+        "same.");
+  }
+  for (const auto& [moments, whose] :
+       {std::pair(&frames, "frame"), std::pair(&flats, "the run of flats from frame")}) {
+    if (rule != CurrentRule::off)
+      require_positive(*moments, &Moment::current, whose, "a ring current", "--current");
+    require_positive(*moments, &Moment::exposure, whose, "an exposure time", "--exposure");
+  }
+  return rule;
+}
+
+Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run) {
+  const FlatFieldOptions& options = correction.settings.options;
+  const References& references = *correction.references;
+  Division division{correction.references,         {}, {}, {}, options.nan_value,
+                    correction.settings.describe()};
+  division.description.member("current") =
+      current_rule_names.at(static_cast<std::size_t>(correction.current));
+  for (const auto& flat : references.flats)
+    division.description.member("flats").push_back(flat.moment.position);
+  const std::vector<Moment> flats = moments_of(references.flats);
+  const std::vector<Moment> darks = moments_of(references.darks);
+  for (const Moment& frame : correction.frames)
+    add_frame(division, frame, correction, flats, darks);
+  if (options.distortion) {
+    division.shifts = Shifts::lay_out(references.frame, options.distortion_tile);
+    if (references.are_read) {
+      const Range all{0, std::ssize(correction.frames)};
+      measure_shifts(radios, options.double_flat ? all : correction.wanted, division,
+                     correction.name, run);
+    }
+  }
+  Chain chain = radios.then(make_division(radios.info(), std::move(division)));
+  if (options.hot_pixels)
+    chain = chain.then(make_hot_pixel_removal(chain.info(), *options.hot_pixels));
+  if (options.double_flat) {
+    auto mean =
+        std::make_shared<References>(References{references.frame, {}, {}, references.are_read});
+    mean->darks.push_back({{}, Plane(references.frame)});
+    mean->flats.push_back({{},
+                           references.are_read ? measure_mean_frame(chain, correction.name, run)
+                                               : Plane(references.frame)});
+    const std::size_t count = correction.frames.size();
+    chain = chain.then(make_division(chain.info(), {mean,
+                                                    std::vector<FrameMix>(count),
+                                                    std::vector<FrameWeights>(count),
+                                                    {},
+                                                    {},
+                                                    Json::Object{{"step", "double flatfield"}},
+                                                    false}));
+  }
+  return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
+}
+
+}  // namespace voxmill::scan

@@ -1,0 +1,127 @@
+#include "tasks/tomography/parts/angles.h"
+
+#include "base/error.h"
+#include "formats/address.h"
+#include "formats/nexus/nexus.h"
+#include "formats/nexus/scan_angles.h"
+#include "hdf5/dataset.h"
+#include "tasks/tomography/parts/file_angles.h"
+#include "text/number_list.h"
+
+namespace voxmill::scan {
+namespace {
+
+/// What the user gives in place of a series of the file.
+struct GivenSeries {
+  std::vector<double> values;  ///< For each frame of the file.
+  bool has_unit = true;
+};
+
+std::optional<GivenSeries> read_series(const Stack& stack, std::vector<double> values,
+                                       const std::string& from, std::string_view what,
+                                       double (*factor)(const hdf5::Object&)) {
+  if (values.empty() && from.empty()) return std::nullopt;
+  const std::size_t projections = stack.frames_of(FrameKind::projection).size();
+  const std::vector<std::string_view> ends = split(from, ':');
+  bool has_unit = true;
+  if (ends.size() == 2 && to_real(ends[0]) && to_real(ends[1])) {
+    const double steps = std::max(static_cast<double>(projections) - 1, 1.0);
+    values.resize(projections);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = std::lerp(to_real(ends[0]).value_or(0), to_real(ends[1]).value_or(0),
+                            static_cast<double>(i) / steps);
+  } else if (!from.empty() && is_file(from) && !hdf5::is_hdf5(from)) {
+    values = read_number_list(from);
+    has_unit = false;
+  } else if (!from.empty()) {
+    const Address address = Address::parse(stack.whole_name(from));
+    if (address.inner.empty() || !address.slice.empty()) {
+      fail(ErrorKind::invalid_argument,
+           "the {} '{}' are neither FIRST:LAST, nor a text file that exists, nor a whole HDF5 "
+           "dataset, such as ::/entry/{}.",
+           what, from, what);
+    }
+    const hdf5::Object dataset = hdf5::Object::root(address.file).at(address.inner);
+    values = hdf5::read_numbers(dataset);
+    const double times = factor(dataset);
+    for (double& value : values) value *= times;
+    has_unit = !units_of(dataset).empty();
+  }
+  const std::size_t count = stack.record.kinds.size();
+  if (values.size() == count) return GivenSeries{std::move(values), has_unit};
+  if (values.size() != projections) {
+    fail(ErrorKind::mismatch, "there are {} {} for {}, of which {} are projections.", values.size(),
+         what, counted(static_cast<Index>(count), "frame"), projections);
+  }
+  if (what == "currents")
+    fail(ErrorKind::mismatch, "there are {} currents for {} frames; the flats need theirs too.",
+         values.size(), count);
+  return GivenSeries{stack.record.spread(values), has_unit};
+}
+
+/// Empty unless each frame is a file of its own.
+std::vector<Path> files_of_frames(const Stack& stack) {
+  const StoredImage& stored = stack.input.stored;
+  if (stored.format == "hdf5" || !stack.input.volume.steps().empty()) return {};
+  // The folder or the pattern that was named is listed too.
+  std::vector<Path> files = stored.files;
+  std::erase_if(files, [](const Path& file) { return !is_file(file); });
+  if (files.size() != stack.record.kinds.size()) files.clear();
+  return files;
+}
+
+}  // namespace
+
+void override_series(Stack& stack, const ScanOptions& options) {
+  ScanRecord& record = stack.record;
+  if (auto given = read_series(stack, options.angles, options.angles_from, "angles", to_degrees)) {
+    record.angle_notes.clear();
+    take_angles(record, {std::move(given->values), options.angles_from}, given->has_unit);
+  }
+  if (auto given = read_series(stack, options.currents, options.currents_from, "currents",
+                               to_milliamperes)) {
+    record.current_notes.clear();
+    record.currents = {std::move(given->values), options.currents_from};
+  }
+}
+
+std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>& frames,
+                                   bool trusted, std::vector<std::string>& notes) {
+  const ScanRecord& record = stack.record;
+  const FrameValues& all = record.stated_angles();
+  if (all.values.empty()) return {};
+  const std::string whose = all.origin.empty() ? "the angles" : "the angles of " + all.origin;
+  if (!record.angle_doubt.empty() && !trusted) {
+    fail(ErrorKind::mismatch,
+         "{} {}. Pass the degrees, as in --angles 0:180. If they are right, pass --trust-scan.",
+         whose, record.angle_doubt);
+  }
+  if (const std::string doubt = doubt_pairing(files_of_frames(stack), all.values);
+      !doubt.empty() && !trusted) {
+    fail(ErrorKind::mismatch,
+         "{} {}. The files are stacked by name, so list the angles in that order, or rename the "
+         "files to begin with their frame number. If they are paired rightly, pass --trust-scan.",
+         whose, doubt);
+  }
+  std::vector<double> angles;
+  std::vector<Index> lacking;
+  for (const Index frame : frames) {
+    if (!std::isfinite(angles.emplace_back(all.values[frame]))) lacking.push_back(frame);
+  }
+  if (lacking.empty()) return angles;
+  const std::string cause =
+      fmt::format("{} have no finite number for {}.", whose, name_frames(lacking));
+  if (!trusted) {
+    std::vector<Index> first{lacking[0]};
+    while (first.size() < lacking.size() && lacking[first.size()] == first.back() + 1)
+      first.push_back(first.back() + 1);
+    fail(ErrorKind::mismatch,
+         "{} Pass {}, or other angles with --angles. To keep projections without an angle, pass "
+         "--trust-scan.",
+         cause, skip_flag(first));
+  }
+  notes.push_back(cause);
+  return angles;
+}
+
+}  // namespace voxmill::scan

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "formats/open.h"
+#include "tasks/tomography/parts/runs.h"
+
+namespace voxmill::scan {
+
+/// "flats", "darks" or "projections".
+std::string_view name_of(FrameKind kind);
+
+/// How the frames of a scan, and all flats and darks for it, are read.
+struct Reading {
+  bool flips_left_right = false;
+  bool flips_up_down = false;
+  bool refuses_blanks = true;
+  bool has_exposures = true;
+};
+
+/// An input whose frames run along z, and what is known of each.
+struct Stack {
+  Stack(const Path& path, OpenOptions options);
+
+  /// "::/path" is in this input's own file.
+  std::string whole_name(const std::string& other) const;
+
+  std::vector<Index> frames_of(FrameKind kind) const;
+
+  /// Some of the frames, which rise and serve as `kind`. They keep their place in the source's
+  /// grains, as far as they are consecutive.
+  Chain select(const std::vector<Index>& frames, FrameKind kind,
+               std::optional<std::vector<double>> angles = {}) const;
+
+  /// A run's current and exposure are the medians of its frames'.
+  Moment moment_of(const std::vector<Index>& frames) const;
+
+  /// One run for each exposure time among the frames, at the position of its first.
+  std::vector<Run> runs_of(const std::vector<Index>& frames, FrameKind kind) const;
+
+  /// The flats or darks that the file keeps apart from these frames. With `position` they are one
+  /// run there.
+  std::vector<Run> runs_apart(FrameKind kind, std::optional<Index> position) const;
+
+  std::string name;
+  Opened input;
+  ScanRecord record;
+  Reading reading;
+  bool can_skip = false;  ///< Whether --skip-frames counts these frames.
+  /// Of this and of what `runs_apart` has opened.
+  mutable std::vector<Path> files;
+};
+
+}  // namespace voxmill::scan

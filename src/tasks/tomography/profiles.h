@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tasks/tomography/samples.h"
+
+// Arithmetic on the samples of frames, for the checks of flats and darks.
+
+namespace voxmill::scan {
+
+/// A value for each pixel of a lattice, or for each block of them. NaN where there is none.
+using Profile = std::vector<double>;
+
+/// Without the huge values that mark a detector's gaps.
+Profile profile_of(std::span<const float> frame);
+
+/// Of each pixel, over the frames that are not `left_out`. Of two in the middle it is the greater
+/// if `upper`, and else the lesser.
+Profile median_profile(const Samples& run, const std::vector<Index>& left_out, bool upper);
+
+/// a + weight * b.
+Profile add_scaled(Profile a, const Profile& b, double weight);
+Profile less(const Profile& a, const Profile& b);
+
+/// These leave out NaN, and give NaN if nothing else is there.
+double mean_of(const Profile& profile);
+double deviation_of(const Profile& profile);
+double quantile_of(Profile profile, double share);
+
+/// The means of up to 64 blocks, in which noise and fine patterns cancel.
+Profile block_means(const Profile& profile, const Lattice& lattice);
+
+/// a / b for each block that has a good share of the beam in either.
+Profile lit_ratios(const Profile& a, const Profile& b, const Lattice& lattice);
+
+}  // namespace voxmill::scan

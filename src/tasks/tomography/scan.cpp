@@ -1,0 +1,266 @@
+#include "voxmill/scan.h"
+
+#include <numeric>
+#include <set>
+
+#include "volume/state.h"
+#include "base/fingerprint.h"
+#include "tasks/tomography/parts/blank_frames.h"
+#include "tasks/tomography/parts/parts.h"
+
+namespace voxmill {
+namespace {
+
+std::string digest_of(const scan::Parts& parts, const FlatFieldOptions& options) {
+  std::string text = Json::list(parts.projections.info().angles()).dump() + parts.flips +
+                     (options.trust_scan ? " trusted" : "");
+  const auto add = [&](const scan::Moment& moment) {
+    text += fmt::format(" {} {} {}", moment.position, moment.current.value_or(0),
+                        moment.exposure.value_or(0));
+  };
+  std::ranges::for_each(parts.moments, add);
+  for (const auto* const runs : {&parts.flats, &parts.darks}) {
+    for (const scan::Run& run : *runs) {
+      add(run.moment);
+      text += fmt::format(" {} {} {};", full_name(run.name).native(),
+                          run.frames.info().shape[axis_z], run.frames.describe_steps().dump());
+    }
+  }
+  return digest(text);
+}
+
+std::string digest_of(const scan::Correction& correction) {
+  std::string text;
+  const auto add = [&](const scan::Moment& moment) {
+    text += fmt::format(" {} {}", moment.position, moment.current.value_or(0));
+  };
+  std::ranges::for_each(correction.frames, add);
+  for (const auto* const entries : {&correction.references->flats, &correction.references->darks}) {
+    for (const auto& [moment, plane] : *entries) {
+      add(moment);
+      text += digest(
+          {reinterpret_cast<const char*>(plane.pixels().data()), plane.pixels().size_bytes()});
+    }
+  }
+  return digest(text);
+}
+
+std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
+  std::vector<scan::Run> runs;
+  for (const FrameRun& run : given) {
+    const std::string& name = Volume::State::of(run.frames).name();
+    runs.push_back({chain_of(run.frames),
+                    {run.position, run.current},
+                    name.empty() ? fmt::format("position {}", run.position) : name});
+  }
+  return runs;
+}
+
+/// A few pixels in memory are no detector's frame, and too few to judge.
+bool is_too_small_to_judge(const Volume& flats) {
+  const Volume::State& state = Volume::State::of(flats);
+  return state.name().empty() && product(scan::frame_shape(state.chain.info(), "flats")) < 64;
+}
+
+/// The same radios from a file, but reading one that is all zeros throws.
+Chain without_blanks(const Chain& radios, const std::string& name) {
+  const Shape& shape = radios.source().layout().shape;
+  if (name.empty() || shape[axis_t] * shape[axis_c] != 1) return radios;
+  std::vector<Index> numbers(shape[axis_z]);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const auto complain = [name](const std::vector<Index>& blank) {
+    return fmt::format(
+        "{}: the radios in {} are all zeros, as when they were never written. Crop them away. If "
+        "the detector did count nothing, pass --trust-scan.",
+        name, scan::name_frames(blank));
+  };
+  Chain chain(scan::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
+              radios.source_info());
+  for (const StepPtr& step : radios.steps()) chain = chain.then(step);
+  return chain;
+}
+
+/// The first, the middle and the last projection, to check flats and darks by. None if they cannot
+/// be read without decoding a good part of a large scan.
+std::vector<scan::Run> telling_projections(const scan::Parts& parts, const std::string& name) {
+  const Info& info = parts.projections.info();
+  const Source::Layout& source = parts.projections.source().layout();
+  const Index count = info.shape[axis_z];
+  const Index depth = source.raw ? 1 : std::min(source.grain[axis_z], count);
+  if (depth > 1 && 100 * depth > count && info.byte_count() / count * depth > 32 * mebibyte)
+    return {};
+  std::vector<scan::Run> runs;
+  for (const Index z : std::set<Index>{0, count / 2, count - 1}) {
+    runs.push_back(
+        {parts.projections.then(make_slice(info, Box::of(info.shape).with(axis_z, {z, z + 1}))),
+         parts.moments[z], name});
+  }
+  return runs;
+}
+
+Shape bin_factors(const std::vector<std::int64_t>& bin, const Info& info) {
+  if (bin.empty()) return ones;
+  if (bin.size() > 2 && (bin.size() > 3 || bin[0] != 1)) {
+    fail(ErrorKind::invalid_argument, "a scan is binned in y and x alone, not by {}.",
+         fmt::join(bin, ", "));
+  }
+  return info.spread(
+      std::vector<Index>{1, bin[std::max<std::size_t>(bin.size(), 2) - 2], bin.back()},
+      "a factor to bin by", Index{1});
+}
+
+}  // namespace
+
+struct FlatField::State {
+  scan::Settings settings;
+  std::shared_ptr<const scan::References> references;
+};
+
+FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
+                     const FlatFieldOptions& options, const RunOptions& run) {
+  const scan::Settings settings(options);
+  if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats.");
+  scan::check_runs(runs_of(flats), runs_of(darks),
+                   scan::frame_shape(chain_of(flats[0].frames).info(), "flats"));
+  Context context(run);
+  scan::Settings reading = settings;
+  reading.options.trust_scan = options.trust_scan || is_too_small_to_judge(flats[0].frames);
+  state_ = std::make_shared<State>(
+      State{settings, std::make_shared<scan::References>(scan::make_references(
+                          runs_of(flats), runs_of(darks), {}, ones, reading, &context))});
+  context.release_notes();
+}
+
+Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_t>& positions,
+                             const std::vector<double>& currents, const RunOptions& run) const {
+  const Volume::State& given = Volume::State::of(radios);
+  const scan::References& references = *state_->references;
+  return naming(given.name(), [&] {
+    const Shape frame = scan::frame_shape(given.chain.info(), "radios");
+    if (frame != references.frame) {
+      fail(ErrorKind::mismatch, "the radios are {} x {}, but the flats are {} x {}.", frame[axis_y],
+           frame[axis_x], references.frame[axis_y], references.frame[axis_x]);
+    }
+    const Index count = given.chain.info().shape[axis_z];
+    for (const auto& [size, what] : {std::pair(std::ssize(positions), "indices"),
+                                     std::pair(std::ssize(currents), "currents")}) {
+      if (size != 0 && size != count)
+        fail(ErrorKind::mismatch, "there are {} {} for {}.", size, what, counted(count, "radio"));
+    }
+    scan::Correction correction{.references = state_->references,
+                                .settings = state_->settings,
+                                .wanted = {0, count},
+                                .name = given.name()};
+    for (Index i = 0; i < count; ++i) {
+      correction.frames.push_back({positions.empty() ? i : positions[i],
+                                   currents.empty() ? std::nullopt : std::optional(currents[i])});
+    }
+    const std::vector<scan::Moment> flats = scan::moments_of(references.flats);
+    // Currents that are given are meant.
+    if ((!currents.empty() || flats[0].current) && !correction.settings.current)
+      correction.settings.current = scan::CurrentRule::per_flat;
+    std::vector<std::string> unheard;
+    correction.current =
+        scan::check_moments(correction.frames, flats, correction.settings, unheard);
+    auto origin = std::make_shared<Origin>(*given.origin);
+    origin->notes.insert(origin->notes.end(), references.notes.begin(), references.notes.end());
+    // Only what comes from a file is ever resumed.
+    if (!origin->path.empty()) origin->choices += digest_of(correction);
+    const Chain checked = state_->settings.options.trust_scan
+                              ? given.chain
+                              : without_blanks(given.chain, given.name());
+    return make_volume(scan::correct(checked, correction, run), std::move(origin));
+  });
+}
+
+struct Scan::State {
+  scan::Parts parts;
+  scan::Settings settings;
+  std::shared_ptr<const Origin> origin;
+  std::map<char, Slice> early_crop;  ///< Of the raw frames, flats and darks.
+  std::map<char, Slice> late_crop;
+  Shape factors = ones;
+
+  /// Nothing is read without `run`.
+  Volume correct(const RunOptions* run) const {
+    const auto cropped = [this](const Chain& chain) {
+      return make_volume(chain, origin).crop(early_crop);
+    };
+    std::array runs{parts.flats, parts.darks, telling_projections(parts, origin->path.native())};
+    for (auto& kind : runs) {
+      for (scan::Run& one : kind) {
+        if (!early_crop.empty()) one.whole = one.frames;
+        one.frames = chain_of(cropped(one.frames));
+      }
+    }
+    Volume radios = cropped(parts.projections);
+    if (factors != ones)
+      radios = radios.astype(DType::float32).bin({1, factors[axis_y], factors[axis_x]}, "mean");
+    const Chain late = chain_of(radios.crop(late_crop));
+    return naming(origin->path.native(), [&] {
+      late.require_whole();
+      for (const auto& kind : std::span(runs).first(2)) {
+        for (const scan::Run& one : kind) one.frames.require_whole();
+      }
+      std::optional<Context> context;
+      if (run != nullptr) context.emplace(*run);
+      auto references = std::make_shared<scan::References>(scan::make_references(
+          runs[0], runs[1], runs[2], factors, settings, context ? &*context : nullptr));
+      if (context) context->release_notes();
+      if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
+      auto noted = std::make_shared<Origin>(*origin);
+      noted->notes.insert(noted->notes.end(), references->notes.begin(), references->notes.end());
+      const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
+      const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
+      const scan::Correction correction{std::move(references),
+                                        settings,
+                                        parts.current,
+                                        parts.moments,
+                                        {kept.begin - lead, kept.end - lead},
+                                        origin->path.native()};
+      return make_volume(
+                 scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
+                 std::move(noted))
+          .crop(late_crop);
+    });
+  }
+};
+
+std::vector<double> Scan::angles() const {
+  return chain_of(outline()).info().angles();
+}
+
+std::vector<std::string> Scan::notes() const {
+  return state_->parts.notes;
+}
+
+std::string Scan::describe() const {
+  return scan::describe_as_text(state_->parts);
+}
+
+Volume Scan::corrected(const RunOptions& run) const {
+  return state_->correct(&run);
+}
+
+Volume Scan::outline() const {
+  return state_->correct(nullptr);
+}
+
+Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
+               const FlatFieldOptions& options) {
+  const scan::Settings settings(options);
+  Scan::State state{scan::find_parts(path, scan, settings), settings};
+  state.origin = std::make_shared<Origin>(Origin{.path = without_trailing_slash(path),
+                                                 .files = state.parts.files,
+                                                 .notes = state.parts.notes,
+                                                 .choices = digest_of(state.parts, options)});
+  state.factors = bin_factors(scan.bin, state.parts.projections.info());
+  // Where a pixel depends on its neighbours, cropping first would change it.
+  const bool crops_first = state.factors != ones || !(options.distortion || options.hot_pixels);
+  for (const auto& range : scan.crop)
+    (crops_first && range.first != 'z' ? state.early_crop : state.late_crop).insert(range);
+  state.correct(nullptr);
+  return Scan(std::make_shared<Scan::State>(std::move(state)));
+}
+
+}  // namespace voxmill

@@ -1,0 +1,52 @@
+#include "tasks/tomography/settings.h"
+
+#include "base/error.h"
+
+namespace voxmill::scan {
+namespace {
+
+/// The index of `name` among `names`, the first of which is the default.
+std::size_t choose(std::string_view what, std::string_view name,
+                   const std::vector<std::string_view>& names) {
+  const auto found = name.empty() ? names.begin() : std::ranges::find(names, name);
+  if (found == names.end())
+    fail(ErrorKind::invalid_argument, "the {} must be one of {}; not '{}'.", what,
+         fmt::join(names, ", "), name);
+  return found - names.begin();
+}
+
+}  // namespace
+
+Settings::Settings(const FlatFieldOptions& given) : options(given) {
+  linear = choose("interpolation", given.interpolation, {"linear", "nearest"}) == 0;
+  if (!given.current.empty())
+    current = static_cast<CurrentRule>(
+        choose("current", given.current, {current_rule_names.begin(), current_rule_names.end()}));
+  if (choose("method for flats", given.flat_method, {"median", "mean"}) == 1)
+    flat_method = FrameMethod::mean;
+  if (choose("method for darks", given.dark_method, {"mean", "median"}) == 1)
+    dark_method = FrameMethod::median;
+  if (given.distortion_tile < 32)
+    fail(ErrorKind::invalid_argument, "the tile for distortion must be at least 32 pixels, not {}.",
+         given.distortion_tile);
+  if (given.hot_pixels && !(*given.hot_pixels > 0)) {
+    fail(ErrorKind::invalid_argument, "the threshold for hot pixels must be positive, not {}.",
+         *given.hot_pixels);
+  }
+}
+
+Json Settings::describe() const {
+  const auto name = [](FrameMethod method) {
+    return method == FrameMethod::mean ? "mean" : "median";
+  };
+  const bool replaces = options.nan_value && std::isfinite(*options.nan_value);
+  return Json::Object{
+      {"step", "flatfield"},
+      {"interpolation", linear ? "linear" : "nearest"},
+      {"flat_method", name(flat_method)},
+      {"dark_method", name(dark_method)},
+      {"nan_value", replaces ? Json(options.nan_value.value_or(0)) : Json()},
+      {"distortion_tile", options.distortion ? Json(options.distortion_tile) : Json()}};
+}
+
+}  // namespace voxmill::scan

@@ -1,0 +1,220 @@
+#include <set>
+
+#include "base/error.h"
+#include "formats/tiff/tiff.h"
+#include "tasks/tracks/formats/formats.h"
+#include "tasks/tracks/formats/labels.h"
+#include "tasks/tracks/lengths.h"
+#include "tasks/tracks/formats/masks.h"
+#include "tasks/tracks/move.h"
+#include "volume/units.h"
+
+namespace voxmill::tracks {
+namespace {
+
+/// The nodes' values of `property`, if each stands for one run of links from frame to frame. Such
+/// labels may end a line where nothing divides, as at a parent with one child.
+std::optional<std::vector<Index>> labels_from(const Graph& graph, const Property* property,
+                                              const std::vector<Index>& tracklets) {
+  if (property == nullptr || !is_scalar_number(*property) || property->missing) return std::nullopt;
+  std::vector<Index> labels;
+  for (const double value : reals_of(property->values)) {
+    if (!(value >= 1 && value < 0x1p32 && value == std::floor(value))) return std::nullopt;
+    labels.push_back(static_cast<Index>(value));
+  }
+  Index runs = graph.node_count();
+  for (const auto& [source, target] : graph.links())
+    runs -= labels[source] == labels[target] && tracklets[source] == tracklets[target] ? 1 : 0;
+  if (runs != std::ssize(std::set(labels.begin(), labels.end()))) return std::nullopt;
+  return labels;
+}
+
+std::vector<Index> choose_labels(const Graph& graph, const std::vector<double>& frames) {
+  std::vector<Index> tracklets = label_tracklets(graph, frames);
+  for (const std::string& name : {graph.metadata["track_node_props"]["tracklet"].string_or(""),
+                                  std::string("track_id"), std::string("tracklet_id")}) {
+    if (auto labels = labels_from(graph, graph.node_prop(name), tracklets))
+      return std::move(*labels);
+  }
+  return tracklets;
+}
+
+class MaskWriter {
+ public:
+  MaskWriter(const Graph& graph, const Info& image, const std::vector<Index>& labels,
+             std::optional<Segmentation> segmentation)
+      : graph_(graph), labels_(labels), segmentation_(std::move(segmentation)), frame_(image) {
+    frame_.shape[axis_t] = frame_.shape[axis_c] = 1;
+    frame_.axes[axis_t] = frame_.axes[axis_c] = {};
+    frame_.channel_names.clear();
+    frame_.dtype =
+        labels.empty() || std::ranges::max(labels) <= 65535 ? DType::uint16 : DType::uint32;
+    const GraphAxes axes = find_axes(graph);
+    for (const int axis : spatial_axes) {
+      centres_.at(axis) =
+          coordinates_of(graph, image.axes[axis].present ? axes[axis] : std::nullopt);
+    }
+  }
+
+  void write(Index frame, const std::vector<Index>& rows, const Path& path,
+             Context& context) const {
+    const Column mask = segmentation_ ? relabel(*segmentation_, frame, rows, context) : mark(rows);
+    const Column narrow = cast(mask, frame_.dtype);
+    std::vector<std::string> unheard;
+    const SinkPtr sink = make_ome_tiff_sink(path, frame_, path.stem().native(), unheard);
+    Worker worker;
+    sink->begin();
+    sink->write(View::dense(bytes_of(narrow).data(), frame_.dtype, Box::of(frame_.shape)), worker);
+    sink->finish();
+  }
+
+ private:
+  Column relabel(const Segmentation& segmentation, Index frame, const std::vector<Index>& rows,
+                 Context& context) const {
+    const std::optional<Chain> own_mask = segmentation.frame(frame);
+    if (!own_mask) return make_column(DType::uint32, {product(frame_.shape)});
+    Column mask = read_labels(*own_mask, 0, context, graph_.origin.native());
+    std::map<Index, Index> renamed;
+    const auto found = sum_positions(mask);
+    for (const Index row : rows) {
+      const auto own = cast_voxel<Index>(segmentation.labels[row]);
+      if (!found.contains(own) || !renamed.emplace(own, labels_[row]).second) {
+        fail(
+            ErrorKind::mismatch,
+            "node {} has the label {}, which frame {} of its labels lacks or another node has too.",
+            graph_.id_at(row), own, frame);
+      }
+    }
+    for (Index& label : values_of<Index>(mask)) {
+      const auto place = label == 0 ? renamed.end() : renamed.find(label);
+      label = place == renamed.end() ? 0 : place->second;
+    }
+    return mask;
+  }
+
+  Column mark(const std::vector<Index>& rows) const {
+    const Box all = Box::of(frame_.shape);
+    Column mask = make_column(DType::uint32, {all.size()});
+    for (const Index row : rows) {
+      Shape at{};
+      for (const int axis : spatial_axes) {
+        const double centre = centres_.at(axis)[row];
+        if (!(centre > -1 && centre < static_cast<double>(all.end[axis])))
+          fail(ErrorKind::mismatch, "node {} lies outside the image, at {} = {}.",
+               graph_.id_at(row), axis_names[axis], centre);
+        at[axis] = std::clamp<Index>(std::llround(centre), 0, all.end[axis] - 1);
+      }
+      const Index earlier =
+          std::exchange(values_of<std::uint32_t>(mask)[all.offset(at)], labels_[row]);
+      if (earlier == 0) continue;
+      const Index other = *std::ranges::find(rows, earlier, [&](Index i) { return labels_[i]; });
+      fail(ErrorKind::mismatch,
+           "nodes {} and {} lie in one voxel. Pass an image with smaller ones, as --like.",
+           graph_.id_at(other), graph_.id_at(row));
+    }
+    return mask;
+  }
+
+  const Graph& graph_;
+  const std::vector<Index>& labels_;
+  std::optional<Segmentation> segmentation_;
+  Info frame_;
+  std::array<std::vector<double>, rank> centres_;
+};
+
+/// The least image that holds the stored coordinates.
+Info image_round(const Graph& graph, const std::vector<double>& frames) {
+  const GraphAxes axes = find_axes(graph);
+  Info info;
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::vector<double> values = axis == axis_t ? frames : coordinates_of(graph, axes[axis]);
+    info.shape[axis] =
+        values.empty()
+            ? 1
+            : std::max<Index>(cast_voxel<std::int32_t>(std::round(std::ranges::max(values))), 0) +
+                  1;
+    info.axes[axis].present =
+        axis >= axis_y || axis == axis_t ||
+        (axes[axis] && std::ranges::any_of(values, [](double z) { return z != 0; }));
+  }
+  return info;
+}
+
+std::string tabulate(const Graph& graph, const std::vector<double>& frames,
+                     const std::vector<Index>& labels) {
+  struct Tracklet {
+    Index first = 0;
+    Index last = 0;
+    Index parent = 0;
+  };
+  std::map<Index, Tracklet> tracklets;
+  for (Index row = 0; row < graph.node_count(); ++row) {
+    const auto frame = static_cast<Index>(frames[row]);
+    Tracklet& own = tracklets.try_emplace(labels[row], Tracklet{frame, frame}).first->second;
+    own = {std::min(own.first, frame), std::max(own.last, frame)};
+  }
+  for (const auto& [source, target] : graph.links()) {
+    if (labels[source] != labels[target] &&
+        std::exchange(tracklets[labels[target]].parent, labels[source]) != 0) {
+      fail(ErrorKind::mismatch,
+           "node {} has two predecessors, and the Cell Tracking Challenge has no merges.",
+           graph.id_at(target));
+    }
+  }
+  std::string table;
+  for (const auto& [label, own] : tracklets)
+    table += fmt::format("{} {} {} {}\n", label, own.first, own.last, own.parent);
+  return table;
+}
+
+}  // namespace
+
+void write_ctc(const Graph& graph, const std::optional<Info>& image, bool is_named,
+               const Path& folder, Context& context) {
+  std::optional<Segmentation> segmentation = find_segmentation(graph, !is_named);
+  const std::optional<Info> like = segmentation ? segmentation->info : image;
+  // With labels, or without positions, there is nothing to place.
+  const bool has_positions = find_axes(graph).at(axis_x).has_value();
+  const Graph placed =
+      like && !segmentation && has_positions ? place_on(graph, *like, context) : graph;
+  const std::vector<double> frames = whole_frames_of(
+      placed, like && seconds_in(like->axes[axis_t].unit) ? &like->axes[axis_t] : nullptr);
+  const std::vector<Index> labels = choose_labels(placed, frames);
+  write_text(folder / "res_track.txt", tabulate(placed, frames, labels));
+  if (!has_positions && !segmentation) {
+    context.warn("the nodes have no positions, so only the table is written.");
+    return;
+  }
+  const Info info = like.value_or(image_round(placed, frames));
+  if (!segmentation)
+    context.warn("the graph has no labels, so each node is one voxel of its mask.");
+  if (const auto x = find_axes(graph).at(axis_x); !like) {
+    context.warn(fmt::format(
+        "the masks are just large enough for the nodes: {}{}. To match an image, pass --like.",
+        info.format(info.shape),
+        x && counts_lengths(*x) ? ", with a voxel for each unit of their coordinates" : ""));
+  }
+  check_size(info.shape, 4);
+  if (info.byte_count() / item_size(info.dtype) > 64 * gibibyte && !like) {
+    fail(ErrorKind::mismatch,
+         "masks that hold these coordinates would be {}. Pass the image, as --like.",
+         info.format(info.shape));
+  }
+  std::vector<std::vector<Index>> by_frame(info.shape[axis_t]);
+  for (Index row = 0; row < placed.node_count(); ++row) {
+    if (frames[row] >= static_cast<double>(by_frame.size()))
+      fail(ErrorKind::mismatch, "node {} is in frame {}, but the image has {}.", placed.id_at(row),
+           frames[row], by_frame.size());
+    by_frame[static_cast<Index>(frames[row])].push_back(row);
+  }
+  const MaskWriter writer(placed, info, labels, std::move(segmentation));
+  const Index count = std::ssize(by_frame);
+  const Index bytes = product(info.shape) / count * 2;
+  for (Index frame = 0; frame < count; ++frame) {
+    context.progress("writing", frame * bytes, count * bytes);
+    writer.write(frame, by_frame[frame],
+                 folder / fmt::format("mask{:0{}}.tif", frame, count > 1000 ? 4 : 3), context);
+  }
+}
+
+}  // namespace voxmill::tracks

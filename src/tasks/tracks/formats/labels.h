@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+
+#include "engine/context.h"
+#include "columns/column.h"
+#include "volume/chain.h"
+
+namespace voxmill::tracks {
+
+/// One time point, whole, as int64 along z, y and x.
+Column read_labels(const Chain& image, Index frame, Context& context, std::string_view name);
+
+/// For each label but 0: the sums of z, y and x, and the count.
+std::map<Index, std::array<double, 4>> sum_positions(const Column& labels);
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "tasks/tracks/axes.h"
+
+// What a graph's spatial coordinates count: voxels, or lengths.
+
+namespace voxmill::tracks {
+
+/// "pixel", "px", "voxels" and the like.
+bool is_pixel_unit(std::string_view unit);
+
+/// Whether the stored coordinates are lengths, in a known unit or not.
+bool counts_lengths(const GraphAxis& axis);
+
+/// Whether the axes have a scale of 1 and no unit, so that they could count either.
+bool lacks_unit(const Graph& graph);
+/// Throws for such a graph, unless both readings are the same in this image.
+void require_unit(const Graph& graph, const Info& image);
+
+/// With `units`, which is "pixel" or a length, in place of what the graph states.
+Graph with_units(const Graph& graph, const std::string& units);
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,396 @@
+#include "tasks/tracks/move.h"
+
+#include "base/error.h"
+#include "tasks/tracks/clock.h"
+#include "tasks/tracks/extent.h"
+#include "tasks/tracks/formats/formats.h"
+#include "tasks/tracks/lengths.h"
+#include "volume/units.h"
+
+namespace voxmill::tracks {
+namespace {
+
+/// c becomes factor * c + shift.
+struct Line {
+  double factor = 1;
+  double shift = 0;
+
+  bool moves() const { return factor != 1 || shift != 0; }
+  Line then(const Line& next) const {
+    return {next.factor * factor, next.factor * shift + next.shift};
+  }
+  Line inverse() const { return {1 / factor, -shift / factor}; }
+  /// Scales that were once stored as floats differ in their eighth digit.
+  Line snapped() const {
+    return std::abs(factor - 1) < 1e-6 && std::abs(shift) < 1e-4 ? Line{} : *this;
+  }
+};
+
+using Lines = std::array<Line, rank>;
+
+Line to_world(const Axis& axis) {
+  return {axis.scale, axis.translation};
+}
+
+bool states_size(const Info& image, int axis) {
+  return !image.axes[axis].unit.empty() || (image.has_voxel_size && image.axes[axis].scale != 1);
+}
+
+/// For an image that states no voxel size: the one that a graph of lengths was made with.
+std::optional<double> known_voxel_size(const Graph& graph, const GraphAxis& stated,
+                                       const Info& image, int axis) {
+  if (!counts_lengths(stated) || states_size(image, axis)) return std::nullopt;
+  if (stated.voxel_size) return stated.voxel_size;
+  const std::optional<Info> tracked = trackmate_image(graph);
+  if (!tracked || tracked->shape[axis] != image.shape[axis]) return std::nullopt;
+  return tracked->axes[axis].scale;
+}
+
+/// From stored coordinates to the voxels of `image`. Nothing if the graph does not place the axis
+/// in the world, so that it counts the image's own voxels.
+std::optional<Line> world_line(const Graph& graph, const GraphAxis& stated, const Info& image,
+                               int axis) {
+  const Axis& own = image.axes[axis];
+  if (!stated.scale || !own.present) return std::nullopt;
+  if (const auto size = known_voxel_size(graph, stated, image, axis))
+    return Line{1 / *size, 0}.snapped();
+  // A graph that was made on an image without a unit has that image's world, in pixels.
+  if (is_pixel_unit(stated.world_unit)
+          ? !stated.has_offset || !own.unit.empty() || (!image.has_voxel_size && stated.scale != 1)
+          : !image.has_voxel_size)
+    return std::nullopt;
+  const double ratio =
+      length_ratio(length_unit(stated.world_unit).value_or(""), own.unit).value_or(1);
+  return Line{*stated.scale * ratio, stated.offset * ratio}.then(to_world(own).inverse()).snapped();
+}
+
+/// From the stored coordinates of `graph`, if there is one, to the voxels of `image`.
+Lines lines_onto(const Graph* graph, const Info& image, const Info& original) {
+  const GraphAxes axes = graph != nullptr ? find_axes(*graph) : GraphAxes{};
+  Lines lines;
+  for (const int axis : spatial_axes) {
+    if (const auto& stated = axes[axis])
+      lines[axis] = world_line(*graph, *stated, original, axis).value_or(Line{});
+    lines[axis] = lines[axis].then(
+        to_world(original.axes[axis]).then(to_world(image.axes[axis]).inverse()).snapped());
+  }
+  return lines;
+}
+
+void restore(Graph& graph, const std::string& name, const Column& values, const Property* model) {
+  graph.replace_values(name, like_model(values, model));
+}
+
+/// Radii, covariances and outlines are in the coordinates' units, unless they state a length of
+/// their own.
+void move_shapes(Graph& graph, const GraphAxes& axes, const Lines& lines, const Graph* model) {
+  std::map<std::size_t, double> by_entry;
+  double volume = 1;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own) continue;
+    by_entry[own->entry.value_or(axis)] = lines[axis].factor;
+    volume *= std::abs(lines[axis].factor);
+  }
+  std::vector<double> factors;
+  factors.reserve(by_entry.size());
+  for (const auto& [entry, factor] : by_entry) factors.push_back(factor);
+  if (std::ranges::count(factors, 1.0) == std::ssize(factors)) return;
+  for (const std::string_view kind : {"sphere", "ellipsoid", "polygon"}) {
+    const Property* const property = graph.node_prop(graph.metadata[kind].string_or(""));
+    if (property == nullptr ||
+        length_unit(graph.metadata["node_props_metadata"][property->name]["unit"].string_or("")))
+      continue;
+    const Column values = property->data.value_or(property->values);
+    const Index n = std::ssize(factors);
+    const bool fits =
+        kind == "sphere" || (kind == "polygon" && property->data) || values.shape.back() == n;
+    const Index stated =
+        kind == "polygon" && property->data && graph.node_count() > 0
+            ? static_cast<Index>(reals_of(property->values).at(property->values.shape[1] - 1))
+            : n;
+    if (values.elements != Elements::numbers || !fits || (stated != n && stated != 0)) {
+      fail(ErrorKind::corrupt, "the {} property '{}' does not have the graph's {} spatial axes.",
+           kind, property->name, n);
+    }
+    const double mean = std::pow(volume, 1 / static_cast<double>(n));
+    const auto scaled = [&](double value, Index i) {
+      if (kind == "sphere") return value * mean;
+      return value * factors[i % n] * (kind == "ellipsoid" ? factors[i / n % n] : 1);
+    };
+    restore(graph, property->name, mapped(values, scaled),
+            model != nullptr ? model->node_prop(property->name) : nullptr);
+  }
+}
+
+Json& axis_entry(Graph& graph, const GraphAxis& axis) {
+  return graph.metadata.member("axes").element(axis.entry.value_or(0));
+}
+
+/// Says that the coordinates count the voxels of `own`.
+void state_voxels(Graph& graph, const GraphAxis& axis, const Axis& own, std::string_view unit) {
+  if (!axis.entry) return;
+  Json& entry = axis_entry(graph, axis);
+  entry.member("unit") = unit;
+  entry.member("scale") = own.scale;
+  entry.member("offset") = own.translation;
+  entry.member("scaled_unit") = own.unit.empty() ? Json() : own.unit;
+  Json& about = graph.metadata.member("node_props_metadata").member(axis.property->name);
+  if (!about["unit"].is_null()) about.member("unit") = unit;
+}
+
+void require_axes(const Graph& graph, const GraphAxes& axes, const Info& image) {
+  for (const int axis : spatial_axes) {
+    if (!axes[axis] && image.shape[axis] > 1 && graph.node_count() > 0)
+      fail(ErrorKind::mismatch, "the graph has no axis {}, which the image has.", axis_names[axis]);
+  }
+}
+
+void require_voxel_size(const Graph& graph, const GraphAxes& axes, const Info& image) {
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || own->scale != 1 || !length_unit(own->unit) || image.shape[axis] == 1 ||
+        states_size(image, axis) || known_voxel_size(graph, *own, image, axis) ||
+        graph.node_count() == 0)
+      continue;
+    fail(ErrorKind::mismatch,
+         "the graph is in {}s, but the image states no voxel size for {}. Write the image with its "
+         "size, by voxmill convert IN OUT --voxel-size=Z,Y,X --unit=um; or if the graph counts "
+         "voxels, pass --units with 'pixel'.",
+         length_unit(own->unit).value_or(""), axis_names[axis]);
+  }
+}
+
+/// In space alone.
+Placements place_nodes(const Graph& graph, const Info& image) {
+  const GraphAxes axes = find_axes(graph);
+  Placements places;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || !image.axes[axis].present) continue;
+    const std::optional<Line> line = world_line(graph, *own, image, axis);
+    places[axis] = {coordinates_of(graph, own), line.has_value()};
+    if (!line) continue;
+    for (double& value : places[axis].voxels) value = line->factor * value + line->shift;
+  }
+  return places;
+}
+
+/// Leaving nodes out is right only where the others surely lie where they were put.
+void require_sure_places(const Graph& graph, const Placements& places, const Flags& inside,
+                         const Info& image) {
+  const GraphAxes axes = find_axes(graph);
+  bool tells_grid = false;
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || places[axis].voxels.empty()) continue;
+    tells_grid = tells_grid || (places[axis].by_world && (own->has_offset || own->scale != 1));
+    if (!places[axis].by_world && image.axes[axis].translation != 0) {
+      fail(ErrorKind::mismatch,
+           "the graph counts the voxels of some image, and does not fit this one, which is cropped "
+           "or binned along {}. Write the graph as GEFF with --like naming the image that it was "
+           "made on.",
+           axis_names[axis]);
+    }
+  }
+  if (!tells_grid && std::ranges::count(inside, true) == 0) {
+    fail(
+        ErrorKind::mismatch,
+        "none of its nodes lies in the image. Write the graph as GEFF with --like naming the image "
+        "that it was made on, or pass --units if its own are wrong.");
+  }
+}
+
+/// Without the nodes outside `image`. `first` is the graph's frame that the image begins with.
+Graph cut_to(const Graph& graph, const Info& image, Index first, bool in_space) {
+  const Axis& clock = image.axes[axis_t];
+  Placements times;
+  if (clock.present) times[axis_t].voxels = whole_frames_of(graph, &clock, -0x1p31);
+  for (double& frame : times[axis_t].voxels) frame -= static_cast<double>(first);
+  Flags inside = nodes_within(times, graph.node_count(), image);
+  if (in_space) {
+    const Placements places = place_nodes(graph, image);
+    const Flags in_view = nodes_within(places, graph.node_count(), image);
+    for (std::size_t row = 0; row < inside.size(); ++row) inside[row] = inside[row] && in_view[row];
+    if (std::ranges::count(inside, false) > 0) require_sure_places(graph, places, in_view, image);
+  }
+  return leave_out(graph, inside);
+}
+
+Graph fit_to(const Graph& graph, const Info& image, bool in_space) {
+  const Index first = first_frame_in(graph, image);
+  Graph part = cut_to(graph, image, first, in_space);
+  const Axis& clock = image.axes[axis_t];
+  if (const auto time = find_axes(part).at(axis_t);
+      time && needs_clock(graph) && seconds_in(clock.unit)) {
+    const double ratio = seconds_in(time->unit).value_or(1) / seconds_in(clock.unit).value_or(1);
+    const Line line = Line{ratio, time->offset * ratio}.then(to_world(clock).inverse());
+    part.replace_values(time->property->name,
+                        mapped(time->property->values, [line](double value, Index /*row*/) {
+                          return std::round(line.factor * value + line.shift) + 0.0;
+                        }));
+    state_voxels(part, *time, clock, "frame");
+  } else if (first != 0 || clock.translation != 0) {
+    shift_frames(part, -first);
+    state_start(part, start_of(clock));
+  }
+  return part;
+}
+
+/// For a graph in the voxels of `image`, and the frames of `original`: without the nodes that steps
+/// between the two have cropped away.
+Graph follow_crop(Graph graph, const Info& image, const Info& original) {
+  const Axis& clock = original.axes[axis_t];
+  if (image.shape[axis_t] != original.shape[axis_t]) {
+    state_start(graph, start_of(clock));
+    graph = fit_to(graph, image, false);
+  }
+  const Lines lines = lines_onto(nullptr, image, original);
+  const GraphAxes axes = find_axes(graph);
+  Placements places;
+  for (const int axis : spatial_axes) {
+    const double start = lines[axis].shift - lines[axis].factor / 2;
+    const double end = start + lines[axis].factor * static_cast<double>(original.shape[axis]);
+    // A stride or a bin may end up to a voxel short.
+    if (axes[axis] && (start < -0.51 || end > static_cast<double>(image.shape[axis]) + 0.49))
+      places[axis] = {coordinates_of(graph, axes[axis]), true};
+  }
+  return leave_out(graph, nodes_within(places, graph.node_count(), image));
+}
+
+/// Lengths count from the world's origin; or from the first voxel of `image`, as those of TrackMate
+/// and funtracks do, if the image then holds more nodes.
+bool counts_from_first_voxel(const Graph& graph, const Info& image) {
+  const auto held = [&](const Info& info) {
+    return std::ranges::count(nodes_within(place_nodes(graph, info), graph.node_count(), info),
+                              true);
+  };
+  Info at_origin = image;
+  for (const int axis : spatial_axes) at_origin.axes[axis].translation = 0;
+  return held(at_origin) > held(image);
+}
+
+}  // namespace
+
+std::optional<Graph> calibrated(const Graph& graph, const Info& image) {
+  require_unit(graph, image);
+  Graph result = graph;
+  if (graph.metadata["axes"].items().empty()) list_axes(result);
+  const GraphAxes axes = find_axes(result);
+  const bool from_first_voxel = counts_from_first_voxel(result, image);
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    const Axis& grid = image.axes[axis];
+    if (!own || !grid.present) continue;
+    if (!own->scale || (own->scale == 1 && is_pixel_unit(own->world_unit) && !own->has_offset)) {
+      state_voxels(result, *own, grid, "pixel");
+    } else if (!own->has_offset) {
+      const double ratio = length_ratio(grid.unit, own->world_unit).value_or(1);
+      Json& entry = axis_entry(result, *own);
+      if (entry["scale"].is_null()) entry.member("scale") = 1.0;
+      const bool in_voxels =
+          own->scale != 1 && std::abs(grid.scale * ratio / *own->scale - 1) < 1e-6;
+      entry.member("offset") = from_first_voxel || in_voxels ? grid.translation * ratio : 0.0;
+    }
+  }
+  const Axis& clock = image.axes[axis_t];
+  if (const auto& time = axes[axis_t]; time && !time->has_offset && !needs_clock(result)) {
+    const bool plain = !time->scale && !seconds_in(time->unit) && frame_counters(result).empty();
+    plain ? state_voxels(result, *time, clock, "frame") : state_start(result, start_of(clock));
+  }
+  return result.metadata == graph.metadata ? std::nullopt : std::optional(std::move(result));
+}
+
+Graph place_on(const Graph& graph, const Info& image, const Context& context) {
+  Graph placed = move_onto(graph, image, image);
+  for (const std::string& note : std::span(placed.notes).subspan(graph.notes.size()))
+    context.warn(graph.name.empty() ? note : fmt::format("{}: {}", graph.name, note));
+  return placed;
+}
+
+Graph in_frames_of(const Graph& graph, const Info& image) {
+  return image.axes[axis_t].translation == 0 && first_frame_in(graph, image) == 0
+             ? graph
+             : fit_to(graph, image, false);
+}
+
+Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
+  const GraphAxes axes = find_axes(graph);
+  require_axes(graph, axes, original);
+  require_unit(graph, original);
+  require_voxel_size(graph, axes, original);
+  const Lines lines = lines_onto(&graph, image, original);
+  Graph moved = fit_to(graph, original, true);
+  for (const int axis : spatial_axes) {
+    const auto& own = axes[axis];
+    if (!own || !image.axes[axis].present) continue;
+    const Line line = lines[axis];
+    const std::string& name = own->property->name;
+    if (line.moves()) {
+      moved.replace_values(name, mapped(moved.node_prop(name)->values, [line](double c, Index) {
+                             return line.factor * c + line.shift;
+                           }));
+      moved.forget_origin();
+    }
+    if (line.moves() && !original.has_voxel_size && own->scale) {
+      const Line world = line.inverse().then({*own->scale, own->offset});
+      state_voxels(moved, *own,
+                   {true, world.factor, world.shift, length_unit(own->world_unit).value_or("")},
+                   "pixel");
+    } else if (line.moves() || (original.has_voxel_size &&
+                                (!own->scale || (own->scale == 1 && length_unit(own->unit))))) {
+      state_voxels(moved, *own, image.axes[axis], "pixel");
+    }
+  }
+  move_shapes(moved, axes, lines, nullptr);
+  return follow_crop(std::move(moved), image, original);
+}
+
+Graph move_back(const Graph& graph, const Info& image, const Info& original, const Graph* model) {
+  const GraphAxes axes = find_axes(graph);
+  require_axes(graph, axes, image);
+  const GraphAxes before = model != nullptr ? find_axes(*model) : GraphAxes{};
+  Lines lines = lines_onto(model, image, original);
+  for (Line& line : lines) line = line.inverse();
+  const Axis& clock = original.axes[axis_t];
+  const auto& time = before[axis_t];
+  if (model != nullptr && time && needs_clock(*model) && seconds_in(clock.unit)) {
+    const double ratio = seconds_in(clock.unit).value_or(1) / seconds_in(time->unit).value_or(1);
+    lines[axis_t] = {clock.scale * ratio, clock.translation * ratio - time->offset};
+  }
+  Graph moved = graph;
+  moved.origin.clear();
+  moved.notes.clear();
+  moved.clock = clock;
+  const Index first = model != nullptr ? first_frame_in(*model, original) : 0;
+  if (axes[axis_t] && !lines[axis_t].moves() && (first != 0 || clock.translation != 0)) {
+    shift_frames(moved, first);
+    state_start(moved, start_of(clock) - static_cast<double>(first));
+  }
+  for (int axis = 0; axis < rank; ++axis) {
+    const auto& own = axes[axis];
+    const auto& old = before[axis];
+    const Line line = lines[axis];
+    if (!own || !image.axes[axis].present || (axis == axis_t && !line.moves())) continue;
+    const auto back = [line](double c, Index /*row*/) {
+      const double exact = line.factor * c + line.shift;
+      return std::abs(exact - std::round(exact)) < 1e-9 ? std::round(exact) + 0.0 : exact;
+    };
+    const std::string& name = own->property->name;
+    if (line.moves() || old)
+      restore(moved, name, mapped(own->property->values, back), old ? old->property : nullptr);
+    if (model == nullptr || !old || !old->entry) {
+      state_voxels(moved, *own, original.axes[axis], "pixel");
+    } else if (own->entry) {
+      for (const std::string_view key : {"unit", "scale", "offset", "scaled_unit"})
+        axis_entry(moved, *own).member(key) = model->metadata["axes"].items()[*old->entry][key];
+      Json& about = moved.metadata.member("node_props_metadata").member(name);
+      if (!about["unit"].is_null())
+        about.member("unit") = model->metadata["node_props_metadata"][old->property->name]["unit"];
+    }
+  }
+  move_shapes(moved, axes, lines, model);
+  return moved;
+}
+
+}  // namespace voxmill::tracks

@@ -1,0 +1,249 @@
+#include "voxmill/tracks.h"
+
+#include "volume/state.h"
+#include "text/unicode.h"
+#include "engine/work.h"
+#include "store/guard.h"
+#include "tasks/tracks/clock.h"
+#include "tasks/tracks/formats/files.h"
+#include "tasks/tracks/lengths.h"
+#include "tasks/tracks/move.h"
+#include "tasks/tracks/solution.h"
+
+namespace voxmill {
+
+struct Tracks::State {
+  tracks::Graph graph;
+
+  static Tracks of(tracks::Graph graph) {
+    return Tracks(std::make_shared<State>(State{std::move(graph)}));
+  }
+
+  /// Errors name the file that the graph came from.
+  template <class Action>
+  auto named(const Action& action) const {
+    return naming(graph.origin.native(), action);
+  }
+};
+
+namespace {
+
+const Info& info_of(const Volume& volume) {
+  return chain_of(volume).info();
+}
+
+}  // namespace
+
+Tracks::Tracks(const Column& node_ids, const Column& edges, std::vector<Property> node_props,
+               std::vector<Property> edge_props, const std::string& metadata) {
+  tracks::Graph graph{node_ids, edges, std::move(node_props), std::move(edge_props)};
+  if (!metadata.empty()) graph.metadata = Json::parse(metadata);
+  if (std::ranges::count(graph.metadata.object("the metadata"), "axes",
+                         &Json::Object::value_type::first) == 0)
+    tracks::list_axes(graph);
+  tracks::complete(graph);
+  *this = State::of(std::move(graph));
+}
+
+const Column& Tracks::node_ids() const {
+  return state_->graph.ids;
+}
+
+const Column& Tracks::edges() const {
+  return state_->graph.edges;
+}
+
+const std::vector<Property>& Tracks::node_props() const {
+  return state_->graph.node_props;
+}
+
+const std::vector<Property>& Tracks::edge_props() const {
+  return state_->graph.edge_props;
+}
+
+std::string Tracks::metadata() const {
+  return state_->graph.metadata.dump();
+}
+
+std::vector<std::string> Tracks::notes() const {
+  return state_->graph.notes;
+}
+
+Column Tracks::links() const {
+  return state_->graph.rows;
+}
+
+Column Tracks::positions() const {
+  const tracks::Graph& graph = state_->graph;
+  std::vector<std::vector<double>> columns{state_->named([&] { return tracks::frames_of(graph); })};
+  const tracks::GraphAxes axes = tracks::find_axes(graph);
+  for (const int axis : spatial_axes) {
+    if (const auto& own = axes[axis]) columns.push_back(tracks::reals_of(own->property->values));
+  }
+  Column result = tracks::make_column(DType::float64, {graph.node_count(), std::ssize(columns)});
+  for (std::size_t i = 0; double& value : tracks::values_of<double>(result)) {
+    value = columns[i % columns.size()][i / columns.size()];
+    ++i;
+  }
+  return result;
+}
+
+Column Tracks::tracklets() const {
+  return tracks::column_of(tracks::label_tracklets(state_->graph));
+}
+
+Column Tracks::lineages() const {
+  return tracks::column_of(tracks::label_lineages(state_->graph));
+}
+
+TrackCounts Tracks::counts() const {
+  return tracks::count(state_->graph);
+}
+
+Description Tracks::describe() const {
+  const tracks::Graph& graph = state_->graph;
+  const TrackCounts all = counts();
+  Json json = Json::Object{{"format", graph.format}};
+  std::string text = labelled_line(
+      "format", graph.format +
+                    (graph.zarr_format != 0 ? fmt::format(", in Zarr {}", graph.zarr_format) : ""));
+  for (const auto& [label, count] : {std::pair("nodes", all.nodes),
+                                     {"edges", all.edges},
+                                     {"divisions", all.divisions},
+                                     {"tracklets", all.tracklets},
+                                     {"lineages", all.lineages}}) {
+    json.member(label) = count;
+    text += labelled_line(label, fmt::to_string(count));
+  }
+  Json& names = json.member("axes") = Json::Array{};
+  for (const Json& axis : graph.metadata["axes"].items()) {
+    names.push_back(axis["name"]);
+    std::string line = axis["name"].string_or("");
+    if (axis["min"].is_number() && axis["max"].is_number())
+      line += fmt::format(": {:.6g} to {:.6g}", axis["min"].real(""), axis["max"].real(""));
+    if (axis["unit"].is_string()) line += " " + axis["unit"].string_or("");
+    if (axis["scale"].is_number() && axis["scale"].real("") != 1)
+      line += fmt::format(", times {:.6g} {}", axis["scale"].real(""),
+                          axis["scaled_unit"].string_or(""));
+    text += labelled_line("axis", plain_line(trim(line)));
+  }
+  for (const auto& [key, properties] :
+       {std::pair("node_props", &graph.node_props), {"edge_props", &graph.edge_props}}) {
+    std::vector<std::string> listed;
+    for (const Property& property : *properties) listed.push_back(property.name);
+    json.member(key) = Json::list(listed);
+    if (!listed.empty())
+      text += labelled_line(key, plain_line(fmt::to_string(fmt::join(listed, ", "))));
+  }
+  return {text, json.dump(), graph.notes};
+}
+
+Tracks Tracks::solution() const {
+  return State::of(state_->named([&] { return tracks::solution_of(state_->graph); }));
+}
+
+Tracks Tracks::reverse_time(std::optional<std::int64_t> frames) const {
+  return state_->named([&] {
+    const std::optional<Info> image = frames ? std::nullopt : tracks::own_image(state_->graph);
+    if (!frames && !image)
+      fail(ErrorKind::mismatch,
+           "the number of frames is not known, as the last may have no node. Pass --frames.");
+    if (!image) return State::of(tracks::reverse_time(state_->graph, frames.value_or(0), nullptr));
+    return State::of(tracks::reverse_time(tracks::in_frames_of(state_->graph, *image),
+                                          image->shape[axis_t], &image->axes[axis_t]));
+  });
+}
+
+Tracks Tracks::moved_onto(const Volume& image, const Volume& original) const {
+  return State::of(state_->named(
+      [&] { return tracks::move_onto(state_->graph, info_of(image), info_of(original)); }));
+}
+
+Tracks Tracks::moved_back(const Volume& image, const Volume& original,
+                          const std::optional<Tracks>& model) const {
+  return State::of(tracks::move_back(state_->graph, info_of(image), info_of(original),
+                                     model ? &model->state_->graph : nullptr));
+}
+
+void Tracks::write(const std::filesystem::path& path, const TrackWriteOptions& options,
+                   const RunOptions& run) const {
+  Context context(run);
+  const tracks::Graph* left = &state_->graph;
+  tracks::write_graphs([&] { return std::exchange(left, nullptr); }, false, path, options, context);
+}
+
+Tracks read_tracks(const std::filesystem::path& path, const TrackReadOptions& options,
+                   const RunOptions& run) {
+  Context context(run);
+  std::vector<tracks::Graph> graphs = tracks::read_graphs(path, options.dataset, context);
+  if (graphs.size() > 1) {
+    fail(ErrorKind::mismatch, "{}: it holds {} datasets, such as {}. Name one with --dataset.",
+         path.native(), graphs.size(), graphs[0].name);
+  }
+  if (!options.units.empty()) graphs[0] = tracks::with_units(graphs[0], options.units);
+  return Tracks::State::of(std::move(graphs[0]));
+}
+
+std::int64_t convert_tracks(const std::filesystem::path& input, const std::filesystem::path& output,
+                            const TrackWriteOptions& options, const RunOptions& run) {
+  tracks::require_local(input);
+  tracks::require_local(output);
+  Context context(run);
+  std::vector<Path> paths =
+      is_folder(input) && !is_file(input / "zarr.json") && !is_file(input / ".zgroup")
+          ? tracks::list_graphs(input)
+          : std::vector<Path>();
+  if (!options.dataset.empty() && paths.size() > 1) paths = {input / (options.dataset + ".geff")};
+  const bool from_folder = !paths.empty() && options.dataset.empty();
+  if (paths.empty()) paths = {input};
+  std::vector<tracks::Graph> graphs = tracks::read_graphs(paths[0], options.dataset, context);
+  spare_inputs(output, paths);
+  spare_inputs(output, {graphs[0].origin});
+  // A trial on one dataset gives the same kind of output as the run on all.
+  const std::string ending = to_lower(output.extension().native());
+  const bool to_table = from_folder && options.format.empty() && ending == ".csv";
+  const bool to_folder = graphs[0].format == "submission" && options.dataset.empty() &&
+                         ending.empty() && (options.format.empty() || options.format == "geff");
+  std::size_t taken = 0;
+  const auto next = [&]() -> const tracks::Graph* {
+    const std::size_t i = taken++;
+    if (i > 0 && i < paths.size()) graphs = tracks::read_graphs(paths[i], {}, context);
+    if (i >= std::max(paths.size(), graphs.size())) return nullptr;
+    const tracks::Graph& graph = graphs[paths.size() > 1 ? 0 : i];
+    for (const std::string& note : graph.notes) context.warn(note);
+    return &graph;
+  };
+  tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1 || to_table || to_folder, output,
+                       options, context);
+  return static_cast<std::int64_t>(taken) - 1;
+}
+
+DatasetPaths find_dataset(const std::filesystem::path& path, bool require_tracks) {
+  tracks::require_local(path);
+  const DatasetPaths found = tracks::dataset_paths(path);
+  const Path clean = without_trailing_slash(path);
+  const bool named = clean.extension() == ".geff" || clean.extension() == ".zarr";
+  const std::string base = (named ? clean.parent_path() / clean.stem() : clean).native();
+  if (found.image.empty())
+    fail(ErrorKind::not_found, "{}.zarr: the dataset's image is missing.", base);
+  if (found.tracks.empty() && (require_tracks || clean.extension() == ".geff"))
+    fail(ErrorKind::not_found, "{}.geff: the dataset's graph is missing.", base);
+  return found;
+}
+
+std::vector<DatasetPaths> list_datasets(const std::filesystem::path& folder, bool require_tracks) {
+  tracks::require_local(folder);
+  if (!is_folder(folder))
+    fail(ErrorKind::not_found, "{}: there is no such folder.", folder.native());
+  std::vector<std::string> names = list_folder(folder);
+  std::ranges::sort(names, natural_less);
+  std::vector<DatasetPaths> found;
+  for (const std::string& name : names) {
+    if (name.starts_with('.') || !name.ends_with(".zarr") || !is_folder(folder / name)) continue;
+    DatasetPaths paths = tracks::dataset_paths(folder / name);
+    if (!require_tracks || !paths.tracks.empty()) found.push_back(std::move(paths));
+  }
+  return found;
+}
+
+}  // namespace voxmill
