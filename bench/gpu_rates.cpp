@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "device/accelerator.h"
 #include "device/devices.h"
+#include "ops/resample/resample.h"
 #include "ops/resample/taps.h"
 
 namespace voxmill {

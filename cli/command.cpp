@@ -46,6 +46,32 @@ void Command::add(const std::string& group, std::vector<Argument> more) {
   }
 }
 
+std::string flag_of(std::string_view name) {
+  std::string flag = "--" + std::string(name);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+void Command::add(const Parameters& parameters, const std::vector<std::string_view>& groups) {
+  for (const Parameter& parameter : parameters) {
+    if (parameter.help.empty() ||
+        (!groups.empty() && std::ranges::count(groups, parameter.group) == 0))
+      continue;
+    const auto take = [parameter](Text text) {
+      Json value = parameter.parse(text);
+      if (parameter.traits.repeats) {
+        Json all = parameter.value();
+        all.push_back(value.element(0));
+        value = std::move(all);
+      }
+      set_arguments({parameter}, Json::Object{{std::string(parameter.name), value}});
+    };
+    arguments.push_back({flag_of(parameter.flag()), std::string(parameter.placeholder),
+                         std::string(parameter.help), take, std::string(parameter.group),
+                         parameter.traits.repeats});
+  }
+}
+
 void Command::add_positional(std::string label, std::string help, std::string& value) {
   arguments.push_back({std::move(label), "", std::move(help), store_in(value)});
 }

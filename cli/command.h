@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "voxmill/options.h"
+#include "recipe/parameter.h"
 
 namespace voxmill::cli {
 
@@ -41,6 +41,9 @@ struct Command {
 
   /// Adds arguments under a heading of the help.
   void add(const std::string& group, std::vector<Argument> more);
+  /// Adds the flags of a table, under their own headings, or only those under the headings
+  /// `groups`.
+  void add(const Parameters& parameters, const std::vector<std::string_view>& groups = {});
   void add_positional(std::string label, std::string help, std::string& value);
 };
 
@@ -49,18 +52,11 @@ struct Command {
 const Command* parse_command_line(const std::vector<Command>& commands, int argc,
                                   const char* const* argv);
 
-struct Invocation {
-  std::vector<std::string> words;  ///< After the program's name.
-  std::optional<Part> finishing;   ///< Set if they are those of parts, which are to be completed.
-  std::string output;              ///< Which that is to be of; see place_of.
-};
+/// "--voxel-size" for "voxel_size".
+std::string flag_of(std::string_view name);
 
-/// Of the command that runs.
-const Invocation& invocation();
-void run_command(Invocation given);
-
-/// The same text for all names of one file.
-std::string place_of(const std::string& path);
+/// Runs the command that these words, which follow the program's name, ask for.
+void run_command(int argc, const char* const* argv);
 
 Command info_command();
 Command convert_command();

@@ -9,7 +9,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "voxmill/error.h"
+#include "base/process/system.h"
+#include "command.h"
 
 namespace voxmill::cli {
 
@@ -53,6 +54,11 @@ std::string without_controls(std::string_view text, const Instead& instead) {
   return result;
 }
 
+std::string code_tag(const std::string& code, const std::string& option) {
+  if (environment("VOXMILL_CODES").empty()) return {};
+  return fmt::format(" [{}{}{}]", code, option.empty() ? "" : " ", option);
+}
+
 }  // namespace
 
 std::string one_line(const std::string& text) {
@@ -63,8 +69,27 @@ void say(const std::string& text) {
   std::fputs(("voxmill: " + one_line(text) + "\n").c_str(), stderr);
 }
 
-void warn(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) say("warning: " + note);
+void say(const Error& error) {
+  say(error.what() + code_tag(error.code(), error.option()));
+}
+
+void tell(const Remark& remark) {
+  say((remark.is_warning ? "warning: " : "note: ") + remark.text +
+      code_tag(remark.code, remark.option));
+}
+
+void warn(const std::vector<Remark>& remarks) {
+  for (Remark remark : remarks) {
+    remark.is_warning = true;
+    tell(remark);
+  }
+}
+
+std::string word_as_flag(const Mention& mention) {
+  std::string text = mention.command.empty() ? "" : fmt::format("voxmill {} ", mention.command);
+  text += flag_of(mention.name);
+  const std::string_view value = mention.value.value_or("");
+  return value.empty() ? text : fmt::format("{} {}", text, value);
 }
 
 void print(const std::string& text) {
@@ -80,10 +105,6 @@ void print(const std::string& text) {
 void print(const Description& description, bool json) {
   warn(description.notes);
   print(json ? description.json : description.text);
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string format_bytes(double bytes) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string>
 
+#include "base/error.h"
 #include "voxmill/options.h"
 
 namespace voxmill::cli {
@@ -13,7 +14,15 @@ std::string one_line(const std::string& text);
 /// One line on standard error, after "voxmill: ".
 void say(const std::string& text);
 
-void warn(const std::vector<std::string>& notes);
+/// Where the variable VOXMILL_CODES is set, these two end the line with "[code option]".
+void say(const Error& error);
+void tell(const Remark& remark);
+
+/// Tells of the doubts that an input raises.
+void warn(const std::vector<Remark>& remarks);
+
+/// How the command names an option.
+std::string word_as_flag(const Mention& mention);
 
 /// Results, on standard output. Throws if they cannot be written.
 void print(const std::string& text);
@@ -21,8 +30,6 @@ void print(const std::string& text);
 /// Warns of its notes, and prints it.
 void print(const Description& description, bool json);
 
-/// "1 pick", "3 picks".
-std::string counted(std::size_t count, std::string_view noun);
 std::string format_bytes(double bytes);
 std::string format_duration(double seconds);
 

@@ -8,12 +8,13 @@
 int main(int argc, char** argv) {
   using voxmill::ErrorKind;
   namespace cli = voxmill::cli;
+  voxmill::set_wording(cli::word_as_flag);
   cli::handle_interrupts();
   try {
-    cli::run_command({std::vector<std::string>(argv + 1, argv + argc)});
+    cli::run_command(argc, argv);
     return 0;
   } catch (const voxmill::Error& error) {
-    cli::say(error.what());
+    cli::say(error);
     if (error.kind() == ErrorKind::interrupted) return cli::interrupted_status;
     return error.kind() == ErrorKind::invalid_argument ? 2 : 1;
   } catch (const std::bad_alloc&) {

@@ -8,11 +8,11 @@ if(VOXMILL_SANITIZE STREQUAL address)
   add_compile_definitions(_GLIBCXX_ASSERTIONS VOXMILL_ADDRESS_SANITIZER)
   # libFuzzer follows only the code that reads files, which keeps the arithmetic quick.
   set(VOXMILL_FUZZED_SOURCES
-    "/src/(base|codec|store|zarr|hdf5|formats|tracks|validate|volume|match/(npy|pick_reading|result|text_table|tilt_files))")
+    "/src/(base|text|recipe|codec|store|zarr|hdf5|formats|columns|volume|tasks/(tracks|validate|match/(rotations/npy|picks/pick_reading|result|filters/tilt_files)))")
 elseif(VOXMILL_SANITIZE STREQUAL thread)
   set(sanitizers -fsanitize=thread)
   # The engine and what it stands on. A race does not depend on the instruction set.
-  list(FILTER engine_sources INCLUDE REGEX "/src/(base|codec|store|device|volume|zarr|engine)/")
+  list(FILTER engine_sources INCLUDE REGEX "/src/(base|text|recipe|codec|store|device|volume|zarr|engine|ops)/")
   add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
 else()
   message(FATAL_ERROR "VOXMILL_SANITIZE must be address or thread, not '${VOXMILL_SANITIZE}'.")

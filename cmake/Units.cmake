@@ -4,11 +4,11 @@
 
 # For code that steers and never loops over voxels, where optimising is most of the build's time
 # and none of a run's.
-set(VOXMILL_LIGHT_UNITS api pyramid device-gpu)
+set(VOXMILL_LIGHT_UNITS api output pyramid recipe device-gpu)
 set(VOXMILL_LIGHT_OPTIMISATION $<$<CONFIG:Release>:-O1>)
 if(VOXMILL_SANITIZE)
   # Its tests have tiny inputs, so only the kernels, the engine and what is fuzzed need speed.
-  list(APPEND VOXMILL_LIGHT_UNITS match preview scan statistics)
+  list(APPEND VOXMILL_LIGHT_UNITS tasks-match tasks-preview tasks-tomography picture statistics)
   set(VOXMILL_LIGHT_OPTIMISATION -O0)
 endif()
 
@@ -45,7 +45,8 @@ function(voxmill_engine_units result)
     if(VOXMILL_FUZZED_SOURCES AND "/src/${name}" MATCHES "${VOXMILL_FUZZED_SOURCES}")
       set(is_fuzzed TRUE)
     endif()
-    cmake_path(GET name PARENT_PATH name)
+    # The folders within a layer or a task share its unit.
+    string(REGEX MATCH "^(tasks/[^/]+|device/gpu|[^/]+)" name ${name})
     string(REPLACE / - name ${name})
     if(is_fuzzed)
       string(APPEND name -fuzzed)

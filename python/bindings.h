@@ -12,7 +12,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/remark.h"
 #include "gil.h"
+#include "recipe/option_tables.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::python {
@@ -35,6 +37,32 @@ template <class T>
 nb::bytes bytes_of(const std::vector<T>& values) {
   return nb::bytes(values.data(), values.size() * sizeof(T));
 }
+
+/// Each remark as a `voxmill._errors.Remark`.
+nb::list remarks_of(const std::vector<Remark>& remarks);
+
+/// Takes numbers, strings, paths, slices, mappings, arrays and other iterables. Returns nothing for
+/// any other object.
+std::optional<Json> to_json(nb::handle value);
+nb::object from_json(const Json& value);
+
+/// Raises the TypeError for a keyword whose value the parameter does not take.
+[[noreturn]] void refuse_keyword(const Parameter& parameter, nb::handle value);
+void set_keywords(const Parameters& parameters, const nb::dict& keywords);
+
+/// Binds a struct of options as a class whose keywords are the parameters of its table.
+template <class Options>
+nb::class_<Options> bind_table(nb::module_& module, const char* name) {
+  return nb::class_<Options>(module, name)
+      .def("__init__", [](Options* self, const nb::kwargs& keywords) {
+        Options options;
+        set_keywords(parameters_of(options), keywords);
+        new (self) Options(std::move(options));
+      });
+}
+
+/// How Python names an option.
+std::string word_as_keyword(const Mention& mention);
 
 void bind_devices(nb::module_& module);
 void bind_images(nb::module_& module);

@@ -1,6 +1,25 @@
 #include "bindings.h"
+#include "ops/table.h"
+#include "output/convert.h"
 
 namespace voxmill::python {
+namespace {
+
+Report convert_with_keywords(const std::filesystem::path& input,
+                             const std::filesystem::path& output, const OpenOptions& opening,
+                             const nb::dict& step_keywords, const WriteOptions& layout, bool into,
+                             const RunOptions& run) {
+  StepFlags flags;
+  for (const auto& [key, value] : step_keywords) {
+    const Parameter& parameter = parameter_named(flags.parameters(), nb::cast<std::string>(key));
+    const std::optional<Json> plain = to_json(value);
+    if (!plain || !flags.take(parameter.name, *plain)) refuse_keyword(parameter, value);
+  }
+  const GilReleased released;
+  return run_conversion({input, output, opening, flags.steps(), layout, into}, run);
+}
+
+}  // namespace
 
 void bind_images(nb::module_& module) {
   nb::class_<PreviewOptions>(module, "PreviewOptions")
@@ -25,12 +44,7 @@ void bind_images(nb::module_& module) {
         create_pyramid(path, shape, parse_dtype(dtype), geometry, options);
       },
       WithoutGil());
-  module.def(
-      "convert",
-      [](const std::filesystem::path& input, const std::filesystem::path& output,
-         const WriteOptions& layout,
-         const RunOptions& run) { return convert(input, output, layout, {}, run); },
-      WithoutGil());
+  module.def("convert", &convert_with_keywords);
   module.def(
       "validate",
       [](const std::filesystem::path& path, bool deep, const RunOptions& run) {

@@ -8,7 +8,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     const nb::object made = nb::module_::import_("voxmill._errors")
-                                .attr("from_engine")(error.kind(), decode(error.what()));
+                                .attr("from_engine")(error.kind(), error.code(),
+                                                     decode(error.what()), decode(error.option()));
     PyErr_SetObject(made.type().ptr(), made.ptr());
   }
 }
@@ -40,6 +41,16 @@ nb::list decode_all(const std::vector<std::string>& texts) {
   return list;
 }
 
+nb::list remarks_of(const std::vector<Remark>& remarks) {
+  nb::list list;
+  for (const Remark& remark : remarks) {
+    list.append(nb::module_::import_("voxmill._errors")
+                    .attr("Remark")(remark.code, decode(remark.text), decode(remark.option),
+                                    remark.is_warning));
+  }
+  return list;
+}
+
 std::shared_ptr<nb::object> share(nb::object object) {
   return {new nb::object(std::move(object)),
           [](const nb::object* shared) { with_gil([shared] { delete shared; }); }};
@@ -51,6 +62,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   namespace python = voxmill::python;
   // Volumes in globals are alive at exit, and that is no leak.
   nanobind::set_leak_warnings(false);
+  voxmill::set_wording(python::word_as_keyword);
   python::bind_errors(module);
   python::bind_devices(module);
   python::bind_options(module);

@@ -3,17 +3,9 @@
 namespace voxmill::python {
 
 void bind_statistics(nb::module_& module) {
-  nb::class_<HistogramOptions>(module, "HistogramOptions")
-      .def(nb::init<>())
-      .def_rw("bins", &HistogramOptions::bins)
-      .def_rw("range", &HistogramOptions::range)
-      .def_rw("spacing", &HistogramOptions::spacing);
-  nb::class_<StatisticsOptions>(module, "StatisticsOptions")
-      .def(nb::init<>())
-      .def_rw("quantiles", &StatisticsOptions::quantiles)
-      .def_rw("histogram", &StatisticsOptions::histogram)
-      .def_rw("per_channel", &StatisticsOptions::per_channel)
-      .def_rw("store", &StatisticsOptions::store);
+  bind_table<HistogramOptions>(module, "HistogramOptions");
+  bind_table<StatisticsOptions>(module, "StatisticsOptions")
+      .def_rw("histogram", &StatisticsOptions::histogram);
   nb::class_<Histogram>(module, "Histogram")
       .def_prop_ro("counts", [](const Histogram& histogram) { return bytes_of(histogram.counts); })
       .def_prop_ro("edges", [](const Histogram& histogram) { return bytes_of(histogram.edges); })

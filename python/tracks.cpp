@@ -47,7 +47,7 @@ void bind_tracks(nb::module_& module) {
       .def("node_props", &Tracks::node_props)
       .def("edge_props", &Tracks::edge_props)
       .def("metadata", [](const Tracks& tracks) { return decode(tracks.metadata()); })
-      .def("notes", [](const Tracks& tracks) { return decode_all(tracks.notes()); })
+      .def("notes", [](const Tracks& tracks) { return remarks_of(tracks.notes()); })
       .def("links", &Tracks::links)
       .def("positions", &Tracks::positions, WithoutGil())
       .def("tracklets", &Tracks::tracklets, WithoutGil())

@@ -1,12 +1,12 @@
-#include <nanobind/stl/tuple.h>
-
+#include "api/recipes.h"
 #include "bindings.h"
+#include "ops/table.h"
+#include "statistics/limits.h"
 
 namespace voxmill::python {
 namespace {
 
 using Integers = std::vector<std::int64_t>;
-using Bound = std::optional<std::int64_t>;
 
 /// The package takes these from an array, which it keeps alive.
 ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
@@ -20,13 +20,38 @@ ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers sha
           offset};
 }
 
-Volume crop(const Volume& volume,
-            const std::map<char, std::tuple<Bound, Bound, std::int64_t>>& ranges) {
-  std::map<char, Slice> slices;
-  for (const auto& [letter, range] : ranges) {
-    slices[letter] = {std::get<0>(range), std::get<1>(range), std::get<2>(range)};
+/// Only an operation that measures needs `run`.
+Volume then(const Volume& volume, const std::string& name, const nb::dict& keywords,
+            const RunOptions* run) {
+  const std::unique_ptr<Operation> operation = operation_named(name).make();
+  set_keywords(operation->parameters(), keywords);
+  const Call call = Call::of(name, operation->parameters());
+  if (run == nullptr) return with_steps(volume, {call});
+  const GilReleased released;
+  return with_steps(volume, {call}, measuring_limits(*run));
+}
+
+Volume make_again(const nb::dict& document, const RunOptions& run, const ArrayView* array) {
+  const Recipe recipe = Recipe::from_json(to_json(document).value_or(Json()));
+  const GilReleased released;
+  return volume_from(recipe, run, array);
+}
+
+/// The table of operations, for the tests.
+nb::object describe_operations() {
+  Json table;
+  for (const OperationKind& kind : operations()) {
+    Json& entry = table.member(kind.name);
+    entry.member("flags") = Json::Object{};
+    const std::unique_ptr<Operation> operation = kind.make();
+    for (const Parameter& parameter : operation->parameters()) {
+      if (!parameter.help.empty()) entry.member("flags").member(parameter.name) = parameter.flag();
+    }
+    entry.member("examples") = Json::Array{};
+    for (const std::string_view example : kind.examples)
+      entry.member("examples").push_back(Json::parse(example));
   }
-  return volume.crop(slices);
+  return from_json(table);
 }
 
 }  // namespace
@@ -42,24 +67,16 @@ void bind_volume(nb::module_& module) {
       .def("translation", &Volume::translation)
       .def("units", [](const Volume& volume) { return decode_all(volume.units()); })
       .def("channel_names", [](const Volume& volume) { return decode_all(volume.channel_names()); })
-      .def("notes", [](const Volume& volume) { return decode_all(volume.notes()); })
-      .def("crop", &crop, nb::arg("ranges"))
-      .def("stride", &Volume::stride, nb::arg("steps"))
-      .def("bin", &Volume::bin, nb::arg("factors"), nb::arg("method"))
-      .def("resample", &Volume::resample)
-      .def("normalize", [](const Volume& volume,
-                           const NormalizeOptions& options) { return volume.normalize(options); })
-      .def("reverse_time", &Volume::reverse_time)
+      .def("notes", [](const Volume& volume) { return remarks_of(volume.notes()); })
+      .def("then", &then, nb::arg("name"), nb::arg("keywords"), nb::arg("run").none() = nb::none())
+      .def("recipe",
+           [](const Volume& volume) {
+             return from_json(Volume::State::of(volume).recipe.to_json());
+           })
       .def("stored_quantiles", &Volume::stored_quantiles)
       .def("limits", &Volume::limits, WithoutGil())
       .def("statistics", &Volume::statistics, WithoutGil())
       .def("histogram", &Volume::histogram, WithoutGil())
-      .def(
-          "astype",
-          [](const Volume& volume, std::string_view dtype) {
-            return volume.astype(parse_dtype(dtype));
-          },
-          nb::arg("dtype"))
       .def("read", &Volume::read, WithoutGil())
       .def("write", &Volume::write, WithoutGil())
       .def(
@@ -70,6 +87,9 @@ void bind_volume(nb::module_& module) {
   module.def("asvolume", [](const ArrayView& array, const ArrayOptions& options) {
     return asvolume(array, options);
   });
+  module.def("volume_from", &make_again, nb::arg("recipe"), nb::arg("run"),
+             nb::arg("array").none());
+  module.def("operations", &describe_operations);
   module.def("open", &voxmill::open, WithoutGil());
 }
 

@@ -11,17 +11,27 @@ ROOT = Path(__file__).resolve().parent.parent
 # A folder of src/ includes only from those on earlier lines.
 LAYERS = [
     ["base"],
-    ["codec"],
+    ["text", "recipe", "codec"],
     ["store"],
     ["device"],
     ["volume"],
     ["zarr", "hdf5"],
-    ["formats"],
     ["engine"],
-    ["pyramid", "statistics", "scan", "match", "tracks", "validate", "preview"],
+    ["ops"],
+    ["formats"],
+    ["statistics", "pyramid", "columns", "picture"],
+    ["output"],
+    ["tasks/tomography", "tasks/match", "tasks/tracks", "tasks/validate"],
+    ["tasks/preview", "tasks/describe"],
     ["api"],
 ]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders}
+
+# What the command and the Python module may include beside the public API.
+FOR_FRONT_ENDS = re.compile(
+    r"(base|text|recipe|api)/.*|.*/parameters\.h|ops/table\.h|statistics/limits\.h"
+    r"|output/(convert|small_file)\.h"
+)
 
 
 def sources() -> list[Path]:
@@ -30,19 +40,26 @@ def sources() -> list[Path]:
     return sorted(path for path in found if path.suffix in (".h", ".cpp", ".cl"))
 
 
+def layer_of(name: str) -> str:
+    """The entry of LAYERS that a path within src/ belongs to."""
+    parts = name.split("/")
+    return "/".join(parts[: 2 if parts[0] == "tasks" else 1])
+
+
 def may_include(path: Path, header: str) -> bool:
-    folder = header.split("/")[0]
+    layer = layer_of(header)
     if path.parts[0] == "tests" or path.name == "gpu_rates.cpp":
         return True
-    if folder == "hwy":
+    if layer == "hwy":
         return path.is_relative_to("src/device/cpu")
-    if folder not in RANK:
+    if layer not in RANK:
         return True
     if path.parts[0] != "src":
-        return False
+        return path.parts[0] in ("cli", "python") and bool(FOR_FRONT_ENDS.fullmatch(header))
     if header.startswith(("device/cpu/", "device/gpu/")):
         return path.parent == Path("src/device") or path.is_relative_to(f"src/{header[:10]}")
-    return folder == path.parts[1] or RANK[folder] < RANK[path.parts[1]]
+    own = layer_of(path.relative_to("src").as_posix())
+    return layer == own or RANK[layer] < RANK.get(own, 0)
 
 
 def check_includes() -> bool:
@@ -52,7 +69,8 @@ def check_includes() -> bool:
         for header in re.findall(r'^#include [<"](.+?/.+?)[>"]', path.read_text(), re.MULTILINE)
         if not may_include(path, header)
     ]
-    faults += [f"{path}: has no layer" for path in Path("src").iterdir() if path.name not in RANK]
+    layers = {layer_of(path.relative_to("src").as_posix()) for path in Path("src").rglob("*.cpp")}
+    faults += [f"src/{layer}: has no layer" for layer in layers - RANK.keys()]
     sys.stdout.writelines(f"{fault}\n" for fault in faults)
     return not faults
 

@@ -14,7 +14,7 @@ Command info_command() {
                   "voxmill info stack.tif"};
   command.add_positional("PATH", input_help, values->path);
   command.add("Output", {{"--json", "", "For programs", set(values->json)}});
-  add_input_flags(command, values->input);
+  command.add(parameters_of(values->input));
   command.run = [values] { print(describe(values->path, values->input), values->json); };
   return command;
 }

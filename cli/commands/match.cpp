@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "console.h"
 #include "commands/match_flags.h"
+#include "console.h"
 #include "values.h"
 
 namespace voxmill::cli {

@@ -84,7 +84,7 @@ void SceneFlags::add_to(Command& command) {
                    count_in(options.order, 0)},
               });
   add_filter_flags(command, options.filters);
-  add_input_flags(command, input_);
+  command.add(parameters_of(input_));
 }
 
 Volume SceneFlags::open_tomogram(const std::string& path) const {
@@ -95,8 +95,9 @@ Volume SceneFlags::open_tomogram(const std::string& path) const {
 
 Volume SceneFlags::open_particle(const Volume& tomogram) const {
   Volume volume = open_template(particle, tomogram);
-  std::vector<std::string> notes = volume.notes();
-  std::erase_if(notes, [this](Text note) { return options.invert && note.ends_with("--invert."); });
+  std::vector<Remark> notes = volume.notes();
+  std::erase_if(
+      notes, [this](const Remark& note) { return options.invert && note.code == "bright_model"; });
   warn(notes);
   return volume;
 }

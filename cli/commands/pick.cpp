@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <sstream>
 
-#include "console.h"
 #include "commands/match_flags.h"
+#include "console.h"
 
 namespace voxmill::cli {
 namespace {

@@ -34,7 +34,7 @@ Command preview_command() {
            "The volume's name or Dynamo number in those picks (default: by its file name)",
            store_in(options.name)},
       });
-  add_input_flags(command, options.input);
+  command.add(parameters_of(options.input));
   command.add("Running",
               {{"--overwrite", "", "Replace an output that exists", set(options.overwrite)}});
   values->running.add_to(command);

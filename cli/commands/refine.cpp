@@ -1,5 +1,6 @@
-#include "console.h"
+#include "base/fingerprint.h"
 #include "commands/match_flags.h"
+#include "console.h"
 
 namespace voxmill::cli {
 
@@ -26,7 +27,7 @@ Command refine_command() {
   add_export_flags(command, values->writing);
   values->running.add_to(command);
   command.run = [values] {
-    if (place_of(values->picks) == place_of(values->output))
+    if (full_name(values->picks) == full_name(values->output))
       throw Error(ErrorKind::exists, values->output +
                                          ": it is the input, whose other columns and tomograms "
                                          "would be lost. Choose another output.");

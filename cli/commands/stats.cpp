@@ -1,7 +1,7 @@
+#include "commands/stats_output.h"
 #include "console.h"
 #include "shared_flags.h"
-#include "commands/stats_output.h"
-#include "values.h"
+#include "statistics/limits.h"
 
 namespace voxmill::cli {
 namespace {
@@ -26,7 +26,7 @@ void run_stats(StatsValues& values) {
   values.options.per_channel = opened.axes().find('c') != std::string::npos;
   Measured measured{values.in, values.histogram.spacing};
   values.running.watch([&](const RunOptions& run) {
-    const Volume volume = values.steps.apply(opened, run);
+    const Volume volume = with_steps(opened, values.steps.steps(), measuring_limits(run));
     measured.dtype = volume.dtype();
     measured.channel_names = volume.channel_names();
     measured.statistics = volume.statistics(values.options, run);
@@ -43,27 +43,14 @@ Command stats_command() {
   Command command{"stats", "Print exact statistics and a histogram, pooled and for each channel",
                   "voxmill stats embryo.ome.zarr --quantiles 0.01,0.5,0.99 --plot histogram.svg"};
   command.add_positional("IN", input_help, v.in);
-  command.add(
-      "Statistics",
-      {
-          {"--quantiles", "Q,...", "From 0 to 1 (default 0.001,0.01,0.1,0.5,0.9,0.99,0.999)",
-           [&](Text text) { v.options.quantiles = parse_reals(text); }},
-          {"--bins", "N", "Of the histogram (default 256)", count_in(v.histogram.bins, 1)},
-          {"--range", "LO,HI", "Of the histogram (default: that of the finite values)",
-           [&](Text text) { v.histogram.range = parse_pair(text); }},
-          {"--spacing", "S", "Of its bins: linear (default), log or asinh",
-           store_in(v.histogram.spacing)},
-      });
-  command.add("Output",
-              {
-                  {"--store", "", "Save the quantiles in the Zarr image, for --normalize to use",
-                   set(v.options.store)},
-                  {"--plot", "F.svg", "Draw the histogram", store_in(v.plot)},
-                  {"--overwrite", "", "Replace a plot that exists", set(v.overwrite)},
-                  {"--json", "", "For programs", set(v.json)},
-              });
-  add_input_flags(command, v.input);
-  v.steps.add_to(command);
+  command.add(parameters_of(v.options) + parameters_of(v.histogram));
+  command.add("Output", {
+                            {"--plot", "F.svg", "Draw the histogram", store_in(v.plot)},
+                            {"--overwrite", "", "Replace a plot that exists", set(v.overwrite)},
+                            {"--json", "", "Print JSON, for programs", set(v.json)},
+                        });
+  command.add(parameters_of(v.input));
+  add_step_flags(command, v.steps);
   v.running.add_to(command);
   command.run = [values] { run_stats(*values); };
   return command;

@@ -6,9 +6,9 @@
 #include <array>
 #include <cmath>
 
+#include "commands/stats_output.h"
 #include "console.h"
 #include "small_file.h"
-#include "commands/stats_output.h"
 
 namespace voxmill::cli {
 namespace {

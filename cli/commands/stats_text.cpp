@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "console.h"
 #include "commands/stats_output.h"
+#include "console.h"
 
 namespace voxmill::cli {
 namespace {

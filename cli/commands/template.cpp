@@ -1,3 +1,4 @@
+#include "base/fingerprint.h"
 #include "run_flags.h"
 #include "values.h"
 #include "voxmill/voxmill.h"
@@ -18,7 +19,7 @@ struct TemplateValues {
 /// Returns the side of the box.
 std::int64_t make(const TemplateValues& values, const RunOptions& run) {
   const auto is_same = [](const std::string& a, const std::string& b) {
-    return place_of(a) == place_of(b);
+    return full_name(a) == full_name(b);
   };
   if (is_same(values.model, values.output) || is_same(values.model, values.mask) ||
       is_same(values.output, values.mask))

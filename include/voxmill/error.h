@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <utility>
+
+#include "voxmill/remark.h"
 
 #define VOXMILL_API __attribute__((visibility("default")))
 
@@ -23,11 +26,19 @@ enum class ErrorKind : std::uint8_t {
 /// The one exception that voxmill throws. Its message names the file, the cause and the way out.
 class VOXMILL_API Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message) : Error(kind, {}, message, {}) {}
+  Error(ErrorKind kind, std::string code, const std::string& message, std::string option);
+
   ErrorKind kind() const noexcept { return kind_; }
+  /// A name for the cause that does not change with the wording. Most errors have their kind's.
+  const std::string& code() const noexcept { return code_; }
+  /// The option that the message points to; see `Remark`.
+  const std::string& option() const noexcept { return option_; }
 
  private:
   ErrorKind kind_;
+  std::string code_;
+  std::string option_;
 };
 
 }  // namespace voxmill

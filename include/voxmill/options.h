@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "voxmill/remark.h"
+
 namespace voxmill {
 
 // Lists "per spatial axis" hold one value for each of z, y, x that the volume has. One value
@@ -69,8 +71,9 @@ struct Progress {
 struct Part {
   int index = 0;  ///< From 0. With `count` itself, the call that completes the output after all.
   int count = 1;
-  /// Kept with the unfinished output, for whoever is to complete it; see `find_parts`.
-  std::vector<std::string> command;
+  /// The call as JSON, which voxmill sets itself. It is kept with the unfinished output for
+  /// `finish`.
+  std::string recipe;
 };
 
 /// The resources of one call. None of them changes a voxel of its result.
@@ -86,25 +89,23 @@ struct RunOptions {
   /// Called on the calling thread, about twenty times a second. An exception that it throws stops
   /// the work and reaches the caller. Of unfinished output, only finished jobs are kept.
   std::function<void(const Progress&)> progress;
-  /// Receives remarks on what a call has done or chosen, a sentence each.
-  std::function<void(const std::string&)> note;
+  /// Receives the notes on what a call has done or chosen, and its warnings.
+  std::function<void(const Remark&)> note;
   /// Receives the plan and the time per stage after each trip through the voxels.
   std::function<void(const std::string&)> profile;
   /// About how many bytes of voxels make a job, which is what an interruption loses. 0: 1 GiB.
   std::int64_t job_bytes = 0;
   /// For calls that write OME-Zarr, or the folder of a search.
   std::optional<Part> part;
-  /// Receives the remarks which say that the result is probably not what the user meant. If it is
-  /// not set, `note` receives them.
-  std::function<void(const std::string&)> warning;
 };
 
 /// How an output is laid out. All but `overwrite` and `dry_run` apply to OME-Zarr alone. Factors,
 /// shapes, chunks and shards may also have a value for every axis.
 struct WriteOptions {
-  std::string ome_version;            ///< "0.5" (the default) or "0.4".
-  std::optional<int> levels;          ///< Level 0 counts. Default: down to a side of 256.
-  std::vector<std::int64_t> factors;  ///< Per spatial axis. Default: follow the voxel size.
+  std::string ome_version;    ///< "0.5" (the default) or "0.4".
+  std::optional<int> levels;  ///< Level 0 counts. Default: down to a side of 256.
+  /// Per spatial axis. Default: follow the voxel size. Fractions make linear the default method.
+  std::vector<double> factors;
   /// By blocks: mean, mode, min, max, median or stride. By zooming: nearest, linear or cubic.
   std::string method;
   bool label = false;                ///< The voxels are labels; the default method is then mode.
@@ -116,9 +117,8 @@ struct WriteOptions {
   bool overwrite = false;
   bool dry_run = false;  ///< Plan and check, but write nothing.
 
-  // In place of `factors`. Unless they are whole, the default method is then linear.
-  std::vector<double> fractional_factors;
-  std::vector<std::vector<std::int64_t>> shapes;  ///< Of all levels, level 0 first.
+  /// The shapes of all levels, level 0 first, in place of `factors`.
+  std::vector<std::vector<std::int64_t>> shapes;
 
   std::vector<std::string> paths;  ///< Of all levels. Default: "0", "1", ...
   double fill_value = 0;           ///< Of chunks that are not stored.
@@ -145,13 +145,11 @@ struct IntoOptions {
 struct PyramidOptions {
   std::optional<int> levels;
   /// Per spatial axis. Set and empty: follow the voxel size.
-  std::optional<std::vector<std::int64_t>> factors;
+  std::optional<std::vector<double>> factors;
   std::string method;
   int from_level = 0;  ///< This level and the finer ones are only read.
   bool dry_run = false;
-  // As in WriteOptions.
-  std::vector<double> fractional_factors;
-  std::vector<std::vector<std::int64_t>> shapes;
+  std::vector<std::vector<std::int64_t>> shapes;  ///< The shapes of all levels, level 0 first.
   /// By axis letter, in voxels of `from_level`: rebuild only what depends on these.
   std::map<char, Slice> region;
 };
@@ -160,7 +158,7 @@ struct PyramidOptions {
 struct Description {
   std::string text;
   std::string json;
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
 };
 
 /// What a call planned and did.

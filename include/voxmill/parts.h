@@ -7,9 +7,14 @@
 
 namespace voxmill {
 
-/// The count and the command of the parts that have begun an output; nothing if none has. Its index
+/// The count and the recipe of the parts that have begun an output; nothing if none has. Its index
 /// is the one that completes it.
 VOXMILL_API std::optional<Part> find_parts(const std::filesystem::path& output);
+
+/// Completes an output after all its parts, by running the recipe that they left with it. Threads,
+/// memory and device that `run` leaves at their defaults are the parts'. If the parts had relative
+/// paths, the process must have their working directory.
+VOXMILL_API Report finish(const std::filesystem::path& output, const RunOptions& run = {});
 
 /// Gets a question, has `answer_part` called with it for each of any number of parts, and passes
 /// every answer to `take`.

@@ -82,7 +82,7 @@ class VOXMILL_API Scan {
   /// Of each projection, in degrees. Empty if they are not known.
   std::vector<double> angles() const;
   /// What a user should know, such as that no darks were found.
-  std::vector<std::string> notes() const;
+  std::vector<Remark> notes() const;
   /// For people: lines that say which flats, darks, currents and angles are used.
   std::string describe() const;
 

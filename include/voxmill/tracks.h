@@ -70,7 +70,7 @@ class VOXMILL_API Tracks {
   const std::vector<Property>& edge_props() const;
   std::string metadata() const;
   /// What a user should know of the input.
-  std::vector<std::string> notes() const;
+  std::vector<Remark> notes() const;
 
   /// The edges as pairs of rows, int64. Those of an undirected graph run forwards in time.
   Column links() const;

@@ -52,7 +52,7 @@ class VOXMILL_API Volume {
   /// One per channel, or none.
   std::vector<std::string> channel_names() const;
   /// What a user should know of the input, such as a gap in the numbering of its files.
-  std::vector<std::string> notes() const;
+  std::vector<Remark> notes() const;
 
   /// By axis letter. A range is clipped to its axis, and must hold some voxel.
   Volume crop(const std::map<char, Slice>& ranges) const;

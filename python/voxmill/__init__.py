@@ -1,6 +1,7 @@
 """Huge scientific volumes from raw files to results, under a memory cap."""
 
 from . import _voxmill
+from ._convert import convert
 from ._dataset import Dataset, list_datasets, open_dataset
 from ._devices import Device, devices
 from ._errors import Error, VoxmillWarning
@@ -10,7 +11,7 @@ from ._intensity import histogram, normalize, to_float
 from ._match import Match, match, match_all, open_match, refine
 from ._open import asvolume, open
 from ._picks import read_picks, write_picks
-from ._pyramid import build_pyramid, convert, create_pyramid, list_images
+from ._pyramid import build_pyramid, create_pyramid, list_images
 from ._rotations import rigid_transform, rotation_set
 from ._scan import Scan, open_scan
 from ._statistics import Histogram, Statistics

@@ -169,7 +169,7 @@ def new_beside(model: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
 def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
     """The caller's `out`, once it is checked."""
     # A Volume speaks DLPack too, but what it hands out is a copy.
-    shares = hasattr(out, "__dlpack__") and not hasattr(out, "_recipe")
+    shares = hasattr(out, "__dlpack__") and not hasattr(out, "_native")
     if not shares and DeviceArray.of(out) is None:
         raise BadTypeError(f"out must be an array, not {type(out).__name__}.")
     array = share(out)

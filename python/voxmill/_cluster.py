@@ -3,13 +3,12 @@
 import importlib
 import os
 import pickle
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _voxmill
-from ._errors import BadTypeError, BadValueError, kept_warnings, warn
+from ._errors import BadTypeError, BadValueError, Remark, kept_warnings, warn
 from ._options import Resources, as_callback, run_options
 
 # Enough to even out the workers, and few enough that each outweighs its start.
@@ -36,7 +35,7 @@ def _share_of_worker(resources: Resources) -> Resources:
 
 def _run_part(call: Callable[..., Any], resources: Resources, part: tuple[int, int]) -> Any:
     """Returns the result, and the warnings for the client to give."""
-    kept: list[str] = []
+    kept: list[Remark] = []
     token = kept_warnings.set(kept)
     try:
         return call(**_share_of_worker(resources), part=part), kept
@@ -48,7 +47,7 @@ class Cluster:
     def __init__(self, client: Any, volume: Any, resources: Resources) -> None:
         if not (hasattr(client, "submit") and hasattr(client, "nthreads")):
             raise BadTypeError(f"client must be a dask.distributed.Client, not {client!r}.")
-        if not isinstance(volume._recipe.source, str):
+        if volume._array is not None:
             raise BadValueError(
                 "a cluster needs a volume that its workers can open. Write the array to a file."
             )
@@ -70,11 +69,11 @@ class Cluster:
         try:
             for done, future in enumerate(completed(futures, loop=self._client.loop), 1):
                 result, warnings = future.result()
-                for text in warnings:
+                for warning in warnings:
                     # The parts say the same with other figures.
-                    if (kind := re.sub(r"(?<= )-?[\d.]+", "", text)) not in self._warned:
-                        self._warned.add(kind)
-                        warn([text])
+                    if warning.code not in self._warned:
+                        self._warned.add(warning.code)
+                        warn([warning])
                 yield result
                 if self._progress:
                     self._progress(done, len(parts))

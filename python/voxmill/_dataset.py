@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 from . import _indexing, _voxmill
 from ._arrays import Array, dtype_name, new_beside, output_array
 from ._columns import to_array
-from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, warn
+from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, Remark, warn
 from ._frames import read_frames
 from ._open import open
 from ._options import (
@@ -25,7 +25,6 @@ from ._options import (
     Reals,
     Resources,
     check_resources,
-    fill,
     listed,
     path_name,
     run_options,
@@ -125,7 +124,7 @@ class Dataset:
                 f"{self._paths.image}: both quantiles are {low:g}, so every voxel becomes 0. "
                 "Choose quantiles that lie farther apart, or normalize=False."
             )
-            warn([text])
+            warn([Remark("equal_limits", text, "quantiles=")])
         return low, high
 
     def _settle_limits(self) -> None:
@@ -159,7 +158,10 @@ class Dataset:
             self._outline._native, self._original._native
         )
         told = len(self._stored_tracks._native.notes())
-        warn(f"{self._paths.tracks}: {note}" for note in native.notes()[told:])
+        warn(
+            note._replace(text=f"{self._paths.tracks}: {note.text}")
+            for note in native.notes()[told:]
+        )
         return Tracks._of(
             native.reverse_time(self.shape[0]) if self._options["reversed"] else native
         )
@@ -325,7 +327,8 @@ def open_dataset(
         units: In place of the graph's, as for `voxmill.read_tracks`.
         resources: Defaults for all that the dataset computes; see `Volume`.
     """
-    fill(_voxmill.NormalizeOptions(), quantiles=listed(quantiles))
+    if quantiles is not None and len(listed(quantiles)) != 2:
+        raise BadTypeError(f"quantiles must be two numbers, not {quantiles!r}.")
     if not 0 <= listed(quantiles)[0] <= listed(quantiles)[1] <= 1:
         raise BadValueError(f"the quantiles must be from 0 to 1, the lower first; not {quantiles}.")
     if gamma != 1 and not normalize:

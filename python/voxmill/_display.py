@@ -6,7 +6,7 @@ import html
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._recipe import Recipe
+    from ._pickles import Recipe
     from ._volume import Volume
 
 
@@ -19,9 +19,10 @@ def _size(count: float) -> str:
 
 
 def _history(recipe: Recipe) -> str:
-    source = recipe.source if isinstance(recipe.source, str) else "an array"
-    level = recipe.options.get("level")
-    steps = "".join(f", {name}" for name, _ in recipe.steps)
+    call = recipe["source"]
+    source: str = call.get("circumstances", {}).get("path", "an array")
+    level = call.get("arguments", {}).get("level")
+    steps = "".join(f", {step['call']}" for step in recipe["steps"])
     return source + (f" at level {level}" if level else "") + steps
 
 

@@ -1,17 +1,24 @@
 """The exceptions: each is a `voxmill.Error`, and the built-in that Python users expect."""
 
 import inspect
-import re
 import traceback
 import warnings
 from collections.abc import Iterable
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from ._voxmill import ErrorKind
 
 
 class Error(Exception):
-    """Raised by voxmill. The message names the file, the cause and the way out."""
+    """Raised by voxmill. The message names the file, the cause and the way out.
+
+    Its `code` names the cause, and `option` is the option that the message points to, if any.
+    Programs should go by those, as the message may change.
+    """
+
+    code = "invalid_argument"
+    option = ""
 
     def __reduce__(self) -> tuple[object, ...]:
         # Without this, Dask rebuilds an error by `__new__`, which `MemoryError` refuses.
@@ -19,7 +26,22 @@ class Error(Exception):
 
 
 class VoxmillWarning(UserWarning):
-    """Says that an input is doubtful, or that a result is probably not what was meant."""
+    """Says that an input is doubtful, or that a result is probably not what was meant.
+
+    It has a `code` and an `option`, as `Error` has.
+    """
+
+    code = ""
+    option = ""
+
+
+class Remark(NamedTuple):
+    """A note or a warning."""
+
+    code: str
+    text: str
+    option: str = ""
+    is_warning: bool = True
 
 
 class BadValueError(Error, ValueError):
@@ -57,33 +79,16 @@ _CLASSES: dict[ErrorKind, type[Error]] = {
     ErrorKind.memory: OutOfMemoryError,
 }
 
-_FLAG = re.compile(r"(?<= )--([a-z]+(?:-[a-z]+)*)(?=[ .,]|$)")
-_ADVICE = {
-    "--overwrite": "overwrite=True",
-    "--invert": "invert=True",
-    "--method mode": "method='mode'",
-    "--dtype float32": "astype('float32')",
-    "--dtype uint32": "astype('uint32')",
-}
-
-
-def in_python_terms(message: str) -> str:
-    """The engine's advice names flags of the command; here they are keywords."""
-    for flag, keyword in _ADVICE.items():
-        message = message.replace(f" {flag}", f" {keyword}")
-    return _FLAG.sub(lambda flag: flag[1].replace("-", "_") + "=", message)
-
-
 # Where this is a list, as in a task on a cluster, warnings go there.
-kept_warnings: ContextVar[list[str] | None] = ContextVar("kept_warnings", default=None)
+kept_warnings: ContextVar[list[Remark] | None] = ContextVar("kept_warnings", default=None)
 
 
-def warn(notes: Iterable[str]) -> None:
+def warn(remarks: Iterable[Remark]) -> None:
     """Each warning points to the line that called into voxmill."""
     if (kept := kept_warnings.get()) is not None:
-        kept.extend(notes)
+        kept.extend(remarks)
         return
-    for note in notes:
+    for remark in remarks:
         level = 1
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
             # Scan.corrected is called through functools.cached_property.
@@ -91,8 +96,13 @@ def warn(notes: Iterable[str]) -> None:
             if not is_ours and frame.f_globals.get("__name__") != "functools":
                 break
             level += 1
-        warnings.warn(in_python_terms(note), VoxmillWarning, stacklevel=level)
+        warning = VoxmillWarning(remark.text)
+        warning.code, warning.option = remark.code, remark.option
+        warnings.warn(warning, stacklevel=level)
 
 
-def from_engine(kind: ErrorKind, message: str) -> Error:
-    return _CLASSES.get(kind, BadValueError)(in_python_terms(message))
+def from_engine(kind: ErrorKind, code: str, message: str, option: str) -> Error:
+    is_misuse = code in ("wrong_type", "unknown_option")
+    error = BadTypeError(message) if is_misuse else _CLASSES.get(kind, BadValueError)(message)
+    error.code, error.option = code, option
+    return error

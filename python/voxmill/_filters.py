@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from . import _voxmill
-from ._errors import BadTypeError, warn
+from ._errors import BadTypeError, Remark, warn
 from ._options import Pair, PathLike, Reals, Resources, fill, listed, path_name
 
 
@@ -62,5 +62,5 @@ def split_filters(
                 f"tilts={tuple(value)} is a series of only two tilts. For the wedge between them, "
                 "pass tilt_range= instead."
             )
-            warn([text])
+            warn([Remark("two_tilts", text, "tilt_range=")])
     return filters, rest

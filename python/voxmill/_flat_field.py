@@ -20,7 +20,7 @@ from ._options import (
     run_options,
     whole_numbers,
 )
-from ._scan_options import Refinements, correction_options, split_keywords
+from ._scan_options import Refinements, split_keywords
 from ._volume import Volume
 
 
@@ -98,7 +98,7 @@ class FlatField:
         self._native = _voxmill.flat_field(
             [(run._native, at, current) for (at, run), current in zip(flat_runs.items(), currents)],
             [(run._native, at, None) for at, run in dark_runs.items()],
-            correction_options(own),
+            _voxmill.FlatFieldOptions(**own),
             run_options(self._resources),
         )
 
@@ -123,7 +123,7 @@ class FlatField:
         run = run_options(self._resources | resources)
         if out is None:
             out = new_beside(
-                volume._recipe.source if volume is not radios else None,
+                volume._array if volume is not radios else None,
                 volume.shape,
                 np.dtype(np.float32),
             )
@@ -138,7 +138,7 @@ class FlatField:
         return answer
 
     def _could_spoil(self, radios: Any, volume: Volume, target: AnyArray) -> bool:
-        source = volume._recipe.source
-        if isinstance(source, str) or not may_overlap(source, target):
+        source = volume._array
+        if source is None or not may_overlap(source, target):
             return False
         return self._mixes_pixels or radios is volume or not same_memory(source, target)

@@ -77,7 +77,7 @@ def preview(
     """
     options = fill(
         _voxmill.PreviewOptions(),
-        input=fill(_voxmill.OpenOptions(), axes=axes, voxel_size=listed(voxel_size), unit=unit),
+        input=_voxmill.OpenOptions(axes=axes, voxel_size=voxel_size, unit=unit),
         projection=projection,
         at=listed(at),
         time=time,

@@ -10,7 +10,7 @@ from . import _voxmill
 from ._arrays import AnyArray, assign, new_beside, output_array, share, with_fewest_axes
 from ._errors import BadValueError
 from ._open import asvolume
-from ._options import Pair, Resources, fill, listed, run_options
+from ._options import Pair, Resources, listed, run_options
 from ._statistics import to_histogram
 from ._volume import Volume
 
@@ -121,7 +121,7 @@ def histogram(
     run = run_options(resources)
 
     def count(part: AnyArray | Volume, limits: Any) -> Any:
-        options = fill(_voxmill.HistogramOptions(), bins=bins, range=limits, spacing=spacing)
+        options = _voxmill.HistogramOptions(bins=bins, range=limits, spacing=spacing)
         return to_histogram(_as_one_volume(part)._native.histogram(options, run))
 
     pooled = count(array, listed(range))

@@ -53,7 +53,7 @@ class Match:
     @cached_property
     def rotation_index(self) -> NDArray[np.int32]:
         """For each voxel a place in `rotations`, or -1 where nothing was searched."""
-        return read_native(self._native.rotation_index().astype("int32"))
+        return read_native(self._native.rotation_index().then("astype", {"dtype": "int32"}))
 
     @cached_property
     def rotations(self) -> NDArray[np.float64]:
@@ -159,7 +159,7 @@ def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Vo
     if not isinstance(template, str | os.PathLike):
         return to_volume(template)._native
     native = _voxmill.open_template(input_name(template), tomogram._native)
-    notes = [note for note in native.notes() if not (invert and note.endswith("--invert."))]
+    notes = [note for note in native.notes() if not (invert and note.code == "bright_model")]
     warn(notes)
     return native
 

@@ -7,10 +7,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ._arrays import is_lazy, named_axes, share
+from . import _voxmill
+from ._arrays import is_lazy, named_axes, share, view_of
 from ._errors import BadTypeError, warn
-from ._options import PathLike, Reals, Resources, check_resources, input_name, listed
-from ._recipe import Recipe
+from ._options import PathLike, Reals, Resources, check_resources, input_name
 from ._volume import Volume
 
 
@@ -46,11 +46,10 @@ def open(
         resources: Defaults for all that this volume computes; see `Volume`.
     """
     refuse_synonym(resources, "scale", "voxel_size")
-    options = {"level": level, "axes": axes, "voxel_size": listed(voxel_size), "unit": unit}
-    recipe = Recipe(input_name(path), options)
-    native = recipe.build()
+    options = _voxmill.OpenOptions(level=level, axes=axes, voxel_size=voxel_size, unit=unit)
+    native = _voxmill.open(input_name(path), options)
     warn(native.notes())
-    return Volume(native, recipe, check_resources(resources))
+    return Volume(native, None, check_resources(resources))
 
 
 def asvolume(
@@ -90,17 +89,14 @@ def asvolume(
         )
     if axes is None:
         axes = named_axes(array)
-    options = {
-        "axes": "".join(axes) if isinstance(axes, list | tuple) else axes,
-        "scale": listed(scale),
-        "translation": listed(translation),
-        "unit": unit,
-        "label": label,
-    }
+    letters = "".join(axes) if isinstance(axes, list | tuple) else axes
+    options = _voxmill.ArrayOptions(
+        axes=letters, scale=scale, translation=translation, unit=unit, label=label
+    )
     shared = share(array)
     # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
-    recipe = Recipe(shared.view() if isinstance(shared, np.ndarray) else shared, options)
-    return Volume(recipe.build(), recipe, check_resources(resources))
+    kept = shared.view() if isinstance(shared, np.ndarray) else shared
+    return Volume(_voxmill.asvolume(view_of(kept), options), kept, check_resources(resources))
 
 
 def to_volume(given: Any) -> Volume:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _voxmill
-from ._errors import BadTypeError, in_python_terms, warn
+from ._errors import BadTypeError, Remark, warn
 
 PathLike = str | os.PathLike[str]
 Integers = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
@@ -61,10 +61,6 @@ def whole_numbers(values: Any, name: str) -> list[int]:
 
 def _expected(struct: object, name: str) -> str:
     """What a field takes, from what it holds by default where the name does not tell."""
-    if isinstance(struct, _voxmill.NormalizeOptions) and name == "quantiles":
-        return "two numbers"
-    if isinstance(struct, _voxmill.ResampleOptions) and name == "voxel_size":
-        return "numbers or 'isotropic'"
     for names, words in {
         ("limits", "range", "to", "tilt_range"): "two numbers",
         ("cone_axis", "translation"): "a number for each axis",
@@ -129,12 +125,15 @@ def as_callback(progress: Any) -> Any:
     return advance
 
 
-def _note(text: str) -> None:
-    _log.info(in_python_terms(text))
+def _note(remark: Remark) -> None:
+    _log.info(remark.text, extra={"code": remark.code, "option": remark.option})
 
 
-def _warning(text: str) -> None:
-    warn([text])
+def _note_or_warn(remark: Remark) -> None:
+    if remark.is_warning:
+        warn([remark])
+    else:
+        _note(remark)
 
 
 def log_findings(report: _voxmill.Report) -> None:
@@ -164,8 +163,7 @@ def run_options(resources: Resources, warns: bool = True) -> _voxmill.RunOptions
             memory or 0,
             "auto" if device in (None, "") else str(device),
             progress,
-            _note,
-            _warning if warns else _note,
+            _note_or_warn if warns else _note,
             profile,
         )
     except TypeError:

@@ -1,45 +1,25 @@
 """OME-Zarr as a whole: pyramids in place, empty ones, and plates."""
 
-import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, SupportsIndex, Unpack, cast
+from typing import Literal, SupportsIndex, Unpack
 
 from numpy.typing import DTypeLike
 
 from . import _voxmill
 from ._arrays import dtype_name
 from ._errors import BadTypeError
-from ._layout import Layout, LayoutAndResources, level_fields, write_options
+from ._layout import Layout, write_options
 from ._open import refuse_synonym
 from ._options import (
     Integers,
     PathLike,
     Reals,
     Resources,
-    fill,
-    listed,
     path_name,
     run_options,
     whole_numbers,
 )
-
-
-def _single(index: int) -> slice:
-    return slice(index, index + 1 or None)
-
-
-def _ranges(region: Mapping[str, slice | SupportsIndex]) -> dict[str, _voxmill.Slice]:
-    try:
-        parts = {
-            letter: part if isinstance(part, slice) else _single(operator.index(part))
-            for letter, part in region.items()
-        }
-        if parts and all(letter in tuple("tczyx") for letter in parts):
-            return {letter: _voxmill.Slice(p.start, p.stop, 1) for letter, p in parts.items()}
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise BadTypeError(f"region must be like dict(z=slice(0, 10), t=3), not {region!r}.")
 
 
 def build_pyramid(
@@ -68,14 +48,16 @@ def build_pyramid(
         dry_run: Print the plan, and write nothing.
         resources: See `Volume`.
     """
-    options = fill(
-        _voxmill.PyramidOptions(),
+    if region is not None and not region:
+        raise BadTypeError(f"region must be like dict(z=slice(0, 10), t=3), not {region!r}.")
+    options = _voxmill.PyramidOptions(
         levels=levels,
         method=method,
         from_level=from_level,
-        region=None if region is None else _ranges(region),
+        factors=factors,
+        shapes=shapes,
+        region=region,
         dry_run=dry_run,
-        **level_fields(factors, shapes),
     )
     report = _voxmill.build_pyramid(path_name(path), options, run_options(resources))
     if dry_run:
@@ -114,47 +96,10 @@ def create_pyramid(
         if shapes is None or len(shapes) == 0:
             raise BadTypeError("create_pyramid needs a shape, or the shapes of all levels.")
         shape = shapes[0]
-    geometry = fill(
-        _voxmill.ArrayOptions(),
-        axes="".join(axes) if isinstance(axes, list | tuple) else axes,
-        scale=listed(scale),
-        translation=listed(translation),
-        unit=unit,
-    )
+    letters = "".join(axes) if isinstance(axes, list | tuple) else axes
+    geometry = _voxmill.ArrayOptions(axes=letters, scale=scale, translation=translation, unit=unit)
     lengths = whole_numbers(shape, "shape")
     _voxmill.create_pyramid(path_name(path), lengths, dtype_name(dtype), geometry, options)
-
-
-def convert(
-    source: PathLike,
-    path: PathLike,
-    *,
-    image_only: bool = False,
-    skip_broken: bool = False,
-    keep_levels: bool = False,
-    dry_run: bool = False,
-    **options: Unpack[LayoutAndResources],
-) -> None:
-    """Converts every image of a plate, a well, a series or a TIFF file, and copies all else.
-
-    Of any other source it is `open(source).write(path)`. The keywords are those of `Volume.write`.
-    """
-    layout: dict[str, Any] = dict(options)
-    resources = {name: layout.pop(name) for name in Resources.__optional_keys__ & layout.keys()}
-    report = _voxmill.convert(
-        path_name(source),
-        path_name(path),
-        write_options(
-            layout,
-            image_only=image_only,
-            skip_broken=skip_broken,
-            keep_levels=keep_levels,
-            dry_run=dry_run,
-        ),
-        run_options(cast(Resources, resources)),
-    )
-    if dry_run:
-        print(report.plan, end="")
 
 
 def list_images(path: PathLike) -> list[Path]:

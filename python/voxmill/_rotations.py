@@ -121,7 +121,7 @@ def rigid_transform(
     if shift is not None and len(shift) not in (volume.ndim, 3):
         raise BadValueError(f"translation must be x, y and z, not {translation!r}.")
     dtype = np.dtype(np.float64 if volume.dtype == np.float64 else np.float32)
-    model = None if volume is a else volume._recipe.source
+    model = None if volume is a else volume._array
     out = new_beside(model, volume.shape, dtype) if out is None else out
     result = output_array(out, volume.shape, dtype)
     options = fill(

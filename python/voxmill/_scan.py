@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _voxmill
 from ._errors import BadTypeError, warn
 from ._options import (
     Integers,
@@ -20,12 +21,11 @@ from ._options import (
     listed,
     run_options,
 )
-from ._pickles import check_version, without_progress
-from ._recipe import Recipe
-from ._scan_options import Correction, build_scan, split_keywords
+from ._pickles import check_version, scan_keywords_of_version_1, without_progress
+from ._scan_options import Correction, split_keywords
 from ._volume import Volume
 
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 
 Frames = int | slice | range
 
@@ -33,11 +33,10 @@ Frames = int | slice | range
 class Scan:
     """A scan whose parts have been found. Get one from `voxmill.open_scan`."""
 
-    def __init__(self, path: str, plain: dict[str, Any], resources: Resources) -> None:
+    def __init__(self, path: str, keywords: dict[str, Any], resources: Resources) -> None:
         """Not for users: call `voxmill.open_scan`."""
-        self._recipe = Recipe(path, {"scan": plain})
         self._resources = resources
-        self._native = build_scan(path, plain)
+        self._native = _voxmill.open_scan(path, _voxmill.ScanRequest(**keywords))
 
     @functools.cached_property
     def corrected(self) -> Volume:
@@ -49,7 +48,7 @@ class Scan:
         native = self._native.corrected(run_options(self._resources))
         # Between this and the caller lies cached_property.
         warn(native.notes()[len(self._native.outline().notes()) :])
-        return Volume(native, self._recipe, self._resources)
+        return Volume(native, None, self._resources)
 
     @property
     def angles(self) -> NDArray[np.float64] | None:
@@ -58,25 +57,23 @@ class Scan:
         return np.array(angles) if angles else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        resources = without_progress(self._resources)
-        return _unpickle, (
-            _PICKLE_VERSION,
-            self._recipe.source,
-            self._recipe.options["scan"],
-            resources,
-        )
+        source = self._native.outline().recipe()["source"]
+        keywords = source["arguments"] | source["circumstances"]
+        path = keywords.pop("path")
+        return _unpickle, (_PICKLE_VERSION, path, keywords, without_progress(self._resources))
 
     def __repr__(self) -> str:
-        count, height, width = self._native.outline().shape()
-        return (
-            f"<voxmill.Scan {count} projections of {height} x {width}; from {self._recipe.source}>"
-        )
+        outline = self._native.outline()
+        count, height, width = outline.shape()
+        path = outline.recipe()["source"]["circumstances"]["path"]
+        return f"<voxmill.Scan {count} projections of {height} x {width}; from {path}>"
 
 
 def _unpickle(version: int, *parts: Any) -> Scan:
     """Stored pickles name this function, so it keeps its name and its place."""
     check_version(version, _PICKLE_VERSION, "scan")
-    return Scan(*parts)
+    path, keywords, resources = parts
+    return Scan(path, scan_keywords_of_version_1(keywords) if version == 1 else keywords, resources)
 
 
 def _bounds(part: Any, name: str) -> tuple[int | None, int | None, int]:
@@ -155,20 +152,19 @@ def open_scan(
             f"crop must be like {{'y': slice(0, 100)}}, for z, y and x; not {crop!r}."
         )
     several = isinstance(skip_frames, Iterable) and not isinstance(skip_frames, range | str)
-    parts = {
+    skipped: Any = skip_frames if several else [skip_frames]
+    keywords = {
+        "axes": axes,
+        "voxel_size": voxel_size,
+        "unit": unit,
         "flats": _sources(flats, "flats"),
         "darks": _sources(darks, "darks"),
         "exposure": exposure,
-        "bin": listed(bin),
-    }
-    skipped: Any = skip_frames if several else [skip_frames]
-    plain = {
-        "input": {"axes": axes, "voxel_size": listed(voxel_size), "unit": unit},
-        "parts": parts | _series(angles, "angles") | _series(currents, "currents"),
+        "bin": bin,
         "skip_frames": [_bounds(part, "skip_frames") for part in skipped],
         "crop": {axis: _bounds(part, "crop") for axis, part in (crop or {}).items()},
-        "correction": correction,
     }
-    scan = Scan(input_name(path), plain, check_resources(resources))
+    keywords |= _series(angles, "angles") | _series(currents, "currents") | correction
+    scan = Scan(input_name(path), keywords, check_resources(resources))
     warn(scan._native.outline().notes())
     return scan

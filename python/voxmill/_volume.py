@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, Literal, SupportsIndex, Unpack, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from ._arrays import (
     read_into,
     same_memory,
     share,
+    view_of,
 )
 from ._cluster import Call, Cluster, absolute
 from ._device_arrays import DeviceArray
@@ -31,18 +32,14 @@ from ._options import (
     PathLike,
     Reals,
     Resources,
-    fill,
-    listed,
     log_findings,
     path_name,
     run_options,
-    whole_numbers,
 )
-from ._pickles import check_version, without_progress
-from ._recipe import Recipe, apply
+from ._pickles import check_version, recipe_of_version_1, without_progress
 from ._statistics import Statistics, to_statistics
 
-_PICKLE_VERSION = 1
+_PICKLE_VERSION = 2
 _DLPACK_CPU = (1, 0)
 
 
@@ -68,22 +65,24 @@ class Volume:
       all of them, (n, n) completes it.
     """
 
-    def __init__(self, native: _voxmill.Volume, recipe: Recipe, resources: Resources) -> None:
+    def __init__(
+        self, native: _voxmill.Volume, array: AnyArray | None, resources: Resources
+    ) -> None:
         """Not for users: call `voxmill.open` or `voxmill.asvolume`."""
         self._native = native
-        self._recipe = recipe
+        self._array = array  # The volume uses its memory, and this keeps it alive.
         self._resources = resources
         self._shape = tuple(native.shape())
         self._dtype = np.dtype(native.dtype())
 
-    def _then(self, name: str, **arguments: Any) -> Volume:
-        step = (name, arguments)
-        return Volume(apply(self._native, step), self._recipe.then(step), self._resources)
+    def _then(self, name: str, run: _voxmill.RunOptions | None = None, **arguments: Any) -> Volume:
+        """Applies an operation of the engine's table. Only one that measures needs `run`."""
+        return Volume(self._native.then(name, arguments, run), self._array, self._resources)
 
     def _run(self, resources: Resources) -> _voxmill.RunOptions:
         """To be called just before the voxels are read."""
-        if isinstance(self._recipe.source, DeviceArray):
-            self._recipe.source.settle()
+        if isinstance(self._array, DeviceArray):
+            self._array.settle()
         return run_options(self._resources | resources)
 
     @property
@@ -158,7 +157,7 @@ class Volume:
 
     def stride(self, steps: Integers) -> Volume:
         """Keeps every nth voxel along z, y and x. The first one stays where it is."""
-        return self._then("stride", steps=whole_numbers(steps, "steps"))
+        return self._then("stride", steps=_not_empty(steps, "steps"))
 
     def bin(self, factors: Integers, method: str | None = None) -> Volume:
         """Makes each block a voxel of the same dtype, as from one pyramid level to the next.
@@ -167,9 +166,7 @@ class Volume:
             factors: The block's size in z, y and x. A partial block uses only its real voxels.
             method: "mean" by default and "mode" for labels; "min", "max", "median" or "stride".
         """
-        return self._then(
-            "bin", factors=whole_numbers(factors, "factors"), method=str(method or "")
-        )
+        return self._then("bin", factors=_not_empty(factors, "factors"), method=method)
 
     def resample(
         self,
@@ -191,13 +188,12 @@ class Volume:
         """
         if (voxel_size is None) == (shape is None):
             raise BadValueError("resample takes either a voxel size, 'isotropic' or a shape.")
-        isotropic = isinstance(voxel_size, str) and voxel_size == "isotropic"
-        sizes = None if isotropic else listed(voxel_size)
-        if sizes == []:
-            raise BadValueError("the voxel size to resample to is empty.")
-        lengths = None if shape is None else whole_numbers(shape, "shape")
         return self._then(
-            "resample", voxel_size=sizes, shape=lengths, method=method, antialias=bool(antialias)
+            "resample",
+            voxel_size=_not_empty(voxel_size, "voxel_size"),
+            shape=_not_empty(shape, "shape"),
+            method=method,
+            antialias=bool(antialias),
         )
 
     def normalize(
@@ -225,16 +221,9 @@ class Volume:
             to: The result's range. With the default, `astype` then fills an unsigned type.
             resources: See `Volume`.
         """
-        curve = {"gamma": gamma, "ceiling": ceiling, "to": listed(to)}
+        curve = {"gamma": gamma, "ceiling": ceiling, "to": to}
         run = self._run(resources)
-        if limits is not None and quantiles is not None:
-            raise BadValueError("normalize takes limits or quantiles, not both.")
-        if limits is None:
-            ends = [0.0, 1.0] if quantiles is None else listed(quantiles)
-            fill(_voxmill.NormalizeOptions(), quantiles=ends)
-            self._then("normalize", limits=[0, 1], **curve)  # refuses before a long read
-            limits = self._native.limits(ends, run)
-        return self._then("normalize", limits=listed(limits), **curve)
+        return self._then("normalize", run, quantiles=quantiles, limits=limits, **curve)
 
     def astype(self, dtype: DTypeLike) -> Volume:
         """Casts. To integers it rounds to nearest and saturates, and NaN becomes 0.
@@ -270,17 +259,11 @@ class Volume:
             client: A `dask.distributed.Client`, whose workers then do the reading.
             resources: See `Volume`.
         """
-        histogram = None
-        if not (bins is None and range is None and spacing is None):
-            histogram = _voxmill.HistogramOptions()
-            fill(histogram, bins=bins, range=listed(range), spacing=spacing)
-        options = fill(
-            _voxmill.StatisticsOptions(),
-            quantiles=listed(quantiles),
-            histogram=histogram,
-            per_channel=per_channel,
-            store=store,
+        options = _voxmill.StatisticsOptions(
+            quantiles=quantiles, per_channel=per_channel, store=store
         )
+        if not (bins is None and range is None and spacing is None):
+            options.histogram = _voxmill.HistogramOptions(bins=bins, range=range, spacing=spacing)
         if client is not None:
             spread = Cluster(client, self, resources).survey(self)
             return to_statistics(
@@ -306,17 +289,18 @@ class Volume:
         run = self._run(resources)
         if result.size:
             target = window.as_stored(result)
-            part = self._native.crop(dict(zip(axes, window.ranges)))
+            part = self._native.then("crop", {"ranges": dict(zip(axes, window.ranges))})
             log_findings(read_into(part, target, run, self._could_spoil(target)))
         return cast(Array, out)
 
     def _could_spoil(self, target: AnyArray) -> bool:
         """Whether writing `target` might change voxels that are still to be read."""
-        source = self._recipe.source
-        if isinstance(source, str) or not may_overlap(source, target):
+        source = self._array
+        if source is None or not may_overlap(source, target):
             return False
-        voxelwise = [name for name, _ in self._recipe.steps] == ["normalize"]
-        in_order = self._recipe.options["axes"] in (None, self.axes)
+        recipe = self._native.recipe()
+        voxelwise = [step["call"] for step in recipe["steps"]] == ["normalize"]
+        in_order = recipe["source"]["arguments"]["axes"] in ("", self.axes)
         return not (voxelwise and in_order and same_memory(source, target))
 
     def write(
@@ -464,21 +448,32 @@ class Volume:
         return _DLPACK_CPU
 
     def __reduce__(self) -> tuple[Any, ...]:
-        recipe = self._recipe
+        array = self._array.owner if isinstance(self._array, DeviceArray) else self._array
         resources = without_progress(self._resources)
-        source = recipe.source.owner if isinstance(recipe.source, DeviceArray) else recipe.source
-        return _unpickle, (_PICKLE_VERSION, source, recipe.options, recipe.steps, resources)
+        return _unpickle, (_PICKLE_VERSION, array, self._native.recipe(), resources)
 
     def __repr__(self) -> str:
-        return _display.as_text(self, self._recipe)
+        return _display.as_text(self, self._native.recipe())
 
     def _repr_html_(self) -> str:
-        return _display.as_html(self, self._recipe)
+        return _display.as_html(self, self._native.recipe())
+
+
+def _not_empty(values: Any, name: str) -> Any:
+    """To the engine an empty list means the default, which a caller cannot have meant."""
+    if isinstance(values, Sized) and getattr(values, "ndim", 1) > 0 and len(values) == 0:
+        raise BadValueError(f"{name} is empty.")
+    return values
 
 
 def _unpickle(version: int, *parts: Any) -> Volume:
     """Stored pickles name this function, so it keeps its name and its place."""
     check_version(version, _PICKLE_VERSION, "volume")
-    source, options, steps, resources = parts
-    recipe = Recipe(source if isinstance(source, str) else share(source), options, steps)
-    return Volume(recipe.build(resources), recipe, resources)
+    if version == 1:
+        source, options, steps, resources = parts
+        array = None if isinstance(source, str) else source
+        parts = array, recipe_of_version_1(source, options, steps), resources
+    array, recipe, resources = parts
+    shared = None if array is None else share(array)
+    view = None if shared is None else view_of(shared)
+    return Volume(_voxmill.volume_from(recipe, run_options(resources), view), shared, resources)

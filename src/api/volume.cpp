@@ -1,37 +1,12 @@
-#include "volume/state.h"
+// The methods of Volume, which forward to the layers that do the work.
 
-#include "output/input_stamps.h"
-#include "base/fingerprint.h"
 #include "formats/ome_zarr/quantile_stamp.h"
+#include "ops/normalize/normalize.h"
+#include "ops/resample/resample.h"
+#include "ops/table.h"
+#include "statistics/limits.h"
 
 namespace voxmill {
-
-Volume make_volume(Chain chain, std::shared_ptr<const Origin> origin) {
-  return Volume(
-      std::make_shared<Volume::State>(Volume::State{std::move(chain), std::move(origin)}));
-}
-
-Volume made_from(Chain chain, std::vector<Path> files) {
-  return make_volume(std::move(chain), std::make_shared<Origin>(Origin{.files = std::move(files)}));
-}
-
-Json Volume::State::fingerprint(bool for_jobs) const {
-  const Info& info = chain.source_info();
-  Json known = Json::Object{{"name", valid_utf8(full_name(origin->path).native())},
-                            stamp_files(*origin, for_jobs),
-                            {"level", origin->options.level},
-                            {"reversed", origin->reversed},
-                            {"frames", origin->choices},
-                            {"axes", info.letters() + origin->options.axes},
-                            {"shape", Json::list(info.shape)},
-                            {"dtype", dtype_name(info.dtype)},
-                            {"scale", Json::list(info.present(&Axis::scale))},
-                            {"translation", Json::list(info.present(&Axis::translation))},
-                            {"units", Json::list(info.present(&Axis::unit))},
-                            {"steps", chain.describe_steps()}};
-  if (!for_jobs && hides_chunks(*origin)) known.member("chunks") = stamp_chunks(chain);
-  return known;
-}
 
 std::vector<std::int64_t> Volume::shape() const {
   const Info& info = state_->chain.info();
@@ -67,8 +42,43 @@ std::map<double, double> Volume::stored_quantiles() const {
   return origin.quantiles.empty() ? Quantiles() : current_quantiles(origin.zarr_folder);
 }
 
-std::vector<std::string> Volume::notes() const {
+std::vector<Remark> Volume::notes() const {
   return state_->origin->notes;
+}
+
+Volume Volume::crop(const std::map<char, Slice>& ranges) const {
+  std::map<char, Slice> own = ranges;
+  return with_steps(*this, {Call::of("crop", {{"ranges", &own}})});
+}
+
+Volume Volume::stride(const std::vector<std::int64_t>& steps) const {
+  return with_steps(*this, {{"stride", Json::Object{{"steps", Json::list(steps)}}}});
+}
+
+Volume Volume::reverse_time() const {
+  return with_steps(*this, {{"reverse_time"}});
+}
+
+Volume Volume::bin(const std::vector<std::int64_t>& factors, const std::string& method) const {
+  return with_steps(*this,
+                    {{"bin", Json::Object{{"factors", Json::list(factors)}, {"method", method}}}});
+}
+
+Volume Volume::astype(DType dtype) const {
+  return with_steps(*this, {{"astype", Json::Object{{"dtype", dtype_name(dtype)}}}});
+}
+
+Volume Volume::resample(const ResampleOptions& options) const {
+  return with_steps(*this, {call_with("resample", options)});
+}
+
+Volume Volume::normalize(const NormalizeOptions& options, const RunOptions& run) const {
+  return with_steps(*this, {call_with("normalize", options)}, measuring_limits(run));
+}
+
+std::pair<double, double> Volume::limits(std::pair<double, double> quantiles,
+                                         const RunOptions& run) const {
+  return find_limits(*this, quantiles, run);
 }
 
 }  // namespace voxmill

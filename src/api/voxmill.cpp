@@ -1,24 +1,17 @@
 #include "voxmill/voxmill.h"
 
-#include "formats/opened_volume.h"
-#include "volume/state.h"
-#include "statistics/stored_quantiles.h"
 #include "base/error.h"
 #include "formats/open.h"
+#include "formats/opened_volume.h"
+#include "output/convert.h"
 #include "pyramid/rebuild.h"
+#include "statistics/stored_quantiles.h"
+#include "volume/state.h"
 
 namespace voxmill {
 
 std::string_view version() {
   return VOXMILL_VERSION;
-}
-
-Volume volume_of(Opened input, const Path& path, const OpenOptions& options) {
-  auto origin = std::make_shared<Origin>(
-      Origin{without_trailing_slash(path), std::move(input.stored.files),
-             std::move(input.stored.notes), input.stored.zarr_folder, input.stored.quantiles,
-             input.stored.image_folder, input.stored.image_name, options});
-  return make_volume(std::move(input.volume), std::move(origin));
 }
 
 Volume open(const std::filesystem::path& path, const OpenOptions& options) {
@@ -27,10 +20,20 @@ Volume open(const std::filesystem::path& path, const OpenOptions& options) {
 
 Report build_pyramid(const std::filesystem::path& path, const PyramidOptions& options,
                      const RunOptions& run) {
-  Context context(run);
+  Context context(keeping_recipe(run, {.output = call_with("build_pyramid", options, path)}));
   Report report = rebuild_pyramid(path, options, context);
   renew_stale_quantiles(path, options, run);
   return report;
+}
+
+Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
+               const WriteOptions& layout, const ConvertOptions& options, const RunOptions& run) {
+  return run_conversion({.input = input,
+                         .output = output,
+                         .opening = options.input,
+                         .layout = layout,
+                         .own_steps = options.steps},
+                        run);
 }
 
 std::int64_t parse_bytes(std::string_view text) {

@@ -1,9 +1,23 @@
 #include "base/error.h"
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 
 namespace voxmill {
+
+Error::Error(ErrorKind kind, std::string code, const std::string& message, std::string option)
+    : std::runtime_error(message), kind_(kind), code_(std::move(code)), option_(std::move(option)) {
+  constexpr std::array names{"invalid_argument", "mismatch", "not_found", "exists",     "corrupt",
+                             "unsupported",      "io",       "memory",    "interrupted"};
+  if (code_.empty()) code_ = names.at(static_cast<std::size_t>(kind));
+}
+
+void throw_formatted(const Cause& cause, fmt::string_view format, fmt::format_args args) {
+  const Remark said = format_remark(cause.code, format, args);
+  throw Error(cause.kind, said.code, said.text,
+              cause.option.empty() ? said.option : std::string(cause.option));
+}
 
 void rethrow_naming(std::string_view name, const Error& error) {
   // Such a URL may hold a secret.
@@ -14,7 +28,7 @@ void rethrow_naming(std::string_view name, const Error& error) {
   const bool named = message.starts_with(name) && message.size() > name.size() &&
                      (message[name.size()] == ':' || message[name.size()] == '/');
   if (named || name.empty() || error.kind() == ErrorKind::interrupted) throw error;
-  fail(error.kind(), "{}: {}", name, message);
+  fail(error, "{}: {}", name, message);
 }
 
 bool is_fault_of_input(const Error& error) {

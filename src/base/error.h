@@ -3,15 +3,32 @@
 #include <string_view>
 #include <utility>
 
-#include "base/text.h"
+#include "base/remark.h"
 #include "voxmill/error.h"
 
 namespace voxmill {
 
+/// Why a call fails. A cause needs a code of its own only if a program has to tell it from others.
+struct Cause {
+  // NOLINTBEGIN(*-explicit-constructor): most errors give only their kind
+  Cause(ErrorKind own_kind, std::string_view own_code = {}, std::string_view own_option = {})
+      : kind(own_kind), code(own_code), option(own_option) {}
+  /// For an error that repeats `error` with more words.
+  Cause(const Error& error) : Cause(error.kind(), error.code(), error.option()) {}
+  // NOLINTEND(*-explicit-constructor)
+
+  ErrorKind kind;
+  std::string_view code;
+  std::string_view option;  ///< By default, the first that the message names.
+};
+
+[[noreturn]] void throw_formatted(const Cause& cause, fmt::string_view format,
+                                  fmt::format_args args);
+
 /// Throws an Error. Lower layers give the cause alone, and `naming` adds the file as it rises.
 template <class... Args>
-[[noreturn]] void fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
-  throw Error(kind, fmt::format(format, std::forward<Args>(args)...));
+[[noreturn]] void fail(const Cause& cause, fmt::format_string<Args...> format, Args&&... args) {
+  throw_formatted(cause, text_of_format(format), fmt::make_format_args(args...));
 }
 
 /// Rethrows `error` with "name: " before its message, unless that starts with the name already.

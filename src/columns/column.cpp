@@ -2,8 +2,8 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "text/unicode.h"
 #include "device/device.h"
+#include "text/unicode.h"
 
 namespace voxmill::tracks {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/context.h"
 #include "columns/column.h"
+#include "engine/context.h"
 #include "zarr/array.h"
 
 // Whole columns from and to Zarr arrays. The chunks of all of them share the threads.

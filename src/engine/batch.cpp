@@ -1,9 +1,9 @@
 #include "engine/batch.h"
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <numeric>
-#include <set>
 
 #include "base/error.h"
 #include "engine/jobs.h"
@@ -33,20 +33,19 @@ Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context
   const Index total = std::reduce(sizes.begin(), sizes.end());
   std::atomic<Index> done = 0;
   std::mutex mutex;
-  std::set<std::string> notes;
-  std::set<std::string> warnings;
-  const auto keeping = [&mutex](std::set<std::string>& kept) {
-    return [&mutex, &kept](const std::string& text) {
-      const std::scoped_lock lock(mutex);
-      if (kept.size() < most_notes || text < *kept.rbegin()) kept.insert(text);
-      if (kept.size() > most_notes) kept.erase(*kept.rbegin());
-    };
+  // Each kind keeps those that sort first, so that the order of the threads changes nothing.
+  std::map<std::string, Remark> notes;
+  std::map<std::string, Remark> warnings;
+  const auto keep = [&](const Remark& remark) {
+    const std::scoped_lock lock(mutex);
+    auto& kept = remark.is_warning ? warnings : notes;
+    kept.emplace(remark.text, remark);
+    if (kept.size() > most_notes) kept.erase(std::prev(kept.end()));
   };
   std::string profile;
   Report sum;
   const auto run = [&](Index i, RunOptions options, Buffer* spare) {
-    options.note = keeping(notes);
-    options.warning = keeping(warnings);
+    options.note = keep;
     options.profile = nullptr;
     options.part.reset();
     if (i == 0 && context.options().profile)
@@ -95,8 +94,9 @@ Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context
     peaks[i] = run(i, all, nullptr);
   }
   context.progress(task, total, total);
-  for (const std::string& note : notes) context.note(note);
-  for (const std::string& warning : warnings) context.warn(warning);
+  for (const auto& kept : {notes, warnings}) {
+    for (const auto& [text, remark] : kept) context.tell(remark);
+  }
   if (!profile.empty()) context.options().profile("of the first image:\n" + profile);
   for (const Index peak : peaks) sum.peak_bytes = std::max(sum.peak_bytes, peak);
   sum.plan =

@@ -103,9 +103,8 @@ void Context::hold(const Held& held) {
 }
 
 void Context::release_notes() const {
-  for (const auto& [text, is_warning] : std::exchange(remarks_, {})) {
-    const auto& receiver = is_warning && options_.warning ? options_.warning : options_.note;
-    if (receiver) receiver(text);
+  for (const Remark& remark : std::exchange(remarks_, {})) {
+    if (options_.note) options_.note(remark);
   }
 }
 

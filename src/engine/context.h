@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/remark.h"
 #include "device/accelerator.h"
 #include "volume/step.h"
 #include "voxmill/options.h"
@@ -39,9 +40,21 @@ class Context {
 
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
   /// is the only line that a user gets.
-  void note(std::string text) const { remarks_.push_back({std::move(text), false}); }
-  /// Likewise keeps a remark which says that the result is probably not what the user meant.
-  void warn(std::string text) const { remarks_.push_back({std::move(text), true}); }
+  void tell(Remark remark) const { remarks_.push_back(std::move(remark)); }
+  template <class... Args>
+  void note(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
+    tell(make_note(code, format, std::forward<Args>(args)...));
+  }
+  template <class... Args>
+  void warn(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
+    tell(make_warning(code, format, std::forward<Args>(args)...));
+  }
+  // TRANSITION: these two are to be deleted once every remark has a code.
+  void note(Remark remark) const { tell(std::move(remark)); }
+  void warn(Remark remark) const {
+    remark.is_warning = true;
+    tell(std::move(remark));
+  }
   void release_notes() const;
   /// Tells the user, unless that was done a moment ago and the task is not complete. May throw.
   void progress(std::string_view task, Index done, Index total);
@@ -55,11 +68,6 @@ class Context {
   void return_workspace(Buffer buffer) const;
 
  private:
-  struct KeptRemark {
-    std::string text;
-    bool is_warning;
-  };
-
   void fit_into_address_space(Index left);
 
   RunOptions options_;
@@ -73,7 +81,7 @@ class Context {
   bool lacks_address_space_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::chrono::steady_clock::time_point next_progress_;
-  mutable std::vector<KeptRemark> remarks_;
+  mutable std::vector<Remark> remarks_;
 };
 
 inline constexpr std::chrono::milliseconds progress_interval{50};

@@ -174,11 +174,9 @@ Report Jobs::work_on(const Stretch& stretch, Index job, bool runs,
   if (pass.levels.size() == 1 && !pass.levels[0].sink) return {};
   RunOptions options = context_.options();
   options.progress = [&](const Progress& now) { progress(now.done); };
-  options.note = [&](const std::string& text) {
-    if (!runs && noted_.insert(text).second) context_.note(text);
-  };
-  options.warning = [&](const std::string& text) {
-    if (noted_.insert(text).second) context_.warn(text);
+  options.note = [&](const Remark& remark) {
+    // The dry run of a job has given its notes already.
+    if ((!runs || remark.is_warning) && noted_.insert(remark.text).second) context_.tell(remark);
   };
   if (runs && std::exchange(profiled_, true)) options.profile = nullptr;
   Context own(std::move(options));

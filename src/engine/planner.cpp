@@ -321,8 +321,8 @@ Plan choose_plan(const Pass& pass, const Context& context) {
   if (auto plan = planner.choose()) return std::move(*plan);
   if (planner.least_device_bytes() > venue.budget) {
     fail(ErrorKind::memory,
-         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass --device "
-         "cpu.",
+         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass "
+         "`device=cpu`.",
          venue.device->accelerator()->facts().name, format_bytes(venue.budget),
          format_bytes(planner.least_device_bytes()));
   }

@@ -70,7 +70,7 @@ std::string describe_ranges(const Box& box, const Shape& shape, std::string_view
   return ranges.empty() ? "of the whole image" : fmt::to_string(fmt::join(ranges, ","));
 }
 
-Chain with_gaps_filled(const Chain& volume, std::vector<std::string>& warnings) {
+Chain with_gaps_filled(const Chain& volume, std::vector<Remark>& warnings) {
   constexpr std::size_t most_named = 20;
   const Source::Layout& layout = volume.source().layout();
   if (layout.gaps.empty()) return volume;
@@ -82,12 +82,17 @@ Chain with_gaps_filled(const Chain& volume, std::vector<std::string>& warnings) 
       named.push_back(describe_ranges(gap.box, layout.shape, axis_names));
   }
   if (count == 0) return volume;
-  warnings.push_back(fmt::format(
-      "zeros stand for the missing planes {}{}.", fmt::join(named, "; "),
+  warnings.push_back(make_warning(
+      "gaps_filled", "zeros stand for the missing planes {}{}.", fmt::join(named, "; "),
       count > most_named ? fmt::format("; and {} more such parts", count - most_named) : ""));
   Chain filled(std::make_shared<GapFillingSource>(volume.shared_source()), volume.source_info());
   for (const StepPtr& step : volume.steps()) filled = filled.then(step);
   return filled;
+}
+
+Volume with_gaps_filled(const Volume& volume, std::vector<Remark>& warnings) {
+  const Volume::State& state = Volume::State::of(volume);
+  return make_volume(with_gaps_filled(state.chain, warnings), state.origin, state.recipe);
 }
 
 }  // namespace voxmill

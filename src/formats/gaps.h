@@ -1,6 +1,6 @@
 #pragma once
 
-#include "volume/chain.h"
+#include "volume/state.h"
 
 namespace voxmill {
 
@@ -10,6 +10,8 @@ std::string describe_ranges(const Box& box, const Shape& shape, std::string_view
 
 /// The same volume with zeros in the gaps of its source. If it needs any of those, `warnings` gets
 /// a line that says which.
-Chain with_gaps_filled(const Chain& volume, std::vector<std::string>& warnings);
+Chain with_gaps_filled(const Chain& volume, std::vector<Remark>& warnings);
+
+Volume with_gaps_filled(const Volume& volume, std::vector<Remark>& warnings);
 
 }  // namespace voxmill

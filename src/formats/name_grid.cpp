@@ -126,7 +126,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
 }
 
 std::string check_grid_numbering(const std::vector<Path>& files, const std::vector<NamedAxis>& grid,
-                                 std::vector<std::string>& notes) {
+                                 std::vector<Remark>& notes) {
   std::string missing;
   Index stride = std::ssize(files);
   for (const auto& [letter, size] : grid) {
@@ -188,9 +188,9 @@ std::string find_mixed_names(const std::vector<Path>& files) {
 std::string doubt_about_names(const std::vector<Path>& files, std::string_view cause,
                               std::string_view axes) {
   const std::string pattern = commonest_pattern(files);
-  return fmt::format(
-      "{}. Choose among the files with a quoted pattern{}, or stack them as they are with --axes "
-      "{}.",
+  return phrase(
+      "{}. Choose among the files with a quoted pattern{}, or stack them as they are with "
+      "`axes={}`.",
       cause, pattern.empty() ? "" : fmt::format(", such as '{}'", pattern), axes);
 }
 

@@ -18,7 +18,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files);
 /// Adds a note for gaps in the numbering of time and z; channels need not count up. Returns what
 /// `find_missing_number` does.
 std::string check_grid_numbering(const std::vector<Path>& files, const std::vector<NamedAxis>& grid,
-                                 std::vector<std::string>& notes);
+                                 std::vector<Remark>& notes);
 
 /// Why the names show that the files do not lie along one axis. Empty if they do not show that.
 std::string find_mixed_names(const std::vector<Path>& files);

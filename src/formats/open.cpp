@@ -7,9 +7,9 @@
 #include "formats/foreign.h"
 #include "formats/hdf5/image.h"
 #include "formats/mrc/mrc.h"
+#include "formats/ome_zarr/image.h"
 #include "formats/series.h"
 #include "formats/tiff/tiff.h"
-#include "formats/ome_zarr/image.h"
 #include "hdf5/object.h"
 #include "store/zip.h"
 #include "volume/units.h"
@@ -35,7 +35,7 @@ std::optional<StoredImage> open_series(std::vector<Path> files, const SeriesRequ
     const std::string_view cause = error.what();
     const std::string first = files[0].filename().native();
     const std::string pattern = commonest_pattern(files);
-    fail(error.kind(), "{}{} To choose among the files, pass a quoted pattern{}.", cause,
+    fail(error, "{}{} To choose among the files, pass a quoted pattern{}.", cause,
          cause.find(first) == std::string_view::npos ? fmt::format(" The first file is {}.", first)
                                                      : "",
          pattern.empty() ? "" : fmt::format(", such as '{}'", pattern));
@@ -196,7 +196,7 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
       const std::string& own = info.axes[axis].unit;
       if (!unit && !own.empty() && !usual.empty() && own != usual) {
         fail(ErrorKind::mismatch,
-             "its axes are in {} and in {}, so the voxel size could be in either. Pass --unit.",
+             "its axes are in {} and in {}, so the voxel size could be in either. Pass `unit=`.",
              usual, own);
       }
       if (!own.empty()) usual = own;
@@ -217,7 +217,7 @@ void override_geometry(Info& info, const Info& opened, const OpenOptions& option
 
 /// A unit alone replaces the file's and keeps the numbers, which is easily taken for a conversion.
 void note_replaced_units(const Info& stated, const OpenOptions& options,
-                         std::vector<std::string>& notes) {
+                         std::vector<Remark>& notes) {
   const auto unit = length_unit(options.unit);
   if (!unit || !options.voxel_size.empty()) return;
   std::vector<std::string> changes;
@@ -232,10 +232,10 @@ void note_replaced_units(const Info& stated, const OpenOptions& options,
                                   own.scale, own.unit, *unit));
   }
   if (changes.empty()) return;
-  notes.push_back(fmt::format(
-      "the unit replaces the file's and converts nothing, so {}. To keep the true sizes, also pass "
-      "--voxel-size {:.7g}.",
-      fmt::join(changes, ", "), fmt::join(converted, ",")));
+  notes.push_back(
+      phrase("the unit replaces the file's and converts nothing, so {}. To keep the true sizes, "
+             "also pass `voxel_size={:.7g}`.",
+             fmt::join(changes, ", "), fmt::join(converted, ",")));
 }
 
 /// A slice goes by the order of the file.

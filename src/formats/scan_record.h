@@ -43,8 +43,8 @@ struct ScanRecord {
   bool flipped_left_right = false;
   bool flipped_up_down = false;
   /// Doubts about the angles, and about the currents, which matter only if those are used.
-  std::vector<std::string> angle_notes;
-  std::vector<std::string> current_notes;
+  std::vector<Remark> angle_notes;
+  std::vector<Remark> current_notes;
 
   const FrameValues& stated_angles() const { return angle_doubt.empty() ? angles : doubted_angles; }
   const FramesApart& apart(FrameKind kind) const { return kind == FrameKind::flat ? flats : darks; }

@@ -76,7 +76,7 @@ std::vector<Path> files_matching(const Path& pattern) {
   return in_order({found.gl_pathv, found.gl_pathv + found.gl_pathc});
 }
 
-void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes) {
+void check_numbering(const std::vector<Path>& files, std::vector<Remark>& notes) {
   constexpr std::size_t most_named = 5;
   std::vector<std::string> gaps;
   std::optional<std::size_t> irregular;

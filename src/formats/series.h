@@ -16,7 +16,7 @@ std::vector<Path> files_in(const Path& folder);
 std::vector<Path> files_matching(const Path& pattern);
 
 /// Adds a note for gaps in the numbering, and for names that do not count up.
-void check_numbering(const std::vector<Path>& files, std::vector<std::string>& notes);
+void check_numbering(const std::vector<Path>& files, std::vector<Remark>& notes);
 
 /// Says which number is missing from files that otherwise count up in even steps. Empty if none is.
 std::string find_missing_number(const std::vector<Path>& files);

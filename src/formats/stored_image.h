@@ -50,7 +50,7 @@ struct StoredImage {
   std::optional<ScanRecord> scan;
 
   std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   /// Set if the dimensions are probably wrong: the refusal, unless the user has named the axes.
   std::string doubt;
 

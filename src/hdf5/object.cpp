@@ -151,7 +151,7 @@ Object Object::child(const std::string& name, Trail& trail) const {
     return root(find_linked_file(file_, file)).follow(target, trail);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;
-    fail(error.kind(), "{} is a link to another file, and {}", path, error.what());
+    fail(error, "{} is a link to another file, and {}", path, error.what());
   }
 }
 

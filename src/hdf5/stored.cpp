@@ -122,7 +122,7 @@ std::vector<Stretch> find_stretches(const Stored& stored) {
 [[noreturn]] void fail_unwritten() {
   fail(ErrorKind::not_found,
        "the chunk was never written, as when a scan is aborted. Leave its frames out, with "
-       "--skip-frames or the slice of a data URL.");
+       "`skip_frames=` or the slice of a data URL.");
 }
 
 class StoredReader final : public Reader {
@@ -157,7 +157,7 @@ class StoredReader final : public Reader {
       if (file_ && file_->size() < stored_.file_bytes)
         fail(ErrorKind::corrupt, "the file has been truncated since it was opened.");
     } catch (const Error& error) {
-      fail(error.kind(), "{}: {} at [{}]: {}", stored_.file.native(), stored_.path,
+      fail(error, "{}: {} at [{}]: {}", stored_.file.native(), stored_.path,
            fmt::join(stored_.own(grain.begin), ", "), error.what());
     }
   }

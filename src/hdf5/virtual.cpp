@@ -298,7 +298,7 @@ class Resolver {
                                               : fmt::format("frame {}", begin),
                               gap.cause);
       if (family_.unwritten == Unwritten::refuse)
-        gap.cause += fmt::format(" Restore that, or pass --skip-frames {}:{}.", begin, end);
+        gap.cause += phrase(" Restore that, or pass `skip_frames={}:{}`.", begin, end);
     }
   }
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "ops/astype/checked_cast.h"
 #include "base/error.h"
+#include "ops/astype/checked_cast.h"
 
 namespace voxmill {
 namespace {
@@ -69,7 +69,6 @@ class CastWatch::Sampler final : public Step {
         place_(place, info().dtype),
         rows_apart_(rows_apart(info().shape)) {}
 
-  Json describe() const override { return cast_->describe(); }
   Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
 
   void apply(const View& in, const View& out, const Device& device,
@@ -147,7 +146,7 @@ Chain CastWatch::watched(const Chain& volume, bool labels) {
   for (StepPtr step : volume.steps()) {
     const Info& input = result.info();
     const DType dtype = step->info().dtype;
-    if (dtype != input.dtype && step->describe()["step"] == Json("astype")) {
+    if (dtype != input.dtype && is_checked_cast(*step)) {
       if (labels) step = checking_labels(step);
       if (input.is_fraction && dtype_kind(dtype) == 'i') {
         const std::scoped_lock lock(mutex_);
@@ -186,9 +185,9 @@ void CastWatch::report(const Context& context) const {
 
 void CastWatch::report(DType dtype, const Sample& sample, const Context& context) {
   const std::string_view type = dtype_name(dtype);
-  const std::string advice = fmt::format(
-      "a sample has values from {:.6g} to {:.6g}. To scale them{}, add --normalize 0,1 or --limits "
-      "LO,HI.",
+  const std::string advice = phrase(
+      "a sample has values from {:.6g} to {:.6g}. To scale them{}, add `normalize=0,1` or "
+      "`limits=LO,HI`.",
       sample.min, sample.max,
       dtype_kind(dtype) == 'u'   ? " into its range"
       : dtype_kind(dtype) == 'i' ? " into an unsigned type"

@@ -1,236 +1,110 @@
-// Plates, wells and series: every image, and all that lies between them.
+// The policy of a conversion, which the command and Python share.
 
-#include <mutex>
-#include <set>
+#include "output/convert.h"
 
-#include "output/cast_watch.h"
-#include "output/image_writer.h"
-#include "output/input_stamps.h"
-#include "formats/opened_volume.h"
-#include "output/output.h"
-#include "base/fingerprint.h"
-#include "engine/batch.h"
-#include "formats/ome_zarr/collection.h"
 #include "formats/gaps.h"
 #include "formats/open.h"
-#include "formats/ome_zarr/image.h"
-#include "store/remote/remote.h"
-#include "store/zip.h"
-#include "voxmill/voxmill.h"
+#include "output/collection_conversion.h"
+#include "output/target.h"
+#include "statistics/limits.h"
+#include "statistics/measure.h"
 
 namespace voxmill {
 namespace {
 
-/// Its archive, if it lies in one.
-Path file_of(const Collection& collection) {
-  const Path archive = archive_of(collection.path);
-  return archive.empty() ? collection.path : archive;
-}
-
-/// The images to convert, and the groups that they are to have around them.
-struct ImageSet {
-  Collection collection;  ///< It has no store if the images come from other files than Zarr.
-  std::vector<Path> files;
-  std::vector<Index> sizes;           ///< In bytes; 0 for an image that cannot be opened.
-  std::vector<std::string> names;     ///< For messages.
-  std::function<Volume(Index)> open;  ///< It may be called on several threads at once.
-};
-
-ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
-  ImageSet set{.files = {file_of(collection)}, .sizes = image_bytes(collection, options.level)};
-  std::vector<Path> paths;
-  for (const Collection::Member& member : collection.images) {
-    paths.push_back(collection.path / member.key);
-    set.names.push_back(collection.store->name(member.key));
+void check_into(const Conversion& request) {
+  for (const std::string_view name : given_layout(request.layout)) {
+    if (name != "method" && name != "label")
+      fail(ErrorKind::invalid_argument,
+           "`into` keeps the array's layout, and of those options takes only `method=` and "
+           "`label`.");
   }
-  set.open = [paths = std::move(paths), options](Index i) { return open(paths[i], options); };
-  set.collection = std::move(collection);
-  return set;
+  if (const auto images = list_images(request.input); images.size() > 1) {
+    fail(ErrorKind::mismatch,
+         "{}: it holds {} images, and an array can hold one. Choose one, such as {}.",
+         request.input.native(), images.size(), images[0].native());
+  }
 }
 
-Path numbered_image(const Path& input, Index number) {
-  return fmt::format("{}::{}", without_trailing_slash(input).native(), number);
-}
-
-/// The images of a file or a set of files, as a series in the layout of bioformats2raw.
-ImageSet images_in_files(const Path& input, const StoredImage& first, const OpenOptions& options) {
-  if (options.level != 0) open(input, options);  // which says that there are no levels
-  ImageSet set{.collection = {.kind = "series"}};
-  set.open = [input, numbers = first.images, open_image = first.open_image, options,
-              mutex = std::make_shared<std::mutex>()](Index i) {
-    const Path name = numbered_image(input, numbers[i]);
-    const std::scoped_lock lock(*mutex);
-    return volume_of(
-        naming(name.native(), [&] { return interpret(open_image(numbers[i]), options); }), name,
-        options);
+/// Converts an input that holds several images. Returns nothing if it is one image.
+std::optional<Report> convert_several(const Conversion& request, const RunOptions& run) {
+  const auto holds_several = [&] {
+    const Target target = Target::of(request.output, request.layout.label);
+    return target.format == OutputFormat::ome_zarr && target.labelled.empty();
   };
-  std::set<Path> files(first.files.begin(), first.files.end());
-  Json keys;
-  for (Index i = 0; i < std::ssize(first.images); ++i) {
-    keys.push_back(set.collection.images.emplace_back(Collection::Member{fmt::to_string(i)}).key);
-    set.names.push_back(numbered_image(input, first.images[i]).native());
-    Index& size = set.sizes.emplace_back(0);
-    try {
-      const Volume volume = set.open(i);
-      size = chain_of(volume).info().byte_count();
-      const std::vector<Path>& own = Volume::State::of(volume).origin->files;
-      files.insert(own.begin(), own.end());
-    } catch (const Error& error) {
-      // Whoever converts the image meets the fault again.
-      if (!is_fault_of_input(error)) throw;
-    }
-  }
-  set.files.assign(files.begin(), files.end());
-  set.collection.groups = {{"", zarr::make_group(2, Json::Object{{"bioformats2raw.layout", 3}})},
-                           {"OME", zarr::make_group(2, Json::Object{{"series", keys}})}};
-  return set;
-}
-
-/// With --skip-broken, zeros stand for the planes that the input lacks. Adds to `warnings` what
-/// there is to say of it.
-Volume prepared(const Volume& volume, const WriteOptions& layout,
-                std::vector<std::string>& warnings) {
-  warnings = volume.notes();
-  if (!layout.skip_broken) return volume;
-  return make_volume(with_gaps_filled(chain_of(volume), warnings),
-                     Volume::State::of(volume).origin);
-}
-
-/// The members of the collection's groups that are neither those nor images.
-std::vector<std::string> other_members(const Collection& collection) {
-  std::set<std::string> known;
-  const auto add = [&](const std::string& key) {
-    for (Path above = key; !above.empty(); above = above.parent_path()) known.insert(above);
+  const auto refuse_several = [&](std::size_t count, const Path& first) {
+    fail(ErrorKind::mismatch,
+         "{}: it holds {} images, and {} can hold one. Write them all to a name that ends in "
+         ".zarr, or choose one, such as {}.",
+         request.input.native(), count, request.output.native(), first.native());
   };
-  for (const Collection::Group& group : collection.groups) add(group.key);
-  for (const Collection::Member& image : collection.images) add(image.key);
-  std::vector<std::string> others;
-  for (const Collection::Group& group : collection.groups) {
-    for (const std::string& name : collection.store->list(group.key)) {
-      if (!zarr::is_incidental(name) && !known.contains(join_key(group.key, name)))
-        others.push_back(join_key(group.key, name));
-    }
+  if (auto collection = find_collection(request.input)) {
+    if (collection->is_one_image()) return std::nullopt;
+    if (holds_several()) return convert_collection(std::move(*collection), request, run);
+    if (collection->kind == "series")
+      refuse_several(collection->images.size(), collection->path / collection->images[0].key);
+  } else if (const auto first = open_several_images(request.input, request.opening)) {
+    if (!holds_several())
+      refuse_several(first->images.size(), numbered_image(request.input, first->images[0]));
+    return convert_series(*first, request, run);
   }
-  return others;
+  return std::nullopt;
 }
 
-/// All that the output depends on. The steps are known by what they make of the first sound image.
-Json describe_conversion(const ImageSet& set, const WriteOptions& layout,
-                         const ConvertOptions& options, const RunOptions& run) {
-  Json plan = Json::Object{{"task", "convert"},
-                           {"input", stamp_members(set.collection)},
-                           {"images", set.sizes.size()},
-                           {"layout", describe_layout(layout)},
-                           {"attributes", layout.attributes},
-                           {"job size", job_bytes(run)}};
-  for (Index i = 0; i < std::ssize(set.sizes); ++i) {
-    try {
-      std::vector<std::string> unheard;
-      Volume volume = prepared(set.open(i), layout, unheard);
-      if (options.steps)
-        volume = options.steps(
-            volume, {run.threads, run.memory, run.whole_process, run.device, run.progress});
-      plan.member("first image") = Volume::State::of(volume).fingerprint(true);
-      break;
-    } catch (const Error& error) {
-      if (!is_fault_of_input(error)) throw;
-    }
-  }
-  return plan;
-}
-
-Report convert_collection(ImageSet set, const Target& target, const WriteOptions& layout,
-                          const ConvertOptions& options, const RunOptions& run) {
-  Collection& collection = set.collection;
-  Output output(target, layout, set.files, collection.path);
-  const Path folder = target.content();
-  const StorePtr store = open_writable_store(folder);
-  const std::vector<Index>& sizes = set.sizes;
-  Context context(run);
-
-  if (run.part) target.require_fit_for_parts();
-
-  Faults faults(sizes.size());
-  ImageJobs jobs{
-      .written = is_url(folder) ? Path() : folder,
-      .holds = [&](Index i, const Json& stamp) { return is_unchanged(set.open(i), stamp); },
-      .clear = [&](Index i) { store->remove(collection.images[i].key); }};
-  CastWatch watch;
-  const auto convert_image = [&](Index i, Context& own) {
-    const Collection::Member& member = collection.images[i];
-    try {
-      if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
-      std::vector<std::string> warnings;
-      Volume volume = prepared(set.open(i), layout, warnings);
-      for (const std::string& warning : warnings)
-        own.warn(fmt::format("{}: {}", member.key, warning));
-      if (options.steps) volume = options.steps(volume, own.options());
-      Volume::State image = Volume::State::of(volume);
-      image.chain = watch.watched(image.chain, layout.label);
-      const std::string& name = image.origin->image_name;
-      ImageWriter writer(image, folder / member.key, layout, name.empty() ? member.key : name,
-                         set.names[i], own, false);
-      const auto write = [&] { writer.run(nullptr); };
-      if (!layout.dry_run && jobs.stamps.empty()) write();
-      if (!jobs.stamps.empty()) jobs.stamps[i] = stamp_image(image, write);
-      return writer.report();
-    } catch (const Error& error) {
-      if (!is_fault_of_input(error)) throw;
-      const std::string_view message = error.what();
-      if (!layout.skip_broken)
-        fail(error.kind(), "{}{}", message,
-             message.ends_with("--skip-broken.") ? "" : " To leave it out, pass --skip-broken.");
-      if (!layout.dry_run) store->remove(member.key);
-      faults[i] = message;
-      return Report{};
-    }
-  };
-  // What cannot even be opened is refused before hours go into the others.
-  for (Index i = 0; i < std::ssize(sizes) && !layout.skip_broken; ++i) {
-    if (sizes[i] == 0) convert_image(i, context);
-  }
-  Report report;
-  if (layout.dry_run || target.zipped || !needs_jobs(sizes, run)) {
-    if (!layout.dry_run) output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
-    report = run_batch(sizes, "writing", context, convert_image);
-  } else {
-    Journal& journal = output.begin(describe_conversion(set, layout, options, run), run.part);
-    report = run_batch_as_jobs(sizes, journal, jobs, context, convert_image);
-    context.release_notes();
-    if (journal.is_part()) return report;
-  }
-  watch.report(context);
-
-  const std::vector<std::string> others = layout.image_only || !collection.store
-                                              ? std::vector<std::string>()
-                                              : other_members(collection);
-  for (std::size_t i = 0; i < faults.size(); ++i) {
-    const auto& fault = faults[i];
-    if (!fault) continue;
-    if (std::ranges::all_of(faults, [](const auto& each) { return each.has_value(); }))
-      fail(ErrorKind::corrupt, "{} No image can be converted.", *fault);
-    context.warn("left out: " + *fault);
-    collection.remove(collection.images[i].key);
-  }
-  if (!layout.dry_run) {
-    const std::string version = ome_version_of(layout);
-    const int format = version == "0.4" ? 2 : 3;
-    for (const std::string& key : others)
-      carry_member(*collection.store, *store, key, format, context);
-    for (std::size_t i = 0; i < faults.size(); ++i) {
-      if (!faults[i]) zarr::write_groups_above(*store, collection.images[i].key, format);
-    }
-    // The root comes last: where nothing can be renamed, that makes the output appear.
-    std::ranges::reverse(collection.groups);
-    for (const Collection::Group& group : collection.groups)
-      zarr::write_node(*store, group.key, in_version(group.node, version));
-    output.publish(context, sync_tree);
-  }
-  context.release_notes();
-  return report;
+Report write_result(const Volume& volume, const Conversion& request, bool dry_run,
+                    const RunOptions& run) {
+  WriteOptions layout = request.layout;
+  layout.dry_run = dry_run;
+  if (!request.into) return volume.write(request.output, layout, run);
+  return volume.write_into(request.output,
+                           {layout.method, dry_run, layout.label, layout.skip_broken}, run);
 }
 
 }  // namespace
+
+Report write_after_steps(const Volume& volume, const Conversion& request, const RunOptions& run) {
+  bool measures = false;
+  const Volume outline =
+      with_steps(volume, request.steps, [&](const Volume& /*own*/, NumberPair quantiles) {
+        check_quantiles({quantiles.first, quantiles.second});
+        measures = true;
+        return NumberPair(0, 1);
+      });
+  if (!measures) return write_result(outline, request, request.layout.dry_run, run);
+  RunOptions quiet = run;
+  if (!request.layout.dry_run) quiet.note = nullptr;
+  Report report = write_result(outline, request, true, quiet);
+  report.plan += "quantiles    unless they are stored, the input is first read for them\n";
+  if (request.layout.dry_run) return report;
+
+  // Measuring reads every plane, so zeros must stand for the missing ones already.
+  std::vector<Remark> filled;
+  const Volume whole = request.layout.skip_broken ? with_gaps_filled(volume, filled) : volume;
+  report =
+      write_result(with_steps(whole, request.steps, measuring_limits(run)), request, false, run);
+  if (run.note) std::ranges::for_each(filled, run.note);
+  return report;
+}
+
+Report run_conversion(const Conversion& request, const RunOptions& run) {
+  if (request.into) {
+    check_into(request);
+  } else if (auto report = convert_several(request, run)) {
+    return *report;
+  }
+  Volume volume = open(request.input, request.opening);
+  for (Remark remark : volume.notes()) {
+    remark.is_warning = true;
+    if (run.note) run.note(remark);
+  }
+  if (request.own_steps) {
+    std::vector<Remark> filled;
+    if (request.layout.skip_broken) volume = with_gaps_filled(volume, filled);
+    if (run.note) std::ranges::for_each(filled, run.note);
+    volume = request.own_steps(volume, run);
+  }
+  return write_after_steps(volume, request, run);
+}
 
 std::vector<std::filesystem::path> list_images(const std::filesystem::path& path) {
   std::vector<Path> paths;
@@ -241,41 +115,6 @@ std::vector<std::filesystem::path> list_images(const std::filesystem::path& path
     for (const Index number : first->images) paths.push_back(numbered_image(path, number));
   }
   return paths;
-}
-
-Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
-               const WriteOptions& layout, const ConvertOptions& options, const RunOptions& run) {
-  const auto holds_several = [&] {
-    const Target target = Target::of(output, layout.label);
-    return target.format == OutputFormat::ome_zarr && target.labelled.empty();
-  };
-  const auto refuse_several = [&](std::size_t count, const Path& first) {
-    fail(
-        ErrorKind::mismatch,
-        "{}: it holds {} images, and {} can hold one. Write them all to a name that ends in .zarr, "
-        "or choose one, such as {}.",
-        input.native(), count, output.native(), first.native());
-  };
-  if (auto collection = find_collection(input)) {
-    if (!collection->is_one_image() && holds_several()) {
-      return convert_collection(images_in_zarr(std::move(*collection), options.input),
-                                Target::of(output), layout, options, run);
-    }
-    if (collection->kind == "series" && !collection->is_one_image())
-      refuse_several(collection->images.size(), collection->path / collection->images[0].key);
-  } else if (const auto first = open_several_images(input, options.input)) {
-    if (!holds_several())
-      refuse_several(first->images.size(), numbered_image(input, first->images[0]));
-    return convert_collection(images_in_files(input, *first, options.input), Target::of(output),
-                              layout, options, run);
-  }
-  std::vector<std::string> warnings;
-  const Volume volume = prepared(open(input, options.input), layout, warnings);
-  Report report = (options.steps ? options.steps(volume, run) : volume).write(output, layout, run);
-  const Context context(run);
-  for (std::string& warning : warnings) context.warn(std::move(warning));
-  context.release_notes();
-  return report;
 }
 
 }  // namespace voxmill

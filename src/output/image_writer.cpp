@@ -2,16 +2,17 @@
 
 #include <set>
 
-#include "output/labels.h"
-#include "statistics/stored_quantiles.h"
 #include "base/fingerprint.h"
-#include "text/unicode.h"
 #include "formats/ome_zarr/collection.h"
-#include "formats/ome_zarr/quantile_stamp.h"
 #include "formats/ome_zarr/image.h"
+#include "formats/ome_zarr/quantile_stamp.h"
+#include "ops/resample/resample.h"
+#include "output/labels.h"
 #include "pyramid/revision.h"
+#include "statistics/stored_quantiles.h"
 #include "store/remote/remote.h"
 #include "store/zip.h"
+#include "text/unicode.h"
 #include "zarr/copy.h"
 
 namespace voxmill {
@@ -24,10 +25,10 @@ std::string first_part(const std::string& key) {
 WriteOptions with_levels_of(const Volume::State& volume, WriteOptions options) {
   const Origin& origin = *volume.origin;
   if (origin.image_folder.empty())
-    fail(ErrorKind::mismatch, "--keep-levels needs an OME-Zarr image as the input.");
+    fail(ErrorKind::mismatch, "`keep_levels` needs an OME-Zarr image as the input.");
   if (chooses_levels(options))
     fail(ErrorKind::invalid_argument,
-         "--keep-levels takes the place of levels, factors, shapes and paths.");
+         "`keep_levels` takes the place of levels, factors, shapes and paths.");
   const ImageGroup image = open_image_group(origin.image_folder);
   const Reductions levels = existing_levels(image, image.multiscale.datasets.size());
   const Info& info = volume.chain.info();
@@ -77,6 +78,15 @@ void carry_details(const ImageGroup& input, NewImage& image) {
   }
 }
 
+/// The input's name and the recipe. Neither tells where the user's files are.
+Json history_of(const Volume::State& volume) {
+  Json history = Json::Object{};
+  const Path input = volume.origin->path.filename();
+  if (!input.empty()) history.member("input") = input.native();
+  history.member("recipe") = volume.recipe.essence();
+  return history;
+}
+
 }  // namespace
 
 ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
@@ -89,7 +99,7 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
     summary_ = describe_output(info_);
     images_.push_back(lay_out_image(volume.chain, open_writable_store(folder),
                                     options.keep_levels ? with_levels_of(volume, options) : options,
-                                    name, origin.path.filename().native(), context, labelled));
+                                    name, history_of(volume), context, labelled));
   });
   summary_ += images_[0].summary;
   SinkPtr& finest = images_[0].passes[0].levels[0].sink;
@@ -109,7 +119,8 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
   const auto has_unit = [&](int axis) { return !info_.axes[axis].unit.empty(); };
   if (!origin.options.voxel_size.empty() && labelled == nullptr &&
       std::ranges::none_of(spatial_axes, has_unit)) {
-    context.note("the voxel size has no unit, as the input states none. To set it, pass --unit.");
+    context.note(
+        phrase("the voxel size has no unit, as the input states none. To set it, pass `unit=`."));
   }
 }
 
@@ -135,8 +146,8 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteOptions& optio
                      origin.options.level > 0;
   if (!chose && volume.chain.steps().empty() &&
       images_[0].paths.size() < input.multiscale.datasets.size()) {
-    context_.note(fmt::format(
-        "the input has {}, and the output {}. To keep their shapes and paths, pass --keep-levels.",
+    context_.note(phrase(
+        "the input has {}, and the output {}. To keep their shapes and paths, pass `keep_levels`.",
         counted(std::ssize(input.multiscale.datasets), "level"), images_[0].paths.size()));
   }
   if (const auto around =
@@ -195,7 +206,7 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
     try {
       NewImage image = naming(input_->name(key), [&] {
         return lay_out_image(labels_of(volume, name), open_writable_store(folder_ / key), options,
-                             name, key, context_, &labelled);
+                             name, history_of(volume), context_, &labelled);
       });
       const ImageGroup input = open_image_group(folder / key);
       carry_attributes(input.node, image.group);
@@ -215,7 +226,7 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteOptions options) 
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
       if (!options.skip_broken)
-        fail(error.kind(), "{} To leave it out, pass --skip-broken.", error.what());
+        fail(error, "{} To leave it out, pass `skip_broken`.", error.what());
       context_.warn(fmt::format("left out: {}", error.what()));
     }
   }
@@ -264,23 +275,9 @@ void ImageWriter::run(Journal* journal) {
 }
 
 Json describe_layout(const WriteOptions& options) {
-  Json layout = Json::Object{
-      {"ome-version", ome_version_of(options)},
-      {"levels", options.levels.value_or(0)},
-      {"factors", Json::Array{Json::list(options.factors), Json::list(options.fractional_factors)}},
-      {"method", options.method},
-      {"label", options.label},
-      {"chunks", Json::list(options.chunks)},
-      {"shards", options.shards ? Json::list(*options.shards) : Json()},
-      {"codec", options.codec},
-      {"separator", options.separator},
-      {"paths", Json::list(options.paths)},
-      {"fill-value", options.fill_value},
-      {"image-only", options.image_only},
-      {"skip-broken", options.skip_broken},
-      {"keep-levels", options.keep_levels}};
-  for (const auto& shape : options.shapes) layout.member("shapes").push_back(Json::list(shape));
-  return layout;
+  WriteOptions resolved = options;
+  resolved.ome_version = ome_version_of(options);
+  return call_with("write", resolved).arguments;
 }
 
 std::string describe_output(const Info& info) {
@@ -295,17 +292,17 @@ std::string describe_output(const Info& info) {
 void note_missing_sizes(const Info& info, const Context& context) {
   if (!info.has_voxel_size) {
     context.note(
-        "the input states no voxel size, so it is 1 with no unit. To set it, pass --voxel-size and "
-        "--unit.");
+        phrase("the input states no voxel size, so it is 1 with no unit. To set it, pass "
+               "`voxel_size=` and `unit=`."));
   }
   for (const int axis : spatial_axes) {
     const bool others_have_one = !info.axes[axis_x].unit.empty() || !info.axes[axis_z].unit.empty();
     if (axis == axis_z && info.projections) continue;
     if (info.shape[axis] > 1 && info.axes[axis].unit.empty() && others_have_one) {
       context.note(
-          fmt::format("the input states no voxel size for {}, so it is counted in voxels, with no "
-                      "unit. To set it, pass --voxel-size.",
-                      axis_names[axis]));
+          phrase("the input states no voxel size for {}, so it is counted in voxels, with no unit. "
+                 "To set it, pass `voxel_size=`.",
+                 axis_names[axis]));
     }
   }
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "output/moved_tables.h"
-#include "volume/state.h"
 #include "engine/jobs.h"
+#include "output/moved_tables.h"
 #include "pyramid/new_image.h"
 #include "statistics/gathering.h"
+#include "volume/state.h"
 
 namespace voxmill {
 

@@ -60,8 +60,7 @@ Box needed_box(const Chain& volume) {
   return volume.input_box(Box::of(volume.info().shape));
 }
 
-}  // namespace
-
+/// The member of a volume's fingerprint that speaks of its files.
 std::pair<std::string, Json> stamp_files(const Origin& origin, bool for_jobs) {
   if (for_jobs && !local_zarr_folder(origin).empty())
     return {"labels", stamp_labels(origin.image_folder)};
@@ -79,12 +78,32 @@ std::pair<std::string, Json> stamp_files(const Origin& origin, bool for_jobs) {
           (is_url(origin.path) ? remote_stamp(described_by(origin)) : "") + stamp_of(files)};
 }
 
+/// Whether that member misses the chunks, as it does for a URL.
 bool hides_chunks(const Origin& origin) {
   return is_url(origin.path) || zarr::is_metadata_name(origin.path.filename().native());
 }
 
 std::string stamp_chunks(const Chain& volume) {
   return stamp_box(volume.source(), needed_box(volume), 1);
+}
+
+}  // namespace
+
+Json fingerprint(const Volume::State& volume, bool for_jobs) {
+  const Info& info = volume.chain.source_info();
+  const Origin& origin = *volume.origin;
+  Json known = Json::Object{{"name", valid_utf8(full_name(origin.path).native())},
+                            stamp_files(origin, for_jobs),
+                            {"recipe", volume.recipe.essence()},
+                            {"frames", origin.choices},
+                            {"axes", info.letters()},
+                            {"shape", Json::list(info.shape)},
+                            {"dtype", dtype_name(info.dtype)},
+                            {"scale", Json::list(info.present(&Axis::scale))},
+                            {"translation", Json::list(info.present(&Axis::translation))},
+                            {"units", Json::list(info.present(&Axis::unit))}};
+  if (!for_jobs && hides_chunks(origin)) known.member("chunks") = stamp_chunks(volume.chain);
+  return known;
 }
 
 std::string stamp_members(const Collection& collection) {

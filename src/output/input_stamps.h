@@ -1,19 +1,15 @@
 #pragma once
 
-#include "volume/state.h"
 #include "formats/ome_zarr/collection.h"
+#include "volume/state.h"
 
 // What tells a later run whether its input is still the same. No stamp reads a voxel.
 
 namespace voxmill {
 
-/// The member of a volume's fingerprint that speaks of its files. `for_jobs` is as there.
-std::pair<std::string, Json> stamp_files(const Origin& origin, bool for_jobs);
-
-/// Whether that misses the chunks, as for a URL.
-bool hides_chunks(const Origin& origin);
-/// Of all the chunks that the volume needs.
-std::string stamp_chunks(const Chain& volume);
+/// Changes with the recipe, the files and their geometry. Of voxels in memory it knows nothing.
+/// With `for_jobs` it leaves out the chunks of a Zarr input, which each job stamps for itself.
+Json fingerprint(const Volume::State& volume, bool for_jobs = false);
 
 /// Changes with the images that a collection has, but not with their voxels.
 std::string stamp_members(const Collection& collection);

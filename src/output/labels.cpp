@@ -24,7 +24,6 @@ int matching_level(const Opened& labels, const Info& image, int level) {
 class Relabel final : public Step {
  public:
   using Step::Step;
-  Json describe() const override { return Json::Object{{"step", "labels"}}; }
   std::optional<Shape> offset() const override { return Shape{}; }
   void apply(const View& in, const View& out, const Device& /*device*/,
              Scratch& /*scratch*/) const override {
@@ -64,7 +63,7 @@ Chain labels_of(const Volume::State& volume, const std::string& name) {
     info.has_voxel_size = true;
   }
   const SourcePtr& source = labels.volume.shared_source();
-  Chain chain(origin.reversed ? reversed_in_time(source) : source, info);
+  Chain chain(volume.is_reversed() ? reversed_in_time(source) : source, info);
   const Info* before = &image;
   for (const StepPtr& step : volume.chain.steps()) {
     if (StepPtr moved = step->for_labels(*before, chain.info()))
@@ -77,12 +76,8 @@ Chain labels_of(const Volume::State& volume, const std::string& name) {
 Chain as_labels(const Chain& volume) {
   Chain labels(volume.shared_source(), volume.source_info());
   for (const StepPtr& step : volume.steps()) {
-    const Json about = step->describe();
-    if (about["step"] == Json("normalize"))
-      fail(ErrorKind::invalid_argument, "labels cannot be normalised.");
-    const bool mixes = (about["step"] == Json("bin") && about["method"] == Json("mean")) ||
-                       (about["step"] == Json("resample") && about["method"] != Json("nearest"));
-    labels = labels.then(mixes ? step->for_labels(labels.info(), labels.info()) : step);
+    const StepPtr other = step->instead_for_labels(labels.info());
+    labels = labels.then(other ? other : step);
   }
   return labels;
 }
@@ -113,7 +108,7 @@ LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& fol
   if (!fits) {
     fail(ErrorKind::mismatch,
          "the labels are {} along {}, but their image is {} along {}. If their axes are others, "
-         "pass --axes.",
+         "pass `axes=`.",
          info.format(info.shape), info.letters(), model.format(model.shape), model.letters());
   }
   LabelledImage result{info, existing_levels(image, multiscale.datasets.size())};

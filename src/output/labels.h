@@ -1,7 +1,7 @@
 #pragma once
 
-#include "volume/state.h"
 #include "pyramid/new_image.h"
+#include "volume/state.h"
 
 namespace voxmill {
 

@@ -1,10 +1,10 @@
 #include "output/moved_tables.h"
 
-#include "output/image_writer.h"
 #include "base/bytes.h"
-#include "text/csv.h"
-#include "formats/ome_zarr/multiscale.h"
 #include "columns/zarr_columns.h"
+#include "formats/ome_zarr/multiscale.h"
+#include "output/image_writer.h"
+#include "text/csv.h"
 
 namespace voxmill {
 namespace {

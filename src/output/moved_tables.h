@@ -1,7 +1,7 @@
 #pragma once
 
-#include "output/regions.h"
 #include "engine/context.h"
+#include "output/regions.h"
 #include "zarr/node.h"
 
 namespace voxmill {

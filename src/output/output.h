@@ -1,7 +1,7 @@
 #pragma once
 
-#include "output/target.h"
 #include "engine/context.h"
+#include "output/target.h"
 #include "store/staging.h"
 
 namespace voxmill {

@@ -1,7 +1,7 @@
 #include "voxmill/parts.h"
 
-#include "output/target.h"
 #include "base/fingerprint.h"
+#include "output/target.h"
 #include "store/journal.h"
 #include "store/remote/remote.h"
 
@@ -22,7 +22,7 @@ std::optional<Part> find_parts(const std::filesystem::path& output) {
     const auto found = is_url(place) || is_folder(place)
                            ? read_unfinished(*open_writable_store(place))
                            : std::nullopt;
-    if (found && found->parts > 0) return Part{found->parts, found->parts, found->command};
+    if (found && found->parts > 0) return Part{found->parts, found->parts, found->recipe};
   }
   return std::nullopt;
 }

@@ -34,11 +34,11 @@ RegionMove::RegionMove(const Volume::State& volume) {
       axes_[axis].ratio = std::abs(source.axes[axis].scale / stated.volume.info().axes[axis].scale);
     }
   }
-  if (origin.reversed) axes_[axis_t].mirror = axis_length(source, axis_t);
+  if (volume.is_reversed()) axes_[axis_t].mirror = axis_length(source, axis_t);
   const Info* before = &source;
   for (const StepPtr& step : volume.chain.steps()) {
     // All other steps leave the outer edge of the first voxel where it is.
-    const bool crops = step->describe()["step"] == Json("slice");
+    const bool crops = is_slice(*step);
     for (int axis = 0; axis < rank && crops; ++axis) {
       AxisMove& move = axes_[axis];
       const double size = std::abs(before->axes[axis].scale);

@@ -8,7 +8,7 @@ namespace voxmill {
 void check_small_file(const Path& path, const FileKind& kind, bool overwrite) {
   if (!is_present(path)) return;
   if (!overwrite)
-    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.",
+    fail(ErrorKind::exists, "{}: it exists already. Pass `overwrite` to replace it.",
          path.native());
   if (!is_file(path) || !kind.matches(File::open(path).read_start(64 * kibibyte)))
     fail(ErrorKind::exists, "{}: it is no {}, so it is not replaced. Choose another output.",

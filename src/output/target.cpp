@@ -1,11 +1,11 @@
 #include "output/target.h"
 
-#include "output/foreign_files.h"
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/mrc/mrc.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "formats/tiff/tiff.h"
+#include "output/foreign_files.h"
 #include "store/guard.h"
 #include "store/remote/remote.h"
 #include "store/staging.h"
@@ -151,7 +151,7 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
            path.native());
   }
   if (!overwrite) {
-    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.",
+    fail(ErrorKind::exists, "{}: it exists already. Pass `overwrite` to replace it.",
          path.native());
   }
   if (!naming(path.native(), [&] { return is_of_kind(*this); })) {

@@ -1,38 +1,27 @@
-#include "output/cast_watch.h"
-#include "output/image_writer.h"
-#include "output/labels.h"
-#include "output/output.h"
 #include "formats/gaps.h"
 #include "formats/mrc/mrc.h"
 #include "formats/tiff/tiff.h"
+#include "ops/astype/cast.h"
+#include "output/cast_watch.h"
+#include "output/image_writer.h"
+#include "output/input_stamps.h"
+#include "output/labels.h"
+#include "output/output.h"
 #include "store/remote/remote.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
 namespace {
 
-void refuse_layout(const WriteOptions& options) {
-  const std::array<std::pair<bool, std::string_view>, 13> given{{
-      {!options.ome_version.empty(), "ome-version"},
-      {options.levels.value_or(1) != 1 || options.keep_levels, "levels"},
-      {!options.factors.empty() || !options.fractional_factors.empty(), "factors"},
-      {!options.shapes.empty(), "shapes"},
-      {!options.paths.empty(), "paths"},
-      {!options.method.empty(), "method"},
-      {options.label, "label"},
-      {!options.chunks.empty(), "chunks"},
-      {options.shards && !options.shards->empty(), "shards"},
-      {!options.codec.empty() && options.codec != "none", "codec"},
-      {!options.separator.empty(), "separator"},
-      {options.fill_value != 0, "fill-value"},
-      {!options.attributes.empty(), "attributes"},
-  }};
-  for (const auto& [is_given, name] : given) {
-    if (is_given) {
-      fail(ErrorKind::invalid_argument,
-           "--{} applies to OME-Zarr; this format has one level, uncompressed.", name);
-    }
-  }
+void refuse_layout(WriteOptions options) {
+  // These say what such a format does anyway.
+  if (options.levels == 1) options.levels.reset();
+  if (options.shards && options.shards->empty()) options.shards.reset();
+  if (options.codec == "none") options.codec.clear();
+  if (options.keep_levels) options.levels = 0;
+  if (const auto given = given_layout(options); !given.empty())
+    fail(ErrorKind::invalid_argument,
+         "`{}=` applies to OME-Zarr; this format has one level, uncompressed.", given[0]);
 }
 
 Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& options,
@@ -43,7 +32,7 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
   const DType given = volume.info().dtype;
   const auto dtype = mrc ? mrc_dtype_for(given) : ome_tiff_dtype_for(given);
   if (!dtype) {
-    fail(ErrorKind::mismatch, "{} cannot hold {}. Choose a type for it, as with --dtype float32.",
+    fail(ErrorKind::mismatch, "{} cannot hold {}. Choose a type for it, as with `dtype=float32`.",
          format, dtype_name(given));
   }
   if (*dtype != given) {
@@ -52,16 +41,12 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
     volume = volume.then(make_cast(volume.info(), *dtype));
   }
   const Path path = target.content();
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   const SinkPtr sink =
       mrc ? make_mrc_sink(path, volume.info(), target.path.extension() == ".mrcs", notes)
           : make_ome_tiff_sink(path, volume.info(), target.stem, notes);
-  for (const std::string& note : notes) context.note(note);
+  for (const Remark& note : notes) context.note(note);
   return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
-}
-
-Json plan_of(const Chain& volume) {
-  return Json::Object{{"task", "write"}, {"steps", volume.describe_steps()}};
 }
 
 /// As in p_%04d.tif and p_*.tif.
@@ -74,35 +59,11 @@ bool looks_like_pattern(std::string_view name) {
          (letter != std::string_view::npos && name[letter] == 'd');
 }
 
-std::string describe_voxel(const Info& info) {
-  std::vector<std::string> sizes;
-  for (const int axis : spatial_axes) {
-    const Axis& own = info.axes[axis];
-    if (own.present)
-      sizes.push_back(fmt::format("{} {:.4g}{}{}", axis_names[axis], own.scale,
-                                  own.unit.empty() ? "" : " ", own.unit));
-  }
-  return fmt::to_string(fmt::join(sizes, ", "));
-}
-
-/// A voxel size in the wrong unit makes an axis hundreds of times as long, or leaves one voxel.
-void warn_of_wild_resampling(const Chain& volume, const Context& context) {
+void tell_doubts(const Chain& volume, const Context& context) {
   const Info* before = &volume.source_info();
   for (const StepPtr& step : volume.steps()) {
-    const Info& after = step->info();
-    const auto is_wild = [&](int axis) {
-      return after.shape[axis] / 100 > before->shape[axis] ||
-             (axis != axis_z && after.shape[axis] == 1 && before->shape[axis] > 100);
-    };
-    if (std::ranges::any_of(spatial_axes, is_wild) &&
-        step->describe()["step"] == Json("resample")) {
-      context.warn(fmt::format(
-          "resampling makes {} of {}, as the shape goes from {} to {}. Give each voxel size in the "
-          "unit of its own axis; the input has {}.",
-          format_bytes(after.byte_count()), format_bytes(before->byte_count()),
-          before->format(before->shape), after.format(after.shape), describe_voxel(*before)));
-    }
-    before = &after;
+    if (auto doubt = step->doubt(*before)) context.tell(std::move(*doubt));
+    before = &step->info();
   }
 }
 
@@ -122,7 +83,7 @@ Report write_single_file(const Volume::State& volume, const Target& target,
     context.note(
         "only OME-Zarr keeps the input's labels. Each is an image that can be converted alone.");
   if (options.dry_run) return work.report(summary);
-  output.begin(plan_of(volume.chain));
+  output.begin(Json::Object{{"task", "write"}});
   work.run();
   output.publish(context, [&](const Path& made) { work.sync(made); });
   return work.report(summary);
@@ -134,23 +95,25 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                      const RunOptions& run) const {
   const Target target = Target::of(path, options.label || state_->chain.info().label);
   const std::string& name = target.path.native();
-  Context context(run);
+  Recipe recipe = state_->recipe;
+  recipe.output = call_with("write", options, path);
+  Context context(keeping_recipe(run, std::move(recipe)));
   if (run.part) target.require_fit_for_parts();
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
   if (looks_like_pattern(target.stem)) {
-    context.warn(fmt::format(
-        "{} is one output of just that name, not a file for each plane. For one plane, pass --crop "
-        "z=N.",
-        name));
+    context.warn(
+        phrase("{} is one output of just that name, not a file for each plane. For one plane, pass "
+               "`crop=z=N`.",
+               name));
   }
-  warn_of_wild_resampling(state_->chain, context);
+  tell_doubts(state_->chain, context);
   CastWatch watch;
   State volume = *state_;
-  std::vector<std::string> filled;
+  std::vector<Remark> filled;
   if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
-  for (std::string& warning : filled) context.warn(std::move(warning));
+  for (Remark& warning : filled) context.warn(std::move(warning));
   const bool labels = options.label || !target.labelled.empty();
   if (labels) volume.chain = naming(name, [&] { return as_labels(volume.chain); });
   volume.chain = watch.watched(volume.chain, labels);
@@ -172,13 +135,13 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
                      labelled ? &*labelled : nullptr);
   Output output(target, own, volume.origin->files, volume.origin->image_folder);
   if (options.dry_run) return conclude(writer.report());
-  const Json plan = !writer.jobs().is_cut() ? plan_of(volume.chain)
+  const Json plan = !writer.jobs().is_cut() ? Json::Object{{"task", "write"}}
                                             : Json::Object{{"task", "write"},
                                                            {"output", valid_utf8(target.stem)},
-                                                           {"input", state_->fingerprint(true)},
+                                                           {"input", fingerprint(*state_, true)},
                                                            {"layout", describe_layout(own)},
                                                            {"jobs", writer.jobs().describe()}};
-  writer.run(&output.begin(plan, run.part));
+  writer.run(&output.begin(plan, context.options().part));
   output.publish(context, [&](const Path& made) { writer.sync(made); });
   return conclude(writer.report());
 }
@@ -202,8 +165,8 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
     describe_output(volume.info());
     std::optional<LabelledImage> labelled;
     if (!target.labelled.empty()) labelled = fit_to_image(volume, own, target.labelled, context);
-    return lay_out_image(volume, open_writable_store(target.content()), own, target.stem, "",
-                         context, labelled ? &*labelled : nullptr);
+    return lay_out_image(volume, open_writable_store(target.content()), own, target.stem,
+                         Json::Object{}, context, labelled ? &*labelled : nullptr);
   });
   Output output(target, own, {}, {});
   if (options.dry_run) return;

@@ -1,14 +1,15 @@
 #include <list>
 
-#include "output/cast_watch.h"
-#include "output/labels.h"
-#include "statistics/stored_quantiles.h"
-#include "output/target.h"
 #include "engine/work.h"
 #include "formats/gaps.h"
 #include "formats/open.h"
+#include "ops/resample/resample.h"
+#include "output/cast_watch.h"
+#include "output/labels.h"
+#include "output/target.h"
 #include "pyramid/passes.h"
 #include "pyramid/revision.h"
+#include "statistics/stored_quantiles.h"
 #include "store/guard.h"
 #include "store/staging.h"
 #include "store/zip.h"
@@ -103,7 +104,7 @@ Chain fitted_to(const Chain& volume, DType dtype, const Shape& shape, const std:
   if (method.empty() || !can) {
     fail(ErrorKind::mismatch, "the array is {}, but the volume is {}. {}", info.format(shape),
          info.format(info.shape),
-         can ? "To resample it, pass --method with nearest, linear or cubic."
+         can ? phrase("To resample it, pass `method=` with nearest, linear or cubic.")
              : "Time and channels are not resampled.");
   }
   info.label = info.label || labels;
@@ -120,8 +121,8 @@ void add_coarser_levels(const ListingImage& image, std::span<const ReplacedArray
   for (std::size_t i = 1; i < arrays.size(); ++i) {
     if (arrays[i].staged.dtype != info.dtype) {
       fail(ErrorKind::corrupt,
-           "{}: it has another dtype than the level before. Replace the levels with voxmill "
-           "pyramid --factors auto.",
+           "{}: it has another dtype than the level before. Replace the levels with `pyramid "
+           "factors=auto`.",
            arrays[i].target.native());
     }
     Reduction reduction = levels[image.level + i];
@@ -158,9 +159,9 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
   const bool labels = image ? image->is_label : options.label;
   const Order order = naming(name, [&] { return order_for(given, state_->chain.info()); });
 
-  std::vector<std::string> filled;
+  std::vector<Remark> filled;
   const Chain whole = options.skip_broken ? with_gaps_filled(state_->chain, filled) : state_->chain;
-  for (std::string& warning : filled) context.warn(std::move(warning));
+  for (Remark& warning : filled) context.warn(std::move(warning));
   CastWatch watch;
   const Chain volume = naming(name, [&] {
     const zarr::Array& array = arrays[0].staged;
@@ -203,7 +204,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
                              arrays.size() > 2 ? "are" : "is"));
   if (options.dry_run) return work.report();
 
-  const Json plan = Json::Object{{"task", "write into"}, {"steps", volume.describe_steps()}};
+  const Json plan = Json::Object{{"task", "write into"}};
   std::list<Staging> stagings;
   for (const ReplacedArray& array : arrays) stagings.emplace_back(array.folder, plan);
   work.run();

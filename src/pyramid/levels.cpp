@@ -1,6 +1,7 @@
 #include "pyramid/levels.h"
 
 #include "base/error.h"
+#include "ops/resample/resample.h"
 
 namespace voxmill {
 namespace {
@@ -29,11 +30,9 @@ LevelRule::LevelRule(const Info& finest, const LevelRequest& request, const Meth
     fail(ErrorKind::invalid_argument, "levels must be at least 1, as level 0 counts; not {}.",
          *count_);
   }
-  std::vector<double> factors = request.fractional_factors;
-  const std::array given{factors.size(), request.factors.size(), request.shapes.size()};
-  if (std::ranges::count(given, 0) < 2)
+  const std::vector<double>& factors = request.factors;
+  if (!factors.empty() && !request.shapes.empty())
     fail(ErrorKind::invalid_argument, "give the levels' factors or their shapes, not both.");
-  for (const Index factor : request.factors) factors.push_back(static_cast<double>(factor));
   std::optional<double> fraction;
   for (const double factor : factors) {
     if (!(factor >= 1 && factor <= 0x1p40)) {
@@ -187,7 +186,7 @@ Json pyramid_provenance() {
 
 void require_integer_labels(const Info& info) {
   if (!is_integer(info.dtype)) {
-    fail(ErrorKind::mismatch, "labels must be integers, not {}. Cast them, as with --dtype uint32.",
+    fail(ErrorKind::mismatch, "labels must be integers, not {}. Cast them, as with `dtype=uint32`.",
          dtype_name(info.dtype));
   }
 }

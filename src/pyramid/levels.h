@@ -9,8 +9,7 @@ namespace voxmill {
 /// are halved; with no count, down to a side of 256.
 struct LevelRequest {
   std::optional<int> count;
-  std::vector<Index> factors;
-  std::vector<double> fractional_factors;
+  std::vector<double> factors;
   std::vector<std::vector<Index>> shapes;
   std::string method;
 };

@@ -17,7 +17,7 @@ void refuse_empty_base(const RevisedImage& revised) {
          "level {1}, or {3}. If the image is meant to be empty, remove the chunks of its coarser "
          "levels first.",
          revised.image.path.native(), kept - 1, k,
-         revised.key.empty() ? fmt::format("pass --from-level {}", k) : "move these labels away");
+         revised.key.empty() ? phrase("pass `from_level={}`", k) : "move these labels away");
   }
 }
 

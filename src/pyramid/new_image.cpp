@@ -117,9 +117,7 @@ LevelRule choose_rule(const Info& finest, const WriteOptions& options,
     }
     count = static_cast<int>(options.paths.size());
   }
-  return {finest,
-          {count, options.factors, options.fractional_factors, options.shapes, options.method},
-          {}};
+  return {finest, {count, options.factors, options.shapes, options.method}, {}};
 }
 
 void add_attributes(zarr::Node& group, const std::string& text) {
@@ -160,12 +158,12 @@ std::string ome_version_of(const WriteOptions& options) {
 }
 
 bool chooses_levels(const WriteOptions& options) {
-  return options.levels || !options.factors.empty() || !options.fractional_factors.empty() ||
-         !options.shapes.empty() || !options.paths.empty();
+  return options.levels || !options.factors.empty() || !options.shapes.empty() ||
+         !options.paths.empty();
 }
 
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
-                       std::string_view name, std::string_view input, const Context& context,
+                       std::string_view name, const Json& history, const Context& context,
                        const LabelledImage* labelled) {
   Info finest = volume.info();
   finest.label = finest.label || options.label;
@@ -197,8 +195,7 @@ NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOp
   image.summary = std::move(passes.summary);
 
   Json provenance = pyramid_provenance();
-  if (!input.empty()) provenance.member("input") = input;
-  provenance.member("steps") = volume.describe_steps();
+  for (const auto& [key, value] : history.object("")) provenance.member(key) = value;
   image.group = make_image_group(ome_version_of(options), levels, image.paths, name,
                                  rule.method().name(), provenance);
   if (labelled != nullptr) {

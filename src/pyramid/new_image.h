@@ -32,9 +32,9 @@ std::string ome_version_of(const WriteOptions& options);
 /// Whether they say how many levels there are, or their factors, shapes or paths.
 bool chooses_levels(const WriteOptions& options);
 
-/// `input` is the name of the file that the volume came from, for the record.
+/// The members of `history` go into the metadata, to say how the image was made.
 NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
-                       std::string_view name, std::string_view input, const Context& context,
+                       std::string_view name, const Json& history, const Context& context,
                        const LabelledImage* labelled = nullptr);
 
 }  // namespace voxmill

@@ -1,8 +1,8 @@
 #include "pyramid/passes.h"
 
 #include "base/text.h"
-#include "text/unicode.h"
 #include "engine/work.h"
+#include "text/unicode.h"
 
 namespace voxmill {
 

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/fingerprint.h"
-#include "text/unicode.h"
 #include "engine/batch.h"
 #include "engine/jobs.h"
 #include "formats/ome_zarr/collection.h"
@@ -12,8 +11,10 @@
 #include "pyramid/passes.h"
 #include "pyramid/publish.h"
 #include "pyramid/region.h"
+#include "recipe/option_tables.h"
 #include "store/guard.h"
 #include "store/zip.h"
+#include "text/unicode.h"
 
 namespace voxmill {
 namespace {
@@ -58,15 +59,15 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
     fail(ErrorKind::invalid_argument, "a region is not rebuilt in parts.");
   const Box box = naming(image.path.native(), [&] {
     if (revision.levels.empty() || !std::ranges::all_of(revision.levels, &RevisedLevel::exists))
-      fail(ErrorKind::mismatch, "it lacks levels to update. Build them first, without --region.");
+      fail(ErrorKind::mismatch, "it lacks levels to update. Build them first, without `region=`.");
     return resolve_ranges(revision.info, options.region).first;
   });
   refuse_empty_base(revised);
   if (image.multiscale.is_ours && image.multiscale.method != revision.method.name()) {
-    context.warn(fmt::format(
-        "the rest of the levels was made by {}, and the region is made by {}. For one method in "
-        "all of them, run voxmill pyramid without --region.",
-        image.multiscale.method, revision.method.name()));
+    context.warn(
+        phrase("the rest of the levels was made by {}, and the region is made by {}. For one "
+               "method in all of them, run voxmill pyramid without `region=`.",
+               image.multiscale.method, revision.method.name()));
   } else if (!image.multiscale.is_ours) {
     context.note(
         fmt::format("the rest of the levels may have been made otherwise than by voxmill's {}.",
@@ -74,7 +75,7 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
   }
   if (options.from_level == 0 && !read_quantiles(image.node.attributes).empty()) {
     const std::string text =
-        "the stored quantiles are from before the edit. To renew them, run voxmill stats --store.";
+        phrase("the stored quantiles are from before the edit. To renew them, run `stats store`.");
     // Without a stamp they will go on being believed.
     has_quantile_stamp(image.node.attributes) ? context.note(text) : context.warn(text);
   }
@@ -145,7 +146,8 @@ Report rebuild_image(const Path& path, const PyramidOptions& options, Context& c
   if (images[0].count() < before)
     context.note(fmt::format("the image goes from {} levels to {}.", before, images[0].count()));
   if (images[0].is_idle() && !options.levels && options.shapes.empty())
-    context.note("the image is small enough to need no further level. To add some, pass --levels.");
+    context.note(
+        phrase("the image is small enough to need no further level. To add some, pass `levels=`."));
   if (!options.dry_run && images[0].is_idle()) Staging::tidy(folder);
   if (options.dry_run || images[0].is_idle()) return work.report(summary);
 
@@ -174,16 +176,10 @@ Report rebuild_image(const Path& path, const PyramidOptions& options, Context& c
 /// The images change as they are done, so it has only the options.
 Json describe_request(const PyramidOptions& options, const std::vector<Index>& sizes,
                       const RunOptions& run) {
-  Json request = Json::Object{{"task", "pyramids"},
-                              {"images", digest(Json::list(sizes).dump())},
-                              {"levels", options.levels.value_or(0)},
-                              {"factors", options.factors ? Json::list(*options.factors) : Json()},
-                              {"fractions", Json::list(options.fractional_factors)},
-                              {"method", options.method},
-                              {"from level", options.from_level},
-                              {"job size", job_bytes(run)}};
-  for (const auto& shape : options.shapes) request.member("shapes").push_back(Json::list(shape));
-  return request;
+  return Json::Object{{"task", "pyramids"},
+                      {"images", digest(Json::list(sizes).dump())},
+                      {"levels", call_with("build_pyramid", options).arguments},
+                      {"job size", job_bytes(run)}};
 }
 
 }  // namespace

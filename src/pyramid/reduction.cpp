@@ -1,6 +1,8 @@
 #include "pyramid/reduction.h"
 
 #include "base/error.h"
+#include "ops/bin/bin.h"
+#include "ops/resample/resample.h"
 
 namespace voxmill {
 namespace {
@@ -46,12 +48,17 @@ Method Method::choose(const Info& info, std::string_view name, const Method& usu
   if (!method->zoom) return {choose_method(info, name, usual.block)};
   if (usual_zoom(info) != Interpolation::nearest) return *method;
   if (!name.empty() && method->zoom != Interpolation::nearest) {
-    fail(ErrorKind::mismatch,
-         "{} would mix labels or masks into values that nobody drew. Use "
-         "--method mode, or nearest.",
-         name);
+    fail(
+        ErrorKind::mismatch,
+        "{} would mix labels or masks into values that nobody drew. Use `method=mode`, or nearest.",
+        name);
   }
   return {.zoom = Interpolation::nearest};
+}
+
+std::optional<Method> stated_method(const Multiscale& multiscale) {
+  const auto found = Method::find(multiscale.method);
+  return found && (multiscale.is_ours || !found->zoom) ? found : std::nullopt;
 }
 
 Interpolation usual_zoom(const Info& info) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "formats/ome_zarr/multiscale.h"
+#include "ops/resample/resample.h"
 #include "volume/chain.h"
 
 // How a level of a pyramid comes from the one before.
@@ -16,6 +18,10 @@ struct Method {
   /// The one that a user names, or `usual`. Throws if it does not suit the voxels.
   static Method choose(const Info& info, std::string_view name, const Method& usual);
 };
+
+/// The method that an image's metadata names. Other writers' zooms are not ours, whatever their
+/// names.
+std::optional<Method> stated_method(const Multiscale& multiscale);
 
 /// The zoom for shapes that no whole factors give: it must not mix labels or masks.
 Interpolation usual_zoom(const Info& info);

@@ -1,10 +1,10 @@
 #include "pyramid/region.h"
 
 #include "base/text.h"
-#include "text/unicode.h"
 #include "engine/work.h"
 #include "pyramid/passes.h"
 #include "store/guard.h"
+#include "text/unicode.h"
 
 namespace voxmill {
 namespace {

@@ -21,7 +21,7 @@ std::string next_path(const std::string& last, std::size_t level) {
 }
 
 bool changes_shapes(const PyramidOptions& options) {
-  return options.factors || !options.fractional_factors.empty() || !options.shapes.empty();
+  return options.factors || !options.shapes.empty();
 }
 
 std::vector<std::string> read_moving(const Store& store) {
@@ -64,7 +64,7 @@ class Reviser {
 
   Revision finish(const Context& context, const Reductions* labelled) {
     real_.label = result_.info.label = real_.label || labelled != nullptr;
-    const auto stated = image_.multiscale.stated_method();
+    const auto stated = stated_method(image_.multiscale);
     const LevelRule rule =
         labelled != nullptr ? LevelRule(real_, *labelled, stated) : own_rule(stated);
     result_.method = rule.method();
@@ -103,10 +103,10 @@ class Reviser {
     if (!count && !changes_shapes(options_) &&
         (datasets_.size() > paths_.size() || !options_.region.empty()))
       count = static_cast<int>(datasets_.size());
-    return {real_,
-            {count, options_.factors.value_or(std::vector<Index>()), options_.fractional_factors,
-             options_.shapes, options_.method},
-            stated.value_or(Method{})};
+    return {
+        real_,
+        {count, options_.factors.value_or(std::vector<double>()), options_.shapes, options_.method},
+        stated.value_or(Method{})};
   }
 
   void check_path(const std::string& path) const {
@@ -142,12 +142,12 @@ class Reviser {
     const Info coarser = level_info(image_, k);
     if (coarser.dtype != real_.dtype) {
       fail(ErrorKind::corrupt,
-           "level {} has another dtype than the one before. Pass --factors to replace the levels.",
+           "level {} has another dtype than the one before. Pass `factors=` to replace the levels.",
            k);
     }
     if (!can_follow(real_.shape, coarser.shape)) {
       fail(ErrorKind::corrupt,
-           "the shapes must decrease, in space alone, but level {} is {} after {}. Pass --factors "
+           "the shapes must decrease, in space alone, but level {} is {} after {}. Pass `factors=` "
            "to replace the levels.",
            k, real_.format(coarser.shape), real_.format(real_.shape));
     }
@@ -252,7 +252,7 @@ Revision revise(const ImageGroup& image, const PyramidOptions& options, const Co
 }
 
 Reductions existing_levels(const ImageGroup& image, std::size_t count) {
-  const Method method = image.multiscale.stated_method().value_or(Method{});
+  const Method method = stated_method(image.multiscale).value_or(Method{});
   Info finer = level_info(image, 0);
   Reductions levels{{finer.shape, ones, method}};
   for (std::size_t k = 1; k < count; ++k) {

@@ -48,7 +48,7 @@ Bins::Bins(const HistogramOptions& options, double least, double greatest) {
   if (std::isnan(low)) std::tie(low, high) = log ? std::pair(1, 10) : std::pair(0, 1);
   if (log && low <= 0) {
     fail(ErrorKind::mismatch,
-         "log spacing needs a positive range, but the least value is {}. Pass --range, or use "
+         "log spacing needs a positive range, but the least value is {}. Pass `range=`, or use "
          "spacing asinh.",
          low);
   }

@@ -1,9 +1,9 @@
-#include "volume/state.h"
 #include "base/error.h"
 #include "formats/ome_zarr/quantile_stamp.h"
 #include "statistics/measure.h"
 #include "statistics/surveys.h"
 #include "store/zip.h"
+#include "volume/state.h"
 #include "zarr/node.h"
 
 namespace voxmill {

@@ -1,8 +1,8 @@
 #include "statistics/stored_quantiles.h"
 
 #include "formats/ome_zarr/collection.h"
-#include "formats/open.h"
 #include "formats/ome_zarr/quantile_stamp.h"
+#include "formats/open.h"
 #include "statistics/measure.h"
 #include "store/zip.h"
 
@@ -92,36 +92,6 @@ void renew_stale_quantiles(const Path& path, const PyramidOptions& options, cons
     const auto group = zarr::read_node(*store, "");
     if (group && has_stale_quantiles(store, *group))
       renew_quantiles(folder, read_quantiles(group->attributes), nullptr, run);
-  }
-}
-
-void check_stored_quantiles(const Path& folder, const validation::Remarks& remarks,
-                            Context& context) {
-  const Json attributes =
-      zarr::read_node(*open_store(folder), "").value_or(zarr::Node{}).attributes;
-  const Quantiles stored = read_quantiles(attributes);
-  if (stored.empty()) return;
-  const Chain volume = open_input(folder, {}).volume;
-  if (is_complex(volume.info().dtype)) return;
-  const Quantiles found =
-      measure({volume, context, folder.native()}, {.quantiles = usual_quantiles_and(stored)})
-          .quantiles;
-  // Other tools may have taken theirs from a sample, which misses the extremes.
-  const bool is_ours = has_quantile_stamp(attributes);
-  for (const auto& [q, value] : stored) {
-    const double right = found.at(q);
-    const bool is_near = std::abs(value - right) <= (found.at(0.999) - found.at(0.001)) / 2;
-    if (value == right || (!is_ours && (is_near || q < 0.001 || q > 0.999))) continue;
-    const std::string remark = fmt::format(
-        "the stored quantile {} is {}, but that of level 0 is {}. Renew them with voxmill stats "
-        "--store.",
-        q, value, right);
-    if (is_ours) {
-      remarks.error("{}", remark);
-    } else {
-      remarks.warn("{}", remark);
-    }
-    return;
   }
 }
 

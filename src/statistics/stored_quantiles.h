@@ -1,7 +1,6 @@
 #pragma once
 
 #include "statistics/gathering.h"
-#include "tasks/validate/remarks.h"
 
 // Keeps what an image's attributes say of its voxels true: the quantiles, and the display windows.
 
@@ -17,9 +16,5 @@ void renew_quantiles(const Path& folder, const Quantiles& old, const Gathering* 
 
 /// After `pyramid`: renews those that are stale, of an image or of all images of a collection.
 void renew_stale_quantiles(const Path& path, const PyramidOptions& options, const RunOptions& run);
-
-/// Measures the quantiles that the image in `folder` stores, and remarks on one that is wrong.
-void check_stored_quantiles(const Path& folder, const validation::Remarks& remarks,
-                            Context& context);
 
 }  // namespace voxmill

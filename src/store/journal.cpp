@@ -6,13 +6,11 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "store/remote/http.h"
 
 namespace voxmill {
 namespace {
 
-/// Version 1 has no markers.
-constexpr int plan_version = 2;
+constexpr int plan_version = 3;
 
 std::string name_of(std::string_view stem, Index job) {
   return fmt::format("{}-{}", stem, job);
@@ -26,14 +24,6 @@ Json read_plan(const Store& store) {
   } catch (const Error&) {
     return {};
   }
-}
-
-/// Less the pixel size of a scan, which no job depends on. Stored plans may have the detector's,
-/// where the one at the sample is now taken.
-Json binding_part(Json plan) {
-  if (plan["input"]["frames"].string_or("").empty()) return plan;
-  for (const std::string_view key : {"scale", "units"}) plan.member("input").erase(key);
-  return plan;
 }
 
 /// Such as "input: files".
@@ -61,18 +51,6 @@ std::string as_ranges(const std::vector<int>& numbers) {
   return fmt::to_string(fmt::join(ranges, ","));
 }
 
-std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool coded = text[i] == '%' && i + 2 < text.size();
-    plain += coded ? static_cast<char>(
-                         std::strtol(std::string(text.substr(i + 1, 2)).c_str(), nullptr, 16))
-                   : text[i];
-    i += coded ? 2 : 0;
-  }
-  return plain;
-}
-
 }  // namespace
 
 Journal::Journal(StorePtr store, const Json& plan, std::optional<Part> part)
@@ -80,9 +58,7 @@ Journal::Journal(StorePtr store, const Json& plan, std::optional<Part> part)
   Json document = Json::Object{{std::string(version_key), plan_version},
                                {"plan", plan_},
                                {"parts", part_ ? part_->count : 0}};
-  // Names of files need not be UTF-8.
-  for (const std::string& word : part_ ? part_->command : std::vector<std::string>())
-    document.member("command").push_back(http::encode(word, " /:=,{}*"));
+  if (part_ && !part_->recipe.empty()) document.member("recipe") = Json::parse(part_->recipe);
   document_ = document.dump();
 }
 
@@ -94,17 +70,14 @@ bool Journal::resume(bool overwrite) {
   std::erase_if(names, [](const std::string& name) {
     return name.ends_with(".tmp") || name.ends_with(".partial");
   });
-  const bool is_later =
-      old[version_key].is_integer() && old[version_key].integer("") > plan_version;
-  Json before = binding_part(old["plan"]);
-  Json now = binding_part(plan_);
-  // Stored plans may stamp a Zarr input as a whole. Their markers then have no stamps, so the jobs
-  // are done again whatever has changed.
-  if (before["input"]["files"].is_string() && now["input"]["labels"].is_string()) {
-    before.member("input").erase("files");
-    now.member("input").erase("labels");
-  }
-  if (!is_later && parts == (part_ ? part_->count : 0) && before.dump() == now.dump()) {
+  const Index version = old[version_key].is_integer() ? old[version_key].integer("") : plan_version;
+  const bool is_later = version > plan_version;
+  // An earlier version's work begins again. Parts cannot clear it, as the others may be at work.
+  if (version < plan_version && !part_) return false;
+  const Json& before = old["plan"];
+  const Json& now = plan_;
+  if (version == plan_version && parts == (part_ ? part_->count : 0) &&
+      before.dump() == now.dump()) {
     done_ = {names.begin(), names.end()};
     return true;
   }
@@ -113,7 +86,7 @@ bool Journal::resume(bool overwrite) {
   // Other parts may be at work though none has a marker yet.
   if (part_ ? old.is_null() : overwrite || (names.empty() && !is_later)) return false;
   const std::string cause =
-      is_later ? "a later voxmill"
+      version != plan_version ? (is_later ? "a later voxmill" : "an earlier voxmill")
       : parts != (part_ ? part_->count : 0)
           ? (parts == 0 ? "a run without parts"
                         : fmt::format("a run in {}, which voxmill finish completes",
@@ -217,8 +190,7 @@ std::optional<Unfinished> read_unfinished(const Store& store) {
   if (plan[Journal::version_key].is_null()) return std::nullopt;
   Unfinished unfinished{plan["parts"].is_integer() ? static_cast<int>(plan["parts"].integer(""))
                                                    : 0};
-  for (const Json& word : plan["command"].items())
-    unfinished.command.push_back(percent_decoded(word.string_or("")));
+  if (plan["recipe"].is_object()) unfinished.recipe = plan["recipe"].dump();
   return unfinished;
 }
 

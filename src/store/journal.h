@@ -67,8 +67,8 @@ class Journal {
 void write_once(const Path& path, std::string_view text);
 
 struct Unfinished {
-  int parts = 0;  ///< 0 for a run that has none.
-  std::vector<std::string> command;
+  int parts = 0;       ///< 0 for a run that has none.
+  std::string recipe;  ///< See Part.
 };
 
 /// Nothing if the store has no plan.

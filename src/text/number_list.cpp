@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "text/csv.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "text/csv.h"
 #include "text/unicode.h"
 
 namespace voxmill::scan {

@@ -1,5 +1,7 @@
 #include "volume/chain.h"
 
+#include "base/error.h"
+
 namespace voxmill {
 
 Chain Chain::then(StepPtr step) const {
@@ -8,10 +10,8 @@ Chain Chain::then(StepPtr step) const {
   return result;
 }
 
-Json Chain::describe_steps() const {
-  Json::Array steps;
-  for (const StepPtr& step : steps_) steps.push_back(step->describe());
-  return steps;
+StepPtr Step::instead_for_labels(const Info& /*labels*/) const {
+  fail(ErrorKind::invalid_argument, "labels cannot go through a step that changes their values.");
 }
 
 Range Chain::input_range(int axis, Range output) const {

@@ -16,7 +16,6 @@ class Chain {
   const Info& info() const { return steps_.empty() ? source_info_ : steps_.back()->info(); }
   const std::vector<StepPtr>& steps() const { return steps_; }
   Chain then(StepPtr step) const;
-  Json describe_steps() const;
 
   // What of the source the output needs; see Step.
   Range input_range(int axis, Range output) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "base/json/json.h"
 
 namespace voxmill {
+
+/// Values by their quantile.
+using Quantiles = std::map<double, double>;
 
 inline constexpr std::array<int, 3> spatial_axes{axis_z, axis_y, axis_x};
 

@@ -71,12 +71,7 @@ class Slicing final : public Step {
   Slicing(const Info& input, const Box& box, const Shape& steps)
       : Step(sliced(input, box, steps)), box_(box), steps_(steps) {}
 
-  Json describe() const override {
-    return Json::Object{{"step", "slice"},
-                        {"start", Json::list(info().present(box_.begin))},
-                        {"stop", Json::list(info().present(box_.end))},
-                        {"stride", Json::list(info().present(steps_))}};
-  }
+  StepPtr instead_for_labels(const Info& /*labels*/) const override { return nullptr; }
 
   StepPtr for_labels(const Info& input, const Info& labels) const override {
     Box box = Box::of(labels.shape);
@@ -125,6 +120,14 @@ class Slicing final : public Step {
 
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps) {
   return std::make_shared<Slicing>(input, box, steps);
+}
+
+StepPtr slice_unless_whole(const Info& input, const Box& box, const Shape& steps) {
+  return box == Box::of(input.shape) && steps == ones ? nullptr : make_slice(input, box, steps);
+}
+
+bool is_slice(const Step& step) {
+  return dynamic_cast<const Slicing*>(&step) != nullptr;
 }
 
 std::pair<Box, Shape> resolve_ranges(const Info& info, const std::map<char, Slice>& ranges) {

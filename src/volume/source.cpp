@@ -50,7 +50,8 @@ class PermutedSource final : public Source {
 
 void Source::require(const Box& box) const {
   for (const Gap& gap : layout_.gaps) {
-    if (!intersect(gap.box, box).empty()) throw Error(ErrorKind::not_found, gap.cause);
+    if (!intersect(gap.box, box).empty())
+      throw Error(ErrorKind::not_found, "missing_planes", gap.cause, {});
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include "device/device.h"
 #include "volume/info.h"
-#include "ops/resample/taps.h"
 #include "voxmill/options.h"
 
 namespace voxmill {
@@ -25,10 +24,8 @@ class Step {
   Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
-  /// Of the output.
+  /// The shape, dtype and geometry of the output.
   const Info& info() const { return info_; }
-  /// Its name under "step", and its parameters.
-  virtual Json describe() const = 0;
 
   /// The input that a non-empty range of output needs. Neither end falls as the output's rises.
   virtual Range input_range(int /*axis*/, Range output) const { return output; }
@@ -49,6 +46,13 @@ class Step {
     return nullptr;
   }
 
+  /// What takes this step's place if its own voxels turn out to be labels, or null if it can stay.
+  /// By default a step cannot take labels, and this throws.
+  virtual std::shared_ptr<const Step> instead_for_labels(const Info& labels) const;
+
+  /// What to warn of before the output is written, if the arguments were probably not meant.
+  virtual std::optional<Remark> doubt(const Info& /*input*/) const { return std::nullopt; }
+
   /// Whether all planes along z read the same parameters, which a deep box then fetches once.
   virtual bool reuses_planes() const { return false; }
   virtual Held held() const { return {}; }
@@ -68,18 +72,10 @@ using StepPtr = std::shared_ptr<const Step>;
 
 /// Every `steps`th voxel of `box`, which lies within the input.
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps = ones);
+/// The same, or null if that would be all of the input.
+StepPtr slice_unless_whole(const Info& input, const Box& box, const Shape& steps);
+bool is_slice(const Step& step);
 /// The box and the steps that a user's ranges stand for. Throws if one is empty.
 std::pair<Box, Shape> resolve_ranges(const Info& info, const std::map<char, Slice>& ranges);
-StepPtr make_cast(const Info& input, DType dtype);
-StepPtr make_bin(const Info& input, const Shape& factors, BlockMethod method);
-StepPtr make_resample(const Info& input, const Shape& shape, Interpolation method, bool antialias);
-/// Resamples for a pyramid: the kernel is not widened, and the arithmetic is float64.
-StepPtr make_zoom(const Info& input, const Shape& shape, Interpolation method);
-StepPtr make_normalize(const Info& input, const Normalization& normalization);
-/// Throws what make_normalize would for these numbers.
-void check_normalization(const Normalization& n);
-
-/// The method that a user names, or `usual`. Throws if it does not suit the voxels.
-BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod usual);
 
 }  // namespace voxmill

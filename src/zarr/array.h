@@ -1,8 +1,8 @@
 #pragma once
 
 #include "volume/sink.h"
-#include "zarr/node.h"
 #include "zarr/codecs/shard.h"
+#include "zarr/node.h"
 
 namespace voxmill::zarr {
 

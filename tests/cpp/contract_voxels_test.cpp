@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "contract.h"
+#include "ops/resample/resample.h"
 
 namespace voxmill::test {
 namespace {

@@ -5,6 +5,10 @@
 
 #include "engine/planner.h"
 #include "engine/run.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
+#include "ops/normalize/normalize.h"
+#include "ops/resample/resample.h"
 #include "support.h"
 
 namespace voxmill::test {

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "ops/resample/resample.h"
 #include "support.h"
 #include "voxmill/voxmill.h"
 

@@ -1,7 +1,7 @@
 """These tests run in a process of their own, on the device that VOXMILL_TEST_DEVICE names.
 
-tests/python/running/test_devices.py starts them for PoCL and for the double of CUDA, and `make gpu-check`
-for a real GPU.
+tests/python/running/test_devices.py starts them for PoCL and for the double of CUDA, and
+`make gpu-check` for a real GPU.
 """
 
 import os

@@ -16,9 +16,9 @@ import tifffile
 import voxmill as vm
 from fabio.edfimage import EdfImage
 from microscope_seeds import microscope_files, write_ndtiff_set
-from zarr.codecs import BloscCodec, BytesCodec, GzipCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 import zarr
+from zarr.codecs import BloscCodec, BytesCodec, GzipCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 VOXELS = (np.arange(4 * 6 * 8).reshape(4, 6, 8) % 23).astype("uint16")
 

@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "codec/hdf5_filters.h"
 #include "formats/address.h"
-#include "tasks/match/picks/pick_reading.h"
 #include "tasks/match/filters/tilt_files.h"
+#include "tasks/match/picks/pick_reading.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::fuzz {

@@ -1,5 +1,7 @@
 import hashlib
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +33,14 @@ def run(*arguments):
     result = subprocess.run(command(*arguments), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result
+
+
+def codes(*arguments, status=0):
+    """Runs the command, and maps the code of each remark or error to the option that it names."""
+    variables = os.environ | {"VOXMILL_CODES": "1"}
+    result = subprocess.run(command(*arguments), capture_output=True, text=True, env=variables)
+    assert result.returncode == status, result.stderr
+    return dict(re.findall(r" \[(\w+) ?([^\[\n]*)]$", result.stderr, re.MULTILINE))
 
 
 def edit_attributes(path, change):

@@ -227,7 +227,7 @@ class GpuCorrelator final : public Correlator {
         continue;
       fail(ErrorKind::io,
            "device '{}': its Fourier transforms of {} x {} x {} are wrong. Upgrade its driver, or "
-           "pass --device cpu.",
+           "pass `device=cpu`.",
            gpu.facts().name, size[axis_z], size[axis_y], width);
     }
   }

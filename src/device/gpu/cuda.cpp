@@ -13,18 +13,18 @@ namespace {
 void check_cuda(int status, std::string_view action) {
   if (status == 0) return;
   if (status == out_of_memory)
-    fail(ErrorKind::memory, "the CUDA device has no room to {}. Free some, or pass --device cpu.",
+    fail(ErrorKind::memory, "the CUDA device has no room to {}. Free some, or pass `device=cpu`.",
          action);
   const char* text = nullptr;
   driver().cuGetErrorString(status, &text);
-  fail(ErrorKind::io, "the CUDA driver failed to {}: {} (error {}). Pass --device cpu.", action,
+  fail(ErrorKind::io, "the CUDA driver failed to {}: {} (error {}). Pass `device=cpu`.", action,
        text != nullptr ? text : "it gives no reason", status);
 }
 
 void check_fft(int status, std::string_view action) {
   if (status == fft_out_of_memory) check_cuda(out_of_memory, action);
   if (status != 0)
-    fail(ErrorKind::io, "cuFFT failed to {} (error {}). Pass --device cpu.", action, status);
+    fail(ErrorKind::io, "cuFFT failed to {} (error {}). Pass `device=cpu`.", action, status);
 }
 
 /// Makes a context the thread's for a while, and leaves the caller's as it was. If that fails, so

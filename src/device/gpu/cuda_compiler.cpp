@@ -13,7 +13,7 @@ namespace voxmill::gpu::cuda {
 namespace {
 
 void check_nvrtc(int status) {
-  if (status != 0) fail(ErrorKind::io, "NVRTC failed (error {}). Pass --device cpu.", status);
+  if (status != 0) fail(ErrorKind::io, "NVRTC failed (error {}). Pass `device=cpu`.", status);
 }
 
 /// A card that is newer than the compiler gets code that its driver translates.
@@ -49,7 +49,7 @@ std::string compile(const std::string& source, std::span<const char* const> opti
   const std::unique_ptr<Unit, int (*)(Unit*)> owner(&unit, calls.nvrtcDestroyProgram);
   if (calls.nvrtcCompileProgram(unit, static_cast<int>(options.size()), options.data()) != 0) {
     const std::string log = fetch(unit, calls.nvrtcGetProgramLogSize, calls.nvrtcGetProgramLog);
-    fail(ErrorKind::io, "NVRTC cannot compile a kernel. Pass --device cpu. It says: {}",
+    fail(ErrorKind::io, "NVRTC cannot compile a kernel. Pass `device=cpu`. It says: {}",
          trim(log.substr(0, log.find('\0'))));
   }
   return is_binary ? fetch(unit, calls.nvrtcGetCUBINSize, calls.nvrtcGetCUBIN)

@@ -17,7 +17,7 @@ Handle allocate(const Gpu& gpu, Index size) {
       return gpu.runtime().allocate(size);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory) throw;
-      fail(ErrorKind::memory, "there is no room for {} more. Free some, or pass --device cpu.",
+      fail(ErrorKind::memory, "there is no room for {} more. Free some, or pass `device=cpu`.",
            format_bytes(size));
     }
   });

@@ -11,16 +11,16 @@ void check_opencl(cl_int status, std::string_view action) {
   if (status == CL_OUT_OF_RESOURCES) {
     fail(ErrorKind::memory,
          "the OpenCL device could not {}: it has no memory left, or a kernel failed (error {}). "
-         "Pass --device cpu.",
+         "Pass `device=cpu`.",
          action, status);
   }
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
       status == CL_INVALID_BUFFER_SIZE) {
     fail(ErrorKind::memory,
-         "the OpenCL device has no room to {} (error {}). Free some, or pass --device cpu.", action,
+         "the OpenCL device has no room to {} (error {}). Free some, or pass `device=cpu`.", action,
          status);
   }
-  fail(ErrorKind::io, "the OpenCL driver failed to {} (error {}). Pass --device cpu.", action,
+  fail(ErrorKind::io, "the OpenCL driver failed to {} (error {}). Pass `device=cpu`.", action,
        status);
 }
 
@@ -210,7 +210,7 @@ class OpenClRuntime final : public Runtime {
     const cl_int status = cl().BuildProgram(program.get(), 1, &device_, options, nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
       fail(ErrorKind::io,
-           "device '{}': its driver cannot compile a kernel. Pass --device cpu. It says: {}",
+           "device '{}': its driver cannot compile a kernel. Pass `device=cpu`. It says: {}",
            facts.name,
            trim(query<char>(cl().GetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG)
                     .data()));

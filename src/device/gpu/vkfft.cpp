@@ -54,7 +54,7 @@ namespace {
 void check(VkFFTResult result, std::string_view action) {
   if (result == VKFFT_SUCCESS) return;
   fail(result == VKFFT_ERROR_FAILED_TO_ALLOCATE ? ErrorKind::memory : ErrorKind::io,
-       "VkFFT failed to {} on this OpenCL device (error {}). Pass --device cpu.", action,
+       "VkFFT failed to {} on this OpenCL device (error {}). Pass `device=cpu`.", action,
        static_cast<int>(result));
 }
 

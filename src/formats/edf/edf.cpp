@@ -181,9 +181,9 @@ void add_file(Stack& stack, std::size_t index) {
 std::string doubt_about_counts(const std::vector<Path>& files, const std::vector<Index>& counts) {
   const auto [least, most] = std::ranges::minmax_element(counts);
   if (*least == *most) return "";
-  return fmt::format(
+  return phrase(
       "{} has {} and {} has {}, so the former seems to be truncated. Restore it, or stack the "
-      "frames as they are with --axes zyx.",
+      "frames as they are with `axes=zyx`.",
       files[least - counts.begin()].filename().native(), counted(*least, "frame"),
       files[most - counts.begin()].filename().native(), *most);
 }

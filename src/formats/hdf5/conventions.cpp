@@ -3,9 +3,9 @@
 #include <pugixml.hpp>
 
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "hdf5/dataset.h"
+#include "text/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill {

@@ -65,9 +65,9 @@ std::optional<DeltaVision> read_deltavision(const MrcHeader& header, std::string
   if (image_type == several_positions && times > 1) {
     std::string letters;
     for (const Dimension& dimension : file.dimensions) letters += dimension.letter;
-    file.doubt = fmt::format(
+    file.doubt = phrase(
         "this DeltaVision file holds several stage positions among its times. {} Or, to read them "
-        "as times, pass --axes {}.",
+        "as times, pass `axes={}`.",
         export_advice, letters);
   }
   return file;

@@ -16,7 +16,6 @@ std::optional<DType> mrc_dtype_for(DType dtype);
 
 /// Adds to `notes` what the format cannot keep. With `images`, planes are marked as such and not as
 /// a volume.
-SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images,
-                      std::vector<std::string>& notes);
+SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images, std::vector<Remark>& notes);
 
 }  // namespace voxmill

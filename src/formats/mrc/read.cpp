@@ -2,9 +2,9 @@
 #include "base/error.h"
 #include "codec/compressors.h"
 #include "codec/gzip_file.h"
-#include "formats/mrc/mrc.h"
 #include "formats/mrc/deltavision.h"
 #include "formats/mrc/header.h"
+#include "formats/mrc/mrc.h"
 #include "volume/raw.h"
 
 namespace voxmill {
@@ -254,9 +254,9 @@ StoredImage open_mrc(const Path& path, bool named_axes) {
   }
   if (volumes && !start->gzipped) image.dimensions.insert(image.dimensions.begin(), {'t'});
   if (volumes && start->gzipped) {
-    image.doubt =
+    image.doubt = phrase(
         "it is a gzipped stack of volumes. To have them apart, unzip the file; to read them as "
-        "one, pass --axes zyx.";
+        "one, pass `axes=zyx`.");
   }
   // IMOD gives tomograms space group 0 too, so only the ending can tell.
   const std::string ending = to_lower(path.extension().native());

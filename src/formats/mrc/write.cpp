@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "device/device.h"
-#include "formats/mrc/mrc.h"
 #include "formats/mrc/header.h"
+#include "formats/mrc/mrc.h"
 #include "volume/raw.h"
 #include "volume/units.h"
 
@@ -61,12 +61,12 @@ struct Density {
   }
 };
 
-MrcHeader header_for(const Info& info, bool images, std::vector<std::string>& notes) {
+MrcHeader header_for(const Info& info, bool images, std::vector<Remark>& notes) {
   MrcHeader header;
   const Index sections = info.shape[axis_t] * info.shape[axis_c] * info.shape[axis_z];
   if (sections != std::max({info.shape[axis_t], info.shape[axis_c], info.shape[axis_z]})) {
     fail(ErrorKind::mismatch,
-         "MRC holds one stack, but the volume is {} ({}). Crop it, as with --crop c=0:1.",
+         "MRC holds one stack, but the volume is {} ({}). Crop it, as with `crop=c=0:1`.",
          info.format(info.shape), fmt::join(info.letters(), ", "));
   }
   const std::array<Index, 3> size{info.shape[axis_x], info.shape[axis_y], sections};
@@ -90,7 +90,7 @@ MrcHeader header_for(const Info& info, bool images, std::vector<std::string>& no
     header.origin[i] = static_cast<float>(axis.translation * to_angstrom.value_or(0));
   }
   if (lost_scale)
-    notes.emplace_back("a voxel size without a unit cannot be kept in MRC. Pass --unit.");
+    notes.emplace_back(phrase("a voxel size without a unit cannot be kept in MRC. Pass `unit=`."));
   if (sections > 1 && !volume && !images)
     notes.emplace_back("the planes are written as a stack of images.");
   return header;
@@ -156,8 +156,7 @@ std::optional<DType> mrc_dtype_for(DType dtype) {
   return std::nullopt;
 }
 
-SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images,
-                      std::vector<std::string>& notes) {
+SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images, std::vector<Remark>& notes) {
   return std::make_shared<MrcSink>(path, info, header_for(info, images, notes));
 }
 

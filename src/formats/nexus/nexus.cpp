@@ -179,7 +179,7 @@ class Finder {
 
   /// The one series among `candidates` that has a value for each frame. Copies count as one.
   FrameValues choose_series(const Members& candidates, double (*factor)(const hdf5::Object&),
-                            std::string_view what, std::vector<std::string>& notes) const {
+                            std::string_view what, std::vector<Remark>& notes) const {
     Members different;
     std::vector<std::vector<double>> series;
     std::string reason;
@@ -214,13 +214,13 @@ class Finder {
     if (series.size() > 1) reason = fmt::format("they could be any of {}.", paths_of(different));
     if (!reason.empty())
       notes.push_back(
-          fmt::format("the {0} are not known: {1} To name them, pass --{0}.", what, reason));
+          phrase("the {0} are not known: {1} To name them, pass `{0}=`.", what, reason));
     return {};
   }
 
   /// Each list is tried only if those before it held nothing, not even what is unfit.
   FrameValues first_series(const std::vector<Members>& lists, double (*factor)(const hdf5::Object&),
-                           std::string_view what, std::vector<std::string>& notes) const {
+                           std::string_view what, std::vector<Remark>& notes) const {
     for (const Members& list : lists) {
       FrameValues series = choose_series(list, factor, what, notes);
       if (!series.values.empty() || !notes.empty()) return series;
@@ -245,7 +245,7 @@ class Finder {
         take_angles(record, read_exchange_rotation(members_, detector_, count_), true);
       } catch (const Error& error) {
         record.angle_notes.push_back(
-            fmt::format("the angles are not known: {} To name them, pass --angles.", error.what()));
+            phrase("the angles are not known: {} To name them, pass `angles=`.", error.what()));
       }
     }
     read_exchange_parts(members_, detector_, found_);

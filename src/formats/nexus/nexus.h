@@ -12,7 +12,7 @@ struct FoundScan {
   ScanRecord record;
   Dimension y{'y'};
   Dimension x{'x'};
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
 };
 
 /// The scan at or below `inner`. Throws, with a list, if there are several.

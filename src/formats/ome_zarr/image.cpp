@@ -112,10 +112,10 @@ StoredImage open_level(const ImageGroup& group, int level) {
   if (is_folder(group.path) && level + 1 < std::ssize(multiscale.datasets) &&
       !zarr::has_chunks(*store, multiscale.datasets[level].path) &&
       zarr::has_chunks(*store, multiscale.datasets.back().path)) {
-    image.notes.push_back(fmt::format(
-        "level {} has no chunks, and reads as its fill value, though a coarser level has some. "
-        "Fetch it, or pass --level.",
-        level));
+    image.notes.push_back(
+        phrase("level {} has no chunks, and reads as its fill value, though a coarser level has "
+               "some. Fetch it, or pass `level=`.",
+               level));
   }
   infer_scales(image.levels);
   image.dimensions = image.levels[level].dimensions;

@@ -10,7 +10,7 @@ struct ImageGroup {
   Path path;
   zarr::Node node;
   Multiscale multiscale;
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
 };
 
 /// The image at `path`, or the first of a bioformats2raw collection. Otherwise throws, and says

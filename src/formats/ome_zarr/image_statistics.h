@@ -5,14 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "base/json/json.h"
+#include "volume/info.h"
 
 // The attribute `image_statistics` of a Zarr image, which the loaders of tracking datasets read.
 
 namespace voxmill {
-
-/// Values by their quantile.
-using Quantiles = std::map<double, double>;
 
 inline constexpr std::array usual_quantiles{0.0, 0.001, 0.01, 0.1, 0.9, 0.99, 0.999, 1.0};
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "formats/stored_image.h"
-#include "pyramid/reduction.h"
 #include "zarr/node.h"
 
 // OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.6 and written in 0.4 and 0.5.
@@ -28,9 +27,6 @@ struct Multiscale {
   bool is_ours = false;        ///< Whether voxmill made the levels.
   std::size_t from_level = 0;  ///< If so, the levels up to this one may have been made otherwise.
   bool has_systems = false;    ///< Whether it is laid out as in version 0.6.
-
-  /// Other tools mean many things by the names of the zoom methods, so theirs are not believed.
-  std::optional<Method> stated_method() const;
 
   /// The axes with a dataset's geometry, for its array of `count` dimensions.
   std::vector<Dimension> dimensions(const Dataset& dataset, std::size_t count) const;

@@ -162,11 +162,6 @@ std::optional<Multiscale> parse_multiscale(const zarr::Node& group) {
   return multiscale;
 }
 
-std::optional<Method> Multiscale::stated_method() const {
-  const auto found = Method::find(method);
-  return found && (is_ours || !found->zoom) ? found : std::nullopt;
-}
-
 std::vector<Dimension> Multiscale::dimensions(const Dataset& dataset, std::size_t count) const {
   std::vector<Dimension> result = axes.empty() ? std::vector<Dimension>(count) : axes;
   if (result.size() != count) {

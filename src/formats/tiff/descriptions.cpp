@@ -5,10 +5,10 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "formats/series.h"
 #include "formats/tiff/stack.h"
+#include "text/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill {

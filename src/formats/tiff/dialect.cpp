@@ -78,9 +78,9 @@ TiffDialect dialect_of(const Path& path, const TiffTags& tags) {
 void doubt_pages(TiffStack& stack, std::string_view cause) {
   if (stack.pages.size() < 2) return;
   const PageFormat& format = stack.format;
-  stack.doubt = fmt::format(
+  stack.doubt = phrase(
       "the pages of this {} may be channels, planes or times, but {}. {} Or, if they are one "
-      "stack, pass --axes {}.",
+      "stack, pass `axes={}`.",
       stack.flavour, cause, export_advice,
       format.samples == 1 ? "zyx" : (format.interleaved ? "zyxc" : "zcyx"));
 }

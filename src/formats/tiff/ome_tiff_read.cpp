@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/tiff/ome_xml.h"
 #include "formats/series.h"
-#include "formats/tiff/tiff.h"
+#include "formats/tiff/ome_xml.h"
 #include "formats/tiff/stack.h"
+#include "formats/tiff/tiff.h"
 
 namespace voxmill {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "formats/tiff/chain.h"
 #include "formats/tiff/ome_xml.h"
 #include "formats/tiff/tiff.h"
-#include "formats/tiff/chain.h"
 #include "volume/raw.h"
 #include "volume/units.h"
 
@@ -94,7 +94,7 @@ std::optional<DType> ome_tiff_dtype_for(DType dtype) {
 }
 
 SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view name,
-                           std::vector<std::string>& notes) {
+                           std::vector<Remark>& notes) {
   if (std::ranges::max(info.shape) > std::numeric_limits<std::int32_t>::max()) {
     fail(ErrorKind::mismatch, "an axis is too long for OME-TIFF.");
   }
@@ -108,7 +108,8 @@ SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view 
     return info.axes[axis].scale != 1 && unit_symbol(info.axes[axis].unit).empty();
   };
   if (info.has_voxel_size && std::ranges::any_of(spatial_axes, unitless)) {
-    notes.emplace_back("a voxel size without a unit cannot be kept in OME-TIFF. Pass --unit.");
+    notes.emplace_back(
+        phrase("a voxel size without a unit cannot be kept in OME-TIFF. Pass `unit=`."));
   }
   return std::make_shared<OmeTiffSink>(path, info, make_ome_xml(info, name));
 }

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "formats/name_grid.h"
 #include "formats/series.h"
-#include "formats/tiff/tiff.h"
 #include "formats/tiff/stack.h"
+#include "formats/tiff/tiff.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -176,7 +176,7 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest
     if (request.purpose == Purpose::volume && !request.has_voxel_size &&
         pixels_differ(next, stack, 0.02)) {
       fail(ErrorKind::mismatch,
-           "{} states another pixel size than {}. To stack them all the same, pass --voxel-size.",
+           "{} states another pixel size than {}. To stack them all the same, pass `voxel_size=`.",
            files[i].filename().native(), files[0].filename().native());
     }
     if (pixels_differ(next, stack, 0) && !request.has_voxel_size &&

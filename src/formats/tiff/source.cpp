@@ -55,7 +55,7 @@ class TiffReader final : public Reader {
  private:
   void read_page(const TiffPage& page, const Shape& shape, const View& out, Worker& worker) {
     if (page.is_missing())
-      fail(ErrorKind::not_found, "a plane was never written. Leave it out with --crop.");
+      fail(ErrorKind::not_found, "a plane was never written. Leave it out with `crop=`.");
     if (page.file != open_file_) {
       plain_.reset();
       tiff_.reset();

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "formats/foreign.h"
 #include "formats/gaps.h"
-#include "formats/tiff/ome_xml.h"
 #include "formats/series.h"
-#include "formats/tiff/tiff.h"
 #include "formats/tiff/dialect.h"
+#include "formats/tiff/ome_xml.h"
+#include "formats/tiff/tiff.h"
 
 namespace voxmill {
 namespace {
@@ -106,7 +106,7 @@ TiffStack scan_in_dialect(const Path& path) {
     if (dialect.name.empty() || !is_fault_of_input(error) || error.kind() == ErrorKind::not_found)
       throw;
     if (is_refused()) refuse_format(dialect.name);
-    fail(error.kind(), "{} It is in the format {}. {}", error.what(), dialect.name, export_advice);
+    fail(error, "{} It is in the format {}. {}", error.what(), dialect.name, export_advice);
   }
 }
 
@@ -125,9 +125,9 @@ std::vector<Gap> gaps_of(const TiffStack& stack, const TiffAxes& axes, std::stri
       box = box.with(static_cast<int>(first + (letter == 0 ? i : letters.find(letter))),
                      {pages.begin.at(i) * each, pages.end.at(i) * each});
     }
-    gaps.push_back({box, fmt::format("the planes {} were never written. Leave them out with "
-                                     "--crop, or have zeros in their place with --skip-broken.",
-                                     describe_ranges(box, axes.shape, letters))});
+    gaps.push_back({box, phrase("the planes {} were never written. Leave them out with `crop=`, or "
+                                "have zeros in their place with `skip_broken`.",
+                                describe_ranges(box, axes.shape, letters))});
   }
   return gaps;
 }

@@ -29,7 +29,7 @@ struct TiffStack {
   Dimension x{'x'};
   std::vector<std::string> channel_names;
   std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   std::string doubt;  ///< See StoredImage.
   std::string name;
   bool gathered = false;         ///< Whether its metadata has chosen the files, and no pattern.

@@ -31,6 +31,6 @@ std::optional<DType> ome_tiff_dtype_for(DType dtype);
 
 /// An uncompressed BigTIFF with OME-XML. Adds to `notes` what the format cannot keep.
 SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view name,
-                           std::vector<std::string>& notes);
+                           std::vector<Remark>& notes);
 
 }  // namespace voxmill

@@ -1,4 +1,4 @@
-#include "volume/step.h"
+#include "ops/astype/cast.h"
 
 namespace voxmill {
 namespace {
@@ -19,11 +19,7 @@ class Cast final : public Step {
       : Step(cast_info(input, dtype)),
         fills_range_(input.is_fraction && dtype_kind(dtype) == 'u') {}
 
-  Json describe() const override {
-    Json step = Json::Object{{"step", "astype"}, {"dtype", dtype_name(info().dtype)}};
-    if (fills_range_) step.member("times") = integer_range(info().dtype).second;
-    return step;
-  }
+  StepPtr instead_for_labels(const Info& /*labels*/) const override { return nullptr; }
 
   Index scratch_bytes(const Shape& output) const override {
     return fills_range_ ? Scratch::footprint(product(output) * Index{sizeof(float)}) : 0;

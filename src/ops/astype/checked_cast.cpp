@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "device/accelerator.h"
+#include "ops/astype/cast.h"
 
 namespace voxmill {
 namespace {
@@ -59,7 +60,8 @@ class CheckedCast final : public Step {
     return std::make_shared<CheckedCast>(cast_, from_, true, name_);
   }
 
-  Json describe() const override { return cast_->describe(); }
+  StepPtr instead_for_labels(const Info& /*labels*/) const override { return nullptr; }
+
   Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
 
   void apply(const View& in, const View& out, const Device& device,
@@ -107,6 +109,10 @@ class CheckedCast final : public Step {
 StepPtr make_checked_cast(const Info& input, DType dtype, std::string name) {
   return std::make_shared<CheckedCast>(make_cast(input, dtype), input.dtype, input.label,
                                        std::move(name));
+}
+
+bool is_checked_cast(const Step& step) {
+  return dynamic_cast<const CheckedCast*>(&step) != nullptr;
 }
 
 StepPtr checking_labels(const StepPtr& step) {

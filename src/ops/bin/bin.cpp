@@ -1,5 +1,5 @@
+#include "ops/bin/bin.h"
 #include "base/error.h"
-#include "volume/step.h"
 
 namespace voxmill {
 namespace {
@@ -12,14 +12,12 @@ class Bin final : public Step {
         factors_(factors),
         method_(method) {}
 
-  Json describe() const override {
-    return Json::Object{{"step", "bin"},
-                        {"factors", Json::list(info().present(factors_))},
-                        {"method", method_name(method_)}};
-  }
-
   StepPtr for_labels(const Info& /*input*/, const Info& labels) const override {
     return make_bin(labels, factors_, method_ == BlockMethod::stride ? method_ : BlockMethod::mode);
+  }
+
+  StepPtr instead_for_labels(const Info& labels) const override {
+    return method_ == BlockMethod::mean ? for_labels(labels, labels) : nullptr;
   }
 
   Range input_range(int axis, Range output) const override {
@@ -53,7 +51,7 @@ BlockMethod choose_method(const Info& info, std::string_view name, BlockMethod u
   if (info.label && usual == BlockMethod::mean) usual = BlockMethod::mode;
   const BlockMethod method = name.empty() ? usual : parse_method(name);
   if (info.label && method == BlockMethod::mean) {
-    fail(ErrorKind::mismatch, "the mean of labels is a label that nobody drew. Use --method mode.");
+    fail(ErrorKind::mismatch, "the mean of labels is a label that nobody drew. Use `method=mode`.");
   }
   if (method != BlockMethod::mean && method != BlockMethod::stride) require_real(info.dtype);
   return method;

@@ -1,41 +1,8 @@
+#include "ops/normalize/normalize.h"
 #include "base/error.h"
-#include "volume/step.h"
 
 namespace voxmill {
 namespace {
-
-Info normalized(Info info, const Normalization& n) {
-  require_real(info.dtype);
-  check_normalization(n);
-  info.forget_windows();
-  info.dtype = DType::float32;
-  info.label = false;
-  info.is_fraction = std::min(n.first, n.last) == 0 && std::max(n.first, n.last) == 1;
-  return info;
-}
-
-class Normalize final : public Step {
- public:
-  Normalize(const Info& input, const Normalization& n) : Step(normalized(input, n)), n_(n) {}
-
-  Json describe() const override {
-    return Json::Object{{"step", "normalize"},
-                        {"limits", Json::Array{n_.low, n_.high}},
-                        {"gamma", n_.gamma},
-                        {"ceiling", std::isfinite(n_.ceiling) ? Json(n_.ceiling) : Json()},
-                        {"to", Json::Array{n_.first, n_.last}}};
-  }
-
-  void apply(const View& in, const View& out, const Device& device,
-             Scratch& /*scratch*/) const override {
-    device.normalize(in, out, n_);
-  }
-
- private:
-  Normalization n_;
-};
-
-}  // namespace
 
 void check_normalization(const Normalization& n) {
   if (!std::isfinite(n.low) || !std::isfinite(n.high) || n.low > n.high) {
@@ -53,6 +20,35 @@ void check_normalization(const Normalization& n) {
          n.last);
   }
 }
+
+Info normalized(Info info, const Normalization& n) {
+  require_real(info.dtype);
+  check_normalization(n);
+  info.forget_windows();
+  info.dtype = DType::float32;
+  info.label = false;
+  info.is_fraction = std::min(n.first, n.last) == 0 && std::max(n.first, n.last) == 1;
+  return info;
+}
+
+class Normalize final : public Step {
+ public:
+  Normalize(const Info& input, const Normalization& n) : Step(normalized(input, n)), n_(n) {}
+
+  StepPtr instead_for_labels(const Info& /*labels*/) const override {
+    fail(ErrorKind::invalid_argument, "labels cannot be normalised.");
+  }
+
+  void apply(const View& in, const View& out, const Device& device,
+             Scratch& /*scratch*/) const override {
+    device.normalize(in, out, n_);
+  }
+
+ private:
+  Normalization n_;
+};
+
+}  // namespace
 
 StepPtr make_normalize(const Info& input, const Normalization& normalization) {
   return std::make_shared<Normalize>(input, normalization);

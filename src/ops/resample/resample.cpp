@@ -1,5 +1,5 @@
+#include "ops/resample/resample.h"
 #include "base/error.h"
-#include "volume/step.h"
 
 namespace voxmill {
 namespace {
@@ -52,10 +52,21 @@ void zoom_along(const View& from, const View& to, int axis, const Zoom& zoom, co
   }
 }
 
+std::string describe_voxel(const Info& info) {
+  std::vector<std::string> sizes;
+  for (const int axis : spatial_axes) {
+    const Axis& own = info.axes[axis];
+    if (own.present)
+      sizes.push_back(fmt::format("{} {:.4g}{}{}", axis_names[axis], own.scale,
+                                  own.unit.empty() ? "" : " ", own.unit));
+  }
+  return fmt::to_string(fmt::join(sizes, ", "));
+}
+
 class Resample final : public Step {
  public:
   Resample(const Info& input, const Shape& shape, Interpolation method, bool antialias, DType work)
-      : Step(resampled(input, shape, method)), method_(method), antialias_(antialias), work_(work) {
+      : Step(resampled(input, shape, method)), method_(method), work_(work) {
     // Shrinking comes first and enlarging last, so that x, the dearest axis, has the fewest voxels.
     const auto add = [&](int axis, bool wanted) {
       if (wanted)
@@ -63,13 +74,6 @@ class Resample final : public Step {
     };
     for (const int axis : {axis_z, axis_y, axis_x}) add(axis, shape[axis] < input.shape[axis]);
     for (const int axis : {axis_x, axis_y, axis_z}) add(axis, shape[axis] > input.shape[axis]);
-  }
-
-  Json describe() const override {
-    return Json::Object{{"step", "resample"},
-                        {"shape", Json::list(info().present(info().shape))},
-                        {"method", interpolation_name(method_)},
-                        {"antialias", antialias_}};
   }
 
   StepPtr for_labels(const Info& input, const Info& labels) const override {
@@ -80,6 +84,26 @@ class Resample final : public Step {
       shape[axis] = std::max<Index>(1, (twice + 1) / 2);
     }
     return make_zoom(labels, shape, Interpolation::nearest);
+  }
+
+  StepPtr instead_for_labels(const Info& labels) const override {
+    return method_ == Interpolation::nearest ? nullptr : for_labels(labels, labels);
+  }
+
+  /// A voxel size in the wrong unit makes an axis hundreds of times as long, or leaves one voxel.
+  std::optional<Remark> doubt(const Info& input) const override {
+    const Info& output = info();
+    const auto is_wild = [&](int axis) {
+      return output.shape[axis] / 100 > input.shape[axis] ||
+             (axis != axis_z && output.shape[axis] == 1 && input.shape[axis] > 100);
+    };
+    if (std::ranges::none_of(spatial_axes, is_wild)) return std::nullopt;
+    return make_warning("wild_resampling",
+                        "resampling makes {} of {}, as the shape goes from {} to {}. Give each "
+                        "voxel size in the unit of its own axis; the input has {}.",
+                        format_bytes(output.byte_count()), format_bytes(input.byte_count()),
+                        input.format(input.shape), output.format(output.shape),
+                        describe_voxel(input));
   }
 
   Range input_range(int axis, Range output) const override {
@@ -130,7 +154,6 @@ class Resample final : public Step {
   using AxisZoom = std::pair<int, Zoom>;
 
   Interpolation method_;
-  bool antialias_;
   DType work_;
   std::vector<AxisZoom> zooms_;
 };

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/process/system.h"
-#include "text/unicode.h"
 #include "store/remote/remote.h"
+#include "text/unicode.h"
 
 namespace voxmill {
 namespace {

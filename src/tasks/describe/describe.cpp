@@ -1,9 +1,9 @@
 #include "base/error.h"
-#include "text/unicode.h"
 #include "engine/work.h"
 #include "formats/ome_zarr/collection.h"
 #include "formats/open.h"
 #include "tasks/tomography/parts/parts.h"
+#include "text/unicode.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -91,7 +91,7 @@ std::string as_text(const Opened& input) {
 }
 
 Description describe_image(const Opened& input) {
-  std::vector<std::string> notes = input.stored.notes;
+  std::vector<Remark> notes = input.stored.notes;
   if (const auto& scan = input.stored.scan) {
     for (const auto* more : {&scan->angle_notes, &scan->current_notes})
       notes.insert(notes.end(), more->begin(), more->end());
@@ -118,7 +118,7 @@ Description describe_image(const Opened& input) {
 /// The first image in full, and a line for each.
 Description describe_collection(const Collection& collection, const OpenOptions& options) {
   Description first;
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   std::string lines;
   Json images;
   Index bytes = 0;
@@ -132,7 +132,7 @@ Description describe_collection(const Collection& collection, const OpenOptions&
       if (first.json.empty()) first = {line_of("first image", key) + own.text, own.json};
       entry = Json::parse(own.json);
       entry.member("path") = key;
-      for (const std::string& note : own.notes) notes.push_back(fmt::format("{}: {}", key, note));
+      for (const Remark& note : own.notes) notes.push_back(about(key, note));
       bytes += info.byte_count();
       const std::size_t labels = entry["labels"].items().size();
       lines += line_of(
@@ -142,13 +142,13 @@ Description describe_collection(const Collection& collection, const OpenOptions&
                       labels > 0 ? ", " + counted(static_cast<Index>(labels), "label image") : ""));
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
-      entry.member("error") = notes.emplace_back(error.what());
+      entry.member("error") = notes.emplace_back(error.what()).text;
       lines += line_of(key, "cannot be read");
     }
     images.push_back(std::move(entry));
   }
   if (first.json.empty())
-    fail(ErrorKind::corrupt, "{} No image of the {} can be read.", notes[0], collection.kind);
+    fail(ErrorKind::corrupt, "{} No image of the {} can be read.", notes[0].text, collection.kind);
   Json json = Json::parse(first.json);
   json.member("collection") = collection.kind;
   json.member("images") = std::move(images);

@@ -93,12 +93,12 @@ void check_match_options(const MatchOptions& options) {
          "a report needs an output folder. Without one, call write_report.");
   if (options.candidates && (!options.coarse_to_fine || *options.candidates < 1))
     fail(ErrorKind::invalid_argument,
-         "candidates are for --coarse-to-fine, and must be at least 1.");
+         "candidates are for `coarse_to_fine`, and must be at least 1.");
   if (options.coarse_to_fine &&
       (options.score != "flc" || options.background || !options.rotations.empty()))
     fail(ErrorKind::invalid_argument,
-         "a search from coarse to fine takes only the score flc, no --background and no "
-         "--rotations.");
+         "a search from coarse to fine takes only the score flc, no `background` and no "
+         "`rotations=`.");
 }
 
 DeviceChoice choose_device(RunOptions run, const Volume& tomogram) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tasks/match/state.h"
 #include "tasks/match/search/strategy.h"
+#include "tasks/match/state.h"
 
 // What is settled before a search.
 

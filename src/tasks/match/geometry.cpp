@@ -58,7 +58,7 @@ void require_true_size(const Volume& tomogram, std::string_view needer) {
   if (!has_placeholder_size(tomogram)) return;
   fail(ErrorKind::mismatch,
        "{}: it says that its voxels are 1 angstrom, as files do whose size was never set, and {} "
-       "the true size. Pass --voxel-size, in angstroms, even if that is 1.",
+       "the true size. Pass `voxel_size=`, in angstroms, even if that is 1.",
        Volume::State::of(tomogram).name(), needer);
 }
 
@@ -85,8 +85,8 @@ Input template_input(const Volume& tomogram, const Volume& particle, const Conte
     for (const int axis : spatial_axes) info.axes[axis].scale = *wanted;
     return {Chain(given.volume().shared_source(), info), given.file(), "the template"};
   }
-  const std::string way = fmt::format(
-      "give it its true size with voxmill convert {} NEW.mrc --voxel-size SIZE", given.file());
+  const std::string way = phrase(
+      "give it its true size with voxmill convert {} NEW.mrc `voxel_size=` SIZE", given.file());
   if (side < least_template_side)
     fail(ErrorKind::mismatch,
          "{}: it says that its voxels are 1 angstrom, as files do whose size was never set, so the "

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/planner.h"
 #include "engine/work.h"
+#include "ops/astype/cast.h"
 #include "tasks/match/search/cleaning.h"
 #include "volume/units.h"
 

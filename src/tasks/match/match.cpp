@@ -1,13 +1,14 @@
-#include "tasks/match/choices.h"
-#include "tasks/match/geometry.h"
-#include "output/target.h"
 #include "engine/jobs.h"
-#include "tasks/match/search/contrast.h"
-#include "tasks/match/search/gaps.h"
-#include "tasks/match/rotations/npy.h"
+#include "output/input_stamps.h"
+#include "output/target.h"
 #include "statistics/measure.h"
 #include "store/guard.h"
 #include "store/staging.h"
+#include "tasks/match/choices.h"
+#include "tasks/match/geometry.h"
+#include "tasks/match/rotations/npy.h"
+#include "tasks/match/search/contrast.h"
+#include "tasks/match/search/gaps.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -83,7 +84,7 @@ class Matching {
     if (!folder_.empty() && !target.voxel_size()) {
       naming(target.file(), [] {
         fail(ErrorKind::mismatch,
-             "the tomogram states no voxel size, which its picks need. Pass --voxel-size, in "
+             "the tomogram states no voxel size, which its picks need. Pass `voxel_size=`, in "
              "angstroms.");
       });
     }
@@ -91,10 +92,10 @@ class Matching {
     if (device_.is_automatic) live->cpu_fallback = std::make_shared<CpuFallback>();
     state_->live = live;
     if (!folder_.empty() && has_placeholder_size(tomogram))
-      context_.warn(fmt::format(
-          "{} says that its voxels are 1 angstrom, as files do whose size was never set, and {} "
-          "counts angstroms. Pass --voxel-size, even if that is 1.",
-          target.file(), picks_file));
+      context_.warn(
+          phrase("{} says that its voxels are 1 angstrom, as files do whose size was never set, "
+                 "and {} counts angstroms. Pass `voxel_size=`, even if that is 1.",
+                 target.file(), picks_file));
     turns_ = choose_rotations(options, scene(), context_);
     state_->rotations = turns_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
@@ -215,7 +216,7 @@ class Matching {
         !is_present(folder_ / report_file))
       fail(ErrorKind::exists,
            "{0}: it exists already. For a report without a new search, run voxmill pick {0} "
-           "picks.star --report=report.html. Or pass --overwrite to replace it.",
+           "picks.star `report=`=report.html. Or pass `overwrite` to replace it.",
            without_trailing_slash(options_.output).native());
     check_match_folder(without_trailing_slash(options_.output), options_.overwrite, state_->inputs);
     spare_inputs(folder_.native() + ".partial", state_->inputs);
@@ -235,9 +236,9 @@ class Matching {
     const PickOptions& picking = options_.picking;
     return Json::Object{
         {"task", "match"},
-        {"tomogram", Volume::State::of(tomogram).fingerprint()},
+        {"tomogram", fingerprint(Volume::State::of(tomogram))},
         {"target mask",
-         options_.target_mask ? Volume::State::of(*options_.target_mask).fingerprint() : Json()},
+         options_.target_mask ? fingerprint(Volume::State::of(*options_.target_mask)) : Json()},
         {"template", digest_of(scene().particle.density.values)},
         {"mask", digest_of(scene().particle.mask.values)},
         {"rotations", Json::Array{std::ssize(turns_.rotations), digest_of(options_.rotations),
@@ -325,10 +326,10 @@ class Matching {
                     : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
                                      : ""));
     if (!is_inverted) return;
-    context_.warn(fmt::format(
-        "round the best peaks, the template's negative fits far better, so its contrast seems "
-        "wrong. Search again {} --invert.",
-        options_.invert ? "without" : "with"));
+    context_.warn(
+        phrase("round the best peaks, the template's negative fits far better, so its contrast "
+               "seems wrong. Search again {} `invert`.",
+               options_.invert ? "without" : "with"));
   }
 
   void add_picks(const Path& folder) const {
@@ -339,8 +340,7 @@ class Matching {
                          .whole_process = run_.whole_process,
                          .device = "cpu",
                          .progress = run_.progress,
-                         .note = run_.note,
-                         .warning = run_.warning};
+                         .note = run_.note};
     // Hours of searching must not be lost over picks, which can be made again.
     const auto attempt = [&](std::string_view otherwise, const auto& action) {
       try {

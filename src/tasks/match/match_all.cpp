@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "tasks/match/state.h"
 #include "base/bytes.h"
-#include "tasks/match/template/model.h"
-#include "tasks/match/picks/pick_reading.h"
 #include "store/guard.h"
 #include "store/staging.h"
+#include "tasks/match/picks/pick_reading.h"
+#include "tasks/match/state.h"
+#include "tasks/match/template/model.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -62,12 +62,8 @@ std::vector<std::string> read_names(const Path& folder) {
 
 /// Passes on the notes with the tomogram's name.
 RunOptions speaking_of(const std::string& name, RunOptions run) {
-  for (auto* const receiver : {&run.note, &run.warning}) {
-    if (*receiver)
-      *receiver = [name, pass = *receiver](const std::string& text) {
-        pass(fmt::format("{}: {}", name, text));
-      };
-  }
+  if (run.note)
+    run.note = [name, pass = run.note](const Remark& remark) { pass(about(name, remark)); };
   return run;
 }
 
@@ -108,7 +104,7 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
     const MatchOptions options = options_of(i);
     dry_run = options.dry_run;
     RunOptions checking = speaking_of(names[i], run);
-    if (!dry_run) checking.note = checking.warning = nullptr;
+    if (!dry_run) checking.note = nullptr;
     const Rehearsal rehearsal = rehearse_match(tomograms[i], particle_for(i), options, checking);
     if (!rehearsal.is_finished) require_within(options.output, folder);
     finished.push_back(rehearsal.is_finished);

@@ -3,6 +3,7 @@
 #include <map>
 #include <numbers>
 
+#include "ops/resample/resample.h"
 #include "tasks/match/median.h"
 #include "volume/info.h"
 

@@ -69,7 +69,7 @@ void check_match_folder(const Path& folder, bool overwrite, const std::vector<Pa
   spare_inputs(folder, inputs);
   const std::vector<std::string> entries = list_folder(folder);
   if (!entries.empty() && !overwrite)
-    fail(ErrorKind::exists, "{}: it exists already. Pass --overwrite to replace it.", name);
+    fail(ErrorKind::exists, "{}: it exists already. Pass `overwrite` to replace it.", name);
   // Other programs use these names too, so they count only beside a record.
   const bool is_search =
       is_file(folder / record_file) &&

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "volume/state.h"
 #include "base/fingerprint.h"
 #include "tasks/match/picks/picking.h"
 #include "tasks/match/scene.h"
+#include "volume/state.h"
 
 namespace voxmill {
 

@@ -1,5 +1,6 @@
 // From a search's arguments to its scene, and from its record to that again.
 
+#include "output/input_stamps.h"
 #include "tasks/match/geometry.h"
 #include "tasks/match/picks/tomogram_names.h"
 #include "voxmill/voxmill.h"
@@ -18,7 +19,7 @@ Json describe_file(const Volume& volume) {
   const OpenOptions& options = state.origin->options;
   const std::string path = full_name(state.origin->path);
   Json file = Json::Object{{"path", valid_utf8(path)},
-                           {"stamp", state.fingerprint()["files"]},
+                           {"stamp", fingerprint(state)["files"]},
                            {"level", options.level},
                            {"axes", options.axes},
                            {"voxel_size", Json::list(options.voxel_size)},
@@ -43,7 +44,7 @@ OpenOptions options_in(const Json& file) {
 }
 
 Volume unchanged(Volume volume, const Json& file) {
-  if (Volume::State::of(volume).fingerprint()["files"] != file["stamp"]) {
+  if (fingerprint(Volume::State::of(volume))["files"] != file["stamp"]) {
     fail(ErrorKind::mismatch,
          "{} has changed since the search. To use it all the same, run voxmill refine.",
          Volume::State::of(volume).name());

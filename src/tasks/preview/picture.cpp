@@ -144,7 +144,7 @@ Picture::Picture(const Info& info, const PreviewOptions& options, Context& conte
   if (context.baseline() >= context.memory()) {
     fail(ErrorKind::memory,
          "a memory budget of {} is too small: the picture alone needs {}. Allow more, or lower "
-         "--size.",
+         "`size=`.",
          format_bytes(context.memory()), format_bytes(context.baseline()));
   }
 }

@@ -1,11 +1,11 @@
-#include "tasks/match/geometry.h"
-#include "output/small_file.h"
-#include "volume/state.h"
 #include "formats/ome_zarr/collection.h"
+#include "output/small_file.h"
+#include "tasks/match/geometry.h"
 #include "tasks/match/picks/pick_reading.h"
-#include "tasks/match/result.h"
 #include "tasks/match/picks/tomogram_names.h"
+#include "tasks/match/result.h"
 #include "tasks/preview/picture.h"
+#include "volume/state.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -58,7 +58,7 @@ void draw_labels(previews::Picture& picture, const Volume& image, const std::str
 }
 
 void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context& context) {
-  for (const std::string& note : tracks.notes()) context.warn(note);
+  for (const Remark& note : tracks.notes()) context.warn(note);
   const Column positions = tracks.positions();
   const Column links = tracks.links();
   const Column lineages = tracks.lineages();
@@ -133,7 +133,7 @@ std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
       2 * outside > std::ssize(picks))
     fail(ErrorKind::mismatch,
          "{}: {} of its {} lie outside {}, so they are of another tomogram or binning. If the "
-         "volume's voxel size is wrong, pass --voxel-size.",
+         "volume's voxel size is wrong, pass `voxel_size=`.",
          file.native(), outside, counted(std::ssize(picks), "pick"),
          Volume::State::of(input).name());
   return frame.to_searched(picks);
@@ -172,7 +172,7 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
   }
 
   Context context(run);
-  for (const std::string& note : volume.notes()) context.warn(note);
+  for (const Remark& note : volume.notes()) context.warn(note);
   const std::string png = naming(without_trailing_slash(input).native(), [&] {
     previews::Picture picture(info, options, context);
     Chain shown = levels.volume;
@@ -196,9 +196,8 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     for (const previews::Position& pick : picks)
       marked += picture.mark(pick, {1, 0.85F, 0}) ? 1 : 0;
     if (marked < std::ssize(picks)) {
-      context.note(
-          fmt::format("the slices show {} of {}: only those near them. To see all, pass --max.",
-                      marked, counted(std::ssize(picks), "pick")));
+      context.note(phrase("the slices show {} of {}: only those near them. To see all, pass `max`.",
+                          marked, counted(std::ssize(picks), "pick")));
     }
     return picture.compose().png();
   });

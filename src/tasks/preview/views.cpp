@@ -3,6 +3,8 @@
 #include <mutex>
 
 #include "engine/work.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
 
 namespace voxmill::previews {
 namespace {

@@ -20,10 +20,10 @@ void require_positive(const std::vector<Moment>& moments, std::optional<double> 
     if (number > 0 && std::isfinite(number)) continue;
     if (moments.size() > 1 &&
         std::ranges::none_of(moments, [value](const Moment& other) { return other.*value > 0; })) {
-      fail(ErrorKind::mismatch, "{} {} and all after it have {} of {}. Pass {} off.", whose,
+      fail(ErrorKind::mismatch, "{} {} and all after it have {} of {}. Pass `{}=off`.", whose,
            moment.position, what, number, flag);
     }
-    fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass --skip-frames {1}:{4}, or {5} off.",
+    fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass `skip_frames={1}:{4}`, or `{5}=off`.",
          whose, moment.position, what, number, moment.position + 1, flag);
   }
 }
@@ -58,7 +58,7 @@ void add_frame(Division& division, const Moment& frame, const Correction& correc
 }  // namespace
 
 CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,
-                          const Settings& settings, std::vector<std::string>& notes) {
+                          const Settings& settings, std::vector<Remark>& notes) {
   const bool frames_have = all_have(frames, &Moment::current);
   const bool known = frames_have && all_have(flats, &Moment::current);
   const CurrentRule rule =
@@ -82,8 +82,8 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
   for (const auto& [moments, whose] :
        {std::pair(&frames, "frame"), std::pair(&flats, "the run of flats from frame")}) {
     if (rule != CurrentRule::off)
-      require_positive(*moments, &Moment::current, whose, "a ring current", "--current");
-    require_positive(*moments, &Moment::exposure, whose, "an exposure time", "--exposure");
+      require_positive(*moments, &Moment::current, whose, "a ring current", "current");
+    require_positive(*moments, &Moment::exposure, whose, "an exposure time", "exposure");
   }
   return rule;
 }
@@ -91,12 +91,7 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run) {
   const FlatFieldOptions& options = correction.settings.options;
   const References& references = *correction.references;
-  Division division{correction.references,         {}, {}, {}, options.nan_value,
-                    correction.settings.describe()};
-  division.description.member("current") =
-      current_rule_names.at(static_cast<std::size_t>(correction.current));
-  for (const auto& flat : references.flats)
-    division.description.member("flats").push_back(flat.moment.position);
+  Division division{correction.references, {}, {}, {}, options.nan_value};
   const std::vector<Moment> flats = moments_of(references.flats);
   const std::vector<Moment> darks = moments_of(references.darks);
   for (const Moment& frame : correction.frames)
@@ -120,13 +115,9 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
                            references.are_read ? measure_mean_frame(chain, correction.name, run)
                                                : Plane(references.frame)});
     const std::size_t count = correction.frames.size();
-    chain = chain.then(make_division(chain.info(), {mean,
-                                                    std::vector<FrameMix>(count),
-                                                    std::vector<FrameWeights>(count),
-                                                    {},
-                                                    {},
-                                                    Json::Object{{"step", "double flatfield"}},
-                                                    false}));
+    chain = chain.then(make_division(
+        chain.info(),
+        {mean, std::vector<FrameMix>(count), std::vector<FrameWeights>(count), {}, {}, false}));
   }
   return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
 }

@@ -7,7 +7,7 @@ namespace voxmill::scan {
 /// Decides whether currents count. Throws for one that is needed and is not positive, and likewise
 /// for exposures. Adds to `notes` what is left out.
 CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,
-                          const Settings& settings, std::vector<std::string>& notes);
+                          const Settings& settings, std::vector<Remark>& notes);
 
 struct Correction {
   std::shared_ptr<const References> references;

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "engine/work.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
 #include "tasks/tomography/verdict.h"
 
 namespace voxmill::scan {
@@ -23,7 +25,6 @@ class ReduceFrames final : public Step {
         left_out_(std::move(left_out)),
         samples_(samples) {}
 
-  Json describe() const override { return Json::Object{{"step", "reduce frames"}}; }
   Range input_range(int axis, Range output) const override {
     return axis == axis_z ? Range{0, count_} : output;
   }
@@ -133,8 +134,8 @@ class ReferenceReader {
           fail(ErrorKind::corrupt, "{} are all zeros, as when they were never written. {}",
                name_run(run, "flats"),
                run.can_skip
-                   ? fmt::format("Pass {}, or name others with --flats.", skip_flag(run.numbers))
-                   : "Name others with --flats.");
+                   ? phrase("Pass {}, or name others with `flats=`.", skip_flag(run.numbers))
+                   : phrase("Name others with `flats=`."));
         }
       }
     }
@@ -247,7 +248,7 @@ Shape frame_shape(const Info& stack, std::string_view name) {
 }
 
 void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, const Shape& frame) {
-  if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats. Name some with --flats.");
+  if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats. Name some with `flats=`.");
   for (const auto& [runs, kind] : {std::pair(&flats, "flats"), std::pair(&darks, "darks")}) {
     for (const Run& run : *runs) {
       const Shape own = frame_shape(run.frames.info(), fmt::format("the {} of {}", kind, run.name));

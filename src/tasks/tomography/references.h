@@ -48,7 +48,7 @@ struct References {
   std::vector<Entry> darks;  ///< At least one, of zeros if need be.
   std::vector<Entry> flats;  ///< Less the dark at their position.
   bool are_read = false;
-  std::vector<std::string> notes;  ///< Doubts that only their pixels raise.
+  std::vector<Remark> notes;  ///< Doubts that only their pixels raise.
 
   Index byte_count() const {
     return std::ssize(darks) * product(frame) * 4 + std::ssize(flats) * product(frame) * 4;

@@ -1,6 +1,7 @@
 #include "tasks/tomography/samples.h"
 
 #include "engine/work.h"
+#include "ops/astype/cast.h"
 
 namespace voxmill::scan {
 

@@ -3,10 +3,11 @@
 #include <numeric>
 #include <set>
 
-#include "volume/state.h"
 #include "base/fingerprint.h"
+#include "tasks/tomography/parameters.h"
 #include "tasks/tomography/parts/blank_frames.h"
 #include "tasks/tomography/parts/parts.h"
+#include "volume/state.h"
 
 namespace voxmill {
 namespace {
@@ -22,8 +23,9 @@ std::string digest_of(const scan::Parts& parts, const FlatFieldOptions& options)
   for (const auto* const runs : {&parts.flats, &parts.darks}) {
     for (const scan::Run& run : *runs) {
       add(run.moment);
-      text += fmt::format(" {} {} {};", full_name(run.name).native(),
-                          run.frames.info().shape[axis_z], run.frames.describe_steps().dump());
+      const Box taken = run.frames.input_box(Box::of(run.frames.info().shape));
+      text += fmt::format(" {} {} {} {};", full_name(run.name).native(),
+                          run.frames.info().shape[axis_z], taken.begin, taken.end);
     }
   }
   return digest(text);
@@ -69,9 +71,9 @@ Chain without_blanks(const Chain& radios, const std::string& name) {
   std::vector<Index> numbers(shape[axis_z]);
   std::iota(numbers.begin(), numbers.end(), 0);
   const auto complain = [name](const std::vector<Index>& blank) {
-    return fmt::format(
+    return phrase(
         "{}: the radios in {} are all zeros, as when they were never written. Crop them away. If "
-        "the detector did count nothing, pass --trust-scan.",
+        "the detector did count nothing, pass `trust_scan`.",
         name, scan::name_frames(blank));
   };
   Chain chain(scan::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
@@ -159,7 +161,7 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     // Currents that are given are meant.
     if ((!currents.empty() || flats[0].current) && !correction.settings.current)
       correction.settings.current = scan::CurrentRule::per_flat;
-    std::vector<std::string> unheard;
+    std::vector<Remark> unheard;
     correction.current =
         scan::check_moments(correction.frames, flats, correction.settings, unheard);
     auto origin = std::make_shared<Origin>(*given.origin);
@@ -169,7 +171,11 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     const Chain checked = state_->settings.options.trust_scan
                               ? given.chain
                               : without_blanks(given.chain, given.name());
-    return make_volume(scan::correct(checked, correction, run), std::move(origin));
+    // The flats are in memory, so this step tells runs apart but cannot be made again.
+    Recipe recipe = given.recipe;
+    recipe.steps.push_back(call_with("FlatField", state_->settings.options));
+    return make_volume(scan::correct(checked, correction, run), std::move(origin),
+                       std::move(recipe));
   });
 }
 
@@ -180,6 +186,7 @@ struct Scan::State {
   std::map<char, Slice> early_crop;  ///< Of the raw frames, flats and darks.
   std::map<char, Slice> late_crop;
   Shape factors = ones;
+  Recipe recipe;
 
   /// Nothing is read without `run`.
   Volume correct(const RunOptions* run) const {
@@ -218,10 +225,9 @@ struct Scan::State {
                                         parts.moments,
                                         {kept.begin - lead, kept.end - lead},
                                         origin->path.native()};
-      return make_volume(
-                 scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
-                 std::move(noted))
-          .crop(late_crop);
+      const Volume whole = make_volume(
+          scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}), noted);
+      return make_volume(chain_of(whole.crop(late_crop)), std::move(noted), recipe);
     });
   }
 };
@@ -230,7 +236,7 @@ std::vector<double> Scan::angles() const {
   return chain_of(outline()).info().angles();
 }
 
-std::vector<std::string> Scan::notes() const {
+std::vector<Remark> Scan::notes() const {
   return state_->parts.notes;
 }
 
@@ -254,6 +260,7 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
                                                  .files = state.parts.files,
                                                  .notes = state.parts.notes,
                                                  .choices = digest_of(state.parts, options)});
+  state.recipe.source = call_with("open_scan", ScanRequest{scan, options}, path);
   state.factors = bin_factors(scan.bin, state.parts.projections.info());
   // Where a pixel depends on its neighbours, cropping first would change it.
   const bool crops_first = state.factors != ones || !(options.distortion || options.hot_pixels);

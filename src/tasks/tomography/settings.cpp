@@ -35,18 +35,4 @@ Settings::Settings(const FlatFieldOptions& given) : options(given) {
   }
 }
 
-Json Settings::describe() const {
-  const auto name = [](FrameMethod method) {
-    return method == FrameMethod::mean ? "mean" : "median";
-  };
-  const bool replaces = options.nan_value && std::isfinite(*options.nan_value);
-  return Json::Object{
-      {"step", "flatfield"},
-      {"interpolation", linear ? "linear" : "nearest"},
-      {"flat_method", name(flat_method)},
-      {"dark_method", name(dark_method)},
-      {"nan_value", replaces ? Json(options.nan_value.value_or(0)) : Json()},
-      {"distortion_tile", options.distortion ? Json(options.distortion_tile) : Json()}};
-}
-
 }  // namespace voxmill::scan

@@ -13,7 +13,6 @@ inline constexpr std::array<std::string_view, 4> current_rule_names{"off", "per-
 /// FlatFieldOptions, checked.
 struct Settings {
   explicit Settings(const FlatFieldOptions& given);
-  Json describe() const;
 
   FlatFieldOptions options;
   bool linear = true;

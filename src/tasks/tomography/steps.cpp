@@ -17,7 +17,6 @@ class Divide final : public Step {
   Divide(const Info& input, Division division)
       : Step(corrected(input)), division_(std::move(division)) {}
 
-  Json describe() const override { return division_.description; }
   bool counts() const override { return division_.reports; }
   bool reuses_planes() const override { return true; }
 
@@ -79,9 +78,6 @@ class RemoveHotPixels final : public Step {
  public:
   RemoveHotPixels(const Info& input, double threshold) : Step(input), threshold_(threshold) {}
 
-  Json describe() const override {
-    return Json::Object{{"step", "hot pixels"}, {"threshold", threshold_}};
-  }
   bool counts() const override { return true; }
 
   Range input_range(int axis, Range output) const override {
@@ -111,8 +107,6 @@ class RemoveHotPixels final : public Step {
 class MinusLog final : public Step {
  public:
   using Step::Step;
-
-  Json describe() const override { return Json::Object{{"step", "minus log"}}; }
 
   void apply(const View& in, const View& out, const Device& device,
              Scratch& /*scratch*/) const override {

@@ -30,7 +30,6 @@ struct Division {
   std::vector<FrameWeights> weights;  ///< With currents and exposures in them.
   std::optional<Shifts> shifts;
   std::optional<double> nan_value;
-  Json description;
   bool reports = true;  ///< Whether its odd results count in the summary.
 
   /// For `box`, whose frames have the same mix. The flats are not moved.

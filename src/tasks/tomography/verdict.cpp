@@ -142,9 +142,9 @@ class Judge {
         if (odd.all.empty()) continue;
         (are_flats ? verdict_.odd_flats : verdict_.odd_darks)[k] = odd.all;
         verdict_.warnings.push_back(
-            fmt::format("{} are left out, as they are far from the rest of their run. To keep "
-                        "them, pass --trust-scan.",
-                        name_run(run, kind, odd.all)));
+            phrase("{} are left out, as they are far from the rest of their run. To keep them, "
+                   "pass `trust_scan`.",
+                   name_run(run, kind, odd.all)));
         if (4 * std::ssize(odd.better) > runs[k].samples.count()) {
           refuse(run, kind,
                  fmt::format("disagree: most are far {} than {}", are_flats ? "darker" : "brighter",
@@ -348,9 +348,9 @@ class Judge {
             time.value_or(0), moment.exposure.value_or(0),
             runs == &evidence_.flats ? "flats" : "projections", 100 * error);
         if (error > 0.1 && verdict_.refusal.empty()) {
-          verdict_.refusal = fmt::format(
-              "{} {}. Name darks of both times with --darks. If the dark does not grow with time, "
-              "pass --trust-scan.",
+          verdict_.refusal = phrase(
+              "{} {}. Name darks of both times with `darks=`. If the dark does not grow with time, "
+              "pass `trust_scan`.",
               name_run(dark, "darks"), cause);
         }
         warning = fmt::format("{} {}.", name_run(dark, "darks"), cause);
@@ -387,8 +387,8 @@ std::string name_run(const Run& run, std::string_view kind, const std::vector<In
 }
 
 std::string way_round(const Run& run, std::string_view kind) {
-  return fmt::format(
-      "{} others with --{}. If they are sound, pass --trust-scan.",
+  return phrase(
+      "{} others with `{}=`. If they are sound, pass `trust_scan`.",
       run.can_skip ? fmt::format("Pass {}, or name", skip_flag(numbers_in(run, {}))) : "Name",
       kind);
 }

@@ -28,7 +28,7 @@ struct Verdict {
   /// The flats whose samples show no beam. One that is narrow may pass between the samples.
   std::vector<std::size_t> unlit;
   std::string refusal;  ///< A whole message, or empty.
-  std::vector<std::string> warnings;
+  std::vector<Remark> warnings;
 
   bool finds_fault() const;
 };

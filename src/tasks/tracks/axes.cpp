@@ -180,7 +180,7 @@ std::vector<double> whole_frames_of(const Graph& graph, const Axis* clock, doubl
     if (const Index step = common_step(time->property->values); step > 1) {
       fail(ErrorKind::mismatch,
            "its times are in {}s, in steps of {}, and no image tells how long a frame is. Give the "
-           "graph a property 'frame', or its image a time step. For ctc and submission, --like "
+           "graph a property 'frame', or its image a time step. For ctc and submission, `like=` "
            "names that image.",
            time_unit(time->unit).value_or(""), step);
     }

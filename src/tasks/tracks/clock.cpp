@@ -72,7 +72,7 @@ Index first_frame_in(const Graph& graph, const Info& image) {
     if (!time->scale && least == 1 && most == count) {
       fail(ErrorKind::mismatch,
            "its frames run from 1 to {}, but the image's from 0 to {}. Subtract 1 from them; or if "
-           "the image is a cropped copy, write the graph as GEFF with --like naming the original.",
+           "the image is a cropped copy, write the graph as GEFF with `like=` naming the original.",
            count, count - 1);
     }
     return 0;
@@ -80,10 +80,11 @@ Index first_frame_in(const Graph& graph, const Info& image) {
   if (time->has_offset || most >= count) return static_cast<Index>(first);
   if (!time->scale && !has_world_positions(axes)) return 0;
   if ((time->scale ? most : least) < first) {
-    fail(ErrorKind::mismatch,
-         "the image begins at frame {} of its original, and the graph's frames {} to {} could be "
-         "those of either. Write the graph as GEFF with --like naming the one that it was made on.",
-         first, least, most);
+    fail(
+        ErrorKind::mismatch,
+        "the image begins at frame {} of its original, and the graph's frames {} to {} could be "
+        "those of either. Write the graph as GEFF with `like=` naming the one that it was made on.",
+        first, least, most);
   }
   return static_cast<Index>(first);
 }

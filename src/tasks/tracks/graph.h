@@ -26,7 +26,7 @@ struct Graph {
   std::string format;
   int zarr_format = 0;
   std::optional<Axis> clock;  ///< The time axis of its image, if the frames need that.
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   std::map<Index, Path> masks;  ///< By frame, the TIFFs of labels that it was read with.
   bool is_part = false;         ///< Whether nodes or edges of the original were left out.
 

@@ -38,7 +38,7 @@ void require_unit(const Graph& graph, const Info& image) {
     if (image.shape[axis] == 1 || own.scale == 1) continue;
     fail(ErrorKind::mismatch,
          "the graph does not say whether its coordinates are pixels or lengths, and a voxel of its "
-         "image measures {:.6g} {} along {}. Pass --units with 'pixel' or a length such as 'um'.",
+         "image measures {:.6g} {} along {}. Pass `units=` with 'pixel' or a length such as 'um'.",
          own.scale, own.unit.empty() ? "units" : own.unit, axis_names[axis]);
   }
 }

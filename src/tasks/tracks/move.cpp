@@ -155,8 +155,8 @@ void require_voxel_size(const Graph& graph, const GraphAxes& axes, const Info& i
       continue;
     fail(ErrorKind::mismatch,
          "the graph is in {}s, but the image states no voxel size for {}. Write the image with its "
-         "size, by voxmill convert IN OUT --voxel-size=Z,Y,X --unit=um; or if the graph counts "
-         "voxels, pass --units with 'pixel'.",
+         "size, by voxmill convert IN OUT `voxel_size=`=Z,Y,X `unit=`=um; or if the graph counts "
+         "voxels, pass `units=` with 'pixel'.",
          length_unit(own->unit).value_or(""), axis_names[axis]);
   }
 }
@@ -188,16 +188,15 @@ void require_sure_places(const Graph& graph, const Placements& places, const Fla
     if (!places[axis].by_world && image.axes[axis].translation != 0) {
       fail(ErrorKind::mismatch,
            "the graph counts the voxels of some image, and does not fit this one, which is cropped "
-           "or binned along {}. Write the graph as GEFF with --like naming the image that it was "
+           "or binned along {}. Write the graph as GEFF with `like=` naming the image that it was "
            "made on.",
            axis_names[axis]);
     }
   }
   if (!tells_grid && std::ranges::count(inside, true) == 0) {
-    fail(
-        ErrorKind::mismatch,
-        "none of its nodes lies in the image. Write the graph as GEFF with --like naming the image "
-        "that it was made on, or pass --units if its own are wrong.");
+    fail(ErrorKind::mismatch,
+         "none of its nodes lies in the image. Write the graph as GEFF with `like=` naming the "
+         "image that it was made on, or pass `units=` if its own are wrong.");
   }
 }
 
@@ -303,8 +302,8 @@ std::optional<Graph> calibrated(const Graph& graph, const Info& image) {
 
 Graph place_on(const Graph& graph, const Info& image, const Context& context) {
   Graph placed = move_onto(graph, image, image);
-  for (const std::string& note : std::span(placed.notes).subspan(graph.notes.size()))
-    context.warn(graph.name.empty() ? note : fmt::format("{}: {}", graph.name, note));
+  for (const Remark& note : std::span(placed.notes).subspan(graph.notes.size()))
+    context.warn(graph.name.empty() ? note : about(graph.name, note));
   return placed;
 }
 

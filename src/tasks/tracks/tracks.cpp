@@ -1,7 +1,5 @@
 #include "voxmill/tracks.h"
 
-#include "volume/state.h"
-#include "text/unicode.h"
 #include "engine/work.h"
 #include "store/guard.h"
 #include "tasks/tracks/clock.h"
@@ -9,6 +7,8 @@
 #include "tasks/tracks/lengths.h"
 #include "tasks/tracks/move.h"
 #include "tasks/tracks/solution.h"
+#include "text/unicode.h"
+#include "volume/state.h"
 
 namespace voxmill {
 
@@ -65,7 +65,7 @@ std::string Tracks::metadata() const {
   return state_->graph.metadata.dump();
 }
 
-std::vector<std::string> Tracks::notes() const {
+std::vector<Remark> Tracks::notes() const {
   return state_->graph.notes;
 }
 
@@ -147,7 +147,7 @@ Tracks Tracks::reverse_time(std::optional<std::int64_t> frames) const {
     const std::optional<Info> image = frames ? std::nullopt : tracks::own_image(state_->graph);
     if (!frames && !image)
       fail(ErrorKind::mismatch,
-           "the number of frames is not known, as the last may have no node. Pass --frames.");
+           "the number of frames is not known, as the last may have no node. Pass `frames=`.");
     if (!image) return State::of(tracks::reverse_time(state_->graph, frames.value_or(0), nullptr));
     return State::of(tracks::reverse_time(tracks::in_frames_of(state_->graph, *image),
                                           image->shape[axis_t], &image->axes[axis_t]));
@@ -177,7 +177,7 @@ Tracks read_tracks(const std::filesystem::path& path, const TrackReadOptions& op
   Context context(run);
   std::vector<tracks::Graph> graphs = tracks::read_graphs(path, options.dataset, context);
   if (graphs.size() > 1) {
-    fail(ErrorKind::mismatch, "{}: it holds {} datasets, such as {}. Name one with --dataset.",
+    fail(ErrorKind::mismatch, "{}: it holds {} datasets, such as {}. Name one with `dataset=`.",
          path.native(), graphs.size(), graphs[0].name);
   }
   if (!options.units.empty()) graphs[0] = tracks::with_units(graphs[0], options.units);
@@ -210,7 +210,7 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
     if (i > 0 && i < paths.size()) graphs = tracks::read_graphs(paths[i], {}, context);
     if (i >= std::max(paths.size(), graphs.size())) return nullptr;
     const tracks::Graph& graph = graphs[paths.size() > 1 ? 0 : i];
-    for (const std::string& note : graph.notes) context.warn(note);
+    for (const Remark& note : graph.notes) context.warn(note);
     return &graph;
   };
   tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1 || to_table || to_folder, output,

@@ -4,9 +4,9 @@
 
 #include "formats/ome_zarr/collection.h"
 #include "formats/ome_zarr/image.h"
+#include "pyramid/reduction.h"
 #include "store/zip.h"
 #include "tasks/validate/attributes.h"
-#include "pyramid/reduction.h"
 #include "zarr/array.h"
 
 namespace voxmill::validation {

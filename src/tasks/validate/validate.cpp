@@ -1,10 +1,10 @@
-#include "statistics/stored_quantiles.h"
 #include "base/fingerprint.h"
 #include "base/json/json.h"
 #include "engine/batch.h"
 #include "store/remote/remote.h"
 #include "store/zip.h"
 #include "tasks/validate/hierarchy.h"
+#include "tasks/validate/quantiles.h"
 #include "tasks/validate/voxels.h"
 
 namespace voxmill {
@@ -35,7 +35,7 @@ Validation validate(const std::filesystem::path& given, const ValidateOptions& o
       fail(ErrorKind::unsupported,
            "{}: only OME-Zarr is validated, or a JSON file of its attributes.", name);
     if (options.deep)
-      fail(ErrorKind::invalid_argument, "{}: --deep needs the image, not a file of its metadata.",
+      fail(ErrorKind::invalid_argument, "{}: `deep` needs the image, not a file of its metadata.",
            name);
     validation::check_document(path, result);
     return result;

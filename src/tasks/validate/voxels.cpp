@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "engine/work.h"
 #include "formats/open.h"
+#include "ops/resample/resample.h"
+#include "pyramid/reduction.h"
 #include "tasks/validate/compare.h"
 
 namespace voxmill::validation {
@@ -209,7 +211,7 @@ void check_voxels(const ImageGroup& image, const Remarks& remarks, Context& cont
     const Remarks own = at(k);
     Judge judge(levels[k - 1], levels[k], k, own, context);
     try {
-      if (const auto method = multiscale.stated_method();
+      if (const auto method = stated_method(multiscale);
           method && multiscale.is_ours && k > multiscale.from_level) {
         judge.demand(*method);
       } else {

@@ -20,9 +20,9 @@ from support import (
     save_zarr,
     shapes,
 )
-from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 import zarr
+from zarr.codecs import BytesCodec, Crc32cCodec, ShardingCodec, TransposeCodec, ZstdCodec
 
 
 def edit(path, change):

@@ -2,8 +2,8 @@
 // are.
 
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/tiff/dialect.h"
+#include "text/unicode.h"
 
 namespace voxmill {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
+#include "text/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill {

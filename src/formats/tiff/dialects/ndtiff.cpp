@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/error.h"
-#include "formats/tiff/ome_xml.h"
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
+#include "formats/tiff/ome_xml.h"
 
 namespace voxmill {
 namespace {

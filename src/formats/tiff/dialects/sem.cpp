@@ -1,8 +1,8 @@
 // Scanning electron microscopes keep their pixel size as text in a private tag.
 
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/tiff/dialect.h"
+#include "text/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill {

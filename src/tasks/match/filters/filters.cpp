@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "text/text_table.h"
 #include "tasks/match/filters/tilt_files.h"
+#include "text/text_table.h"
 
 namespace voxmill {
 namespace {
@@ -29,7 +29,7 @@ struct Given {
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
     fail(ErrorKind::mismatch, "{}{}{}", name, name.empty() ? "" : ": ",
-         fmt::format(format, std::forward<Args>(args)...));
+         phrase(format, std::forward<Args>(args)...));
   }
 
   std::string source() const {
@@ -57,12 +57,12 @@ struct LensValue {
 };
 
 constexpr std::array<LensValue, 3> lens_values{{
-    {&FilterOptions::voltage, &LensSettings::voltage, usual_voltage, 10, 3000, "--voltage",
+    {&FilterOptions::voltage, &LensSettings::voltage, usual_voltage, 10, 3000, "voltage",
      "the voltage is in kV, such as 300."},
     {&FilterOptions::spherical_aberration, &LensSettings::spherical_aberration, usual_aberration, 0,
-     20, "--spherical-aberration", "the spherical aberration is in mm, such as 2.7."},
+     20, "spherical_aberration", "the spherical aberration is in mm, such as 2.7."},
     {&FilterOptions::amplitude_contrast, &LensSettings::amplitude_contrast,
-     usual_amplitude_contrast, 0, 1, "--amplitude-contrast",
+     usual_amplitude_contrast, 0, 1, "amplitude_contrast",
      "the amplitude contrast is a share from 0 to 1, such as 0.07."},
 }};
 
@@ -133,7 +133,7 @@ void check_dose(const Given& given, const List& dose) {
   if (dose.size() > 4 && least > 0 && greatest < 3.5 * least)
     given.refuse(
         "the dose is {} throughout, so it seems to be that of each tilt. It must be accumulated; "
-        "or pass an mdoc and --dose-per-tilt.",
+        "or pass an mdoc and `dose_per_tilt=`.",
         span_of(dose));
 }
 
@@ -166,7 +166,7 @@ List for_each_tilt(const Given& given, const List& list, std::string_view what,
   if (list.size() != angles.size()) {
     given.refuse("there are {} of {}, but {}{}. {}", counted(std::ssize(list), "value"), what,
                  counted(std::ssize(angles), "tilt"), tilts.name.empty() ? "" : " in " + tilts.name,
-                 angles.empty() ? "Pass --tilts too."
+                 angles.empty() ? phrase("Pass `tilts=` too.")
                                 : "Were dark or bad tilts removed from only one of them, or is one "
                                   "of another series?");
   }
@@ -182,10 +182,9 @@ List for_each_tilt(const Given& given, const List& list, std::string_view what,
 /// Adds to `lenses` what the file of the dose says of the microscope.
 List resolve_dose(const FilterOptions& options, const Given& tilts,
                   std::vector<LensSettings>& lenses, const Context& context) {
-  constexpr std::string_view ways =
-      "Pass as --dose a list of the dose accumulated before each tilt; or an mdoc, for their "
-      "order, "
-      "with --dose-per-tilt.";
+  const std::string ways = phrase(
+      "Pass as `dose=` a list of the dose accumulated before each tilt; or an mdoc, for their "
+      "order, with `dose_per_tilt=`.");
   if (const Path* const path = std::get_if<Path>(&options.dose);
       path != nullptr && !is_present(*path) && saved_number(path->native()))
     fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
@@ -200,17 +199,18 @@ List resolve_dose(const FilterOptions& options, const Given& tilts,
   if (options.dose_per_tilt) {
     if (given.file.turns.empty())
       fail(ErrorKind::mismatch,
-           "a dose per tilt needs the order of the tilts. Pass the mdoc as --dose or as --tilts. "
-           "Without one, --dose takes a list of the dose accumulated before each tilt.");
+           "a dose per tilt needs the order of the tilts. Pass the mdoc as `dose=` or as `tilts=`. "
+           "Without one, `dose=` takes a list of the dose accumulated before each tilt.");
     dose = given.file.turns;
     for (double& value : dose) value *= *options.dose_per_tilt;
   }
   if (dose.empty() && is_given)
-    given.refuse("it has no dose{}",
-                 given.file.turns.empty() ? "." : ", or 0 throughout. Pass --dose-per-tilt too.");
+    given.refuse("it has no dose{}", given.file.turns.empty()
+                                         ? "."
+                                         : phrase(", or 0 throughout. Pass `dose_per_tilt=` too."));
   if (dose.empty() && !given.file.turns.empty())
     context.note(given.name +
-                 " has a dose of 0 throughout. To weight by dose, pass --dose-per-tilt.");
+                 phrase(" has a dose of 0 throughout. To weight by dose, pass `dose_per_tilt=`."));
   if (dose.empty()) return {};
   check_dose(given, dose);
   context.note(fmt::format("an accumulated dose of {} electrons per square angstrom{}.",
@@ -228,7 +228,7 @@ void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& option
     const double voltage = first->voltage.value_or(0);
     if (std::abs(*lens.voltage - voltage) > 0.02 * voltage)
       fail(ErrorKind::mismatch,
-           "{}: it says {} kV, but {} says {} kV. Pass the true one as --voltage.", first->file,
+           "{}: it says {} kV, but {} says {} kV. Pass the true one as `voltage=`.", first->file,
            voltage, lens.file, *lens.voltage);
   }
   for (const LensValue& value : lens_values) {
@@ -236,8 +236,8 @@ void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& option
       const std::optional<double> stated = lens.*value.stated;
       if (options.*value.option || !stated) continue;
       if (!value.allows(*stated))
-        fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass {}.", lens.file, *stated, value.rule,
-             value.flag);
+        fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass `{}=`.", lens.file, *stated,
+             value.rule, value.flag);
       options.*value.option = stated;
     }
   }
@@ -255,7 +255,7 @@ void resolve_defocus(const Given& tilts, Filters& filters, std::vector<LensSetti
   const List& defocus = given.file.defocus;
   if (defocus.empty()) {
     if (options.phase_flipped || options.phase_shift)
-      fail(ErrorKind::invalid_argument, "a phase flip or a phase shift needs --defocus.");
+      fail(ErrorKind::invalid_argument, "a phase flip or a phase shift needs `defocus=`.");
     return;
   }
   check_defocus(given);

@@ -1,6 +1,6 @@
-#include "text/csv.h"
 #include "base/error.h"
 #include "tasks/match/picks/picking.h"
+#include "text/csv.h"
 
 namespace voxmill {
 namespace {
@@ -19,8 +19,7 @@ std::string star_text(const std::string& text) {
       (has_double && text.find('\'') != std::string::npos)) {
     fail(ErrorKind::mismatch,
          "a STAR file cannot hold the tomogram's name, with its line break, control character or "
-         "both "
-         "kinds of quote. Pass --name.");
+         "both kinds of quote. Pass `name=`.");
   }
   return plain ? text : has_double ? "'" + text + "'" : '"' + text + '"';
 }
@@ -106,8 +105,8 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
          "the tilt series' pixel size is for the format relion4, and must be positive.");
   }
   if (options.format.empty() && format == "relion5" && ending != ".star") {
-    context.note(
-        "the picks are written as a STAR file for RELION 5. For another kind, pass --format.");
+    context.note(phrase(
+        "the picks are written as a STAR file for RELION 5. For another kind, pass `format=`."));
   }
   if (format == "tsv") return tsv(lists);
   if (format == "dynamo") return dynamo(lists);
@@ -134,7 +133,7 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
   if (!options.tilt_pixel_size) {
     fail(ErrorKind::invalid_argument,
          "RELION 4 counts pixels of the unbinned tilt series. Give their size in angstroms with "
-         "--tilt-pixel-size.");
+         "`tilt_pixel_size=`.");
   }
   return star(lists, "rlnTomoName", "rlnCoordinate", "",
               [&](double position, double /*length*/, double size) {

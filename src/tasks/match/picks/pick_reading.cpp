@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "text/csv.h"
 #include "base/error.h"
-#include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/picks/star_pixels.h"
 #include "tasks/match/picks/tomogram_names.h"
+#include "tasks/match/rotations/quaternion.h"
+#include "text/csv.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -60,7 +60,7 @@ void keep_tomogram(Table& table, const PickSpace& space) {
   if (own.empty())
     fail(ErrorKind::mismatch, "it has picks of {}, such as {}, but none of {}.{}",
          counted(std::ssize(names), "tomogram"), *names.begin(), space.name,
-         space.is_named ? " If that is its name, pass --name." : "");
+         space.is_named ? phrase(" If that is its name, pass `name=`.") : "");
   std::erase_if(table.rows, [&](const Row& row) { return !own.contains(name_in(row)); });
 }
 
@@ -75,8 +75,7 @@ void keep_number(Table& table, const std::string& given) {
   if (!own || !numbers.contains(*own))
     fail(ErrorKind::mismatch,
          "it has picks of {}, which column 20 numbers from {} to {}{}. Read them with this one's "
-         "number as "
-         "--name, or use a STAR file, which names them.",
+         "number as `name=`, or use a STAR file, which names them.",
          counted(std::ssize(numbers), "tomogram"), *numbers.begin(), *numbers.rbegin(),
          own ? ", but none of " + given : "");
   std::erase_if(table.rows, [&](const Row& row) { return number_in(row) != own; });
@@ -136,8 +135,7 @@ void read_positions(const Table& table, const Table& optics, Kind kind, const Pi
     if (!ratio)
       fail(ErrorKind::mismatch,
            "the picks are in angstroms, or in pixels of a stated size, and the volume has no voxel "
-           "size. Pass --voxel-size and "
-           "--unit.");
+           "size. Pass `voxel_size=` and `unit=`.");
     return tomogram.axes[axis].scale * *ratio;
   };
   const auto in_voxels = [&](double value, double pixel, int axis) {

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "tasks/match/boxes.h"
-#include "tasks/match/search/gaps.h"
 #include "tasks/match/rotations/quaternion.h"
+#include "tasks/match/search/gaps.h"
 
 namespace voxmill {
 namespace {
@@ -225,12 +225,11 @@ void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& ta
     const double distance = length / record.length_per_voxel();
     gaps = side_lobes(thin_out(peaks, all, distance, peaks.size()), all, diameter);
   }
-  context.warn(fmt::format(
-      "{} of the {} picks of {} lie within the mask's diameter of one that scores at least twice "
-      "as "
-      "high, and may be its side lobes. To drop them, pick with --min-distance {:.6g}, if no two "
-      "particles are nearer than that.",
-      count, taken.size(), record.name, length));
+  context.warn(
+      phrase("{} of the {} picks of {} lie within the mask's diameter of one that scores at least "
+             "twice as high, and may be its side lobes. To drop them, pick with "
+             "`min_distance={:.6g}`, if no two particles are nearer than that.",
+             count, taken.size(), record.name, length));
 }
 
 }  // namespace

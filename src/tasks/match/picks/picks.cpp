@@ -1,9 +1,9 @@
 // What can be done with the result of a search.
 
-#include "tasks/match/geometry.h"
 #include "output/small_file.h"
-#include "tasks/match/refine/particles.h"
+#include "tasks/match/geometry.h"
 #include "tasks/match/picks/pick_reading.h"
+#include "tasks/match/refine/particles.h"
 #include "text/text_table.h"
 #include "voxmill/voxmill.h"
 

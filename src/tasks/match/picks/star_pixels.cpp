@@ -49,7 +49,7 @@ class PixelColumns {
     if (!(size > 0))
       fail(ErrorKind::corrupt,
            "it has '{}' for {}, which must be positive. Correct it, or pass the pixel size of its "
-           "coordinates as --tilt-pixel-size.",
+           "coordinates as `tilt_pixel_size=`.",
            text, table_.columns[*column]);
     return size;
   }
@@ -77,7 +77,7 @@ std::vector<const Row*> optics_rows(const Table& particles, const Table& optics)
           other.coordinate != first.coordinate || other.origin != first.origin)
         fail(ErrorKind::corrupt,
              "its optics groups differ in their pixel size, and its picks have no rlnOpticsGroup. "
-             "Pass the pixel size of their coordinates as --tilt-pixel-size.");
+             "Pass the pixel size of their coordinates as `tilt_pixel_size=`.");
     }
     return rows;
   }
@@ -90,7 +90,7 @@ std::vector<const Row*> optics_rows(const Table& particles, const Table& optics)
     if (found == groups.end())
       fail(ErrorKind::corrupt,
            "pick {} is of optics group {}, which the file lacks. Pass the pixel size of its "
-           "coordinates as --tilt-pixel-size.",
+           "coordinates as `tilt_pixel_size=`.",
            i + 1, particles.rows[i].at(*own));
     rows[i] = found->second;
   }

@@ -2,8 +2,8 @@
 
 #include "device/poser.h"
 #include "tasks/match/refine/climb.h"
-#include "tasks/match/template/particle.h"
 #include "tasks/match/refine/sites.h"
+#include "tasks/match/template/particle.h"
 
 namespace voxmill {
 

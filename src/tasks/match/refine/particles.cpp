@@ -23,12 +23,11 @@ std::vector<Shape> sites_of(const std::vector<Pick>& picks, const Input& tomogra
       const double at = position_of(pick).at(i);
       const auto length = static_cast<double>(tomogram.shape()[axis_x - i]);
       if (!(at >= -1 && at <= length) || !std::isfinite(pick.rot + pick.tilt + pick.psi)) {
-        fail(
-            ErrorKind::mismatch,
-            "pick {} lies at x, y, z = {:.5g}, outside the tomogram of {}, or has no angles. Is it "
-            "of another tomogram, or does it need --tilt-pixel-size?",
-            sites.size(), fmt::join(position_of(pick), ", "),
-            tomogram.info().format(tomogram.shape()));
+        fail(ErrorKind::mismatch,
+             "pick {} lies at x, y, z = {:.5g}, outside the tomogram of {}, or has no angles. Is "
+             "it of another tomogram, or does it need `tilt_pixel_size=`?",
+             sites.size(), fmt::join(position_of(pick), ", "),
+             tomogram.info().format(tomogram.shape()));
       }
       site.at(axis_x - i) = std::lround(std::clamp(at, 0.0, length - 1));
     }

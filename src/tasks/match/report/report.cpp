@@ -2,10 +2,12 @@
 
 #include <map>
 
-#include "tasks/match/state.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
 #include "output/small_file.h"
 #include "tasks/match/refine/particles.h"
 #include "tasks/match/report/search_report.h"
+#include "tasks/match/state.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {

@@ -1,6 +1,7 @@
-#include "tasks/match/state.h"
 #include "engine/parallel.h"
+#include "output/arrays.h"
 #include "tasks/match/rotations/quaternion.h"
+#include "tasks/match/state.h"
 
 namespace voxmill {
 namespace {

@@ -5,11 +5,14 @@
 #include "base/error.h"
 #include "engine/parallel.h"
 #include "engine/work.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
+#include "ops/resample/resample.h"
 #include "tasks/match/boxes.h"
-#include "tasks/match/search/candidates.h"
-#include "tasks/match/rotations/lattice.h"
-#include "tasks/match/search/noise.h"
 #include "tasks/match/picks/picking.h"
+#include "tasks/match/rotations/lattice.h"
+#include "tasks/match/search/candidates.h"
+#include "tasks/match/search/noise.h"
 #include "tasks/match/search/strategy.h"
 
 namespace voxmill {
@@ -289,7 +292,7 @@ Index coarse_factor(const MaskedPatch& particle) {
   const double diameter = 2 * mask_radius(particle.mask);
   if (diameter < least_diameter) {
     fail(ErrorKind::mismatch,
-         "the mask is only {:.3g} voxels across, too few to be binned. Leave out --coarse-to-fine.",
+         "the mask is only {:.3g} voxels across, too few to be binned. Leave out `coarse_to_fine`.",
          diameter);
   }
   Index factor = 2;

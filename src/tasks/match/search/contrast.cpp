@@ -6,6 +6,8 @@
 #include <map>
 
 #include "device/weights.h"
+#include "ops/astype/cast.h"
+#include "ops/bin/bin.h"
 #include "tasks/match/boxes.h"
 
 namespace voxmill {

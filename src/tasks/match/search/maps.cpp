@@ -15,7 +15,7 @@ Info map_info(const Info& tomogram) {
 Map::Map(const Info& tomogram, const Path& folder, std::string_view stem)
     : info_(map_info(tomogram)) {
   if (!folder.empty()) {
-    std::vector<std::string> unheard;
+    std::vector<Remark> unheard;
     file_ = folder / fmt::format("{}.mrc", stem);
     sink_ = make_mrc_sink(file_, info_, false, unheard);
     return;

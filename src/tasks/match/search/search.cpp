@@ -350,11 +350,10 @@ void Search::plan(Index device_budget) {
   if (const Index least = std::max(plan_.device_bytes, fallback_ ? fallback_->device_bytes : 0);
       least > problem.device_budget) {
     throw DeviceFault(
-        Error(ErrorKind::memory, fmt::format("device '{}' has {} to spare, and the least search "
-                                             "needs {}. Free some, or pass --device "
-                                             "cpu.",
-                                             context.options().device, format_bytes(device_budget),
-                                             format_bytes(least + particle.shared_bytes()))));
+        Error(ErrorKind::memory, phrase("device '{}' has {} to spare, and the least search needs "
+                                        "{}. Free some, or pass `device=cpu`.",
+                                        context.options().device, format_bytes(device_budget),
+                                        format_bytes(least + particle.shared_bytes()))));
   }
   if (peak_bytes() <= context.memory()) return;
   problem.region = region_;

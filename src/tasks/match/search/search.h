@@ -1,8 +1,8 @@
 #pragma once
 
 #include "device/accelerator.h"
-#include "tasks/match/template/particle.h"
 #include "tasks/match/search/search_plan.h"
+#include "tasks/match/template/particle.h"
 #include "volume/sink.h"
 
 namespace voxmill {

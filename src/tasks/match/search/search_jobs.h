@@ -1,8 +1,8 @@
 #pragma once
 
+#include "store/journal.h"
 #include "tasks/match/search/maps.h"
 #include "tasks/match/search/search.h"
-#include "store/journal.h"
 
 namespace voxmill {
 

@@ -52,7 +52,7 @@ SpotCheck::SpotCheck(const Particle& particle, const std::vector<Rotation>& rota
 
 void SpotCheck::refuse(std::string_view finding) const {
   fail(ErrorKind::io,
-       "device '{}': it computes wrong scores: {}. Upgrade its driver, or pass --device cpu.",
+       "device '{}': it computes wrong scores: {}. Upgrade its driver, or pass `device=cpu`.",
        device_, finding);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "device/poser.h"
-#include "tasks/match/template/particle.h"
 #include "tasks/match/search/tile_image.h"
+#include "tasks/match/template/particle.h"
 
 namespace voxmill {
 

@@ -55,16 +55,17 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
   if (!size) {
     naming(target.file(), [] {
       fail(ErrorKind::mismatch,
-           "the tomogram states no voxel size, which an atomic model needs. Pass --voxel-size, in "
+           "the tomogram states no voxel size, which an atomic model needs. Pass `voxel_size=`, in "
            "angstroms.");
     });
   }
   require_true_size(tomogram, "an atomic model needs");
   auto origin = std::make_shared<Origin>(Origin{path, {path}});
-  const Context context({.note = [&](const std::string& note) { origin->notes.push_back(note); }});
+  const Context context({.note = [&](const Remark& note) { origin->notes.push_back(note); }});
   Chain made = chain_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
-  context.note(
-      "a model's density is bright. If the particles are dark in the tomogram, pass --invert.");
+  context.note(make_warning(
+      "bright_model",
+      "a model's density is bright. If the particles are dark in the tomogram, pass `invert`."));
   context.release_notes();
   return make_volume(std::move(made), origin);
 }

@@ -167,7 +167,7 @@ Model read_model(const Path& path, const std::string& assembly, Index budget) {
     if (chosen != nullptr)
       model.summary += fmt::format("; its assembly {} has {}", chosen->name, model.atoms.size());
     if (model.atoms.empty())
-      fail(ErrorKind::mismatch, "its assembly names no chain that it has. Pass --assembly none.");
+      fail(ErrorKind::mismatch, "its assembly names no chain that it has. Pass `assembly=none`.");
     // Some programs write an occupancy of 0 for every atom.
     if (std::ranges::none_of(model.atoms, [](const Atom& atom) { return atom.weight > 0; })) {
       for (Atom& atom : model.atoms) atom.weight = 1;

@@ -93,7 +93,7 @@ MaskedPatch template_of_map(const Input& map, const TemplateOptions& options,
     const auto size = map.voxel_size();
     if (!size)
       fail(ErrorKind::mismatch,
-           "the map states no voxel size. Pass --map-voxel-size, in angstroms.");
+           "the map states no voxel size. Pass `map_voxel_size=`, in angstroms.");
     if (map.shape()[axis_z] == 1) fail(ErrorKind::mismatch, "the map is a plane, not a volume.");
     if (!options.assembly.empty())
       fail(ErrorKind::mismatch, "this is a map, and only an atomic model has assemblies.");

@@ -86,21 +86,21 @@ void override_series(Stack& stack, const ScanOptions& options) {
 }
 
 std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>& frames,
-                                   bool trusted, std::vector<std::string>& notes) {
+                                   bool trusted, std::vector<Remark>& notes) {
   const ScanRecord& record = stack.record;
   const FrameValues& all = record.stated_angles();
   if (all.values.empty()) return {};
   const std::string whose = all.origin.empty() ? "the angles" : "the angles of " + all.origin;
   if (!record.angle_doubt.empty() && !trusted) {
     fail(ErrorKind::mismatch,
-         "{} {}. Pass the degrees, as in --angles 0:180. If they are right, pass --trust-scan.",
+         "{} {}. Pass the degrees, as in `angles=0:180`. If they are right, pass `trust_scan`.",
          whose, record.angle_doubt);
   }
   if (const std::string doubt = doubt_pairing(files_of_frames(stack), all.values);
       !doubt.empty() && !trusted) {
     fail(ErrorKind::mismatch,
          "{} {}. The files are stacked by name, so list the angles in that order, or rename the "
-         "files to begin with their frame number. If they are paired rightly, pass --trust-scan.",
+         "files to begin with their frame number. If they are paired rightly, pass `trust_scan`.",
          whose, doubt);
   }
   std::vector<double> angles;
@@ -116,8 +116,8 @@ std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>&
     while (first.size() < lacking.size() && lacking[first.size()] == first.back() + 1)
       first.push_back(first.back() + 1);
     fail(ErrorKind::mismatch,
-         "{} Pass {}, or other angles with --angles. To keep projections without an angle, pass "
-         "--trust-scan.",
+         "{} Pass {}, or other angles with `angles=`. To keep projections without an angle, pass "
+         "`trust_scan`.",
          cause, skip_flag(first));
   }
   notes.push_back(cause);

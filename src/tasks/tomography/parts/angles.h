@@ -14,6 +14,6 @@ void override_series(Stack& stack, const ScanOptions& options);
 /// Of the projections `frames`, in degrees; empty if they are not known. Throws for angles that
 /// are in doubt, unless they are `trusted`. Adds to `notes`.
 std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>& frames,
-                                   bool trusted, std::vector<std::string>& notes);
+                                   bool trusted, std::vector<Remark>& notes);
 
 }  // namespace voxmill::scan

@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "text/unicode.h"
 #include "engine/work.h"
 #include "tasks/tomography/parts/parts.h"
+#include "text/unicode.h"
 
 namespace voxmill::scan {
 namespace {

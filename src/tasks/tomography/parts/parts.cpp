@@ -51,7 +51,8 @@ class Assembler {
 
     parts.current = check_moments(parts.moments, moments_of(parts.flats), settings_, notes_);
     if (parts.darks.empty())
-      notes_.emplace_back("there are no darks, so the dark is 0. To name some, pass --darks.");
+      notes_.emplace_back(
+          phrase("there are no darks, so the dark is 0. To name some, pass `darks=`."));
     notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
     if (!settings_.current)
       notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
@@ -199,7 +200,7 @@ class Assembler {
         !flips.empty() && flips != describe_flips(stack_.record) && !settings_.options.trust_scan) {
       fail(ErrorKind::mismatch,
            "the detector of {} is flipped {}, unlike that of the scan. If both store their pixels "
-           "alike, pass --trust-scan.",
+           "alike, pass `trust_scan`.",
            stack.name, flips);
     }
     const std::vector<Path>& own = stack_.input.stored.files;
@@ -257,9 +258,10 @@ class Assembler {
       // This says more than that the numbering has a gap.
       std::vector<Path> files = stored.files;
       std::erase_if(files, [](const Path& file) { return !is_file(file); });
-      std::vector<std::string> lesser;
+      std::vector<Remark> lesser;
       check_numbering(files, lesser);
-      for (const std::string& text : lesser) std::erase(notes_, text);
+      for (const Remark& remark : lesser)
+        std::erase_if(notes_, [&](const Remark& own) { return own.text == remark.text; });
       notes_.push_back(std::move(*note));
     }
   }
@@ -270,7 +272,7 @@ class Assembler {
   std::vector<Stack> lenders_;  ///< The other scans that flats are from.
   std::vector<bool> skipped_;
   std::vector<Path> files_;
-  std::vector<std::string> notes_;
+  std::vector<Remark> notes_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ struct Parts {
   std::vector<Run> darks;
   CurrentRule current = CurrentRule::off;
   std::vector<Path> files;
-  std::vector<std::string> notes;
+  std::vector<Remark> notes;
   std::string angles_origin;  ///< For people, like the next.
   std::string currents_origin;
   std::string flips;  ///< Those that are applied; see describe_flips.

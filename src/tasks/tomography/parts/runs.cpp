@@ -64,7 +64,7 @@ std::string name_frames(const std::vector<Index>& numbers) {
 }
 
 std::string skip_flag(const std::vector<Index>& numbers) {
-  return fmt::format("--skip-frames {}:{}", numbers.front(), numbers.back() + 1);
+  return phrase("`skip_frames={}:{}`", numbers.front(), numbers.back() + 1);
 }
 
 Blend blend_at(const std::vector<Moment>& runs, Index position, bool linear) {

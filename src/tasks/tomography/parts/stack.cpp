@@ -88,11 +88,11 @@ Chain Stack::select(const std::vector<Index>& frames, FrameKind kind,
     source = refusing_blanks(
         source, std::move(numbers),
         [input = name, kind, skips = can_skip](const std::vector<Index>& blank) {
-          return fmt::format(
+          return phrase(
               "{}: the {} in {} are all zeros, as when they were never written. {}. If the "
-              "detector did count nothing, pass --trust-scan.",
+              "detector did count nothing, pass `trust_scan`.",
               input, name_of(kind), name_frames(blank),
-              skips ? "Pass " + skip_flag(blank) : "Name others with --darks");
+              skips ? "Pass " + skip_flag(blank) : phrase("Name others with `darks=`"));
         });
   }
   Chain chain(source, info);

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "tasks/tracks/formats/formats.h"
-#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/formats/table.h"
+#include "tasks/tracks/lengths.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {

@@ -1,10 +1,10 @@
-#include "text/csv.h"
 #include "base/error.h"
 #include "tasks/tracks/axes.h"
 #include "tasks/tracks/formats/formats.h"
+#include "tasks/tracks/formats/table.h"
 #include "tasks/tracks/lengths.h"
 #include "tasks/tracks/solution.h"
-#include "tasks/tracks/formats/table.h"
+#include "text/csv.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -120,7 +120,7 @@ void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
     const auto& own = axes[axis];
     if (!image && own && counts_lengths(*own) && length_unit(own->unit) && graph.node_count() > 0) {
       fail(ErrorKind::mismatch,
-           "{} is in {}s, and a submission is in voxels. Pass its image, as --like.", graph.name,
+           "{} is in {}s, and a submission is in voxels. Pass its image, as `like=`.", graph.name,
            length_unit(own->unit).value_or(""));
     }
     std::vector<double>& voxels = values.emplace_back(coordinates_of(graph, own));

@@ -9,8 +9,8 @@
 #include "formats/tiff/tiff.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/labels.h"
-#include "tasks/tracks/limits.h"
 #include "tasks/tracks/formats/masks.h"
+#include "tasks/tracks/limits.h"
 
 namespace voxmill::tracks {
 namespace {

@@ -4,8 +4,8 @@
 #include "formats/tiff/tiff.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/labels.h"
-#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/formats/masks.h"
+#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/move.h"
 #include "volume/units.h"
 
@@ -60,7 +60,7 @@ class MaskWriter {
              Context& context) const {
     const Column mask = segmentation_ ? relabel(*segmentation_, frame, rows, context) : mark(rows);
     const Column narrow = cast(mask, frame_.dtype);
-    std::vector<std::string> unheard;
+    std::vector<Remark> unheard;
     const SinkPtr sink = make_ome_tiff_sink(path, frame_, path.stem().native(), unheard);
     Worker worker;
     sink->begin();
@@ -109,7 +109,7 @@ class MaskWriter {
       if (earlier == 0) continue;
       const Index other = *std::ranges::find(rows, earlier, [&](Index i) { return labels_[i]; });
       fail(ErrorKind::mismatch,
-           "nodes {} and {} lie in one voxel. Pass an image with smaller ones, as --like.",
+           "nodes {} and {} lie in one voxel. Pass an image with smaller ones, as `like=`.",
            graph_.id_at(other), graph_.id_at(row));
     }
     return mask;
@@ -189,15 +189,15 @@ void write_ctc(const Graph& graph, const std::optional<Info>& image, bool is_nam
   if (!segmentation)
     context.warn("the graph has no labels, so each node is one voxel of its mask.");
   if (const auto x = find_axes(graph).at(axis_x); !like) {
-    context.warn(fmt::format(
-        "the masks are just large enough for the nodes: {}{}. To match an image, pass --like.",
+    context.warn(phrase(
+        "the masks are just large enough for the nodes: {}{}. To match an image, pass `like=`.",
         info.format(info.shape),
         x && counts_lengths(*x) ? ", with a voxel for each unit of their coordinates" : ""));
   }
   check_size(info.shape, 4);
   if (info.byte_count() / item_size(info.dtype) > 64 * gibibyte && !like) {
     fail(ErrorKind::mismatch,
-         "masks that hold these coordinates would be {}. Pass the image, as --like.",
+         "masks that hold these coordinates would be {}. Pass the image, as `like=`.",
          info.format(info.shape));
   }
   std::vector<std::vector<Index>> by_frame(info.shape[axis_t]);

@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "base/json/large.h"
+#include "columns/zarr_columns.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/geff_versions.h"
 #include "tasks/tracks/limits.h"
-#include "columns/zarr_columns.h"
 
 namespace voxmill::tracks {
 namespace {

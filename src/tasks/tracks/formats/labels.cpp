@@ -1,6 +1,7 @@
 #include "tasks/tracks/formats/labels.h"
 
 #include "engine/work.h"
+#include "ops/astype/cast.h"
 
 namespace voxmill::tracks {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "engine/context.h"
 #include "columns/column.h"
+#include "engine/context.h"
 #include "volume/chain.h"
 
 namespace voxmill::tracks {

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "engine/work.h"
 #include "formats/open.h"
+#include "ops/astype/cast.h"
 #include "tasks/tracks/formats/files.h"
 #include "zarr/new_array.h"
 
@@ -93,7 +94,7 @@ std::optional<Segmentation> find_segmentation(const Graph& graph, bool required)
       return from_image(path, property != nullptr ? property->values : graph.ids);
     if (required) {
       fail(ErrorKind::not_found,
-           "the graph's labels are not at {}. Restore them, or pass --like to get one voxel for "
+           "the graph's labels are not at {}. Restore them, or pass `like=` to get one voxel for "
            "each node.",
            looks_like_url(path) ? "a local path" : path.native());
     }

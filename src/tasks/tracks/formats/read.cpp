@@ -1,9 +1,9 @@
 #include "base/error.h"
-#include "text/unicode.h"
 #include "formats/open.h"
 #include "tasks/tracks/axes.h"
 #include "tasks/tracks/formats/files.h"
 #include "tasks/tracks/formats/formats.h"
+#include "text/unicode.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "base/error.h"
-#include "text/unicode.h"
 #include "tasks/tracks/limits.h"
+#include "text/unicode.h"
 
 namespace voxmill::tracks {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "text/csv.h"
 #include "base/file.h"
 #include "columns/column.h"
+#include "text/csv.h"
 
 namespace voxmill::tracks {
 

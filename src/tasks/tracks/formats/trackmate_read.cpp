@@ -2,15 +2,15 @@
 #include <set>
 #include <sstream>
 
-#include "text/csv.h"
 #include "base/error.h"
 #include "base/json/large.h"
-#include "text/xml_text.h"
 #include "tasks/tracks/axes.h"
 #include "tasks/tracks/formats/formats.h"
+#include "tasks/tracks/formats/trackmate.h"
 #include "tasks/tracks/lengths.h"
 #include "tasks/tracks/limits.h"
-#include "tasks/tracks/formats/trackmate.h"
+#include "text/csv.h"
+#include "text/xml_text.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "tasks/tracks/axes.h"
 #include "tasks/tracks/formats/formats.h"
-#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/formats/trackmate.h"
 #include "tasks/tracks/formats/xml_file.h"
+#include "tasks/tracks/lengths.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {

@@ -7,8 +7,8 @@
 #include "tasks/tracks/formats/files.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/geff_versions.h"
-#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/formats/masks.h"
+#include "tasks/tracks/lengths.h"
 #include "tasks/tracks/move.h"
 #include "tasks/tracks/solution.h"
 #include "zarr/contents.h"
@@ -26,7 +26,7 @@ std::string choose_format(const Path& path, const TrackWriteOptions& options, bo
   if (format.empty() &&
       (ending == ".tsv" || ending == ".txt" || ending == ".xlsx" || ending == ".json")) {
     fail(ErrorKind::invalid_argument,
-         "no format goes by the ending {}. Choose .geff, .xml or .csv, or pass --format.", ending);
+         "no format goes by the ending {}. Choose .geff, .xml or .csv, or pass `format=`.", ending);
   }
   if (format.empty())
     format = ending == ".xml"   ? "trackmate"
@@ -43,7 +43,7 @@ std::string choose_format(const Path& path, const TrackWriteOptions& options, bo
   if (several && format != "submission" && (format != "geff" || ending == ".geff")) {
     fail(ErrorKind::mismatch,
          "there are several graphs, which go to a submission table or to a folder of GEFFs. To "
-         "take one, pass --dataset.");
+         "take one, pass `dataset=`.");
   }
   return format;
 }
@@ -86,7 +86,7 @@ void check_target(const Path& path, std::string_view format, bool several, bool 
   if (!is_present(path) ||
       (is_folder(path) && list_folder(path).empty() && (format == "geff" || format == "ctc")))
     return;
-  if (!overwrite) fail(ErrorKind::exists, "it exists already. Pass --overwrite to replace it.");
+  if (!overwrite) fail(ErrorKind::exists, "it exists already. Pass `overwrite` to replace it.");
   bool same_kind = is_file_of(format, path);
   if (format == "geff" || format == "ctc") {
     const auto belongs = [&](const std::string& name) {
@@ -185,12 +185,13 @@ void settle_among_groups(const Path& path, std::vector<std::string> keys) {
 Graph calibrated_like(const Graph& graph, const Path& like, const Context& context) {
   std::optional<Graph> result = calibrated(graph, open_time_lapse(like).volume.info());
   if (!result) {
-    context.warn("the image of --like has no effect, as the graph says where its axes lie.");
+    context.warn(
+        phrase("the image of `like=` has no effect, as the graph says where its axes lie."));
     return graph;
   }
   context.note(
-      "the graph is taken as made on the image of --like, and the axes get its scale and offset "
-      "where they had none.");
+      phrase("the graph is taken as made on the image of `like=`, and the axes get its scale and "
+             "offset where they had none."));
   return std::move(*result);
 }
 
@@ -224,8 +225,8 @@ Graph results_of(const Graph& graph, const std::optional<Info>& image, const Con
   }
   if (!image && lacks_unit(graph)) {
     context.warn(
-        "the graph does not say whether its coordinates are pixels or lengths, and they are taken "
-        "as pixels. Pass --units to say which.");
+        phrase("the graph does not say whether its coordinates are pixels or lengths, and they are "
+               "taken as pixels. Pass `units=` to say which."));
   }
   return solution;
 }
@@ -233,18 +234,18 @@ Graph results_of(const Graph& graph, const std::optional<Info>& image, const Con
 void note_surprises(const Path& path, std::string_view format, bool several,
                     const TrackWriteOptions& options, const Context& context) {
   if (!options.like.empty() && (format == "csv" || format == "trackmate")) {
-    context.warn(fmt::format(
-        "the image of --like has no effect on {}. It gives a GEFF its voxel size, and ctc and "
-        "submission their voxels.",
-        format));
+    context.warn(
+        phrase("the image of `like=` has no effect on {}. It gives a GEFF its voxel size, and ctc "
+               "and submission their voxels.",
+               format));
   }
   const std::string ending = to_lower(path.extension().native());
   if (options.format.empty() && format == "geff" && !several && ending.size() > 1 &&
       ending[1] >= 'a' && ending[1] <= 'z' && ending != ".geff" && ending != ".zarr") {
-    context.warn(fmt::format(
-        "no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or .csv, or "
-        "pass --format: ctc writes masks as TIFFs.",
-        ending, path.native()));
+    context.warn(
+        phrase("no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or "
+               ".csv, or pass `format=`: ctc writes masks as TIFFs.",
+               ending, path.native()));
   }
 }
 
@@ -270,8 +271,8 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   if (looks_like_url(options.like) &&
       (!is_url(options.like) || options.like.native().find_first_of("@?#") != std::string::npos)) {
     fail(ErrorKind::invalid_argument,
-         "the image of --like must be a file, or a URL of HTTP or S3 without a user, a password or "
-         "a query.");
+         "the image of `like=` must be a file, or a URL of HTTP or S3 without a user, a password "
+         "or a query.");
   }
   Path target = without_trailing_slash(path);
   if (std::error_code error;
@@ -326,7 +327,7 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
         if (!options.dataset.empty() && !several) named.name = options.dataset;
         if (named.name.empty())
           fail(ErrorKind::invalid_argument,
-               "a submission table needs the name of the dataset. Pass --dataset.");
+               "a submission table needs the name of the dataset. Pass `dataset=`.");
         add_to_submission(table, next_row, named, image, context);
       }
     });

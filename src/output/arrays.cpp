@@ -1,10 +1,12 @@
 // Volumes from the caller's memory, and into it.
 
-#include "volume/state.h"
+#include "output/arrays.h"
+
 #include "base/error.h"
 #include "device/devices.h"
 #include "engine/work.h"
 #include "formats/open.h"
+#include "volume/state.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -77,7 +79,7 @@ Volume asvolume(const ArrayView& array, const ArrayOptions& options,
                [&](std::size_t axis, double value) { info.axes.at(axis).translation = value; });
   const Chain chain(permuted(opened.stored.source, canonical_order(opened.stored.dimensions)),
                     info);
-  return make_volume(chain, std::make_shared<Origin>());
+  return make_volume(chain, std::make_shared<Origin>(), {call_with("asvolume", options)});
 }
 
 Report Volume::read(const ArrayView& out, const RunOptions& run) const {

@@ -1,0 +1,78 @@
+"""From one file to another, as the command `voxmill convert` does it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, SupportsIndex, Unpack, cast
+
+from numpy.typing import DTypeLike
+
+from . import _voxmill
+from ._arrays import dtype_name
+from ._layout import Layout, write_options
+from ._options import Integers, Pair, PathLike, Reals, Resources, input_name, path_name, run_options
+
+
+class ConvertKeywords(Layout, Resources, total=False):
+    """For type checkers. The engine's table of operations decides which steps there are."""
+
+    crop: Mapping[str, slice | SupportsIndex] | None
+    normalize: Pair | None
+    limits: Pair | None
+    gamma: float | None
+    bin: Integers | None
+    resample: Reals | Literal["isotropic"] | None
+    dtype: DTypeLike | None
+
+
+def convert(
+    source: PathLike,
+    path: PathLike,
+    *,
+    level: int = 0,
+    axes: str | None = None,
+    voxel_size: Reals | None = None,
+    unit: str | None = None,
+    image_only: bool = False,
+    skip_broken: bool = False,
+    keep_levels: bool = False,
+    into: bool = False,
+    dry_run: bool = False,
+    **options: Unpack[ConvertKeywords],
+) -> None:
+    """Does what the command `voxmill convert` does. Each of its flags is a keyword here.
+
+    Of a plate, a well, a series or a TIFF file it converts every image, and copies all else.
+
+    Args:
+        source: What `open` takes, or several images.
+        path: What `Volume.write` takes.
+        level: The pyramid level to read.
+        axes: See `open`.
+        voxel_size: See `open`.
+        unit: See `open`.
+        image_only: See `Volume.write`.
+        skip_broken: Whether to leave out wells, images and labels that cannot be read, and to
+            write zeros for planes that the input lacks.
+        keep_levels: See `Volume.write`.
+        into: Whether `path` is an existing Zarr array; see `Volume.write_into`.
+        dry_run: Print the plan, and write nothing.
+        options: The layout of `Volume.write`, the resources of `Volume`, and the steps, which apply
+            in this order: `crop=dict(z=slice(0, 100))`; `normalize=(0.001, 0.999)` or `limits=`,
+            with `gamma=`; `bin=`; `resample=`, to a voxel size or "isotropic"; and `dtype=`.
+    """
+    steps: dict[str, Any] = dict(options)
+    resources = {name: steps.pop(name) for name in Resources.__optional_keys__ & steps.keys()}
+    layout = {name: steps.pop(name) for name in Layout.__optional_keys__ & steps.keys()}
+    if steps.get("dtype") is not None:
+        steps["dtype"] = dtype_name(steps["dtype"])
+    more = {"image_only": image_only, "skip_broken": skip_broken, "keep_levels": keep_levels}
+    report = _voxmill.convert(
+        input_name(source) if hasattr(source, "data_path") else path_name(source),
+        path_name(path),
+        _voxmill.OpenOptions(level=level, axes=axes, voxel_size=voxel_size, unit=unit),
+        steps,
+        write_options(layout, dry_run=dry_run, **more),
+        bool(into),
+        run_options(cast(Resources, resources)),
+    )
+    if dry_run:
+        print(report.plan, end="")

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/file.h"
+#include "recipe/recipe.h"
+#include "voxmill/volume.h"
+
+// Runs recipes. This is the one place that knows every source and every output by its name.
+
+namespace voxmill {
+
+/// Makes a volume again. A recipe that starts from an array needs that `array`.
+Volume volume_from(const Recipe& recipe, const RunOptions& run, const ArrayView* array = nullptr);
+
+/// The working directory of the parts that have begun an output. Empty if none has.
+Path folder_of_parts(const Path& output);
+
+}  // namespace voxmill

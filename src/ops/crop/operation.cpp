@@ -1,0 +1,34 @@
+#include "ops/operation.h"
+
+namespace voxmill {
+namespace {
+
+class CropOperation final : public Operation {
+ public:
+  Parameters parameters() override {
+    return {{"ranges",
+             &ranges_,
+             "z=A:B,...",
+             "Keep these ranges of voxels; B is left out",
+             {.flag = "crop"}}};
+  }
+
+  Chain apply(const OperationInput& input) override {
+    const auto [box, steps] = resolve_ranges(input.info(), ranges_);
+    return input.then(slice_unless_whole(input.info(), box, steps));
+  }
+
+ private:
+  std::map<char, Slice> ranges_;
+};
+
+}  // namespace
+
+OperationKind crop_operation() {
+  return {make_operation<CropOperation>,
+          10,
+          {R"({"ranges": {"x": [-5, null, 1]}})",
+           R"({"ranges": {"z": [0, 3, 1], "y": [null, null, 2]}})"}};
+}
+
+}  // namespace voxmill

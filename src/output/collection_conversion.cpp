@@ -1,0 +1,250 @@
+#include "output/collection_conversion.h"
+
+#include <mutex>
+#include <set>
+
+#include "base/fingerprint.h"
+#include "engine/batch.h"
+#include "formats/gaps.h"
+#include "formats/ome_zarr/collection.h"
+#include "formats/ome_zarr/image.h"
+#include "formats/open.h"
+#include "formats/opened_volume.h"
+#include "output/cast_watch.h"
+#include "output/image_writer.h"
+#include "output/input_stamps.h"
+#include "output/output.h"
+#include "statistics/limits.h"
+#include "store/remote/remote.h"
+#include "store/zip.h"
+
+namespace voxmill {
+namespace {
+
+/// Its archive, if it lies in one.
+Path file_of(const Collection& collection) {
+  const Path archive = archive_of(collection.path);
+  return archive.empty() ? collection.path : archive;
+}
+
+/// The images to convert, and the groups that they are to have around them.
+struct ImageSet {
+  Collection collection;  ///< It has no store if the images come from other files than Zarr.
+  std::vector<Path> files;
+  std::vector<Index> sizes;           ///< In bytes; 0 for an image that cannot be opened.
+  std::vector<std::string> names;     ///< For messages.
+  std::function<Volume(Index)> open;  ///< It may be called on several threads at once.
+};
+
+ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
+  ImageSet set{.files = {file_of(collection)}, .sizes = image_bytes(collection, options.level)};
+  std::vector<Path> paths;
+  for (const Collection::Member& member : collection.images) {
+    paths.push_back(collection.path / member.key);
+    set.names.push_back(collection.store->name(member.key));
+  }
+  set.open = [paths = std::move(paths), options](Index i) { return open(paths[i], options); };
+  set.collection = std::move(collection);
+  return set;
+}
+
+/// The images of a file or a set of files, as a series in the layout of bioformats2raw.
+ImageSet images_in_files(const Path& input, const StoredImage& first, const OpenOptions& options) {
+  if (options.level != 0) open(input, options);  // which says that there are no levels
+  ImageSet set{.collection = {.kind = "series"}};
+  set.open = [input, numbers = first.images, open_image = first.open_image, options,
+              mutex = std::make_shared<std::mutex>()](Index i) {
+    const Path name = numbered_image(input, numbers[i]);
+    const std::scoped_lock lock(*mutex);
+    return volume_of(
+        naming(name.native(), [&] { return interpret(open_image(numbers[i]), options); }), name,
+        options);
+  };
+  std::set<Path> files(first.files.begin(), first.files.end());
+  Json keys;
+  for (Index i = 0; i < std::ssize(first.images); ++i) {
+    keys.push_back(set.collection.images.emplace_back(Collection::Member{fmt::to_string(i)}).key);
+    set.names.push_back(numbered_image(input, first.images[i]).native());
+    Index& size = set.sizes.emplace_back(0);
+    try {
+      const Volume volume = set.open(i);
+      size = chain_of(volume).info().byte_count();
+      const std::vector<Path>& own = Volume::State::of(volume).origin->files;
+      files.insert(own.begin(), own.end());
+    } catch (const Error& error) {
+      // Whoever converts the image meets the fault again.
+      if (!is_fault_of_input(error)) throw;
+    }
+  }
+  set.files.assign(files.begin(), files.end());
+  set.collection.groups = {{"", zarr::make_group(2, Json::Object{{"bioformats2raw.layout", 3}})},
+                           {"OME", zarr::make_group(2, Json::Object{{"series", keys}})}};
+  return set;
+}
+
+/// Applies the steps to one image. Where broken planes are skipped, zeros stand for them first.
+Volume after_steps(Volume volume, const Conversion& request, const RunOptions& run,
+                   std::vector<Remark>& warnings) {
+  warnings = volume.notes();
+  if (request.layout.skip_broken) volume = with_gaps_filled(volume, warnings);
+  if (request.own_steps) volume = request.own_steps(volume, run);
+  // Each image has limits of its own, so they are not told.
+  return with_steps(volume, request.steps, [&](const Volume& own, NumberPair quantiles) {
+    return request.layout.dry_run ? NumberPair(0, 1) : find_limits(own, quantiles, run);
+  });
+}
+
+/// The members of the collection's groups that are neither those nor images.
+std::vector<std::string> other_members(const Collection& collection) {
+  std::set<std::string> known;
+  const auto add = [&](const std::string& key) {
+    for (Path above = key; !above.empty(); above = above.parent_path()) known.insert(above);
+  };
+  for (const Collection::Group& group : collection.groups) add(group.key);
+  for (const Collection::Member& image : collection.images) add(image.key);
+  std::vector<std::string> others;
+  for (const Collection::Group& group : collection.groups) {
+    for (const std::string& name : collection.store->list(group.key)) {
+      if (!zarr::is_incidental(name) && !known.contains(join_key(group.key, name)))
+        others.push_back(join_key(group.key, name));
+    }
+  }
+  return others;
+}
+
+/// All that the output depends on. The steps are known by what they make of the first sound image.
+Json describe_conversion(const ImageSet& set, const Conversion& request, const RunOptions& run) {
+  const WriteOptions& layout = request.layout;
+  Json plan = Json::Object{{"task", "convert"},
+                           {"input", stamp_members(set.collection)},
+                           {"images", set.sizes.size()},
+                           {"layout", describe_layout(layout)},
+                           {"attributes", layout.attributes},
+                           {"job size", job_bytes(run)}};
+  for (Index i = 0; i < std::ssize(set.sizes); ++i) {
+    try {
+      std::vector<Remark> unheard;
+      const RunOptions quiet{run.threads, run.memory, run.whole_process, run.device, run.progress};
+      const Volume volume = after_steps(set.open(i), request, quiet, unheard);
+      plan.member("first image") = fingerprint(Volume::State::of(volume), true);
+      break;
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+    }
+  }
+  return plan;
+}
+
+Recipe recipe_of(const Conversion& request) {
+  if (request.own_steps) return {};
+  return {call_with("open", request.opening, request.input), request.steps,
+          call_with("convert", request.layout, request.output)};
+}
+
+Report convert_images(ImageSet set, const Conversion& request, const RunOptions& given) {
+  const RunOptions run = keeping_recipe(given, recipe_of(request));
+  const Target target = Target::of(request.output);
+  const WriteOptions& layout = request.layout;
+  Collection& collection = set.collection;
+  Output output(target, layout, set.files, collection.path);
+  const Path folder = target.content();
+  const StorePtr store = open_writable_store(folder);
+  const std::vector<Index>& sizes = set.sizes;
+  Context context(run);
+
+  if (run.part) target.require_fit_for_parts();
+
+  Faults faults(sizes.size());
+  ImageJobs jobs{
+      .written = is_url(folder) ? Path() : folder,
+      .holds = [&](Index i, const Json& stamp) { return is_unchanged(set.open(i), stamp); },
+      .clear = [&](Index i) { store->remove(collection.images[i].key); }};
+  CastWatch watch;
+  const auto convert_image = [&](Index i, Context& own) {
+    const Collection::Member& member = collection.images[i];
+    try {
+      if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
+      std::vector<Remark> warnings;
+      const Volume volume = after_steps(set.open(i), request, own.options(), warnings);
+      for (const Remark& warning : warnings) own.warn(about(member.key, warning));
+      Volume::State image = Volume::State::of(volume);
+      image.chain = watch.watched(image.chain, layout.label);
+      const std::string& name = image.origin->image_name;
+      ImageWriter writer(image, folder / member.key, layout, name.empty() ? member.key : name,
+                         set.names[i], own, false);
+      const auto write = [&] { writer.run(nullptr); };
+      if (!layout.dry_run && jobs.stamps.empty()) write();
+      if (!jobs.stamps.empty()) jobs.stamps[i] = stamp_image(image, write);
+      return writer.report();
+    } catch (const Error& error) {
+      if (!is_fault_of_input(error)) throw;
+      const std::string_view message = error.what();
+      if (!layout.skip_broken) {
+        if (error.code() == "missing_planes") throw;  // Its message offers that already.
+        fail(error, "{} To leave it out, pass `skip_broken`.", message);
+      }
+      if (!layout.dry_run) store->remove(member.key);
+      faults[i] = message;
+      return Report{};
+    }
+  };
+  // What cannot even be opened is refused before hours go into the others.
+  for (Index i = 0; i < std::ssize(sizes) && !layout.skip_broken; ++i) {
+    if (sizes[i] == 0) convert_image(i, context);
+  }
+  Report report;
+  if (layout.dry_run || target.zipped || !needs_jobs(sizes, run)) {
+    if (!layout.dry_run) output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
+    report = run_batch(sizes, "writing", context, convert_image);
+  } else {
+    Journal& journal = output.begin(describe_conversion(set, request, run), run.part);
+    report = run_batch_as_jobs(sizes, journal, jobs, context, convert_image);
+    context.release_notes();
+    if (journal.is_part()) return report;
+  }
+  watch.report(context);
+
+  const std::vector<std::string> others = layout.image_only || !collection.store
+                                              ? std::vector<std::string>()
+                                              : other_members(collection);
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    const auto& fault = faults[i];
+    if (!fault) continue;
+    if (std::ranges::all_of(faults, [](const auto& each) { return each.has_value(); }))
+      fail(ErrorKind::corrupt, "{} No image can be converted.", *fault);
+    context.warn("left_out", "left out: {}", *fault);
+    collection.remove(collection.images[i].key);
+  }
+  if (!layout.dry_run) {
+    const std::string version = ome_version_of(layout);
+    const int format = version == "0.4" ? 2 : 3;
+    for (const std::string& key : others)
+      carry_member(*collection.store, *store, key, format, context);
+    for (std::size_t i = 0; i < faults.size(); ++i) {
+      if (!faults[i]) zarr::write_groups_above(*store, collection.images[i].key, format);
+    }
+    // The root comes last: where nothing can be renamed, that makes the output appear.
+    std::ranges::reverse(collection.groups);
+    for (const Collection::Group& group : collection.groups)
+      zarr::write_node(*store, group.key, in_version(group.node, version));
+    output.publish(context, sync_tree);
+  }
+  context.release_notes();
+  return report;
+}
+
+}  // namespace
+
+Path numbered_image(const Path& input, Index number) {
+  return fmt::format("{}::{}", without_trailing_slash(input).native(), number);
+}
+
+Report convert_collection(Collection collection, const Conversion& request, const RunOptions& run) {
+  return convert_images(images_in_zarr(std::move(collection), request.opening), request, run);
+}
+
+Report convert_series(const StoredImage& first, const Conversion& request, const RunOptions& run) {
+  return convert_images(images_in_files(request.input, first, request.opening), request, run);
+}
+
+}  // namespace voxmill

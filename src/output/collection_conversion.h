@@ -1,0 +1,18 @@
+#pragma once
+
+#include "formats/ome_zarr/collection.h"
+#include "formats/stored_image.h"
+#include "output/convert.h"
+
+namespace voxmill {
+
+/// Converts every image of a plate, a well or a series, and copies all that lies between them.
+Report convert_collection(Collection collection, const Conversion& request, const RunOptions& run);
+
+/// Converts the images of a file that holds several into a series. `first` is the first of them.
+Report convert_series(const StoredImage& first, const Conversion& request, const RunOptions& run);
+
+/// The name by which one image of such a file is opened.
+Path numbered_image(const Path& input, Index number);
+
+}  // namespace voxmill

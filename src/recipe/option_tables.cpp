@@ -1,0 +1,167 @@
+#include "recipe/option_tables.h"
+
+namespace voxmill {
+namespace {
+
+Parameter method_parameter(std::string& method) {
+  return {"method", &method, "M",
+          "How a level is made: mean (default), mode (default for labels), min, max, median or "
+          "stride; or a zoom by nearest, linear or cubic"};
+}
+
+Parameter shapes_parameter(std::vector<std::vector<std::int64_t>>& shapes) {
+  return {"shapes", &shapes, "Z,Y,X/...",
+          "Shapes of all levels, in place of factors, as 90,600,600/60,400,400"};
+}
+
+Parameter dry_run_parameter(bool& dry_run) {
+  return {.name = "dry_run", .field = &dry_run, .traits = {.is_circumstance = true}};
+}
+
+}  // namespace
+
+Parameters parameters_of(OpenOptions& options) {
+  return grouped(
+      {{input_group,
+        {
+            {"level", &options.level, "K", "Pyramid level to read (default 0)"},
+            {"axes", &options.axes, "tzyx",
+             "What the file's axes are, in the order that it stores them"},
+            {"voxel_size", &options.voxel_size, "Z,Y,X",
+             "Voxel size, in place of the file's. T,Z,Y,X sets the time step too, in seconds"},
+            {"unit", &options.unit, "UNIT",
+             "Unit of the voxel size: micrometer, nanometer, angstrom, ..."},
+        }}});
+}
+
+Parameters parameters_of(ArrayOptions& options) {
+  return {{"axes", &options.axes},
+          {"scale", &options.scale},
+          {"translation", &options.translation},
+          {"unit", &options.unit},
+          {"label", &options.label}};
+}
+
+Parameters parameters_of(WriteOptions& options) {
+  const Parameters layout{
+      {"ome_version", &options.ome_version, "V", "Version of OME-Zarr: 0.5 (default) or 0.4"},
+      {"levels",
+       &options.levels,
+       "N",
+       "Number of levels, level 0 included (default: down to a side of 256)",
+       {.least = 1}},
+      {"factors",
+       &options.factors,
+       "Z,Y,X",
+       "Factors between levels, fractional too (default auto: halve the finest axes)",
+       {.unset = "auto"}},
+      shapes_parameter(options.shapes),
+      {"paths", &options.paths, "A,B,...", "Names of all levels (default 0,1,...)"},
+      method_parameter(options.method),
+      {"label", &options.label, "", "The voxels are labels"},
+      {"chunks", &options.chunks, "Z,Y,X",
+       "Shape of a chunk (default: 64,64,64 for volumes, 512,512 for planes)"},
+      {"shards",
+       &options.shards,
+       "Z,Y,X",
+       "Shape of a shard, or none (default auto: some hundreds of chunks)",
+       {.unset = "auto", .empty = "none"}},
+      {"codec", &options.codec, "C",
+       "Compression: blosc-zstd[:LEVEL] (default), blosc-lz4, zstd[:LEVEL], gzip or none"},
+      {"separator", &options.separator, "S", "Separator in the keys of chunks: / (default) or ."},
+      {"fill_value", &options.fill_value, "V",
+       "Value of the chunks that are not stored (default 0)"},
+      {"attributes",
+       &options.attributes,
+       "JSON",
+       "An object whose members become attributes of the image's group",
+       {.is_circumstance = true}},
+  };
+  const Parameters input{
+      {"image_only", &options.image_only, "", "Leave behind labels, tables and unknown attributes"},
+      {"keep_levels", &options.keep_levels, "",
+       "Give the output's levels the shapes and paths of the input's"},
+      {"skip_broken", &options.skip_broken, "",
+       "Leave out wells, images and labels that cannot be read; fill missing planes with zeros"},
+  };
+  const Parameters running{
+      {"overwrite",
+       &options.overwrite,
+       "",
+       "Replace an output that exists",
+       {.is_circumstance = true}},
+      dry_run_parameter(options.dry_run),
+  };
+  return grouped({{layout_group, layout}, {input_group, input}, {running_group, running}});
+}
+
+std::vector<std::string_view> given_layout(WriteOptions options) {
+  WriteOptions usual;
+  const Parameters defaults = parameters_of(usual);
+  std::vector<std::string_view> names;
+  for (const Parameter& own : parameters_of(options)) {
+    if (own.group == layout_group && own.value() != parameter_named(defaults, own.name).value())
+      names.push_back(own.name);
+  }
+  return names;
+}
+
+Parameters parameters_of(IntoOptions& options) {
+  return {{"method", &options.method},
+          {"label", &options.label},
+          {"skip_broken", &options.skip_broken},
+          dry_run_parameter(options.dry_run)};
+}
+
+Parameters parameters_of(PyramidOptions& options) {
+  return grouped(
+      {{"Levels",
+        {
+            {"levels",
+             &options.levels,
+             "N",
+             "Number of levels, level 0 included (default: as the image has, or down to a side of "
+             "256)",
+             {.least = 1}},
+            {"factors",
+             &options.factors,
+             "Z,Y,X",
+             "Factors between levels, or auto (default: keep the shapes that the image has)",
+             {.empty = "auto"}},
+            shapes_parameter(options.shapes),
+            {"region", &options.region, "z=A:B,...",
+             "Rebuild only what depends on these voxels, after an edit"},
+            method_parameter(options.method),
+            {"from_level", &options.from_level, "K",
+             "Leave this level and the finer ones as they are (default 0)"},
+            dry_run_parameter(options.dry_run),
+        }}});
+}
+
+Parameters parameters_of(HistogramOptions& options) {
+  return grouped({{"Statistics",
+                   {
+                       {"bins",
+                        &options.bins,
+                        "N",
+                        "Number of bins in the histogram (default 256)",
+                        {.least = 1}},
+                       {"range", &options.range, "LO,HI",
+                        "Range of the histogram (default: that of the finite values)"},
+                       {"spacing", &options.spacing, "S",
+                        "Spacing of the bins: linear (default), log or asinh"},
+                   }}});
+}
+
+Parameters parameters_of(StatisticsOptions& options) {
+  return grouped(
+      {{"Statistics",
+        {{"quantiles", &options.quantiles, "Q,...",
+          "Quantiles to measure, from 0 to 1 (default 0.001,0.01,0.1,0.5,0.9,0.99,0.999)"},
+         {"per_channel", &options.per_channel}}},
+       {"Output",
+        {{"store", &options.store, "",
+          "Save the quantiles in the Zarr image, where normalising finds them"}}}});
+}
+
+}  // namespace voxmill

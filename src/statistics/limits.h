@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/table.h"
+
+namespace voxmill {
+
+/// The values at two quantiles, as `Volume::limits` describes them.
+NumberPair find_limits(const Volume& volume, NumberPair quantiles, const RunOptions& run);
+
+/// Finds limits for a normalisation, and tells the user what they are. It refers to `run`.
+LimitsFinder measuring_limits(const RunOptions& run);
+
+}  // namespace voxmill

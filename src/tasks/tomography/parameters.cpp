@@ -1,0 +1,78 @@
+#include "tasks/tomography/parameters.h"
+
+namespace voxmill {
+
+Parameters parameters_of(FlatFieldOptions& options) {
+  return grouped(
+      {{"Correction",
+        {
+            {"interpolation", &options.interpolation, "I",
+             "How flats and darks are mixed between their runs: linear (default) or nearest"},
+            {"current", &options.current, "RULE",
+             "How the ring current counts: per-flat (default where currents are known), off, or as "
+             "in nabu: nearest or interpolated"},
+            {"flat_method", &options.flat_method, "M",
+             "How a run of flats becomes one: median (default) or mean"},
+            {"dark_method", &options.dark_method, "M",
+             "How a run of darks becomes one: mean (default) or median"},
+            {"nan_value",
+             &options.nan_value,
+             "V",
+             "Value in place of results that are not finite (default 1); none keeps them",
+             {.unset = "none"}},
+            {"distortion", &options.distortion, "",
+             "Move the flat onto each projection, for a beam that drifts"},
+            {"distortion_tile",
+             &options.distortion_tile,
+             "N",
+             "Side of the tiles that move as one (default 100 pixels); turns the distortion on",
+             {.least = 1}},
+            {"hot_pixels", &options.hot_pixels, "T",
+             "Replace pixels this far above their 3 x 3 median, such as 0.1"},
+            {"double_flat", &options.double_flat, "",
+             "Divide by the mean projection, against rings"},
+            {"minus_log", &options.minus_log, "", "Write -ln of the result, clipped to 1e-6 to 10"},
+            {"trust_scan", &options.trust_scan, "",
+             "Use flats, darks, projections and angles as they are, even if they seem wrong"},
+        }}});
+}
+
+Parameters parameters_of(ScanRequest& request) {
+  ScanOptions& scan = request.scan;
+  // A digest of the frames, angles and currents that these lead to is compared in their place.
+  constexpr ParameterTraits frames{.repeats = true, .is_circumstance = true};
+  const Parameters parts{
+      {"flats", &scan.flats, "SRC[@P]",
+       "Flats from any input or silx data URL, as a run at position P; or nabu's file of reduced "
+       "flats. May be repeated",
+       frames},
+      {"darks", &scan.darks, "SRC[@P]", "Darks, in the same forms as the flats. May be repeated",
+       frames},
+      {"skip_frames",
+       &scan.skip_frames,
+       "A:B",
+       "Leave out frames A to B - 1 of the file. May be repeated",
+       {.repeats = true}},
+      {.name = "angles", .field = &scan.angles, .traits = {.is_circumstance = true}},
+      {"angles_from",
+       &scan.angles_from,
+       "SRC",
+       "Angles from a dataset, such as ::/entry/theta; from a text file with degrees on each line; "
+       "or FIRST:LAST, both included",
+       {.flag = "angles", .is_circumstance = true}},
+      {.name = "currents", .field = &scan.currents, .traits = {.is_circumstance = true}},
+      {"currents_from",
+       &scan.currents_from,
+       "SRC",
+       "A dataset or text file with the ring current of each frame",
+       {.flag = "currents", .is_circumstance = true}},
+      {"exposure", &scan.exposure, "on|off",
+       "Whether the file's exposure times count (default on)"},
+      {"crop", &scan.crop},
+      {"bin", &scan.bin},
+  };
+  return grouped({{"Parts of the scan, in place of the file's. voxmill info shows those", parts}}) +
+         parameters_of(request.correction) + parameters_of(scan.input);
+}
+
+}  // namespace voxmill

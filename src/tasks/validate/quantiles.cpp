@@ -1,0 +1,37 @@
+#include "tasks/validate/quantiles.h"
+
+#include "formats/ome_zarr/quantile_stamp.h"
+#include "formats/open.h"
+#include "statistics/measure.h"
+
+namespace voxmill::validation {
+
+void check_stored_quantiles(const Path& folder, const Remarks& remarks, Context& context) {
+  const Json attributes =
+      zarr::read_node(*open_store(folder), "").value_or(zarr::Node{}).attributes;
+  const Quantiles stored = read_quantiles(attributes);
+  if (stored.empty()) return;
+  const Chain volume = open_input(folder, {}).volume;
+  if (is_complex(volume.info().dtype)) return;
+  const Quantiles found =
+      measure({volume, context, folder.native()}, {.quantiles = usual_quantiles_and(stored)})
+          .quantiles;
+  // Other tools may have taken theirs from a sample, which misses the extremes.
+  const bool is_ours = has_quantile_stamp(attributes);
+  for (const auto& [q, value] : stored) {
+    const double right = found.at(q);
+    const bool is_near = std::abs(value - right) <= (found.at(0.999) - found.at(0.001)) / 2;
+    if (value == right || (!is_ours && (is_near || q < 0.001 || q > 0.999))) continue;
+    const std::string remark = phrase(
+        "the stored quantile {} is {}, but that of level 0 is {}. Renew them with `stats store`.",
+        q, value, right);
+    if (is_ours) {
+      remarks.error("{}", remark);
+    } else {
+      remarks.warn("{}", remark);
+    }
+    return;
+  }
+}
+
+}  // namespace voxmill::validation
