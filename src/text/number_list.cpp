@@ -7,7 +7,7 @@
 #include "text/csv.h"
 #include "text/unicode.h"
 
-namespace voxmill::scan {
+namespace voxmill {
 
 namespace {
 
@@ -66,4 +66,4 @@ std::vector<double> read_number_list(const Path& path) {
   });
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill

@@ -38,7 +38,7 @@ Json as_json(const Opened& input) {
     if (const auto& geometry = input.levels[k]) add_geometry(level, *geometry);
     json.member("levels").push_back(std::move(level));
   }
-  if (input.stored.scan) json.member("scan") = scan::describe_as_json(*input.stored.scan);
+  if (input.stored.scan) json.member("scan") = tomography::describe_as_json(*input.stored.scan);
   return json;
 }
 
@@ -86,7 +86,7 @@ std::string as_text(const Opened& input) {
                : "cannot be read") +
             (path == fmt::to_string(k) ? "" : fmt::format("; at '{}'", path)));
   }
-  if (input.stored.scan) text += scan::describe_as_text(*input.stored.scan);
+  if (input.stored.scan) text += tomography::describe_as_text(*input.stored.scan);
   return text;
 }
 

@@ -5,7 +5,7 @@
 #include "tasks/tomography/mean_frame.h"
 #include "tasks/tomography/steps.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 bool all_have(const std::vector<Moment>& moments, std::optional<double> Moment::* value) {
@@ -122,4 +122,4 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
   return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -2,7 +2,7 @@
 
 #include "tasks/tomography/references.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// Decides whether currents count. Throws for one that is needed and is not positive, and likewise
 /// for exposures. Adds to `notes` what is left out.
@@ -23,4 +23,4 @@ struct Correction {
 /// radios once here, unless the references are unread.
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "engine/work.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 using Shift = std::array<float, 2>;
@@ -325,4 +325,4 @@ void measure_shifts(const Chain& radios, Range frames, Division& division, std::
   context.release_notes();
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 
 #include "engine/work.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// Each value is split into a multiple of 2^-16 and a rest that is rounded to one of 2^-48. Sums of
@@ -73,4 +73,4 @@ Plane measure_mean_frame(const Chain& frames, std::string_view name, const RunOp
   return sink->mean();
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -1,6 +1,6 @@
 #include "tasks/tomography/profiles.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
@@ -42,7 +42,7 @@ Profile add_scaled(Profile a, const Profile& b, double weight) {
   return a;
 }
 
-Profile less(const Profile& a, const Profile& b) {
+Profile difference(const Profile& a, const Profile& b) {
   return add_scaled(a, b, -1);
 }
 
@@ -73,26 +73,26 @@ double quantile_of(Profile profile, double share) {
   return *place;
 }
 
-Profile block_means(const Profile& profile, const Lattice& lattice) {
-  const Index most = std::clamp<Index>(lattice.size() / 16, 1, 64);
+Profile block_means(const Profile& profile, const SampleGrid& grid) {
+  const Index most = std::clamp<Index>(grid.size() / 16, 1, 64);
   const Index across =
-      std::min(lattice.columns, most / std::min(lattice.rows, static_cast<Index>(std::sqrt(most))));
-  const Index down = std::min(lattice.rows, most / across);
+      std::min(grid.columns, most / std::min(grid.rows, static_cast<Index>(std::sqrt(most))));
+  const Index down = std::min(grid.rows, most / across);
   std::vector<Profile> blocks(down * across);
-  for (Index i = 0; i < lattice.size(); ++i) {
-    const Index row = i / lattice.columns * down / lattice.rows;
-    blocks[row * across + i % lattice.columns * across / lattice.columns].push_back(profile[i]);
+  for (Index i = 0; i < grid.size(); ++i) {
+    const Index row = i / grid.columns * down / grid.rows;
+    blocks[row * across + i % grid.columns * across / grid.columns].push_back(profile[i]);
   }
   Profile means(blocks.size());
   std::ranges::transform(blocks, means.begin(), mean_of);
   return means;
 }
 
-Profile lit_ratios(const Profile& a, const Profile& b, const Lattice& lattice) {
+Profile lit_ratios(const Profile& a, const Profile& b, const SampleGrid& grid) {
   // At the rim of the beam, a small drift changes the light manyfold.
   constexpr double least_share = 0.3;
-  const Profile above = block_means(a, lattice);
-  const Profile below = block_means(b, lattice);
+  const Profile above = block_means(a, grid);
+  const Profile below = block_means(b, grid);
   const double least = least_share * std::max(quantile_of(above, 0.95), quantile_of(below, 0.95));
   Profile ratios;
   for (std::size_t i = 0; i < above.size(); ++i) {
@@ -102,4 +102,4 @@ Profile lit_ratios(const Profile& a, const Profile& b, const Lattice& lattice) {
   return ratios;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,9 +4,9 @@
 
 // Arithmetic on the samples of frames, for the checks of flats and darks.
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
-/// A value for each pixel of a lattice, or for each block of them. NaN where there is none.
+/// A value for each pixel of a grid, or for each block of them. NaN where there is none.
 using Profile = std::vector<double>;
 
 /// Without the huge values that mark a detector's gaps.
@@ -18,7 +18,7 @@ Profile median_profile(const Samples& run, const std::vector<Index>& left_out, b
 
 /// a + weight * b.
 Profile add_scaled(Profile a, const Profile& b, double weight);
-Profile less(const Profile& a, const Profile& b);
+Profile difference(const Profile& a, const Profile& b);
 
 /// These leave out NaN, and give NaN if nothing else is there.
 double mean_of(const Profile& profile);
@@ -26,9 +26,9 @@ double deviation_of(const Profile& profile);
 double quantile_of(Profile profile, double share);
 
 /// The means of up to 64 blocks, in which noise and fine patterns cancel.
-Profile block_means(const Profile& profile, const Lattice& lattice);
+Profile block_means(const Profile& profile, const SampleGrid& grid);
 
 /// a / b for each block that has a good share of the beam in either.
-Profile lit_ratios(const Profile& a, const Profile& b, const Lattice& lattice);
+Profile lit_ratios(const Profile& a, const Profile& b, const SampleGrid& grid);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

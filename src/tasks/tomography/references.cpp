@@ -6,7 +6,7 @@
 #include "ops/bin/bin.h"
 #include "tasks/tomography/verdict.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 Info one_frame(Info info) {
@@ -123,12 +123,12 @@ class ReferenceReader {
 
   void read(const std::vector<Run>& projections) {
     const bool judges = !settings_.options.trust_scan;
-    Evidence evidence{lattice_for(flats_[0].frames)};
+    Evidence evidence{grid_for(flats_[0].frames)};
     for (const bool are_flats : {false, true}) {
       for (std::size_t k = 0; k < runs(are_flats).size(); ++k) {
         const Run& run = runs(are_flats)[k];
         SampledRun& sampled = (are_flats ? evidence.flats : evidence.darks)
-                                  .emplace_back(&run, Samples(evidence.lattice, count_of(run)));
+                                  .emplace_back(&run, Samples(evidence.grid, count_of(run)));
         reduce(are_flats, k, {}, judges ? &sampled.samples : nullptr);
         if (are_flats && is_filled(references_.flats[k].plane.view(), Voxel{})) {
           fail(ErrorKind::corrupt, "{} are all zeros, as when they were never written. {}",
@@ -142,8 +142,8 @@ class ReferenceReader {
     Verdict verdict;
     if (judges) {
       verdict = find_verdict(std::move(evidence), projections);
-      leave_out(false, verdict.odd_darks);
-      leave_out(true, verdict.odd_flats);
+      leave_out(false, verdict.outlying_darks);
+      leave_out(true, verdict.outlying_flats);
     }
     for (const References::Entry& flat : references_.flats)
       subtract_dark(references_, flat, settings_.linear);
@@ -157,7 +157,7 @@ class ReferenceReader {
   static Index count_of(const Run& run) { return run.frames.info().shape[axis_z]; }
   const std::vector<Run>& runs(bool are_flats) const { return are_flats ? flats_ : darks_; }
 
-  Lattice lattice_for(const Chain& frames) const {
+  SampleGrid grid_for(const Chain& frames) const {
     Index count = 0;
     for (const bool are_flats : {false, true}) {
       for (const Run& run : runs(are_flats)) count += count_of(run);
@@ -172,15 +172,15 @@ class ReferenceReader {
              are_flats ? "reading flats" : "reading darks", context_);
   }
 
-  SampledRun sample(const Run& run, bool whole, const Lattice& lattice) {
-    return {&run, Samples::read(whole ? run.whole.value_or(run.frames) : run.frames, lattice,
-                                context_, run.name)};
+  SampledRun sample(const Run& run, bool whole, const SampleGrid& grid) {
+    return {&run, Samples::read(whole ? run.whole.value_or(run.frames) : run.frames, grid, context_,
+                                run.name)};
   }
 
   Verdict judge_with(Evidence evidence, const std::vector<Run>& projections, bool whole) {
     for (const Run& projection : projections) {
       try {
-        evidence.projections.push_back(sample(projection, whole, evidence.lattice));
+        evidence.projections.push_back(sample(projection, whole, evidence.grid));
       } catch (const Error& error) {
         // A projection that cannot be read is refused when it is wanted, and it may never be.
         if (!is_fault_of_input(error)) throw;
@@ -193,9 +193,9 @@ class ReferenceReader {
   Verdict find_verdict(Evidence evidence, const std::vector<Run>& projections) {
     Verdict verdict = judge_with(std::move(evidence), projections, false);
     if (!verdict.finds_fault() || !flats_[0].whole) return verdict;
-    Evidence whole{lattice_for(flats_[0].whole.value_or(flats_[0].frames))};
-    for (const Run& run : flats_) whole.flats.push_back(sample(run, true, whole.lattice));
-    for (const Run& run : darks_) whole.darks.push_back(sample(run, true, whole.lattice));
+    Evidence whole{grid_for(flats_[0].whole.value_or(flats_[0].frames))};
+    for (const Run& run : flats_) whole.flats.push_back(sample(run, true, whole.grid));
+    for (const Run& run : darks_) whole.darks.push_back(sample(run, true, whole.grid));
     return judge_with(std::move(whole), projections, true);
   }
 
@@ -221,7 +221,7 @@ class ReferenceReader {
           "{} are no brighter than {}, as when the two are swapped, the beam was off or the darks "
           "are lit.",
           name_run(flats_[k], "flats"), name_run(darks_[dark.entry[0]], "darks"));
-      if (judges) fail(ErrorKind::mismatch, "{} {}", cause, way_round(flats_[k], "flats"));
+      if (judges) fail(ErrorKind::mismatch, "{} {}", cause, way_out(flats_[k], "flats"));
       references_.notes.push_back(cause);
       return;
     }
@@ -259,7 +259,7 @@ void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, co
       const bool are_darks = runs == &darks;
       const auto is_twin = [&](const Run& other) {
         return position_of(other) == position_of(run) &&
-               !(are_darks && (other.moment.lender != run.moment.lender ||
+               !(are_darks && (other.moment.other_scan != run.moment.other_scan ||
                                exposures_differ(other.moment.exposure, run.moment.exposure)));
       };
       if (std::ranges::count_if(*runs, is_twin) > 1) {
@@ -288,4 +288,4 @@ References make_references(std::vector<Run> flats, std::vector<Run> darks,
   return references;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

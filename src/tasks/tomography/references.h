@@ -5,7 +5,7 @@
 #include "tasks/tomography/parts/runs.h"
 #include "tasks/tomography/settings.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// A float32 frame in memory.
 class Plane {
@@ -78,4 +78,4 @@ References make_references(std::vector<Run> flats, std::vector<Run> darks,
                            const std::vector<Run>& projections, const Shape& factors,
                            const Settings& settings, Context* context);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

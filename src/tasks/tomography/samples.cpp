@@ -3,9 +3,9 @@
 #include "engine/work.h"
 #include "ops/astype/cast.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
-Lattice::Lattice(const Shape& frame, Index frames) : box(Box::of(frame)) {
+SampleGrid::SampleGrid(const Shape& frame, Index frames) : box(Box::of(frame)) {
   constexpr Index most_in_all = 512 * kibibyte;
   const Index most = std::clamp<Index>(most_in_all / frames, 64, 4096);
   const Index width =
@@ -22,12 +22,12 @@ Lattice::Lattice(const Shape& frame, Index frames) : box(Box::of(frame)) {
   rows = spread(axis_y, most / width);
 }
 
-Samples Samples::read(const Chain& frames, const Lattice& lattice, Context& context,
+Samples Samples::read(const Chain& frames, const SampleGrid& grid, Context& context,
                       std::string_view name) {
   const Index count = frames.info().shape[axis_z];
-  Samples samples(lattice, count);
+  Samples samples(grid, count);
   Chain chain =
-      frames.then(make_slice(frames.info(), lattice.box.with(axis_z, {0, count}), lattice.steps));
+      frames.then(make_slice(frames.info(), grid.box.with(axis_z, {0, count}), grid.steps));
   chain = chain.then(make_cast(chain.info(), DType::float32));
   Work({{chain, {{chain.info().shape, ones, make_memory_sink(samples.view())}}, {}, "checking"}},
        context, name)
@@ -39,18 +39,18 @@ void Samples::take(const View& part) {
   Box picked = part.box;
   Box from = part.box;
   for (const int axis : {axis_y, axis_x}) {
-    const Index first = lattice_.box.begin[axis];
-    const Index step = lattice_.steps[axis];
+    const Index first = grid_.box.begin[axis];
+    const Index step = grid_.steps[axis];
     const auto next = [&](Index at) { return ceil_div(std::max<Index>(at - first, 0), step); };
     picked = picked.with(axis, {next(part.box.begin[axis]), next(part.box.end[axis])});
     from.begin[axis] = first + picked.begin[axis] * step;
   }
-  if (!picked.empty()) copy(part.sub(from).every(lattice_.steps, picked), view().sub(picked));
+  if (!picked.empty()) copy(part.sub(from).every(grid_.steps, picked), view().sub(picked));
 }
 
 View Samples::view() {
   return View::dense(reinterpret_cast<std::byte*>(values_.data()), DType::float32,
-                     Box::of({1, 1, count(), lattice_.rows, lattice_.columns}));
+                     Box::of({1, 1, count(), grid_.rows, grid_.columns}));
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -3,12 +3,12 @@
 #include "engine/context.h"
 #include "volume/chain.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// Pixels that are spread evenly over a frame, row by row.
-struct Lattice {
+struct SampleGrid {
   /// As fine as a few megabytes allow for `frames` frames of that shape.
-  Lattice(const Shape& frame, Index frames);
+  SampleGrid(const Shape& frame, Index frames);
 
   Index size() const { return rows * columns; }
 
@@ -18,29 +18,28 @@ struct Lattice {
   Index columns = 1;
 };
 
-/// The pixels of a lattice in each frame of a run. Flats and darks are judged by them.
+/// The pixels of a grid in each frame of a run. Flats and darks are judged by them.
 class Samples {
  public:
-  Samples(const Lattice& lattice, Index count)
-      : lattice_(lattice), values_(count * lattice.size()) {}
+  Samples(const SampleGrid& grid, Index count) : grid_(grid), values_(count * grid.size()) {}
 
   /// Reads them from frames along z.
-  static Samples read(const Chain& frames, const Lattice& lattice, Context& context,
+  static Samples read(const Chain& frames, const SampleGrid& grid, Context& context,
                       std::string_view name);
 
   /// Copies those that lie in a float32 part of the run. Threads may take different parts at once.
   void take(const View& part);
 
-  Index count() const { return std::ssize(values_) / lattice_.size(); }
+  Index count() const { return std::ssize(values_) / grid_.size(); }
   std::span<const float> frame(Index k) const {
-    return std::span(values_).subspan(k * lattice_.size(), lattice_.size());
+    return std::span(values_).subspan(k * grid_.size(), grid_.size());
   }
 
  private:
   View view();
 
-  Lattice lattice_;
+  SampleGrid grid_;
   std::vector<float> values_;
 };
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

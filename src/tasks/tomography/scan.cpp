@@ -12,16 +12,16 @@
 namespace voxmill {
 namespace {
 
-std::string digest_of(const scan::Parts& parts, const FlatFieldOptions& options) {
+std::string digest_of(const tomography::Parts& parts, const FlatFieldOptions& options) {
   std::string text = Json::list(parts.projections.info().angles()).dump() + parts.flips +
                      (options.trust_scan ? " trusted" : "");
-  const auto add = [&](const scan::Moment& moment) {
+  const auto add = [&](const tomography::Moment& moment) {
     text += fmt::format(" {} {} {}", moment.position, moment.current.value_or(0),
                         moment.exposure.value_or(0));
   };
   std::ranges::for_each(parts.moments, add);
   for (const auto* const runs : {&parts.flats, &parts.darks}) {
-    for (const scan::Run& run : *runs) {
+    for (const tomography::Run& run : *runs) {
       add(run.moment);
       const Box taken = run.frames.input_box(Box::of(run.frames.info().shape));
       text += fmt::format(" {} {} {} {};", full_name(run.name).native(),
@@ -31,9 +31,9 @@ std::string digest_of(const scan::Parts& parts, const FlatFieldOptions& options)
   return digest(text);
 }
 
-std::string digest_of(const scan::Correction& correction) {
+std::string digest_of(const tomography::Correction& correction) {
   std::string text;
-  const auto add = [&](const scan::Moment& moment) {
+  const auto add = [&](const tomography::Moment& moment) {
     text += fmt::format(" {} {}", moment.position, moment.current.value_or(0));
   };
   std::ranges::for_each(correction.frames, add);
@@ -47,8 +47,8 @@ std::string digest_of(const scan::Correction& correction) {
   return digest(text);
 }
 
-std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
-  std::vector<scan::Run> runs;
+std::vector<tomography::Run> runs_of(const std::vector<FrameRun>& given) {
+  std::vector<tomography::Run> runs;
   for (const FrameRun& run : given) {
     const std::string& name = Volume::State::of(run.frames).name();
     runs.push_back({chain_of(run.frames),
@@ -61,7 +61,7 @@ std::vector<scan::Run> runs_of(const std::vector<FrameRun>& given) {
 /// A few pixels in memory are no detector's frame, and too few to judge.
 bool is_too_small_to_judge(const Volume& flats) {
   const Volume::State& state = Volume::State::of(flats);
-  return state.name().empty() && product(scan::frame_shape(state.chain.info(), "flats")) < 64;
+  return state.name().empty() && product(tomography::frame_shape(state.chain.info(), "flats")) < 64;
 }
 
 /// The same radios from a file, but reading one that is all zeros throws.
@@ -74,9 +74,9 @@ Chain without_blanks(const Chain& radios, const std::string& name) {
     return phrase(
         "{}: the radios in {} are all zeros, as when they were never written. Crop them away. If "
         "the detector did count nothing, pass `trust_scan`.",
-        name, scan::name_frames(blank));
+        name, tomography::name_frames(blank));
   };
-  Chain chain(scan::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
+  Chain chain(tomography::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
               radios.source_info());
   for (const StepPtr& step : radios.steps()) chain = chain.then(step);
   return chain;
@@ -84,14 +84,15 @@ Chain without_blanks(const Chain& radios, const std::string& name) {
 
 /// The first, the middle and the last projection, to check flats and darks by. None if they cannot
 /// be read without decoding a good part of a large scan.
-std::vector<scan::Run> telling_projections(const scan::Parts& parts, const std::string& name) {
+std::vector<tomography::Run> probe_projections(const tomography::Parts& parts,
+                                               const std::string& name) {
   const Info& info = parts.projections.info();
   const Source::Layout& source = parts.projections.source().layout();
   const Index count = info.shape[axis_z];
   const Index depth = source.raw ? 1 : std::min(source.grain[axis_z], count);
   if (depth > 1 && 100 * depth > count && info.byte_count() / count * depth > 32 * mebibyte)
     return {};
-  std::vector<scan::Run> runs;
+  std::vector<tomography::Run> runs;
   for (const Index z : std::set<Index>{0, count / 2, count - 1}) {
     runs.push_back(
         {parts.projections.then(make_slice(info, Box::of(info.shape).with(axis_z, {z, z + 1}))),
@@ -114,21 +115,21 @@ Shape bin_factors(const std::vector<std::int64_t>& bin, const Info& info) {
 }  // namespace
 
 struct FlatField::State {
-  scan::Settings settings;
-  std::shared_ptr<const scan::References> references;
+  tomography::Settings settings;
+  std::shared_ptr<const tomography::References> references;
 };
 
 FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
                      const FlatFieldOptions& options, const RunOptions& run) {
-  const scan::Settings settings(options);
+  const tomography::Settings settings(options);
   if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats.");
-  scan::check_runs(runs_of(flats), runs_of(darks),
-                   scan::frame_shape(chain_of(flats[0].frames).info(), "flats"));
+  tomography::check_runs(runs_of(flats), runs_of(darks),
+                         tomography::frame_shape(chain_of(flats[0].frames).info(), "flats"));
   Context context(run);
-  scan::Settings reading = settings;
+  tomography::Settings reading = settings;
   reading.options.trust_scan = options.trust_scan || is_too_small_to_judge(flats[0].frames);
   state_ = std::make_shared<State>(
-      State{settings, std::make_shared<scan::References>(scan::make_references(
+      State{settings, std::make_shared<tomography::References>(tomography::make_references(
                           runs_of(flats), runs_of(darks), {}, ones, reading, &context))});
   context.release_notes();
 }
@@ -136,9 +137,9 @@ FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<Frame
 Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_t>& positions,
                              const std::vector<double>& currents, const RunOptions& run) const {
   const Volume::State& given = Volume::State::of(radios);
-  const scan::References& references = *state_->references;
+  const tomography::References& references = *state_->references;
   return naming(given.name(), [&] {
-    const Shape frame = scan::frame_shape(given.chain.info(), "radios");
+    const Shape frame = tomography::frame_shape(given.chain.info(), "radios");
     if (frame != references.frame) {
       fail(ErrorKind::mismatch, "the radios are {} x {}, but the flats are {} x {}.", frame[axis_y],
            frame[axis_x], references.frame[axis_y], references.frame[axis_x]);
@@ -149,21 +150,21 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
       if (size != 0 && size != count)
         fail(ErrorKind::mismatch, "there are {} {} for {}.", size, what, counted(count, "radio"));
     }
-    scan::Correction correction{.references = state_->references,
-                                .settings = state_->settings,
-                                .wanted = {0, count},
-                                .name = given.name()};
+    tomography::Correction correction{.references = state_->references,
+                                      .settings = state_->settings,
+                                      .wanted = {0, count},
+                                      .name = given.name()};
     for (Index i = 0; i < count; ++i) {
       correction.frames.push_back({positions.empty() ? i : positions[i],
                                    currents.empty() ? std::nullopt : std::optional(currents[i])});
     }
-    const std::vector<scan::Moment> flats = scan::moments_of(references.flats);
+    const std::vector<tomography::Moment> flats = tomography::moments_of(references.flats);
     // Currents that are given are meant.
     if ((!currents.empty() || flats[0].current) && !correction.settings.current)
-      correction.settings.current = scan::CurrentRule::per_flat;
+      correction.settings.current = tomography::CurrentRule::per_flat;
     std::vector<Remark> unheard;
     correction.current =
-        scan::check_moments(correction.frames, flats, correction.settings, unheard);
+        tomography::check_moments(correction.frames, flats, correction.settings, unheard);
     auto origin = std::make_shared<Origin>(*given.origin);
     origin->notes.insert(origin->notes.end(), references.notes.begin(), references.notes.end());
     // Only what comes from a file is ever resumed.
@@ -174,14 +175,14 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
     // The flats are in memory, so this step tells runs apart but cannot be made again.
     Recipe recipe = given.recipe;
     recipe.steps.push_back(call_with("FlatField", state_->settings.options));
-    return make_volume(scan::correct(checked, correction, run), std::move(origin),
+    return make_volume(tomography::correct(checked, correction, run), std::move(origin),
                        std::move(recipe));
   });
 }
 
 struct Scan::State {
-  scan::Parts parts;
-  scan::Settings settings;
+  tomography::Parts parts;
+  tomography::Settings settings;
   std::shared_ptr<const Origin> origin;
   std::map<char, Slice> early_crop;  ///< Of the raw frames, flats and darks.
   std::map<char, Slice> late_crop;
@@ -193,9 +194,9 @@ struct Scan::State {
     const auto cropped = [this](const Chain& chain) {
       return make_volume(chain, origin).crop(early_crop);
     };
-    std::array runs{parts.flats, parts.darks, telling_projections(parts, origin->path.native())};
+    std::array runs{parts.flats, parts.darks, probe_projections(parts, origin->path.native())};
     for (auto& kind : runs) {
-      for (scan::Run& one : kind) {
+      for (tomography::Run& one : kind) {
         if (!early_crop.empty()) one.whole = one.frames;
         one.frames = chain_of(cropped(one.frames));
       }
@@ -207,11 +208,11 @@ struct Scan::State {
     return naming(origin->path.native(), [&] {
       late.require_whole();
       for (const auto& kind : std::span(runs).first(2)) {
-        for (const scan::Run& one : kind) one.frames.require_whole();
+        for (const tomography::Run& one : kind) one.frames.require_whole();
       }
       std::optional<Context> context;
       if (run != nullptr) context.emplace(*run);
-      auto references = std::make_shared<scan::References>(scan::make_references(
+      auto references = std::make_shared<tomography::References>(tomography::make_references(
           runs[0], runs[1], runs[2], factors, settings, context ? &*context : nullptr));
       if (context) context->release_notes();
       if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
@@ -219,14 +220,15 @@ struct Scan::State {
       noted->notes.insert(noted->notes.end(), references->notes.begin(), references->notes.end());
       const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
       const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
-      const scan::Correction correction{std::move(references),
-                                        settings,
-                                        parts.current,
-                                        parts.moments,
-                                        {kept.begin - lead, kept.end - lead},
-                                        origin->path.native()};
+      const tomography::Correction correction{std::move(references),
+                                              settings,
+                                              parts.current,
+                                              parts.moments,
+                                              {kept.begin - lead, kept.end - lead},
+                                              origin->path.native()};
       const Volume whole = make_volume(
-          scan::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}), noted);
+          tomography::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
+          noted);
       return make_volume(chain_of(whole.crop(late_crop)), std::move(noted), recipe);
     });
   }
@@ -241,7 +243,7 @@ std::vector<Remark> Scan::notes() const {
 }
 
 std::string Scan::describe() const {
-  return scan::describe_as_text(state_->parts);
+  return tomography::describe_as_text(state_->parts);
 }
 
 Volume Scan::corrected(const RunOptions& run) const {
@@ -254,8 +256,8 @@ Volume Scan::outline() const {
 
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
                const FlatFieldOptions& options) {
-  const scan::Settings settings(options);
-  Scan::State state{scan::find_parts(path, scan, settings), settings};
+  const tomography::Settings settings(options);
+  Scan::State state{tomography::find_parts(path, scan, settings), settings};
   state.origin = std::make_shared<Origin>(Origin{.path = without_trailing_slash(path),
                                                  .files = state.parts.files,
                                                  .notes = state.parts.notes,

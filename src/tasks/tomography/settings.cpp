@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// The index of `name` among `names`, the first of which is the default.
@@ -35,4 +35,4 @@ Settings::Settings(const FlatFieldOptions& given) : options(given) {
   }
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

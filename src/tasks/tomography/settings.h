@@ -4,7 +4,7 @@
 #include "device/correction.h"
 #include "voxmill/scan.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 enum class CurrentRule : std::uint8_t { off, per_flat, nearest, interpolated };
 inline constexpr std::array<std::string_view, 4> current_rule_names{"off", "per-flat", "nearest",
@@ -21,4 +21,4 @@ struct Settings {
   FrameMethod dark_method = FrameMethod::mean;
 };
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

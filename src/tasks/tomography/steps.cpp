@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 Info corrected(Info info) {
@@ -141,4 +141,4 @@ StepPtr make_minus_log(const Info& input) {
   return std::make_shared<MinusLog>(input);
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -2,7 +2,7 @@
 
 #include "tasks/tomography/references.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// Which references are mixed for one frame.
 struct FrameMix {
@@ -40,4 +40,4 @@ StepPtr make_division(const Info& input, Division division);
 StepPtr make_hot_pixel_removal(const Info& input, double threshold);
 StepPtr make_minus_log(const Info& input);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

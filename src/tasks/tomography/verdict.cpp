@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "tasks/tomography/profiles.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 std::vector<Index> numbers_in(const Run& run, std::vector<Index> places) {
@@ -34,13 +34,13 @@ std::array<double, 2> light_scales(const Moment& from, const Moment& to) {
 /// The frames that are further from the middle of their run than `tolerance`, than the others
 /// scatter, and than noise explains. Light is the fault of a dark, and its lack that of a flat, so
 /// of two equal halves the darker darks and the brighter flats count as the middle.
-struct OddFrames {
-  OddFrames(const Samples& run, const Profile& middle, bool are_flats, double tolerance) {
+struct OutlyingFrames {
+  OutlyingFrames(const Samples& run, const Profile& middle, bool are_flats, double tolerance) {
     if (run.count() < 2) return;
     Profile offsets;
     Profile errors;
     for (Index k = 0; k < run.count(); ++k) {
-      const Profile change = less(profile_of(run.frame(k)), middle);
+      const Profile change = difference(profile_of(run.frame(k)), middle);
       offsets.push_back(mean_of(change) * (are_flats ? -1 : 1));
       errors.push_back(deviation_of(change) / std::sqrt(static_cast<double>(change.size())));
     }
@@ -62,14 +62,14 @@ struct OddFrames {
 class Judge {
  public:
   Judge(const Evidence& evidence, bool linear) : evidence_(evidence), linear_(linear) {
-    verdict_.odd_flats.resize(evidence.flats.size());
-    verdict_.odd_darks.resize(evidence.darks.size());
+    verdict_.outlying_flats.resize(evidence.flats.size());
+    verdict_.outlying_darks.resize(evidence.darks.size());
     for (const SampledRun& dark : evidence.darks) dark_moments_.push_back(dark.run->moment);
   }
 
   Verdict judge() && {
     take_medians();
-    find_odd_frames();
+    find_outlying_frames();
     if (verdict_.finds_fault()) take_medians();
     for (std::size_t k = 0; k < flats_.size(); ++k) {
       const double dark = std::abs(mean_of(dark_for(flat(k).moment)));
@@ -93,18 +93,18 @@ class Judge {
   /// The first cause is the one that is told.
   void refuse(const Run& run, std::string_view kind, std::string_view cause) {
     if (!verdict_.refusal.empty()) return;
-    verdict_.refusal = fmt::format("{} {}. {}", name_run(run, kind), cause, way_round(run, kind));
+    verdict_.refusal = fmt::format("{} {}. {}", name_run(run, kind), cause, way_out(run, kind));
   }
 
   Profile dark_for(const Moment& moment) const {
-    if (darks_.empty()) return Profile(evidence_.lattice.size());
+    if (darks_.empty()) return Profile(evidence_.grid.size());
     const Blend blend = blend_darks(dark_moments_, moment, linear_);
     const Profile& first = darks_[blend.entry[0]];
-    return add_scaled(first, less(darks_[blend.entry[1]], first), blend.weight);
+    return add_scaled(first, difference(darks_[blend.entry[1]], first), blend.weight);
   }
 
   Profile light_of(const SampledRun& projection) const {
-    return less(profile_of(projection.samples.frame(0)), dark_for(projection.run->moment));
+    return difference(profile_of(projection.samples.frame(0)), dark_for(projection.run->moment));
   }
 
   void take_medians() {
@@ -112,11 +112,13 @@ class Judge {
     flats_.clear();
     light_.clear();
     for (std::size_t k = 0; k < evidence_.darks.size(); ++k)
-      darks_.push_back(median_profile(evidence_.darks[k].samples, verdict_.odd_darks[k], false));
+      darks_.push_back(
+          median_profile(evidence_.darks[k].samples, verdict_.outlying_darks[k], false));
     double most = -std::numeric_limits<double>::infinity();
     for (std::size_t k = 0; k < evidence_.flats.size(); ++k) {
-      flats_.push_back(median_profile(evidence_.flats[k].samples, verdict_.odd_flats[k], true));
-      light_.push_back(less(flats_[k], dark_for(flat(k).moment)));
+      flats_.push_back(
+          median_profile(evidence_.flats[k].samples, verdict_.outlying_flats[k], true));
+      light_.push_back(difference(flats_[k], dark_for(flat(k).moment)));
       const double level = mean_of(light_[k]) * light_scales(flat(k).moment, flat(0).moment)[0];
       if (level > most) brightest_ = k;
       most = std::max(most, level);
@@ -128,7 +130,7 @@ class Judge {
     return mean_of(light_[brightest_]) * light_scales(flat(brightest_).moment, moment)[0];
   }
 
-  void find_odd_frames() {
+  void find_outlying_frames() {
     for (const bool are_flats : {false, true}) {
       const std::vector<SampledRun>& runs = are_flats ? evidence_.flats : evidence_.darks;
       const std::string_view kind = are_flats ? "flats" : "darks";
@@ -136,11 +138,12 @@ class Judge {
         const Run& run = *runs[k].run;
         const Profile& middle = (are_flats ? flats_ : darks_)[k];
         const double beam = are_flats ? beam_for(run.moment) : mean_of(light_[brightest_]);
-        OddFrames odd(runs[k].samples, middle, are_flats,
-                      std::max((are_flats ? 0.1 : 0.02) * beam, 0.05 * std::abs(mean_of(middle))));
+        OutlyingFrames odd(
+            runs[k].samples, middle, are_flats,
+            std::max((are_flats ? 0.1 : 0.02) * beam, 0.05 * std::abs(mean_of(middle))));
         if (are_flats) odd.all = with_shadowed_flats(k, odd.all);
         if (odd.all.empty()) continue;
-        (are_flats ? verdict_.odd_flats : verdict_.odd_darks)[k] = odd.all;
+        (are_flats ? verdict_.outlying_flats : verdict_.outlying_darks)[k] = odd.all;
         verdict_.warnings.push_back(
             phrase("{} are left out, as they are far from the rest of their run. To keep them, "
                    "pass `trust_scan`.",
@@ -159,7 +162,7 @@ class Judge {
   std::vector<Index> with_shadowed_flats(std::size_t k, const std::vector<Index>& odd) const {
     const Samples& run = evidence_.flats[k].samples;
     const Profile dark = dark_for(flat(k).moment);
-    const auto light = [&](Index i) { return less(profile_of(run.frame(i)), dark); };
+    const auto light = [&](Index i) { return difference(profile_of(run.frame(i)), dark); };
     Profile best;
     double most = 0;
     for (Index i = 0; i < run.count(); ++i) {
@@ -172,7 +175,7 @@ class Judge {
     if (best.empty()) return odd;
     std::vector<Index> all;
     for (Index i = 0; i < run.count(); ++i) {
-      const Profile ratios = lit_ratios(light(i), best, evidence_.lattice);
+      const Profile ratios = lit_ratios(light(i), best, evidence_.grid);
       const double usual = quantile_of(ratios, 0.5);
       const bool is_shadowed = ratios.size() >= 16 && quantile_of(ratios, 0) < 0.7 * usual &&
                                quantile_of(ratios, 1) < 1.05 * usual;
@@ -210,10 +213,10 @@ class Judge {
     const double beam = mean_of(light_[brightest_]);
     for (std::size_t other = 0; other < darks_.size(); ++other) {
       const Moment& moment = dark_moments_[other];
-      if (moment.lender != run.moment.lender ||
+      if (moment.other_scan != run.moment.other_scan ||
           exposures_differ(moment.exposure, run.moment.exposure))
         continue;
-      const double excess = mean_of(less(darks_[k], darks_[other]));
+      const double excess = mean_of(difference(darks_[k], darks_[other]));
       if (excess > 0.05 * beam && excess > 0.5 * std::abs(mean_of(darks_[other]))) {
         refuse(run, "darks",
                fmt::format("seem lit, as they are brighter by {:.5g} than {}", excess,
@@ -224,7 +227,7 @@ class Judge {
     // the sample's shadow in it, it runs against that.
     Profile dark;
     Profile light;
-    const Profile left = less(flats_[brightest_], darks_[k]);
+    const Profile left = difference(flats_[brightest_], darks_[k]);
     for (std::size_t i = 0; i < left.size(); ++i) {
       if (!(left[i] > 0.1 * beam)) continue;
       dark.push_back(darks_[k][i]);
@@ -257,7 +260,7 @@ class Judge {
     const Run& best = flat(brightest_);
     const std::array scales = light_scales(flat(k).moment, best.moment);
     const double scale = std::max(scales[0], scales[1]);
-    const Profile ratios = lit_ratios(light_[k], light_[brightest_], evidence_.lattice);
+    const Profile ratios = lit_ratios(light_[k], light_[brightest_], evidence_.grid);
     const double low = quantile_of(ratios, 0.05) * scale;
     const double high = quantile_of(ratios, 0.95) * scale;
     const double mean = mean_of(light_[k]) / mean_of(light_[brightest_]) * scale;
@@ -281,7 +284,7 @@ class Judge {
     const Profile light = light_of(projection);
     const std::array scales = light_scales(moment, flat(brightest_).moment);
     const double scale = std::min(scales[0], scales[1]);
-    const Profile ratios = lit_ratios(light, light_[brightest_], evidence_.lattice);
+    const Profile ratios = lit_ratios(light, light_[brightest_], evidence_.grid);
     const double high = quantile_of(ratios, 0.9) * scale;
     const double low = quantile_of(ratios, 0.1) * scale;
     // An even excess that only the stated times bring about says nothing against the frames.
@@ -310,7 +313,7 @@ class Judge {
       bool differs_from_all = true;
       for (std::size_t k = 0; k < flats_.size(); ++k) {
         const double scale = light_scales(moment, flat(k).moment)[1];
-        const Profile ratios = lit_ratios(light_of(projection), light_[k], evidence_.lattice);
+        const Profile ratios = lit_ratios(light_of(projection), light_[k], evidence_.grid);
         if (ratios.size() < 16) return;
         const double low = quantile_of(ratios, 0) * scale;
         const double high = quantile_of(ratios, 1) * scale;
@@ -386,11 +389,11 @@ std::string name_run(const Run& run, std::string_view kind, const std::vector<In
   return fmt::format("the {} in {} of {}", kind, frames, run.name);
 }
 
-std::string way_round(const Run& run, std::string_view kind) {
+std::string way_out(const Run& run, std::string_view kind) {
   return phrase(
       "{} others with `{}=`. If they are sound, pass `trust_scan`.",
       run.can_skip ? fmt::format("Pass {}, or name", skip_flag(numbers_in(run, {}))) : "Name",
       kind);
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

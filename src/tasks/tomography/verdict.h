@@ -6,7 +6,7 @@
 // Whether flats and darks are what they are said to be. Every limit lies well beyond what a beam
 // that drifts and decays does to a sound scan.
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// A run, and its samples.
 struct SampledRun {
@@ -15,7 +15,7 @@ struct SampledRun {
 };
 
 struct Evidence {
-  Lattice lattice;
+  SampleGrid grid;
   std::vector<SampledRun> flats;  ///< In the order of their positions, like the darks.
   std::vector<SampledRun> darks;
   std::vector<SampledRun> projections;  ///< A few single ones, or none.
@@ -23,8 +23,8 @@ struct Evidence {
 
 struct Verdict {
   /// For each run, the places in it of the frames that are far from the rest.
-  std::vector<std::vector<Index>> odd_flats;
-  std::vector<std::vector<Index>> odd_darks;
+  std::vector<std::vector<Index>> outlying_flats;
+  std::vector<std::vector<Index>> outlying_darks;
   /// The flats whose samples show no beam. One that is narrow may pass between the samples.
   std::vector<std::size_t> unlit;
   std::string refusal;  ///< A whole message, or empty.
@@ -40,6 +40,6 @@ Verdict judge(const Evidence& evidence, bool linear);
 std::string name_run(const Run& run, std::string_view kind, const std::vector<Index>& places = {});
 
 /// How to go on without a run that is refused.
-std::string way_round(const Run& run, std::string_view kind);
+std::string way_out(const Run& run, std::string_view kind);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -8,7 +8,7 @@
 #include "tasks/tomography/parts/file_angles.h"
 #include "text/number_list.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// What the user gives in place of a series of the file.
@@ -124,4 +124,4 @@ std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>&
   return angles;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -6,7 +6,7 @@
 // The angles and currents of a scan: the user's in place of the file's, and whether they can be
 // true.
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// Puts those that `options` give into the stack's record.
 void override_series(Stack& stack, const ScanOptions& options);
@@ -16,4 +16,4 @@ void override_series(Stack& stack, const ScanOptions& options);
 std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>& frames,
                                    bool trusted, std::vector<Remark>& notes);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

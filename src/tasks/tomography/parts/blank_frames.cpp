@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 Shape band_shape(const Source::Layout& layout) {
@@ -119,4 +119,4 @@ SourcePtr refusing_blanks(SourcePtr frames, std::vector<Index> numbers,
                                                std::move(complain));
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

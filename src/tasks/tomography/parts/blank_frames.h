@@ -7,7 +7,7 @@
 // Frames that are all zeros. HDF5 keeps no record of what was left unwritten in a contiguous
 // dataset or within a chunk, and gives zeros for it.
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// Whether plane `z` is all zeros. It is read up to the first band that is not.
 bool is_blank(const Source& source, Index z);
@@ -20,4 +20,4 @@ bool is_blank(const Source& source, Index z);
 SourcePtr refusing_blanks(SourcePtr frames, std::vector<Index> numbers,
                           std::function<std::string(const std::vector<Index>&)> complain);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

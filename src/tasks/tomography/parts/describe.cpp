@@ -3,7 +3,7 @@
 #include "tasks/tomography/parts/parts.h"
 #include "text/unicode.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 constexpr std::array<std::pair<FrameKind, std::string_view>, 5> kinds{
@@ -159,4 +159,4 @@ Json describe_as_json(const ScanRecord& record) {
   return json;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// A run of digits in a name, and what stands before it.
@@ -110,4 +110,4 @@ std::string doubt_pairing(const std::vector<Path>& files, const std::vector<doub
   return doubt;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

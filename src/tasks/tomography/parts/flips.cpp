@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 Box mirrored(const Box& box, int axis, Index length) {
@@ -95,4 +95,4 @@ Chain flipped(const Chain& frames, int axis, Box& box) {
   return {source, info};
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -10,7 +10,7 @@
 #include "tasks/tomography/parts/angles.h"
 #include "tasks/tomography/parts/positions.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// Whether one of `darks` can have the exposure time of `moment`.
@@ -117,7 +117,7 @@ class Assembler {
     std::vector<Run>& darks = parts.darks;
     std::vector<Moment> unserved = parts.moments;
     for (const Run& flat : parts.flats) {
-      if (flat.moment.lender == 0) unserved.push_back(flat.moment);
+      if (flat.moment.other_scan == 0) unserved.push_back(flat.moment);
     }
     std::erase_if(unserved, [&](const Moment& moment) { return any_suits(darks, moment); });
     if (!options_.darks.empty() && !unserved.empty()) {
@@ -132,16 +132,18 @@ class Assembler {
     }
     const std::vector<Run> common = darks;
     for (const Run& flat : parts.flats) {
-      if (flat.moment.lender == 0 || (!options_.darks.empty() && any_suits(common, flat.moment)))
+      if (flat.moment.other_scan == 0 ||
+          (!options_.darks.empty() && any_suits(common, flat.moment)))
         continue;
-      const Stack& lender = lenders_[flat.moment.lender - 1];
-      std::vector<Run> lent = lender.runs_apart(FrameKind::dark, flat.moment.position);
-      if (lent.empty()) lent = lender.runs_of(lender.frames_of(FrameKind::dark), FrameKind::dark);
-      files_.insert(files_.end(), lender.files.begin(), lender.files.end());
+      const Stack& other_scan = lenders_[flat.moment.other_scan - 1];
+      std::vector<Run> lent = other_scan.runs_apart(FrameKind::dark, flat.moment.position);
+      if (lent.empty())
+        lent = other_scan.runs_of(other_scan.frames_of(FrameKind::dark), FrameKind::dark);
+      files_.insert(files_.end(), other_scan.files.begin(), other_scan.files.end());
       for (Run& run : lent) {
         run.moment.position = flat.moment.position;
         // A scan without darks is better served by the other's than by none.
-        run.moment.lender = common.empty() ? 0 : flat.moment.lender;
+        run.moment.other_scan = common.empty() ? 0 : flat.moment.other_scan;
         if (common.empty() || !exposures_differ(run.moment.exposure, flat.moment.exposure))
           darks.push_back(std::move(run));
       }
@@ -247,7 +249,7 @@ class Assembler {
     Run flats = same == runs.end() ? runs[0] : *same;
     if (stack.input.stored.scan) {
       lenders_.push_back(std::move(stack));
-      flats.moment.lender = static_cast<int>(lenders_.size());
+      flats.moment.other_scan = static_cast<int>(lenders_.size());
     }
     return {flats};
   }
@@ -282,4 +284,4 @@ Parts find_parts(const Path& path, const ScanOptions& options, const Settings& s
                 [&] { return Assembler(path, options, settings).assemble(); });
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 #include "formats/scan_record.h"
 #include "tasks/tomography/correction.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// A scan as its file and the user's options describe it.
 struct Parts {
@@ -31,4 +31,4 @@ std::string describe_as_text(const Parts& parts);
 /// "left-right", "up-down", both, or empty.
 std::string describe_flips(const ScanRecord& record);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// With room for numberings that count the flats and darks too.
@@ -70,4 +70,4 @@ std::optional<std::string> doubt_position(const Run& run, std::string_view kind,
       kind, run.name, position, counted(frames, "frame"), frames);
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -5,7 +5,7 @@
 
 // Doubts about where the user has put flats or darks in a scan of `frames` frames. Each is a note.
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// If the files of one run have numbers that lie across the scan, as refHST0000 and refHST2000 do.
 std::optional<std::string> doubt_one_run(const Run& run, const std::vector<Path>& files,
@@ -14,4 +14,4 @@ std::optional<std::string> doubt_one_run(const Run& run, const std::vector<Path>
 /// If a run stands well outside the scan.
 std::optional<std::string> doubt_position(const Run& run, std::string_view kind, Index frames);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// Some beamlines leave the time of a dark unfilled.
@@ -74,9 +74,9 @@ Blend blend_at(const std::vector<Moment>& runs, Index position, bool linear) {
 Blend blend_darks(const std::vector<Moment>& darks, const Moment& frame, bool linear) {
   constexpr double jitter = 0.02;
   constexpr double none = std::numeric_limits<double>::infinity();
-  const int lender =
-      std::ranges::count(darks, frame.lender, &Moment::lender) > 0 ? frame.lender : 0;
-  const auto serves = [&](const Moment& dark) { return dark.lender == lender; };
+  const int other_scan =
+      std::ranges::count(darks, frame.other_scan, &Moment::other_scan) > 0 ? frame.other_scan : 0;
+  const auto serves = [&](const Moment& dark) { return dark.other_scan == other_scan; };
   if (!is_time(frame.exposure)) return blend_among(darks, frame.position, linear, serves);
 
   // Of the darks that `wanted` takes, those whose time is the closest to the frame's.
@@ -111,4 +111,4 @@ Blend blend_darks(const std::vector<Moment>& darks, const Moment& frame, bool li
           (frame.exposure.value_or(0) - time(first)) / (time(other->entry[0]) - time(first))};
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

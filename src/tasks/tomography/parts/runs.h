@@ -2,7 +2,7 @@
 
 #include "volume/chain.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// When a frame or a run was taken, and in how much light.
 struct Moment {
@@ -10,7 +10,7 @@ struct Moment {
   std::optional<double> current;
   std::optional<double> exposure;
   /// Above 0, pairs flats from another scan with that scan's darks, which serve nothing else.
-  int lender = 0;
+  int other_scan = 0;
 };
 
 /// Flats or darks that are still to be read.
@@ -50,4 +50,4 @@ Blend blend_at(const std::vector<Moment>& runs, Index position, bool linear);
 /// the dark is taken to grow evenly with the time. `darks` are in the order of their positions.
 Blend blend_darks(const std::vector<Moment>& darks, const Moment& frame, bool linear);
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

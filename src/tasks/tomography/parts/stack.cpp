@@ -6,7 +6,7 @@
 #include "tasks/tomography/parts/flips.h"
 #include "tasks/tomography/references.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 namespace {
 
 /// areaDetector leaves one frame of zeros where none was taken, perhaps without writing it.
@@ -169,4 +169,4 @@ std::vector<Run> Stack::runs_apart(FrameKind kind, std::optional<Index> position
   return runs;
 }
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography

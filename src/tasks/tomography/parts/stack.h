@@ -3,7 +3,7 @@
 #include "formats/open.h"
 #include "tasks/tomography/parts/runs.h"
 
-namespace voxmill::scan {
+namespace voxmill::tomography {
 
 /// "flats", "darks" or "projections".
 std::string_view name_of(FrameKind kind);
@@ -49,4 +49,4 @@ struct Stack {
   mutable std::vector<Path> files;
 };
 
-}  // namespace voxmill::scan
+}  // namespace voxmill::tomography
