@@ -3,6 +3,7 @@
 from . import _voxmill
 from ._convert import convert
 from ._dataset import Dataset, list_datasets, open_dataset
+from ._dataset.window import Window
 from ._devices import Device, devices
 from ._errors import Error, VoxmillWarning
 from ._flat_field import FlatField
@@ -18,7 +19,6 @@ from ._statistics import Histogram, Statistics
 from ._templates import make_template
 from ._tracks import Tracks, read_tracks
 from ._volume import Volume
-from ._window import Window
 
 __version__: str = _voxmill.version()
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import AnyArray, Array
+from .._arrays import AnyArray, Array
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import threading
 from collections import OrderedDict
 from typing import Any
 
-from ._arrays import Array
-from ._options import Resources
-from ._volume import Volume
+from .._arrays import Array
+from .._options import Resources
+from .._volume import Volume
 
 _MOST_BYTES = 256 * 2**20
 """For all datasets of the process together."""

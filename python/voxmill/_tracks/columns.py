@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _voxmill
-from ._arrays import Array, to_numpy, view_of
-from ._errors import BadValueError
+from .. import _voxmill
+from .._arrays import Array, to_numpy, view_of
+from .._errors import BadValueError
 
 _Elements = _voxmill.Elements
 

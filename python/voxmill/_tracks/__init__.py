@@ -12,12 +12,12 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _voxmill
-from ._arrays import Array
-from ._columns import from_property, to_array, to_column, to_property
-from ._errors import BadTypeError, warn
-from ._options import PathLike, Resources, fill, path_name, run_options
-from ._pickles import check_version
+from .. import _voxmill
+from .._arrays import Array
+from .._errors import BadTypeError, warn
+from .._options import PathLike, Resources, fill, path_name, run_options
+from .._pickles import check_version
+from .columns import from_property, to_array, to_column, to_property
 
 _PICKLE_VERSION = 1
 

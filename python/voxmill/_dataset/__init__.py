@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -12,13 +13,11 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _indexing, _voxmill
-from ._arrays import Array, dtype_name, new_beside, output_array
-from ._columns import to_array
-from ._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, Remark, warn
-from ._frames import read_frames
-from ._open import open
-from ._options import (
+from .. import _indexing, _voxmill
+from .._arrays import Array, dtype_name, new_beside, output_array
+from .._errors import BadIndexError, BadTypeError, BadValueError, NotFoundError, Remark, warn
+from .._open import open
+from .._options import (
     Integers,
     Pair,
     PathLike,
@@ -29,11 +28,16 @@ from ._options import (
     path_name,
     run_options,
 )
-from ._pickles import check_version, without_progress
-from ._shared_pair import SharedPair
-from ._tracks import NapariTracks, Tracks, read_tracks, to_napari
-from ._volume import Volume
-from ._window import NodesByFrame, Window, augment, before_augmenting
+from .._pickles import check_version, without_progress
+from .._tracks import NapariTracks, Tracks, read_tracks, to_napari
+from .._tracks.columns import to_array
+from .._volume import Volume
+from .frames import read_frames
+from .shared_pair import SharedPair
+from .window import NodesByFrame, Window, augment, before_augmenting
+
+# Windows that version 0.1.0 pickled look for their class in this module.
+sys.modules["voxmill._window"] = sys.modules[Window.__module__]
 
 _PICKLE_VERSION = 1
 _SMALL_FRAME = 2**20
