@@ -157,7 +157,8 @@ void read_graph_folder(std::string_view input, const Path& folder) {
 }
 
 void read_tilts(std::string_view input, const Path& folder) {
-  read_tilt_file(put(folder / "in", input), static_cast<TiltValue>(input.size() % 3));
+  matching::read_tilt_file(put(folder / "in", input),
+                           static_cast<matching::TiltValue>(input.size() % 3));
 }
 
 /// Whatever a search leaves: its folder, its rotations or a file of picks.
@@ -173,7 +174,7 @@ void read_results(std::string_view input, const Path& folder) {
       tomogram.axes.at(axis).present = true;
       tomogram.axes.at(axis).unit = "angstrom";
     }
-    read_pick_file(put(folder / "in", input), {tomogram, "TS_01"}, input.size() % 2 == 1);
+    matching::read_pick_file(put(folder / "in", input), {tomogram, "TS_01"}, input.size() % 2 == 1);
   }
 }
 

@@ -3,7 +3,7 @@
 #include "base/fourier.h"
 #include "volume/info.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// By `margin` on both sides, along the spatial axes that a tomogram of this shape has.
 inline Box widened(Box box, Index margin, const Shape& tomogram) {
@@ -37,4 +37,4 @@ void for_each_row(const Box& box, const Action& action) {
   for_each_position(box.with(axis_x, {box.begin[axis_x], box.begin[axis_x] + 1}), action);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

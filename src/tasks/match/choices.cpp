@@ -4,7 +4,7 @@
 #include "formats/open.h"
 #include "tasks/match/rotations/lattice.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Refuses a set that the budget has no room for, before it is made.
@@ -25,9 +25,10 @@ std::vector<Rotation> make_set(double step, const RotationOptions& set, const Co
 
 }  // namespace
 
-Turns choose_rotations(const MatchOptions& options, const Scene& scene, const Context& context) {
+RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& setup,
+                                const Context& context) {
   RotationOptions set = options.rotation_options;
-  set.dimensions = scene.tomogram.shape()[axis_z] == 1 ? 2 : 3;
+  set.dimensions = setup.tomogram.shape()[axis_z] == 1 ? 2 : 3;
   if ((options.rotations.empty() ? 0 : 1) + (options.angular_step ? 1 : 0) +
           (options.diameter ? 1 : 0) >
       1) {
@@ -48,9 +49,9 @@ Turns choose_rotations(const MatchOptions& options, const Scene& scene, const Co
     return {make_set(*options.angular_step, set, context), set, *options.angular_step};
   if (!(options.diameter.value_or(1) > 0))
     fail(ErrorKind::invalid_argument, "the diameter must be positive.");
-  const double diameter = options.diameter ? *options.diameter / scene.voxel_size
-                                           : 2 * mask_radius(scene.particle.mask);
-  const double resolution = std::max(2.0, options.filters.lowpass.value_or(0) / scene.voxel_size);
+  const double diameter = options.diameter ? *options.diameter / setup.voxel_size
+                                           : 2 * mask_radius(setup.particle.mask);
+  const double resolution = std::max(2.0, options.filters.lowpass.value_or(0) / setup.voxel_size);
   const double step = std::clamp(resolution / diameter / degree, 1.0, 180.0);
   std::vector<Rotation> rotations = make_set(step, set, context);
   context.note(
@@ -59,13 +60,13 @@ Turns choose_rotations(const MatchOptions& options, const Scene& scene, const Co
   return {std::move(rotations), set, step};
 }
 
-Coarsening coarsen(const Volume& tomogram, const Scene& scene) {
-  const Index factor = naming(scene.tomogram.file(), [&] { return coarse_factor(scene.particle); });
+Coarsening coarsen(const Volume& tomogram, const SearchSetup& setup) {
+  const Index factor = naming(setup.tomogram.file(), [&] { return coarse_factor(setup.particle); });
   const Volume::State& state = Volume::State::of(tomogram);
   const Origin& origin = *state.origin;
   if (!origin.image_folder.empty() && state.chain.steps().empty()) {
     const Opened opened = open_input(origin.path, origin.options);
-    const Info& fine = scene.tomogram.info();
+    const Info& fine = setup.tomogram.info();
     for (int level = origin.options.level + 1; level < std::ssize(opened.levels); ++level) {
       const Info info = opened.levels[level].value_or(fine);
       const auto is_binned = [&](int axis) {
@@ -76,11 +77,11 @@ Coarsening coarsen(const Volume& tomogram, const Scene& scene) {
       };
       if (!std::ranges::all_of(spatial_axes, is_binned)) continue;
       const Chain stored = open_input(origin.path, {level, origin.options.axes}).volume;
-      return {Input(Chain(stored.shared_source(), info), state.name(), "the tomogram"),
+      return {VolumeReader(Chain(stored.shared_source(), info), state.name(), "the tomogram"),
               fmt::format("level {} of the tomogram's pyramid", level), factor};
     }
   }
-  return {bin_tomogram(scene.tomogram, factor), fmt::format("the tomogram binned by {}", factor),
+  return {bin_tomogram(setup.tomogram, factor), fmt::format("the tomogram binned by {}", factor),
           factor};
 }
 
@@ -115,4 +116,4 @@ DeviceChoice choose_device(RunOptions run, const Volume& tomogram) {
           fmt::format("the search runs on {}, {}.", gpu.name, gpu.description)};
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -5,21 +5,22 @@
 
 // What is settled before a search.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Throws for what is wrong whatever the data.
 void check_match_options(const MatchOptions& options);
 
-struct Turns {
+struct RotationChoice {
   std::vector<Rotation> rotations;
   RotationOptions set;
   double step = 0;  ///< In degrees; 0 if the rotations were given.
 };
 
-Turns choose_rotations(const MatchOptions& options, const Scene& scene, const Context& context);
+RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& setup,
+                                const Context& context);
 
 /// A level of the tomogram's own pyramid if one has the right voxel size, or else a resampled one.
-Coarsening coarsen(const Volume& tomogram, const Scene& scene);
+Coarsening coarsen(const Volume& tomogram, const SearchSetup& setup);
 
 struct DeviceChoice {
   RunOptions run;
@@ -31,4 +32,4 @@ struct DeviceChoice {
 /// "auto" becomes a real GPU, if there is one and both it and the budget have room.
 DeviceChoice choose_device(RunOptions run, const Volume& tomogram);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

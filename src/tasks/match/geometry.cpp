@@ -5,7 +5,7 @@
 #include "formats/open.h"
 #include "store/zip.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A template with fewer voxels along its longest side shows no particle.
@@ -62,9 +62,10 @@ void require_true_size(const Volume& tomogram, std::string_view needer) {
        Volume::State::of(tomogram).name(), needer);
 }
 
-Input template_input(const Volume& tomogram, const Volume& particle, const Context& context) {
-  Input given = input_of(particle, "the template");
-  const std::optional<double> wanted = input_of(tomogram, "the tomogram").voxel_size();
+VolumeReader template_reader(const Volume& tomogram, const Volume& particle,
+                             const Context& context) {
+  VolumeReader given = reader_of(particle, "the template");
+  const std::optional<double> wanted = reader_of(tomogram, "the tomogram").voxel_size();
   const std::optional<double> own = given.voxel_size();
   if (!wanted || !own) return given;
   if (!has_placeholder_size(particle)) {
@@ -100,4 +101,4 @@ Input template_input(const Volume& tomogram, const Volume& particle, const Conte
   return given;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

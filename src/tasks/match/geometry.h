@@ -4,7 +4,7 @@
 
 // Where a searched volume lies in its file, and whether its voxel size can be believed.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 struct ImageLevel {
   Path image;
@@ -28,6 +28,7 @@ void require_true_size(const Volume& tomogram, std::string_view needer);
 
 /// The template of a search, with the voxel size that it is taken to have. Throws if a size of 1
 /// angstrom, its own or the tomogram's, would make nonsense of it.
-Input template_input(const Volume& tomogram, const Volume& particle, const Context& context);
+VolumeReader template_reader(const Volume& tomogram, const Volume& particle,
+                             const Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

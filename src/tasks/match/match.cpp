@@ -11,11 +11,11 @@
 #include "tasks/match/search/gaps.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// What stands in for the voxels that are not finite, whose number it notes.
-double choose_fill(const Scene& inputs, const Context& context, Json& provenance) {
+double choose_fill(const SearchSetup& inputs, const Context& context, Json& provenance) {
   const Score score = inputs.score;
   const double nothing = score == Score::mcc ? std::numeric_limits<double>::quiet_NaN() : 0;
   if (dtype_kind(inputs.tomogram.info().dtype) != 'f') return nothing;
@@ -55,15 +55,15 @@ void note_frame(const Info& stored, bool is_searched, const Context& context) {
   context.note(fmt::format(
       "picks are in the grid of this tomogram, without its translation of {}{}{}. To use them with "
       "a tomogram that it was binned or cropped from, convert their positions; see "
-      "docs/matching.md.",
+      "docs/search.md.",
       fmt::join(shifts, ", "), unit.empty() ? "" : " ", unit));
 }
 
 /// A search from its arguments to its results. Making one checks and plans it, and writes nothing.
-class Matching {
+class SearchRun {
  public:
-  Matching(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
-           const RunOptions& run)
+  SearchRun(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+            const RunOptions& run)
       : options_(options), run_(run), device_(choose_device(run, tomogram)), context_(device_.run) {
     if (!device_.remark.empty())
       device_.is_automatic ? context_.note(device_.remark) : context_.warn(device_.remark);
@@ -80,7 +80,7 @@ class Matching {
     for (const PerTilt* const list : {&filters.tilts, &filters.dose, &filters.defocus}) {
       if (const Path* const file = std::get_if<Path>(list)) state_->inputs.push_back(*file);
     }
-    const Input target = input_of(tomogram, "the tomogram");
+    const VolumeReader target = reader_of(tomogram, "the tomogram");
     if (!folder_.empty() && !target.voxel_size()) {
       naming(target.file(), [] {
         fail(ErrorKind::mismatch,
@@ -88,7 +88,8 @@ class Matching {
              "angstroms.");
       });
     }
-    const auto live = std::make_shared<Scene>(make_scene(tomogram, particle, options, context_));
+    const auto live =
+        std::make_shared<SearchSetup>(make_setup(tomogram, particle, options, context_));
     if (device_.is_automatic) live->cpu_fallback = std::make_shared<CpuFallback>();
     state_->live = live;
     if (!folder_.empty() && has_placeholder_size(tomogram))
@@ -96,12 +97,12 @@ class Matching {
           phrase("{} says that its voxels are 1 angstrom, as files do whose size was never set, "
                  "and {} counts angstroms. Pass `voxel_size=`, even if that is 1.",
                  target.file(), picks_file));
-    turns_ = choose_rotations(options, scene(), context_);
-    state_->rotations = turns_.rotations;
+    rotations_ = choose_rotations(options, setup(), context_);
+    state_->rotations = rotations_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
                       target.shape(),
                       target.voxel_size(),
-                      mask_radius(scene().particle.mask),
+                      mask_radius(setup().particle.mask),
                       {},
                       options.maps,
                       Json::Object{{"version", version()},
@@ -112,7 +113,7 @@ class Matching {
                                    {"symmetry", options.rotation_options.symmetry},
                                    {"background", options.background},
                                    {"coarse_to_fine", options.coarse_to_fine}},
-                      describe_inputs(tomogram, particle, options, scene().filters)};
+                      describe_inputs(tomogram, particle, options, setup().filters)};
     const Info stored = stored_info(tomogram);
     if (const PickFrame frame = PickFrame::between(stored, target.info());
         frame != state_->record.pick_frame())
@@ -123,12 +124,12 @@ class Matching {
     state_->record.fingerprint = digest(plan_.dump());
     // Of voxels in memory, nothing tells whether they are those of an earlier run.
     can_resume_ = !folder_.empty() && !target.file().empty() &&
-                  !(scene().target_mask && scene().target_mask->file().empty());
+                  !(setup().target_mask && setup().target_mask->file().empty());
     plan_.member("job size") = job_bytes(run);
     if (run.part && !can_resume_)
       fail(ErrorKind::invalid_argument,
            "parts need an output folder, and a tomogram and a target mask that are files.");
-    if (options.coarse_to_fine) coarsening_ = coarsen(tomogram, scene());
+    if (options.coarse_to_fine) coarsening_ = coarsen(tomogram, setup());
   }
 
   bool is_finished() const {
@@ -146,16 +147,17 @@ class Matching {
       // It refuses a name that the picks cannot hold.
       format_picks(picks_file, {{state_->record.name, PickFrame::plain(ones, 1)}}, {}, context_);
     }
-    strategy_ = naming(scene().tomogram.file(), [&] {
+    strategy_ = naming(setup().tomogram.file(), [&] {
       if (!coarsening_)
-        return make_exhaustive(scene(), std::move(turns_.rotations), options_.background, context_);
-      coarsening_->step = turns_.step;
-      coarsening_->set = turns_.set;
+        return make_exhaustive(setup(), std::move(rotations_.rotations), options_.background,
+                               context_);
+      coarsening_->step = rotations_.step;
+      coarsening_->set = rotations_.set;
       coarsening_->picking = options_.picking;
       coarsening_->candidates = options_.candidates;
-      return make_coarse_to_fine(scene(), std::move(turns_.rotations), *coarsening_, context_);
+      return make_coarse_to_fine(setup(), std::move(rotations_.rotations), *coarsening_, context_);
     });
-    const std::string filters = scene().filters.describe();
+    const std::string filters = setup().filters.describe();
     state_->report = {
         .plan = strategy_->describe() + (filters.empty() ? "" : labelled_line("filters", filters)),
         .peak_bytes = strategy_->peak_bytes()};
@@ -168,7 +170,7 @@ class Matching {
   }
 
   void run() {
-    if (const std::optional<Input>& mask = scene().target_mask) {
+    if (const std::optional<VolumeReader>& mask = setup().target_mask) {
       Context measuring = quiet_context(context_, context_.memory() - context_.baseline());
       const auto ends = measure_quantiles({mask->volume(), measuring, mask->file()}, {0, 1});
       if (!(ends[0] < 0 || ends[1] > 0))
@@ -176,7 +178,7 @@ class Matching {
                [] { fail(ErrorKind::mismatch, "the target mask is empty: all of it is 0."); });
     }
     if (folder_.empty()) {
-      for (const Map& map : search({}, {}))
+      for (const OutputMap& map : search({}, {}))
         state_->maps.push_back(made_from(map.input().volume(), state_->inputs));
       return;
     }
@@ -199,7 +201,7 @@ class Matching {
     sync_tree(made);
     check_folder();
     staging.publish(made, folder_);
-    state_->report.bytes_written = 2 * map_info(scene().tomogram.info()).byte_count();
+    state_->report.bytes_written = 2 * map_info(setup().tomogram.info()).byte_count();
     open_maps(folder_);
   }
 
@@ -209,7 +211,7 @@ class Matching {
   }
 
  private:
-  const Scene& scene() const { return *state_->live; }
+  const SearchSetup& setup() const { return *state_->live; }
 
   void check_folder() const {
     if (options_.report && !options_.overwrite && is_file(folder_ / record_file) &&
@@ -239,12 +241,13 @@ class Matching {
         {"tomogram", fingerprint(Volume::State::of(tomogram))},
         {"target mask",
          options_.target_mask ? fingerprint(Volume::State::of(*options_.target_mask)) : Json()},
-        {"template", digest_of(scene().particle.density.values)},
-        {"mask", digest_of(scene().particle.mask.values)},
-        {"rotations", Json::Array{std::ssize(turns_.rotations), digest_of(options_.rotations),
-                                  turns_.step, turns_.set.symmetry, number(turns_.set.cone),
-                                  Json::list(turns_.set.cone_axis)}},
-        {"filters", scene().filters.to_json()},
+        {"template", digest_of(setup().particle.density.values)},
+        {"mask", digest_of(setup().particle.mask.values)},
+        {"rotations",
+         Json::Array{std::ssize(rotations_.rotations), digest_of(options_.rotations),
+                     rotations_.step, rotations_.set.symmetry, number(rotations_.set.cone),
+                     Json::list(rotations_.set.cone_axis)}},
+        {"filters", setup().filters.to_json()},
         {"scoring",
          Json::Array{options_.score, options_.order, options_.float64, options_.background,
                      options_.coarse_to_fine, number(options_.candidates)}},
@@ -254,28 +257,28 @@ class Matching {
         {"output", Json::Array{state_->record.name, options_.maps, options_.report}}};
   }
 
-  std::array<Map, 2> search(const Path& folder, const Desk& desk) {
-    const Info& info = scene().tomogram.info();
-    const double fill = choose_fill(scene(), context_, state_->record.provenance);
-    std::array maps{Map(info, folder, map_stems[0]), Map(info, folder, map_stems[1])};
-    const auto totals = strategy_->run(fill, {maps[0].sink(), maps[1].sink()}, desk);
+  std::array<OutputMap, 2> search(const Path& folder, const Checkpoint& checkpoint) {
+    const Info& info = setup().tomogram.info();
+    const double fill = choose_fill(setup(), context_, state_->record.provenance);
+    std::array maps{OutputMap(info, folder, map_stems[0]), OutputMap(info, folder, map_stems[1])};
+    const auto totals = strategy_->run(fill, {maps[0].sink(), maps[1].sink()}, checkpoint);
     strategy_.reset();
     state_->record.totals = totals.value_or(SearchTotals{});
     if (totals && totals->voxels == 0)
       context_.warn("no voxel has a score: the tomogram is constant.");
-    if (totals && scene().score == Score::mcc) map_gaps(folder, maps[0].input());
+    if (totals && setup().score == Score::mcc) map_gaps(folder, maps[0].input());
     return maps;
   }
 
   /// Keeps which voxels mcc has compared, for the cut-off of picking.
-  void map_gaps(const Path& folder, const Input& scores) {
+  void map_gaps(const Path& folder, const VolumeReader& scores) {
     MatchRecord& record = state_->record;
     const Json& odd = record.provenance["not_finite"];
     const bool has_odd = odd.is_integer() && odd.integer("not_finite") > 0;
     record.gap_variance = 0;
-    if (!scene().target_mask && !has_odd) return;
-    const Map compared(scene().tomogram.info(), folder, compared_stem);
-    map_compared(scene().target_mask, has_odd ? std::optional(scene().tomogram) : std::nullopt,
+    if (!setup().target_mask && !has_odd) return;
+    const OutputMap compared(setup().tomogram.info(), folder, compared_stem);
+    map_compared(setup().target_mask, has_odd ? std::optional(setup().tomogram) : std::nullopt,
                  record.shape, compared.sink(), context_);
     record.gap_variance = mean_gap_variance(compared.input(), scores, record.totals.voxels,
                                             record.mask_radius, context_);
@@ -316,7 +319,7 @@ class Matching {
       if (picks.empty())
         peaks = staged.pick({.count = contrast_picks, .border = options_.picking.border}, quiet);
       Context context(quiet);
-      is_inverted = seems_inverted(scene(), picks.empty() ? peaks : picks, context);
+      is_inverted = seems_inverted(setup(), picks.empty() ? peaks : picks, context);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
     }
@@ -370,31 +373,37 @@ class Matching {
   std::shared_ptr<Match::State> state_ = std::make_shared<Match::State>();
   Json plan_;
   bool can_resume_ = false;
-  Turns turns_;
+  RotationChoice rotations_;
   std::optional<Coarsening> coarsening_;
   std::unique_ptr<Strategy> strategy_;
 };
 
 }  // namespace
 
-Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
-            const RunOptions& run) {
-  Matching matching(tomogram, particle, options, run);
-  matching.plan();
-  if (!options.dry_run) matching.run();
-  return matching.result();
-}
-
-Rehearsal rehearse_match(const Volume& tomogram, const Volume& particle,
-                         const MatchOptions& options, const RunOptions& run) {
-  Matching matching(tomogram, particle, options, run);
-  const bool is_finished = matching.is_finished();
-  if (!is_finished) matching.plan();
-  Match::State plan = Match::State::of(matching.result());
+MatchPlan plan_match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+                     const RunOptions& run) {
+  SearchRun search(tomogram, particle, options, run);
+  const bool is_finished = search.is_finished();
+  if (!is_finished) search.plan();
+  Match::State plan = Match::State::of(search.result());
   plan.rotations = std::vector<Rotation>();
   plan.live.reset();
   if (is_finished) plan.report.plan = labelled_line("time", "none: it has been searched already");
   return {Match(std::make_shared<Match::State>(std::move(plan))), is_finished};
+}
+
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
+Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+            const RunOptions& run) {
+  SearchRun search(tomogram, particle, options, run);
+  search.plan();
+  if (!options.dry_run) search.run();
+  return search.result();
 }
 
 }  // namespace voxmill

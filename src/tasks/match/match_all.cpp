@@ -10,7 +10,7 @@
 #include "tasks/match/template/model.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr std::string_view version_key = "voxmill_matches";
@@ -69,6 +69,12 @@ RunOptions speaking_of(const std::string& name, RunOptions run) {
 
 }  // namespace
 
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
 std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume& particle,
                              const std::filesystem::path& folder,
                              const std::function<MatchOptions(const std::string&)>& options_for,
@@ -105,10 +111,10 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
     dry_run = options.dry_run;
     RunOptions checking = speaking_of(names[i], run);
     if (!dry_run) checking.note = nullptr;
-    const Rehearsal rehearsal = rehearse_match(tomograms[i], particle_for(i), options, checking);
-    if (!rehearsal.is_finished) require_within(options.output, folder);
-    finished.push_back(rehearsal.is_finished);
-    results.push_back(rehearsal.plan);
+    const MatchPlan planned = plan_match(tomograms[i], particle_for(i), options, checking);
+    if (!planned.is_finished) require_within(options.output, folder);
+    finished.push_back(planned.is_finished);
+    results.push_back(planned.plan);
   }
   if (dry_run) return results;
 

@@ -6,7 +6,7 @@
 
 // Both reorder the values, return one of them, and give 0 if there are none.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// The value that one in `parts` of them is below.
 inline double lowest(std::vector<double>& values, Index parts) {
@@ -20,4 +20,4 @@ inline double median_of(std::vector<double>& values) {
   return lowest(values, 2);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

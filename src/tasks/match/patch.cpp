@@ -7,7 +7,7 @@
 #include "tasks/match/median.h"
 #include "volume/info.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 template <int Lobes>
@@ -190,4 +190,4 @@ Patch zoom_mask(Patch mask, double ratio) {
   return zoomed;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

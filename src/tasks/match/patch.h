@@ -4,7 +4,7 @@
 
 #include "base/view.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// A template or a mask: a small dense array whose centre is voxel floor(n / 2).
 struct Patch {
@@ -65,4 +65,4 @@ Patch zoom_mask(Patch mask, double ratio);
 /// zoom_template, and is 0 beyond the box.
 Patch zoom_about(Patch patch, double ratio, const std::array<double, rank>& middle, Index side);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

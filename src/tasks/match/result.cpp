@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "store/guard.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr int record_version = 1;
@@ -92,4 +92,4 @@ void check_match_folder(const Path& folder, bool overwrite, const std::vector<Pa
   }
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

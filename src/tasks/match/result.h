@@ -5,7 +5,7 @@
 #include "tasks/match/search/search.h"
 #include "voxmill/match.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What picking needs to know of a search, beside its maps and rotations: the content of
 /// match.json.
@@ -49,4 +49,4 @@ MatchRecord read_record(const Path& folder);
 /// Throws unless `folder` is absent, empty, or with `overwrite` holds only what a search writes.
 void check_match_folder(const Path& folder, bool overwrite, const std::vector<Path>& inputs);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -88,18 +88,20 @@ void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context
 }
 
 /// The record of the search that `input` is a map of, if it is one.
-std::optional<MatchRecord> search_of_map(const Volume& input) {
+std::optional<matching::MatchRecord> search_of_map(const Volume& input) {
   const Path folder = parent_folder(Volume::State::of(input).origin->path);
   const std::string stem = tomogram_stem(input);
-  const bool is_map = std::ranges::count(map_stems, stem) > 0 || stem == compared_stem;
-  return is_map && is_file(folder / record_file) ? std::optional(read_record(folder))
-                                                 : std::nullopt;
+  const bool is_map =
+      std::ranges::count(matching::map_stems, stem) > 0 || stem == matching::compared_stem;
+  return is_map && is_file(folder / matching::record_file)
+             ? std::optional(matching::read_record(folder))
+             : std::nullopt;
 }
 
 /// The name that the search in `folder` gave to `input`; empty if it is no search of that file.
 std::string name_in_search(const Path& folder, const Volume& input) {
-  if (!is_file(folder / record_file)) return "";
-  const MatchRecord record = read_record(folder);
+  if (!is_file(folder / matching::record_file)) return "";
+  const matching::MatchRecord record = matching::read_record(folder);
   const std::string path = valid_utf8(full_name(Volume::State::of(input).origin->path).native());
   return record.inputs["tomogram"]["path"] == Json(path) ? record.name : "";
 }
@@ -107,22 +109,25 @@ std::string name_in_search(const Path& folder, const Volume& input) {
 /// The picks of `input`, in the grid of its level 0, which is `whole`.
 std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
                                 const PreviewOptions& options) {
-  const Path file = is_folder(options.picks) ? options.picks / picks_file : options.picks;
-  const std::optional<MatchRecord> search = search_of_map(input);
-  const bool is_level = level_by_path(input).has_value();
-  const PickFrame frame = search ? search->pick_frame() : is_level ? frame_of(input) : PickFrame{};
-  PickSpace space{.tomogram = search || is_level ? frame.stored() : whole,
-                  .name = search ? search->name : tomogram_stem(input),
-                  .is_named = true,
-                  .number = options.name};
+  const Path file = is_folder(options.picks) ? options.picks / matching::picks_file : options.picks;
+  const std::optional<matching::MatchRecord> search = search_of_map(input);
+  const bool is_level = matching::level_by_path(input).has_value();
+  const matching::PickFrame frame = search     ? search->pick_frame()
+                                    : is_level ? matching::frame_of(input)
+                                               : matching::PickFrame{};
+  matching::PickSpace space{.tomogram = search || is_level ? frame.stored() : whole,
+                            .name = search ? search->name : tomogram_stem(input),
+                            .is_named = true,
+                            .number = options.name};
   if (options.name.empty()) {
-    space.other_names = {tomogram_name(input), space.name.substr(0, first_ending(space.name)),
+    space.other_names = {tomogram_name(input),
+                         space.name.substr(0, matching::first_ending(space.name)),
                          name_in_search(parent_folder(file), input)};
     std::erase(space.other_names, "");
   } else {
     space.name = options.name;
   }
-  const std::vector<Pick> picks = read_pick_file(file, space, false);
+  const std::vector<Pick> picks = matching::read_pick_file(file, space, false);
   const auto is_outside = [&](const Pick& pick) {
     const auto is_beyond = [&](double at, int axis) {
       return !(at >= -1 && at <= static_cast<double>(space.tomogram.shape[axis]));

@@ -6,7 +6,7 @@
 #include "tasks/match/filters/tilt_files.h"
 #include "text/text_table.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 using List = std::vector<double>;
@@ -66,7 +66,7 @@ constexpr std::array<LensValue, 3> lens_values{{
      "the amplitude contrast is a share from 0 to 1, such as 0.07."},
 }};
 
-void check_settings(const FilterOptions& options, const Input& tomogram) {
+void check_settings(const FilterOptions& options, const VolumeReader& tomogram) {
   const auto require = [](bool holds, std::string_view rule) {
     if (!holds) fail(ErrorKind::invalid_argument, "{}", rule);
   };
@@ -295,7 +295,7 @@ void for_each_member(Self& filters, const Action& action) {
 
 }  // namespace
 
-Filters Filters::resolve(const FilterOptions& options, const Input& tomogram,
+Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomogram,
                          const Context& context) {
   check_settings(options, tomogram);
   const Given tilts = Given::of(options.tilts, TiltValue::angle, &TiltFile::angles);
@@ -389,4 +389,4 @@ std::string Filters::describe() const {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -3,7 +3,7 @@
 #include "tasks/match/template/particle.h"
 #include "voxmill/match.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What stands for the settings of the microscope that neither the user nor a file gives.
 inline constexpr double usual_voltage = 300;
@@ -20,7 +20,7 @@ struct Filters {
   std::vector<double> phase_shift;
 
   /// Reads the files, and notes what it has understood.
-  static Filters resolve(const FilterOptions& options, const Input& tomogram,
+  static Filters resolve(const FilterOptions& options, const VolumeReader& tomogram,
                          const Context& context);
   Json to_json() const;
   static Filters from_json(const Json& json);
@@ -50,4 +50,4 @@ double band_pass(const FilterOptions& settings, double frequency);
 /// Of the wedge, the dose and the CTF together, for voxels of this size.
 Response microscope_response(const Filters& filters, double voxel_size);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

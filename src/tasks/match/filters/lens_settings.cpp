@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A job's list of tilt series has a line for each. Larger files beside it hold particles.
@@ -92,4 +92,4 @@ LensSettings lens_in_star(const Path& path, const Table& tilts, const std::vecto
   return lens_in_job(path);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,7 +2,7 @@
 
 #include "text/text_table.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What a file says of the microscope, in the units of FilterOptions.
 struct LensSettings {
@@ -22,4 +22,4 @@ LensSettings lens_in_comments(const Path& path, std::string_view text);
 /// RELION job that lists this tilt series.
 LensSettings lens_in_star(const Path& path, const Table& tilts, const std::vector<Table>& tables);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

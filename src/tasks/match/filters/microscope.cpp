@@ -3,7 +3,7 @@
 #include "tasks/match/filters/filters.h"
 #include "tasks/match/rotations/quaternion.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 class Microscope {
@@ -93,4 +93,4 @@ Response microscope_response(const Filters& filters, double voxel_size) {
   return Microscope(filters, voxel_size);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -8,7 +8,7 @@
 #include "tasks/match/rotations/quaternion.h"
 #include "text/text_table.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 using Rows = std::vector<std::vector<double>>;
@@ -248,4 +248,4 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
   });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

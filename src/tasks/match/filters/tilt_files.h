@@ -2,7 +2,7 @@
 
 #include "tasks/match/filters/lens_settings.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What one file says of each tilt. Lists that it lacks are empty.
 struct TiltFile {
@@ -26,4 +26,4 @@ enum class TiltValue : std::uint8_t { angle, dose, defocus };
 /// Recognises the format by content. Errors name the file.
 TiltFile read_tilt_file(const Path& path, TiltValue wanted);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,7 +2,7 @@
 #include "tasks/match/picks/picking.h"
 #include "text/csv.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A STAR value is quoted if it would otherwise be several, or be taken for a keyword or a comment.
@@ -141,4 +141,4 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
               });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -5,12 +5,13 @@
 #include "base/error.h"
 #include "volume/units.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr std::array<double Pick::*, 3> frame_members{&Pick::z, &Pick::y, &Pick::x};
 
-/// As Input::voxel_size, but the voxels need not be cubes. A search of a plane needs no size in z.
+/// As VolumeReader::voxel_size, but the voxels need not be cubes. A search of a plane needs no size
+/// in z.
 std::optional<std::array<double, 3>> sizes_in_angstroms(const Info& info, bool is_plane) {
   std::array<double, 3> sizes{};
   for (const int axis : spatial_axes) {
@@ -101,4 +102,4 @@ std::vector<Pick> PickFrame::to_searched(std::vector<Pick> picks) const {
   return picks;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

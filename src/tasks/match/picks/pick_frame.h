@@ -3,7 +3,7 @@
 #include "volume/info.h"
 #include "voxmill/match.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// The stored tomogram in whose grid files of picks count, and where a searched volume lies in it.
 /// That volume may be a coarser level, a crop or a resampled copy. Arrays go z, y, x.
@@ -29,4 +29,4 @@ struct PickFrame {
   bool operator==(const PickFrame&) const = default;
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -9,7 +9,7 @@
 #include "text/csv.h"
 #include "volume/units.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 Table read_dynamo(std::string_view text) {
@@ -250,4 +250,4 @@ std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool 
   });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -4,7 +4,7 @@
 #include "volume/info.h"
 #include "voxmill/match.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// The tomogram that picks are read for.
 struct PickSpace {
@@ -25,4 +25,4 @@ struct PickSpace {
 /// From a STAR, Dynamo or TSV file.
 std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool with_angles);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -7,7 +7,7 @@
 #include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/search/gaps.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 struct Peak {
@@ -328,4 +328,4 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
   return picks;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,12 +2,12 @@
 
 #include "tasks/match/result.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 struct MatchMaps {
-  Input scores;
-  Input indices;
-  std::optional<Input> compared;  ///< If the record has gaps; see gaps.h.
+  VolumeReader scores;
+  VolumeReader indices;
+  std::optional<VolumeReader> compared;  ///< If the record has gaps; see gaps.h.
 };
 
 void check_picking(const PickOptions& options);
@@ -30,4 +30,4 @@ struct PickList {
 std::string format_picks(const Path& path, std::vector<PickList> lists,
                          const ExportOptions& options, const Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -7,7 +7,7 @@
 #include "text/text_table.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 const Volume& map_of(const Match::State& state, std::size_t i) {
@@ -77,6 +77,12 @@ void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>&
 
 }  // namespace
 
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
 const std::string& Match::name() const {
   return state_->record.name;
 }
@@ -103,14 +109,14 @@ const Report& Match::report() const {
 
 std::vector<Pick> Match::pick(const PickOptions& options, const RunOptions& run) const {
   Context context(run);
-  MatchMaps maps{input_of(scores(), "the scores"),
-                 input_of(rotation_index(), "the rotation index")};
-  if (const auto& compared = state_->compared) maps.compared = input_of(*compared, "a map");
+  MatchMaps maps{reader_of(scores(), "the scores"),
+                 reader_of(rotation_index(), "the rotation index")};
+  if (const auto& compared = state_->compared) maps.compared = reader_of(*compared, "a map");
   auto picks = naming(state_->folder.native(), [&] {
     return pick_peaks(maps, state_->record, state_->rotations, options, context);
   });
   if (options.refine) {
-    picks = refine_picks(*state_->scene(context), picks, context);
+    picks = refine_picks(*state_->setup(context), picks, context);
     std::ranges::stable_sort(picks, std::greater(), &Pick::score);
   }
   context.release_notes();
@@ -129,7 +135,7 @@ void write_picks(const std::filesystem::path& path, const std::vector<TomogramPi
   const Context context(run);
   std::vector<PickList> own;
   for (const auto& [tomogram, picks, name, search] : lists) {
-    input_of(tomogram, "the tomogram");  // refuses a movie
+    reader_of(tomogram, "the tomogram");  // refuses a movie
     own.push_back(
         {!name.empty() ? name
          : search      ? search->name()
@@ -144,7 +150,7 @@ std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& to
                              const ExportOptions& options) {
   if (!(options.tilt_pixel_size.value_or(1) > 0))
     fail(ErrorKind::invalid_argument, "the tilt series' pixel size must be positive.");
-  const bool is_file = !input_of(tomogram, "the tomogram").file().empty();
+  const bool is_file = !reader_of(tomogram, "the tomogram").file().empty();
   const PickFrame frame = frame_of(tomogram);
   PickSpace space{.tomogram = frame.stored(),
                   .name = options.name.empty() ? tomogram_stem(tomogram) : options.name,
@@ -166,8 +172,8 @@ std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
                          .filters = options.filters,
                          .invert = options.invert,
                          .mirror = options.mirror};
-  const Scene scene = make_scene(tomogram, particle, own, context);
-  auto refined = naming(scene.tomogram.file(), [&] { return refine_picks(scene, picks, context); });
+  const SearchSetup setup = make_setup(tomogram, particle, own, context);
+  auto refined = naming(setup.tomogram.file(), [&] { return refine_picks(setup, picks, context); });
   note_fallen_scores(picks, refined, context);
   context.release_notes();
   return refined;
@@ -192,7 +198,7 @@ Match open_match(const std::filesystem::path& folder) {
   state->rotations = read_rotations(folder / rotations_file);
   const auto open_map = [&](const Path& path) {
     Volume map = open(path);
-    if (input_of(map, "a map").shape() != state->record.shape)
+    if (reader_of(map, "a map").shape() != state->record.shape)
       fail(ErrorKind::corrupt, "{}: its shape is not the one in {}.", path.native(), record_file);
     return map;
   };

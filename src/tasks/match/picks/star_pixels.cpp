@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Finds a table's columns once, for all of its rows.
@@ -117,4 +117,4 @@ std::vector<StarPixels> read_star_pixels(const Table& particles, const Table& op
   return all;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

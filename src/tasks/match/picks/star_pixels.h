@@ -2,7 +2,7 @@
 
 #include "text/text_table.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// The pixels that a particle's row in a STAR file counts, in angstroms; 0 if it does not say.
 struct StarPixels {
@@ -14,4 +14,4 @@ struct StarPixels {
 /// `optics` has no columns if the file has no such table.
 std::vector<StarPixels> read_star_pixels(const Table& particles, const Table& optics);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

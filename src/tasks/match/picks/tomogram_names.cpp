@@ -1,6 +1,6 @@
 #include "tasks/match/picks/tomogram_names.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Whether `other` is `name` with an ending.
@@ -56,4 +56,4 @@ std::set<std::string> names_of_tomogram(const std::vector<std::string>& own,
   return found;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// The place of the first dot, from `from` on, that no digit follows: "tomo.2" has no ending.
 std::size_t first_ending(std::string_view name, std::size_t from = 0);
@@ -18,4 +18,4 @@ std::string series_name(std::string_view stem);
 std::set<std::string> names_of_tomogram(const std::vector<std::string>& own,
                                         const std::set<std::string>& listed);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

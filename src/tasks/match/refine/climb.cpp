@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A shift and a turn, both in voxels of movement.
@@ -12,14 +12,14 @@ double dot(const Move& a, const Move& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
-Placement moved(Placement at, const Move& move, const Terrain& terrain) {
+Placement moved(Placement at, const Move& move, const PeakShape& peak_shape) {
   const Rotation r = at.turn.matrix();
   for (std::size_t i = 0; i < 9; ++i) at.shift.at(i / 3) += r.at(i) * move.at(i % 3);
-  const double far = std::hypot(at.shift[0], at.shift[1], at.shift[2]) / terrain.most_shift;
+  const double far = std::hypot(at.shift[0], at.shift[1], at.shift[2]) / peak_shape.most_shift;
   for (double& part : at.shift) part /= std::max(far, 1.0);
   if (const double arc = std::hypot(move[3], move[4], move[5]); arc > 0)
-    at.turn =
-        (at.turn * Quaternion::about(move[3], move[4], move[5], arc / terrain.lever)).normalized();
+    at.turn = (at.turn * Quaternion::about(move[3], move[4], move[5], arc / peak_shape.lever))
+                  .normalized();
   return at;
 }
 
@@ -65,13 +65,13 @@ Cloud::Cloud(const Patch& particle, Index spacing) {
     lever = std::max(1.0, std::sqrt(moment / energy * (particle.is_plane() ? 1 : 2.0 / 3)));
 }
 
-Field::Field(const Patch& voxels, double reach)
+Neighbourhood::Neighbourhood(const Patch& voxels, double reach)
     : side_(side_for(reach)), plane_(voxels.is_plane() ? 0 : side_ * side_) {
   const Patch framed = reframe(voxels, {1, 1, voxels.is_plane() ? 1 : side_, side_, side_}, 0);
   values_.assign(framed.values.begin(), framed.values.end());
 }
 
-Slope Field::slope(const Cloud& cloud, const Placement& at) const {
+Slope Neighbourhood::slope(const Cloud& cloud, const Placement& at) const {
   const Rotation exact = at.turn.matrix();
   std::array<float, 9> r{};
   std::ranges::copy(exact, r.begin());
@@ -90,7 +90,7 @@ Slope Field::slope(const Cloud& cloud, const Placement& at) const {
   return slope;
 }
 
-std::vector<std::int32_t> Field::places(const Cloud& cloud, const Quaternion& turn) const {
+std::vector<std::int32_t> Neighbourhood::places(const Cloud& cloud, const Quaternion& turn) const {
   const Rotation r = turn.matrix();
   const double middle = static_cast<double>(side_) / 2;  // half a voxel more, to round
   std::vector<std::int32_t> places;
@@ -106,8 +106,8 @@ std::vector<std::int32_t> Field::places(const Cloud& cloud, const Quaternion& tu
   return places;
 }
 
-std::vector<PointRow> Field::rows(std::span<const std::int32_t> places,
-                                  std::span<const Point> shifts) const {
+std::vector<PointRow> Neighbourhood::rows(std::span<const std::int32_t> places,
+                                          std::span<const Point> shifts) const {
   std::vector<Index> offsets;
   for (const auto& [x, y, z] : shifts)
     offsets.push_back(std::lround(z) * plane_ + std::lround(y) * side_ + std::lround(x));
@@ -119,7 +119,7 @@ std::vector<PointRow> Field::rows(std::span<const std::int32_t> places,
   return rows;
 }
 
-Sweep::Sweep(const Cloud& cloud, Quaternions orientations, const Field& any, Index spacing,
+Sweep::Sweep(const Cloud& cloud, Quaternions orientations, const Neighbourhood& any, Index spacing,
              bool planar)
     : orientations_(std::move(orientations)), shifts_(1) {
   const auto far = static_cast<double>(spacing);
@@ -143,8 +143,8 @@ Sweep::Sweep(const Cloud& cloud, Quaternions orientations, const Field& any, Ind
   }
 }
 
-std::vector<Placement> Sweep::run(const Cloud& cloud, const Field& field) const {
-  const std::vector<PointRow> table = field.rows(touched_, shifts_);
+std::vector<Placement> Sweep::run(const Cloud& cloud, const Neighbourhood& neighbourhood) const {
+  const std::vector<PointRow> table = neighbourhood.rows(touched_, shifts_);
   std::vector<Placement> placements;
   placements.reserve(rows_.size());
   for (std::size_t i = 0; i < rows_.size(); ++i) {
@@ -165,47 +165,48 @@ Index Sweep::thread_bytes() const {
          2 * std::ssize(rows_) * Index{sizeof(Placement)};
 }
 
-Terrain Terrain::of(const Cloud& cloud, const Field& own, double stride, double most_shift) {
-  Terrain terrain{cloud.lever, {0, 0}, stride, std::max(most_shift, stride)};
+PeakShape PeakShape::of(const Cloud& cloud, const Neighbourhood& own, double stride,
+                        double most_shift) {
+  PeakShape peak_shape{cloud.lever, {0, 0}, stride, std::max(most_shift, stride)};
   const double top = own.slope(cloud, {}).value;
   // A shift along x and along y, and a turn about z, are what a plane has too.
   for (const int axis : {0, 1, 5}) {
     for (const double step : {-stride, stride}) {
       Move move{};
       move.at(axis) = step;
-      const double fall = 1 - own.slope(cloud, moved({}, move, terrain)).value / top;
-      terrain.curvature.at(axis / 3) += fall / (stride * stride) / (axis < 3 ? 2 : 1);
+      const double fall = 1 - own.slope(cloud, moved({}, move, peak_shape)).value / top;
+      peak_shape.curvature.at(axis / 3) += fall / (stride * stride) / (axis < 3 ? 2 : 1);
     }
   }
-  terrain.curvature[0] = std::fmax(terrain.curvature[0], 1e-3);
-  terrain.curvature[1] = std::fmax(terrain.curvature[1], terrain.curvature[0] / 5);
-  return terrain;
+  peak_shape.curvature[0] = std::fmax(peak_shape.curvature[0], 1e-3);
+  peak_shape.curvature[1] = std::fmax(peak_shape.curvature[1], peak_shape.curvature[0] / 5);
+  return peak_shape;
 }
 
 Placement climb(const std::function<Slope(const Placement&)>& slope, Placement start,
-                const Terrain& terrain, int calls) {
+                const PeakShape& peak_shape, int calls) {
   const auto measure = [&](Placement& at) {
     Slope found = slope(at);
     at.value = found.value;
-    for (int i = 3; i < 6; ++i) found.gradient.at(i) /= terrain.lever;
+    for (int i = 3; i < 6; ++i) found.gradient.at(i) /= peak_shape.lever;
     return found.gradient;
   };
   Move gradient = measure(start);
   std::array<Move, 6> inverse{};  // of the curvature
   for (int i = 0; i < 6; ++i)
-    inverse.at(i).at(i) = 1 / (terrain.curvature.at(i / 3) * std::abs(start.value));
+    inverse.at(i).at(i) = 1 / (peak_shape.curvature.at(i / 3) * std::abs(start.value));
   const auto times_inverse = [&](const Move& vector) {
     Move product{};
     for (int i = 0; i < 6; ++i) product.at(i) = dot(inverse.at(i), vector);
     return product;
   };
-  double trust = terrain.stride;
+  double trust = peak_shape.stride;
   while (--calls > 0) {
     Move step = times_inverse(gradient);
     const double length = std::sqrt(dot(step, step));
-    if (!(std::min(length, trust) > 0.004 * terrain.stride) || std::isinf(length)) break;
+    if (!(std::min(length, trust) > 0.004 * peak_shape.stride) || std::isinf(length)) break;
     for (double& part : step) part *= std::min(1.0, trust / length);
-    Placement next = moved(start, step, terrain);
+    Placement next = moved(start, step, peak_shape);
     const Move there = measure(next);
     Move fall{};
     for (int i = 0; i < 6; ++i) fall.at(i) = gradient.at(i) - there.at(i);
@@ -231,4 +232,4 @@ Placement climb(const std::function<Slope(const Placement&)>& slope, Placement s
   return start;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -9,7 +9,7 @@
 // and the filters are moved over to the tomogram's side, so a pose and its gradient cost no
 // transform.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// How a template lies, and what that is worth.
 struct Placement {
@@ -34,16 +34,16 @@ struct Cloud {
 };
 
 /// Voxels about a centre, and 0 beyond them as far as `reach`.
-class Field {
+class Neighbourhood {
  public:
-  Field(const Patch& voxels, double reach);
+  Neighbourhood(const Patch& voxels, double reach);
   /// Of the square or the cube that it holds.
   static Index side_for(double reach) { return 2 * static_cast<Index>(reach) + 5; }
 
-  /// Of the sum over the samples of their weights times the field, interpolated linearly.
+  /// Of the sum over the samples of their weights times the neighbourhood, interpolated linearly.
   Slope slope(const Cloud& cloud, const Placement& at) const;
 
-  /// Of the voxels nearest to a turned cloud, the same for all fields of one reach.
+  /// Of the voxels nearest to a turned cloud, the same for all neighbourhoods of one reach.
   std::vector<std::int32_t> places(const Cloud& cloud, const Quaternion& turn) const;
   /// For each place, its values under these shifts of whole voxels.
   std::vector<PointRow> rows(std::span<const std::int32_t> places,
@@ -58,11 +58,13 @@ class Field {
 /// Tries a cloud in many orientations, each at some shifts, on the nearest voxels.
 class Sweep {
  public:
-  /// `any` has the reach of the fields to come. Shifts go as far as `spacing` along an axis.
-  Sweep(const Cloud& cloud, Quaternions orientations, const Field& any, Index spacing, bool planar);
+  /// `any` has the reach of the neighbourhoods to come. Shifts go as far as `spacing` along an
+  /// axis.
+  Sweep(const Cloud& cloud, Quaternions orientations, const Neighbourhood& any, Index spacing,
+        bool planar);
 
   /// Each orientation at its best shift.
-  std::vector<Placement> run(const Cloud& cloud, const Field& field) const;
+  std::vector<Placement> run(const Cloud& cloud, const Neighbourhood& neighbourhood) const;
   Index shared_bytes() const;
   Index thread_bytes() const;
 
@@ -74,19 +76,20 @@ class Sweep {
 };
 
 /// What a climber knows of the peaks before it starts.
-struct Terrain {
+struct PeakShape {
   double lever = 1;  ///< See Cloud.
   /// Of a peak of height 1, per square voxel of movement: for a shift, and for a turn.
   std::array<double, 2> curvature{1, 1};
   double stride = 1;      ///< The longest step, in voxels.
   double most_shift = 1;  ///< In voxels.
 
-  /// From the field that a template makes of itself.
-  static Terrain of(const Cloud& cloud, const Field& own, double stride, double most_shift);
+  /// From the neighbourhood that a template makes of itself.
+  static PeakShape of(const Cloud& cloud, const Neighbourhood& own, double stride,
+                      double most_shift);
 };
 
 /// Goes uphill from `start` by BFGS, with at most so many calls of `slope`. It never ends lower.
 Placement climb(const std::function<Slope(const Placement&)>& slope, Placement start,
-                const Terrain& terrain, int calls);
+                const PeakShape& peak_shape, int calls);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -6,7 +6,7 @@
 #include "device/weights.h"
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Samples across a smoothed template: few enough for the steps of a survey.
@@ -46,9 +46,9 @@ double reach_of(const Patch& mask) {
 }
 
 /// Keeps the best `count`, but not two that have climbed the same peak.
-void keep_best(std::vector<Placement>& placements, std::size_t count, const Terrain& terrain) {
+void keep_best(std::vector<Placement>& placements, std::size_t count, const PeakShape& peak_shape) {
   std::ranges::stable_sort(placements, std::greater(), &Placement::value);
-  const double near = std::cos(terrain.stride / terrain.lever / 4);
+  const double near = std::cos(peak_shape.stride / peak_shape.lever / 4);
   std::vector<Placement> kept;
   for (const Placement& next : placements) {
     const auto is_same = [&](const Placement& other) {
@@ -76,7 +76,8 @@ Fitter::Fitter(const Particle& particle, const Quaternions& orientations)
                  }),
       fine_(make_scale(body(), 1)),
       smooth_(make_scale(smoothed(body()), spacing_)),
-      sweep_(smooth_.cloud, orientations, Field(ball_, reach_), spacing_, ball_.is_plane()) {
+      sweep_(smooth_.cloud, orientations, Neighbourhood(ball_, reach_), spacing_,
+             ball_.is_plane()) {
   Kernels kernels;
   const Quaternions spread = point_group(ball_.is_plane() ? "C4" : "T");
   const Quaternion askew = ball_.is_plane() ? Quaternion{} : Quaternion::about(1, 2, 3, 1);
@@ -113,18 +114,18 @@ Fitter::Scale Fitter::make_scale(const Patch& particle, Index spacing) const {
   for (std::size_t i = 0; i < own.values.size(); ++i)
     own.values[i] = ball_.values[i] * (own.values[i] - mean);
   poser_.filter(own.view());
-  const Terrain terrain =
-      Terrain::of(cloud, Field(own, reach_), static_cast<double>(spacing), most_shift_);
-  return {std::move(cloud), terrain};
+  const PeakShape peak_shape =
+      PeakShape::of(cloud, Neighbourhood(own, reach_), static_cast<double>(spacing), most_shift_);
+  return {std::move(cloud), peak_shape};
 }
 
 SiteWork Fitter::needs(std::string_view task, double fill) const {
   const Index voxels = product(smoothing_.shape());
-  const Index side = Field::side_for(reach_);
-  const Index field = side * side * (ball_.is_plane() ? 1 : side);
+  const Index side = Neighbourhood::side_for(reach_);
+  const Index neighbourhood = side * side * (ball_.is_plane() ? 1 : side);
   return {task, std::ranges::max(particle_.shape()) / 2 + static_cast<Index>(most_shift_) + 3,
           particle_.shared_bytes() + 48 * voxels + sweep_.shared_bytes(),
-          48 * voxels + 20 * field + sweep_.thread_bytes() + mebibyte, fill};
+          48 * voxels + 20 * neighbourhood + sweep_.thread_bytes() + mebibyte, fill};
 }
 
 View Fitter::box_at(const View& voxels, const Shape& at) const {
@@ -143,9 +144,9 @@ Fitter::Site Fitter::site(const View& voxels, const Shape& at) const {
   for (std::size_t i = 0; i < weights.size(); ++i)
     near.values[i] = weights[i] * (near.values[i] - mean) * scale;
   poser_.filter(near.view());
-  Field fine(near, reach_);
+  Neighbourhood fine(near, reach_);
   smoothing_.apply(near.view(), near.view());
-  return {std::move(fine), Field(near, reach_)};
+  return {std::move(fine), Neighbourhood(near, reach_)};
 }
 
 double Fitter::correlation(const Site& site, const Placement& at) const {
@@ -158,19 +159,19 @@ std::vector<Placement> Fitter::survey(const Site& site, std::span<const Placemen
   std::vector<Placement> best;
   // The site may be the peak of a wrong orientation, a little beside the particle.
   if (beam.smooth > 0) best = sweep_.run(smooth_.cloud, site.smooth);
-  const auto advance = [&](const Field& field, const Scale& scale, int calls) {
+  const auto advance = [&](const Neighbourhood& neighbourhood, const Scale& scale, int calls) {
     for (Placement& at : best)
-      at = climb([&](const Placement& p) { return field.slope(scale.cloud, p); }, at, scale.terrain,
-                 calls);
+      at = climb([&](const Placement& p) { return neighbourhood.slope(scale.cloud, p); }, at,
+                 scale.peak_shape, calls);
   };
-  keep_best(best, beam.smooth, smooth_.terrain);
+  keep_best(best, beam.smooth, smooth_.peak_shape);
   best.insert(best.end(), hints.begin(), hints.end());
   advance(site.smooth, smooth_, 5);
-  keep_best(best, beam.fine, smooth_.terrain);
+  keep_best(best, beam.fine, smooth_.peak_shape);
   advance(site.fine, fine_, 3);
-  keep_best(best, beam.finalists, fine_.terrain);
+  keep_best(best, beam.finalists, fine_.peak_shape);
   advance(site.fine, fine_, 4);
-  keep_best(best, beam.finalists, fine_.terrain);
+  keep_best(best, beam.finalists, fine_.peak_shape);
   return best;
 }
 
@@ -226,16 +227,16 @@ Slope Fitter::exact_slope(const View& voxels, const Shape& at, const Placement& 
     rest.values[i] =
         (kernels[1][i] * (rest.values[i] - mean) / deviation - exact * kernels[0][i]) / size;
   poser_.filter(rest.view());
-  return {exact, Field(rest, reach_).slope(fine_.cloud, placement).gradient};
+  return {exact, Neighbourhood(rest, reach_).slope(fine_.cloud, placement).gradient};
 }
 
 Placement Fitter::refine(const View& voxels, const Shape& at, const Placement& start) const {
   const Site near = site(voxels, at);
   const auto on_fine = [&](const Placement& p) { return near.fine.slope(fine_.cloud, p); };
   const auto on_smooth = [&](const Placement& p) { return near.smooth.slope(smooth_.cloud, p); };
-  const Placement direct = climb(on_fine, start, fine_.terrain, 12);
+  const Placement direct = climb(on_fine, start, fine_.peak_shape, 12);
   const Placement wide =
-      climb(on_fine, climb(on_smooth, start, smooth_.terrain, 10), fine_.terrain, 12);
+      climb(on_fine, climb(on_smooth, start, smooth_.peak_shape, 10), fine_.peak_shape, 12);
   Placement best = direct.value >= wide.value ? direct : wide;
 
   // The mask is moved by whole voxels.
@@ -246,15 +247,15 @@ Placement Fitter::refine(const View& voxels, const Shape& at, const Placement& s
     centre.at(axis_x - i) += static_cast<Index>(steps.at(i));
     best.shift.at(i) -= steps.at(i);
   }
-  Terrain terrain = fine_.terrain;
-  terrain.most_shift = 2;
+  PeakShape peak_shape = fine_.peak_shape;
+  peak_shape.most_shift = 2;
   Kernels kernels;
   best = climb([&](const Placement& p) { return exact_slope(voxels, centre, p, kernels); }, best,
-               terrain, 8);
+               peak_shape, 8);
   for (int i = 0; i < 3; ++i) best.shift.at(i) += steps.at(i);
   poser_.pose(rigid_map(start.turn.matrix(), box_centre(particle_.shape()), start.shift), kernels);
   const Placement unmoved{start.turn, start.shift, score(kernels, voxels, at)};
   return unmoved.value > best.value ? unmoved : best;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -5,7 +5,7 @@
 #include "tasks/match/refine/sites.h"
 #include "tasks/match/template/particle.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Fits a template at single places of a tomogram, for the score flc. Thread-safe.
 ///
@@ -23,8 +23,8 @@ class Fitter {
 
   /// The tomogram near one voxel, as the clouds meet it.
   struct Site {
-    Field fine;
-    Field smooth;
+    Neighbourhood fine;
+    Neighbourhood smooth;
   };
   Site site(const View& voxels, const Shape& at) const;
 
@@ -50,7 +50,7 @@ class Fitter {
  private:
   struct Scale {
     Cloud cloud;
-    Terrain terrain;
+    PeakShape peak_shape;
   };
 
   Patch body() const;
@@ -73,4 +73,4 @@ class Fitter {
   Sweep sweep_;            ///< Of the smooth cloud.
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -7,7 +7,7 @@
 #include "tasks/match/refine/fitter.h"
 #include "tasks/match/search/noise.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 Point position_of(const Pick& pick) {
@@ -15,7 +15,7 @@ Point position_of(const Pick& pick) {
 }
 
 /// The nearest voxels.
-std::vector<Shape> sites_of(const std::vector<Pick>& picks, const Input& tomogram) {
+std::vector<Shape> sites_of(const std::vector<Pick>& picks, const VolumeReader& tomogram) {
   std::vector<Shape> sites;
   for (const Pick& pick : picks) {
     Shape& site = sites.emplace_back();
@@ -42,19 +42,19 @@ Placement placement_of(const Pick& pick, const Shape& site) {
   return placement;
 }
 
-/// The scene as a fitter scores it.
-Scene with_flc(Scene scene) {
-  scene.score = Score::flc;
-  return scene;
+/// The setup as a fitter scores it.
+SearchSetup with_flc(SearchSetup setup) {
+  setup.score = Score::flc;
+  return setup;
 }
 
 }  // namespace
 
-std::vector<Pick> refine_picks(const Scene& scene, const std::vector<Pick>& picks,
+std::vector<Pick> refine_picks(const SearchSetup& setup, const std::vector<Pick>& picks,
                                Context& context) {
-  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
-  const Optics optics(with_flc(scene), context, true);
-  const Particle particle(scene.particle, Score::flc, scene.order, optics.response);
+  const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
+  const FittedFilters fitted(with_flc(setup), context, true);
+  const Particle particle(setup.particle, Score::flc, setup.order, fitted.response);
   const Fitter fitter(particle, {});
   std::vector<Pick> refined(picks.size());
   const auto refine = [&](Index i, const View& voxels) {
@@ -62,17 +62,17 @@ std::vector<Pick> refine_picks(const Scene& scene, const std::vector<Pick>& pick
     const auto [rot, tilt, psi] = relion_angles(best.turn.matrix());
     const auto along = [&](int axis) {
       return std::clamp(static_cast<double>(sites[i][axis]) + best.shift.at(axis_x - axis), 0.0,
-                        static_cast<double>(scene.tomogram.shape()[axis] - 1));
+                        static_cast<double>(setup.tomogram.shape()[axis] - 1));
     };
     refined[i] = {along(axis_x), along(axis_y), along(axis_z), rot, tilt, psi, best.value};
   };
-  for_each_site(optics.tomogram, sites, fitter.needs("refining", optics.typical), context, refine);
+  for_each_site(fitted.tomogram, sites, fitter.needs("refining", fitted.typical), context, refine);
   return refined;
 }
 
-Patch average_picks(const Scene& scene, const std::vector<Pick>& picks, Context& context) {
-  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
-  const Shape& shape = scene.particle.density.shape;
+Patch average_picks(const SearchSetup& setup, const std::vector<Pick>& picks, Context& context) {
+  const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
+  const Shape& shape = setup.particle.density.shape;
   const Point centre = box_centre(shape);
   // Whole numbers, so that the order of the threads changes no digit.
   constexpr double unit = 0x1p30;
@@ -93,24 +93,24 @@ Patch average_picks(const Scene& scene, const std::vector<Pick>& picks, Context&
   const SiteWork needs{"averaging",
                        static_cast<Index>(std::hypot(centre[0], centre[1], centre[2])) + 4,
                        48 * product(shape), 8 * product(shape) + mebibyte,
-                       measure_noise(scene.tomogram, context).median};
-  for_each_site(scene.tomogram, sites, needs, context, add);
+                       measure_noise(setup.tomogram, context).median};
+  for_each_site(setup.tomogram, sites, needs, context, add);
   Patch average(shape);
   for (std::size_t j = 0; j < sums.size() && !picks.empty(); ++j)
     average.values[j] = static_cast<double>(sums[j]) / unit / static_cast<double>(picks.size());
   return average;
 }
 
-std::vector<std::array<double, 2>> compare_hands(const Scene& scene, const std::vector<Pick>& picks,
-                                                 Context& context) {
-  const std::vector<Shape> sites = sites_of(picks, scene.tomogram);
-  const Optics optics(with_flc(scene), context, true);
+std::vector<std::array<double, 2>> compare_hands(const SearchSetup& setup,
+                                                 const std::vector<Pick>& picks, Context& context) {
+  const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
+  const FittedFilters fitted(with_flc(setup), context, true);
   const Quaternions orientations = quaternions_of(
-      rotation_set(Fitter::survey_step, {.dimensions = scene.particle.density.is_plane() ? 2 : 3}));
+      rotation_set(Fitter::survey_step, {.dimensions = setup.particle.density.is_plane() ? 2 : 3}));
   std::vector<std::array<double, 2>> scores(picks.size());
   for (const int hand : {0, 1}) {
-    const Particle particle(hand == 0 ? scene.particle : scene.particle.mirrored(), Score::flc,
-                            scene.order, optics.response);
+    const Particle particle(hand == 0 ? setup.particle : setup.particle.mirrored(), Score::flc,
+                            setup.order, fitted.response);
     const Fitter fitter(particle, orientations);
     // Neither hand is told the pick's angles.
     const auto fit = [&](Index i, const View& voxels) {
@@ -118,10 +118,10 @@ std::vector<std::array<double, 2>> compare_hands(const Scene& scene, const std::
           fitter.survey(fitter.site(voxels, sites[i]), {}, Fitter::Effort::thorough)[0];
       scores[i].at(hand) = fitter.refine(voxels, sites[i], best).value;
     };
-    for_each_site(optics.tomogram, sites, fitter.needs("comparing hands", optics.typical), context,
+    for_each_site(fitted.tomogram, sites, fitter.needs("comparing hands", fitted.typical), context,
                   fit);
   }
   return scores;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -6,7 +6,7 @@
 #include "engine/parallel.h"
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 struct Group {
@@ -31,8 +31,9 @@ std::map<Shape, Group> group(const std::vector<Shape>& sites, Index side) {
 
 }  // namespace
 
-void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const SiteWork& needs,
-                   Context& context, const std::function<void(Index, const View&)>& work) {
+void for_each_site(const VolumeReader& tomogram, const std::vector<Shape>& sites,
+                   const SiteWork& needs, Context& context,
+                   const std::function<void(Index, const View&)>& work) {
   const Shape& shape = tomogram.shape();
   const auto block_bytes = [&](Index side) {
     return 8 * widened(cube_within(side, shape), needs.margin, shape).size();
@@ -97,4 +98,4 @@ void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const
   report(std::ssize(scattered));
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tasks/match/input.h"
+#include "tasks/match/volume_reader.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What work near single voxels of a tomogram takes.
 struct SiteWork {
@@ -15,7 +15,8 @@ struct SiteWork {
 
 /// Calls `work(i, voxels)` on many threads, with float64 that reach at least the margin from
 /// `sites[i]`, and are mirrored beyond the edges. Sites that lie close are read together.
-void for_each_site(const Input& tomogram, const std::vector<Shape>& sites, const SiteWork& needs,
-                   Context& context, const std::function<void(Index, const View&)>& work);
+void for_each_site(const VolumeReader& tomogram, const std::vector<Shape>& sites,
+                   const SiteWork& needs, Context& context,
+                   const std::function<void(Index, const View&)>& work);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

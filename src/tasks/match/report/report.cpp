@@ -10,11 +10,11 @@
 #include "tasks/match/state.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr Index most_slabs = 5;
-constexpr Index widest_slide = 720;
+constexpr Index widest_section = 720;
 constexpr std::size_t most_averaged = 2000;
 constexpr std::size_t most_compared = 60;
 
@@ -24,25 +24,24 @@ std::vector<Pick> best_of(std::vector<Pick> picks, std::size_t most) {
   return picks;
 }
 
-std::vector<previews::Slide> central_sections(const Patch& patch) {
-  std::vector<previews::Slide> slides;
+std::vector<Section> central_sections(const Patch& patch) {
+  std::vector<Section> images;
   for (const int axis : spatial_axes) {
     const Box plane =
         Box::of(patch.shape).with(axis, {patch.shape[axis] / 2, patch.shape[axis] / 2 + 1});
-    previews::Slide& slide =
-        slides.emplace_back(previews::Slide{plane.extent(axis == axis_x ? axis_y : axis_x),
-                                            plane.extent(axis == axis_z ? axis_y : axis_z)});
+    Section& section = images.emplace_back(Section{plane.extent(axis == axis_x ? axis_y : axis_x),
+                                                   plane.extent(axis == axis_z ? axis_y : axis_z)});
     for_each_position(plane, [&](const Shape& at) {
-      slide.values.push_back(static_cast<float>(patch.values[Box::of(patch.shape).offset(at)]));
+      section.values.push_back(static_cast<float>(patch.values[Box::of(patch.shape).offset(at)]));
     });
     if (patch.is_plane()) break;
   }
-  return slides;
+  return images;
 }
 
 /// Those with the most picks, each as thick as a particle's radius.
-std::vector<previews::Slab> choose_slabs(const Input& tomogram, const std::vector<Pick>& picks,
-                                         double radius, Context& context) {
+std::vector<Slab> choose_slabs(const VolumeReader& tomogram, const std::vector<Pick>& picks,
+                               double radius, Context& context) {
   const Shape& shape = tomogram.shape();
   const Index thickness = std::clamp<Index>(std::lround(radius), 1, shape[axis_z]);
   std::map<Index, Index> counts;
@@ -52,8 +51,8 @@ std::vector<previews::Slab> choose_slabs(const Input& tomogram, const std::vecto
   while (std::ssize(counts) > most_slabs)
     counts.erase(
         std::ranges::min_element(counts, {}, [](const auto& entry) { return entry.second; }));
-  const Index bin = ceil_div(std::max(shape[axis_y], shape[axis_x]), widest_slide);
-  std::vector<previews::Slab> slabs;
+  const Index bin = ceil_div(std::max(shape[axis_y], shape[axis_x]), widest_section);
+  std::vector<Slab> slabs;
   for (const auto& [index, count] : counts) {
     context.progress("drawing", std::ssize(slabs), std::ssize(counts));
     const Range planes{index * thickness, std::min((index + 1) * thickness, shape[axis_z])};
@@ -62,26 +61,26 @@ std::vector<previews::Slab> choose_slabs(const Input& tomogram, const std::vecto
     mean = mean.then(make_cast(mean.info(), DType::float32));
     mean = mean.then(make_bin(mean.info(), {1, 1, thickness, bin, bin}, BlockMethod::mean));
     const Shape& size = mean.info().shape;
-    previews::Slide slide{size[axis_x], size[axis_y], std::vector<float>(product(size))};
+    Section section{size[axis_x], size[axis_y], std::vector<float>(product(size))};
     Context reading = quiet_context(context, context.memory() - context.baseline());
-    Input(mean, tomogram.file(), "the tomogram")
-        .read(View::dense(reinterpret_cast<std::byte*>(slide.values.data()), DType::float32,
+    VolumeReader(mean, tomogram.file(), "the tomogram")
+        .read(View::dense(reinterpret_cast<std::byte*>(section.values.data()), DType::float32,
                           Box::of(size)),
               reading);
-    slabs.push_back({planes, std::move(slide)});
+    slabs.push_back({planes, std::move(section)});
   }
   return slabs;
 }
 
 std::vector<std::pair<std::string, std::string>> list_facts(const Match::State& state,
-                                                            const Scene& scene,
+                                                            const SearchSetup& setup,
                                                             const PickOptions& picking) {
   const MatchRecord& record = state.record;
   const auto said = [&](std::string_view key) { return record.provenance[key].string_or(""); };
-  const std::string filters = scene.filters.describe();
+  const std::string filters = setup.filters.describe();
   return {
       {"Tomogram", said("tomogram").empty() ? "an array" : said("tomogram")},
-      {"Size", scene.tomogram.info().format(record.shape) +
+      {"Size", setup.tomogram.info().format(record.shape) +
                    (record.voxel_size ? fmt::format(" voxels of {:.5g} \u00c5", *record.voxel_size)
                                       : " voxels")},
       {"Template", said("template").empty() ? "an array" : said("template")},
@@ -108,13 +107,19 @@ constexpr FileKind report_kind{"report", "report", is_page};
 
 }  // namespace
 
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
 Volume Match::average(const std::vector<Pick>& picks, const RunOptions& run) const {
   Context context(run);
   std::vector<Path> files = state_->inputs;
   for (const Volume& map : state_->maps) files.push_back(Volume::State::of(map).origin->path);
-  return made_from(
-      chain_of(average_picks(*state_->scene(context), picks, context), state_->record.voxel_size),
-      std::move(files));
+  return made_from(patch_chain(average_picks(*state_->setup(context), picks, context),
+                               state_->record.voxel_size),
+                   std::move(files));
 }
 
 void Match::write_report(const std::filesystem::path& path, const std::vector<Pick>& picks,
@@ -125,10 +130,10 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   check_small_file(path, report_kind, overwrite);
   Context context(run);
   context.reserve(24 * mebibyte);
-  const auto scene = state_->scene(context);
+  const auto setup = state_->setup(context);
   const MatchRecord& record = state_->record;
-  previews::SearchReport page{record.name, list_facts(*state_, *scene, picking), record.shape,
-                              record.mask_radius};
+  SearchReport page{record.name, list_facts(*state_, *setup, picking), record.shape,
+                    record.mask_radius};
   const Index count = std::max<Index>(1000, 4 * std::ssize(picks));
   for (const Pick& peak :
        pick({.count = count, .min_distance = picking.min_distance, .border = picking.border}, run))
@@ -143,16 +148,16 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   page.picks = picks;
   const std::vector<Pick> averaged = best_of(picks, most_averaged);
   page.averaged = std::ssize(averaged);
-  page.average = central_sections(average_picks(*scene, averaged, context));
-  page.particle = central_sections(scene->particle.density);
-  page.slabs = choose_slabs(scene->tomogram, picks, record.mask_radius, context);
-  page.hands = compare_hands(*scene, best_of(picks, most_compared), context);
+  page.average = central_sections(average_picks(*setup, averaged, context));
+  page.particle = central_sections(setup->particle.density);
+  page.slabs = choose_slabs(setup->tomogram, picks, record.mask_radius, context);
+  page.hands = compare_hands(*setup, best_of(picks, most_compared), context);
   // Hands are compared by flc, in whose scale the noise of another score is not.
   if (record.provenance["score"] == Json("flc") && record.totals.sigma > 0)
     page.noise = cut_off(record.totals, 0.01);
-  publish_small_file(path, previews::search_page(page), report_kind, overwrite);
-  const std::string verdict = previews::hand_verdict(page);
-  verdict.starts_with(previews::wrong_hand) ? context.warn(verdict) : context.note(verdict);
+  publish_small_file(path, search_page(page), report_kind, overwrite);
+  const std::string verdict = hand_verdict(page);
+  verdict.starts_with(wrong_hand) ? context.warn(verdict) : context.note(verdict);
   context.release_notes();
 }
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "text/unicode.h"
 
-namespace voxmill::previews {
+namespace voxmill::matching {
 namespace {
 
 constexpr std::string_view style = R"(
@@ -53,18 +53,18 @@ std::string base64(std::string_view bytes) {
 }
 
 /// With y upwards, as cryo-ET programs show it. So many of the values at either end are clipped.
-std::string data_url(const Slide& slide, double clipped) {
-  std::vector<float> sorted = slide.values;
+std::string data_url(const Section& section, double clipped) {
+  std::vector<float> sorted = section.values;
   std::erase_if(sorted, [](float value) { return !std::isfinite(value); });
   if (sorted.empty()) sorted.push_back(0);
   std::ranges::sort(sorted);
   const auto skip = static_cast<std::size_t>(clipped * static_cast<double>(sorted.size()));
   const double low = sorted[skip];
   const double range = sorted[sorted.size() - 1 - skip] - low;
-  Canvas canvas(slide.width, slide.height);
-  for (Index i = 0; i < std::ssize(slide.values); ++i) {
-    const double grey = (slide.values[i] - low) / range;
-    canvas.blend(i % slide.width, slide.height - 1 - i / slide.width, {1, 1, 1},
+  previews::Canvas canvas(section.width, section.height);
+  for (Index i = 0; i < std::ssize(section.values); ++i) {
+    const double grey = (section.values[i] - low) / range;
+    canvas.blend(i % section.width, section.height - 1 - i / section.width, {1, 1, 1},
                  std::isnan(grey) ? 0.5 : std::clamp(grey, 0.0, 1.0));
   }
   return "data:image/png;base64," + base64(canvas.png());
@@ -102,7 +102,7 @@ class Plot {
   void dot(double across, double up) {
     add(fmt::format(R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="3"/>)", x(across), y(up)));
   }
-  void line(Point from, Point to, std::string_view id) {
+  void line(previews::Point from, previews::Point to, std::string_view id) {
     add(fmt::format(
         R"(<path id="{}" d="M{:.1f} {:.1f}L{:.1f} {:.1f}" stroke="#c23b22" stroke-dasharray="5 3"/>)",
         id, x(from.x), y(from.y), x(to.x), y(to.y)));
@@ -187,7 +187,7 @@ std::string slabs(const SearchReport& report, std::span<const Pick> picks) {
   for (const Slab& slab : report.slabs) {
     html += fmt::format(
         R"(<figure class="slab"><svg viewBox="0 0 {0} {1}" role="img"><image width="{0}" height="{1}" preserveAspectRatio="none" href="{2}"/>)",
-        width, height, data_url(slab.slide, 0.005));
+        width, height, data_url(slab.section, 0.005));
     Index shown = 0;
     for (std::size_t i = 0; i < picks.size(); ++i) {
       const Pick& pick = picks[i];
@@ -211,13 +211,13 @@ std::string slabs(const SearchReport& report, std::span<const Pick> picks) {
          side.figure("side", "The picks from the side. Those above or below the sample are false.");
 }
 
-std::string sections(const std::vector<Slide>& slides, std::string_view name) {
+std::string sections(const std::vector<Section>& images, std::string_view name) {
   std::string html;
-  for (std::size_t i = 0; i < slides.size(); ++i) {
+  for (std::size_t i = 0; i < images.size(); ++i) {
     html += fmt::format(
         R"(<figure class="small"><img class="{0}" alt="{0}" src="{1}"><figcaption>{0}, {2}</figcaption></figure>)"
         "\n",
-        name, data_url(slides[i], 0), std::array{"xy", "xz", "yz"}.at(i));
+        name, data_url(images[i], 0), std::array{"xy", "xz", "yz"}.at(i));
   }
   return html;
 }
@@ -328,4 +328,4 @@ to that template too: trust what the average shows beyond it.</p>)",
       average, hand_verdict(report), hands(report.hands));
 }
 
-}  // namespace voxmill::previews
+}  // namespace voxmill::matching

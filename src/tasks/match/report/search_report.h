@@ -5,10 +5,10 @@
 #include "picture/canvas.h"
 #include "voxmill/match.h"
 
-namespace voxmill::previews {
+namespace voxmill::matching {
 
 /// Grey values, row by row from y = 0.
-struct Slide {
+struct Section {
   Index width = 0;
   Index height = 0;
   std::vector<float> values;
@@ -17,7 +17,7 @@ struct Slide {
 /// The mean of some planes of the tomogram, perhaps shrunk.
 struct Slab {
   Range planes;
-  Slide slide;
+  Section section;
 };
 
 /// All that the page on a search shows.
@@ -31,8 +31,8 @@ struct SearchReport {
   std::vector<Pick> picks;
   std::vector<Slab> slabs;
   /// Central sections across z, y and x.
-  std::vector<Slide> particle;
-  std::vector<Slide> average;
+  std::vector<Section> particle;
+  std::vector<Section> average;
   Index averaged = 0;
   /// For the best picks, the scores of the template and of its mirror image.
   std::vector<std::array<double, 2>> hands;
@@ -49,4 +49,4 @@ std::string hand_verdict(const SearchReport& report);
 /// HTML that needs no other file, and has no script.
 std::string search_page(const SearchReport& report);
 
-}  // namespace voxmill::previews
+}  // namespace voxmill::matching

@@ -4,7 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A cube on a face of the cube round the sphere, which projects into a small ball on the sphere.
@@ -147,4 +147,4 @@ std::optional<Quaternions> fill_holes(const Region& region, const Quaternions& p
   return added;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -7,7 +7,7 @@
 // Proves that points cover a region of orientations, and adds points where they do not. Lengths are
 // arcs between quaternions.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 struct Region {
   /// The region lies among the quaternions (1, x, y, z) with x, y, z from 0 to this. 0: anywhere.
@@ -25,4 +25,4 @@ struct Region {
 std::optional<Quaternions> fill_holes(const Region& region, const Quaternions& points, double reach,
                                       std::size_t most);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -12,7 +12,7 @@
 #include "engine/parallel.h"
 #include "tasks/match/rotations/covering.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr double cell_edge = std::numbers::sqrt2 - 1;
@@ -181,4 +181,4 @@ Quaternions cover_all_orientations(double reach, int threads) {
   return reach >= 27.79 * degree / 2 && all.size() > 360 ? six_hundred_cell(true) : all;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

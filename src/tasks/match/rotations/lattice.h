@@ -2,7 +2,7 @@
 
 #include "tasks/match/rotations/quaternion.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Few points such that every orientation is within the arc `reach` of one. The first is the
 /// identity.
@@ -12,4 +12,4 @@ Quaternions cover_all_orientations(double reach, int threads);
 std::vector<Rotation> make_rotation_set(double angular_step, const RotationOptions& options,
                                         int threads);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

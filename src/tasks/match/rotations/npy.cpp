@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "tasks/match/rotations/quaternion.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
@@ -63,10 +63,6 @@ std::vector<Rotation> parse_npy(const File& file) {
 
 }  // namespace
 
-std::vector<Rotation> read_rotations(const std::filesystem::path& path) {
-  return naming(path.native(), [&] { return parse_npy(File::open(path)); });
-}
-
 void write_rotations(const Path& path, const std::vector<Rotation>& rotations) {
   constexpr std::size_t length = 118;  // with the ten bytes before it, a multiple of 64
   const std::string dictionary = fmt::format(
@@ -77,6 +73,16 @@ void write_rotations(const Path& path, const std::vector<Rotation>& rotations) {
   file.write(0, bytes_of(header));
   file.write(std::ssize(header), std::as_bytes(std::span(rotations)));
   file.close();
+}
+
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
+std::vector<Rotation> read_rotations(const std::filesystem::path& path) {
+  return naming(path.native(), [&] { return parse_npy(File::open(path)); });
 }
 
 }  // namespace voxmill

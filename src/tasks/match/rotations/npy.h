@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "voxmill/rotations.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// In NumPy's format, as N x 3 x 3 float64. The way back is read_rotations.
 void write_rotations(const Path& path, const std::vector<Rotation>& rotations);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 Quaternions generated_by(const Quaternions& generators) {
@@ -88,4 +88,4 @@ std::array<double, 3> relion_angles(const Rotation& r) {
           std::atan2(r[5], -r[2]) / degree};
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

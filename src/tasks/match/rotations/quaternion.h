@@ -5,7 +5,7 @@
 
 #include "voxmill/rotations.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 inline constexpr double degree = std::numbers::pi / 180;
 
@@ -65,4 +65,4 @@ void check_rotations(const std::vector<Rotation>& rotations, bool planar);
 /// RELION's rot, tilt and psi, in degrees: R = Rz(-psi) Ry(-tilt) Rz(-rot).
 std::array<double, 3> relion_angles(const Rotation& r);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

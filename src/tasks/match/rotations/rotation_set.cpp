@@ -5,7 +5,7 @@
 #include "tasks/match/rotations/covering.h"
 #include "tasks/match/rotations/lattice.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// The orientations to cover: one of each class under the symmetry, within the cone about z.
@@ -99,10 +99,6 @@ Quaternion turn_to(const std::array<double, 3>& axis) {
 
 }  // namespace
 
-std::vector<Rotation> rotation_set(double angular_step, const RotationOptions& options) {
-  return make_rotation_set(angular_step, options, std::min(usable_cores(), 8));
-}
-
 std::vector<Rotation> make_rotation_set(double angular_step, const RotationOptions& options,
                                         int threads) {
   if (options.dimensions != 2 && options.dimensions != 3)
@@ -142,6 +138,16 @@ std::vector<Rotation> make_rotation_set(double angular_step, const RotationOptio
   rotations.reserve(points.size());
   for (const Quaternion& q : points) rotations.push_back((lean * q).matrix());
   return rotations;
+}
+
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
+std::vector<Rotation> rotation_set(double angular_step, const RotationOptions& options) {
+  return make_rotation_set(angular_step, options, std::min(usable_cores(), 8));
 }
 
 }  // namespace voxmill

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "engine/parallel.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Coefficients die away outside; SciPy too takes them as 0 from 12 voxels on.
@@ -102,4 +102,4 @@ void Spline::prefilter(int threads) {
   }
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -3,7 +3,7 @@
 #include "device/mirror.h"
 #include "voxmill/rotations.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 using Point = std::array<double, 3>;  ///< x, y, z.
 
@@ -39,4 +39,4 @@ class Spline {
   Mirror mirror_;
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

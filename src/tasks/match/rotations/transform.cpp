@@ -3,10 +3,10 @@
 #include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/state.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
-Resident checked_output(const ArrayView& out, const Input& input, std::string_view name) {
+Resident checked_output(const ArrayView& out, const VolumeReader& input, std::string_view name) {
   const Info& info = input.info();
   if (out.shape != info.present(info.shape) ||
       (out.dtype != DType::float32 && out.dtype != DType::float64) || out.swapped) {
@@ -44,7 +44,8 @@ Point centre_of_mass(const View& voxels) {
   return centre;
 }
 
-Spline load(const Input& input, DType dtype, int order, bool interpolates, const Context& context) {
+Spline load(const VolumeReader& input, DType dtype, int order, bool interpolates,
+            const Context& context) {
   const Index reading = input.reading_bytes(context);
   const Index needed =
       Spline::bytes(input.shape(), dtype, order, interpolates) + reading + context.baseline();
@@ -91,11 +92,17 @@ void sample(const Spline& spline, const AffineMap& map, const View& out, Context
 
 }  // namespace
 
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
 void rigid_transform(const Volume& volume, const ArrayView& out, const TransformOptions& options,
                      const RunOptions& run) {
   Context context(run);
   const Timings::Scope timed(context.timings());
-  const Input input = input_of(volume, "what is rotated");
+  const VolumeReader input = reader_of(volume, "what is rotated");
   const bool planar = input.shape()[axis_z] == 1;
   check_rotations({options.rotation}, planar);
   if (!std::ranges::all_of(options.translation, [](double x) { return std::isfinite(x); }) ||
@@ -106,7 +113,7 @@ void rigid_transform(const Volume& volume, const ArrayView& out, const Transform
     fail(ErrorKind::invalid_argument, "the centre must be box or mass, not '{}'.", options.centre);
   const auto [memory, target] = checked_output(out, input, "out");
   const auto mask =
-      options.mask ? std::optional(input_of(*options.mask, "the mask")) : std::nullopt;
+      options.mask ? std::optional(reader_of(*options.mask, "the mask")) : std::nullopt;
   if (mask && mask->shape() != input.shape()) {
     fail(ErrorKind::mismatch, "the mask is {}, but the volume is {}. They must have one shape.",
          mask->info().format(mask->shape()), input.info().format(input.shape()));

@@ -4,7 +4,7 @@
 
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Rotations of the full set that are tried round a peak, and the most that are scored exactly.
@@ -18,11 +18,11 @@ void keep_better(VoxelScores& scores, Index place, const VoxelScore& voxel) {
 
 class Scorer {
  public:
-  Scorer(const SearchInputs& inputs, const Fitter& fitter, const Bars& bars, double step,
-         std::string_view symmetry)
+  Scorer(const SearchInputs& inputs, const Fitter& fitter, const Thresholds& thresholds,
+         double step, std::string_view symmetry)
       : inputs_(inputs),
         fitter_(fitter),
-        bars_(bars),
+        thresholds_(thresholds),
         step_(step),
         group_(point_group(symmetry)),
         turns_(quaternions_of(inputs.rotations)) {}
@@ -32,8 +32,8 @@ class Scorer {
     const Fitter::Site site = fitter_.site(voxels, candidate.site);
     std::vector<Placement> peaks = survey(candidate, site);
     // Most candidates are noise, and not worth an exact score unless they were asked for.
-    const bool is_faint = !candidate.is_asked_for && candidate.coarse_score < bars_.solid;
-    if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * bars_.hopeless) return {};
+    const bool is_faint = !candidate.is_asked_for && candidate.coarse_score < thresholds_.solid;
+    if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * thresholds_.hopeless) return {};
     // Within the cone, where the others may have left it.
     peaks.push_back({candidate.turn});
     const std::vector<Trial> trials = snap(peaks, site);
@@ -42,7 +42,8 @@ class Scorer {
     double best = 0;
     for (std::size_t n = 0; n < std::min(most_exact, trials.size()); ++n) {
       // The plain correlation leaves out what the wedge does to the template's size.
-      if (n > 0 && (best < bars_.hopeless || trials[n].near.value < 0.92 * trials[0].near.value))
+      if (n > 0 &&
+          (best < thresholds_.hopeless || trials[n].near.value < 0.92 * trials[0].near.value))
         break;
       best = std::max(best, walk(trials[n], candidate.site, voxels, kernels, scores));
     }
@@ -58,9 +59,10 @@ class Scorer {
   std::vector<Placement> survey(const Candidate& candidate, const Fitter::Site& site) const {
     using enum Fitter::Effort;
     std::vector<Placement> peaks = fitter_.survey(
-        site, candidate.hints, candidate.coarse_score < bars_.likely ? hints_only : quick);
+        site, candidate.hints, candidate.coarse_score < thresholds_.likely ? hints_only : quick);
     const double best = peaks.empty() ? 0 : peaks[0].value;
-    if (best < bars_.certain && (candidate.coarse_score >= bars_.solid || best > bars_.hopeless))
+    if (best < thresholds_.certain &&
+        (candidate.coarse_score >= thresholds_.solid || best > thresholds_.hopeless))
       peaks = fitter_.survey(site, candidate.hints, thorough);
     return peaks;
   }
@@ -128,7 +130,7 @@ class Scorer {
 
   const SearchInputs& inputs_;
   const Fitter& fitter_;
-  Bars bars_;
+  Thresholds thresholds_;
   double step_;
   Quaternions group_;
   Quaternions turns_;  ///< Of the full set.
@@ -136,10 +138,10 @@ class Scorer {
 
 }  // namespace
 
-VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Bars& bars,
+VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Thresholds& thresholds,
                              const SearchInputs& inputs, const Fitter& fitter, double step,
                              std::string_view symmetry, Context& context) {
-  const Scorer scorer(inputs, fitter, bars, step, symmetry);
+  const Scorer scorer(inputs, fitter, thresholds, step, symmetry);
   std::vector<Shape> sites;
   for (const Candidate& candidate : candidates) sites.push_back(candidate.site);
   SiteWork needs = fitter.needs("scoring candidates", inputs.fill);
@@ -154,4 +156,4 @@ VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Bar
   return all;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

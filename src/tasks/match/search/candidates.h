@@ -10,7 +10,7 @@
 // The best peaks are then scored at the nearest rotations of the full set. Scores between those
 // would be higher, in noise too, and the cut-off would not hold.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// A peak of the binned search.
 struct Candidate {
@@ -21,7 +21,7 @@ struct Candidate {
   std::vector<Placement> hints;  ///< The best poses of the coarse voxels round it.
 };
 
-struct Bars {
+struct Thresholds {
   double likely = 0;    ///< A coarse score that earns a look at all orientations,
   double solid = 0;     ///< and a thorough one;
   double hopeless = 0;  ///< a score below which no second trial is made,
@@ -38,8 +38,8 @@ using VoxelScores = std::map<Index, VoxelScore>;
 
 /// `fitter` is that of the inputs' particle. Their rotations are a set of this `step`, in degrees,
 /// for the point group `symmetry`.
-VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Bars& bars,
+VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Thresholds& thresholds,
                              const SearchInputs& inputs, const Fitter& fitter, double step,
                              std::string_view symmetry, Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,7 +2,7 @@
 
 #include "engine/parallel.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// A bead's flanks and fringes go with it.
@@ -14,41 +14,42 @@ double* row_of(const View& view, const Shape& at) {
 
 }  // namespace
 
-Cleaning::Cleaning(Recipe recipe, const Shape& tomogram, Index budget)
-    : recipe_(std::move(recipe)), shape_(tomogram) {
+Cleaning::Cleaning(Settings settings, const Shape& tomogram, Index budget)
+    : settings_(std::move(settings)), shape_(tomogram) {
   while (side_ > 32 && bytes() > budget / 8) side_ -= 16;
-  if (!recipe_.gain) return;
-  kernel_ = Patch(around(Box::of(ones), recipe_.radius).shape());
+  if (!settings_.gain) return;
+  kernel_ = Patch(around(Box::of(ones), settings_.radius).shape());
   Fourier<double> work(kernel_.shape);
   work.for_each_frequency([&](const Frequency& k, std::complex<double>& value) {
-    value = recipe_.gain(std::hypot(k[0], k[1], k[2]));
+    value = settings_.gain(std::hypot(k[0], k[1], k[2]));
   });
   work.synthesise();
   work.store(kernel_.view());
 }
 
 Index Cleaning::reach() const {
-  return recipe_.radius + (std::isfinite(recipe_.limit) ? bead_margin : 0);
+  return settings_.radius + (std::isfinite(settings_.limit) ? bead_margin : 0);
 }
 
 Index Cleaning::bytes() const {
   const Shape size = smooth_shape(around(cube_within(side_, shape_), reach()).shape());
   // The voxels and their marks; two arrays for a moment, as a kernel's spectrum is made; and that.
-  return product(size) * (recipe_.gain ? 30 : 9) + 8 * around(Box::of(ones), recipe_.radius).size();
+  return product(size) * (settings_.gain ? 30 : 9) +
+         8 * around(Box::of(ones), settings_.radius).size();
 }
 
-void Cleaning::read(const Input& stored, const View& out, Context& context) const {
+void Cleaning::read(const VolumeReader& stored, const View& out, Context& context) const {
   Context reading = quiet_context(context, context.memory() - bytes());
   Grid blocks{out.box.shape(), out.box.begin};
   for (Index& length : blocks.cell) length = ceil_div(length, ceil_div(length, side_));
-  const Shape size = smooth_shape(around(Box::of(blocks.cell), recipe_.radius).shape());
+  const Shape size = smooth_shape(around(Box::of(blocks.cell), settings_.radius).shape());
   const Buffer memory(8 * around(Box::of(blocks.cell), reach()).size());
   for_each_position(blocks.cells(out.box), [&](const Shape& index) {
     const Box block = intersect(blocks.box(index), out.box);
     const View voxels = View::dense(memory.bytes().data(), DType::float64, around(block, reach()));
     stored.read_mirrored(voxels, reading);
-    if (std::isfinite(recipe_.limit)) remove_beads(voxels);
-    if (recipe_.gain) convolve(voxels, block, size, context.threads());
+    if (std::isfinite(settings_.limit)) remove_beads(voxels);
+    if (settings_.gain) convolve(voxels, block, size, context.threads());
     cpu_device().convert(voxels.sub(block), out.sub(block));
   });
 }
@@ -58,7 +59,8 @@ void Cleaning::remove_beads(const View& voxels) const {
   std::vector<bool> beads(values.size());
   const Box near = around(Box::of(ones), bead_margin);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!(std::abs(values[i] - recipe_.centre) > recipe_.limit) || std::isinf(values[i])) continue;
+    if (!(std::abs(values[i] - settings_.centre) > settings_.limit) || std::isinf(values[i]))
+      continue;
     const Shape centre = voxels.box.position(static_cast<Index>(i));
     for_each_position(near, [&](Shape at) {
       Index squared = 0;
@@ -72,7 +74,7 @@ void Cleaning::remove_beads(const View& voxels) const {
     });
   }
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (beads[i] && std::isfinite(values[i])) values[i] = recipe_.centre;
+    if (beads[i] && std::isfinite(values[i])) values[i] = settings_.centre;
   }
 }
 
@@ -84,7 +86,7 @@ std::shared_ptr<const Convolution<double>> Cleaning::convolution_for(const Shape
   const double* value = kernel_.values.data();
   for_each_position(Box::of(kernel_.shape), [&](Shape at) {
     for (const int axis : spatial_axes) {
-      if (at[axis] > recipe_.radius) at[axis] += shape[axis] - kernel_.shape[axis];
+      if (at[axis] > settings_.radius) at[axis] += shape[axis] - kernel_.shape[axis];
     }
     *row_of(wide.view(), at) = *value++;
   });
@@ -95,8 +97,8 @@ std::shared_ptr<const Convolution<double>> Cleaning::convolution_for(const Shape
 void Cleaning::convolve(const View& voxels, const Box& block, const Shape& size,
                         int threads) const {
   const auto convolution = convolution_for(size);
-  const Box wider = around(block, recipe_.radius);
-  const double centre = recipe_.centre;
+  const Box wider = around(block, settings_.radius);
+  const double centre = settings_.centre;
   Fourier<double> work(size);
   const auto row_at = [&](const Shape& at) {
     return work.row(at[axis_z] - wider.begin[axis_z], at[axis_y] - wider.begin[axis_y]) +
@@ -118,13 +120,13 @@ void Cleaning::convolve(const View& voxels, const Box& block, const Shape& size,
         (at[axis_z] * voxels.strides[axis_z] + at[axis_y] * voxels.strides[axis_y]) / 8 +
         at[axis_x]);
   });
-  const double flat_gain = recipe_.gain(0);
+  const double flat_gain = settings_.gain(0);
   for_each_row(block, [&](const Shape& at) {
     const double* in = row_of(voxels, at);
     for (double& value : std::span(row_at(at), block.extent(axis_x))) {
       const auto is_same = [in](Index step) { return in[step] == *in; };
       if (!std::isfinite(*in)) {
-        value = recipe_.keeps_holes ? *in : centre * flat_gain;
+        value = settings_.keeps_holes ? *in : centre * flat_gain;
       } else {
         value =
             std::ranges::all_of(neighbours, is_same) ? *in * flat_gain : value + centre * flat_gain;
@@ -137,4 +139,4 @@ void Cleaning::convolve(const View& voxels, const Box& block, const Shape& size,
   });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

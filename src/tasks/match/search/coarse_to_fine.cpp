@@ -15,7 +15,7 @@
 #include "tasks/match/search/noise.h"
 #include "tasks/match/search/strategy.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Voxels across a binned template, below which it is a blob.
@@ -36,45 +36,45 @@ double coarse_step(const Coarsening& coarsening) {
   return std::max(step, std::min(step * static_cast<double>(coarsening.factor), widest_step));
 }
 
-Scene binned(const Scene& scene, const Coarsening& coarsening, Context& context) {
+SearchSetup binned(const SearchSetup& setup, const Coarsening& coarsening, Context& context) {
   const auto factor = static_cast<double>(coarsening.factor);
-  Scene coarse = scene;
+  SearchSetup coarse = setup;
   coarse.tomogram = coarsening.tomogram;
-  coarse.particle = scene.particle.zoomed(1 / factor);
+  coarse.particle = setup.particle.zoomed(1 / factor);
   coarse.voxel_size *= factor;
   const double arc =
-      2 * mask_radius(scene.particle.mask) * scene.voxel_size * coarse_step(coarsening) * degree;
+      2 * mask_radius(setup.particle.mask) * setup.voxel_size * coarse_step(coarsening) * degree;
   std::optional<double>& lowpass = coarse.filters.settings.lowpass;
   lowpass = std::max(lowpass.value_or(0), useful_arc * arc);
   // Binning lowers the noise, and strong particles would pass for beads. The limit keeps its value.
   if (std::optional<double>& beads = coarse.filters.settings.suppress_beads) {
-    const double fine = measure_noise(scene.tomogram, context).deviation;
+    const double fine = measure_noise(setup.tomogram, context).deviation;
     const double left = measure_noise(coarse.tomogram, context).deviation;
     beads = fine > 0 && left > 0 ? std::optional(*beads * fine / left) : std::nullopt;
   }
-  if (scene.target_mask) {
-    Chain mask = scene.target_mask->volume();
+  if (setup.target_mask) {
+    Chain mask = setup.target_mask->volume();
     const Index f = coarsening.factor;
     mask = mask.then(make_cast(mask.info(), DType::boolean));
     mask = mask.then(make_cast(mask.info(), DType::uint8));
     mask = mask.then(make_bin(mask.info(), {1, 1, f, f, f}, BlockMethod::max));
     mask = mask.then(make_slice(mask.info(), Box::of(coarse.tomogram.shape())));
-    coarse.target_mask = Input(mask, scene.target_mask->file(), "the target mask");
+    coarse.target_mask = VolumeReader(mask, setup.target_mask->file(), "the target mask");
   }
   return coarse;
 }
 
 class CoarseToFine final : public Strategy {
  public:
-  CoarseToFine(const Scene& scene, std::vector<Rotation> rotations, Coarsening coarsening,
+  CoarseToFine(const SearchSetup& setup, std::vector<Rotation> rotations, Coarsening coarsening,
                Context& context)
-      : scene_(scene),
+      : setup_(setup),
         context_(context),
         coarsening_(std::move(coarsening)),
-        coarse_(binned(scene, coarsening_, context)),
-        optics_(scene, context),
-        fine_inputs_(optics_.inputs(scene, scene.particle, std::move(rotations))),
-        coarse_inputs_(Optics(coarse_, context, true)
+        coarse_(binned(setup, coarsening_, context)),
+        fitted_(setup, context),
+        fine_inputs_(fitted_.inputs(setup, setup.particle, std::move(rotations))),
+        coarse_inputs_(FittedFilters(coarse_, context, true)
                            .inputs(coarse_, coarse_.particle,
                                    make_rotation_set(coarse_step(coarsening_), coarsening_.set,
                                                      context.threads()))) {
@@ -97,12 +97,13 @@ class CoarseToFine final : public Strategy {
            ", and then some 5 ms for each candidate";
   }
 
-  std::optional<SearchTotals> run(double fill, const MapSinks& maps, const Desk& desk) override {
-    SearchJobs jobs(*search_, coarse_.tomogram.shape(), desk, "coarse");
+  std::optional<SearchTotals> run(double fill, const MapSinks& maps,
+                                  const Checkpoint& checkpoint) override {
+    SearchJobs jobs(*search_, coarse_.tomogram.shape(), checkpoint, "coarse");
     if (!jobs.run()) return std::nullopt;
     fine_inputs_.fill = fill;
-    const Map scores(coarse_.tomogram.info(), desk.folder, "coarse_scores");
-    const Map indices(coarse_.tomogram.info(), desk.folder, "coarse_index");
+    const OutputMap scores(coarse_.tomogram.info(), checkpoint.folder, "coarse_scores");
+    const OutputMap indices(coarse_.tomogram.info(), checkpoint.folder, "coarse_index");
     const SearchTotals coarse = jobs.gather({scores.sink(), indices.sink()});
     const double share =
         static_cast<double>(coarse.voxels) / static_cast<double>(product(coarse_.tomogram.shape()));
@@ -113,15 +114,15 @@ class CoarseToFine final : public Strategy {
     const MatchMaps coarse_maps{scores.input(), indices.input()};
     const std::vector<Pick> picks = pick_candidates(coarse_maps, coarse, coarse_share * deviations);
     totals.sigma = sample_sigma(picks);
-    const Bars bars{likely_share * deviations * coarse.sigma,
-                    solid_share * deviations * coarse.sigma, (deviations - 1) * totals.sigma,
-                    (deviations + 2) * totals.sigma};
-    write(score(picks, coarse_maps, bars), maps);
+    const Thresholds thresholds{likely_share * deviations * coarse.sigma,
+                                solid_share * deviations * coarse.sigma,
+                                (deviations - 1) * totals.sigma, (deviations + 2) * totals.sigma};
+    write(score(picks, coarse_maps, thresholds), maps);
     return totals;
   }
 
  private:
-  const Shape& shape() const { return scene_.tomogram.shape(); }
+  const Shape& shape() const { return setup_.tomogram.shape(); }
   /// Of the full set.
   Index rotation_count() const { return std::ssize(fine_inputs_.rotations); }
 
@@ -132,7 +133,7 @@ class CoarseToFine final : public Strategy {
   }
 
   Shape sample_shape() const {
-    const Index side = std::max<Index>(96, 2 * std::ranges::max(scene_.particle.mask.shape));
+    const Index side = std::max<Index>(96, 2 * std::ranges::max(setup_.particle.mask.shape));
     return cube_within(side, shape()).shape();
   }
 
@@ -159,7 +160,7 @@ class CoarseToFine final : public Strategy {
 
   double fine_index(int axis, double coarse) const {
     return shape()[axis] == 1 ? 0
-                              : scene_.tomogram.info().axes[axis].index_of(
+                              : setup_.tomogram.info().axes[axis].index_of(
                                     coarse_.tomogram.info().axes[axis], coarse);
   }
 
@@ -204,7 +205,7 @@ class CoarseToFine final : public Strategy {
     const std::vector<Shape> all(cells.begin(), cells.end());
     const Index tiles = std::min(std::ssize(all), std::clamp<Index>(std::ssize(all) / 16, 4, 32));
     const Index each = std::min<Index>(12, rotation_count());
-    SearchInputs inputs = optics_.inputs(scene_, scene_.particle, {});
+    SearchInputs inputs = fitted_.inputs(setup_, setup_.particle, {});
     inputs.fill = fine_inputs_.fill;
     for (Index i = 0; i < tiles * each; ++i) {
       const Index spread = (i % each * tiles + i / each) * rotation_count() / (tiles * each);
@@ -234,7 +235,8 @@ class CoarseToFine final : public Strategy {
         make_rotation_set(Fitter::survey_step, coarsening_.set, context_.threads()));
   }
 
-  VoxelScores score(const std::vector<Pick>& picks, const MatchMaps& maps, const Bars& bars) const {
+  VoxelScores score(const std::vector<Pick>& picks, const MatchMaps& maps,
+                    const Thresholds& thresholds) const {
     std::vector<Candidate> candidates(picks.size());
     for_each_in_parallel(std::ssize(picks), context_.threads(), [&](Index i, int /*thread*/) {
       const Pick& pick = picks[i];
@@ -243,7 +245,7 @@ class CoarseToFine final : public Strategy {
                        i < asked_for(), gather_hints(pick, site, maps)};
     });
     const Fitter fitter(fine_inputs_.particle, survey_orientations());
-    return score_candidates(candidates, bars, fine_inputs_, fitter, coarsening_.step,
+    return score_candidates(candidates, thresholds, fine_inputs_, fitter, coarsening_.step,
                             coarsening_.set.symmetry, context_);
   }
 
@@ -251,7 +253,7 @@ class CoarseToFine final : public Strategy {
     maps.scores.begin();
     maps.indices.begin();
     const Box all = Box::of(shape());
-    const std::optional<Input>& mask = scene_.target_mask;
+    const std::optional<VolumeReader>& mask = setup_.target_mask;
     Context reading = quiet_context(context_, mask ? mask->reading_bytes(context_) : mebibyte);
     for_each_band(shape(), [&](const Box& band) {
       const Index first = all.offset(band.begin);
@@ -274,11 +276,11 @@ class CoarseToFine final : public Strategy {
     maps.indices.finish();
   }
 
-  const Scene& scene_;
+  const SearchSetup& setup_;
   Context& context_;
   Coarsening coarsening_;
-  Scene coarse_;
-  Optics optics_;
+  SearchSetup coarse_;
+  FittedFilters fitted_;
   SearchInputs fine_inputs_;
   SearchInputs coarse_inputs_;
   std::unique_ptr<Search> search_;
@@ -300,7 +302,7 @@ Index coarse_factor(const MaskedPatch& particle) {
   return factor;
 }
 
-Input bin_tomogram(const Input& tomogram, Index factor) {
+VolumeReader bin_tomogram(const VolumeReader& tomogram, Index factor) {
   Shape shape = tomogram.shape();
   Shape whole = shape;
   for (const int axis : spatial_axes) {
@@ -317,10 +319,11 @@ Input bin_tomogram(const Input& tomogram, Index factor) {
           tomogram.file(), "the tomogram"};
 }
 
-std::unique_ptr<Strategy> make_coarse_to_fine(const Scene& scene, std::vector<Rotation> rotations,
+std::unique_ptr<Strategy> make_coarse_to_fine(const SearchSetup& setup,
+                                              std::vector<Rotation> rotations,
                                               Coarsening coarsening, Context& context) {
-  return std::make_unique<CoarseToFine>(scene, std::move(rotations), std::move(coarsening),
+  return std::make_unique<CoarseToFine>(setup, std::move(rotations), std::move(coarsening),
                                         context);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

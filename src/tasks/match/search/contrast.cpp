@@ -10,7 +10,7 @@
 #include "ops/bin/bin.h"
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// The masked template as a function of the radius alone, in voxels `bin` times as large. Its sum
@@ -49,7 +49,7 @@ std::optional<Patch> radial_kernel(const MaskedPatch& particle, Index bin) {
   return kernel;
 }
 
-Patch read_binned(const Input& tomogram, const Box& box, Index bin, Context& context) {
+Patch read_binned(const VolumeReader& tomogram, const Box& box, Index bin, Context& context) {
   Chain part = tomogram.volume();
   const auto add = [&](const StepPtr& step) {
     if (step) part = part.then(step);
@@ -59,7 +59,7 @@ Patch read_binned(const Input& tomogram, const Box& box, Index bin, Context& con
   add(make_bin(part.info(), {1, 1, std::min(bin, box.extent(axis_z)), bin, bin},
                BlockMethod::mean));
   Patch voxels(part.info().shape);
-  Input(part, tomogram.file(), "the tomogram").read(voxels.view(), context);
+  VolumeReader(part, tomogram.file(), "the tomogram").read(voxels.view(), context);
   return voxels;
 }
 
@@ -82,11 +82,11 @@ std::pair<double, double> extremes(const Patch& voxels, const Box& places, const
 
 }  // namespace
 
-bool seems_inverted(const Scene& scene, std::span<const Pick> picks, Context& context) {
+bool seems_inverted(const SearchSetup& setup, std::span<const Pick> picks, Context& context) {
   constexpr double clear_ratio = 1.5;
-  const double radius = mask_radius(scene.particle.mask);
+  const double radius = mask_radius(setup.particle.mask);
   const Index bin = std::max<Index>(1, std::lround(radius / 4));
-  const std::optional<Patch> kernel = radial_kernel(scene.particle, bin);
+  const std::optional<Patch> kernel = radial_kernel(setup.particle, bin);
   // In binned voxels, from a pick: where a particle is looked for, and what is read for that.
   const auto reach = static_cast<Index>(std::ceil(1.25 * radius / static_cast<double>(bin)));
   if (!kernel || kernel->shape[axis_x] > 4 * reach) return false;
@@ -97,13 +97,13 @@ bool seems_inverted(const Scene& scene, std::span<const Pick> picks, Context& co
   Index votes = 0;
   for (const Pick& pick : picks.first(count)) {
     Shape at{0, 0, std::lround(pick.z), std::lround(pick.y), std::lround(pick.x)};
-    const Box box = intersect(cube_round(at, margin * bin), Box::of(scene.tomogram.shape()));
+    const Box box = intersect(cube_round(at, margin * bin), Box::of(setup.tomogram.shape()));
     for (const int axis : spatial_axes) at[axis] = (at[axis] - box.begin[axis]) / bin;
     const auto [least, greatest] =
-        extremes(read_binned(scene.tomogram, box, bin, reading), cube_round(at, reach), *kernel);
+        extremes(read_binned(setup.tomogram, box, bin, reading), cube_round(at, reach), *kernel);
     if (-least > clear_ratio * greatest) ++votes;
   }
   return 2 * votes > count;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

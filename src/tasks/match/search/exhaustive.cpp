@@ -2,13 +2,14 @@
 #include "engine/work.h"
 #include "tasks/match/search/strategy.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Passes on S - N + mean(N), wherever both have a score.
 class LessBackground final : public Sink {
  public:
-  LessBackground(Sink& scores, Input noise) : Sink({}), scores_(scores), noise_(std::move(noise)) {
+  LessBackground(Sink& scores, VolumeReader noise)
+      : Sink({}), scores_(scores), noise_(std::move(noise)) {
     double count = 0;
     for_each_band(noise_.shape(), [&](const Box& band) {
       for (const float value : read_floats(noise_, band)) {
@@ -33,19 +34,20 @@ class LessBackground final : public Sink {
 
  private:
   Sink& scores_;
-  Input noise_;
+  VolumeReader noise_;
   double mean_ = 0;
 };
 
 class Exhaustive final : public Strategy {
  public:
-  Exhaustive(const Scene& scene, std::vector<Rotation> rotations, bool background, Context& context)
-      : scene_(scene),
+  Exhaustive(const SearchSetup& setup, std::vector<Rotation> rotations, bool background,
+             Context& context)
+      : setup_(setup),
         context_(context),
-        optics_(scene, context),
-        inputs_(optics_.inputs(scene, scene.particle, std::move(rotations))) {
+        fitted_(setup, context),
+        inputs_(fitted_.inputs(setup, setup.particle, std::move(rotations))) {
     if (background) {
-      scrambled_.emplace(optics_.inputs(scene, scene.particle.scrambled(), inputs_.rotations));
+      scrambled_.emplace(fitted_.inputs(setup, setup.particle.scrambled(), inputs_.rotations));
       context.reserve(scrambled_->particle.shared_bytes() +
                       std::ssize(inputs_.rotations) * Index{sizeof(Rotation)});
     }
@@ -64,26 +66,27 @@ class Exhaustive final : public Strategy {
     return "about " + format_duration(search_->estimate() * (scrambled_ ? 2 : 1));
   }
 
-  std::optional<SearchTotals> run(double fill, const MapSinks& maps, const Desk& desk) override {
-    const Shape& shape = scene_.tomogram.shape();
+  std::optional<SearchTotals> run(double fill, const MapSinks& maps,
+                                  const Checkpoint& checkpoint) override {
+    const Shape& shape = setup_.tomogram.shape();
     inputs_.fill = fill;
-    SearchJobs jobs(*search_, shape, desk, "search");
+    SearchJobs jobs(*search_, shape, checkpoint, "search");
     const bool completes = jobs.run();
     if (!scrambled_) return completes ? std::optional(jobs.gather(maps)) : std::nullopt;
     scrambled_->fill = fill;
     Search second(*scrambled_, context_);
-    SearchJobs more(second, shape, desk, "background");
+    SearchJobs more(second, shape, checkpoint, "background");
     if (!more.run()) return std::nullopt;
-    const Map noise(scene_.tomogram.info(), desk.folder, "background");
+    const OutputMap noise(setup_.tomogram.info(), checkpoint.folder, "background");
     more.gather({noise.sink(), no_sink()});
     LessBackground scores(maps.scores, noise.input());
     return jobs.gather({scores, maps.indices});
   }
 
  private:
-  const Scene& scene_;
+  const SearchSetup& setup_;
   Context& context_;
-  Optics optics_;
+  FittedFilters fitted_;
   SearchInputs inputs_;
   std::optional<SearchInputs> scrambled_;
   std::unique_ptr<Search> search_;
@@ -91,9 +94,9 @@ class Exhaustive final : public Strategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> make_exhaustive(const Scene& scene, std::vector<Rotation> rotations,
+std::unique_ptr<Strategy> make_exhaustive(const SearchSetup& setup, std::vector<Rotation> rotations,
                                           bool background, Context& context) {
-  return std::make_unique<Exhaustive>(scene, std::move(rotations), background, context);
+  return std::make_unique<Exhaustive>(setup, std::move(rotations), background, context);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

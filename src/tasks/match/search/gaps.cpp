@@ -4,7 +4,7 @@
 
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Below this share of the template's mask, mcc gives no score.
@@ -12,7 +12,7 @@ constexpr double least_compared = 0.3;
 constexpr Index gap_samples = 400;
 
 template <class T>
-std::vector<T> read_as(const Input& input, DType dtype, const Box& box, Context& reading) {
+std::vector<T> read_as(const VolumeReader& input, DType dtype, const Box& box, Context& reading) {
   std::vector<T> values(box.size());
   input.read(View::dense(reinterpret_cast<std::byte*>(values.data()), dtype, box), reading);
   return values;
@@ -20,8 +20,9 @@ std::vector<T> read_as(const Input& input, DType dtype, const Box& box, Context&
 
 }  // namespace
 
-void map_compared(const std::optional<Input>& mask, const std::optional<Input>& tomogram,
-                  const Shape& shape, Sink& sink, Context& context) {
+void map_compared(const std::optional<VolumeReader>& mask,
+                  const std::optional<VolumeReader>& tomogram, const Shape& shape, Sink& sink,
+                  Context& context) {
   Context reading = quiet_context(
       context, std::max<Index>({mask ? mask->reading_bytes(context) : 0,
                                 tomogram ? tomogram->reading_bytes(context) : 0, mebibyte}));
@@ -47,7 +48,8 @@ void map_compared(const std::optional<Input>& mask, const std::optional<Input>& 
   sink.finish();
 }
 
-double gap_variance_at(const Input& compared, const Shape& at, double radius, Context& reading) {
+double gap_variance_at(const VolumeReader& compared, const Shape& at, double radius,
+                       Context& reading) {
   const auto reach = static_cast<Index>(std::min(radius, 1e9));
   const Box box = intersect(cube_round(at, reach), Box::of(compared.shape()));
   const auto values = read_as<float>(compared, DType::float32, box, reading);
@@ -67,8 +69,8 @@ double gap_variance_at(const Input& compared, const Shape& at, double radius, Co
   return 1 / std::max(kept / covered, least_compared);
 }
 
-double mean_gap_variance(const Input& compared, const Input& scores, Index scored, double radius,
-                         Context& context) {
+double mean_gap_variance(const VolumeReader& compared, const VolumeReader& scores, Index scored,
+                         double radius, Context& context) {
   Context reading = quiet_context(context, compared.reading_bytes(context));
   // One voxel by chance from each run of so many, as an even step could fall in step with the rows.
   const Index run = std::max<Index>(1, scored / gap_samples);
@@ -94,4 +96,4 @@ double mean_gap_variance(const Input& compared, const Input& scores, Index score
   return count == 0 ? 1 : sum / static_cast<double>(count);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

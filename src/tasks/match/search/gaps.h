@@ -5,19 +5,21 @@
 // The score mcc leaves out voxels that the target mask hides or that are not finite. Where it
 // compares fewer voxels, noise scores higher, and the cut-off of picking has to rise with it.
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Writes 1 where a voxel is compared, and 0 elsewhere. `tomogram` need only be given if some of
 /// its voxels are not finite. Begins the sink, and finishes it.
-void map_compared(const std::optional<Input>& mask, const std::optional<Input>& tomogram,
-                  const Shape& shape, Sink& sink, Context& context);
+void map_compared(const std::optional<VolumeReader>& mask,
+                  const std::optional<VolumeReader>& tomogram, const Shape& shape, Sink& sink,
+                  Context& context);
 
 /// How many times the variance of noise's scores at a voxel is that of a voxel with no gap within
 /// the template mask's `radius`. `reading` is a quiet context.
-double gap_variance_at(const Input& compared, const Shape& at, double radius, Context& reading);
+double gap_variance_at(const VolumeReader& compared, const Shape& at, double radius,
+                       Context& reading);
 
 /// The mean of that over a sample of the `scored` voxels that have a score.
-double mean_gap_variance(const Input& compared, const Input& scores, Index scored, double radius,
-                         Context& context);
+double mean_gap_variance(const VolumeReader& compared, const VolumeReader& scores, Index scored,
+                         double radius, Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -4,7 +4,7 @@
 #include "formats/mrc/mrc.h"
 #include "formats/open.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 Info map_info(const Info& tomogram) {
   Info info{tomogram.shape, DType::float32, tomogram.axes, tomogram.has_voxel_size};
@@ -12,7 +12,7 @@ Info map_info(const Info& tomogram) {
   return info;
 }
 
-Map::Map(const Info& tomogram, const Path& folder, std::string_view stem)
+OutputMap::OutputMap(const Info& tomogram, const Path& folder, std::string_view stem)
     : info_(map_info(tomogram)) {
   if (!folder.empty()) {
     std::vector<Remark> unheard;
@@ -26,7 +26,7 @@ Map::Map(const Info& tomogram, const Path& folder, std::string_view stem)
   memory_ = make_memory_source(view, false, buffer);
 }
 
-Input Map::input() const {
+VolumeReader OutputMap::input() const {
   return {Chain(memory_ ? memory_ : open_input(file_, {}).volume.shared_source(), info_), file_,
           "a map"};
 }
@@ -46,7 +46,7 @@ void write_floats(Sink& sink, std::span<float> values, const Box& box, int threa
   sink.write(View::dense(std::as_writable_bytes(values).data(), DType::float32, box), worker);
 }
 
-std::vector<float> read_floats(const Input& map, const Box& box) {
+std::vector<float> read_floats(const VolumeReader& map, const Box& box) {
   std::vector<float> values(box.size());
   const Source& source = map.volume().source();
   Worker worker;
@@ -62,4 +62,4 @@ void for_each_band(const Shape& shape, const std::function<void(const Box&)>& ac
   });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

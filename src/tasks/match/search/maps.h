@@ -1,23 +1,23 @@
 #pragma once
 
 #include "base/file.h"
-#include "tasks/match/input.h"
+#include "tasks/match/volume_reader.h"
 #include "volume/sink.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// A tomogram's geometry, for float32.
 Info map_info(const Info& tomogram);
 
 /// A map of float32 that is written, and then read.
-class Map {
+class OutputMap {
  public:
   /// An MRC file in `folder`; or if that is empty, memory beside the budget.
-  Map(const Info& tomogram, const Path& folder, std::string_view stem);
+  OutputMap(const Info& tomogram, const Path& folder, std::string_view stem);
 
   Sink& sink() const { return *sink_; }
   /// Once the sink has finished.
-  Input input() const;
+  VolumeReader input() const;
 
  private:
   Info info_;
@@ -38,10 +38,10 @@ Sink& no_sink();
 /// `values` are those of `box`, in C order.
 void write_floats(Sink& sink, std::span<float> values, const Box& box, int thread = 0);
 
-/// Of a Map, on this thread.
-std::vector<float> read_floats(const Input& map, const Box& box);
+/// Of a OutputMap, on this thread.
+std::vector<float> read_floats(const VolumeReader& map, const Box& box);
 
 /// Calls `action` with boxes of whole rows that make up `shape`, of about a mebibyte of floats.
 void for_each_band(const Shape& shape, const std::function<void(const Box&)>& action);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -6,13 +6,13 @@
 #include "tasks/match/median.h"
 #include "tasks/match/patch.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr Index most_patches = 128;
 
 /// Calls `action` with each patch that is not constant, as padding is.
-void for_each_patch(const Input& tomogram, Context& context,
+void for_each_patch(const VolumeReader& tomogram, Context& context,
                     const std::function<void(Patch&)>& action) {
   const Shape& shape = tomogram.shape();
   Shape size = ones;
@@ -37,7 +37,7 @@ void for_each_patch(const Input& tomogram, Context& context,
 
 }  // namespace
 
-NoiseLevel measure_noise(const Input& tomogram, Context& context) {
+NoiseLevel measure_noise(const VolumeReader& tomogram, Context& context) {
   std::vector<double> values;
   for_each_patch(tomogram, context, [&](const Patch& patch) {
     for (std::size_t i = 0; i < patch.values.size(); i += (patch.values.size() / 2048) | 1U) {
@@ -51,7 +51,7 @@ NoiseLevel measure_noise(const Input& tomogram, Context& context) {
   return {median, 1.4826 * median_of(values)};
 }
 
-Whitening::Whitening(const Input& tomogram, Context& context) : shells_(patch_side / 2 + 1) {
+Whitening::Whitening(const VolumeReader& tomogram, Context& context) : shells_(patch_side / 2 + 1) {
   struct Spectrum {
     double variance = 0;
     std::vector<double> power;
@@ -121,4 +121,4 @@ double Whitening::operator()(double frequency) const {
          (1 + std::cos(std::numbers::pi * beyond)) / 2;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -8,17 +8,17 @@
 #include "tasks/match/search/maps.h"
 #include "tasks/match/search/spot_check.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
 /// In single precision, a local variance is then off by about 1e-5 of a typical one.
-constexpr double harshest_for_float = 200;
+constexpr double most_contrast_for_float = 200;
 /// The same against the variance of a tile's quietest parts, which in even noise is several times
 /// less.
-constexpr double harshest_for_quiet_parts = 3000;
-constexpr double harshest_for_double = 1e10;
+constexpr double most_contrast_for_quiet_parts = 3000;
+constexpr double most_contrast_for_double = 1e10;
 
 /// Rotations that the CPU tries at the checked voxels of each tile, beside those that won there.
 constexpr Index checked_rivals = 12;
@@ -88,14 +88,14 @@ class Search::Tiles {
   /// Of one tile. Returns false, with nothing done, if it needs double precision. Nothing of a tile
   /// is written or counted before its scores have passed the spot check.
   bool search(const Box& box, Task& task) {
-    Ledger& ledger = search_.ledger_;
+    Tally& tally = search_.tally_;
     const Index batches = batch_count(task.rotations);
     Clock::time_point start = Clock::now();
     const auto work = static_cast<double>(box.size()) * static_cast<double>(task.rotations.size());
     report(0);
     const bool wanted = image_.read(box, reading_);
     if (wanted && !on_device([&] { return load(box); })) return false;
-    ledger.loading += seconds_since(std::exchange(start, Clock::now()));
+    tally.loading += seconds_since(std::exchange(start, Clock::now()));
     Trials trials;
     if (wanted) {
       if (spot_check_ && !has_rehearsed_) rehearse(*spot_check_, task.rotations);
@@ -104,11 +104,11 @@ class Search::Tiles {
       });
       if (spot_check_) check(*spot_check_, task.rotations, checked_rivals);
     }
-    ledger.scoring += seconds_since(std::exchange(start, Clock::now()));
+    tally.scoring += seconds_since(std::exchange(start, Clock::now()));
     write(box, wanted, task);
     task.trials = task.trials + Trials{trials.count, trials.squares * factor_ * factor_};
-    ledger.writing += seconds_since(start);
-    ledger.done += work;
+    tally.writing += seconds_since(start);
+    tally.done += work;
     return true;
   }
 
@@ -141,7 +141,7 @@ class Search::Tiles {
 
   void report(double work) const {
     const Index total = 4 * product(search_.inputs_.tomogram.shape());
-    const double share = (search_.ledger_.done + work) / search_.expected_;
+    const double share = (search_.tally_.done + work) / search_.expected_;
     search_.context_.progress(
         "matching", std::min(static_cast<Index>(share * static_cast<double>(total)), total - 1),
         total);
@@ -156,11 +156,12 @@ class Search::Tiles {
       // A hot voxel's square spreads its rounding error over the whole tile.
       magnitude =
           contrast.mean_square + 4 * contrast.square_rms / std::sqrt(particle_.mask_voxels());
-      const bool mild = magnitude <= harshest_for_float &&
-                        magnitude <= harshest_for_quiet_parts * contrast.quiet * contrast.quiet;
+      const bool mild =
+          magnitude <= most_contrast_for_float &&
+          magnitude <= most_contrast_for_quiet_parts * contrast.quiet * contrast.quiet;
       if (!layout_.float64 && !mild) return false;
-      if (!(magnitude <= harshest_for_double) &&
-          !std::exchange(search_.ledger_.has_extremes, true)) {
+      if (!(magnitude <= most_contrast_for_double) &&
+          !std::exchange(search_.tally_.has_extremes, true)) {
         search_.context_.warn(
             "some voxels are so extreme that scores all over their tile are inexact, or 0. Clip "
             "them.");
@@ -363,12 +364,12 @@ void Search::plan(Index device_budget) {
        format_bytes(context.memory()), ceil_div(least, mebibyte));
 }
 
-Search::Tiles& Search::tiles(bool harsh) {
-  if (tiles_ && tiles_are_harsh_ == harsh) return *tiles_;
+Search::Tiles& Search::tiles(bool in_float64) {
+  if (tiles_ && tiles_use_float64_ == in_float64) return *tiles_;
   tiles_.reset();
-  tiles_are_harsh_ = harsh;
+  tiles_use_float64_ = in_float64;
   while (true) {
-    const SearchPlan chosen = harsh ? fallback_.value_or(plan_) : plan_;
+    const SearchPlan chosen = in_float64 ? fallback_.value_or(plan_) : plan_;
     try {
       tiles_ = std::make_unique<Tiles>(*this, chosen.tile);
       return *tiles_;
@@ -383,14 +384,14 @@ Index Search::peak_bytes() const {
   return fixed_bytes_ + std::max(plan_.bytes, fallback_ ? fallback_->bytes : 0);
 }
 
-std::vector<Box> Search::search(const Box& region, bool harsh, Task& task) {
+std::vector<Box> Search::search(const Box& region, bool in_float64, Task& task) {
   std::vector<Box> left;
   // The next is the last. A box is cut when its turn comes, as the tiles change with the device.
   std::vector<Box> pending{region};
   while (!pending.empty()) {
     const Box box = pending.back();
     try {
-      Tiles& own = tiles(harsh);
+      Tiles& own = tiles(in_float64);
       const Grid grid{own.shape(), box.begin};
       const Box cells = grid.cells(box);
       if (cells.size() == 1 && !own.search(box, task)) left.push_back(box);
@@ -406,10 +407,10 @@ std::vector<Box> Search::search(const Box& region, bool harsh, Task& task) {
 
 Trials Search::run(const Box& box, Range rotations, Sink& scores, Sink& indices) {
   Task task{std::span(distinct_).subspan(rotations.begin, rotations.size()), scores, indices};
-  const std::vector<Box> harsh = search(box, false, task);
-  ledger_.harsh_tiles += std::ssize(harsh);
-  for (const Box& tile : harsh) search(tile, true, task);
-  ledger_.trials += task.trials.count;
+  const std::vector<Box> in_float64 = search(box, false, task);
+  tally_.float64_tiles += std::ssize(in_float64);
+  for (const Box& tile : in_float64) search(tile, true, task);
+  tally_.trials += task.trials.count;
   return task.trials;
 }
 
@@ -417,18 +418,18 @@ void Search::conclude() {
   tiles_.reset();
   const Index total = 4 * product(inputs_.tomogram.shape());
   context_.progress("matching", total, total);
-  if (ledger_.harsh_tiles > 0) {
+  if (tally_.float64_tiles > 0) {
     context_.note(fmt::format(
-        "hot voxels or uneven contrast made {} too harsh for single precision, and double "
+        "hot voxels or uneven contrast made {} too uneven for single precision, and double "
         "precision is slower.",
-        counted(ledger_.harsh_tiles, "tile")));
+        counted(tally_.float64_tiles, "tile")));
   }
   if (const auto& profile = context_.options().profile) {
     profile(fmt::format(
                 "{}\n{:<8} {:>10}\n{:<8} {:>10.3f}\n{:<8} {:>10.3f}   {:.2f} ns per voxel and "
                 "rotation\n{:<8} {:>10.3f}\n",
-                describe(), "stage", "elapsed s", "load", ledger_.loading, "score", ledger_.scoring,
-                1e9 * ledger_.scoring / std::max(ledger_.trials, 1.0), "write", ledger_.writing) +
+                describe(), "stage", "elapsed s", "load", tally_.loading, "score", tally_.scoring,
+                1e9 * tally_.scoring / std::max(tally_.trials, 1.0), "write", tally_.writing) +
             context_.timings()->describe());
   }
 }
@@ -484,4 +485,4 @@ double Search::estimate() {
                        Grid{plan_.tile.valid}.cells(Box::of(inputs_.tomogram.shape())).size());
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

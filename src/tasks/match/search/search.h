@@ -5,7 +5,7 @@
 #include "tasks/match/template/particle.h"
 #include "volume/sink.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Lets the searches of one run go on on the CPU when a GPU that the user did not name fails.
 struct CpuFallback {
@@ -13,8 +13,8 @@ struct CpuFallback {
 };
 
 struct SearchInputs {
-  Input tomogram;
-  std::optional<Input> target_mask;
+  VolumeReader tomogram;
+  std::optional<VolumeReader> target_mask;
   Particle particle;
   std::vector<Rotation> rotations;
   bool float64 = false;
@@ -64,10 +64,10 @@ class Search {
   struct Task;
 
   /// What all tiles add to.
-  struct Ledger {
+  struct Tally {
     double done = 0;  ///< Voxels times rotations, searched or skipped.
     double trials = 0;
-    Index harsh_tiles = 0;
+    Index float64_tiles = 0;
     bool has_extremes = false;
     double loading = 0;  ///< Seconds.
     double scoring = 0;
@@ -76,11 +76,11 @@ class Search {
 
   void plan(Index device_budget);
   /// Returns the tiles that need double precision, and that were therefore left out.
-  std::vector<Box> search(const Box& region, bool harsh, Task& task);
+  std::vector<Box> search(const Box& region, bool in_float64, Task& task);
   /// Gives up the GPUs for this `fault`, and plans for the CPU. Returns false if that is no option.
   bool fall_back(const Error& fault);
   /// Plans anew for less if a device turns out not to have the memory that it said.
-  Tiles& tiles(bool harsh);
+  Tiles& tiles(bool in_float64);
 
   const SearchInputs& inputs_;
   Context& context_;
@@ -94,9 +94,9 @@ class Search {
   /// For tiles whose contrast is too great for single precision.
   std::optional<SearchPlan> fallback_;
   std::unique_ptr<Tiles> tiles_;
-  bool tiles_are_harsh_ = false;
+  bool tiles_use_float64_ = false;
   double expected_ = 1;
-  Ledger ledger_;
+  Tally tally_;
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

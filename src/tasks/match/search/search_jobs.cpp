@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Voxels times rotations for each byte of the job size: a minute or two on a laptop, by default.
@@ -34,26 +34,28 @@ class PieceSink final : public Sink {
 
 }  // namespace
 
-SearchJobs::SearchJobs(Search& search, const Shape& shape, const Desk& desk, std::string name)
-    : search_(search), all_(Box::of(shape)), desk_(desk), name_(std::move(name)) {
+SearchJobs::SearchJobs(Search& search, const Shape& shape, const Checkpoint& checkpoint,
+                       std::string name)
+    : search_(search), all_(Box::of(shape)), checkpoint_(checkpoint), name_(std::move(name)) {
   const auto rotations = static_cast<double>(search.rotation_count());
-  const double enough = work_per_byte * static_cast<double>(desk.job_bytes);
-  if (desk.journal == nullptr ||
-      (desk.parts == 0 && static_cast<double>(all_.size()) * rotations <= enough))
+  const double enough = work_per_byte * static_cast<double>(checkpoint.job_bytes);
+  if (checkpoint.journal == nullptr ||
+      (checkpoint.parts == 0 && static_cast<double>(all_.size()) * rotations <= enough))
     return;
   // The tile depends on the budget, so the first run chooses for all.
   const auto shares = static_cast<Index>(
       std::ceil(static_cast<double>(product(search.tile())) * rotations / enough));
-  const Index for_parts = ceil_div(4 * Index{desk.parts}, Grid{search.tile()}.cells(all_).size());
+  const Index for_parts =
+      ceil_div(4 * Index{checkpoint.parts}, Grid{search.tile()}.cells(all_).size());
   const Index each = round_up(
       ceil_div(search.rotation_count(), std::max(std::min(shares, most_shares), for_parts)), 2);
-  const Json cut = desk.journal->settle(
+  const Json cut = checkpoint.journal->settle(
       name_, Json::Object{{"tile", Json::list(search.tile())}, {"rotations", each}});
   const std::vector<Index> tile = cut["tile"].integers("tile");
   each_ = cut["rotations"].integer("rotations");
   if (tile.size() != rank || std::ranges::min(tile) < 1 || each_ < 1)
     fail(ErrorKind::corrupt, "{}: the cut of its jobs is damaged. Remove it to start again.",
-         parent_folder(desk.folder).native());
+         parent_folder(checkpoint.folder).native());
   std::ranges::copy(tile, tiles_.cell.begin());
   shares_ = ceil_div(search.rotation_count(), each_);
   if (tiles_.cell != search.tile()) search.plan_for(tiles_.cell);
@@ -64,19 +66,19 @@ Box SearchJobs::box_of(Index tile) const {
 }
 
 Path SearchJobs::file_of(Index job) const {
-  return desk_.folder / fmt::format("{}-{}", name_, job);
+  return checkpoint_.folder / fmt::format("{}-{}", name_, job);
 }
 
 bool SearchJobs::run() {
   if (shares_ == 0) return true;
   const Index count = tiles_.cells(all_).size() * shares_;
-  const Index left = desk_.journal->left(name_, count, true);
-  if (left < count && desk_.parts == 0)
+  const Index left = checkpoint_.journal->left(name_, count, true);
+  if (left < count && checkpoint_.parts == 0)
     search_.context().note(
         fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
   search_.expect(static_cast<double>(all_.size()) * static_cast<double>(search_.rotation_count()) *
                  static_cast<double>(left) / static_cast<double>(count));
-  desk_.journal->run(name_, count, true, [&](Index job) {
+  checkpoint_.journal->run(name_, count, true, [&](Index job) {
     const Box box = box_of(job / shares_);
     const Index first = job % shares_ * each_;
     File file = File::create(file_of(job));
@@ -86,11 +88,11 @@ bool SearchJobs::run() {
         box, {first, std::min(first + each_, search_.rotation_count())}, scores, indices);
     file.sync();
     file.close();
-    File::open(desk_.folder).sync();
+    File::open(checkpoint_.folder).sync();
     return Json::Array{trials.count, trials.squares};
   });
   search_.conclude();
-  return !desk_.journal->is_part();
+  return !checkpoint_.journal->is_part();
 }
 
 void SearchJobs::merge(Index tile, const MapSinks& maps) const {
@@ -132,7 +134,7 @@ SearchTotals SearchJobs::gather(const MapSinks& maps) {
   for (Index job = 0; job < count; ++job) {
     search_.context().progress("assembling", job, count);
     if (job % shares_ == 0) merge(job / shares_, maps);
-    const std::vector<double> sums = desk_.journal->marker(name_, job).reals("a marker");
+    const std::vector<double> sums = checkpoint_.journal->marker(name_, job).reals("a marker");
     trials = trials + Trials{sums.at(0), sums.at(1)};
   }
   maps.scores.finish();
@@ -140,4 +142,4 @@ SearchTotals SearchJobs::gather(const MapSinks& maps) {
   return search_.totals(trials);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -4,10 +4,10 @@
 #include "tasks/match/search/maps.h"
 #include "tasks/match/search/search.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// Where a search keeps what it has done. Without a journal it is all in memory.
-struct Desk {
+struct Checkpoint {
   Journal* journal = nullptr;
   Path folder;  ///< For files that go with the unfinished output.
   Index job_bytes = 0;
@@ -18,7 +18,7 @@ struct Desk {
 /// tells the searches of one output apart.
 class SearchJobs {
  public:
-  SearchJobs(Search& search, const Shape& shape, const Desk& desk, std::string name);
+  SearchJobs(Search& search, const Shape& shape, const Checkpoint& checkpoint, std::string name);
 
   /// Does this run's jobs. Returns false for a part, which stops there.
   bool run();
@@ -32,11 +32,11 @@ class SearchJobs {
 
   Search& search_;
   Box all_;
-  const Desk& desk_;
+  const Checkpoint& checkpoint_;
   std::string name_;
   Grid tiles_;
   Index each_ = 0;    ///< Rotations in a job.
   Index shares_ = 0;  ///< Jobs for each tile; 0 if the search is too short to be worth any.
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,7 +2,7 @@
 
 #include "base/fourier.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr double loading_cost = 40;  ///< Per voxel of a tile's input, in the units of TileCost.
@@ -91,4 +91,4 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
   return best;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -2,7 +2,7 @@
 
 #include "device/device.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What a choice of tiles depends on.
 struct SearchProblem {
@@ -24,4 +24,4 @@ struct SearchPlan {
 /// The fastest within both budgets; or if none fits, the smallest.
 SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device& device);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

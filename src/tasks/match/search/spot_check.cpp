@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "engine/parallel.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr Index checked_peaks = 4;
@@ -196,4 +196,4 @@ void SpotCheck::check_sums(const Trials& claims, const Trials& found) const {
                      claims.count, claims.squares, found.count, found.squares));
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

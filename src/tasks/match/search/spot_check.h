@@ -4,7 +4,7 @@
 #include "tasks/match/search/tile_image.h"
 #include "tasks/match/template/particle.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// A tile as a correlator holds it.
 struct LoadedTile {
@@ -49,4 +49,4 @@ class SpotCheck {
   Poser poser_;
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "tasks/match/scene.h"
 #include "tasks/match/search/search_jobs.h"
+#include "tasks/match/setup.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
-/// A way to fill the maps of a scene. Making one plans it, and writes nothing.
+/// A way to fill the maps of a setup. Making one plans it, and writes nothing.
 class Strategy {
  public:
   Strategy() = default;
@@ -20,16 +20,17 @@ class Strategy {
 
   /// Begins the sinks, and finishes them. `fill` stands in for stored voxels that are not finite.
   /// A part does its jobs alone, and returns nothing.
-  virtual std::optional<SearchTotals> run(double fill, const MapSinks& maps, const Desk& desk) = 0;
+  virtual std::optional<SearchTotals> run(double fill, const MapSinks& maps,
+                                          const Checkpoint& checkpoint) = 0;
 };
 
 /// Every rotation at every voxel. With `background`, less the scores of a scrambled template.
-std::unique_ptr<Strategy> make_exhaustive(const Scene& scene, std::vector<Rotation> rotations,
+std::unique_ptr<Strategy> make_exhaustive(const SearchSetup& setup, std::vector<Rotation> rotations,
                                           bool background, Context& context);
 
 struct Coarsening {
   /// The tomogram with voxels `factor` times as large; see coarse_factor.
-  Input tomogram;
+  VolumeReader tomogram;
   std::string origin;  ///< Of that, for people.
   Index factor = 2;
   double step = 0;  ///< Of the full set of rotations, in degrees.
@@ -42,11 +43,12 @@ struct Coarsening {
 Index coarse_factor(const MaskedPatch& particle);
 
 /// For a tomogram that has no pyramid.
-Input bin_tomogram(const Input& tomogram, Index factor);
+VolumeReader bin_tomogram(const VolumeReader& tomogram, Index factor);
 
 /// The maps get scores only round the candidates of a search of the binned tomogram. Each is that
 /// of its voxel and rotation, so never above what an exhaustive search finds there.
-std::unique_ptr<Strategy> make_coarse_to_fine(const Scene& scene, std::vector<Rotation> rotations,
+std::unique_ptr<Strategy> make_coarse_to_fine(const SearchSetup& setup,
+                                              std::vector<Rotation> rotations,
                                               Coarsening coarsening, Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

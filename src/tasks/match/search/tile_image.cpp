@@ -3,17 +3,17 @@
 #include "engine/parallel.h"
 #include "tasks/match/median.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
-DType working_dtype(const Input& tomogram) {
+DType working_dtype(const VolumeReader& tomogram) {
   const DType dtype = tomogram.info().dtype;
   return item_size(dtype) <= 2 || dtype == DType::float32 ? DType::float32 : DType::float64;
 }
 
 }  // namespace
 
-TileImage::TileImage(const Input& tomogram, const std::optional<Input>& mask,
+TileImage::TileImage(const VolumeReader& tomogram, const std::optional<VolumeReader>& mask,
                      const TileLayout& layout, double fill, bool hides)
     : tomogram_(tomogram),
       mask_(mask),
@@ -24,7 +24,7 @@ TileImage::TileImage(const Input& tomogram, const std::optional<Input>& mask,
       values_(product(layout.size) * item_size(dtype_)),
       kept_(mask ? product(layout.size) : 0) {}
 
-Index TileImage::voxel_bytes(const Input& tomogram, bool has_mask) {
+Index TileImage::voxel_bytes(const VolumeReader& tomogram, bool has_mask) {
   return item_size(working_dtype(tomogram)) + (has_mask ? 1 : 0);
 }
 
@@ -144,4 +144,4 @@ Contrast TileImage::contrast(int threads) const {
           quiet};
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

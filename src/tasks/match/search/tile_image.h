@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tasks/match/input.h"
+#include "tasks/match/volume_reader.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// What the local statistics of a tile are like.
 struct Contrast {
@@ -20,9 +20,9 @@ struct Contrast {
 class TileImage {
  public:
   /// `fill` stands in for values that are not finite. With `hides`, so it does where the mask is 0.
-  TileImage(const Input& tomogram, const std::optional<Input>& mask, const TileLayout& layout,
-            double fill, bool hides);
-  static Index voxel_bytes(const Input& tomogram, bool has_mask);
+  TileImage(const VolumeReader& tomogram, const std::optional<VolumeReader>& mask,
+            const TileLayout& layout, double fill, bool hides);
+  static Index voxel_bytes(const VolumeReader& tomogram, bool has_mask);
 
   /// Returns false, perhaps without reading the tomogram, if the mask leaves nothing to do.
   bool read(const Box& outputs, Context& context);
@@ -44,8 +44,8 @@ class TileImage {
   double stored(Index place) const;
   Index extent(int axis) const { return std::ssize(places_[axis]); }
 
-  const Input& tomogram_;
-  const std::optional<Input>& mask_;
+  const VolumeReader& tomogram_;
+  const std::optional<VolumeReader>& mask_;
   TileLayout layout_;
   double fill_;
   bool hides_;
@@ -58,4 +58,4 @@ class TileImage {
       places_;  ///< Along each axis, what to add for a place in those.
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -3,14 +3,14 @@
 #include "tasks/match/geometry.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 Template finished(const MaskedPatch& made, const TemplateOptions& options,
                   const std::vector<Path>& files, const Context& context) {
   context.release_notes();
-  return {made_from(chain_of(made.density, options.voxel_size), files),
-          made_from(chain_of(made.mask, options.voxel_size), files)};
+  return {made_from(patch_chain(made.density, options.voxel_size), files),
+          made_from(patch_chain(made.mask, options.voxel_size), files)};
 }
 
 MaskedPatch from_model(const Path& path, const TemplateOptions& options, const Context& context) {
@@ -21,7 +21,7 @@ MaskedPatch from_model(const Path& path, const TemplateOptions& options, const C
 
 }  // namespace
 
-Chain chain_of(const Patch& patch, std::optional<double> voxel_size) {
+Chain patch_chain(const Patch& patch, std::optional<double> voxel_size) {
   const auto values =
       std::make_shared<std::vector<float>>(patch.values.begin(), patch.values.end());
   const ArrayView array{
@@ -33,10 +33,16 @@ Chain chain_of(const Patch& patch, std::optional<double> voxel_size) {
   return chain_of(asvolume(array, geometry, values));
 }
 
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
 Template make_template(const Volume& map, const TemplateOptions& options, const RunOptions& run) {
   check_template_options(options);
   const Context context(run);
-  return finished(template_of_map(input_of(map, "the map"), options, context), options,
+  return finished(template_of_map(reader_of(map, "the map"), options, context), options,
                   Volume::State::of(map).origin->files, context);
 }
 
@@ -50,7 +56,7 @@ Template make_template(const std::filesystem::path& path, const TemplateOptions&
 
 Volume open_template(const std::filesystem::path& path, const Volume& tomogram) {
   if (!looks_like_model(path)) return open(path);
-  const Input target = input_of(tomogram, "the tomogram");
+  const VolumeReader target = reader_of(tomogram, "the tomogram");
   const std::optional<double> size = target.voxel_size();
   if (!size) {
     naming(target.file(), [] {
@@ -62,7 +68,8 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
   require_true_size(tomogram, "an atomic model needs");
   auto origin = std::make_shared<Origin>(Origin{path, {path}});
   const Context context({.note = [&](const Remark& note) { origin->notes.push_back(note); }});
-  Chain made = chain_of(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
+  Chain made =
+      patch_chain(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
   context.note(make_warning(
       "bright_model",
       "a model's density is bright. If the particles are dark in the tomogram, pass `invert`."));

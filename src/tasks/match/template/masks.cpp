@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Between the density and where the mask starts to fall.
@@ -147,4 +147,4 @@ Patch MaskMaker::make(Index side) const {
   return mask;
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

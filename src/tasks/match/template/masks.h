@@ -3,7 +3,7 @@
 #include "tasks/match/patch.h"
 #include "voxmill/templates.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 /// A soft mask round a centred density whose greatest value is 1. Lengths are voxels.
 class MaskMaker {
@@ -31,4 +31,4 @@ class MaskMaker {
   std::vector<double> size_;
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

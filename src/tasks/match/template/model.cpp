@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "text/unicode.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// That the assemblies of a file name, together. A large virus has some thousands.
@@ -177,4 +177,4 @@ Model read_model(const Path& path, const std::string& assembly, Index budget) {
   });
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

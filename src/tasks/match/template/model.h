@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "tasks/match/rotations/spline.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 struct Atom {
   Point position{};   ///< In angstroms.
@@ -21,4 +21,4 @@ bool looks_like_model(const Path& path);
 /// The file's first model. See TemplateOptions for `assembly`. Errors name the file.
 Model read_model(const Path& path, const std::string& assembly, Index budget);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -8,14 +8,14 @@
 #include "device/weights.h"
 #include "tasks/match/boxes.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 constexpr std::array<std::string_view, 4> score_names{"flc", "cc", "lcc", "mcc"};
 /// Headers give one voxel size with different last digits.
 constexpr double same_size = 1e-3;
 
-Patch read_mask(const Input& mask, const Input& particle, const Context& context) {
+Patch read_mask(const VolumeReader& mask, const VolumeReader& particle, const Context& context) {
   if (mask.shape() != particle.shape()) {
     fail(ErrorKind::mismatch, "the mask is {}, but the template is {}. They must have one shape.",
          mask.info().format(mask.shape()), particle.info().format(particle.shape()));
@@ -30,7 +30,8 @@ Patch read_mask(const Input& mask, const Input& particle, const Context& context
   return patch;
 }
 
-double zoom_ratio(const Input& tomogram, const Input& particle, const Context& context) {
+double zoom_ratio(const VolumeReader& tomogram, const VolumeReader& particle,
+                  const Context& context) {
   const auto wanted = tomogram.voxel_size();
   const auto given = particle.voxel_size();
   if (wanted && !given)
@@ -42,7 +43,7 @@ double zoom_ratio(const Input& tomogram, const Input& particle, const Context& c
   return *given / *wanted;
 }
 
-void check_fit(const Input& tomogram, const Input& particle, double ratio) {
+void check_fit(const VolumeReader& tomogram, const VolumeReader& particle, double ratio) {
   const Shape& shape = particle.shape();
   if ((shape[axis_z] == 1) != (tomogram.shape()[axis_z] == 1) && shape[axis_z] == 1) {
     fail(ErrorKind::mismatch, "the template is a plane, but the tomogram is a volume.");
@@ -68,7 +69,7 @@ void check_fit(const Input& tomogram, const Input& particle, double ratio) {
 
 }  // namespace
 
-Patch read_patch(const Input& input, std::string_view role, const Context& context) {
+Patch read_patch(const VolumeReader& input, std::string_view role, const Context& context) {
   Patch patch(input.shape());
   Context reading = quiet_context(context, input.reading_bytes(context));
   input.read(patch.view(), reading);
@@ -90,8 +91,9 @@ Score parse_score(std::string_view name) {
   return static_cast<Score>(found - score_names.begin());
 }
 
-MaskedPatch load_template(const Input& tomogram, const Input& particle,
-                          const std::optional<Input>& mask, Score score, const Context& context) {
+MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& particle,
+                          const std::optional<VolumeReader>& mask, Score score,
+                          const Context& context) {
   MaskedPatch loaded;
   const double ratio = zoom_ratio(tomogram, particle, context);
   Patch patch = naming(particle.file(), [&] {
@@ -239,4 +241,4 @@ Index Particle::shared_bytes() const {
   return 3 * Spline::bytes(shape(), DType::float64, order_, true) + 64 * filter_voxels();
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/fourier.h"
-#include "tasks/match/input.h"
 #include "tasks/match/patch.h"
 #include "tasks/match/rotations/spline.h"
+#include "tasks/match/volume_reader.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 enum class Score : std::uint8_t { flc, cc, lcc, mcc };
 
@@ -19,7 +19,7 @@ inline bool normalises(Score score) {
 }
 
 /// Throws for values that are not finite.
-Patch read_patch(const Input& input, std::string_view role, const Context& context);
+Patch read_patch(const VolumeReader& input, std::string_view role, const Context& context);
 
 /// A template and its mask.
 struct MaskedPatch {
@@ -35,8 +35,9 @@ struct MaskedPatch {
 };
 
 /// Checked, and on the tomogram's grid.
-MaskedPatch load_template(const Input& tomogram, const Input& particle,
-                          const std::optional<Input>& mask, Score score, const Context& context);
+MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& particle,
+                          const std::optional<VolumeReader>& mask, Score score,
+                          const Context& context);
 
 /// What a filter passes of a frequency, in a box of some shape.
 using Response = std::function<double(const Frequency&, const Shape&)>;
@@ -47,7 +48,7 @@ class Particle {
   Particle(MaskedPatch given, Score score, int order, const Response& filter = {});
 
   Score score() const { return score_; }
-  bool normalises() const { return voxmill::normalises(score_); }
+  bool normalises() const { return matching::normalises(score_); }
   Scoring scoring() const;
   const Shape& shape() const { return mask_.shape; }
   /// That of the template, or for lcc larger. Its centre is voxel floor(n / 2) too.
@@ -87,4 +88,4 @@ class Particle {
   std::vector<Spline> splines_;  ///< Of the template, and of the mask.
 };
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

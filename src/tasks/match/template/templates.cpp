@@ -4,7 +4,7 @@
 #include "tasks/match/filters/filters.h"
 #include "tasks/match/template/masks.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 /// Of a Gaussian that passes half at a resolution of 1.
@@ -87,7 +87,7 @@ void check_template_options(const TemplateOptions& options) {
   MaskMaker::check(options);
 }
 
-MaskedPatch template_of_map(const Input& map, const TemplateOptions& options,
+MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& options,
                             const Context& context) {
   return naming(map.file(), [&] {
     const auto size = map.voxel_size();
@@ -151,4 +151,4 @@ MaskedPatch template_of_model(const Model& model, const TemplateOptions& options
   return finish(std::move(map), size, 2 * options.voxel_size, options, context);
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

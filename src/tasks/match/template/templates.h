@@ -4,14 +4,14 @@
 #include "tasks/match/template/particle.h"
 #include "voxmill/templates.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 void check_template_options(const TemplateOptions& options);
 
 /// See make_template.
-MaskedPatch template_of_map(const Input& map, const TemplateOptions& options,
+MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& options,
                             const Context& context);
 MaskedPatch template_of_model(const Model& model, const TemplateOptions& options,
                               const Context& context);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -3,15 +3,15 @@
 #include "engine/context.h"
 #include "volume/chain.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 
 class Cleaning;
 
 /// A plane or a volume that a search reads, a box at a time.
-class Input {
+class VolumeReader {
  public:
   /// `role` is what errors call it. Throws unless it has y and x, and one time point and channel.
-  Input(Chain volume, std::string file, std::string_view role);
+  VolumeReader(Chain volume, std::string file, std::string_view role);
 
   const Info& info() const { return volume_.info(); }
   const Chain& volume() const { return volume_; }
@@ -30,7 +30,7 @@ class Input {
   Index reading_bytes(const Context& context) const;
 
   /// As the reads are to give it; null for the stored voxels, which `volume` always has.
-  Input cleaned(std::shared_ptr<const Cleaning> cleaning) const;
+  VolumeReader cleaned(std::shared_ptr<const Cleaning> cleaning) const;
   /// How far beyond a box a read looks.
   Index reach() const;
 
@@ -48,4 +48,4 @@ Index mirrored(Index at, Index length);
 /// unless the voxels are on a device.
 Context quiet_context(const Context& context, Index memory);
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

@@ -1,4 +1,4 @@
-#include "tasks/match/input.h"
+#include "tasks/match/volume_reader.h"
 
 #include "base/error.h"
 #include "engine/planner.h"
@@ -7,7 +7,7 @@
 #include "tasks/match/search/cleaning.h"
 #include "volume/units.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
 Pass reading(const Chain& volume, const Box& box, DType dtype, const SinkPtr& sink) {
@@ -18,7 +18,7 @@ Pass reading(const Chain& volume, const Box& box, DType dtype, const SinkPtr& si
 
 }  // namespace
 
-Input::Input(Chain volume, std::string file, std::string_view role)
+VolumeReader::VolumeReader(Chain volume, std::string file, std::string_view role)
     : volume_(std::move(volume)), file_(std::move(file)), role_(role) {
   naming(file_, [&] {
     require_real(info().dtype);
@@ -30,7 +30,7 @@ Input::Input(Chain volume, std::string file, std::string_view role)
   });
 }
 
-std::optional<double> Input::voxel_size() const {
+std::optional<double> VolumeReader::voxel_size() const {
   std::vector<double> sizes;
   for (const int axis : spatial_axes) {
     if (axis == axis_z && shape()[axis] == 1) continue;
@@ -49,17 +49,17 @@ std::optional<double> Input::voxel_size() const {
   return seven_digits(sizes.back());
 }
 
-Input Input::cleaned(std::shared_ptr<const Cleaning> cleaning) const {
-  Input other = *this;
+VolumeReader VolumeReader::cleaned(std::shared_ptr<const Cleaning> cleaning) const {
+  VolumeReader other = *this;
   other.cleaning_ = std::move(cleaning);
   return other;
 }
 
-Index Input::reach() const {
+Index VolumeReader::reach() const {
   return cleaning_ ? cleaning_->reach() : 0;
 }
 
-void Input::read_mirrored(const View& out, Context& context) const {
+void VolumeReader::read_mirrored(const View& out, Context& context) const {
   Box known = intersect(out.box, Box::of(shape()));
   read(out.sub(known), context);
   for (const int axis : {axis_x, axis_y, axis_z}) {
@@ -72,7 +72,7 @@ void Input::read_mirrored(const View& out, Context& context) const {
   }
 }
 
-void Input::read(const View& out, Context& context) const {
+void VolumeReader::read(const View& out, Context& context) const {
   if (cleaning_) {
     cleaning_->read(cleaned(nullptr), out, context);
     return;
@@ -81,7 +81,7 @@ void Input::read(const View& out, Context& context) const {
       .run();
 }
 
-Index Input::reading_bytes(const Context& context) const {
+Index VolumeReader::reading_bytes(const Context& context) const {
   // A sink of unaligned memory is the dearest, and one thread with the least tile must fit.
   const View unaligned{nullptr, DType::float64, Box::of(shape()), {1, 1, 1, 1, 1}};
   const Pass pass = reading(volume_, Box::of(shape()), DType::float64, make_memory_sink(unaligned));
@@ -107,4 +107,4 @@ Context quiet_context(const Context& context, Index memory) {
   return Context({.threads = context.threads(), .memory = memory});
 }
 
-}  // namespace voxmill
+}  // namespace voxmill::matching

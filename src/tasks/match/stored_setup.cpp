@@ -1,15 +1,16 @@
-// From a search's arguments to its scene, and from its record to that again.
+// From a search's arguments to its setup, and from its record to that again.
 
 #include "output/input_stamps.h"
 #include "tasks/match/geometry.h"
 #include "tasks/match/picks/tomogram_names.h"
 #include "voxmill/voxmill.h"
 
-namespace voxmill {
+namespace voxmill::matching {
 namespace {
 
-std::optional<Input> optional_input(const std::optional<Volume>& volume, std::string_view role) {
-  return volume ? std::optional(input_of(*volume, role)) : std::nullopt;
+std::optional<VolumeReader> optional_reader(const std::optional<Volume>& volume,
+                                            std::string_view role) {
+  return volume ? std::optional(reader_of(*volume, role)) : std::nullopt;
 }
 
 /// Null unless opening a file gives this volume.
@@ -68,20 +69,12 @@ std::string stem_of_tomogram(const Path& file) {
 
 }  // namespace
 
-std::string tomogram_stem(const Volume& tomogram) {
-  const auto level = level_by_path(tomogram);
-  return stem_of_tomogram(level ? level->image : Volume::State::of(tomogram).origin->path);
-}
-
-std::string tomogram_name(const Volume& tomogram) {
-  return series_name(tomogram_stem(tomogram));
-}
-
-Scene make_scene(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
-                 const Context& context) {
+SearchSetup make_setup(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+                       const Context& context) {
   const Score score = parse_score(options.score);
-  const Input target = input_of(tomogram, "the tomogram");
-  const std::optional<Input> target_mask = optional_input(options.target_mask, "the target mask");
+  const VolumeReader target = reader_of(tomogram, "the tomogram");
+  const std::optional<VolumeReader> target_mask =
+      optional_reader(options.target_mask, "the target mask");
   if (target_mask && target_mask->shape() != target.shape()) {
     naming(target_mask->file(), [&] {
       fail(ErrorKind::mismatch,
@@ -91,8 +84,8 @@ Scene make_scene(const Volume& tomogram, const Volume& particle, const MatchOpti
   }
   Filters filters = Filters::resolve(options.filters, target, context);
   if (filters.needs_lengths()) require_true_size(tomogram, "the filters need");
-  MaskedPatch loaded = load_template(target, template_input(tomogram, particle, context),
-                                     optional_input(options.mask, "the mask"), score, context);
+  MaskedPatch loaded = load_template(target, template_reader(tomogram, particle, context),
+                                     optional_reader(options.mask, "the mask"), score, context);
   if (options.invert) loaded = loaded.inverted();
   if (options.mirror) loaded = loaded.mirrored();
   return {
@@ -123,7 +116,22 @@ std::vector<Path> recorded_files(const Json& inputs) {
   return files;
 }
 
-std::shared_ptr<const Scene> Match::State::scene(const Context& context) const {
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
+std::string tomogram_stem(const Volume& tomogram) {
+  const auto level = level_by_path(tomogram);
+  return stem_of_tomogram(level ? level->image : Volume::State::of(tomogram).origin->path);
+}
+
+std::string tomogram_name(const Volume& tomogram) {
+  return series_name(tomogram_stem(tomogram));
+}
+
+std::shared_ptr<const SearchSetup> Match::State::setup(const Context& context) const {
   if (live) return live;
   return naming((folder / record_file).native(), [&] {
     const Json& inputs = record.inputs;
@@ -143,12 +151,13 @@ std::shared_ptr<const Scene> Match::State::scene(const Context& context) const {
                          .invert = inputs["invert"].is_true(),
                          .mirror = inputs["mirror"].is_true()};
     if (!inputs["mask"].is_null()) options.mask = open_file(inputs["mask"]);
-    Scene again = make_scene(tomogram, particle, options, quiet_context(context, context.memory()));
+    SearchSetup again =
+        make_setup(tomogram, particle, options, quiet_context(context, context.memory()));
     if (again.tomogram.shape() != record.shape)
       fail(ErrorKind::mismatch, "{} no longer has the shape that was searched.",
            again.tomogram.file());
     again.filters = Filters::from_json(inputs["filters"]);
-    return std::make_shared<const Scene>(std::move(again));
+    return std::make_shared<const SearchSetup>(std::move(again));
   });
 }
 
