@@ -20,10 +20,10 @@ class Context {
 
   const RunOptions& options() const { return options_; }
   int threads() const { return threads_; }
-  /// Those that the user named. All work but matching runs on the first.
+  /// The devices that the user named. All work but matching runs on the first.
   const std::vector<const Device*>& devices() const { return devices_; }
   const Device& device() const { return *devices_[0]; }
-  /// That, or the device that holds `array` unless the user has named another.
+  /// The device that holds `array`, unless the user has named another. Otherwise the first.
   const Device& device_for(const std::optional<View>& array) const;
   /// Null unless a profile is wanted.
   Timings* timings() const { return timings_.get(); }
@@ -33,9 +33,9 @@ class Context {
   std::string_view why_no_more_memory() const;
   /// The part of the cap that is spent before any plan: the program itself, where it counts.
   Index baseline() const { return baseline_ + held_; }
-  /// Adds to that what a task holds beside its passes.
+  /// Adds to the baseline what a task holds beside its passes.
   void reserve(Index bytes) { baseline_ += bytes; }
-  /// Likewise what steps hold, which all passes of a call share.
+  /// Adds to the baseline what steps hold. All passes of a call share that, so it counts once.
   void hold(const Held& held);
 
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
@@ -62,7 +62,7 @@ class Context {
   /// See ThreadPool::run.
   static void parallel(int threads, const std::function<void(int)>& work);
 
-  /// At least `size` bytes that hold anything.
+  /// Returns at least `size` bytes, which are not cleared.
   Buffer take_workspace(Index size) const;
   /// A small workspace is kept, which spares a loop over small reads its page faults.
   void return_workspace(Buffer buffer) const;

@@ -75,10 +75,10 @@ Index job_bytes(const RunOptions& run) {
 
 void note_resuming(const Context& context, Index count, Index left, Index stale) {
   if (left < count && !context.options().part)
-    context.note(fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
+    context.note("resuming", "going on: {} of {} are done.", count - left, counted(count, "job"));
   if (stale > 0)
-    context.note(fmt::format("{} done again, as the input has changed since.",
-                             counted(stale, "job") + (stale == 1 ? " is" : " are")));
+    context.note("stale_jobs", "{} done again, as the input has changed since.",
+                 counted(stale, "job") + (stale == 1 ? " is" : " are"));
 }
 
 Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bool cuts)
@@ -99,19 +99,19 @@ Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bo
     cut(std::move(pass), part ? std::min(size, share / 4) : size,
         part ? std::max(std::min(8 * size, share / 2), share / 16) : 2 * size);
   }
-  for (const Stretch& stretch : stretches_) {
-    const Report first = work_on(stretch, 0, false, {});
-    const Info& info = stretch.pass.volume.info();
-    const Index count = stretch.cells().size();
-    if (stretches_.size() > 1)
-      report_.plan +=
-          labelled_line("pass", fmt::format("{} of {}, over {}{}", &stretch - stretches_.data() + 1,
-                                            stretches_.size(), format_bytes(info.byte_count()),
-                                            stretch.pass.reads_output ? " of the output" : ""));
+  for (const CutPass& cut_pass : cut_passes_) {
+    const Report first = work_on(cut_pass, 0, false, {});
+    const Info& info = cut_pass.pass.volume.info();
+    const Index count = cut_pass.cells().size();
+    if (cut_passes_.size() > 1)
+      report_.plan += labelled_line(
+          "pass", fmt::format("{} of {}, over {}{}", &cut_pass - cut_passes_.data() + 1,
+                              cut_passes_.size(), format_bytes(info.byte_count()),
+                              cut_pass.pass.reads_output ? " of the output" : ""));
     report_.plan +=
         labelled_line("jobs",
-                      fmt::format("{} of {}, {}{}", count, info.format(stretch.job),
-                                  format_bytes(product(stretch.job) * voxel_bytes(stretch.pass)),
+                      fmt::format("{} of {}, {}{}", count, info.format(cut_pass.job),
+                                  format_bytes(product(cut_pass.job) * voxel_bytes(cut_pass.pass)),
                                   count > 1 ? "; the first:" : "")) +
         first.plan;
     report_.peak_bytes = std::max(report_.peak_bytes, first.peak_bytes);
@@ -129,7 +129,7 @@ void Jobs::cut(Pass pass, Index wanted, Index most) {
     if (k - 2 < pass.stored.size() && pass.stored[k - 2]) count = k - 1;
   }
   const Shape all = pass.levels[0].shape;
-  // Not past what is wanted, and with long rows.
+  // The job grows up to the wanted size, along x first so that its rows are long.
   Shape job = job_of(count);
   for (int axis = rank - 1; axis >= 0; --axis) {
     const Index room = std::max<Index>(wanted / voxel_bytes(pass) / product(job), 1);
@@ -149,28 +149,28 @@ void Jobs::cut(Pass pass, Index wanted, Index most) {
     pass.levels.resize(count);
   }
   const Index limit = most * voxel_bytes(pass);
-  stretches_.push_back({std::move(pass), job});
+  cut_passes_.push_back({std::move(pass), job});
   if (rest) cut(std::move(*rest), wanted, limit);
 }
 
 Json Jobs::describe() const {
   Json list = Json::Array{};
-  for (const Stretch& stretch : stretches_)
+  for (const CutPass& cut_pass : cut_passes_)
     list.push_back(
-        Json::Object{{"job", Json::list(stretch.job)}, {"levels", stretch.pass.levels.size()}});
+        Json::Object{{"job", Json::list(cut_pass.job)}, {"levels", cut_pass.pass.levels.size()}});
   return list;
 }
 
-std::string Jobs::stamp(const Stretch& stretch, Index job,
+std::string Jobs::stamp(const CutPass& cut_pass, Index job,
                         const std::function<void()>& reading) const {
-  const Chain& volume = stretch.pass.volume;
-  return stamp_box(volume.source(), volume.input_box(stretch.box(job)), context_.threads(),
+  const Chain& volume = cut_pass.pass.volume;
+  return stamp_box(volume.source(), volume.input_box(cut_pass.box(job)), context_.threads(),
                    reading);
 }
 
-Report Jobs::work_on(const Stretch& stretch, Index job, bool runs,
+Report Jobs::work_on(const CutPass& cut_pass, Index job, bool runs,
                      const std::function<void(Index)>& progress) {
-  const Pass pass = region_of(stretch.pass, stretch.box(job));
+  const Pass pass = region_of(cut_pass.pass, cut_pass.box(job));
   if (pass.levels.size() == 1 && !pass.levels[0].sink) return {};
   RunOptions options = context_.options();
   options.progress = [&](const Progress& now) { progress(now.done); };
@@ -192,15 +192,15 @@ void Jobs::run(Journal* journal, const Path& written) {
     return;
   }
   const bool has_leftovers = journal->is_worth_keeping();
-  for (std::size_t i = 0; i < stretches_.size(); ++i) {
-    const Stretch& stretch = stretches_[i];
-    const Pass& pass = stretch.pass;
+  for (std::size_t i = 0; i < cut_passes_.size(); ++i) {
+    const CutPass& cut_pass = cut_passes_[i];
+    const Pass& pass = cut_pass.pass;
     const std::string stem = fmt::format("pass{}", i);
-    const Index count = stretch.cells().size();
+    const Index count = cut_pass.cells().size();
     const Index stale =
         journal->review(stem, count, !pass.reads_output, [&](Index job, const Json& marker) {
           context_.progress("checking", job, count);
-          return marker["read"].string_or("") == stamp(stretch, job);
+          return marker["read"].string_or("") == stamp(cut_pass, job);
         });
     const Index left = journal->left(stem, count, !pass.reads_output);
     note_resuming(context_, count, left, stale);
@@ -212,7 +212,7 @@ void Jobs::run(Journal* journal, const Path& written) {
     const Index each = pass.volume.info().byte_count() / count;
     Index done = 0;
     journal->run(stem, count, !pass.reads_output, [&](Index job) {
-      const auto bytes = static_cast<double>(stretch.box(job).size() * voxel_bytes(pass));
+      const auto bytes = static_cast<double>(cut_pass.box(job).size() * voxel_bytes(pass));
       const auto progress = [&](Index now) {
         const auto own =
             static_cast<Index>(static_cast<double>(now) / bytes * static_cast<double>(each));
@@ -221,7 +221,7 @@ void Jobs::run(Journal* journal, const Path& written) {
       Report report;
       Json marker;
       marker.member("read") =
-          stamp(stretch, job, [&] { report = work_on(stretch, job, true, progress); });
+          stamp(cut_pass, job, [&] { report = work_on(cut_pass, job, true, progress); });
       ++done;
       if (!written.empty() && is_present(written)) sync(written);
       report_.decodes += report.decodes;

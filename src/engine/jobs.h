@@ -5,7 +5,7 @@
 
 namespace voxmill {
 
-/// RunOptions::job_bytes, or the default. Throws if it or the part cannot be.
+/// RunOptions::job_bytes, or the default. Throws if it, or RunOptions::part, is out of range.
 Index job_bytes(const RunOptions& run);
 
 /// Tells how many of `count` jobs are done, and how many had been but are `stale`.
@@ -23,7 +23,7 @@ class Jobs {
   Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bool cuts);
 
   bool is_cut() const { return !whole_; }
-  /// For the journal's plan.
+  /// How the passes are cut, as the journal's plan records it.
   Json describe() const;
 
   /// A part does its own jobs and leaves the sinks unfinished. The journal may be null unless the
@@ -33,7 +33,8 @@ class Jobs {
   Report report(std::string_view preface) const;
 
  private:
-  struct Stretch {
+  /// A pass, and the shape of each of its jobs in level 0.
+  struct CutPass {
     Pass pass;
     Shape job = ones;
 
@@ -44,18 +45,18 @@ class Jobs {
   };
 
   void cut(Pass pass, Index wanted, Index most);
-  /// Of what the job reads; see stamp_box.
-  std::string stamp(const Stretch& stretch, Index job,
+  /// Stamps the voxels that the job reads; see stamp_box.
+  std::string stamp(const CutPass& cut_pass, Index job,
                     const std::function<void()>& reading = {}) const;
   /// Plans one job, and unless `runs` is false does it.
-  Report work_on(const Stretch& stretch, Index job, bool runs,
+  Report work_on(const CutPass& cut_pass, Index job, bool runs,
                  const std::function<void(Index)>& progress);
 
   Context& context_;
   std::string name_;
   Index baseline_;
   std::unique_ptr<Work> whole_;
-  std::vector<Stretch> stretches_;
+  std::vector<CutPass> cut_passes_;
   Report report_;
   std::set<std::string> noted_;
   bool profiled_ = false;

@@ -23,7 +23,7 @@ struct Pass {
   Chain volume;
   std::vector<Level> levels;
   BlockMethod method = BlockMethod::mean;
-  std::string task;           ///< For the progress display.
+  std::string task;           ///< What the progress display calls it.
   bool reads_output = false;  ///< Whether its volume is what an earlier pass writes.
   /// For each level that is stored as it is: its voxels once they are, so that the pass can be cut
   /// there.
@@ -55,8 +55,8 @@ enum class Slots : std::uint8_t {
 };
 
 /// Decoded grains that reach into the next tile along one axis are kept for it.
-struct Carry {
-  int axis = -1;  ///< -1: none are kept.
+struct KeptGrains {
+  int axis = -1;  ///< It is -1 if none are kept.
   Index blocks = 0;
   Index block_bytes = 0;
 };
@@ -66,17 +66,17 @@ struct Plan {
   const Device* device = &cpu_device();
   std::vector<Stage> stages;
   Slots slots = Slots::own;
-  Shape batch = ones;  ///< Of source voxels: how much of a tile one thread fills at a time.
-  Carry carry;
-  /// In tiles of the last stage. A job is the least region that shares no output file with others.
+  Shape batch = ones;  ///< How many source voxels of a tile one thread fills at a time.
+  KeptGrains kept;
+  /// The least region that shares no output file with others, in tiles of the last stage.
   Shape job = ones;
   int threads = 1;
   int cores = 0;  ///< If set, so many threads compute at a time, and the others wait for a network.
 
-  Index scratch_bytes = 0;    ///< Per thread.
-  Index workspace_bytes = 0;  ///< Slots, carry and scratch.
-  Index peak_bytes = 0;       ///< That, and what libraries and open files hold.
-  Index device_bytes = 0;     ///< Of an accelerator's own memory.
+  Index scratch_bytes = 0;    ///< What each thread has for temporary arrays.
+  Index workspace_bytes = 0;  ///< The slots, the kept grains and the scratch of all threads.
+  Index peak_bytes = 0;       ///< The workspace, and what libraries and open files hold.
+  Index device_bytes = 0;     ///< What it takes of an accelerator's own memory.
 
   Index input_chunks = 0;  ///< Grains that are needed; 0 for a raw source.
   Index decodes = 0;

@@ -17,7 +17,7 @@ constexpr Index most_tiles_per_axis = Index{1} << 18;
 constexpr double raw_read_cost = 0.15;
 constexpr double output_cost = 1.5;
 constexpr double gather_cost = 0.1;
-/// The system's handing out of a byte of memory.
+/// What it costs the system to hand out a byte of memory.
 constexpr double fresh_memory_cost = 0.7;
 /// At best, the share of the threads' time that is used when filling and draining take turns.
 constexpr double turn_taking_yield = 0.95;
@@ -32,12 +32,12 @@ struct Cut {
 
 using Cuts = std::array<Cut, rank>;
 
-/// Where a pass runs, and in what pieces.
-struct Venue {
+/// The device that a pass runs on, and what suits that device.
+struct Target {
   const Device* device = nullptr;
   Index cell_bytes = cpu_cell_bytes;
   int threads = 1;
-  Index budget = 0;  ///< Of an accelerator's memory.
+  Index budget = 0;  ///< How much of an accelerator's own memory is free.
 };
 
 bool is_distant(const Pass& pass) {
@@ -47,37 +47,38 @@ bool is_distant(const Pass& pass) {
          });
 }
 
-Venue choose_venue(const Pass& pass, const Context& context) {
+Target choose_target(const Pass& pass, const Context& context) {
   const std::optional<View>& source = pass.volume.source().layout().memory;
   const Sink::Layout sink = pass.levels[0].sink ? pass.levels[0].sink->layout() : Sink::Layout{};
   const bool from_device = source && source->home != nullptr;
   const Device& device = context.device_for(from_device ? source : sink.memory);
-  Venue venue{&device, cpu_cell_bytes, context.threads()};
+  Target target{&device, cpu_cell_bytes, context.threads()};
   if (is_distant(pass))
-    venue.threads =
-        std::max(venue.threads, distant_threads / (device.accelerator() != nullptr ? 8 : 1));
+    target.threads =
+        std::max(target.threads, distant_threads / (device.accelerator() != nullptr ? 8 : 1));
   if (const Accelerator* const accelerator = device.accelerator()) {
     // A cell is to outweigh its launches. Where none is copied, more threads have nothing to do.
     const bool stays = from_device && &device_of(*source) == &device &&
                        (sink.on_device || (sink.memory && &device_of(*sink.memory) == &device));
-    venue.cell_bytes = std::min((stays ? 512 : 8) * mebibyte,
-                                std::max(cpu_cell_bytes, accelerator->facts().largest_buffer / 16));
-    if (stays) venue.threads = 1;
-    venue.budget = accelerator->free_bytes();
+    target.cell_bytes =
+        std::min((stays ? 512 : 8) * mebibyte,
+                 std::max(cpu_cell_bytes, accelerator->facts().largest_buffer / 16));
+    if (stays) target.threads = 1;
+    target.budget = accelerator->free_bytes();
   }
-  return venue;
+  return target;
 }
 
 class Planner {
  public:
-  Planner(const Pass& pass, const Venue& venue, Index budget)
+  Planner(const Pass& pass, const Target& target, Index budget)
       : pass_(pass),
-        venue_(venue),
+        target_(target),
         source_(pass.volume.source().layout()),
         shape_(pass.levels[0].shape),
         threads_(static_cast<int>(std::clamp<Index>(
             bytes_in_or_out(pass.volume, shape_) / ((is_distant(pass) ? 16 : 256) * kibibyte), 1,
-            venue.threads))),
+            target.threads))),
         budget_(budget) {}
 
   std::optional<Plan> choose() {
@@ -91,7 +92,7 @@ class Planner {
       for (int axis = 0; axis < rank; ++axis) {
         const Cut& cut = best_->cuts[axis];
         plan.input_chunks *= cut.grains;
-        plan.decodes *= axis == plan.carry.axis ? cut.grains : cut.touches;
+        plan.decodes *= axis == plan.kept.axis ? cut.grains : cut.touches;
       }
     }
     return plan;
@@ -160,7 +161,7 @@ class Planner {
     return low - round_up(low, length);
   }
 
-  /// By rising length and falling decodes.
+  /// The cuts that are worth pricing, by rising length and falling decodes.
   std::vector<Cut> cuts_of(int axis, Index unit) const {
     const Index all = shape_[axis];
     const Index grain = grain_in_output(axis);
@@ -205,10 +206,10 @@ class Planner {
     });
   }
 
-  double filling_work(const Cuts& cuts, int carry_axis) const {
+  double filling_work(const Cuts& cuts, int keeping_axis) const {
     auto decoded = static_cast<double>(product(source_.grain) * item_size(source_.dtype));
     for (int axis = 0; axis < rank; ++axis) {
-      decoded *= static_cast<double>(axis == carry_axis ? cuts[axis].grains : cuts[axis].touches);
+      decoded *= static_cast<double>(axis == keeping_axis ? cuts[axis].grains : cuts[axis].touches);
     }
     return decoded * (source_.raw ? raw_read_cost : 1);
   }
@@ -219,17 +220,17 @@ class Planner {
   }
 
   /// Prices a tile with as many threads as fit, with and without overlap.
-  void consider(const Cuts& cuts, bool gathered, int carry_axis) {
+  void consider(const Cuts& cuts, bool gathered, int keeping_axis) {
     Choice choice{cuts,
                   {.gathered = gathered,
-                   .carry_axis = carry_axis,
-                   .device = venue_.device,
-                   .cell_bytes = venue_.cell_bytes}};
+                   .keeping_axis = keeping_axis,
+                   .device = target_.device,
+                   .cell_bytes = target_.cell_bytes}};
     for (int axis = 0; axis < rank; ++axis) {
       choice.tiling.tiles.cell[axis] = cuts[axis].length;
       choice.tiling.tiles.origin[axis] = cuts[axis].origin;
     }
-    const double filling = filling_work(cuts, carry_axis);
+    const double filling = filling_work(cuts, keeping_axis);
     const double total = filling + draining_work(gathered);
     for (const bool overlap : {true, false}) {
       for (int threads = threads_; threads >= 1; threads = threads * 3 / 4) {
@@ -239,7 +240,7 @@ class Planner {
         const Plan plan = lay_out(pass_, choice.tiling);
         choice.bytes = plan.peak_bytes;
         least_device_bytes_ = std::min(least_device_bytes_, plan.device_bytes);
-        if (plan.device_bytes > venue_.budget) continue;
+        if (plan.device_bytes > target_.budget) continue;
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
         choice.cost = overlap ? total / threads : time_in_turns(plan, filling, total - filling);
@@ -259,7 +260,7 @@ class Planner {
     }
   }
 
-  /// Of a plan with one slot.
+  /// The cost of a plan with one slot, in which filling and draining take turns.
   double time_in_turns(const Plan& plan, double filling, double draining) const {
     const Stage& first = plan.stages[0];
     const Index cells = Grid{first.cell}.cells(Box::of(first.tiles.cell)).size();
@@ -278,7 +279,7 @@ class Planner {
 
   /// Small tiles cost the scheduler more than the work in them.
   void grow_tile(Choice& choice) const {
-    const Index enough = std::min(std::max(least_tile_bytes, venue_.cell_bytes),
+    const Index enough = std::min(std::max(least_tile_bytes, target_.cell_bytes),
                                   bytes_in_or_out(pass_.volume, shape_) / threads_);
     Shape limit = shape_;
     while (bytes_in_or_out(pass_.volume, choice.tiling.tiles.cell) < enough) {
@@ -291,7 +292,7 @@ class Planner {
       grown.tiling.tiles.origin[axis] = grown.cuts[axis].origin;
       const Plan plan = lay_out(pass_, grown.tiling);
       if (grown.cuts[axis].touches <= choice.cuts[axis].touches && plan.peak_bytes <= budget_ &&
-          plan.device_bytes <= venue_.budget) {
+          plan.device_bytes <= target_.budget) {
         choice = grown;
       } else {
         limit[axis] = choice.cuts[axis].length;
@@ -300,7 +301,7 @@ class Planner {
   }
 
   const Pass& pass_;
-  Venue venue_;
+  Target target_;
   const Source::Layout& source_;
   Shape shape_;
   int threads_;
@@ -310,37 +311,59 @@ class Planner {
   Index least_device_bytes_ = std::numeric_limits<Index>::max();
 };
 
+/// Throws if the planner, which has found no plan, found none that fits the device's memory either.
+void require_room_on_device(const Planner& planner, const Target& target) {
+  if (planner.least_device_bytes() <= target.budget) return;
+  fail(ErrorKind::memory,
+       "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass "
+       "`device=cpu`.",
+       target.device->accelerator()->facts().name, format_bytes(target.budget),
+       format_bytes(planner.least_device_bytes()));
+}
+
 Plan choose_plan(const Pass& pass, const Context& context) {
-  Venue venue = choose_venue(pass, context);
+  Target target = choose_target(pass, context);
   const Index allowed = context.memory() - context.baseline();
-  for (; venue.cell_bytes > cpu_cell_bytes;
-       venue.cell_bytes = std::max(venue.cell_bytes / 4, cpu_cell_bytes)) {
-    if (auto plan = Planner(pass, venue, allowed).choose()) return std::move(*plan);
+  for (; target.cell_bytes > cpu_cell_bytes;
+       target.cell_bytes = std::max(target.cell_bytes / 4, cpu_cell_bytes)) {
+    if (auto plan = Planner(pass, target, allowed).choose()) return std::move(*plan);
   }
-  Planner planner(pass, venue, allowed);
+  Planner planner(pass, target, allowed);
   if (auto plan = planner.choose()) return std::move(*plan);
-  if (planner.least_device_bytes() > venue.budget) {
-    fail(ErrorKind::memory,
-         "device '{}' has {} to spare, and the least plan needs {}. Free some, or pass "
-         "`device=cpu`.",
-         venue.device->accelerator()->facts().name, format_bytes(venue.budget),
-         format_bytes(planner.least_device_bytes()));
-  }
+  require_room_on_device(planner, target);
   const auto budget = [&](Index bytes) { return ceil_div(bytes + context.baseline(), mebibyte); };
   const Index least = budget(planner.least_bytes());
   std::string advice;
-  const auto tightest = Planner(pass, venue, least * mebibyte - context.baseline()).choose();
-  const auto best = Planner(pass, venue, std::numeric_limits<Index>::max()).choose();
+  const auto tightest = Planner(pass, target, least * mebibyte - context.baseline()).choose();
+  const auto best = Planner(pass, target, std::numeric_limits<Index>::max()).choose();
   if (tightest && best && tightest->decodes > 2 * best->decodes) {
-    advice = fmt::format(" It decodes the input {} times; for full speed allow {}.",
+    advice = fmt::format("It decodes the input {} times; for full speed allow {}.",
                          tightest->decodes / best->decodes,
                          format_bytes(budget(best->peak_bytes) * mebibyte));
   }
-  fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.{}{}",
-       format_bytes(context.memory()), least, advice, context.why_no_more_memory());
+  refuse_budget(context, least * mebibyte, {}, advice);
 }
 
 }  // namespace
+
+Index least_memory(const Pass& pass, const Context& context) {
+  Target target = choose_target(pass, context);
+  target.cell_bytes = cpu_cell_bytes;
+  Planner planner(pass, target, 0);
+  planner.choose();
+  require_room_on_device(planner, target);
+  return planner.least_bytes();
+}
+
+void refuse_budget(const Context& context, Index least, std::string_view purpose,
+                   std::string_view advice) {
+  const Index mebibytes = ceil_div(least, mebibyte);
+  const std::string option = fmt::format("memory={}M", mebibytes);
+  fail({ErrorKind::memory, "too_little_memory", option},
+       "a memory budget of {} is too small{}{}. The least that works is {}M.{}{}{}",
+       format_bytes(context.memory()), purpose.empty() ? "" : " for ", purpose, mebibytes,
+       advice.empty() ? "" : " ", advice, context.why_no_more_memory());
+}
 
 Index kept_workspace_bytes(int threads, Index budget) {
   return std::max(64 * mebibyte, std::min(32 * mebibyte * threads, budget / 16));

@@ -3,7 +3,7 @@
 #include <condition_variable>
 
 #include "base/process/waiting.h"
-#include "engine/carry.h"
+#include "engine/grain_keeper.h"
 #include "volume/chunk_files.h"
 
 namespace voxmill {
@@ -17,7 +17,7 @@ class Run {
         context_(context),
         accelerator_(plan.device->accelerator()),
         unassigned_(workspace),
-        carried_(pass.volume, plan, assign(plan.carry.blocks * plan.carry.block_bytes)),
+        keeper_(pass.volume, plan, assign(plan.kept.blocks * plan.kept.block_bytes)),
         schedule_(pass.volume, plan),
         workers_(plan.threads),
         cores_(plan.cores) {
@@ -118,7 +118,7 @@ class Run {
     }
     const Grid grains{source.grain};
     for_each_position(grains.cells(task.box), [&](const Shape& index) {
-      carried_.read(*task.tile, view.sub(intersect(grains.box(index), task.box)), reader, worker);
+      keeper_.read(*task.tile, view.sub(intersect(grains.box(index), task.box)), reader, worker);
     });
   }
 
@@ -172,7 +172,7 @@ class Run {
   Context& context_;
   const Accelerator* accelerator_;
   Bytes unassigned_;
-  CarriedGrains carried_;
+  GrainKeeper keeper_;
   std::vector<Bytes> slots_;
 
   std::mutex mutex_;

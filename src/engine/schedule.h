@@ -10,21 +10,21 @@ struct Tile {
   int stage = 0;
   Index slot = 0;
   Shape index{};
-  Box box;  ///< In its level. Empty if that level was rounded down short of it.
+  Box box;  ///< Its place in its level. Empty if that was rounded down short of it.
   Tile* parent = nullptr;
 
   /// What is being handed out, batches of the source or cells, and how far that has come.
   Grid pieces;
   Box piece_indices;
   Index handed_out = 0;
-  /// Pieces, or before those children, that are not done.
+  /// How many of its pieces are not done. Until it is filled, a parent counts its children here.
   Index unfinished = 0;
 };
 
 /// A piece of work for one thread.
 struct Task {
   Tile* tile = nullptr;
-  bool fill = false;  ///< Otherwise drain.
+  bool fill = false;  ///< Whether it fills the tile, or drains it.
   Box box;            ///< In the source for a fill, in the tile's level for a drain.
 };
 
@@ -36,12 +36,12 @@ class Schedule {
  public:
   Schedule(const Chain& volume, const Plan& plan);
 
-  /// Nothing if all that can be done now has been handed out.
+  /// Returns nothing if all that can be done now has been handed out.
   std::optional<Task> next();
   void finish(const Task& task);
 
   bool done() const { return path_.empty() && busy_tiles_ == 0; }
-  /// Of level 0.
+  /// How many voxels of level 0 have been drained.
   Index voxels_done() const { return voxels_done_; }
 
  private:

@@ -6,7 +6,7 @@ namespace {
 constexpr Index least_batch_bytes = 512 * kibibyte;
 /// A thread's stack and its share of the allocator.
 constexpr Index thread_bytes = 256 * kibibyte;
-/// The scheduler's record of a slot or of a carried grain.
+/// The scheduler's record of a slot or of a kept grain.
 constexpr Index record_bytes = 512;
 
 Shape least(Shape a, const Shape& b) {
@@ -121,11 +121,11 @@ void assign_slots(const Pass& pass, const Tiling& tiling, const Shape& input, Pl
 
 /// The walk passes each column of tiles along the axis in order, so a column has one boundary
 /// between tiles begun and tiles to come, and up to two more for each tile in flight.
-Carry size_carry(const Pass& pass, const Plan& plan, int carried, const Shape& input) {
+KeptGrains size_kept_grains(const Pass& pass, const Plan& plan, int along, const Shape& input) {
   const Source::Layout& source = pass.volume.source().layout();
   const Stage& first = plan.stages[0];
   Shape block = least(source.grain, input);
-  block[carried] = source.grain[carried];
+  block[along] = source.grain[along];
   Index per_column = 1;
   Index columns = 1;
   for (int axis = 0; axis < rank; ++axis) {
@@ -135,18 +135,18 @@ Carry size_carry(const Pass& pass, const Plan& plan, int carried, const Shape& i
       const Box tile =
           intersect(first.tiles.box(Box{}.with(axis, {i, i}).begin), Box::of(first.level.shape));
       Range range = pass.volume.input_range(axis, tile.range(axis));
-      if (axis == carried) {
+      if (axis == along) {
         if (i + 1 == first.tile_count[axis]) break;
         range.begin = pass.volume.input_range(axis, {tile.end[axis], tile.end[axis] + 1}).begin;
       }
       most = std::max(most, ceil_div(range.end, grain) - range.begin / grain);
     }
     per_column *= most;
-    if (axis != carried) columns *= first.tile_count[axis];
+    if (axis != along) columns *= first.tile_count[axis];
   }
   const Index boundaries = std::min(columns + 2 * first.slots - 1,
-                                    columns * std::max<Index>(first.tile_count[carried] - 1, 1));
-  return {carried, per_column * boundaries,
+                                    columns * std::max<Index>(first.tile_count[along] - 1, 1));
+  return {along, per_column * boundaries,
           Scratch::footprint(product(block) * item_size(source.dtype))};
 }
 
@@ -212,9 +212,9 @@ void count_memory(const Pass& pass, Plan& plan) {
   const Accelerator* const accelerator = plan.device->accelerator();
   const Source::Layout& source = pass.volume.source().layout();
   plan.scratch_bytes = source.needs.scratch;
-  plan.workspace_bytes = plan.carry.blocks * plan.carry.block_bytes;
+  plan.workspace_bytes = plan.kept.blocks * plan.kept.block_bytes;
   Index sink_heap = 0;
-  Index held = source.shared_bytes + plan.carry.blocks * record_bytes;
+  Index held = source.shared_bytes + plan.kept.blocks * record_bytes;
   for (std::size_t k = 0; k < plan.stages.size(); ++k) {
     const Stage& stage = plan.stages[k];
     const Needs sink = stage.level.sink ? stage.level.sink->layout().needs : Needs{};
@@ -266,7 +266,8 @@ Plan lay_out(const Pass& pass, const Tiling& tiling) {
   const Shape input = pass.volume.input_extents(least(tiling.tiles.cell, pass.levels[0].shape));
   plan.batch = choose_batch(pass.volume.source().layout(), input);
   assign_slots(pass, tiling, input, plan);
-  if (tiling.carry_axis >= 0) plan.carry = size_carry(pass, plan, tiling.carry_axis, input);
+  if (tiling.keeping_axis >= 0)
+    plan.kept = size_kept_grains(pass, plan, tiling.keeping_axis, input);
   plan.job = size_job(plan.stages);
   count_memory(pass, plan);
   return plan;

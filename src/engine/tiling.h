@@ -10,14 +10,14 @@ inline constexpr Index cpu_cell_bytes = 256 * kibibyte;
 
 /// The choices that make a plan. All else is arithmetic, which lay_out does.
 struct Tiling {
-  Grid tiles;  ///< Of the first stage.
+  Grid tiles;  ///< The tiles of the first stage.
   /// Whether level 0 is gathered from a first stage of its own, whose tiles need not be chunks.
   bool gathered = false;
-  int carry_axis = -1;
+  int keeping_axis = -1;  ///< The axis along which decoded grains are kept, if any.
   int threads = 1;
   bool overlap = true;  ///< Whether there are slots to fill one tile while another is drained.
   const Device* device = &cpu_device();
-  Index cell_bytes = cpu_cell_bytes;  ///< The least, where tiles are as large.
+  Index cell_bytes = cpu_cell_bytes;  ///< The least size of a cell, if tiles are that large.
 };
 
 /// What the first stage's tiles must be multiples of, unless they span the axis.

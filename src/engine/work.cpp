@@ -36,9 +36,10 @@ Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
     context.hold(pass.volume.held());
     const Plan& plan = plans_.emplace_back(naming(name, [&] { return make_plan(pass, context); }));
     if (plan.input_chunks > 0 && times_decoded(plan) >= 1.1) {
-      context.note(fmt::format(
+      context.note(
+          "repeated_decodes",
           "with {} of memory, each input chunk is decoded {:.1f} times. More would be faster.",
-          format_bytes(context.memory()), times_decoded(plan)));
+          format_bytes(context.memory()), times_decoded(plan));
     }
   }
 }

@@ -53,14 +53,14 @@ struct Info {
   Json omero;        ///< OME-Zarr's display settings, if the input had them.
   std::shared_ptr<const Projections> projections;
 
-  /// Of each plane, wherever steps have put it. Empty if they are not known.
+  /// The angle of each plane, wherever steps have put it. Empty if they are not known.
   std::vector<double> angles() const;
 
   Index byte_count() const { return product(shape) * item_size(dtype); }
 
-  /// For steps that change values.
+  /// Steps that change values call this, since the display windows no longer hold.
   void forget_windows();
-  /// For steps that change the shape: windows no longer hold, and the plane that viewers show
+  /// Steps that change the shape call this: windows no longer hold, and the plane that viewers show
   /// first may be gone.
   void forget_display();
 
@@ -74,7 +74,7 @@ struct Info {
     for (const int axis : present_axes()) values.push_back(axes.at(axis).*member);
     return values;
   }
-  /// "64 x 512 x 512".
+  /// The values of the axes that are present, as "64 x 512 x 512".
   std::string format(const Shape& values) const;
 
   /// The spatial scales in one unit: that of the last spatial axis, where they can be converted.
@@ -85,7 +85,7 @@ struct Info {
   template <class T>
   std::array<T, rank> spread(const std::vector<T>& values, std::string_view what,
                              T otherwise) const;
-  /// Likewise, for a list that may also have a value for every axis.
+  /// Like `spread`, but the list may also have a value for every axis.
   template <class T>
   std::array<T, rank> spread_all(const std::vector<T>& values, std::string_view what,
                                  std::array<T, rank> otherwise) const;

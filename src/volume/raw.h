@@ -10,7 +10,7 @@
 namespace voxmill {
 
 struct RawArray {
-  Index offset = 0;  ///< Of the first voxel.
+  Index offset = 0;  ///< Where the first voxel is in the file, in bytes.
   Shape shape = ones;
   bool swapped = false;  ///< Whether it is big-endian.
 };
@@ -44,7 +44,7 @@ class RawSink : public Sink {
   void write_piece(const File& file, const View& voxels, Scratch& scratch) const;
 
   Path path_;
-  View stored_;  ///< For its strides; it has no memory.
+  View stored_;  ///< Only its strides are used; it has no memory.
   Index offset_;
   std::optional<File> file_;
 };

@@ -13,7 +13,7 @@ class Sink {
     Shape file = ones;   ///< The part of the volume that one file holds; 0 for all of an axis.
     Needs needs;
     Index open_file_bytes = 0;  ///< Held from a file's first write to its last.
-    Index shared_bytes = 0;     ///< Allocated once.
+    Index shared_bytes = 0;     ///< What it allocates once, whatever the number of threads.
     /// Set if the voxels are to end up in this memory, which kernels can write to themselves.
     std::optional<View> memory;
     /// Whether it wants the voxels in the memory of the run's device, and not in the host's.
@@ -34,8 +34,8 @@ class Sink {
   /// Called only if all went well.
   virtual void finish() {}
 
-  /// Between jobs: gives up what it has learnt of the voxels so far. `recall` adds that again,
-  /// perhaps in another process.
+  /// Is called between jobs, and gives up what it has learnt of the voxels so far. `recall` adds
+  /// that again, perhaps in another process.
   virtual Json hand_over() { return {}; }
   virtual void recall(const Json& /*learnt*/) {}
 

@@ -11,8 +11,8 @@ namespace voxmill {
 
 /// The memory that one thread needs for some work.
 struct Needs {
-  Index scratch = 0;  ///< From its Scratch.
-  Index heap = 0;     ///< That libraries allocate, and keep.
+  Index scratch = 0;  ///< What it takes from its Scratch.
+  Index heap = 0;     ///< What libraries allocate for it, and keep.
 };
 
 /// One thread's way into a source: its own handles and indexes, so that it needs no lock.
@@ -23,7 +23,8 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   virtual ~Reader() = default;
 
-  /// Fills `out`, whose strides may be any. Its box lies in one grain, unless the source is raw.
+  /// Fills `out`, whose strides may be any. Its box lies in one grain, unless the source is raw
+  /// or computed.
   virtual void read(const View& out, Worker& worker) = 0;
 };
 
@@ -47,7 +48,7 @@ class Source {
   struct Layout {
     Shape shape = ones;
     DType dtype = DType::uint8;
-    /// The smallest box that decodes alone. Of a raw source, the least that is worth a read.
+    /// The smallest box that decodes alone. A raw source gives the least that is worth a read.
     Shape grain = ones;
     bool raw = false;  ///< Any part can be read for the cost of its own bytes.
     Needs needs;
@@ -56,6 +57,11 @@ class Source {
     std::optional<View> memory;
     std::vector<Gap> gaps;
     bool is_distant = false;  ///< Whether reads wait for a network, so that many should overlap.
+    /// Set if its voxels are computed by passes of their own, to the bytes that those go through.
+    /// Only the calling thread reads such a source, in boxes that are as large as can be.
+    Index computed_from_bytes = 0;
+
+    bool is_computed() const { return computed_from_bytes > 0; }
   };
 
   explicit Source(Layout layout) : layout_(std::move(layout)) {}
@@ -77,7 +83,7 @@ class Source {
 
 using SourcePtr = std::shared_ptr<const Source>;
 
-/// `swapped`: whether its bytes are in the other order. The source keeps `owner`.
+/// `swapped` says whether the bytes are in the other order. The source keeps `owner` alive.
 SourcePtr make_memory_source(const View& memory, bool swapped, std::shared_ptr<const void> owner);
 
 /// Fills any box, a grain at a time.

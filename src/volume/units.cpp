@@ -14,7 +14,7 @@ namespace {
 struct Unit {
   std::string_view name;
   std::string_view symbol;
-  std::string_view aliases;  ///< Between spaces.
+  std::string_view aliases;  ///< Its other names, each between spaces.
   int exponent = 0;          ///< The unit is factor * 10^exponent metres. Apart, they stay exact.
   double factor = 1;
 };

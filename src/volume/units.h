@@ -13,7 +13,7 @@ std::optional<std::string> time_unit(std::string_view text);
 /// What to multiply a length by to go from one of those units to another; nothing for other names.
 std::optional<double> length_ratio(std::string_view from, std::string_view to);
 
-/// Of a unit of time as people write it.
+/// The seconds in a unit of time, which is named as people write it.
 std::optional<double> seconds_in(std::string_view unit);
 
 /// OME-XML's symbol for one of those units; empty if it has none.

@@ -82,8 +82,8 @@ Index least_budget(const Pass& pass) {
   try {
     make_plan(pass, Context({.memory = 1}));
   } catch (const Error& error) {
-    const std::string text = error.what();
-    return std::stoll(text.substr(text.find("works is ") + 9)) * mebibyte;
+    EXPECT_EQ(error.code(), "too_little_memory");
+    return parse_bytes(error.option().substr(std::strlen("memory=")));
   }
   return 0;
 }

@@ -1,7 +1,7 @@
 #include "tasks/tomography/references.h"
 
 #include "base/error.h"
-#include "engine/work.h"
+#include "engine/window.h"
 #include "ops/astype/cast.h"
 #include "ops/bin/bin.h"
 #include "tasks/tomography/verdict.h"
@@ -63,16 +63,14 @@ class ReduceFrames final : public Step {
 };
 
 void read_run(const Run& run, FrameMethod method, const std::vector<Index>& left_out,
-              Samples* samples, const Shape& factors, const Plane& plane, std::string task,
+              Samples* samples, const Shape& factors, const Plane& plane, std::string_view task,
               Context& context) {
   Chain chain = run.frames;
   if (chain.info().dtype != DType::float32)
     chain = chain.then(make_cast(chain.info(), DType::float32));
   chain = chain.then(std::make_shared<ReduceFrames>(chain.info(), method, left_out, samples));
   if (factors != ones) chain = chain.then(make_bin(chain.info(), factors, BlockMethod::mean));
-  Work({{chain, {{chain.info().shape, ones, make_memory_sink(plane.view())}}, {}, std::move(task)}},
-       context, run.name)
-      .run();
+  read_window(chain, plane.view(), context, run.name, task);
 }
 
 /// In the arithmetic of the kernel, so that a dead pixel's flat is exactly 0.

@@ -1,6 +1,6 @@
 #include "tasks/tomography/samples.h"
 
-#include "engine/work.h"
+#include "engine/window.h"
 #include "ops/astype/cast.h"
 
 namespace voxmill::tomography {
@@ -29,9 +29,7 @@ Samples Samples::read(const Chain& frames, const SampleGrid& grid, Context& cont
   Chain chain =
       frames.then(make_slice(frames.info(), grid.box.with(axis_z, {0, count}), grid.steps));
   chain = chain.then(make_cast(chain.info(), DType::float32));
-  Work({{chain, {{chain.info().shape, ones, make_memory_sink(samples.view())}}, {}, "checking"}},
-       context, name)
-      .run();
+  read_window(chain, samples.view(), context, name, "checking");
   return samples;
 }
 

@@ -1,19 +1,16 @@
 #include "tasks/tracks/formats/labels.h"
 
-#include "engine/work.h"
+#include "engine/window.h"
 #include "ops/astype/cast.h"
 
 namespace voxmill::tracks {
 
 Column read_labels(const Chain& image, Index frame, Context& context, std::string_view name) {
   const Box box = Box::of(image.info().shape).with(axis_t, {frame, frame + 1}).with(axis_c, {0, 1});
-  Chain chain = image.then(make_slice(image.info(), box));
-  chain = chain.then(make_cast(chain.info(), DType::int64));
   Column labels =
       make_column(DType::int64, {box.extent(axis_z), box.extent(axis_y), box.extent(axis_x)});
-  const SinkPtr sink =
-      make_memory_sink(View::dense(bytes_of(labels).data(), DType::int64, Box::of(box.shape())));
-  Work({{chain, {{box.shape(), ones, sink}}, {}, "reading"}}, context, name).run();
+  read_window(image.then(make_cast(image.info(), DType::int64)),
+              View::dense(bytes_of(labels).data(), DType::int64, box), context, name);
   return labels;
 }
 

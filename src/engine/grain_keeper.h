@@ -7,11 +7,11 @@
 
 namespace voxmill {
 
-/// Keeps a decoded grain until the last tile along the plan's carry axis that needs it has had it.
+/// Keeps a decoded grain until the last tile along one axis that needs it has had it.
 /// Unlike a cache it knows the future, so the count of decodes is exact. Thread-safe.
-class CarriedGrains {
+class GrainKeeper {
  public:
-  CarriedGrains(const Chain& volume, const Plan& plan, Bytes memory);
+  GrainKeeper(const Chain& volume, const Plan& plan, Bytes memory);
 
   /// Fills `out`, which is all that `tile` needs of one grain.
   void read(const Tile& tile, const View& out, Reader& reader, Worker& worker);
@@ -31,7 +31,7 @@ class CarriedGrains {
   const Plan& plan_;
   std::mutex mutex_;
   std::vector<std::byte*> free_;
-  /// By the column of tiles, and the start of what is kept.
+  /// The key is the column of tiles, and the first voxel of what is kept.
   std::map<std::pair<Shape, Shape>, Entry> entries_;
 };
 

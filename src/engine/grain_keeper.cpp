@@ -1,16 +1,16 @@
-#include "engine/carry.h"
+#include "engine/grain_keeper.h"
 
 #include "base/process/waiting.h"
 
 namespace voxmill {
 
-CarriedGrains::CarriedGrains(const Chain& volume, const Plan& plan, Bytes memory)
+GrainKeeper::GrainKeeper(const Chain& volume, const Plan& plan, Bytes memory)
     : volume_(volume), plan_(plan) {
-  for (Index i = plan.carry.blocks; i-- > 0;) free_.push_back(&memory[i * plan.carry.block_bytes]);
+  for (Index i = plan.kept.blocks; i-- > 0;) free_.push_back(&memory[i * plan.kept.block_bytes]);
 }
 
-Index CarriedGrains::count_users(const Tile& tile, Range range) const {
-  const int axis = plan_.carry.axis;
+Index GrainKeeper::count_users(const Tile& tile, Range range) const {
+  const int axis = plan_.kept.axis;
   const Stage& stage = plan_.stages[0];
   Index users = 1;
   for (const Index direction : {-1, 1}) {
@@ -25,8 +25,8 @@ Index CarriedGrains::count_users(const Tile& tile, Range range) const {
   return users;
 }
 
-void CarriedGrains::read(const Tile& tile, const View& out, Reader& reader, Worker& worker) {
-  const int axis = plan_.carry.axis;
+void GrainKeeper::read(const Tile& tile, const View& out, Reader& reader, Worker& worker) {
+  const int axis = plan_.kept.axis;
   if (axis < 0) {
     reader.read(out, worker);
     return;
