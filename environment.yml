@@ -16,6 +16,7 @@ dependencies:
   - zstd=1.5.7
   - lz4-c=1.10
   - libdeflate=1.*
+  - isa-l=2.*
   - zlib=1.3
   - bzip2=1.0
   - libtiff=4.7

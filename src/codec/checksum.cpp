@@ -1,22 +1,11 @@
 #include "codec/checksum.h"
 
+#include <isa-l/crc.h>
+
 #include "base/bytes.h"
 
 namespace voxmill {
 namespace {
-
-/// Entry [k][b] is the CRC of byte b followed by k zero bytes, for taking eight bytes a step.
-constexpr auto crc32c_tables = [] {
-  std::array<std::array<std::uint32_t, 256>, 8> tables{};
-  for (std::uint32_t byte = 0; byte < 256; ++byte) {
-    std::uint32_t crc = byte;
-    for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0x82F63B78U);
-      table[byte] = crc;
-    }
-  }
-  return tables;
-}();
 
 class ChecksumCodec final : public Codec {
  public:
@@ -52,13 +41,12 @@ class ChecksumCodec final : public Codec {
 
 std::uint32_t checksum_crc32c(ConstBytes data) {
   std::uint32_t crc = ~0U;
-  for (; data.size() >= 8; data = data.subspan(8)) {
-    const std::uint64_t word = load<std::uint64_t>(data.data()) ^ crc;
-    crc = 0;
-    for (unsigned i = 0; i < 8; ++i) crc ^= crc32c_tables[7 - i][(word >> (8 * i)) & 0xFFU];
-  }
-  for (const std::byte byte : data) {
-    crc = (crc >> 8U) ^ crc32c_tables[0][(crc ^ std::to_integer<std::uint32_t>(byte)) & 0xFFU];
+  while (!data.empty()) {
+    // The library counts bytes in an int. It only reads them, though its pointer is not const.
+    const std::size_t size = std::min<std::size_t>(data.size(), gibibyte);
+    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<std::byte*>(data.data())),
+                      static_cast<int>(size), crc);
+    data = data.subspan(size);
   }
   return ~crc;
 }
