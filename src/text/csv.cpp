@@ -5,7 +5,7 @@
 namespace voxmill {
 namespace {
 
-/// As many as a spreadsheet has columns.
+/// A row may have as many fields as a spreadsheet has columns.
 constexpr std::size_t most_fields = 16384;
 
 bool starts_formula(std::string_view text) {

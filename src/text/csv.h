@@ -9,18 +9,18 @@
 namespace voxmill {
 
 struct CsvCell {
-  std::string text;  ///< Trimmed, unless it was quoted.
+  std::string text;  ///< It is trimmed, unless it was quoted.
   bool quoted = false;
 };
 
-/// Takes the rows of UTF-8 text one at a time, and passes over empty ones.
+/// Reads the rows of UTF-8 text one at a time, and skips empty ones.
 class CsvReader {
  public:
   CsvReader(std::string_view text, char separator) : rest_(text), separator_(separator) {}
 
-  /// False after the last. Throws for a quote that is not closed, and for too many fields.
+  /// Returns false after the last row. Throws for an unclosed quote, and for too many fields.
   bool next(std::vector<CsvCell>& row);
-  /// On which the last row began, from 1.
+  /// Returns the line on which the last row began, counted from 1.
   Index line() const { return line_; }
 
  private:
@@ -36,9 +36,9 @@ class CsvReader {
 /// nothing in a file, and as much as any cell in memory.
 void check_cells(Index rows, Index columns, Index file_bytes);
 
-/// Text in quotes, with an apostrophe before what a spreadsheet would run as a formula.
+/// Puts text in quotes, with an apostrophe before what a spreadsheet would run as a formula.
 std::string csv_text(std::string_view text);
-/// Without that apostrophe.
+/// Removes the apostrophe that `csv_text` puts before a formula.
 std::string_view unguarded(std::string_view text);
 
 }  // namespace voxmill

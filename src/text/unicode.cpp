@@ -10,7 +10,7 @@
 namespace voxmill {
 namespace {
 
-/// Input is taken in units of `unit` bytes; one that is not valid becomes `instead`.
+/// Converts with iconv. The input has units of `unit` bytes, and an invalid one becomes `instead`.
 std::string recode(std::string_view bytes, const char* from, std::size_t unit, const char* to,
                    std::string_view instead) {
   iconv_t converter = ::iconv_open(to, from);

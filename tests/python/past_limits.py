@@ -289,7 +289,7 @@ GRAPHS = {
         "nearly all empty, and from its size at most",
     ),
     "large.csv": (lambda p: hollow(p, 2**40, "t,y,x\n" + "0,0,0\n" * 99), "at most 16.0 GiB"),
-    "volume.csv": (lambda p: hollow(p, 2**33, "II*\0"), "no row of it is a header"),
+    "volume.csv": (lambda p: hollow(p, 2**33, "II*\0"), "this is not a text file"),
     "blank.csv": (text(lambda: "a\n" + "\n" * 10**6 + "b\n"), "no row of it is a header"),
     "fields.csv": (text(lambda: "t,y,x" + "," * 10**7), "more than 16384 fields"),
     "gaps.csv": (

@@ -1,7 +1,7 @@
 #include "tasks/tracks/limits.h"
 
 #include "base/error.h"
-#include "text/unicode.h"
+#include "text/saved_text.h"
 
 namespace voxmill::tracks {
 
@@ -11,14 +11,8 @@ void check_count(Index count, Index most, std::string_view what) {
 }
 
 std::string read_whole_text(const Path& path) {
-  constexpr Index most_bytes = 16 * gibibyte;
-  const File file = File::open(path);
-  if (file.size() > most_bytes) {
-    fail(ErrorKind::unsupported,
-         "it has {}, and at most {} of text is read. Store so large a graph as GEFF.",
-         format_bytes(file.size()), format_bytes(most_bytes));
-  }
-  return decode_text(file.read_start(most_bytes));
+  return read_text(path, 16 * gibibyte,
+                   "Give a graph as TrackMate XML or CSV in UTF-8, or as GEFF, at any size.");
 }
 
 }  // namespace voxmill::tracks

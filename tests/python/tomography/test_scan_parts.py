@@ -198,7 +198,7 @@ def test_angles_from_a_text_file(head, end, encoding):
 
 def test_text_that_is_no_list_of_degrees():
     save_nxtomo("scan.nx", FRAMES, USUAL)
-    for text, cause in {"0\n9,5\n": "line 2: '9,5'", "0 0\n": "line 1", "": "no line"}.items():
+    for text, cause in {"0\n9°\n": "line 2 has '9°'", "0 0\n": "line 1", "": "no numbers"}.items():
         Path("angles.txt").write_text(text)
         assert cause in refusal("flatfield", "scan.nx", "o.zarr", "--angles", "angles.txt")
     np.savetxt("angles.txt", np.linspace(0, np.pi, 17))

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "tasks/match/filters/tilt_files.h"
-#include "text/text_table.h"
+#include "text/numbers.h"
 
 namespace voxmill::matching {
 namespace {

@@ -6,7 +6,8 @@
 
 #include "base/error.h"
 #include "tasks/match/rotations/quaternion.h"
-#include "text/text_table.h"
+#include "text/numbers.h"
+#include "text/star.h"
 
 namespace voxmill::matching {
 namespace {

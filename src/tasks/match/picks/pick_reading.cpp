@@ -6,7 +6,8 @@
 #include "tasks/match/picks/star_pixels.h"
 #include "tasks/match/picks/tomogram_names.h"
 #include "tasks/match/rotations/quaternion.h"
-#include "text/csv.h"
+#include "text/csv_table.h"
+#include "text/numbers.h"
 #include "volume/units.h"
 
 namespace voxmill::matching {
@@ -25,25 +26,24 @@ Table read_dynamo(std::string_view text) {
 
 /// Lines above the header are passed over.
 Table read_columns(std::string_view text) {
-  for (const char separator : {'\t', ';', ','}) {
-    Table table;
-    CsvReader reader(text, separator);
-    bool has_header = false;
-    for (std::vector<CsvCell> cells; (has_header || reader.line() < 20) && reader.next(cells);) {
-      Row row;
-      for (const CsvCell& cell : cells)
-        row.emplace_back(trim(cell.quoted ? unguarded(cell.text) : cell.text));
-      if (has_header) {
-        table.rows.push_back(std::move(row));
-      } else {
-        for (std::string& name : row) name = to_lower(name);
-        table.columns = std::move(row);
-        has_header = table.find("x") && table.find("y");
-      }
+  const auto header_rows = [](const CsvTable& csv) {
+    const auto has = [&](const char* name) {
+      return std::ranges::count(csv.names(), name, to_lower) > 0;
+    };
+    return has("x") && has("y") ? 1 : 0;
+  };
+  const CsvTable csv(text, header_rows,
+                     "this is no STAR file or Dynamo table, and it has no columns x and y.");
+  Table table{.rows = std::vector<Row>(csv.rows())};
+  for (std::size_t column = 0; column < csv.names().size(); ++column) {
+    const bool is_name = table.columns.emplace_back(to_lower(csv.names()[column])) == "tomogram";
+    for (Index row = 0; row < csv.rows(); ++row) {
+      const CsvCell& cell = csv.cell(row, column);
+      const std::string own(trim(cell.quoted ? unguarded(cell.text) : cell.text));
+      table.rows[row].push_back(is_name ? own : csv.as_number(row, column).value_or(own));
     }
-    if (has_header) return table;
   }
-  fail(ErrorKind::corrupt, "this is no STAR file or Dynamo table, and it has no columns x and y.");
+  return table;
 }
 
 /// Unless the space `is_named`, a file of one tomogram is taken to be of this one.

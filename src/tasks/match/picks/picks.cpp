@@ -4,7 +4,7 @@
 #include "tasks/match/geometry.h"
 #include "tasks/match/picks/pick_reading.h"
 #include "tasks/match/refine/particles.h"
-#include "text/text_table.h"
+#include "text/saved_text.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::matching {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "text/text_table.h"
+#include "text/numbers.h"
+#include "text/star.h"
 
 namespace voxmill::matching {
 

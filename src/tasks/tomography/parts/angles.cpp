@@ -6,7 +6,7 @@
 #include "formats/nexus/scan_angles.h"
 #include "hdf5/dataset.h"
 #include "tasks/tomography/parts/file_angles.h"
-#include "text/number_list.h"
+#include "text/numbers.h"
 
 namespace voxmill::tomography {
 namespace {

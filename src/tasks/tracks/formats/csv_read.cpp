@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 #include "tasks/tracks/formats/formats.h"
-#include "tasks/tracks/formats/table.h"
 #include "tasks/tracks/lengths.h"
+#include "tasks/tracks/limits.h"
+#include "text/csv_table.h"
+#include "text/numbers.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -15,7 +17,7 @@ namespace {
 using Place = std::optional<std::size_t>;
 using Coordinates = std::vector<std::pair<std::string, std::size_t>>;
 
-Coordinates find_coordinates(const Table& table) {
+Coordinates find_coordinates(const CsvTable& table) {
   const std::array<std::pair<std::string, Place>, 4> all{
       {{"t", table.find({"t", "frame", "timepoint", "timeindex", "time", "positiont"})},
        {"z", table.find({"z", "positionz", "posz", "centroidz"})},
@@ -28,7 +30,7 @@ Coordinates find_coordinates(const Table& table) {
   return found;
 }
 
-bool is_header(const Table& table) {
+bool is_header(const CsvTable& table) {
   const Coordinates found = find_coordinates(table);
   if (table.find({"rowtype"}) || (table.find({"id", "nodeid"}) && table.find({"parentid"})))
     return true;
@@ -36,13 +38,13 @@ bool is_header(const Table& table) {
 }
 
 /// Imaris' table of positions has a column for the unit, and two that say what a row is.
-bool is_from_imaris(const Table& table) {
+bool is_from_imaris(const CsvTable& table) {
   return table.find({"positionx"}) &&
          (table.find({"unit"}) || (table.find({"category"}) && table.find({"collection"})));
 }
 
 /// The unit that a column 'Unit' gives all rows; empty if it has none of space.
-std::string unit_in_rows(const Table& table) {
+std::string unit_in_rows(const CsvTable& table) {
   const Place column = table.find({"unit"});
   const auto unit_at = [&](Index row) {
     const std::string& text = table.cell(row, column.value_or(0)).text;
@@ -60,18 +62,18 @@ std::string unit_in_rows(const Table& table) {
 
 /// A scale marks world coordinates. Without a unit it leaves open what they count: TrackMate and
 /// Imaris write either pixels or lengths under the same names.
-Json space_axis(const Table& table, const std::string& name, std::size_t column) {
+Json space_axis(const CsvTable& table, const std::string& name, std::size_t column) {
   const std::string given = table.unit(column).empty() ? unit_in_rows(table) : table.unit(column);
   if (is_pixel_unit(given)) return make_axis(name, "space", "pixel");
   Json axis = make_axis(name, "space", length_unit(given).value_or(""));
-  if (!given.empty() || Table::key_of(table.names()[column]).starts_with("position"))
+  if (!given.empty() || CsvTable::key_of(table.names()[column]).starts_with("position"))
     axis.member("scale") = 1.0;
   return axis;
 }
 
 /// Imaris counts its time points from 1. A table with a 0 among them has been renumbered.
-void count_frames_from_zero(const Table& table, std::size_t column, Property& time) {
-  const std::string key = Table::key_of(table.names()[column]);
+void count_frames_from_zero(const CsvTable& table, std::size_t column, Property& time) {
+  const std::string key = CsvTable::key_of(table.names()[column]);
   if ((key != "time" && key != "timeindex") || !table.unit(column).empty()) return;
   const auto is_count = [](double value) { return value >= 1 && value == std::floor(value); };
   if (!std::ranges::all_of(reals_of(time.values), is_count)) return;
@@ -79,10 +81,35 @@ void count_frames_from_zero(const Table& table, std::size_t column, Property& ti
       like_model(mapped(time.values, [](double value, Index /*row*/) { return value - 1; }), &time);
 }
 
+/// A column holds numbers if all its cells do, and otherwise text. Quotes mark text, unless the
+/// column `plain`, which surely holds numbers, has them too.
+Property read_property(const CsvTable& table, std::string name, std::size_t column,
+                       std::size_t plain) {
+  PropertyBuilder builder(std::move(name));
+  bool numeric = true;
+  for (Index row = 0; row < table.rows() && numeric; ++row) {
+    const CsvCell& own = table.cell(row, column);
+    const bool marked =
+        own.quoted && !table.cell(row, plain).quoted && own.text.find(',') == std::string::npos;
+    const bool padded = own.text.size() > 1 && own.text[0] == '0' &&
+                        std::isdigit(static_cast<unsigned char>(own.text[1])) != 0;
+    numeric =
+        !marked && !padded && (table.is_blank(row, column) || to_real(plain_number(own.text)));
+  }
+  for (Index row = 0; row < table.rows(); ++row) {
+    const CsvCell& own = table.cell(row, column);
+    if (numeric && !table.is_blank(row, column))
+      builder.set(row, table.as_number(row, column).value_or(""));
+    if (!numeric && (!own.text.empty() || (own.quoted && !table.cell(row, plain).quoted)))
+      builder.set(row, std::string(unguarded(own.text)));
+  }
+  return numeric ? builder.numbers_or_text(table.rows()) : builder.text(table.rows());
+}
+
 /// Nodes and edges as they are gathered from rows.
 class Gatherer {
  public:
-  Gatherer(const Table& table, const Coordinates& coordinates)
+  Gatherer(const CsvTable& table, const Coordinates& coordinates)
       : table_(table), coordinates_(coordinates) {
     for (const auto& [name, column] : coordinates) values_.emplace_back(name);
   }
@@ -99,7 +126,7 @@ class Gatherer {
   }
 
   void add_node(Index row, std::size_t column) {
-    const Index id = table_.id(row, column);
+    const Index id = table_.whole_number(row, column);
     add_node(
         row, id,
         id < 0 && std::isdigit(static_cast<unsigned char>(table_.cell(row, column).text[0])) != 0);
@@ -142,7 +169,7 @@ class Gatherer {
     return large_ ? fmt::to_string(static_cast<std::uint64_t>(id)) : fmt::to_string(id);
   }
 
-  const Table& table_;
+  const CsvTable& table_;
   const Coordinates& coordinates_;
   std::vector<PropertyBuilder> values_;
   std::vector<Index> ids_;
@@ -152,7 +179,7 @@ class Gatherer {
 };
 
 /// Those that a cell lists between spaces or bars. 0 and -1 mean none, unless they are ids.
-std::vector<Index> parents_in(const Table& table, Index row, std::size_t column,
+std::vector<Index> parents_in(const CsvTable& table, Index row, std::size_t column,
                               const std::function<bool(Index)>& exists) {
   if (table.is_cut_off(row, column))
     fail(ErrorKind::corrupt, "line {}: it ends before its {}. For none, leave that field empty.",
@@ -162,20 +189,20 @@ std::vector<Index> parents_in(const Table& table, Index row, std::size_t column,
   std::vector<Index> parents;
   for (const std::string_view word : split(text, ' ')) {
     if (word.empty() || word == "-" || to_lower(word) == "nan") continue;
-    const Index id = table.id(row, column, word);
+    const Index id = table.whole_number(row, column, word);
     if (exists(id) || (id != 0 && id != -1)) parents.push_back(id);
   }
   return parents;
 }
 
 /// A track's nodes follow one another in time, and its first follows the last of its parent.
-void link_tracks(const Table& table, std::size_t time, std::size_t track,
+void link_tracks(const CsvTable& table, std::size_t time, std::size_t track,
                  const std::vector<Index>& ids, Gatherer& gatherer) {
   std::map<Index, std::map<double, Index>> tracks;
   for (Index row = 0; row < table.rows(); ++row) {
-    if (table.is_blank(row, track) || table.id(row, track) < 0) continue;
-    const auto [earlier, added] =
-        tracks[table.id(row, track)].emplace(to_real(table.number(row, time)).value_or(0), row);
+    if (table.is_blank(row, track) || table.whole_number(row, track) < 0) continue;
+    const auto [earlier, added] = tracks[table.whole_number(row, track)].emplace(
+        to_real(table.number(row, time)).value_or(0), row);
     if (!added)
       table.refuse(row, track,
                    fmt::format("has a node at this time on line {} too. A track that divides needs "
@@ -199,7 +226,7 @@ void link_tracks(const Table& table, std::size_t time, std::size_t track,
   }
 }
 
-Graph read_nodes(const Table& table) {
+Graph read_nodes(const CsvTable& table) {
   const Coordinates coordinates = find_coordinates(table);
   const Place id = table.find({"nodeid", "id", "spotid"});
   Place parent = table.find({"parentid", "parent", "parentids", "parents"});
@@ -213,7 +240,7 @@ Graph read_nodes(const Table& table) {
   Gatherer gatherer(table, coordinates);
   std::vector<Index> ids;
   for (Index row = 0; row < table.rows(); ++row) {
-    ids.push_back(id ? table.id(row, *id) : row + 1);
+    ids.push_back(id ? table.whole_number(row, *id) : row + 1);
     id ? gatherer.add_node(row, *id) : gatherer.add_node(row, row + 1, false);
   }
   for (Index row = 0; row < table.rows() && parent; ++row) {
@@ -239,13 +266,14 @@ Graph read_nodes(const Table& table) {
     std::ranges::replace_if(name, [](char c) { return c == '/' || c == '\\'; }, '_');
     if (name != given)
       graph.metadata.member("node_props_metadata").member(name).member("name") = given;
-    graph.node_props.push_back(table.property(name, column, id ? *id : coordinates.at(0).second));
+    graph.node_props.push_back(
+        read_property(table, name, column, id ? *id : coordinates.at(0).second));
   }
   complete(graph);
   return graph;
 }
 
-std::vector<Graph> read_submission(const Table& table) {
+std::vector<Graph> read_submission(const CsvTable& table) {
   const auto column_for = [&](std::string_view key, std::string_view name) {
     const Place place = table.find({key});
     if (!place) fail(ErrorKind::corrupt, "a submission table needs a column {}.", name);
@@ -267,7 +295,8 @@ std::vector<Graph> read_submission(const Table& table) {
       if (!is_member_name(name)) table.refuse(row, dataset, "cannot be the name of a file");
       Gatherer& gatherer = gatherers.try_emplace(name, table, coordinates).first->second;
       kind == "node" ? gatherer.add_node(row, node)
-                     : gatherer.add_edge(row, table.id(row, source), table.id(row, target));
+                     : gatherer.add_edge(row, table.whole_number(row, source),
+                                         table.whole_number(row, target));
     }
   }
   std::vector<Graph> graphs;
@@ -284,8 +313,12 @@ std::vector<Graph> read_submission(const Table& table) {
 }  // namespace
 
 std::vector<Graph> read_table(const Path& path) {
-  const Table table(
-      path, is_header,
+  const auto header_rows = [](const CsvTable& table) {
+    // TrackMate writes two more rows of names, and one of units.
+    return !is_header(table) ? 0 : table.find({"positionx"}) ? 4 : 1;
+  };
+  const CsvTable table(
+      read_whole_text(path), header_rows,
       "this is not GEFF or TrackMate XML, and no row of it is a header with t or frame, y and x.");
   return table.find({"rowtype"}) ? read_submission(table) : std::vector{read_nodes(table)};
 }

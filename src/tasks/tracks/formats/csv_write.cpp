@@ -1,10 +1,9 @@
 #include "base/error.h"
 #include "tasks/tracks/axes.h"
 #include "tasks/tracks/formats/formats.h"
-#include "tasks/tracks/formats/table.h"
 #include "tasks/tracks/lengths.h"
 #include "tasks/tracks/solution.h"
-#include "text/csv.h"
+#include "text/csv_table.h"
 #include "volume/units.h"
 
 namespace voxmill::tracks {
@@ -66,7 +65,7 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
   for (const Property& property : graph.node_props) {
     constexpr std::array<std::string_view, 8> reserved{"id", "nodeid", "parentid", "rowtype",
                                                        "t",  "z",      "y",        "x"};
-    const bool taken = std::ranges::count(reserved, Table::key_of(property.name)) > 0;
+    const bool taken = std::ranges::count(reserved, CsvTable::key_of(property.name)) > 0;
     if (property.data || !is_scalar(property.values) || taken ||
         std::ranges::count(columns, &property) > 0)
       continue;

@@ -2,7 +2,6 @@
 // TIFF of labels for each frame.
 
 #include <numeric>
-#include <sstream>
 
 #include "base/error.h"
 #include "formats/series.h"
@@ -11,6 +10,7 @@
 #include "tasks/tracks/formats/labels.h"
 #include "tasks/tracks/formats/masks.h"
 #include "tasks/tracks/limits.h"
+#include "text/saved_text.h"
 
 namespace voxmill::tracks {
 namespace {
@@ -31,15 +31,13 @@ struct Tracklet {
 using Tracklets = std::map<Index, Tracklet>;
 
 Tracklets read_tracklets(const Path& table) {
-  std::string text = read_whole_text(table);
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  const std::string text = read_saved_text(table);
   Tracklets tracklets;
   Index nodes = 0;
   for (Index line = 0; const std::string_view row : split(text, '\n')) {
     ++line;
     std::vector<Index> numbers;
-    std::istringstream words{std::string(row)};
-    for (std::string word; words >> word;) numbers.push_back(to_integer(word).value_or(-1));
+    for (const std::string& word : words_of(row)) numbers.push_back(to_integer(word).value_or(-1));
     if (numbers.empty()) continue;
     if (numbers.size() != 4 || numbers[0] < 1 || numbers[1] < 0 || numbers[2] < numbers[1] ||
         numbers[3] < 0) {

@@ -1,16 +1,16 @@
-#include "tasks/tracks/formats/table.h"
+#include "text/csv_table.h"
 
 #include <charconv>
+#include <cmath>
 #include <map>
 
 #include "base/error.h"
-#include "tasks/tracks/limits.h"
-#include "text/unicode.h"
+#include "text/numbers.h"
 
-namespace voxmill::tracks {
+namespace voxmill {
 namespace {
 
-/// A name, and its unit as in "x (um)" or "x_um".
+/// Splits a column's name from its unit, as in "x (um)" or "x_um".
 std::pair<std::string_view, std::string_view> split_unit(std::string_view name) {
   if (const std::size_t open = name.find_first_of("([", 1); open != std::string_view::npos) {
     return {name.substr(0, open),
@@ -22,38 +22,7 @@ std::pair<std::string_view, std::string_view> split_unit(std::string_view name) 
   return {name, {}};
 }
 
-/// Without marks between thousands, where they can be nothing else: 1,234.5, 1.234.567, 1 234.
-std::string ungrouped(std::string text) {
-  for (const std::string_view mark : {",", ".", " ", "'", "\u00A0", "\u202F"}) {
-    const std::size_t first = text.find_first_not_of("+-0123456789");
-    if (first == 0 || first > 4) break;
-    std::string digits = text.substr(0, first);
-    std::string_view rest = std::string_view(text).substr(first);
-    int groups = 0;
-    for (; rest.starts_with(mark) && std::min(rest.find_first_not_of("0123456789", mark.size()),
-                                              rest.size()) == mark.size() + 3;
-         ++groups) {
-      digits += rest.substr(mark.size(), 3);
-      rest.remove_prefix(mark.size() + 3);
-    }
-    const bool decimals =
-        !rest.empty() && (rest[0] == ',' || rest[0] == '.') && !rest.starts_with(mark);
-    if (groups > 0 && (decimals || (rest.empty() && (groups > 1 || (mark != "," && mark != ".")))))
-      return digits + std::string(rest);
-  }
-  return text;
-}
-
-/// With its comma as a point, and with the signs that C knows.
-std::string plain_form(std::string_view cell) {
-  std::string text = ungrouped(std::string(trim(cell)));
-  if (text.starts_with("\u2212")) text.replace(0, 3, "-");
-  if (text.starts_with('+')) text.erase(0, 1);
-  std::ranges::replace(text, ',', '.');
-  return text;
-}
-
-/// Like 1,234 or 12.500, whose mark may as well group thousands.
+/// Whether a number is like 1,234 or 12.500, whose mark could also group thousands.
 bool could_be_grouped(std::string_view plain) {
   if (plain.starts_with('-')) plain.remove_prefix(1);
   const std::size_t mark = plain.find('.');
@@ -63,29 +32,25 @@ bool could_be_grouped(std::string_view plain) {
 
 }  // namespace
 
-Table::Table(const Path& path, const std::function<bool(const Table&)>& is_header,
-             std::string_view expected) {
-  // A volume that is given by mistake is not read to its end.
-  const std::string start = decode_text(File::open(path).read_start(256));
-  if (start.starts_with("PK\3\4"))
-    fail(ErrorKind::unsupported, "this is a workbook or an archive. Save the table as CSV.");
-  const std::string text = start.find('\0') == std::string::npos ? read_whole_text(path) : "";
-  if (!find_header(text, is_header)) fail(ErrorKind::unsupported, "{}", expected);
+CsvTable::CsvTable(std::string_view text, const HeaderRows& header_rows,
+                   std::string_view no_header) {
+  if (!find_header(text, header_rows)) fail({ErrorKind::unsupported, "no_header"}, "{}", no_header);
   check_cells(rows(), std::ssize(names_), std::ssize(text));
   for (const CsvCell& own : cells_) {
     const std::size_t mark = own.text.find_last_of(",.");
     const bool known =
         mark == std::string::npos || (own.text[mark] == ',' ? decimal_commas_ : decimal_points_);
-    if (known || plain_form(own.text).find('.') == std::string::npos ||
-        !to_real(plain_form(own.text)) || could_be_grouped(plain_form(own.text)))
+    if (known || plain_number(own.text).find('.') == std::string::npos ||
+        !to_real(plain_number(own.text)) || could_be_grouped(plain_number(own.text)))
       continue;
     (own.text[mark] == ',' ? decimal_commas_ : decimal_points_) = true;
   }
 }
 
-bool Table::find_header(std::string_view text, const std::function<bool(const Table&)>& is_header) {
+bool CsvTable::find_header(std::string_view text, const HeaderRows& header_rows) {
   constexpr Index most_titles = 100;
-  std::map<char, Index> tried;  // the last line, as the reader passes over empty ones
+  // The last line that was tried with each separator, since the reader skips empty lines.
+  std::map<char, Index> tried;
   // Titles are taken a line at a time, as a quote in one need not be closed.
   for (Index titles = 0; titles < most_titles && !text.empty(); ++titles) {
     for (const char separator : {',', ';', '\t', '|'}) {
@@ -101,9 +66,10 @@ bool Table::find_header(std::string_view text, const std::function<bool(const Ta
       tried[separator] = titles + reader.line();
       names_.clear();
       for (const CsvCell& name : row) names_.emplace_back(unguarded(trim(name.text)));
-      if (!is_header(*this)) continue;
+      const int count = header_rows(*this);
+      if (count == 0) continue;
       separator_ = separator;
-      read_rows(reader, titles);
+      read_rows(reader, titles, count - 1);
       return true;
     }
     text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
@@ -112,15 +78,13 @@ bool Table::find_header(std::string_view text, const std::function<bool(const Ta
   return false;
 }
 
-void Table::read_rows(CsvReader& reader, Index titles) {
-  Index more_headers = find({"positionx"}) ? 3 : 0;
+void CsvTable::read_rows(CsvReader& reader, Index titles, int more_headers) {
   const auto is_number = [](const CsvCell& cell) {
-    return to_real(plain_form(cell.text)).has_value();
+    return to_real(plain_number(cell.text)).has_value();
   };
   for (std::vector<CsvCell> row; reader.next(row);) {
     const Index line = titles + reader.line();
     if (row[0].text.starts_with('#') && !row[0].quoted && row.size() < names_.size()) continue;
-    // TrackMate has two more rows of names, and one of units.
     if (lines_.empty() && more_headers > 0 && std::ranges::none_of(row, is_number)) {
       --more_headers;
       units_ = row;
@@ -136,7 +100,7 @@ void Table::read_rows(CsvReader& reader, Index titles) {
   }
 }
 
-std::optional<std::size_t> Table::find(std::initializer_list<std::string_view> wanted) const {
+std::optional<std::size_t> CsvTable::find(std::initializer_list<std::string_view> wanted) const {
   for (const std::string_view key : wanted) {
     const auto found = std::ranges::find(names_, key, key_of);
     if (found == names_.end()) continue;
@@ -148,18 +112,18 @@ std::optional<std::size_t> Table::find(std::initializer_list<std::string_view> w
   return std::nullopt;
 }
 
-std::string Table::key_of(std::string_view name) {
+std::string CsvTable::key_of(std::string_view name) {
   std::string key = to_lower(split_unit(name).first);
   std::erase_if(key, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
   return key;
 }
 
-std::string Table::unit(std::size_t column) const {
+std::string CsvTable::unit(std::size_t column) const {
   return std::string(column < units_.size() ? split_unit(" " + units_[column].text).second
                                             : split_unit(names_[column]).second);
 }
 
-bool Table::is_blank(Index row, std::size_t column) const {
+bool CsvTable::is_blank(Index row, std::size_t column) const {
   const std::string_view text = trim(cell(row, column).text);
   if (text.size() > 4) return false;
   const std::string lower = to_lower(text);
@@ -167,14 +131,14 @@ bool Table::is_blank(Index row, std::size_t column) const {
          lower == "null" || lower == "<na>";
 }
 
-void Table::refuse(Index row, std::size_t column, std::string_view cause) const {
+void CsvTable::refuse(Index row, std::size_t column, std::string_view cause) const {
   fail(ErrorKind::corrupt, "line {}: the {} '{}' {}.", line(row), names_[column],
        cell(row, column).text.substr(0, 60), cause);
 }
 
-std::optional<std::string> Table::as_number(Index row, std::size_t column) const {
+std::optional<std::string> CsvTable::as_number(Index row, std::size_t column) const {
   const std::string& text = cell(row, column).text;
-  std::string plain = plain_form(text);
+  std::string plain = plain_number(text);
   if (!to_real(plain)) return std::nullopt;
   if (could_be_grouped(plain)) {
     const bool comma = text.find(',') != std::string::npos;
@@ -188,14 +152,14 @@ std::optional<std::string> Table::as_number(Index row, std::size_t column) const
   return plain;
 }
 
-std::string Table::number(Index row, std::size_t column) const {
+std::string CsvTable::number(Index row, std::size_t column) const {
   const auto plain = as_number(row, column);
   if (!plain || !std::isfinite(to_real(*plain).value_or(0))) refuse(row, column, "is not a number");
   return *plain;
 }
 
-Index Table::id(Index row, std::size_t column, std::string_view text) const {
-  std::string plain = plain_form(text);
+Index CsvTable::whole_number(Index row, std::size_t column, std::string_view text) const {
+  std::string plain = plain_number(text);
   // Programs write 12.0 for the whole numbers of a column with gaps.
   const std::size_t mark = plain.find('.');
   if (mark != std::string::npos && plain.find_first_not_of('0', mark + 1) == std::string::npos &&
@@ -209,24 +173,4 @@ Index Table::id(Index row, std::size_t column, std::string_view text) const {
   return static_cast<Index>(large);
 }
 
-Property Table::property(std::string name, std::size_t column, std::size_t plain) const {
-  PropertyBuilder builder(std::move(name));
-  bool numeric = true;
-  for (Index row = 0; row < rows() && numeric; ++row) {
-    const CsvCell& own = cell(row, column);
-    const bool marked =
-        own.quoted && !cell(row, plain).quoted && own.text.find(',') == std::string::npos;
-    const bool padded = own.text.size() > 1 && own.text[0] == '0' &&
-                        std::isdigit(static_cast<unsigned char>(own.text[1])) != 0;
-    numeric = !marked && !padded && (is_blank(row, column) || to_real(plain_form(own.text)));
-  }
-  for (Index row = 0; row < rows(); ++row) {
-    const CsvCell& own = cell(row, column);
-    if (numeric && !is_blank(row, column)) builder.set(row, as_number(row, column).value_or(""));
-    if (!numeric && (!own.text.empty() || (own.quoted && !cell(row, plain).quoted)))
-      builder.set(row, std::string(unguarded(own.text)));
-  }
-  return numeric ? builder.numbers_or_text(rows()) : builder.text(rows());
-}
-
-}  // namespace voxmill::tracks
+}  // namespace voxmill
