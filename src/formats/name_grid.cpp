@@ -185,10 +185,11 @@ std::string find_mixed_names(const std::vector<Path>& files) {
                          : "do not have every combination");
 }
 
-std::string doubt_about_names(const std::vector<Path>& files, std::string_view cause,
-                              std::string_view axes) {
+Remark doubt_about_names(const std::vector<Path>& files, std::string_view cause,
+                         std::string_view axes) {
   const std::string pattern = commonest_pattern(files);
-  return phrase(
+  return make_warning(
+      "names_not_one_stack",
       "{}. Choose among the files with a quoted pattern{}, or stack them as they are with "
       "`axes={}`.",
       cause, pattern.empty() ? "" : fmt::format(", such as '{}'", pattern), axes);

@@ -24,7 +24,7 @@ std::string check_grid_numbering(const std::vector<Path>& files, const std::vect
 std::string find_mixed_names(const std::vector<Path>& files);
 
 /// The refusal for files whose names speak against their being one stack. `axes` would stack them.
-std::string doubt_about_names(const std::vector<Path>& files, std::string_view cause,
-                              std::string_view axes);
+Remark doubt_about_names(const std::vector<Path>& files, std::string_view cause,
+                         std::string_view axes);
 
 }  // namespace voxmill

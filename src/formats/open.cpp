@@ -3,133 +3,123 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/address.h"
-#include "formats/edf/edf.h"
-#include "formats/foreign.h"
-#include "formats/hdf5/image.h"
-#include "formats/mrc/mrc.h"
-#include "formats/ome_zarr/image.h"
 #include "formats/series.h"
-#include "formats/tiff/tiff.h"
-#include "hdf5/object.h"
-#include "store/zip.h"
+#include "formats/table.h"
 #include "volume/units.h"
+#include "zarr/node.h"
 
 namespace voxmill {
 namespace {
-
-bool is_companion(const Path& path) {
-  return path.native().ends_with(".companion.ome");
-}
-
-/// The TIFF files among `files`, or else the EDF files. Nothing if there are neither.
-std::optional<StoredImage> open_series(std::vector<Path> files, const SeriesRequest& request) {
-  const bool tiff = std::ranges::any_of(files, is_tiff);
-  std::erase_if(files, [tiff](const Path& file) { return !(tiff ? is_tiff : is_edf)(file); });
-  if (files.empty()) return std::nullopt;
-  if (!tiff && request.chosen)
-    fail(ErrorKind::mismatch, "EDF files have no images to choose by number.");
-  try {
-    return tiff ? open_tiff_series(files, request) : open_edf(files, true, request.purpose);
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::mismatch || files.size() == 1) throw;
-    const std::string_view cause = error.what();
-    const std::string first = files[0].filename().native();
-    const std::string pattern = commonest_pattern(files);
-    fail(error, "{}{} To choose among the files, pass a quoted pattern{}.", cause,
-         cause.find(first) == std::string_view::npos ? fmt::format(" The first file is {}.", first)
-                                                     : "",
-         pattern.empty() ? "" : fmt::format(", such as '{}'", pattern));
-  }
-}
-
-[[noreturn]] void refuse_inner_name() {
-  fail(ErrorKind::mismatch,
-       "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
-       "chosen by number, as with ::1.");
-}
 
 bool is_pattern(const Path& path) {
   return !is_present(path) && path.native().find_first_of("*?[") != std::string::npos;
 }
 
-/// The image of a TIFF file or a set of them that `address` chooses, if it chooses one.
-std::optional<Index> chosen_image(const Address& address) {
-  const Path& path = address.file;
-  if (address.inner.empty() || !(is_present(path) || is_pattern(path))) return std::nullopt;
-  const auto number = to_integer(address.inner);
-  if (!number || *number < 0 ||
-      (is_file(path) && !has_tiff_signature(File::open(path).read_start(4)) && !is_companion(path)))
-    refuse_inner_name();
-  return number;
+bool reads_series(const Format& format) {
+  return format.open_series != nullptr;
 }
 
-/// The file itself, or the first TIFF file of a folder or a pattern. Empty if there is none.
-Path first_tiff_of(const Path& path) {
-  if (is_file(path)) return has_tiff_signature(File::open(path).read_start(4)) ? path : Path();
-  std::vector<Path> files;
-  if (is_pattern(path)) files = files_matching(path);
-  if (is_folder(path) && !zarr::read_node(*open_folder_store(path), "")) files = files_in(path);
-  const auto first = std::ranges::find_if(files, is_tiff);
-  return first == files.end() ? Path() : *first;
+std::vector<Path> files_of_series(const Path& path) {
+  return is_folder(path) ? files_in(path) : files_matching(path);
 }
 
-StoredImage open_by_content(const Address& address, const OpenOptions& options, Purpose purpose) {
-  const Path& path = address.file;
-  const int level = options.level;
-  if (is_url(path)) {
-    if (zarr::is_metadata_name(path.filename().native()))
-      return open_by_content({path.parent_path()}, options, purpose);
-    auto node = zarr::read_node(*open_store(path), "");
-    if (!node)
-      fail(ErrorKind::not_found,
-           "there is no Zarr array or group here, and only Zarr is read over a network.");
-    return open_zarr(path, std::move(*node), level);
+/// Returns the first format that reads series and has any of the files, or null.
+const Format* format_of_series(const std::vector<Path>& files) {
+  for (const Format& format : all_formats()) {
+    const auto belongs = [&](const Path& file) { return is_file_of(format, file); };
+    if (reads_series(format) && std::ranges::any_of(files, belongs)) return &format;
   }
-  if (is_file(path) && hdf5::is_hdf5(path)) return open_hdf5(path, address.inner, purpose);
-  const std::optional<Index> chosen = chosen_image(address);
-  const SeriesRequest series_request{purpose, options.axes, !options.voxel_size.empty(), chosen};
-  if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
-  if (is_folder(path)) {
-    if (auto node = zarr::read_node(*open_folder_store(path), "")) {
-      if (chosen) refuse_inner_name();
-      return open_zarr(path, std::move(*node), level);
+  return nullptr;
+}
+
+/// Adds the PART of FILE::PART to a request. Throws if the format has no such parts.
+OpenRequest with_inner_name(OpenRequest request, const Format& format, const std::string& inner) {
+  if (format.inner_name == InnerName::dataset) {
+    request.dataset = inner;
+  } else if (!inner.empty()) {
+    request.image = to_integer(inner);
+    if (format.inner_name != InnerName::image_number || request.image.value_or(-1) < 0) {
+      fail({ErrorKind::mismatch, "no_such_part"},
+           "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
+           "chosen by number, as with ::1.");
     }
-    if (auto series = open_series(files_in(path), series_request)) return std::move(*series);
-    fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor TIFF or EDF files.");
   }
-  if (!archive_of(path).empty()) {
-    const StorePtr store = open_store(path);
-    auto node = zarr::read_node(*store, "");
-    if (!node) fail(ErrorKind::not_found, "the zip archive has no Zarr array or group here.");
-    StoredImage image = open_zarr(path, std::move(*node), level);
-    image.details += "; in a zip archive";
-    image.files.push_back(archive_of(path));
-    return image;
+  return request;
+}
+
+/// Opens a folder of files, or the files that match a pattern.
+StoredImage open_as_series(const OpenRequest& request, const std::string& inner) {
+  std::vector<Path> files = files_of_series(request.path);
+  const Format* const format = format_of_series(files);
+  if (format == nullptr && is_folder(request.path)) {
+    fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor {} files.",
+         list_format_names(reads_series));
   }
-  if (!is_present(path)) {
-    if (is_pattern(path)) {
-      if (auto series = open_series(files_matching(path), series_request))
-        return std::move(*series);
-      fail(ErrorKind::not_found, "no TIFF or EDF file has this name or matches it as a pattern.");
-    }
-    if (path.native().find("://") != std::string::npos) {
-      fail(ErrorKind::unsupported,
-           "only http://, https:// and s3:// are read. Copy the data here first.");
-    }
-    fail(ErrorKind::not_found, "there is no such file or folder.");
+  if (format == nullptr) {
+    fail(ErrorKind::not_found, "no {} file has this name or matches it as a pattern.",
+         list_format_names(reads_series));
   }
-  const std::string start = File::open(path).read_start(kibibyte);
+  std::erase_if(files, [&](const Path& file) { return !is_file_of(*format, file); });
+  const OpenRequest whole = with_inner_name(request, *format, inner);
+  try {
+    return format->open_series(files, whole);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::mismatch || files.size() == 1) throw;
+    const std::string pattern = commonest_pattern(files);
+    fail(error, "{} To choose among the files, pass a quoted pattern{}.", error.what(),
+         pattern.empty() ? "" : fmt::format(", such as '{}'", pattern));
+  }
+}
+
+StoredImage open_as_file(const OpenRequest& request, const std::string& inner) {
+  const std::string start = File::open(request.path).read_start(kibibyte);
   if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
-  if (has_tiff_signature(start)) return open_tiff(path, chosen);
-  if (zarr::is_metadata_name(path.filename().native()))
-    return open_by_content({parent_folder(path)}, options, purpose);
-  if (is_companion(path)) return open_ome_companion(path, chosen);
-  if (is_edf(path)) return open_edf({path}, false, purpose);
-  refuse_foreign_content(start);
-  if (looks_like_mrc(path)) return open_mrc(path, !options.axes.empty());
-  refuse_foreign_ending(path);
-  fail(ErrorKind::unsupported,
-       "the content is not TIFF, MRC, HDF5, EDF or Zarr, or its header is damaged.");
+  const Format* const format = format_of_file(request.path, start);
+  if (format == nullptr) {
+    fail({ErrorKind::unsupported, "unknown_format"},
+         "the content is not {}, or its header is damaged.",
+         list_format_names([](const Format& each) { return each.is_read(); }));
+  }
+  if (!format->is_read()) refuse_format(format->name, format->advice);
+  return format->open_file(with_inner_name(request, *format, inner));
+}
+
+StoredImage open_address(const Address& address, const OpenOptions& options, Purpose purpose) {
+  const Path& path = address.file;
+  if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
+  const OpenRequest request{path, options, purpose};
+  for (const Format& format : all_formats()) {
+    if (format.open_tree == nullptr) continue;
+    if (auto image = format.open_tree(request)) {
+      with_inner_name(request, format, address.inner);  // This only refuses one.
+      return std::move(*image);
+    }
+  }
+  if (is_folder(path) || is_pattern(path)) return open_as_series(request, address.inner);
+  if (is_present(path)) return open_as_file(request, address.inner);
+  if (path.native().find("://") != std::string::npos) {
+    fail(ErrorKind::unsupported,
+         "only http://, https:// and s3:// are read. Copy the data here first.");
+  }
+  fail(ErrorKind::not_found, "there is no such file or folder.");
+}
+
+/// Returns false if a quick look at a file, or at the first of a series, shows one image.
+bool may_be_several_images(const Path& path) {
+  std::vector<Path> files{path};
+  if (!is_file(path)) {
+    if (!is_pattern(path) && (!is_folder(path) || zarr::read_node(*open_folder_store(path), "")))
+      return false;
+    files = files_of_series(path);
+  }
+  for (const Format& format : all_formats()) {
+    if (format.may_hold_several_images == nullptr || !(is_file(path) || reads_series(format)))
+      continue;
+    const auto first =
+        std::ranges::find_if(files, [&](const Path& file) { return is_file_of(format, file); });
+    if (first != files.end()) return format.may_hold_several_images(*first);
+  }
+  return false;
 }
 
 int kind_of(char letter) {
@@ -232,10 +222,11 @@ void note_replaced_units(const Info& stated, const OpenOptions& options,
                                   own.scale, own.unit, *unit));
   }
   if (changes.empty()) return;
-  notes.push_back(
-      phrase("the unit replaces the file's and converts nothing, so {}. To keep the true sizes, "
-             "also pass `voxel_size={:.7g}`.",
-             fmt::join(changes, ", "), fmt::join(converted, ",")));
+  notes.push_back(make_warning(
+      "unit_replaced",
+      "the unit replaces the file's and converts nothing, so {}. To keep the true sizes, "
+      "also pass `voxel_size={:.7g}`.",
+      fmt::join(changes, ", "), fmt::join(converted, ",")));
 }
 
 /// A slice goes by the order of the file.
@@ -254,6 +245,8 @@ void apply_slice(Opened& input, std::string_view text) {
     box = box.with(axis, taken.range);
     steps.at(axis) = taken.step;
     if (i == 1 && input.stored.scan) input.stored.scan->keep(taken.range, taken.step);
+    if (i == 1 && shape.size() == 3)
+      keep_slice(input.stored.exposures.values, taken.range, taken.step);
     if (taken.single && info.present_axes().size() > 1) info.axes.at(axis).present = false;
   }
   input.volume = Chain(input.volume.shared_source(), info).then(make_slice(info, box, steps));
@@ -264,7 +257,8 @@ void apply_slice(Opened& input, std::string_view text) {
 }  // namespace
 
 Opened interpret(StoredImage image, const OpenOptions& options) {
-  if (!image.doubt.empty() && options.axes.empty()) throw Error(ErrorKind::mismatch, image.doubt);
+  if (image.doubt && options.axes.empty())
+    throw Error(ErrorKind::mismatch, image.doubt->code, image.doubt->text, image.doubt->option);
   const auto name_axes = [&](std::vector<Dimension>& dimensions) {
     name_dimensions(dimensions);
     if (!options.axes.empty()) rename_axes(dimensions, options.axes);
@@ -280,6 +274,9 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   info.label = image.label;
   info.image_label = image.image_label;
   if (image.scan && image.dimensions[0].letter != 'z') image.angles.reset();
+  // Exposure times belong to the planes of the file, so they hold only if z runs over those.
+  if (image.dimensions.size() == 3 ? image.dimensions[0].letter != 'z' : info.shape[axis_z] > 1)
+    image.exposures = {};
   if (image.angles && info.axes[axis_z].present) {
     const bool fit = std::ssize(*image.angles) == info.shape[axis_z];
     info.projections = std::make_shared<Projections>(
@@ -308,14 +305,15 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
   const Path clean = without_trailing_slash(path);
   return naming(clean.native(), [&] {
     const Address address = Address::parse(clean);
-    StoredImage image = open_by_content(address, options, purpose);
+    StoredImage image = open_address(address, options, purpose);
     if (options.level > 0 && image.levels.empty()) {
       fail(ErrorKind::mismatch, "there is no level {}: only OME-Zarr images are read by level.",
            options.level);
     }
     image.files.push_back(address.file);
     if (!image.images.empty()) {
-      image.notes.push_back(fmt::format(
+      image.notes.push_back(make_warning(
+          "first_image_only",
           "it holds {} images, and only the first is read. convert writes them all; to choose one, "
           "add its number to the name, from ::{} to ::{}.",
           image.images.size(), image.images.front(), image.images.back()));
@@ -331,11 +329,8 @@ std::optional<StoredImage> open_several_images(const Path& path, const OpenOptio
   const Address address = Address::parse(clean);
   if (is_url(clean) || !address.inner.empty() || !address.slice.empty()) return std::nullopt;
   try {
-    if (!is_companion(address.file)) {
-      const Path first = first_tiff_of(address.file);
-      if (first.empty() || !may_hold_several_images(first)) return std::nullopt;
-    }
-    StoredImage image = open_by_content(address, options, Purpose::volume);
+    if (!may_be_several_images(address.file)) return std::nullopt;
+    StoredImage image = open_address(address, options, Purpose::volume);
     if (!image.images.empty()) return image;
   } catch (const Error& error) {
     // Whoever opens the input meets the fault again.

@@ -11,6 +11,15 @@ namespace voxmill {
 
 enum class FrameKind : std::uint8_t { projection, flat, dark, invalid, alignment };
 
+/// Keeps every `step`th element of a range.
+template <class T>
+void keep_slice(std::vector<T>& all, Range range, Index step) {
+  std::vector<T> kept;
+  for (Index i = range.begin; i < std::min(range.end, std::ssize(all)); i += step)
+    kept.push_back(all[i]);
+  all = std::move(kept);
+}
+
 /// A value for each frame, or none.
 struct FrameValues {
   std::vector<double> values;
@@ -60,15 +69,9 @@ struct ScanRecord {
 
   /// Keeps every `step`th frame of a range.
   void keep(Range range, Index step) {
-    const auto pick = [&](auto& all) {
-      std::decay_t<decltype(all)> kept;
-      for (Index i = range.begin; i < std::min(range.end, std::ssize(all)); i += step)
-        kept.push_back(all[i]);
-      all = std::move(kept);
-    };
-    pick(kinds);
+    keep_slice(kinds, range, step);
     for (FrameValues* series : {&angles, &doubted_angles, &currents, &exposures})
-      pick(series->values);
+      keep_slice(series->values, range, step);
     for (FramesApart* frames : {&flats, &darks}) {
       for (Index& position : frames->positions) position = (position - range.begin) / step;
     }

@@ -95,12 +95,13 @@ void check_numbering(const std::vector<Path>& files, std::vector<Remark>& notes)
   if (!gaps.empty()) {
     const std::size_t more = gaps.size() - std::min(gaps.size(), most_named);
     gaps.resize(gaps.size() - more);
-    notes.push_back(
-        fmt::format("the numbering has a gap, and the planes close up over it. Missing: {}{}.",
-                    fmt::join(gaps, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
+    notes.push_back(make_warning(
+        "numbering_gap", "the numbering has a gap, and the planes close up over it. Missing: {}{}.",
+        fmt::join(gaps, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
   }
   if (irregular) {
-    notes.push_back(fmt::format(
+    notes.push_back(make_warning(
+        "irregular_names",
         "the names do not count up in one number ({} follows {}), yet all files are stacked along "
         "one axis. To choose among them, pass a quoted pattern.",
         files[*irregular].filename().native(), files[*irregular - 1].filename().native()));

@@ -48,11 +48,13 @@ struct StoredImage {
   std::optional<std::vector<double>>
       angles;  ///< Set if the planes are projections; see Projections.
   std::optional<ScanRecord> scan;
+  /// The exposure time of each frame in seconds, if files that hold no whole scan state them.
+  FrameValues exposures;
 
   std::vector<Path> files;  ///< Files or folders that hold it, beside the path that was opened.
   std::vector<Remark> notes;
   /// Set if the dimensions are probably wrong: the refusal, unless the user has named the axes.
-  std::string doubt;
+  std::optional<Remark> doubt;
 
   /// Set if the input holds several images, of which this is the first: the N of each in FILE::N.
   std::vector<Index> images;

@@ -30,7 +30,7 @@ void check_into(const Conversion& request) {
 std::optional<Report> convert_several(const Conversion& request, const RunOptions& run) {
   const auto holds_several = [&] {
     const Target target = Target::of(request.output, request.layout.label);
-    return target.format == OutputFormat::ome_zarr && target.labelled.empty();
+    return target.is_zarr() && target.labelled.empty();
   };
   const auto refuse_several = [&](std::size_t count, const Path& first) {
     fail(ErrorKind::mismatch,

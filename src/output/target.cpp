@@ -2,9 +2,8 @@
 
 #include "base/error.h"
 #include "base/fingerprint.h"
-#include "formats/mrc/mrc.h"
 #include "formats/ome_zarr/multiscale.h"
-#include "formats/tiff/tiff.h"
+#include "formats/table.h"
 #include "output/foreign_files.h"
 #include "store/guard.h"
 #include "store/remote/remote.h"
@@ -13,14 +12,6 @@
 
 namespace voxmill {
 namespace {
-
-std::optional<OutputFormat> format_of(std::string_view ending) {
-  if (ending == ".zarr" || ending == ".ozx" || ending == ".zip") return OutputFormat::ome_zarr;
-  if (ending == ".tif" || ending == ".tiff" || ending == ".btf") return OutputFormat::ome_tiff;
-  if (ending == ".mrc" || ending == ".mrcs" || ending == ".rec" || ending == ".map")
-    return OutputFormat::mrc;
-  return std::nullopt;
-}
 
 Path without_ome(const Path& stem) {
   return to_lower(stem.extension().native()) == ".ome" ? stem.stem() : stem;
@@ -37,12 +28,8 @@ Path image_to_label(const Path& path) {
 }
 
 bool is_of_kind(const Target& target) {
-  const auto& [path, format] = std::tie(target.path, target.format);
-  if (format == OutputFormat::ome_zarr) return target.zipped ? is_zip(path) : is_folder(path);
-  if (!is_file(path)) return false;
-  const std::string start = File::open(path).read_start(4);
-  return start.empty() ||
-         (format == OutputFormat::ome_tiff ? has_tiff_signature(start) : looks_like_mrc(path));
+  const bool is_empty_file = is_file(target.path) && File::open(target.path).size() == 0;
+  return (is_empty_file && !target.is_zarr()) || target.format->writer.may_replace(target.path);
 }
 
 /// Some servers list folders that have been emptied.
@@ -105,8 +92,9 @@ Target Target::of(const Path& path, bool label) {
     return target;
   }
   if (!archive_of(parent_folder(target.path)).empty()) require_folder(target.path);
-  const std::optional<OutputFormat> named = format_of(ending);
-  if (!named || (label && ending == ".zarr")) target.labelled = image_to_label(target.path);
+  const Format* const named = format_of_output(target.path);
+  if (named == nullptr || (label && ending == ".zarr"))
+    target.labelled = image_to_label(target.path);
   if (!target.labelled.empty()) {
     target.stem = target.path.filename();
     if (zarr::is_incidental(target.stem) || target.stem.starts_with('.') ||
@@ -114,16 +102,16 @@ Target Target::of(const Path& path, bool label) {
       fail(ErrorKind::invalid_argument, "{}: labels cannot have this name.", path.native());
     return target;
   }
-  if (!named) {
-    fail(ErrorKind::invalid_argument,
-         "{}: the ending must say what to write: .zarr, .ozx, .zip, .tif or .mrc.{}", path.native(),
+  if (named == nullptr) {
+    fail(ErrorKind::invalid_argument, "{}: the ending must say what to write: {}.{}", path.native(),
+         list_output_endings(),
          zarr::ancestors_of(target.path, 3).empty()
              ? ""
              : " Inside OME-Zarr only labels are added, as IMAGE/labels/NAME, where a plate's "
                "IMAGE is like PLATE/A/1/0.");
   }
-  target.format = *named;
-  target.zipped = ending == ".ozx" || ending == ".zip";
+  target.format = named;
+  target.zipped = named->writer.is_archive;
   Path stem = target.path.stem();
   if (target.zipped && stem.extension() == ".zarr") stem = stem.stem();
   target.path = behind_link(target.path);
@@ -138,7 +126,7 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
   }
   for (const Path& input : inputs) {
     std::error_code ignored;
-    if (format == OutputFormat::ome_tiff && equivalent(input, parent_folder(path), ignored)) {
+    if (format->open_series != nullptr && equivalent(input, parent_folder(path), ignored)) {
       fail(ErrorKind::exists,
            "{}: it would become one of the input's planes. Choose another folder.", path.native());
     }
@@ -159,7 +147,7 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
          "{}: it {}, so it is not replaced. Remove it yourself, or choose another output.",
          path.native(), is_folder(path) ? "is a folder" : "is a file of another kind");
   }
-  if (format != OutputFormat::ome_zarr) return;
+  if (!is_zarr()) return;
   const StorePtr model = copied.empty() ? nullptr : open_store(copied);
   if (const auto stranger = find_stranger(*open_store(path), "", model.get())) {
     fail(ErrorKind::exists,

@@ -1,15 +1,13 @@
 #pragma once
 
-#include "base/file.h"
+#include "formats/ome_zarr/format.h"
 
 namespace voxmill {
-
-enum class OutputFormat : std::uint8_t { ome_zarr, ome_tiff, mrc };
 
 /// A path that output is to have.
 struct Target {
   Path path;
-  OutputFormat format = OutputFormat::ome_zarr;
+  const Format* format = &zarr_folder_format;
   std::string stem;     ///< The file's name without its endings.
   bool zipped = false;  ///< Whether OME-Zarr is packed into one file.
   Path labelled;        ///< The image whose labels it is to be, if any.
@@ -17,7 +15,8 @@ struct Target {
   /// Throws for an ending that names no format. IMAGE/labels/NAME needs none.
   static Target of(const Path& path, bool label = false);
 
-  bool is_one_file() const { return format != OutputFormat::ome_zarr || zipped; }
+  bool is_zarr() const { return format->writer.make_sink == nullptr; }
+  bool is_one_file() const { return !is_zarr() || zipped; }
   /// Throws if it is one file.
   void require_fit_for_parts() const;
 

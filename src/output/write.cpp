@@ -1,6 +1,4 @@
 #include "formats/gaps.h"
-#include "formats/mrc/mrc.h"
-#include "formats/tiff/tiff.h"
 #include "ops/astype/cast.h"
 #include "output/cast_watch.h"
 #include "output/image_writer.h"
@@ -27,10 +25,10 @@ void refuse_layout(WriteOptions options) {
 Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& options,
                       const Context& context) {
   refuse_layout(options);
-  const bool mrc = target.format == OutputFormat::mrc;
-  const std::string_view format = mrc ? "MRC" : "OME-TIFF";
+  const FormatWriter& writer = target.format->writer;
+  const std::string_view format = writer.name;
   const DType given = volume.info().dtype;
-  const auto dtype = mrc ? mrc_dtype_for(given) : ome_tiff_dtype_for(given);
+  const auto dtype = writer.dtype_for(given);
   if (!dtype) {
     fail(ErrorKind::mismatch, "{} cannot hold {}. Choose a type for it, as with `dtype=float32`.",
          format, dtype_name(given));
@@ -40,11 +38,9 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
                              dtype_name(given), dtype_name(*dtype), format));
     volume = volume.then(make_cast(volume.info(), *dtype));
   }
-  const Path path = target.content();
   std::vector<Remark> notes;
-  const SinkPtr sink =
-      mrc ? make_mrc_sink(path, volume.info(), target.path.extension() == ".mrcs", notes)
-          : make_ome_tiff_sink(path, volume.info(), target.stem, notes);
+  const SinkPtr sink = writer.make_sink(
+      {target.content(), volume.info(), target.stem, target.path.extension()}, notes);
   for (const Remark& note : notes) context.note(note);
   return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
 }
@@ -122,8 +118,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
     context.release_notes();
     return report;
   };
-  if (target.format != OutputFormat::ome_zarr)
-    return conclude(write_single_file(volume, target, options, context));
+  if (!target.is_zarr()) return conclude(write_single_file(volume, target, options, context));
 
   WriteOptions own = options;
   std::optional<LabelledImage> labelled;

@@ -13,8 +13,9 @@ constexpr Index most_watched_files = Index{1} << 24;
 /// The store of one array, as that array's readers see it.
 class WatchedChunks final : public Store {
  public:
-  WatchedChunks(const Array& array, bool may_be_empty)
+  WatchedChunks(const Array& array, bool may_be_empty, std::function<bool()> is_rightly_empty)
       : store_(array.store),
+        is_rightly_empty_(std::move(is_rightly_empty)),
         key_(array.key),
         metadata_key_(join_key(key_, array.node.format == 3 ? "zarr.json" : ".zarray")),
         files_(Grid{array.file}.cells(Box::of(array.shape))),
@@ -90,13 +91,17 @@ class WatchedChunks final : public Store {
     const std::uint64_t bit = std::uint64_t{1} << (number % 64);
     if ((absent_.at(number / 64).fetch_or(bit) & bit) == 0) ++absent_count_;
     // An array that has moved gets an error of its own from the reader.
-    if (absent_count_ == files_.size() && store_->has(metadata_key_))
-      fail(ErrorKind::not_found,
+    if (absent_count_ < files_.size() || is_excused_ || !store_->has(metadata_key_)) return;
+    is_excused_ = is_rightly_empty_ && is_rightly_empty_();
+    if (!is_excused_)
+      fail({ErrorKind::not_found, "no_chunk_on_server"},
            "the server has no chunk at all of this array. Check that its upload is complete. To "
            "read an array that is meant to be empty, copy it here.");
   }
 
   StorePtr store_;
+  std::function<bool()> is_rightly_empty_;
+  mutable std::atomic<bool> is_excused_ = false;
   std::string key_;
   std::string metadata_key_;
   Box files_;
@@ -109,8 +114,9 @@ class WatchedChunks final : public Store {
 
 }  // namespace
 
-Array watch_remote_chunks(Array array, bool may_be_empty) {
-  if (array.store->is_distant()) array.store = std::make_shared<WatchedChunks>(array, may_be_empty);
+Array watch_remote_chunks(Array array, bool may_be_empty, std::function<bool()> is_rightly_empty) {
+  if (array.store->is_distant())
+    array.store = std::make_shared<WatchedChunks>(array, may_be_empty, std::move(is_rightly_empty));
   return array;
 }
 

@@ -8,6 +8,7 @@
 #include "formats/name_grid.h"
 #include "formats/series.h"
 #include "volume/raw.h"
+#include "volume/units.h"
 
 namespace voxmill {
 namespace {
@@ -35,6 +36,7 @@ struct Stack {
   Shape frame = ones;
   DType dtype = DType::uint8;
   Header first;
+  std::vector<double> exposures;  ///< Seconds for each frame, or NaN where a header has none.
 };
 
 /// Moves `at` past the header that starts there. Nothing if only padding is left.
@@ -110,6 +112,22 @@ DType edf_dtype(const Header& header, Index bytes_per_pixel) {
   fail(ErrorKind::unsupported, "the DataType {} is not read.", stated);
 }
 
+/// Returns the exposure time in seconds, or NaN. A unit may follow it, as in "20 ms" or "0.1_s".
+double exposure_of(const Header& header) {
+  for (const std::string_view key : {"count_time", "ExposureTime", "exposure_time"}) {
+    std::string text = value_of(header, key);
+    std::ranges::replace_if(
+        text, [](char c) { return c == '_' || c == '[' || c == ']' || c == '(' || c == ')'; }, ' ');
+    const std::size_t end = std::min(text.find_first_not_of("0123456789.eE+-"), text.size());
+    const std::string_view unit = trim(std::string_view(text).substr(end));
+    const double seconds = to_real(text.substr(0, end)).value_or(0) *
+                           seconds_in(unit.empty() ? "s" : unit).value_or(0);
+    // Some beamlines write the key with a value of 0.
+    if (seconds > 0 && std::isfinite(seconds)) return seconds;
+  }
+  return std::numeric_limits<double>::quiet_NaN();
+}
+
 void refuse_variants(const Header& header) {
   const std::array<std::pair<std::string_view, std::string_view>, 5> usual{
       {{"Compression", "none uncompressed nospecificvalue"},
@@ -157,15 +175,16 @@ void add_file(Stack& stack, std::size_t index) {
       std::tie(stack.frame, stack.dtype, stack.first) = std::tie(frame, dtype, *header);
     if (frame != stack.frame || dtype != stack.dtype) {
       fail(ErrorKind::mismatch,
-           "it has a frame of {} x {} {}, and the first is {} x {} {}. All must be alike.",
-           frame[axis_y], frame[axis_x], dtype_name(dtype), stack.frame[axis_y],
-           stack.frame[axis_x], dtype_name(stack.dtype));
+           "it has a frame of {} x {} {}, and the first of {} is {} x {} {}. All must be alike.",
+           frame[axis_y], frame[axis_x], dtype_name(dtype), stack.files[0].filename().native(),
+           stack.frame[axis_y], stack.frame[axis_x], dtype_name(stack.dtype));
     }
     const bool swapped =
         to_lower(value_of(*header, "ByteOrder", "HighByteFirst")).starts_with("high");
     check_plane_count(std::ssize(stack.frames) + shape[axis_z]);
     for (Index z = 0; z < shape[axis_z]; ++z)
       stack.frames.push_back({index, at + z * (bytes / shape[axis_z]), swapped});
+    stack.exposures.resize(stack.frames.size(), exposure_of(*header));
     at += std::max(bytes, stated);
   }
   if (stack.frames.size() == before) fail(ErrorKind::corrupt, "the file holds no frame.");
@@ -178,10 +197,12 @@ void add_file(Stack& stack, std::size_t index) {
 }
 
 /// A file that is cut between two frames looks whole, but for the files beside it.
-std::string doubt_about_counts(const std::vector<Path>& files, const std::vector<Index>& counts) {
+std::optional<Remark> doubt_about_counts(const std::vector<Path>& files,
+                                         const std::vector<Index>& counts) {
   const auto [least, most] = std::ranges::minmax_element(counts);
-  if (*least == *most) return "";
-  return phrase(
+  if (*least == *most) return std::nullopt;
+  return make_warning(
+      "frame_counts_differ",
       "{} has {} and {} has {}, so the former seems to be truncated. Restore it, or stack the "
       "frames as they are with `axes=zyx`.",
       files[least - counts.begin()].filename().native(), counted(*least, "frame"),
@@ -232,16 +253,15 @@ Dimension pixel_dimension(char letter, const std::string& text) {
                                                    : Dimension{letter};
 }
 
-}  // namespace
-
-bool is_edf(const Path& path) {
-  if (to_lower(path.extension().native()) == ".edf") return true;
-  if (!is_file(path)) return false;
-  const std::string start = File::open(path).read_start(512);
+bool is_edf(const Path& file, std::string_view start) {
+  // No key is required of a header, so the ending has to count too.
+  if (to_lower(file.extension().native()) == ".edf") return true;
+  start = start.substr(0, 512);
   return trim(start).starts_with('{') &&
          (start.find("EDF_") != std::string::npos || start.find("HeaderID") != std::string::npos);
 }
 
+/// With `stacked`, even a single frame gets a z axis.
 StoredImage open_edf(const std::vector<Path>& files, bool stacked, Purpose purpose) {
   Stack stack{files};
   std::vector<Index> counts;
@@ -258,14 +278,30 @@ StoredImage open_edf(const std::vector<Path>& files, bool stacked, Purpose purpo
   if (stacked || stack.frames.size() > 1) image.dimensions.push_back({'z'});
   image.dimensions.push_back(pixel_dimension('y', value_of(stack.first, "PSize_2")));
   image.dimensions.push_back(pixel_dimension('x', value_of(stack.first, "PSize_1")));
+  if (std::ranges::any_of(stack.exposures, [](double seconds) { return seconds > 0; }))
+    image.exposures = {std::move(stack.exposures), "the EDF headers"};
+  stack.exposures = {};
   image.source = std::make_shared<EdfSource>(std::move(stack));
   check_numbering(files, image.notes);
   image.doubt = doubt_about_counts(files, counts);
-  if (purpose == Purpose::frames || !image.doubt.empty()) return image;
+  if (purpose == Purpose::frames || image.doubt) return image;
   std::string cause = find_mixed_names(files);
   if (cause.empty()) cause = find_missing_number(files);
   if (!cause.empty()) image.doubt = doubt_about_names(files, cause, "zyx");
   return image;
 }
+
+}  // namespace
+
+constinit const Format edf_format{
+    .name = "EDF",
+    .endings = ".edf",
+    .recognises = is_edf,
+    .open_file =
+        [](const OpenRequest& request) { return open_edf({request.path}, false, request.purpose); },
+    .open_series =
+        [](const std::vector<Path>& files, const OpenRequest& request) {
+          return open_edf(files, true, request.purpose);
+        }};
 
 }  // namespace voxmill

@@ -34,24 +34,22 @@ std::string only_image(const std::vector<Member>& members, const std::string& gr
        fmt::join(paths, ", "), count > most_named ? ", ..." : "", paths[0]);
 }
 
-}  // namespace
-
-StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpose) {
+StoredImage open_hdf5(const OpenRequest& request) {
   std::string path;
-  for (const std::string_view name : split(inner, '/')) {
+  for (const std::string_view name : split(request.dataset, '/')) {
     if (!name.empty()) path += fmt::format("/{}", name);
   }
-  const hdf5::Object root = hdf5::Object::root(file);
+  const hdf5::Object root = hdf5::Object::root(request.path);
   if (path.empty()) path = find_only_view(root);
   const bool is_group = root.at(path).is_group();
   std::optional<FoundScan> scan;
-  if (is_group || purpose != Purpose::volume) {
+  if (is_group || request.purpose != Purpose::volume) {
     const std::vector<Member> members = list_members(root);
     scan = find_scan(members, path);
     if (is_group) path = scan ? scan->data : only_image(members, path);
   }
   const auto unwritten =
-      purpose == Purpose::volume ? hdf5::Unwritten::fill : hdf5::Unwritten::refuse;
+      request.purpose == Purpose::volume ? hdf5::Unwritten::fill : hdf5::Unwritten::refuse;
   hdf5::Dataset dataset = hdf5::open_dataset(root.at(path), unwritten);
   if (dataset.dimensions == 0) fail(ErrorKind::unsupported, "{} is a single value.", path);
   StoredImage image{.format = "hdf5",
@@ -69,5 +67,13 @@ StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpos
   }
   return image;
 }
+
+}  // namespace
+
+constinit const Format hdf5_format{
+    .name = "HDF5",
+    .recognises = [](const Path& file, std::string_view) { return hdf5::is_hdf5(file); },
+    .open_file = open_hdf5,
+    .inner_name = InnerName::dataset};
 
 }  // namespace voxmill

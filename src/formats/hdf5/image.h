@@ -1,11 +1,11 @@
 #pragma once
 
-#include "formats/stored_image.h"
+#include "formats/format.h"
 
 namespace voxmill {
 
-/// The dataset `inner`. If that is a group or empty: the frames of the scan there, or else its only
-/// dataset of two or more dimensions.
-StoredImage open_hdf5(const Path& file, const std::string& inner, Purpose purpose);
+/// HDF5 and NeXus. A group, or the file alone, stands for the frames of the scan in it, or else for
+/// its only dataset of two or more dimensions.
+extern const Format hdf5_format;
 
 }  // namespace voxmill

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "formats/foreign.h"
+#include "formats/format.h"
 
 namespace voxmill {
 namespace {
@@ -65,7 +65,8 @@ std::optional<DeltaVision> read_deltavision(const MrcHeader& header, std::string
   if (image_type == several_positions && times > 1) {
     std::string letters;
     for (const Dimension& dimension : file.dimensions) letters += dimension.letter;
-    file.doubt = phrase(
+    file.doubt = make_warning(
+        "positions_among_times",
         "this DeltaVision file holds several stage positions among its times. {} Or, to read them "
         "as times, pass `axes={}`.",
         export_advice, letters);

@@ -12,7 +12,7 @@ struct DeltaVision {
   Shape shape = ones;
   std::vector<Dimension> dimensions;
   std::vector<std::string> channel_names;
-  std::string doubt;  ///< See StoredImage.
+  std::optional<Remark> doubt;  ///< See StoredImage.
 };
 
 /// `bytes` are the header as it is stored. Nothing for any other MRC file.

@@ -1,21 +1,17 @@
 #pragma once
 
-#include "formats/stored_image.h"
-#include "volume/sink.h"
+#include "formats/format.h"
 
 namespace voxmill {
 
-/// Whether a file, gzipped or not, begins with what could be an MRC header.
-bool looks_like_mrc(const Path& path);
+/// MRC, gzipped or not, and DeltaVision's variant of it. MRC2014 is written.
+extern const Format mrc_format;
 
-/// DeltaVision's files too. Unless the user has `named_axes`, a stack of images lies along t.
-StoredImage open_mrc(const Path& path, bool named_axes);
-
-/// The least type that MRC has and that holds every value of `dtype`, if there is one.
+/// Returns the smallest type of MRC that holds every value of `dtype`, if there is one.
 std::optional<DType> mrc_dtype_for(DType dtype);
 
-/// Adds to `notes` what the format cannot keep. With `images`, planes are marked as such and not as
-/// a volume.
+/// Makes a sink, and tells in `notes` what MRC cannot keep. With `images`, the planes are marked as
+/// separate images and not as a volume.
 SinkPtr make_mrc_sink(const Path& path, const Info& info, bool images, std::vector<Remark>& notes);
 
 }  // namespace voxmill

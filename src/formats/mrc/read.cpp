@@ -197,13 +197,8 @@ class MrcSource final : public Source {
   std::optional<GzipFile> gzip_;
 };
 
-}  // namespace
-
-bool looks_like_mrc(const Path& path) {
-  return read_start(path).has_value();
-}
-
-StoredImage open_mrc(const Path& path, bool named_axes) {
+StoredImage open_mrc(const OpenRequest& request) {
+  const Path& path = request.path;
   const auto start = read_start(path);
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
@@ -254,23 +249,43 @@ StoredImage open_mrc(const Path& path, bool named_axes) {
   }
   if (volumes && !start->gzipped) image.dimensions.insert(image.dimensions.begin(), {'t'});
   if (volumes && start->gzipped) {
-    image.doubt = phrase(
+    image.doubt = make_warning(
+        "gzipped_volumes",
         "it is a gzipped stack of volumes. To have them apart, unzip the file; to read them as "
         "one, pass `axes=zyx`.");
   }
   // IMOD gives tomograms space group 0 too, so only the ending can tell.
   const std::string ending = to_lower(path.extension().native());
   if (header.space_group == 0 && header.size[2] > 1 &&
-      (ending == ".mrcs" || ending == ".st" || ending == ".ali") && !named_axes) {
+      (ending == ".mrcs" || ending == ".st" || ending == ".ali") && request.options.axes.empty()) {
     image.dimensions[0] = {'t'};  // along which no pyramid mixes the images
   }
   const auto skewed = [](float angle) { return angle > 0 && std::abs(angle - 90) > 0.01F; };
   if (std::ranges::any_of(header.cell_angles, skewed)) {
-    image.notes.push_back(
-        fmt::format("the cell's angles are {} degrees; they are taken as right angles.",
-                    fmt::join(header.cell_angles, ", ")));
+    image.notes.push_back(make_warning(
+        "skewed_cell", "the cell's angles are {} degrees; they are taken as right angles.",
+        fmt::join(header.cell_angles, ", ")));
   }
   return image;
 }
+
+}  // namespace
+
+constinit const Format mrc_format{
+    .name = "MRC",
+    .recognises = [](const Path& file, std::string_view) { return read_start(file).has_value(); },
+    .open_file = open_mrc,
+    .writer = {.name = "MRC",
+               .endings = ".mrc .mrcs .rec .map",
+               .may_replace =
+                   [](const Path& existing) {
+                     return is_file(existing) && read_start(existing).has_value();
+                   },
+               .dtype_for = mrc_dtype_for,
+               .make_sink =
+                   [](const SinkRequest& request, std::vector<Remark>& notes) {
+                     return make_mrc_sink(request.path, request.info, request.ending == ".mrcs",
+                                          notes);
+                   }}};
 
 }  // namespace voxmill

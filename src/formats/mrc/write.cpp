@@ -90,9 +90,10 @@ MrcHeader header_for(const Info& info, bool images, std::vector<Remark>& notes) 
     header.origin[i] = static_cast<float>(axis.translation * to_angstrom.value_or(0));
   }
   if (lost_scale)
-    notes.emplace_back(phrase("a voxel size without a unit cannot be kept in MRC. Pass `unit=`."));
+    notes.push_back(make_note("voxel_size_not_kept",
+                              "a voxel size without a unit cannot be kept in MRC. Pass `unit=`."));
   if (sections > 1 && !volume && !images)
-    notes.emplace_back("the planes are written as a stack of images.");
+    notes.push_back(make_note("written_as_images", "the planes are written as a stack of images."));
   return header;
 }
 

@@ -145,7 +145,8 @@ void read_exchange_exposures(const ExchangeFields& fields, FoundScan& scan) {
   std::string choice = fields.text(flats + "/different_flat_exposure");
   if (choice.empty()) choice = fields.text(detector + "/different_flat_exposure");
   if (choice.empty() && seconds(*usual) != seconds(*other)) {
-    scan.notes.push_back(fmt::format(
+    scan.notes.push_back(make_warning(
+        "flat_exposure_unclear",
         "{} differs from {}, but it cannot be told whether the flats were taken with it. They are "
         "taken to have the exposure time of the projections.",
         other->path, usual->path));

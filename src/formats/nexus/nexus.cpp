@@ -166,8 +166,9 @@ class Finder {
     }
     for (const Member* member : all) {
       if (!member->object && standing(*member) == 3 && entry_of(*member) != entry_of(*whole[0])) {
-        found_.notes.push_back(fmt::format("{} is taken, as another scan cannot be read: {}",
-                                           whole[0]->path, member->problem));
+        found_.notes.push_back(make_warning("other_scan_unreadable",
+                                            "{} is taken, as another scan cannot be read: {}",
+                                            whole[0]->path, member->problem));
       }
     }
     return whole.empty() ? nullptr : whole[0];
@@ -213,8 +214,9 @@ class Finder {
     if (series.size() == 1) return {std::move(series[0]), different[0]->path};
     if (series.size() > 1) reason = fmt::format("they could be any of {}.", paths_of(different));
     if (!reason.empty())
-      notes.push_back(
-          phrase("the {0} are not known: {1} To name them, pass `{0}=`.", what, reason));
+      notes.push_back(make_warning(fmt::format("{}_unknown", what),
+                                   "the {0} are not known: {1} To name them, pass `{0}=`.", what,
+                                   reason));
     return {};
   }
 
@@ -244,8 +246,9 @@ class Finder {
       try {
         take_angles(record, read_exchange_rotation(members_, detector_, count_), true);
       } catch (const Error& error) {
-        record.angle_notes.push_back(
-            phrase("the angles are not known: {} To name them, pass `angles=`.", error.what()));
+        record.angle_notes.push_back(make_warning(
+            "angles_unknown", "the angles are not known: {} To name them, pass `angles=`.",
+            error.what()));
       }
     }
     read_exchange_parts(members_, detector_, found_);
@@ -268,8 +271,9 @@ class Finder {
     if (const auto unset = std::ranges::find_if(values, [](double key) { return std::isnan(key); });
         unset != values.end()) {
       found_.notes.push_back(
-          fmt::format("{} was never written for some frames, from {} on. They are left out.",
-                      keys->path, unset - values.begin()));
+          make_warning("image_keys_unwritten",
+                       "{} was never written for some frames, from {} on. They are left out.",
+                       keys->path, unset - values.begin()));
     }
     const Member* const control = at(keys->path + "_control");
     const std::vector<double> controls = control != nullptr ? numbers_of(*control) : values;
@@ -356,8 +360,9 @@ class Finder {
     const Member* const times = at(detector_ + "/count_time");
     if (times == nullptr) return;
     if (size_of(*times) != 1 && !is_per_frame(*times)) {
-      found_.notes.push_back(fmt::format("{} is not a time for each frame, and is not used. {}",
-                                         times->path, times->problem));
+      found_.notes.push_back(make_warning("exposures_unused",
+                                          "{} is not a time for each frame, and is not used. {}",
+                                          times->path, times->problem));
       return;
     }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "base/text.h"
+#include "base/remark.h"
 
 namespace voxmill {
 namespace {
@@ -38,7 +38,8 @@ void take_angles(ScanRecord& record, FrameValues angles, bool has_unit) {
   if (are_radians && !has_unit) {
     record.degrees_per_unit = 180 / std::numbers::pi;
     for (double& angle : record.angles.values) angle *= record.degrees_per_unit;
-    record.angle_notes.push_back(fmt::format(
+    record.angle_notes.push_back(make_warning(
+        "angles_from_radians",
         "the angles of {} have no unit and span {:.4g}, so they are converted from radians.",
         record.angles.origin, span));
   } else if (are_radians) {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/fingerprint.h"
+#include "formats/ome_zarr/empty_level.h"
 #include "formats/ome_zarr/projections.h"
 #include "store/zip.h"
 #include "zarr/contents.h"
@@ -40,21 +41,26 @@ void add_channels(StoredImage& image, const Path& path, const zarr::Node& group)
   if (!named) image.channel_names.clear();
 }
 
-/// A level that is opened by its own path still has the geometry that its image gives it.
-void adopt_geometry(const Path& path, StoredImage& image) {
+/// A level that is opened by its own path still has the geometry that its image gives it. Returns
+/// the test of whether the level may be empty, or no function if the array is no level.
+std::function<bool()> adopt_geometry(const Path& path, StoredImage& image) {
   const Path own = is_url(path) ? path : std::filesystem::absolute(path).lexically_normal();
   try {
-    const auto parent = zarr::read_node(*open_store(own.parent_path()), "");
+    const StorePtr store = open_store(own.parent_path());
+    const auto parent = zarr::read_node(*store, "");
     const auto multiscale = parent ? parse_multiscale(*parent) : std::nullopt;
-    if (!parent || !multiscale) return;
-    for (const Dataset& dataset : multiscale->datasets) {
+    if (!parent || !multiscale) return {};
+    for (std::size_t k = 0; k < multiscale->datasets.size(); ++k) {
+      const Dataset& dataset = multiscale->datasets[k];
       if (dataset.path != own.filename().native()) continue;
       image.dimensions = multiscale->dimensions(dataset, image.dimensions.size());
       add_channels(image, own.parent_path(), *parent);
+      return std::bind_front(finer_levels_hold_only_specks, store, multiscale->datasets, k);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The array is sound, and this is the way to its voxels when the image's metadata is not.
   }
+  return {};
 }
 
 StoredImage open_plain_array(const Path& path, zarr::Node node) {
@@ -64,8 +70,9 @@ StoredImage open_plain_array(const Path& path, zarr::Node node) {
   StoredImage image{"zarr", describe_storage(array), nullptr, named_dimensions(array)};
   image.zarr_folder = path;
   image.quantiles = read_quantiles(array.node.attributes);
-  adopt_geometry(path, image);
-  image.source = zarr::make_source(zarr::watch_remote_chunks(std::move(array), image.label));
+  const std::function<bool()> is_rightly_empty = adopt_geometry(path, image);
+  image.source =
+      zarr::make_source(zarr::watch_remote_chunks(std::move(array), image.label, is_rightly_empty));
   return image;
 }
 
@@ -102,20 +109,24 @@ StoredImage open_level(const ImageGroup& group, int level) {
       image.details = fmt::format("OME-Zarr{}{}; {}", multiscale.version.empty() ? "" : " ",
                                   multiscale.version, describe_storage(array));
       const bool may_be_empty = store->is_distant() && is_label_image(group.path, group.node);
-      image.source = zarr::make_source(zarr::watch_remote_chunks(std::move(array), may_be_empty));
+      image.source = zarr::make_source(zarr::watch_remote_chunks(
+          std::move(array), may_be_empty,
+          std::bind_front(finer_levels_hold_only_specks, store, multiscale.datasets, k)));
     } catch (const Error& error) {
       if (k == level) throw;
       image.levels.push_back({dataset.path, {}, {}});
-      image.notes.push_back(fmt::format("level {} cannot be read: {}", k, error.what()));
+      image.notes.push_back(
+          make_warning("level_unreadable", "level {} cannot be read: {}", k, error.what()));
     }
   }
   if (is_folder(group.path) && level + 1 < std::ssize(multiscale.datasets) &&
       !zarr::has_chunks(*store, multiscale.datasets[level].path) &&
       zarr::has_chunks(*store, multiscale.datasets.back().path)) {
-    image.notes.push_back(
-        phrase("level {} has no chunks, and reads as its fill value, though a coarser level has "
-               "some. Fetch it, or pass `level=`.",
-               level));
+    image.notes.push_back(make_warning(
+        "level_without_chunks",
+        "level {} has no chunks, and reads as its fill value, though a coarser level has "
+        "some. Fetch it, or pass `level=`.",
+        level));
   }
   infer_scales(image.levels);
   image.dimensions = image.levels[level].dimensions;
@@ -170,8 +181,9 @@ ImageGroup find_image(const Path& path, zarr::Node group) {
   if (!first || !multiscale) fail(ErrorKind::corrupt, "{}: it is no image.", member(0).native());
   ImageGroup image{member(0), std::move(*first), std::move(*multiscale), {}};
   if (!collection->is_one_image()) {
-    image.notes.push_back(
-        fmt::format("this is the first of several images. The next is {}.", member(1).native()));
+    image.notes.push_back(make_warning("first_image_only",
+                                       "this is the first of several images. The next is {}.",
+                                       member(1).native()));
   }
   return image;
 }

@@ -153,7 +153,8 @@ bool is_split_off(TiffStack& stack, Index images) {
   if (std::cmp_greater(page.directory, page.raw_offset)) return true;
   // Padding may follow the plane, and so may a description that was written anew.
   if (rest >= bytes || rest > stack.tags.description_bytes + 16) return false;
-  stack.notes.push_back(fmt::format(
+  stack.notes.push_back(make_warning(
+      "split_off_plane",
       "ImageJ's description speaks of {} planes, but the file holds one, which is read alone.",
       images));
   return true;
@@ -275,8 +276,9 @@ bool apply_shaped(TiffStack& stack) {
   if (pages % count != 0) return false;
   if (pages > count && outer.size() == 1 && outer[0].dimension.letter == 0) {
     stack.notes.push_back(
-        fmt::format("the file holds {} arrays that were appended, and they are read as one stack.",
-                    pages / count));
+        make_warning("appended_arrays",
+                     "the file holds {} arrays that were appended, and they are read as one stack.",
+                     pages / count));
     return false;
   }
   if (pages > count) {

@@ -1,7 +1,6 @@
 #include "formats/tiff/dialect.h"
 
 #include "base/error.h"
-#include "formats/foreign.h"
 #include "formats/tiff/ome_xml.h"
 
 namespace voxmill {
@@ -78,7 +77,8 @@ TiffDialect dialect_of(const Path& path, const TiffTags& tags) {
 void doubt_pages(TiffStack& stack, std::string_view cause) {
   if (stack.pages.size() < 2) return;
   const PageFormat& format = stack.format;
-  stack.doubt = phrase(
+  stack.doubt = make_warning(
+      "unknown_page_order",
       "the pages of this {} may be channels, planes or times, but {}. {} Or, if they are one "
       "stack, pass `axes={}`.",
       stack.flavour, cause, export_advice,

@@ -6,7 +6,6 @@
 #include "formats/series.h"
 #include "formats/tiff/ome_xml.h"
 #include "formats/tiff/stack.h"
-#include "formats/tiff/tiff.h"
 
 namespace voxmill {
 namespace {
@@ -200,6 +199,7 @@ TiffStack assemble_image(OmeSet& set, Index number) {
                   .x = image.dimensions[axis_x],
                   .channel_names = image.channel_names,
                   .channel_colours = image.channel_colours,
+                  .folded_axis = image.folded_axis,
                   .name = image.name};
   Order order{axis_y, axis_x};
   for (int i = 0; i < 3; ++i) {
@@ -282,9 +282,10 @@ TiffStack assemble_images(const std::shared_ptr<OmeSet>& set, std::optional<Inde
     stack.open_image = [set](Index number) { return assemble_image(*set, number); };
   } else if (set->document.planes(0).empty()) {
     stack.notes.push_back(
-        fmt::format("the OME-XML describes {} images, but not where their pages are, so only the "
-                    "first is read.",
-                    count));
+        make_warning("first_image_only",
+                     "the OME-XML describes {} images, but not where their pages are, so only the "
+                     "first is read.",
+                     count));
   }
   return stack;
 }
@@ -336,8 +337,8 @@ TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
   return assemble_images(set, chosen, named);
 }
 
-StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen) {
-  return to_image(assemble_images(read_companion(path), chosen, {}));
+StoredImage open_ome_companion(const OpenRequest& request) {
+  return to_image(assemble_images(read_companion(request.path), request.image, {}));
 }
 
 }  // namespace voxmill

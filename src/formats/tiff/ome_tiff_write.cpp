@@ -108,8 +108,9 @@ SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view 
     return info.axes[axis].scale != 1 && unit_symbol(info.axes[axis].unit).empty();
   };
   if (info.has_voxel_size && std::ranges::any_of(spatial_axes, unitless)) {
-    notes.emplace_back(
-        phrase("a voxel size without a unit cannot be kept in OME-TIFF. Pass `unit=`."));
+    notes.push_back(
+        make_note("voxel_size_not_kept",
+                  "a voxel size without a unit cannot be kept in OME-TIFF. Pass `unit=`."));
   }
   return std::make_shared<OmeTiffSink>(path, info, make_ome_xml(info, name));
 }

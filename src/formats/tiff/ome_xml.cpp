@@ -1,6 +1,7 @@
 #include "formats/tiff/ome_xml.h"
 
 #include <charconv>
+#include <map>
 #include <pugixml.hpp>
 
 #include "base/error.h"
@@ -144,6 +145,24 @@ std::optional<std::int32_t> ome_colour(const Json& channel) {
   return static_cast<std::int32_t>(colour << 8U | 0xFFU);
 }
 
+/// For each of t, c and z, the type of the axis that a Modulo annotation folds into it, if any.
+using FoldedAxes = std::array<std::string, 3>;
+
+FoldedAxes parse_modulo(const pugi::xml_node& modulo) {
+  FoldedAxes folded;
+  for (const int axis : {axis_t, axis_c, axis_z}) {
+    const pugi::xml_node along = first_child(modulo, fmt::format("ModuloAlong{}", capitals[axis]));
+    // Its values are a list of labels, or a range. An axis with a single value changes nothing.
+    const std::size_t labels = children(along, "Label").size();
+    const bool is_single = labels > 0 ? labels == 1 : real(along, "Start") == real(along, "End");
+    const std::string_view type = text(along, "Type");
+    // Wavelengths are channels like any others.
+    if (is_single || (axis == axis_c && type == "lambda")) continue;
+    folded.at(axis) = type.empty() ? "other" : valid_utf8(type.substr(0, 60));
+  }
+  return folded;
+}
+
 /// A name as an attribute keeps it.
 std::string printable(std::string_view name) {
   std::string result = xml_characters(name);
@@ -157,6 +176,21 @@ struct OmeDocument::Tree {
   pugi::xml_document document;
   pugi::xml_node root;
   std::vector<pugi::xml_node> images;
+  std::map<std::string_view, FoldedAxes> modulos;  ///< The keys are the annotations' IDs.
+
+  /// Says which axis the annotations of an Image or Pixels element fold into one of `shape`.
+  std::string find_folded_axis(const pugi::xml_node& element, const Shape& shape) const {
+    if (modulos.empty()) return "";
+    for (const pugi::xml_node& reference : children(element, "AnnotationRef")) {
+      const auto modulo = modulos.find(text(reference, "ID"));
+      if (modulo == modulos.end()) continue;
+      for (const int axis : {axis_t, axis_c, axis_z}) {
+        if (const std::string& type = modulo->second.at(axis); !type.empty() && shape[axis] > 1)
+          return fmt::format("the axis '{}' into {}", type, axis_names[axis]);
+      }
+    }
+    return "";
+  }
 };
 
 OmeDocument::OmeDocument(std::string_view xml) {
@@ -169,6 +203,11 @@ OmeDocument::OmeDocument(std::string_view xml) {
   }
   tree->root = first_child(tree->document, "OME");
   tree->images = children(tree->root, "Image");
+  for (const pugi::xml_node& annotation :
+       children(first_child(tree->root, "StructuredAnnotations"), "XMLAnnotation")) {
+    const pugi::xml_node modulo = first_child(first_child(annotation, "Value"), "Modulo");
+    if (!modulo.empty()) tree->modulos[text(annotation, "ID")] = parse_modulo(modulo);
+  }
   tree_ = tree;
 }
 
@@ -226,6 +265,8 @@ OmeImage OmeDocument::image(Index number) const {
   }
   if (!named) image.channel_names.clear();
   image.planes = planes(number);
+  image.folded_axis = tree_->find_folded_axis(tree_->images[number], image.shape);
+  if (image.folded_axis.empty()) image.folded_axis = tree_->find_folded_axis(pixels, image.shape);
   return image;
 }
 

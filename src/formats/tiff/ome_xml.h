@@ -25,6 +25,9 @@ struct OmeImage {
   std::vector<std::string> channel_names;
   std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<OmePlanes> planes;
+  /// Set if a Modulo annotation folds a further axis into t, c or z, as in "the axis 'tile' into
+  /// z".
+  std::string folded_axis;
 };
 
 /// Entities that the document declares stay as they are written, and nothing is fetched.

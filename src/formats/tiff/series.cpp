@@ -6,7 +6,6 @@
 #include "formats/name_grid.h"
 #include "formats/series.h"
 #include "formats/tiff/stack.h"
-#include "formats/tiff/tiff.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -94,15 +93,15 @@ void require_own_pages(const TiffStack& stack, const Path& file) {
 }
 
 /// Gives the files their axes. A detector's frames make one, whatever their names.
-void arrange_files(TiffStack& stack, const SeriesRequest& request) {
+void arrange_files(TiffStack& stack, const OpenRequest& request) {
   const std::vector<Path>& files = stack.files;
   const bool by_names = request.purpose == Purpose::volume && files.size() > 1;
   const bool adds_axes = by_names && !stack.goes_on_in_time;
   const auto grid = adds_axes ? find_name_grid(files) : std::vector<NamedAxis>();
-  if (!grid.empty() && request.axes.empty())
+  if (!grid.empty() && request.options.axes.empty())
     std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
   std::string cause = find_clash(stack, grid);
-  if (!grid.empty() && cause.empty() && add_named_axes(stack, grid, request.axes)) {
+  if (!grid.empty() && cause.empty() && add_named_axes(stack, grid, request.options.axes)) {
     cause = check_grid_numbering(files, grid, stack.notes);
   } else {
     if (!stack.goes_on_in_time && (files.size() > 1 || stack.outer.empty())) add_file_axis(stack);
@@ -127,8 +126,9 @@ void check_gathered(TiffStack& stack, const std::vector<Path>& files) {
   }
   if (stack.files.size() > files.size()) {
     stack.notes.push_back(
-        fmt::format("the metadata of {} names {} files, and those are read; {} were asked for.",
-                    files[0].filename().native(), stack.files.size(), files.size()));
+        make_warning("more_files_read",
+                     "the metadata of {} names {} files, and those are read; {} were asked for.",
+                     files[0].filename().native(), stack.files.size(), files.size()));
   }
 }
 
@@ -144,9 +144,9 @@ bool pixels_differ(const TiffStack& a, const TiffStack& b, double share) {
 
 }  // namespace
 
-StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest& request) {
-  TiffStack stack = read_tiff_stack(files[0], request.chosen, files);
-  const bool one_of_several = request.chosen || !stack.images.empty();
+StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& request) {
+  TiffStack stack = read_tiff_stack(files[0], request.image, files);
+  const bool one_of_several = request.image || !stack.images.empty();
   if (stack.gathered && !one_of_several) check_gathered(stack, files);
   if (stack.gathered || (one_of_several && files.size() == 1)) return to_image(std::move(stack));
   std::vector<Index> sizes = sizes_of(stack);
@@ -173,32 +173,28 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest
            first_pages);
     }
     require_own_pages(next, files[i]);
-    if (request.purpose == Purpose::volume && !request.has_voxel_size &&
+    if (stack.folded_axis.empty()) stack.folded_axis = next.folded_axis;
+    if (request.purpose == Purpose::volume && request.options.voxel_size.empty() &&
         pixels_differ(next, stack, 0.02)) {
       fail(ErrorKind::mismatch,
            "{} states another pixel size than {}. To stack them all the same, pass `voxel_size=`.",
            files[i].filename().native(), files[0].filename().native());
     }
-    if (pixels_differ(next, stack, 0) && !request.has_voxel_size &&
+    if (pixels_differ(next, stack, 0) && request.options.voxel_size.empty() &&
         !std::exchange(sizes_differ, true)) {
       stack.notes.push_back(
-          fmt::format("{} states another pixel size than {}, whose size is taken for all.",
-                      files[i].filename().native(), files[0].filename().native()));
+          make_warning("pixel_sizes_differ",
+                       "{} states another pixel size than {}, whose size is taken for all.",
+                       files[i].filename().native(), files[0].filename().native()));
     }
     for (const TiffPage& page : next.pages) stack.append(next, page, static_cast<std::int32_t>(i));
   }
   // What a plane says of the stack that it was split off does not concern a stack of them all.
   if (first_pages == 1 && files.size() > 1 && stack.flavour == "ImageJ TIFF")
-    std::erase_if(stack.notes, [](const std::string& note) { return note.starts_with("ImageJ"); });
+    std::erase_if(stack.notes, [](const Remark& note) { return note.code == "split_off_plane"; });
   stack.name.clear();
   arrange_files(stack, request);
   return to_image(std::move(stack));
-}
-
-bool is_tiff(const Path& path) {
-  const std::string ending = to_lower(path.extension().native());
-  if (ending == ".tif" || ending == ".tiff" || ending == ".btf" || ending == ".tf8") return true;
-  return is_file(path) && has_tiff_signature(File::open(path).read_start(4));
 }
 
 }  // namespace voxmill

@@ -1,12 +1,10 @@
 #include "formats/tiff/stack.h"
 
 #include "base/error.h"
-#include "formats/foreign.h"
 #include "formats/gaps.h"
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
 #include "formats/tiff/ome_xml.h"
-#include "formats/tiff/tiff.h"
 
 namespace voxmill {
 namespace {
@@ -265,6 +263,13 @@ StoredImage to_image(TiffStack stack) {
   for (const Dimension& dimension : named) letters += dimension.letter;
   axes.gaps = gaps_of(stack, axes, letters);
   image.doubt = stack.doubt;
+  if (!stack.folded_axis.empty()) {
+    image.doubt = make_warning(
+        "folded_axis",
+        "its OME-XML has a Modulo annotation that folds {}, and further axes are not read. Export "
+        "each part as an image of its own, or read the planes as they are stored with `axes={}`.",
+        stack.folded_axis, letters);
+  }
   image.image_name = stack.name;
   image.images = std::exchange(stack.images, {});
   if (stack.open_image) {
@@ -285,10 +290,6 @@ bool has_tiff_signature(std::string_view start) {
   using std::string_view_literals::operator""sv;
   return start.starts_with("II*\0"sv) || start.starts_with("MM\0*"sv) ||
          start.starts_with("II+\0"sv) || start.starts_with("MM\0+"sv);
-}
-
-StoredImage open_tiff(const Path& path, std::optional<Index> chosen) {
-  return to_image(read_tiff_stack(path, chosen));
 }
 
 }  // namespace voxmill

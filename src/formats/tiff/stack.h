@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "formats/stored_image.h"
+#include "formats/format.h"
 #include "formats/tiff/file.h"
 
 namespace voxmill {
@@ -30,7 +30,8 @@ struct TiffStack {
   std::vector<std::string> channel_names;
   std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
   std::vector<Remark> notes;
-  std::string doubt;  ///< See StoredImage.
+  std::optional<Remark> doubt;  ///< See StoredImage.
+  std::string folded_axis;      ///< See OmeImage.
   std::string name;
   bool gathered = false;         ///< Whether its metadata has chosen the files, and no pattern.
   bool goes_on_in_time = false;  ///< Whether the next file of a series has the next times.
@@ -75,6 +76,15 @@ bool is_ome_xml(std::string_view text);
 void require_pages(TiffStack& stack, Index count);
 
 StoredImage to_image(TiffStack stack);
+
+/// Whether the first bytes of a file are those of TIFF or BigTIFF.
+bool has_tiff_signature(std::string_view start);
+
+/// Returns false if the first page rules that out. It costs much less than opening the file.
+bool may_hold_several_images(const Path& path);
+
+StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& request);
+StoredImage open_ome_companion(const OpenRequest& request);
 
 /// The voxels of a stack. `stride` is the step in pages of each dimension, and `sample_axis` the
 /// one that runs over a pixel's samples first, or -1.

@@ -1,35 +1,23 @@
 #pragma once
 
-#include "formats/stored_image.h"
-#include "volume/sink.h"
+#include "formats/format.h"
 
 namespace voxmill {
 
-/// Of a file's first bytes.
-bool has_tiff_signature(std::string_view start);
+/// TIFF in all its dialects. OME-TIFF is written.
+extern const Format tiff_format;
 
-/// `chosen` counts the images of a file from 0. Without it, the first that the file holds is read.
-StoredImage open_tiff(const Path& path, std::optional<Index> chosen = {});
-/// The TIFF files that an OME-XML file beside them describes.
-StoredImage open_ome_companion(const Path& path, std::optional<Index> chosen = {});
+/// A file of OME-XML, which stands for the TIFF files that it describes.
+extern const Format ome_companion_format;
 
-/// What decides whether files may make several axes, where their names label them.
-struct SeriesRequest {
-  Purpose purpose = Purpose::volume;  ///< A detector's frames make one.
-  std::string_view axes;              ///< Those that the user has named.
-  bool has_voxel_size = false;        ///< Whether the user has given one.
-  std::optional<Index> chosen;        ///< As for open_tiff.
-};
-StoredImage open_tiff_series(const std::vector<Path>& files, const SeriesRequest& request);
-/// False if the first page rules that out. It costs much less than opening the file.
-bool may_hold_several_images(const Path& path);
-/// By its ending or its first bytes.
+/// Whether a file is TIFF, by its ending or its first bytes.
 bool is_tiff(const Path& path);
 
-/// The least type that OME-TIFF has and that holds every value of `dtype`, if there is one.
+/// Returns the smallest type of OME-TIFF that holds every value of `dtype`, if there is one.
 std::optional<DType> ome_tiff_dtype_for(DType dtype);
 
-/// An uncompressed BigTIFF with OME-XML. Adds to `notes` what the format cannot keep.
+/// Makes the sink of an uncompressed BigTIFF with OME-XML, and tells in `notes` what it cannot
+/// keep.
 SinkPtr make_ome_tiff_sink(const Path& path, const Info& info, std::string_view name,
                            std::vector<Remark>& notes);
 
