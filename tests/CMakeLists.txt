@@ -22,6 +22,11 @@ if(VOXMILL_SANITIZE)
   return()
 endif()
 
+# It sees the public headers alone, as a user's program does.
+add_library(public_api OBJECT compatibility/public_api.cpp)
+target_include_directories(public_api PRIVATE ../include)
+target_compile_options(public_api PRIVATE -O0)
+
 # The test double of CUDA. NVIDIA's headers come from its wheels, which scripts/setup.sh installs.
 if(EXISTS "${VOXMILL_NVIDIA}")
   file(GLOB double_sources CONFIGURE_DEPENDS cuda/*.cpp)
