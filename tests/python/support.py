@@ -35,12 +35,25 @@ def run(*arguments):
     return result
 
 
-def codes(*arguments, status=0):
-    """Runs the command, and maps the code of each remark or error to the option that it names."""
+def _attempt_with_codes(arguments):
     variables = os.environ | {"VOXMILL_CODES": "1"}
     result = subprocess.run(command(*arguments), capture_output=True, text=True, env=variables)
+    line = r"^voxmill: (?:(note|warning): )?.* \[(\w+) ?([^\[\n]*)]$"
+    found = re.findall(line, result.stderr, re.MULTILINE)
+    return [(kind or "error", code, option) for kind, code, option in found], result
+
+
+def remarks_and_status(*arguments):
+    """Runs the command. Each remark is "note", "warning" or "error", a code and an option."""
+    remarks, result = _attempt_with_codes(arguments)
+    return remarks, result.returncode
+
+
+def codes(*arguments, status=0):
+    """Runs the command, and maps the code of each remark or error to the option that it names."""
+    remarks, result = _attempt_with_codes(arguments)
     assert result.returncode == status, result.stderr
-    return dict(re.findall(r" \[(\w+) ?([^\[\n]*)]$", result.stderr, re.MULTILINE))
+    return {code: option for _, code, option in remarks}
 
 
 def edit_attributes(path, change):
