@@ -26,7 +26,7 @@ void declare(CLI::App& app, const Argument& argument, int word_count) {
     return;
   }
   if (!named && argument.repeats) {
-    // One for each word there may be, since in a list the parser takes the name "[1]" for "1".
+    // Each possible word gets an option of its own, since in a list the parser reads "[1]" as "1".
     for (int i = 0; i < word_count; ++i)
       app.add_option_function<std::string>(argument.name + std::to_string(i), take);
     return;

@@ -14,15 +14,15 @@ using Text = const std::string&;
 /// A positional argument, an option with a value, or a flag.
 struct Argument {
   std::string name;         ///< "IN", or "--levels".
-  std::string placeholder;  ///< For an option's value. Empty for a flag.
+  std::string placeholder;  ///< Stands for an option's value in the help. A flag has none.
   std::string help;
-  /// Takes the value; a flag's is empty. May throw an Error of kind invalid_argument.
+  /// Takes the value, which is empty for a flag. It may throw an Error of kind invalid_argument.
   std::function<void(const std::string&)> take;
   std::string group = "Options";
   bool repeats = false;  ///< Whether it may be given several times.
 };
 
-/// For a string, or a path.
+/// Makes a `take` that stores the text in a string or a path.
 template <class T>
 auto store_in(T& value) {
   return [&value](Text text) { value = text; };
@@ -47,12 +47,13 @@ struct Command {
   void add_positional(std::string label, std::string help, std::string& value);
 };
 
-/// Hands the command line's values to one command, and returns that. Null if help or the version
-/// was asked for, and has been printed. Bad usage throws an Error of kind invalid_argument.
+/// Hands the command line's values to one command, and returns that command. If help or the version
+/// was asked for, it prints that and returns null. Bad usage throws an Error of kind
+/// invalid_argument.
 const Command* parse_command_line(const std::vector<Command>& commands, int argc,
                                   const char* const* argv);
 
-/// "--voxel-size" for "voxel_size".
+/// The flag for a parameter's name, as "--voxel-size" for "voxel_size".
 std::string flag_of(std::string_view name);
 
 /// Runs the command that these words, which follow the program's name, ask for.

@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
 #include <cstdio>
 
@@ -16,40 +14,20 @@ namespace voxmill::cli {
 
 namespace {
 
-/// The length of the UTF-8 character at the start of `text`, or 0 if there is none.
-std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) {
-    return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U;
-  };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  const std::size_t length = std::countl_one(static_cast<unsigned char>(lead));
-  bool valid = lead >= 0xC2 && lead <= 0xF4 &&
-               byte(1) >= (lead == 0xE0   ? 0xA0
-                           : lead == 0xF0 ? 0x90
-                                          : 0) &&
-               byte(1) <= (lead == 0xED   ? 0x9F
-                           : lead == 0xF4 ? 0x8F
-                                          : 0xFF);
-  for (std::size_t i = 1; i < length; ++i) valid = valid && (byte(i) & 0xC0U) == 0x80;
-  return valid ? length : 0;
-}
-
-/// With `instead(code)` for each control character, and "?" for each byte that is no character.
+/// Replaces each control character by `instead(code)`, and each byte that is not UTF-8 by "?".
 template <class Instead>
-std::string without_controls(std::string_view text, const Instead& instead) {
+std::string without_controls(std::string_view raw, const Instead& instead) {
+  const std::string text = valid_utf8(raw);
   std::string result;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    const auto last = static_cast<unsigned char>(text[length == 2 ? 1 : 0]);
-    if (length == 0) {
-      result += '?';
-    } else if (length == 1 ? last < ' ' || last == 0x7F : text[0] == '\xC2' && last < 0xA0) {
-      result += instead(last);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // The controls from U+0080 to U+009F take two bytes, of which the second is the code.
+    const bool is_wide = text[i] == '\xC2' && static_cast<unsigned char>(text[i + 1]) < 0xA0;
+    const auto code = static_cast<unsigned char>(text[is_wide ? ++i : i]);
+    if (is_wide || code < ' ' || code == 0x7F) {
+      result += instead(code);
     } else {
-      result += text.substr(0, length);
+      result += text[i];
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
 }
@@ -93,7 +71,7 @@ std::string word_as_flag(const Mention& mention) {
 }
 
 void print(const std::string& text) {
-  // As JSON writes them, so that its strings keep their values.
+  // Controls are escaped as JSON does it, so that the strings in JSON keep their values.
   const std::string safe = without_controls(text, [](unsigned code) {
     return code == '\n' ? "\n" : code == '\t' ? "\t" : fmt::format("\\u{:04x}", code);
   });
@@ -105,21 +83,6 @@ void print(const std::string& text) {
 void print(const Description& description, bool json) {
   warn(description.notes);
   print(json ? description.json : description.text);
-}
-
-std::string format_bytes(double bytes) {
-  constexpr std::array<const char*, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
-  std::size_t unit = 0;
-  for (; bytes >= 1000 && unit + 1 < units.size(); ++unit) bytes /= 1024;
-  return fmt::format("{:.{}f} {}", bytes, unit > 0 && bytes < 10 ? 1 : 0, units.at(unit));
-}
-
-std::string format_duration(double seconds) {
-  if (seconds < 9.95) return fmt::format("{:.1f} s", seconds);
-  const auto whole = std::llround(seconds);
-  if (whole < 120) return fmt::format("{} s", whole);
-  if (whole < 7200) return fmt::format("{} min", (whole + 30) / 60);
-  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
 }
 
 void ProgressDisplay::update(const Progress& progress) {
@@ -137,8 +100,9 @@ void ProgressDisplay::update(const Progress& progress) {
 
   const double elapsed = std::chrono::duration<double>(now - start_).count();
   const double share = static_cast<double>(progress.done) / static_cast<double>(progress.total);
-  std::string figures = fmt::format("{:3.0f}%  {}/s", std::floor(100 * share),
-                                    format_bytes(static_cast<double>(progress.done) / elapsed));
+  std::string figures =
+      fmt::format("{:3.0f}%  {}/s", std::floor(100 * share),
+                  format_bytes(std::llround(static_cast<double>(progress.done) / elapsed)));
   if (share > 0) figures += fmt::format("  {} left", format_duration(elapsed / share - elapsed));
   if (!terminal) {
     say(task_ + " " + figures);

@@ -8,30 +8,27 @@
 
 namespace voxmill::cli {
 
-/// Text from files must neither break a line nor steer the terminal, and need not be UTF-8.
+/// Makes text from a file safe to print: it then neither breaks a line nor steers the terminal.
 std::string one_line(const std::string& text);
 
-/// One line on standard error, after "voxmill: ".
+/// Prints one line on standard error, after "voxmill: ".
 void say(const std::string& text);
 
 /// Where the variable VOXMILL_CODES is set, these two end the line with "[code option]".
 void say(const Error& error);
 void tell(const Remark& remark);
 
-/// Tells of the doubts that an input raises.
+/// Prints these remarks as warnings.
 void warn(const std::vector<Remark>& remarks);
 
 /// How the command names an option.
 std::string word_as_flag(const Mention& mention);
 
-/// Results, on standard output. Throws if they cannot be written.
+/// Prints results on standard output. Throws if they cannot be written.
 void print(const std::string& text);
 
-/// Warns of its notes, and prints it.
+/// Prints a description, after its notes as warnings.
 void print(const Description& description, bool json);
-
-std::string format_bytes(double bytes);
-std::string format_duration(double seconds);
 
 /// Shows progress on standard error: a bar on a terminal, and in a log a line now and then.
 class ProgressDisplay {

@@ -76,7 +76,7 @@ std::string overview(const std::vector<Command>& commands, const std::string& fa
       "Takes huge scientific volumes from raw files to results, under a memory cap.\n\n"
       "Usage:   voxmill {}COMMAND ...\nExample: {}\n\nCommands:\n{}\nOptions:\n{}{}",
       prefix, example, entries,
-      entry("--help", "Or -h. After a command, lists its flags and gives an example"),
+      entry("--help", "Print this help (also -h). After a command, list its flags and an example"),
       family.empty() ? entry("--version", "Print the version") : "");
 }
 

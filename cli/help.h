@@ -8,7 +8,7 @@ namespace voxmill::cli {
 
 std::string help_of(const Command& command);
 
-/// Lists the commands of a family such as "tracks", or with no family all.
+/// Lists the commands of a family such as "tracks", or all commands if `family` is empty.
 std::string overview(const std::vector<Command>& commands, const std::string& family);
 
 }  // namespace voxmill::cli

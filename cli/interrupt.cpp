@@ -14,7 +14,7 @@ std::atomic<bool> deferred = false;
 std::atomic<bool> requested = false;
 
 void on_signal(int number) {
-  // Schedulers and wrappers often send one signal twice; a second Ctrl-C is meant.
+  // Schedulers and wrappers often send a signal twice, so only a second Ctrl-C ends the program.
   if (!deferred || (requested.exchange(true) && number == SIGINT)) ::_exit(interrupted_status);
 }
 

@@ -7,7 +7,8 @@ inline constexpr int interrupted_status = 130;
 /// From now on Ctrl-C, SIGTERM and SIGHUP end the program at once, with status 130.
 void handle_interrupts();
 
-/// From now on the first of them only makes check_interrupt throw, so that work can clean up.
+/// From now on the first of those signals only makes check_interrupt throw, so that work can clean
+/// up.
 void defer_interrupts();
 
 void check_interrupt();

@@ -12,7 +12,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// Less case, hyphens and underscores.
+/// The name in lower case, without hyphens and underscores.
 std::string letters_of(const std::string& name) {
   std::string letters;
   for (const char letter : name) {
@@ -39,7 +39,7 @@ std::size_t edits_between(const std::string& a, const std::string& b) {
   return edits[a.size()][b.size()];
 }
 
-/// The names that `given` is a slip away from; or else those of which it is a part.
+/// The names that differ from `given` by a typing error, or else those that start or end with it.
 Words nearest(const std::string& given, const Words& names) {
   const std::string letters = letters_of(given);
   std::size_t most = std::min<std::size_t>((letters.size() + 1) / 4, 2);
@@ -62,7 +62,7 @@ std::string suggest(const Words& names) {
   return names.empty() ? "" : fmt::format(" Did you mean {}?", fmt::join(names, " or "));
 }
 
-/// A negative number is none.
+/// A negative number does not look like a flag.
 bool looks_like_flag(const std::string& word) {
   return word.size() > 1 && word[0] == '-' && word[1] != '.' && (word[1] < '0' || word[1] > '9');
 }

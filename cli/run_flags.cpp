@@ -5,51 +5,53 @@
 
 #include "console.h"
 #include "interrupt.h"
-#include "values.h"
+#include "recipe/option_tables.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 
-void RunFlags::add_to(Command& command) {
-  command.add(
-      "Running",
-      {
-          {"--memory", "SIZE",
-           "Cap on the whole process, such as 512M (default: half of what there is)",
-           [this](Text text) { options_.memory = parse_bytes(text); }},
-          {"--device", "D",
-           "Where to compute: auto (default), cpu, cuda[:I] or opencl[:I]; see voxmill devices",
-           store_in(options_.device)},
-          {"--profile", "", "Print time and bytes per stage, kernel and copy", set(profile_)},
-      });
-  add_for_tables(command);
+namespace {
+
+Part parse_part(Text text) {
+  const std::vector<std::string_view> halves = split(text, '/');
+  const std::int64_t index = to_integer(halves.front()).value_or(-1);
+  const std::int64_t count = to_integer(halves.back()).value_or(0);
+  if (halves.size() != 2 || index < 0 || count < 1 || !std::in_range<int>(count))
+    fail(ErrorKind::invalid_argument, "'{}' is not a part, such as 0/8.", text);
+  if (index >= count)
+    fail(ErrorKind::invalid_argument, "parts count from 0, so the last is {}/{}.", count - 1,
+         count);
+  return {static_cast<int>(index), static_cast<int>(count)};
+}
+
+}  // namespace
+
+void RunFlags::add_resource(Command& command, std::string_view name) {
+  command.add({parameter_named(parameters_of(options_), name)});
 }
 
 void RunFlags::add_for_tables(Command& command) {
-  command.add("Running", {{"--threads", "N", "Number of threads (default: one for each core)",
-                           count_in(options_.threads, 1)},
-                          {"--quiet", "", "Print only errors and warnings", set(quiet_)}});
+  add_resource(command, "threads");
+  command.add("Running", {{"--quiet", "", "Print only errors and warnings", set(quiet_)}});
+}
+
+void RunFlags::add_to(Command& command) {
+  add_resource(command, "memory");
+  add_resource(command, "device");
+  command.add("Running",
+              {{"--profile", "", "Print the time and the bytes of each stage, kernel and copy",
+                set(profile_)}});
+  add_for_tables(command);
 }
 
 void RunFlags::add_to(Command& command, bool& dry_run) {
   add_to(command);
-  const auto take_part = [this](Text text) {
-    const std::size_t slash = text.find('/');
-    if (slash == std::string::npos)
-      throw Error(ErrorKind::invalid_argument, "'" + text + "' is not a part, such as 0/8.");
-    Part part{parse_count(text.substr(0, slash), 0), parse_count(text.substr(slash + 1), 1)};
-    if (part.index >= part.count)
-      throw Error(ErrorKind::invalid_argument, "parts count from 0, so the last is " +
-                                                   std::to_string(part.count - 1) +
-                                                   text.substr(slash) + ".");
-    options_.part = std::move(part);
-  };
   command.add("Running",
               {{"--dry-run", "", "Print the plan, and write nothing", set(dry_run)},
                {"--part", "I/N",
-                "Do only part I, from 0, of N. After all of them, run voxmill finish", take_part},
-               {"--job-size", "SIZE", "Size of the voxels that an interruption loses (default 1G)",
-                [this](Text text) { options_.job_bytes = parse_bytes(text); }}});
+                "Do only part I of N, counted from 0. After all of them, run voxmill finish",
+                [this](Text text) { options_.part = parse_part(text); }}});
+  add_resource(command, "job_size");
 }
 
 void RunFlags::watch(const std::function<void(const RunOptions&)>& work) const {
@@ -95,8 +97,8 @@ void RunFlags::run(const std::string& output, bool dry_run,
              " is done, in " + format_duration(elapsed.count()) +
              ". After all of them, run voxmill finish " + output + ".");
   } else if (report.bytes_written > 0) {
-    conclude("wrote " + format_bytes(static_cast<double>(report.bytes_written)) + " to " + output +
-             " in " + format_duration(elapsed.count()) + ".");
+    conclude("wrote " + format_bytes(report.bytes_written) + " to " + output + " in " +
+             format_duration(elapsed.count()) + ".");
   } else {
     conclude("done; no chunk of " + output + " had to be stored.");
   }

@@ -8,9 +8,9 @@ namespace voxmill::cli {
 class RunFlags {
  public:
   void add_to(Command& command);
-  /// Only those that mean something for work without a plan.
+  /// Adds only the flags that mean something for work on tables, which has no plan.
   void add_for_tables(Command& command);
-  /// With --dry-run, and the flags for jobs.
+  /// Adds --dry-run and the flags for jobs too.
   void add_to(Command& command, bool& dry_run);
 
   bool is_part() const { return options_.part && options_.part->index < options_.part->count; }
@@ -18,18 +18,21 @@ class RunFlags {
   /// Calls `work` with progress, notes and Ctrl-C wired up.
   void watch(const std::function<void(const RunOptions&)>& work) const;
 
-  /// Likewise, but notes wait until it has ended well, so that a refusal is the only line.
+  /// Does the same, but holds notes back until the work has ended well, so that a refusal is the
+  /// only line.
   void watch_with_late_notes(const std::function<void(const RunOptions&)>& work) const;
 
-  /// The closing line, unless --quiet.
+  /// Prints the closing line, unless --quiet is given.
   void conclude(const std::string& text) const;
 
-  /// `watch`, for work that writes. Prints the plan for a dry run, and otherwise a
-  /// closing line about `output`.
+  /// Watches work that writes. It prints the plan for a dry run, and otherwise a closing line about
+  /// `output`.
   void run(const std::string& output, bool dry_run,
            const std::function<Report(const RunOptions&)>& work) const;
 
  private:
+  void add_resource(Command& command, std::string_view name);
+
   RunOptions options_{.whole_process = true};
   bool profile_ = false;
   bool quiet_ = false;

@@ -10,8 +10,8 @@
 namespace voxmill::cli {
 
 inline constexpr const char* input_help =
-    "Zarr, OME-Zarr, .ozx, TIFF, EDF, a folder or quoted pattern of those, MRC, or "
-    "FILE.h5::/dataset. Zarr also by http(s):// and s3://";
+    "The input: Zarr, OME-Zarr, .ozx, TIFF, EDF, a folder or quoted pattern of those, MRC, or "
+    "FILE.h5::/dataset. Zarr may also be at an http(s):// or s3:// address";
 
 /// Adds the flags of every operation.
 void add_step_flags(Command& command, StepFlags& steps);

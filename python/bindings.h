@@ -1,7 +1,7 @@
 #pragma once
 
-// The private module voxmill._voxmill: the C++ API as it is. What is particular to Python, such as
-// keywords, indexing and pickling, is in the package.
+// The private module voxmill._voxmill offers the C++ API as it is. What is particular to Python,
+// such as keywords, indexing and pickling, is in the package.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
@@ -21,10 +21,10 @@ namespace voxmill::python {
 
 namespace nb = nanobind;
 
-/// For the functions that touch files or compute.
+/// Releases the GIL. Every function that touches files or computes has this guard.
 using WithoutGil = nb::call_guard<GilReleased>;
 
-/// Text that may quote a file name, which need not be UTF-8.
+/// Decodes text that may quote a file name, which need not be UTF-8.
 nb::str decode(std::string_view text);
 
 nb::list decode_all(const std::vector<std::string>& texts);
@@ -32,13 +32,13 @@ nb::list decode_all(const std::vector<std::string>& texts);
 /// A Python object that the engine may copy and drop while it does not hold the GIL.
 std::shared_ptr<nb::object> share(nb::object object);
 
-/// As bytes, which NumPy takes without a Python number for each.
+/// Copies values into bytes, which NumPy reads without making a Python number for each.
 template <class T>
 nb::bytes bytes_of(const std::vector<T>& values) {
   return nb::bytes(values.data(), values.size() * sizeof(T));
 }
 
-/// Each remark as a `voxmill._errors.Remark`.
+/// Makes a `voxmill._errors.Remark` of each remark.
 nb::list remarks_of(const std::vector<Remark>& remarks);
 
 /// Takes numbers, strings, paths, slices, mappings, arrays and other iterables. Returns nothing for

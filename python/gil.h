@@ -1,8 +1,9 @@
 #pragma once
 
-// nanobind's guards of the GIL, but for one case. Once Python is exiting, it ends a daemon thread
-// that wants the GIL by unwinding its stack, which aborts the process at the first destructor. Such
-// a thread is made to sleep for ever instead, as Python itself does from version 3.14.
+// These guards of the GIL differ from nanobind's in one case. Once Python is exiting, it ends a
+// daemon thread that wants the GIL by unwinding its stack, which aborts the process at the first
+// destructor. Such a thread is made to sleep for ever instead, as Python itself does from
+// version 3.14.
 
 #include <Python.h>
 #include <cxxabi.h>

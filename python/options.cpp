@@ -11,10 +11,11 @@ std::function<void(const std::string&)> taking_text(nb::object function) {
   };
 }
 
-RunOptions make_run_options(int threads, std::int64_t memory, std::string device,
-                            nb::object progress, nb::object note, nb::object profile) {
+RunOptions make_run_options(const nb::dict& keywords, nb::object progress, nb::object note,
+                            nb::object profile) {
   using Clock = std::chrono::steady_clock;
-  RunOptions options{.threads = threads, .memory = memory, .device = std::move(device)};
+  RunOptions options;
+  if (keywords.size() > 0) set_keywords(parameters_of(options), keywords);
   // Taking the GIL from a busy thread costs 5 ms, so a short call does not look for Ctrl-C.
   const auto quiet_until = Clock::now() + std::chrono::milliseconds(progress.is_none() ? 50 : 0);
   options.progress = [quiet_until, callback = share(std::move(progress))](const Progress& now) {
@@ -35,7 +36,6 @@ RunOptions make_run_options(int threads, std::int64_t memory, std::string device
 
 void bind_options(nb::module_& module) {
   nb::class_<RunOptions>(module, "RunOptions")
-      .def_rw("job_bytes", &RunOptions::job_bytes)
       .def("set_part",
            [](RunOptions& run, int index, int count) { run.part = Part{index, count}; });
   module.def(
@@ -44,9 +44,8 @@ void bind_options(nb::module_& module) {
         return find_parts(output).value_or(Part{0, 0}).count;
       },
       WithoutGil());
-  module.def("run_options", &make_run_options, nb::arg("threads"), nb::arg("memory"),
-             nb::arg("device"), nb::arg("progress").none(), nb::arg("note"),
-             nb::arg("profile").none());
+  module.def("run_options", &make_run_options, nb::arg("keywords"), nb::arg("progress").none(),
+             nb::arg("note"), nb::arg("profile").none());
   bind_table<OpenOptions>(module, "OpenOptions");
   bind_table<ArrayOptions>(module, "ArrayOptions");
   bind_table<WriteOptions>(module, "WriteOptions");

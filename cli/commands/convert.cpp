@@ -17,14 +17,16 @@ Command convert_command() {
       "convert", "Write a volume or a plate as an OME-Zarr pyramid, OME-TIFF or MRC, in one pass",
       "voxmill convert stack.tif out.ome.zarr --voxel-size 2,0.5,0.5 --unit um --memory 1G"};
   command.add_positional("IN", input_help, values->in);
-  command.add_positional(
-      "OUT", "Its ending says what to write: .zarr, .ozx, .zip, .tif or .mrc; or IMAGE/labels/NAME",
-      values->out);
+  command.add_positional("OUT",
+                         "The output, whose ending chooses the format: .zarr, .ozx, .zip, .tif or "
+                         ".mrc. IMAGE/labels/NAME adds labels",
+                         values->out);
   command.add(parameters_of(request.opening));
   add_step_flags(command, values->steps);
   command.add(parameters_of(request.layout));
   command.add("Running",
-              {{"--into", "", "OUT is an existing Zarr array. With --method, zoom to its shape",
+              {{"--into", "",
+                "Write into OUT, which is an existing Zarr array. With --method, zoom to its shape",
                 set(request.into)}});
   values->running.add_to(command, request.layout.dry_run);
   command.run = [values, &request] {

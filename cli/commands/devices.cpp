@@ -8,7 +8,7 @@ Command devices_command() {
   const auto json = std::make_shared<bool>(false);
   Command command{"devices", "List what --device can name, and why a back end is unavailable",
                   "voxmill devices"};
-  command.add("Output", {{"--json", "", "For programs", set(*json)}});
+  command.add("Output", {{"--json", "", "Print JSON, for programs", set(*json)}});
   command.run = [json] { print(describe_devices(), *json); };
   return command;
 }

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "voxmill/remark.h"
+#include "voxmill/error.h"
 
 namespace voxmill {
 
@@ -21,25 +21,26 @@ namespace voxmill {
 struct Slice {
   std::optional<std::int64_t> start;
   std::optional<std::int64_t> stop;
-  std::int64_t step = 1;  ///< Positive.
+  std::int64_t step = 1;  ///< It must be positive.
 };
 
-/// What to read of a file. The last three override what the file says.
+/// What to read of a file. Axes, voxel size and unit override what the file says.
 struct OpenOptions {
   int level = 0;                   ///< Pyramid level; 0 is the finest.
   std::string axes;                ///< Letters of "tczyx", in the order the file stores its axes.
   std::vector<double> voxel_size;  ///< Per spatial axis.
-  std::string unit;                ///< Of the voxel size: "micrometer", "nm", "angstrom".
+  std::string unit;                ///< The voxel size's unit, such as "nm" or "micrometer".
 };
 
-/// What an array in memory is.
+/// The axes and the geometry of an array in memory.
 struct ArrayOptions {
-  std::string axes;  ///< Letters of "tczyx", in the array's order. Default: the last of those.
-  /// In the array's order: for every axis, for each spatial one, or one for all of those.
+  std::string axes;  ///< Letters of "tczyx" in the array's order; by default the last ones.
+  /// The voxel size in the array's order: a value for every axis, for each spatial axis, or one for
+  /// all spatial axes.
   std::vector<double> scale;
-  std::vector<double> translation;  ///< Likewise.
-  std::string unit;                 ///< Of the spatial axes.
-  bool label = false;
+  std::vector<double> translation;  ///< The first voxel's centre, in the same form as `scale`.
+  std::string unit;                 ///< The unit of the spatial axes.
+  bool label = false;               ///< Whether the voxels are labels, which steps never mix.
 };
 
 /// With u = (x - low) / (high - low), or 0 where they are equal, a voxel becomes
@@ -54,11 +55,11 @@ struct NormalizeOptions {
 
 /// With neither a voxel size nor a shape, all spatial axes get the smallest voxel size among them.
 struct ResampleOptions {
-  std::vector<double>
-      voxel_size;  ///< Per spatial axis. The nearest that gives a whole shape is taken.
+  /// Per spatial axis. The result has the nearest size that gives a whole number of voxels.
+  std::vector<double> voxel_size;
   std::vector<std::int64_t> shape;  ///< Per spatial axis.
-  std::string method;               ///< linear (the default), cubic, or nearest (that of labels).
-  bool antialias = true;            ///< Whether shrinking widens the kernel.
+  std::string method;     ///< linear (the default), cubic, or nearest (the labels' default).
+  bool antialias = true;  ///< Whether shrinking widens the kernel.
 };
 
 struct Progress {
@@ -69,17 +70,20 @@ struct Progress {
 
 /// One of several processes that make one output on a shared file system.
 struct Part {
-  int index = 0;  ///< From 0. With `count` itself, the call that completes the output after all.
+  int index = 0;  ///< It counts from 0. An index of `count` completes the output after all parts.
   int count = 1;
   /// The call as JSON, which voxmill sets itself. It is kept with the unfinished output for
   /// `finish`.
   std::string recipe;
 };
 
+/// The bytes in "512M" or "1.5G", where K, M, G and T are powers of 1024.
+VOXMILL_API std::int64_t parse_bytes(std::string_view text);
+
 /// The resources of one call. None of them changes a voxel of its result.
 struct RunOptions {
-  int threads = 0;          ///< 0: every core that the process may run on.
-  std::int64_t memory = 0;  ///< Bytes. 0: half of the cgroup's limit or of the machine's memory.
+  int threads = 0;          ///< With 0 there is one for each core that the process may use.
+  std::int64_t memory = 0;  ///< The cap in bytes. With 0 it is half of what the process may use.
   /// Whether `memory` caps the resident size of the whole process, not only voxmill's allocations.
   bool whole_process = false;
   /// "cpu", "cuda", "opencl", "cuda:1", or for matching "cuda:0,1". "auto" is the device that holds
@@ -87,15 +91,16 @@ struct RunOptions {
   /// digits.
   std::string device = "auto";
   /// Called on the calling thread, about twenty times a second. An exception that it throws stops
-  /// the work and reaches the caller. Of unfinished output, only finished jobs are kept.
+  /// the work and reaches the caller. The jobs that have finished are kept for the next run.
   std::function<void(const Progress&)> progress;
   /// Receives the notes on what a call has done or chosen, and its warnings.
   std::function<void(const Remark&)> note;
   /// Receives the plan and the time per stage after each trip through the voxels.
   std::function<void(const std::string&)> profile;
-  /// About how many bytes of voxels make a job, which is what an interruption loses. 0: 1 GiB.
+  /// About how many bytes of voxels make a job, which is what an interruption loses. With 0 it is 1
+  /// GiB.
   std::int64_t job_bytes = 0;
-  /// For calls that write OME-Zarr, or the folder of a search.
+  /// The share of the work that this call does. Only OME-Zarr and searches can be written in parts.
   std::optional<Part> part;
 };
 
@@ -103,25 +108,28 @@ struct RunOptions {
 /// shapes, chunks and shards may also have a value for every axis.
 struct WriteOptions {
   std::string ome_version;    ///< "0.5" (the default) or "0.4".
-  std::optional<int> levels;  ///< Level 0 counts. Default: down to a side of 256.
-  /// Per spatial axis. Default: follow the voxel size. Fractions make linear the default method.
+  std::optional<int> levels;  ///< Their number, with level 0. Default: down to a side of 256.
+  /// The factors between levels, per spatial axis. By default the finest axes are halved. With
+  /// fractions, the default method is linear.
   std::vector<double> factors;
-  /// By blocks: mean, mode, min, max, median or stride. By zooming: nearest, linear or cubic.
+  /// How a level is made: from blocks by mean, mode, min, max, median or stride, or as a zoom by
+  /// nearest, linear or cubic.
   std::string method;
   bool label = false;                ///< The voxels are labels; the default method is then mode.
   std::vector<std::int64_t> chunks;  ///< Per spatial axis.
-  /// Per spatial axis. Not set: some hundreds of chunks. Set and empty: no shards.
+  /// Per spatial axis. By default a shard holds some hundreds of chunks. An empty list means no
+  /// shards.
   std::optional<std::vector<std::int64_t>> shards;
   std::string codec;      ///< blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip or none.
-  std::string separator;  ///< Of chunk keys: "/" (the default) or ".".
+  std::string separator;  ///< The separator in the keys of chunks: "/" (the default) or ".".
   bool overwrite = false;
   bool dry_run = false;  ///< Plan and check, but write nothing.
 
   /// The shapes of all levels, level 0 first, in place of `factors`.
   std::vector<std::vector<std::int64_t>> shapes;
 
-  std::vector<std::string> paths;  ///< Of all levels. Default: "0", "1", ...
-  double fill_value = 0;           ///< Of chunks that are not stored.
+  std::vector<std::string> paths;  ///< The names of all levels. Default: "0", "1", ...
+  double fill_value = 0;           ///< The value of the chunks that are not stored.
   std::string attributes;          ///< A JSON object, whose members the image's group gets.
   /// Leave behind the labels, the other members and the unknown attributes of an OME-Zarr input.
   bool image_only = false;
@@ -132,8 +140,8 @@ struct WriteOptions {
 };
 
 struct IntoOptions {
-  /// nearest, linear or cubic: zooms the volume to the array's shape, as a pyramid does. Without it
-  /// the shapes must be equal.
+  /// With nearest, linear or cubic, the volume is zoomed to the array's shape, as in a pyramid.
+  /// Without a method the shapes must be equal.
   std::string method;
   bool dry_run = false;
   /// Whether the voxels are labels. Those of a label image's level always are.
@@ -144,13 +152,13 @@ struct IntoOptions {
 /// Which levels to add to an image or rebuild. What is not set stays as the image has it.
 struct PyramidOptions {
   std::optional<int> levels;
-  /// Per spatial axis. Set and empty: follow the voxel size.
+  /// The factors between levels, per spatial axis. An empty list halves the finest axes.
   std::optional<std::vector<double>> factors;
   std::string method;
   int from_level = 0;  ///< This level and the finer ones are only read.
   bool dry_run = false;
   std::vector<std::vector<std::int64_t>> shapes;  ///< The shapes of all levels, level 0 first.
-  /// By axis letter, in voxels of `from_level`: rebuild only what depends on these.
+  /// Only what depends on these voxels of `from_level` is rebuilt. The keys are letters of axes.
   std::map<char, Slice> region;
 };
 
@@ -163,15 +171,16 @@ struct Description {
 
 /// What a call planned and did.
 struct Report {
-  std::string plan;  ///< For people: tiles, jobs, memory, decodes.
+  std::string plan;  ///< The tiles, jobs, memory and decodes, as text for people.
 
   std::int64_t peak_bytes = 0;       ///< The plan's bound on memory.
   std::int64_t input_chunks = 0;     ///< Chunks, strips or tiles of the input that are needed.
   std::int64_t planned_decodes = 0;  ///< Equals input_chunks when each is decoded once.
-  std::int64_t decodes = 0;          ///< As counted during the run.
+  std::int64_t decodes = 0;          ///< The decodes that were counted during the run.
   std::int64_t bytes_written = 0;
 
-  // Pixels that flat-field correction made, and those of them whose quotient was odd.
+  // The pixels that flat-field correction made, and those among them that it had to treat
+  // specially.
   std::int64_t corrected = 0;
   std::int64_t not_finite = 0;
   std::int64_t not_positive = 0;

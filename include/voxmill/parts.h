@@ -2,13 +2,13 @@
 
 #include "voxmill/volume.h"
 
-// For those who spread one call over many processes. Calls that write take a Part in their
+// These functions spread one call over many processes. A call that writes takes its Part in its
 // RunOptions.
 
 namespace voxmill {
 
-/// The count and the recipe of the parts that have begun an output; nothing if none has. Its index
-/// is the one that completes it.
+/// Finds the count and the recipe of the parts that have begun an output, if any has. The result
+/// has the index that completes the output.
 VOXMILL_API std::optional<Part> find_parts(const std::filesystem::path& output);
 
 /// Completes an output after all its parts, by running the recipe that they left with it. Threads,
@@ -16,16 +16,17 @@ VOXMILL_API std::optional<Part> find_parts(const std::filesystem::path& output);
 /// paths, the process must have their working directory.
 VOXMILL_API Report finish(const std::filesystem::path& output, const RunOptions& run = {});
 
-/// Gets a question, has `answer_part` called with it for each of any number of parts, and passes
-/// every answer to `take`.
+/// The caller's way to reach its workers. It must have `answer_part` called with the question for
+/// each of any number of parts, and pass every answer to `take`.
 using Spread = std::function<void(const std::string& question,
                                   const std::function<void(std::string_view)>& take)>;
 
-/// Volume::statistics, with all reading left to the parts.
+/// Does what Volume::statistics does, but leaves all reading to the parts.
 VOXMILL_API Statistics spread_statistics(const Volume& volume, const StatisticsOptions& options,
                                          const Spread& spread, const RunOptions& run = {});
 
-/// For the part that `run` names, on the same volume and with the same version of voxmill.
+/// Answers for the part that `run` names. It needs the same volume and the same version of voxmill
+/// as the call that asked.
 VOXMILL_API std::string answer_part(const Volume& volume, std::string_view question,
                                     const RunOptions& run);
 

@@ -12,7 +12,7 @@ namespace voxmill {
 
 struct HistogramOptions {
   std::int64_t bins = 256;
-  /// Default: from the least to the greatest finite value.
+  /// By default the range is from the least to the greatest finite value.
   std::optional<std::pair<double, double>> range;
   /// The edges are evenly spaced in x ("linear"), in log(x) ("log") or in asinh(x) ("asinh").
   std::string spacing = "linear";
@@ -27,7 +27,7 @@ struct Histogram {
 };
 
 struct StatisticsOptions {
-  std::vector<double> quantiles;  ///< From 0 to 1.
+  std::vector<double> quantiles;  ///< Each lies between 0 and 1.
   std::optional<HistogramOptions> histogram;
   bool per_channel = false;  ///< Whether to fill `channels` too.
   /// Whether to save the quantiles, and the usual ones, in the Zarr image or array that the volume
@@ -35,7 +35,7 @@ struct StatisticsOptions {
   bool store = false;
 };
 
-/// All but the counts are of the finite values, and NaN if there are none.
+/// All figures but the counts describe the finite values, and are NaN if there are none.
 struct Statistics {
   std::int64_t count = 0;  ///< Voxels that are not NaN.
   std::int64_t nan = 0;
@@ -43,7 +43,7 @@ struct Statistics {
   double min = std::numeric_limits<double>::quiet_NaN();
   double max = std::numeric_limits<double>::quiet_NaN();
   double mean = std::numeric_limits<double>::quiet_NaN();
-  double std = std::numeric_limits<double>::quiet_NaN();  ///< Of the population.
+  double std = std::numeric_limits<double>::quiet_NaN();  ///< The population's deviation.
   std::map<double, double> quantiles;  ///< Exact, and interpolated as NumPy's are.
   std::optional<Histogram> histogram;
   std::vector<Statistics> channels;  ///< Their histograms have the edges of the pooled one.

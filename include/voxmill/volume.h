@@ -14,7 +14,7 @@
 
 namespace voxmill {
 
-/// What an array's `data` is.
+/// Where an array lies, which decides what its `data` means.
 enum class ArrayMemory : std::uint8_t {
   host,
   cuda,    ///< A device pointer of a primary context. Work on the default stream is waited for.
@@ -26,10 +26,10 @@ struct ArrayView {
   void* data = nullptr;
   DType dtype = DType::uint8;
   std::vector<std::int64_t> shape;
-  std::vector<std::int64_t> strides;  ///< In bytes. Empty for C order.
+  std::vector<std::int64_t> strides;  ///< They count bytes. An empty list means C order.
   bool swapped = false;               ///< Whether the byte order is not this machine's.
   ArrayMemory memory = ArrayMemory::host;
-  std::int64_t offset = 0;  ///< In bytes, from `data` to the first voxel.
+  std::int64_t offset = 0;  ///< The bytes from `data` to the first voxel.
 };
 
 /// Voxels with their geometry, computed only when they are read or written. A volume is an
@@ -47,39 +47,40 @@ class VOXMILL_API Volume {
   std::string axes() const;
   std::vector<double> scale() const;
   std::vector<double> translation() const;
-  /// Empty where unknown.
+  /// The unit of each axis, which is empty where it is unknown.
   std::vector<std::string> units() const;
-  /// One per channel, or none.
+  /// A name for each channel, or an empty list.
   std::vector<std::string> channel_names() const;
   /// What a user should know of the input, such as a gap in the numbering of its files.
   std::vector<Remark> notes() const;
 
-  /// By axis letter. A range is clipped to its axis, and must hold some voxel.
+  /// Keeps a range of each axis whose letter is given. A range is clipped to its axis, and must
+  /// hold some voxel.
   Volume crop(const std::map<char, Slice>& ranges) const;
-  /// Every nth voxel, per spatial axis. The first one stays where it is.
+  /// Keeps every nth voxel, per spatial axis. The first one stays where it is.
   Volume stride(const std::vector<std::int64_t>& steps) const;
-  /// The last time point first. No step may have cropped time before.
+  /// Puts the last time point first. No step may have cropped time before.
   Volume reverse_time() const;
   /// Makes blocks into voxels, as from one pyramid level to the next. `factors` are per spatial
   /// axis.
   Volume bin(const std::vector<std::int64_t>& factors, const std::string& method = {}) const;
-  /// Keeps the dtype, and the outer edges of the volume.
+  /// Interpolates onto another grid. The dtype and the outer edges of the volume stay.
   Volume resample(const ResampleOptions& options = {}) const;
-  /// To float32. Unless limits are given, this calls `limits`.
+  /// Maps a range of values to float32. Unless limits are given, this calls `limits`.
   Volume normalize(const NormalizeOptions& options = {}, const RunOptions& run = {}) const;
   /// To integers a cast rounds to nearest and saturates, and NaN becomes 0. Values that were
   /// normalised to 0 to 1 fill the range of an unsigned type.
   Volume astype(DType dtype) const;
 
-  /// Those that are stored with the image, whatever steps came after.
+  /// The quantiles that are stored with the image, whatever steps came after.
   std::map<double, double> stored_quantiles() const;
-  /// The values at two quantiles: as stored with the image, or else measured, which reads the
-  /// volume. Both are 0 if no voxel is finite.
+  /// The values at two quantiles. Unless they are stored with the image, this reads the volume.
+  /// Both are 0 if no voxel is finite.
   std::pair<double, double> limits(std::pair<double, double> quantiles,
                                    const RunOptions& run = {}) const;
-  /// Exact, in bounded memory. It always reads the voxels.
+  /// Measures exact statistics in bounded memory. It always reads the voxels.
   Statistics statistics(const StatisticsOptions& options = {}, const RunOptions& run = {}) const;
-  /// The histogram alone, which for 32- and 64-bit voxels is faster.
+  /// Measures only the histogram, which for 32- and 64-bit voxels is faster than `statistics`.
   Histogram histogram(const HistogramOptions& options = {}, const RunOptions& run = {}) const;
 
   /// `out` must have the volume's shape and dtype, and not overlap the memory that it is made from.

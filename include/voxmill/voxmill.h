@@ -17,8 +17,9 @@ namespace voxmill {
 
 VOXMILL_API std::string_view version();
 
-/// Opens a Zarr array or an OME-Zarr image, zipped too, TIFF, EDF, a folder or pattern of those,
-/// MRC, "FILE.h5::/dataset" or a silx data URL. Only metadata is read.
+/// Opens a volume, and reads only its metadata. The path may name a Zarr array or an OME-Zarr image
+/// (also in a zip archive), a TIFF or EDF file, a folder or pattern of such files, an MRC file,
+/// "FILE.h5::/dataset" or a silx data URL.
 VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// Wraps memory without a copy. It must stay valid while the volume, or one made from it, is in
@@ -26,26 +27,30 @@ VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& op
 VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options = {},
                             std::shared_ptr<const void> owner = nullptr);
 
+/// Returns what `voxmill info` prints.
 VOXMILL_API Description describe(const std::filesystem::path& path,
                                  const OpenOptions& options = {});
 
-/// The images of an OME-Zarr plate, well or bioformats2raw series, or of TIFF files that hold
-/// several, and none for anything else. A well that cannot be read stands for its images.
+/// Lists the images of an OME-Zarr plate, well or bioformats2raw series, or of a TIFF file that
+/// holds several. Any other input has none. A well that cannot be read is listed in place of its
+/// images.
 VOXMILL_API std::vector<std::filesystem::path> list_images(const std::filesystem::path& path);
 
 struct ConvertOptions {
   OpenOptions input;
-  /// Makes of each image the volume to write. It may be called on several threads at once, and must
-  /// compute only with the options that it is given.
+  /// Turns each image into the volume to write. It may be called on several threads at once, and
+  /// must compute only with the options that it is given.
   std::function<Volume(const Volume&, const RunOptions&)> steps;
 };
 
-/// Opens and writes. Of a plate, a well or a series it does every image, and copies all else.
+/// Opens an input and writes it. Every image of a plate, a well or a series is converted, and all
+/// else in them is copied.
 VOXMILL_API Report convert(const std::filesystem::path& input, const std::filesystem::path& output,
                            const WriteOptions& layout = {}, const ConvertOptions& options = {},
                            const RunOptions& run = {});
 
-/// An OME-Zarr image whose levels hold the fill value, to be written later.
+/// Creates an OME-Zarr image whose levels hold only the fill value, so that they can be written
+/// later.
 VOXMILL_API void create_pyramid(const std::filesystem::path& path,
                                 const std::vector<std::int64_t>& shape, DType dtype,
                                 const ArrayOptions& geometry = {},
@@ -56,10 +61,7 @@ VOXMILL_API void create_pyramid(const std::filesystem::path& path,
 VOXMILL_API Report build_pyramid(const std::filesystem::path& path,
                                  const PyramidOptions& options = {}, const RunOptions& run = {});
 
-/// The devices, and why a back end has none. This loads the drivers.
+/// Lists the devices, and says why a back end has none. This loads the drivers.
 VOXMILL_API Description describe_devices();
-
-/// The bytes in "512M" or "1.5G", where K, M, G and T are powers of 1024.
-VOXMILL_API std::int64_t parse_bytes(std::string_view text);
 
 }  // namespace voxmill

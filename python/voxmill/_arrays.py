@@ -38,7 +38,7 @@ def _start(array: AnyArray) -> tuple[int | None, int]:
 
 
 def view_of(array: AnyArray) -> _voxmill.ArrayView:
-    """Valid for as long as the caller keeps `array`."""
+    """Makes a view that is valid for as long as the caller keeps `array`."""
     layout = dtype_name(array.dtype), array.shape, array.strides, not array.dtype.isnative
     if isinstance(array, DeviceArray):
         return _voxmill.array_view(array.address, *layout, array.memory, array.offset)
@@ -46,7 +46,7 @@ def view_of(array: AnyArray) -> _voxmill.ArrayView:
 
 
 def share(array: Any) -> AnyArray:
-    """The object's own memory, on a GPU or on the host; or else a copy on the host."""
+    """Returns the object's own memory, on a GPU or on the host, or else a copy on the host."""
     on_device = None if isinstance(array, np.ndarray) else DeviceArray.of(array)
     return to_numpy(array) if on_device is None else on_device
 
@@ -64,7 +64,7 @@ def is_lazy(array: Any) -> bool:
 
 
 def named_axes(array: Any) -> str | None:
-    """The letters for an array whose dimensions have names, as xarray's. None if none is known."""
+    """Finds the axes of an array with named dimensions, such as xarray's, if it knows any name."""
     names = getattr(array, "dims", None)
     if not isinstance(names, tuple | list):
         return None
@@ -80,7 +80,7 @@ def named_axes(array: Any) -> str | None:
 
 
 def to_numpy(array: Any) -> Array:
-    """Without a copy wherever the object allows it."""
+    """Makes a NumPy array, without a copy wherever the object allows that."""
     if isinstance(array, np.ma.MaskedArray):
         raise BadTypeError("the array's mask would be ignored. Pass its compressed() or filled().")
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack__"):
@@ -133,7 +133,7 @@ def same_memory(a: AnyArray, b: AnyArray) -> bool:
 def read_into(
     volume: _voxmill.Volume, target: AnyArray, run: _voxmill.RunOptions, apart: bool = False
 ) -> _voxmill.Report:
-    """With `apart`, by way of other memory: for a target that the volume is made from."""
+    """With `apart` it reads into other memory first, as a target that overlaps the input needs."""
     if not apart:
         return volume.read(view_of(target), run)
     between = share(new_beside(target, target.shape, target.dtype))
@@ -157,7 +157,7 @@ def assign(target: AnyArray, values: AnyArray) -> None:
 
 
 def new_beside(model: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    """An empty array: of the library of `model` if that is on a GPU, and otherwise NumPy's."""
+    """Makes an empty array: on the GPU that holds `model`, if one does, and otherwise in NumPy."""
     if isinstance(model, DeviceArray):
         return model.new_beside(shape, dtype)
     try:
@@ -167,7 +167,7 @@ def new_beside(model: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
 
 
 def output_array(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> AnyArray:
-    """The caller's `out`, once it is checked."""
+    """Checks the caller's `out`, and returns its memory."""
     # A Volume speaks DLPack too, but what it hands out is a copy.
     shares = hasattr(out, "__dlpack__") and not hasattr(out, "_native")
     if not shares and DeviceArray.of(out) is None:

@@ -37,7 +37,7 @@ def _export(array: Any) -> _voxmill.Exported:
 
 
 def _place_in(buffer: Any, offset: int) -> tuple[int, int]:
-    """Counted from the whole buffer if this is a part of one, so that overlaps show."""
+    """A part of a buffer is located within the whole buffer, so that overlaps can be found."""
     names = sys.modules["pyopencl"].mem_info
     whole = buffer.get_info(names.ASSOCIATED_MEMOBJECT)
     return (buffer if whole is None else whole).int_ptr, offset + buffer.get_info(names.OFFSET)
@@ -59,7 +59,7 @@ class DeviceArray:
 
     @staticmethod
     def of(array: Any) -> DeviceArray | None:
-        """None for anything that is not on a GPU."""
+        """Wraps an array that is on a GPU. Returns None for anything else."""
         if isinstance(array, DeviceArray):
             return array
         if _is_a(array, "pyopencl.array", "Array"):

@@ -13,11 +13,11 @@ class Device:
     name: str
     """What `device=` takes, such as "cuda:0"."""
     description: str
-    """For people."""
+    """The device's model, as text for people."""
     is_gpu: bool
     """False for the CPU, and for an OpenCL driver that runs on it."""
     memory: int
-    """In bytes."""
+    """The size of its memory in bytes."""
     available: bool
     """Whether it can be used."""
     can_match: bool
@@ -27,7 +27,7 @@ class Device:
 
 
 def devices() -> list[Device]:
-    """The CPU, and the devices of CUDA and OpenCL.
+    """Lists the CPU, and the devices of CUDA and OpenCL.
 
     This loads their drivers, so a process that is forked afterwards cannot use them.
     """

@@ -20,7 +20,7 @@ class Window:
     ranges: list[tuple[int, int, int]]
     """Start, stop and a positive step for each axis of the volume."""
     shape: tuple[int, ...]
-    """Of the result."""
+    """The shape of the result."""
     _undo: tuple[Any, ...]
 
     def as_stored(self, result: AnyArray) -> AnyArray:

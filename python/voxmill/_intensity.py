@@ -107,9 +107,9 @@ def histogram(
 
     Args:
         a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
-        bins: How many.
-        range: By default that of the finite values; 0.5 either side of a constant, and (0, 1) if
-            no value is finite.
+        bins: The number of bins.
+        range: The first and the last edge. By default it is the range of the finite values, which
+            is widened by 0.5 on each side for a constant, and is (0, 1) if no value is finite.
         spacing: The edges are evenly spaced in x, in log(x) or in asinh(x). silx's log scale is
             "asinh", which takes negative values too.
         out: An int64 array of the counts' shape, which is overwritten with them.

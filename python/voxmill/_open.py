@@ -20,7 +20,7 @@ def refuse_synonym(keywords: Mapping[str, object], given: str, meant: str) -> No
         raise BadTypeError(f"got an unexpected keyword argument {given!r}. Here it is {meant}=.")
 
 
-# Of an array that is not in memory, where it is a template, a mask or a flat: 64 MiB of float32.
+# A template, a mask or a flat that is not in memory is read whole, up to 64 MiB of float32.
 _MOST_VOXELS_READ_AT_ONCE = 2**24
 
 
@@ -38,11 +38,12 @@ def open(
     Args:
         path: A Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
             "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
-        level: Of an OME-Zarr pyramid; 0 is the finest.
+        level: The level of an OME-Zarr pyramid to read. Level 0 is the finest.
         axes: Letters of "tczyx" in the order that the file stores its axes, in place of its own.
-        voxel_size: For z, y and x, in place of the file's. Four values are t, in seconds,
-            z, y and x.
-        unit: Of the voxel size, such as "micrometer", in place of the file's. It converts nothing.
+        voxel_size: The voxel size in z, y and x, in place of the file's. With four values, the
+            first is the time step in seconds.
+        unit: The unit of the voxel size, such as "micrometer", in place of the file's. The
+            numbers are not converted.
         resources: Defaults for all that this volume computes; see `Volume`.
     """
     refuse_synonym(resources, "scale", "voxel_size")
@@ -65,15 +66,15 @@ def asvolume(
     """Wraps an array's memory without a copy, so later changes to the array show in the volume.
 
     Args:
-        array: Of one to five axes, with any strides and byte order: a NumPy or pyopencl array,
-            or a CPU or CUDA tensor that speaks DLPack. An array that is not in memory, such as
-            one of Dask, Zarr or h5py, is refused: `open` reads files within the memory cap.
+        array: A NumPy or pyopencl array, or a CPU or CUDA tensor that speaks DLPack. It may have
+            one to five axes, and any strides and byte order. An array that is not in memory, such
+            as one of Dask, Zarr or h5py, is refused: `open` reads files within the memory cap.
         axes: Letters of "tczyx" in the array's order; by default the names of xarray's dimensions,
             or else the last of those letters. The volume has them in the order t, c, z, y, x, so
             an image with axes "yxc" gives one with "cyx".
         scale: The voxel size, in the array's order: for every axis, or for the spatial ones.
-        translation: The world position of the first voxel's centre, likewise.
-        unit: Of the spatial axes, such as "micrometer".
+        translation: The world position of the first voxel's centre, in the same form as `scale`.
+        unit: The unit of the spatial axes, such as "micrometer".
         label: Whether the voxels are labels, which steps and pyramids never mix.
         resources: Defaults for all that this volume computes; see `Volume`.
     """
@@ -100,7 +101,7 @@ def asvolume(
 
 
 def to_volume(given: Any) -> Volume:
-    """Of a path, an array or a volume."""
+    """Makes a volume of a path, an array or a volume."""
     if isinstance(given, str | os.PathLike):
         return open(given)
     if isinstance(given, Volume):

@@ -44,7 +44,7 @@ class Resources(TypedDict, total=False):
 
 
 def listed(values: Any) -> Any:
-    """One value or several as a list of Python numbers; None stays None."""
+    """Turns one value or several into a list of Python numbers. None stays None."""
     if values is None:
         return None
     if isinstance(values, str) or not np.iterable(values):
@@ -98,7 +98,7 @@ def path_name(path: PathLike) -> str:
 
 
 def input_name(path: Any) -> str:
-    """Absolute, as voxels are read later, perhaps from another working directory."""
+    """Makes a path absolute, as voxels are read later, perhaps from another working directory."""
     name = path_name(path.path() if hasattr(path, "data_path") else path)  # silx's DataUrl
     if not os.path.lexists(name):
         name = re.sub(r"^(silx|fabio|file):(//)?", "", name)
@@ -144,35 +144,18 @@ def log_findings(report: _voxmill.Report) -> None:
 
 def run_options(resources: Resources, warns: bool = True) -> _voxmill.RunOptions:
     """Without `warns` the engine's warnings are only logged, for a caller that words its own."""
-    threads = check_resources(resources).get("threads")
-    if isinstance(threads, np.integer):
-        threads = int(threads)
-    memory = resources.get("memory")
-    device = resources.get("device")
-    if (memory is not None and type(memory) is not int) or memory == 0:
-        memory = _voxmill.parse_bytes(str(memory))
-    progress = as_callback(resources.get("progress"))
+    keywords: dict[str, Any] = dict(resources)
+    progress = as_callback(keywords.pop("progress", None))
     if progress is False:
         progress = None
     if progress is not None and not callable(progress):
         raise BadTypeError("progress must be a tqdm bar, or a function of (done, total).")
-    profile = sys.stderr.write if resources.get("profile") else None
-    try:
-        run = _voxmill.run_options(
-            threads or 0,
-            memory or 0,
-            "auto" if device in (None, "") else str(device),
-            progress,
-            _note_or_warn if warns else _note,
-            profile,
-        )
-    except TypeError:
-        raise BadTypeError(
-            f"threads and memory must be whole numbers, not {threads!r} and {memory!r}."
-        ) from None
-    if (size := resources.get("job_size")) is not None:
-        run.job_bytes = _voxmill.parse_bytes(str(size))
-    if (part := resources.get("part")) is not None:
+    profile = sys.stderr.write if keywords.pop("profile", False) else None
+    part = keywords.pop("part", None)
+    if device := keywords.pop("device", None):
+        keywords["device"] = str(device)  # It may be a torch.device.
+    run = _voxmill.run_options(keywords, progress, _note_or_warn if warns else _note, profile)
+    if part is not None:
         try:
             run.set_part(*whole_numbers(part, "part"))
         except TypeError:

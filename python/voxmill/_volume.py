@@ -80,19 +80,19 @@ class Volume:
         return Volume(self._native.then(name, arguments, run), self._array, self._resources)
 
     def _run(self, resources: Resources) -> _voxmill.RunOptions:
-        """To be called just before the voxels are read."""
+        """Makes the options of a run. Call it just before the voxels are read."""
         if isinstance(self._array, DeviceArray):
             self._array.settle()
         return run_options(self._resources | resources)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Voxels along each axis."""
+        """The number of voxels along each axis."""
         return self._shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Always in the machine's byte order."""
+        """The type of the voxels, always in the machine's byte order."""
         return self._dtype
 
     @property
@@ -107,7 +107,7 @@ class Volume:
 
     @property
     def nbytes(self) -> int:
-        """What the voxels would take in memory."""
+        """The bytes that the voxels would take in memory."""
         return self.size * self._dtype.itemsize
 
     @property
@@ -117,7 +117,7 @@ class Volume:
 
     @property
     def scale(self) -> tuple[float, ...]:
-        """The voxel size along each axis; 1 where the file states none."""
+        """The voxel size along each axis, which is 1 where the file states none."""
         return tuple(self._native.scale())
 
     @property
@@ -127,12 +127,12 @@ class Volume:
 
     @property
     def units(self) -> tuple[str | None, ...]:
-        """Of each axis; None where unknown."""
+        """The unit of each axis, which is None where it is unknown."""
         return tuple(unit or None for unit in self._native.units())
 
     @property
     def channel_names(self) -> tuple[str, ...]:
-        """One for each channel, or none."""
+        """A name for each channel, or an empty tuple."""
         return tuple(self._native.channel_names())
 
     def crop(self, **ranges: slice | SupportsIndex) -> Volume:
@@ -179,9 +179,9 @@ class Volume:
         """Interpolates onto another grid with the same outer edges. The dtype stays.
 
         Args:
-            voxel_size: For z, y and x; or "isotropic", which takes the smallest among them. The
-                result has the nearest size that gives a whole number of voxels.
-            shape: For z, y and x, in place of a voxel size.
+            voxel_size: The new size in z, y and x, or "isotropic" for the smallest of the old ones.
+                The result has the nearest size that gives a whole number of voxels.
+            shape: The new shape in z, y and x, in place of a voxel size.
             method: "linear" by default, and "nearest" for labels and bool.
             antialias: Whether shrinking widens the kernel, as in Pillow. Without it, "linear" is
                 PyTorch's interpolation with `align_corners=False`.
@@ -212,12 +212,12 @@ class Volume:
         to[0] + (to[1] - to[0]) * min(max(u, 0) ** gamma, ceiling).
 
         Args:
-            quantiles: Of the finite values, for low and high; (0, 1) by default. Unless they are
-                stored with the image and still current, and no step came before, this call reads
-                the whole volume.
+            quantiles: The quantiles of the finite values that are low and high; (0, 1) by default.
+                This call reads the whole volume, unless they are stored with the image and still
+                current, and no step came before.
             limits: Low and high themselves, in place of quantiles.
-            gamma: A positive power.
-            ceiling: None leaves values above `high` unclipped.
+            gamma: The power to which u is raised. It must be positive.
+            ceiling: The value at which u is clipped. None leaves values above `high` unclipped.
             to: The result's range. With the default, `astype` then fills an unsigned type.
             resources: See `Volume`.
         """
@@ -249,10 +249,10 @@ class Volume:
         """Reads the volume, in bounded memory, for exact statistics.
 
         Args:
-            quantiles: From 0 to 1.
-            bins: Any of these three asks for a histogram; see `voxmill.histogram`.
-            range: Of the histogram.
-            spacing: Of its edges.
+            quantiles: The quantiles to measure, from 0 to 1.
+            bins: The number of bins. Giving `bins`, `range` or `spacing` asks for a histogram.
+            range: The range of the histogram; see `voxmill.histogram`.
+            spacing: The spacing of the histogram's edges.
             per_channel: Whether to fill `channels` too.
             store: Whether to save these quantiles and the usual ones in the Zarr image, where
                 `normalize` finds them once it is opened again. It needs level 0 and no steps.
@@ -336,23 +336,28 @@ class Volume:
         that move voxels, and its other tables and unknown attributes are copied.
 
         Args:
-            path: Its ending says what to write: .zarr, .ozx, .zip, .tif or .mrc. IMAGE/labels/NAME
-                adds labels to an image.
-            ome_version: "0.5" by default.
-            levels: Level 0 counts. By default, down to a side of 256.
-            factors: Between levels, for z, y and x; fractional too. "auto" halves the finest axes.
-            shapes: Of all levels, level 0 first, in place of factors.
-            paths: Of all levels; "0", "1", ... by default.
-            method: "mean" by default and "mode" for labels; "min", "max", "median" or "stride".
-                Or a zoom: "nearest", "cubic", or "linear", the default for fractions and shapes.
+            path: The output, whose ending chooses the format: .zarr, .ozx, .zip, .tif or .mrc.
+                IMAGE/labels/NAME adds labels to an image.
+            ome_version: The version of OME-Zarr, which is "0.5" by default.
+            levels: The number of levels, with level 0. By default they go down to a side of 256.
+            factors: The factors between levels in z, y and x, which may be fractions. "auto" halves
+                the finest axes.
+            shapes: The shapes of all levels, level 0 first, in place of factors.
+            paths: The names of all levels, which are "0", "1", ... by default.
+            method: How a level is made. Blocks are reduced by "mean" (the default), "mode" (the
+                default for labels), "min", "max", "median" or "stride". A zoom is "nearest",
+                "cubic" or "linear" (the default for fractions and shapes).
             label: Whether the voxels are labels. Then `bin` takes the mode in place of the mean,
                 and `resample` the nearest voxel.
-            chunks: For z, y and x. By default 64 for volumes and 512 for planes.
-            shards: For z, y and x. "auto" is some hundreds of chunks; None or "none" is no shards.
-            codec: "blosc-zstd[:LEVEL]" by default; "blosc-lz4", "zstd[:LEVEL]", "gzip" or "none".
-            separator: Of chunk keys; "/" by default.
-            fill_value: Of chunks that are not stored.
-            attributes: For the image's group.
+            chunks: The shape of a chunk in z, y and x. By default a side is 64 for volumes and 512
+                for planes.
+            shards: The shape of a shard in z, y and x. With "auto" a shard holds some hundreds of
+                chunks. None or "none" writes no shards.
+            codec: The compression: "blosc-zstd[:LEVEL]" (the default), "blosc-lz4", "zstd[:LEVEL]",
+                "gzip" or "none".
+            separator: The separator in the keys of chunks, which is "/" by default.
+            fill_value: The value of the chunks that are not stored.
+            attributes: Attributes to add to the image's group.
             image_only: Whether to leave behind the input's labels, tables and unknown attributes.
             skip_broken: Whether to leave out labels that cannot be read, and to write zeros for
                 planes that the input lacks.
@@ -444,7 +449,7 @@ class Volume:
         return self.read().__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        """Always the CPU."""
+        """Names the CPU, where `__dlpack__` puts the voxels."""
         return _DLPACK_CPU
 
     def __reduce__(self) -> tuple[Any, ...]:

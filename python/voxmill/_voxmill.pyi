@@ -31,7 +31,6 @@ class Exported:
 class ArrayView: ...
 
 class RunOptions:
-    job_bytes: int
     def set_part(self, index: int, count: int, /) -> None: ...
 
 class _Table:
@@ -249,9 +248,7 @@ def array_view(
 ) -> ArrayView: ...
 def describe_devices() -> str: ...
 def run_options(
-    threads: int,
-    memory: int,
-    device: str,
+    keywords: dict[str, Any],
     progress: Callable[[int, int], object] | None,
     note: Callable[[Remark], object],
     profile: Callable[[str], object] | None,

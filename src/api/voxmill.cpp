@@ -36,17 +36,4 @@ Report convert(const std::filesystem::path& input, const std::filesystem::path& 
                         run);
 }
 
-std::int64_t parse_bytes(std::string_view text) {
-  std::string number = to_lower(trim(text));
-  if (number.ends_with("ib")) number.resize(number.size() - 2);
-  if (number.ends_with('b')) number.pop_back();
-  const std::size_t power = number.empty() ? 0 : std::string_view("kmgt").find(number.back()) + 1;
-  if (power > 0) number.pop_back();
-  const double bytes = to_real(trim(number)).value_or(0) * std::pow(1024.0, power);
-  if (!(bytes >= 1 && bytes < 0x1p62)) {
-    fail(ErrorKind::invalid_argument, "'{}' is not an amount of memory, such as 512M or 4G.", text);
-  }
-  return static_cast<std::int64_t>(bytes);
-}
-
 }  // namespace voxmill

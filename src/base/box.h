@@ -29,7 +29,7 @@ inline constexpr Shape ones{1, 1, 1, 1, 1};
 /// A permutation of the axes: axis a of the result is axis order[a] of the original.
 using Order = std::array<int, rank>;
 
-/// Of a non-negative `a` and a positive `b`.
+/// Divides and rounds up. `a` must not be negative, and `b` must be positive.
 constexpr Index ceil_div(Index a, Index b) {
   return a / b + (a % b != 0 ? 1 : 0);
 }
@@ -74,7 +74,7 @@ struct Box {
   Range range(int axis) const { return {begin[axis], end[axis]}; }
   /// This box with another interval along one axis.
   Box with(int axis, Range range) const;
-  /// The `n`th position in C order, and the inverse.
+  /// The `n`th position in C order. `offset` is the inverse.
   Shape position(Index n) const;
   Index offset(const Shape& position) const;
   bool operator==(const Box&) const = default;

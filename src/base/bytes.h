@@ -7,7 +7,7 @@
 
 namespace voxmill {
 
-/// The little-endian value at any alignment.
+/// Reads a little-endian value at any alignment.
 template <class T>
 T load(const std::byte* from) {
   T value{};

@@ -80,7 +80,8 @@ auto number(T value) {
   }
 }
 
-/// The project's cast: to integers it rounds to nearest even and saturates, and NaN becomes 0.
+/// Every cast follows this one. To integers it rounds to nearest even and saturates, and NaN
+/// becomes 0.
 template <class To, class From>
 To cast_voxel(From voxel) {
   const auto value = number(voxel);

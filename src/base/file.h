@@ -15,11 +15,11 @@ using Path = std::filesystem::path;
 class File {
  public:
   static File open(const Path& path);
-  /// Nothing if there is no such file; any other failure throws.
+  /// Returns nothing if there is no such file. Any other failure throws.
   static std::optional<File> open_if_present(const Path& path);
-  /// An empty file, with the folders above it.
+  /// Creates an empty file, and the folders above it.
   static File create(const Path& path);
-  /// For writing, keeping what it holds.
+  /// Opens a file for writing, and keeps what it holds.
   static File reopen(const Path& path);
 
   File(File&& other) noexcept;
@@ -30,7 +30,7 @@ class File {
   Index size() const;
   /// Fills all of `out`; a file that ends sooner is an error.
   void read(Index offset, Bytes out) const;
-  /// Up to `limit` bytes from the start.
+  /// Reads up to `limit` bytes from the start.
   std::string read_start(Index limit) const;
   void write(Index offset, ConstBytes data) const;
   /// Starts sending a range to the disk without waiting, so that the last sync has little left.
@@ -50,14 +50,14 @@ class File {
 /// Makes a file with this content.
 void write_text(const Path& path, std::string_view text);
 
-/// Whether anything has this name, a dangling link too.
+/// Whether anything has this name. A dangling link counts.
 bool is_present(const Path& path);
 bool is_folder(const Path& path);
 bool is_file(const Path& path);
 std::vector<std::string> list_folder(const Path& folder);
 void make_folders(const Path& path);
 void move_path(const Path& from, const Path& to);
-/// Swaps two paths in one step. False where the file system cannot.
+/// Swaps two paths in one step. Returns false where the file system cannot do that.
 bool exchange_paths(const Path& a, const Path& b);
 void remove_tree(const Path& path);
 /// Returns when a file, or a folder and all below it, would survive a power cut.
@@ -65,7 +65,7 @@ void sync_tree(const Path& root);
 
 /// The path without a trailing slash, which shells add to folders.
 Path without_trailing_slash(const Path& path);
-/// The folder that holds `path`; "." for a bare name.
+/// The folder that holds `path`, which is "." for a bare name.
 Path parent_folder(const Path& path);
 /// Whether `path` is `folder` or lies below it, after following links.
 bool is_within(const Path& path, const Path& folder);

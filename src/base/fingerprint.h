@@ -4,17 +4,17 @@
 
 namespace voxmill {
 
-/// Sixteen hexadecimal digits that tell texts apart, though not against malice.
+/// A hash of sixteen hexadecimal digits. It tells texts apart, but it is not cryptographic.
 std::string digest(std::string_view bytes);
 
-/// Whether it starts with a scheme, such as "https://".
+/// Whether the path starts with a scheme, such as "https://".
 bool is_url(const Path& path);
 
-/// From the root and without links, unless it is a URL or empty.
+/// The absolute path, with links resolved. A URL and an empty path stay as they are.
 Path full_name(const Path& path);
 
-/// Changes when one of the files does: a digest of their names, sizes and times. Of a folder it
-/// takes every file, at any depth.
+/// A digest of the files' names, sizes and times, which changes when one of them does. A folder
+/// stands for all files below it.
 std::string stamp_of(const std::vector<Path>& paths);
 
 }  // namespace voxmill

@@ -7,8 +7,8 @@
 
 namespace voxmill {
 
-/// Pages taken from the system and given straight back, so that resident size follows the plan and
-/// not the allocator. They start as zeros and cost nothing until touched.
+/// Memory that is taken from the system and given straight back, so that the resident size follows
+/// the plan and not the allocator. It starts as zeros, and costs nothing until it is touched.
 class Buffer {
  public:
   Buffer() = default;
@@ -25,7 +25,7 @@ class Buffer {
   std::unique_ptr<std::byte, Unmap> data_{nullptr, Unmap{0}};
 };
 
-/// Dense arrays in remote memory, which are given back in the reverse of the order of taking.
+/// A stack of dense arrays in a device's memory.
 class RemoteStack {
  public:
   RemoteStack() = default;
@@ -40,11 +40,12 @@ class RemoteStack {
 /// One thread's stack of temporary memory. Open a Frame, and take from it.
 class Scratch {
  public:
-  /// What `size` bytes take from a Scratch. The padding lets kernels read a vector past the end.
+  /// The room that `size` bytes need in a Scratch. The padding lets kernels read a vector past the
+  /// end.
   static constexpr Index footprint(Index size) { return round_up(size, 64) + 64; }
 
   explicit Scratch(Bytes memory = {}) : memory_(memory) {}
-  /// Its views are taken from `remote`, unless that is null.
+  /// Makes a Scratch whose views lie in a device's memory, unless `remote` is null.
   explicit Scratch(RemoteStack* remote) : remote_(remote) {}
 
   /// The most that was ever in use at once. What exceeds the memory given comes from the system.

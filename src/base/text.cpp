@@ -4,6 +4,10 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cmath>
+
+#include "base/error.h"
+#include "voxmill/options.h"
 
 namespace voxmill {
 namespace {
@@ -46,8 +50,22 @@ std::string format_bytes(std::int64_t bytes) {
   return fmt::format("{:.{}f} {}", value, value < 100 ? 1 : 0, units.at(unit));
 }
 
+std::int64_t parse_bytes(std::string_view text) {
+  std::string number = to_lower(trim(text));
+  if (number.ends_with("ib")) number.resize(number.size() - 2);
+  if (number.ends_with('b')) number.pop_back();
+  const std::size_t power = number.empty() ? 0 : std::string_view("kmgt").find(number.back()) + 1;
+  if (power > 0) number.pop_back();
+  const double bytes = to_real(trim(number)).value_or(0) * std::pow(1024.0, power);
+  if (!(bytes >= 1 && bytes < 0x1p62)) {
+    fail(ErrorKind::invalid_argument, "'{}' is not an amount of memory, such as 512M or 4G.", text);
+  }
+  return static_cast<std::int64_t>(bytes);
+}
+
 std::string format_duration(double seconds) {
-  if (seconds < 100) return fmt::format("{:.0f} s", std::max(seconds, 1.0));
+  if (seconds < 9.95) return fmt::format("{:.1f} s", std::max(seconds, 0.1));
+  if (seconds < 100) return fmt::format("{:.0f} s", seconds);
   return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
                         : fmt::format("{:.1f} h", seconds / 3600);
 }

@@ -23,7 +23,7 @@ class Remote {
   Remote& operator=(const Remote&) = delete;
   virtual ~Remote() = default;
 
-  /// One of the two lies here.
+  /// Copies between two views, of which at least one lies in this memory.
   virtual void copy(const View& from, const View& to) const = 0;
 };
 
@@ -33,7 +33,7 @@ struct View {
   DType dtype = DType::uint8;
   Box box;
   Shape strides{};               ///< In bytes.
-  const Remote* home = nullptr;  ///< Null for the host's memory.
+  const Remote* home = nullptr;  ///< It is null for the host's memory.
 
   static View dense(std::byte* data, DType dtype, const Box& box);
 
@@ -47,7 +47,7 @@ struct View {
 
   /// The part of this view inside `part`, which it must contain.
   View sub(const Box& part) const { return {at(part.begin), dtype, part, strides, home}; }
-  /// Other voxels from the same first one on.
+  /// A view that starts at the same byte, with another box and other strides.
   View restrided(const Box& other, const Shape& steps) const {
     return {data, dtype, other, steps, home};
   }
@@ -61,19 +61,20 @@ struct View {
   /// Whether neighbours in x are neighbours in memory, which is what kernels need.
   bool has_rows() const { return box.extent(axis_x) <= 1 || strides[axis_x] == item_size(dtype); }
   bool is_dense() const;
-  /// Whether it is remote; or has rows, and every voxel is aligned for its type.
+  /// Whether the view lies on a device, or else has rows and voxels that are aligned for their
+  /// type.
   bool suits_kernels() const;
-  /// Of a dense view.
+  /// All bytes of the view, which must be dense.
   Bytes bytes() const { return {data, static_cast<std::size_t>(byte_count())}; }
 };
 
-/// A view, with the remote memory that it lies in.
+/// A view, with the device's memory that it lies in.
 struct Resident {
   std::shared_ptr<const Remote> memory;
   View view;
 };
 
-/// The first axis from which on a view is one run of memory; `rank` if not even its rows are.
+/// The first axis from which a view is contiguous. It is `rank` if not even the rows are.
 int first_dense_axis(const View& view);
 
 /// Calls `action(in_a, in_b, count)` for the longest runs of voxels that are contiguous in both of

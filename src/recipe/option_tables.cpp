@@ -20,6 +20,29 @@ Parameter dry_run_parameter(bool& dry_run) {
 
 }  // namespace
 
+Parameters parameters_of(RunOptions& options) {
+  const Parameters resources{
+      {"memory",
+       &options.memory,
+       "SIZE",
+       "Most memory that the whole process takes, such as 512M (default: half of what there is)",
+       {.is_size = true}},
+      {"device", &options.device, "D",
+       "Where to compute: auto (default), cpu, cuda[:I] or opencl[:I]; see voxmill devices"},
+      {"threads",
+       &options.threads,
+       "N",
+       "Number of threads (default: one for each core)",
+       {.least = 1}},
+      {"job_size",
+       &options.job_bytes,
+       "SIZE",
+       "Size of a job, which is the work that an interruption loses (default 1G)",
+       {.is_size = true}},
+  };
+  return grouped({{running_group, resources}});
+}
+
 Parameters parameters_of(OpenOptions& options) {
   return grouped(
       {{input_group,
@@ -58,7 +81,7 @@ Parameters parameters_of(WriteOptions& options) {
       shapes_parameter(options.shapes),
       {"paths", &options.paths, "A,B,...", "Names of all levels (default 0,1,...)"},
       method_parameter(options.method),
-      {"label", &options.label, "", "The voxels are labels"},
+      {"label", &options.label, "", "Treat the voxels as labels, which steps and levels never mix"},
       {"chunks", &options.chunks, "Z,Y,X",
        "Shape of a chunk (default: 64,64,64 for volumes, 512,512 for planes)"},
       {"shards",
@@ -78,7 +101,8 @@ Parameters parameters_of(WriteOptions& options) {
        {.is_circumstance = true}},
   };
   const Parameters input{
-      {"image_only", &options.image_only, "", "Leave behind labels, tables and unknown attributes"},
+      {"image_only", &options.image_only, "",
+       "Leave behind the input's labels, tables and unknown attributes"},
       {"keep_levels", &options.keep_levels, "",
        "Give the output's levels the shapes and paths of the input's"},
       {"skip_broken", &options.skip_broken, "",

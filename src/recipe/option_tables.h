@@ -12,13 +12,15 @@ inline constexpr std::string_view input_group = "Input";
 inline constexpr std::string_view layout_group = "Layout of OME-Zarr";
 inline constexpr std::string_view running_group = "Running";
 
+/// The table has the plain values. Each front end sets the callbacks and the part in its own way.
+Parameters parameters_of(RunOptions& options);
 Parameters parameters_of(OpenOptions& options);
 Parameters parameters_of(ArrayOptions& options);
 Parameters parameters_of(WriteOptions& options);
 Parameters parameters_of(IntoOptions& options);
 Parameters parameters_of(PyramidOptions& options);
 Parameters parameters_of(HistogramOptions& options);
-/// Without the histogram, which has a table of its own.
+/// This leaves out the histogram, which has a table of its own.
 Parameters parameters_of(StatisticsOptions& options);
 
 /// The names of the options of OME-Zarr's layout that differ from their defaults.

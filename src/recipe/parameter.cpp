@@ -135,7 +135,8 @@ bool Parameter::take(const Json& given) const {
     return !word.empty() && to_lower(given.string_or("")) == word;
   };
   const bool unsets = is_word(traits.unset);
-  const Json plain = is_word(traits.empty) ? Json::Array{} : given;
+  Json plain = is_word(traits.empty) ? Json::Array{} : given;
+  if (traits.is_size && !given.is_null()) plain = parse_bytes(given.string_or(trim(given.dump())));
   return std::visit(
       [&]<class T>(T* member) {
         if (unsets) *member = T{};

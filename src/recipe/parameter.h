@@ -34,6 +34,7 @@ struct ParameterTraits {
   std::string_view unset;
   /// A word, such as "none", that sets an optional list to an empty one.
   std::string_view empty;
+  bool is_size = false;  ///< Whether it counts bytes, and also takes text such as "512M".
   bool repeats = false;  ///< Whether each use of the flag adds one element to a list.
   /// Whether it says where a file is, or what to do about an existing output. Such a value is left
   /// out when runs are compared, and out of an image's metadata.

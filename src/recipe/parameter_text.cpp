@@ -126,6 +126,7 @@ class FlagText {
 
 Json Parameter::parse(std::string_view text) const {
   const std::string word = to_lower(text);
+  if (traits.is_size) return parse_bytes(text);
   if (!word.empty() && (word == traits.unset || word == traits.empty)) return word;
   return std::visit(FlagText(*this, text), field);
 }

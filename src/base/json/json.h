@@ -37,7 +37,7 @@ class Json {
   }
 
   static Json parse(std::string_view text);
-  /// Indented, with lists of plain values on one line.
+  /// Prints indented text, in which a list of plain values takes one line.
   std::string dump() const;
 
   bool is_null() const { return std::holds_alternative<std::monostate>(value_); }
@@ -49,7 +49,7 @@ class Json {
   bool is_object() const { return std::holds_alternative<Object>(value_); }
   bool is_true() const { return is_bool() && std::get<bool>(value_); }
 
-  // Each throws for a value of another type, calling the value `what`.
+  // Each of these throws for a value of another type. The message calls the value `what`.
   std::int64_t integer(std::string_view what) const;
   std::uint64_t unsigned_integer(std::string_view what) const;
   double real(std::string_view what) const;
@@ -60,15 +60,15 @@ class Json {
   std::vector<double> reals(std::string_view what) const;
 
   std::string string_or(std::string_view otherwise) const;
-  /// The elements; none if this is no array.
+  /// The elements of an array. Any other value has none.
   const Array& items() const;
 
-  /// The member; null if there is none or this is no object.
+  /// The member of this name. It is null if there is none, or if this is no object.
   const Json& operator[](std::string_view key) const;
-  /// The member for changing, added if need be. A value that is no object becomes one.
+  /// Gives access to a member, and adds it if it is missing. A value that is no object becomes one.
   Json& member(std::string_view key);
   Json& element(std::size_t index) { return std::get<Array>(value_).at(index); }
-  /// A value that is no array becomes one.
+  /// Appends an element. A value that is no array becomes one.
   void push_back(Json value);
   void erase(std::string_view key);
 

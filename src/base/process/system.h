@@ -7,7 +7,7 @@
 
 namespace voxmill {
 
-/// Empty if the variable is not set.
+/// The value of an environment variable, which is empty if that is not set.
 std::string environment(const char* name);
 
 /// The cores that this process may run on.
@@ -17,13 +17,13 @@ int usable_cores();
 /// less. `root` is where /proc and /sys are found.
 Index usable_memory(const std::filesystem::path& root = "/");
 
-/// How much more the process may map under `ulimit -v` and `ulimit -d`. Nothing if neither is set.
+/// How much more the process may map under `ulimit -v` and `ulimit -d`, if either is set.
 std::optional<Index> address_space_left();
 
-/// The process's resident size now, in two parts; 0 where the system does not tell.
+/// The process's resident size, in two parts. Both are 0 where the system does not tell.
 struct ResidentMemory {
   Index data = 0;
-  Index files = 0;  ///< Its code, mostly.
+  Index files = 0;  ///< Mapped files, which are mostly the program's code.
 };
 ResidentMemory resident_memory();
 

@@ -9,7 +9,7 @@ namespace voxmill {
 
 using Cores = std::counting_semaphore<>;
 
-/// So many threads keep a link of 10 Gbit/s busy with chunks of 512 KiB, at 50 ms a request.
+/// This many threads keep a link of 10 Gbit/s busy with chunks of 512 KiB, at 50 ms a request.
 inline constexpr int distant_threads = 128;
 
 /// Holds one of `cores` for this thread, unless that is null.
@@ -24,8 +24,8 @@ class Computing {
   Cores* cores_;
 };
 
-/// Lends out this thread's core, if it holds one. A lock that another may hold while waiting must
-/// be taken within one of these too.
+/// Lends out this thread's core, if it holds one. A thread must also lend out its core before it
+/// takes a lock that a waiting thread may hold.
 class Waiting {
  public:
   Waiting();
