@@ -9,10 +9,8 @@
 namespace voxmill::cli {
 namespace {
 
-using Remarks = std::vector<Validation::Remark>;
-
-/// A plate repeats a remark for each of its images, and that is said once.
-std::string as_lines(std::string_view kind, const Remarks& remarks) {
+/// A plate repeats a finding for each of its images, so one that occurs over 3 times gets one line.
+std::string as_lines(std::string_view kind, const std::vector<Validation::Remark>& remarks) {
   std::map<std::string, int> counts;
   for (const Validation::Remark& remark : remarks) ++counts[remark.message];
   std::string text;
@@ -42,11 +40,12 @@ Command validate_command() {
                   "Check OME-Zarr against the specification, and its levels against one another",
                   "voxmill validate plate.ome.zarr --deep"};
   command.add_positional(
-      "PATH", "An image, a plate, a well or a series; or a JSON file of attributes", values->path);
+      "PATH", "OME-Zarr image, plate, well or series to check, or a JSON file of its attributes",
+      values->path);
   command.add("Options",
               {{"--deep", "", "Decode every chunk, and compare each level with the one before",
                 set(values->options.deep)},
-               {"--json", "", "For programs", set(values->json)}});
+               {"--json", "", "Print the findings as JSON", set(values->json)}});
   values->running.add_to(command);
   command.run = [values] {
     Validation found;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "base/json/json.h"
-#include "tasks/validate/remarks.h"
+#include "tasks/validate/findings.h"
 
 namespace voxmill::validation {
 
-/// Checks a group's attributes against OME-Zarr 0.4 or 0.5. `format` is that of Zarr, or 0 if it is
-/// not known. Returns whether they hold anything of OME-Zarr's.
-bool check_attributes(const Json& attributes, int format, const Remarks& remarks);
+/// Checks a group's attributes against OME-Zarr 0.4 or 0.5. `format` is the version of Zarr, or 0
+/// if that is not known. Returns whether the attributes hold any OME-Zarr metadata.
+bool check_attributes(const Json& attributes, int format, const Findings& findings);
 
 }  // namespace voxmill::validation

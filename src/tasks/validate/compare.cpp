@@ -7,9 +7,10 @@
 namespace voxmill::validation {
 namespace {
 
-/// Detail is measured within a cell, so that needs some depth.
+/// Detail is measured within a cell, so a cell is at least this long on each side.
 constexpr Index least_side = 8;
-/// With two planes: larger than what a filter, or a shift by a voxel, does to an edge.
+/// A patch spans two planes. It is larger than the trace that a filter or a small shift leaves
+/// along an edge.
 constexpr Index patch_height = 4;
 constexpr Index patch_width = 8;
 
@@ -40,8 +41,8 @@ class Comparison final : public Sink {
       const Grid chunks{stored_.source().layout().grain};
       for_each_position(chunks.cells(box), [&](const Shape& chunk) {
         const View part = found.sub(intersect(chunks.box(chunk), box));
-        if (!cell.blank && part.box != box && is_constant(part))
-          cell.blank = measure(computed.sub(part.box), part, worker.scratch).blank;
+        if (!cell.blank_cell && part.box != box && is_constant(part))
+          cell.blank_cell = measure(computed.sub(part.box), part, worker.scratch).blank_cell;
       });
       add(cell);
     });
@@ -62,6 +63,7 @@ class Comparison final : public Sink {
     return layout;
   }
 
+  /// One plane of a cell, where a is computed and b is stored.
   struct Planes {
     std::span<double> a;
     std::span<double> b;
@@ -80,7 +82,8 @@ class Comparison final : public Sink {
           a == b || std::abs(a - b) <= tolerance_ + (std::isfinite(size) ? precision_ * size : 0) ||
           (std::isnan(a) && std::isnan(b));
       cell.unequal += equal ? 0 : 1;
-      cell.telling += equal && i > 0 && std::abs(b - planes.b[i - 1]) > tolerance_ ? 1 : 0;
+      cell.equal_with_detail +=
+          equal && i > 0 && std::abs(b - planes.b[i - 1]) > tolerance_ ? 1 : 0;
     }
   }
 
@@ -95,10 +98,10 @@ class Comparison final : public Sink {
         cell.largest = std::max(cell.largest, std::abs(b - a));
         cell.least_value = std::min({cell.least_value, a, b});
         cell.greatest_value = std::max({cell.greatest_value, a, b});
-        cell.a += a;
-        cell.b += b;
-        cell.aa += a * a;
-        cell.ab += a * b;
+        cell.sum_a += a;
+        cell.sum_b += b;
+        cell.sum_aa += a * a;
+        cell.sum_ab += a * b;
         cell.residual += square(std::max(0.0, std::abs(b - a) - tolerance_));
         cell.detail += (i > row ? square(a - planes.a[i - 1]) : 0) +
                        (row > 0 ? square(a - planes.a[i - planes.width]) : 0) +
@@ -107,7 +110,7 @@ class Comparison final : public Sink {
     }
   }
 
-  /// `offsets` has those of the plane before, and gets this one's.
+  /// `offsets` comes with each patch's offset in the plane before, and leaves with this plane's.
   void find_offsets(const Planes& planes, std::span<double> offsets, Difference& cell) const {
     const Index across = planes.width / patch_width;
     for (Index patch = 0; patch < std::ssize(planes.a) / planes.width / patch_height * across;
@@ -145,7 +148,7 @@ class Comparison final : public Sink {
     Planes planes{frame.take_array<double>(size), frame.take_array<double>(size),
                   frame.take_array<double>(size), box.extent(axis_x)};
     const auto offsets = frame.take_array<double>(size);
-    Difference cell{.worst = box, .offset_cell = box};
+    Difference cell{.worst_cell = box, .offset_cell = box};
     const Box corners = box.with(axis_y, {box.begin[axis_y], box.begin[axis_y] + 1})
                             .with(axis_x, {box.begin[axis_x], box.begin[axis_x] + 1});
     for_each_position(corners, [&](const Shape& corner) {
@@ -164,22 +167,23 @@ class Comparison final : public Sink {
       sum(planes, cell);
       find_offsets(planes, offsets, cell);
     });
-    const bool many = 2 * cell.unequal > box.size();
-    if (many && (cell.residual > cell.detail / 4 || stored_.info().label)) cell.amiss = box;
-    if (many && cell.detail > 0 && cell.residual > cell.detail / 8 && box.size() >= 64 &&
-        is_constant(found))
-      cell.blank = box;
+    const bool is_mostly_unequal = 2 * cell.unequal > box.size();
+    if (is_mostly_unequal && (cell.residual > cell.detail / 4 || stored_.info().label))
+      cell.wrong_cell = box;
+    if (is_mostly_unequal && cell.detail > 0 && cell.residual > cell.detail / 8 &&
+        box.size() >= 64 && is_constant(found))
+      cell.blank_cell = box;
     return cell;
   }
 
   void add(const Difference& cell) {
     const std::scoped_lock lock(mutex_);
     total_.unequal += cell.unequal;
-    total_.telling += cell.telling;
-    if (std::pair(cell.unequal, total_.worst.begin) >
-        std::pair(total_.unequal_there, cell.worst.begin)) {
-      total_.worst = cell.worst;
-      total_.unequal_there = cell.unequal;
+    total_.equal_with_detail += cell.equal_with_detail;
+    if (std::pair(cell.unequal, total_.worst_cell.begin) >
+        std::pair(total_.unequal_in_worst, cell.worst_cell.begin)) {
+      total_.worst_cell = cell.worst_cell;
+      total_.unequal_in_worst = cell.unequal;
     }
     if (std::pair(cell.offset, total_.offset_cell.begin) >
         std::pair(total_.offset, cell.offset_cell.begin))
@@ -187,13 +191,14 @@ class Comparison final : public Sink {
     total_.largest = std::max(total_.largest, cell.largest);
     total_.least_value = std::min(total_.least_value, cell.least_value);
     total_.greatest_value = std::max(total_.greatest_value, cell.greatest_value);
-    for (const auto place : {&Difference::amiss, &Difference::blank}) {
+    for (const auto place : {&Difference::wrong_cell, &Difference::blank_cell}) {
       const std::optional<Box>& own = cell.*place;
       std::optional<Box>& first = total_.*place;
       if (own && (!first || own->begin < first->begin)) first = own;
     }
-    for (const auto part : {&Difference::count, &Difference::a, &Difference::b, &Difference::aa,
-                            &Difference::ab, &Difference::residual, &Difference::detail})
+    for (const auto part :
+         {&Difference::count, &Difference::sum_a, &Difference::sum_b, &Difference::sum_aa,
+          &Difference::sum_ab, &Difference::residual, &Difference::detail})
       total_.*part += cell.*part;
   }
 
@@ -207,7 +212,7 @@ class Comparison final : public Sink {
 
 }  // namespace
 
-bool Difference::has_foreign_part() const {
+bool Difference::has_unrelated_patch() const {
   const double share = 20 * static_cast<double>(unequal) < count ? 0.05 : 0.25;
   return offset > 0 && offset > share * (greatest_value - least_value);
 }
@@ -216,13 +221,13 @@ bool Difference::is_unrelated() const {
   // Sampling one voxel of a block of white noise gives 1.2 times the detail, and nothing gives
   // more.
   if (residual > 2 * detail && residual > 0) return true;
-  const double variance = aa / count - a * a / (count * count);
-  if (!(variance > 1e-9 * aa / count) || residual == 0) return false;
-  // Any filter keeps the mean, and the more of the contrast the smoother the image is. Of white
-  // noise, whose roughness is 1, a Gaussian keeps a fifth.
+  const double variance = sum_aa / count - sum_a * sum_a / (count * count);
+  if (!(variance > 1e-9 * sum_aa / count) || residual == 0) return false;
+  // Any filter keeps the mean, and keeps more of the contrast the smoother the image is. White
+  // noise has a roughness of 1, and a Gaussian keeps a fifth of its contrast.
   const double roughness = detail / (6 * variance * count);
-  const double slope = (ab / count - a * b / (count * count)) / variance;
-  const double bias = (b - a) / count;
+  const double slope = (sum_ab / count - sum_a * sum_b / (count * count)) / variance;
+  const double bias = (sum_b - sum_a) / count;
   return std::hypot(bias / std::sqrt(variance), slope - 1) > std::min(0.9, 0.5 + 1.2 * roughness);
 }
 

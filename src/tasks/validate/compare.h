@@ -5,38 +5,42 @@
 
 namespace voxmill::validation {
 
-/// How a stored level differs from one that was computed. It is judged in cells of whole chunks.
+/// How a stored level differs from one that was computed from the level before. The two are
+/// compared in cells, each of which is made of whole chunks.
 struct Difference {
   Index unequal = 0;
-  Index telling = 0;  ///< Voxels that are equal, though they differ from the one before.
-  Box worst;          ///< The cell with the most unequal voxels.
-  Index unequal_there = 0;
-  std::optional<Box> amiss;  ///< The first cell whose differences are as large as its detail.
-  std::optional<Box> blank;  ///< The first that holds one value, where the computed one has detail.
-  /// The most by which all voxels of a small patch are off, in one direction, and its cell.
+  /// Equal voxels that differ from their neighbour, and so are evidence of the method.
+  Index equal_with_detail = 0;
+  Box worst_cell;  ///< The cell with the most unequal voxels.
+  Index unequal_in_worst = 0;
+  /// The first cell whose differences are as large as its detail.
+  std::optional<Box> wrong_cell;
+  /// The first cell that holds one value, although the computed level has detail there.
+  std::optional<Box> blank_cell;
+  /// The most by which all voxels of a small patch are off in the same direction.
   double offset = 0;
-  Box offset_cell;
-  double largest = 0;  ///< Of any one voxel.
+  Box offset_cell;     ///< The cell that holds that patch.
+  double largest = 0;  ///< The largest difference of a single voxel.
   double least_value = std::numeric_limits<double>::infinity();
   double greatest_value = -std::numeric_limits<double>::infinity();
 
-  // Over the finite voxels, with a the computed and b the stored. Of labels, those are 1 or 0.
+  // Sums over the finite voxels, where a is computed and b is stored. A label counts as 1.
   double count = 0;
-  double a = 0;
-  double b = 0;
-  double aa = 0;
-  double ab = 0;
+  double sum_a = 0;
+  double sum_b = 0;
+  double sum_aa = 0;
+  double sum_ab = 0;
   double residual = 0;  ///< The squares of b - a, beyond the tolerance.
   double detail = 0;    ///< The squares of the differences between neighbours in a.
 
   /// Whether no smoothing or sampling of the finer level could give the stored one.
   bool is_unrelated() const;
-  /// The same of some patch. Less is allowed where nearly all voxels are equal.
-  bool has_foreign_part() const;
+  /// Whether none could give some small patch of it. This is stricter if most voxels are equal.
+  bool has_unrelated_patch() const;
 };
 
-/// Within `box`, which starts at a cell. Voxels count as equal within `tolerance`, or if that is 0
-/// and they are floats, within their precision.
+/// Compares the voxels of `box`, which starts at a cell. Voxels count as equal within `tolerance`,
+/// and floats also within their precision.
 Difference compare(const Chain& computed, const Chain& stored, const Box& box, double tolerance,
                    Context& context);
 

@@ -6,7 +6,7 @@
 
 namespace voxmill::validation {
 
-void check_stored_quantiles(const Path& folder, const Remarks& remarks, Context& context) {
+void check_stored_quantiles(const Path& folder, const Findings& findings, Context& context) {
   const Json attributes =
       zarr::read_node(*open_store(folder), "").value_or(zarr::Node{}).attributes;
   const Quantiles stored = read_quantiles(attributes);
@@ -19,16 +19,16 @@ void check_stored_quantiles(const Path& folder, const Remarks& remarks, Context&
   // Other tools may have taken theirs from a sample, which misses the extremes.
   const bool is_ours = has_quantile_stamp(attributes);
   for (const auto& [q, value] : stored) {
-    const double right = found.at(q);
-    const bool is_near = std::abs(value - right) <= (found.at(0.999) - found.at(0.001)) / 2;
-    if (value == right || (!is_ours && (is_near || q < 0.001 || q > 0.999))) continue;
-    const std::string remark = phrase(
+    const double measured = found.at(q);
+    const bool is_near = std::abs(value - measured) <= (found.at(0.999) - found.at(0.001)) / 2;
+    if (value == measured || (!is_ours && (is_near || q < 0.001 || q > 0.999))) continue;
+    const std::string message = phrase(
         "the stored quantile {} is {}, but that of level 0 is {}. Renew them with `stats store`.",
-        q, value, right);
+        q, value, measured);
     if (is_ours) {
-      remarks.error("{}", remark);
+      findings.error("{}", message);
     } else {
-      remarks.warn("{}", remark);
+      findings.warn("{}", message);
     }
     return;
   }

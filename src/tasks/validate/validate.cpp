@@ -7,14 +7,54 @@
 #include "tasks/validate/quantiles.h"
 #include "tasks/validate/voxels.h"
 
+namespace voxmill::validation {
+namespace {
+
+/// Adds to `result` what is wrong with the voxels and the stored quantiles of the images.
+void check_deeply(const Path& root, const ReadableImages& images, Validation& result,
+                  Context& context) {
+  std::vector<Validation> parts(images.keys.size());
+  run_batch(images.sizes, "validating", context, [&](Index i, Context& own) {
+    const Findings findings(parts[i] = {}, images.keys[i]);
+    const Path folder = without_trailing_slash(root / images.keys[i]);
+    naming(folder.native(), [&] {
+      findings.catch_faults([&] {
+        const ImageGroup image = open_image_group(folder);
+        check_voxels(image, findings, own);
+        // A level 0 that cannot be read has its error already.
+        const std::string finest = join_key(findings.key(), image.multiscale.datasets[0].path);
+        if (std::ranges::count(parts[i].errors, finest, &Validation::Remark::path) == 0)
+          check_stored_quantiles(folder, findings, own);
+      });
+    });
+    return Report{};
+  });
+  for (const Validation& part : parts) {
+    for (const auto list : {&Validation::errors, &Validation::warnings, &Validation::advice})
+      (result.*list).insert((result.*list).end(), (part.*list).begin(), (part.*list).end());
+  }
+}
+
+/// An error of a reader starts with the full name of its file, which the finding's path repeats.
+void shorten_file_names(const std::string& root, Validation& result) {
+  for (auto& [path, message] : result.errors) {
+    for (const std::string& prefix : {join_key(root, path) + ": ", root + "/"}) {
+      if (message.starts_with(prefix)) message.erase(0, prefix.size());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace voxmill::validation
+
 namespace voxmill {
 
 std::string Validation::json() const {
   Json result = Json::Object{{"valid", errors.empty()}, {"images", images}};
-  for (const auto& [key, remarks] :
+  for (const auto& [key, findings] :
        {std::pair("errors", &errors), {"warnings", &warnings}, {"advice", &advice}}) {
     Json& list = result.member(key) = Json::Array{};
-    for (const auto& [path, message] : *remarks)
+    for (const auto& [path, message] : *findings)
       list.push_back(Json::Object{{"path", valid_utf8(path)}, {"message", valid_utf8(message)}});
   }
   return result.dump();
@@ -40,36 +80,10 @@ Validation validate(const std::filesystem::path& given, const ValidateOptions& o
     validation::check_document(path, result);
     return result;
   }
-  const validation::SoundImages sound = validation::check_hierarchy(path, result);
+  const validation::ReadableImages images = validation::check_hierarchy(path, result);
   Context context(run);
-  if (options.deep && !sound.keys.empty()) {
-    std::vector<Validation> parts(sound.keys.size());
-    run_batch(sound.sizes, "validating", context, [&](Index i, Context& own) {
-      const validation::Remarks remarks(parts[i] = {}, sound.keys[i]);
-      const Path folder = without_trailing_slash(path / sound.keys[i]);
-      naming(folder.native(), [&] {
-        remarks.attempt([&] {
-          const ImageGroup image = open_image_group(folder);
-          validation::check_voxels(image, remarks, own);
-          // A level 0 that cannot be read has its error already.
-          const std::string finest = join_key(remarks.key(), image.multiscale.datasets[0].path);
-          if (std::ranges::count(parts[i].errors, finest, &Validation::Remark::path) == 0)
-            check_stored_quantiles(folder, remarks, own);
-        });
-      });
-      return Report{};
-    });
-    for (const Validation& part : parts) {
-      for (const auto list : {&Validation::errors, &Validation::warnings, &Validation::advice})
-        (result.*list).insert((result.*list).end(), (part.*list).begin(), (part.*list).end());
-    }
-  }
-  // A remark has its place beside it.
-  for (Validation::Remark& remark : result.errors) {
-    const std::string own = join_key(name, remark.path);
-    if (remark.message.starts_with(own + ": ")) remark.message.erase(0, own.size() + 2);
-    if (remark.message.starts_with(name + "/")) remark.message.erase(0, name.size() + 1);
-  }
+  if (options.deep && !images.keys.empty()) validation::check_deeply(path, images, result, context);
+  validation::shorten_file_names(name, result);
   context.release_notes();
   return result;
 }

@@ -5,31 +5,33 @@
 
 namespace voxmill::validation {
 
-/// Files remarks under the key of one group or array.
-class Remarks {
+/// Adds errors, warnings and advice to a Validation, under the key of one group or array.
+class Findings {
  public:
-  Remarks(Validation& result, std::string key) : result_(&result), key_(std::move(key)) {}
+  Findings(Validation& result, std::string key) : result_(&result), key_(std::move(key)) {}
 
   const std::string& key() const { return key_; }
-  Remarks at(std::string key) const { return {*result_, std::move(key)}; }
+  /// The findings of another group or array of the same validation.
+  Findings at(std::string key) const { return {*result_, std::move(key)}; }
   std::size_t error_count() const { return result_->errors.size(); }
 
   template <class... Args>
   void error(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->errors.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+    result_->errors.push_back({key_, phrase(format, std::forward<Args>(args)...)});
   }
   template <class... Args>
   void warn(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->warnings.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+    result_->warnings.push_back({key_, phrase(format, std::forward<Args>(args)...)});
   }
   template <class... Args>
   void advise(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->advice.push_back({key_, fmt::format(format, std::forward<Args>(args)...)});
+    result_->advice.push_back({key_, phrase(format, std::forward<Args>(args)...)});
   }
 
-  /// Files a fault of the input as an error, and returns whether there was none.
+  /// Calls `action`, and records a fault of the input that it throws as an error. Returns whether
+  /// the action ended well.
   template <class Action>
-  bool attempt(const Action& action) const {
+  bool catch_faults(const Action& action) const {
     try {
       action();
       return true;
