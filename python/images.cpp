@@ -1,6 +1,7 @@
 #include "bindings.h"
 #include "ops/table.h"
 #include "output/convert.h"
+#include "tasks/validate/parameters.h"
 
 namespace voxmill::python {
 namespace {
@@ -45,10 +46,11 @@ void bind_images(nb::module_& module) {
       },
       WithoutGil());
   module.def("convert", &convert_with_keywords);
+  bind_table<ValidateOptions>(module, "ValidateOptions");
   module.def(
       "validate",
-      [](const std::filesystem::path& path, bool deep, const RunOptions& run) {
-        return validate(path, {deep}, run).json();
+      [](const std::filesystem::path& path, const ValidateOptions& options, const RunOptions& run) {
+        return validate(path, options, run).json();
       },
       WithoutGil());
 }

@@ -4,7 +4,7 @@
 
 #include "console.h"
 #include "run_flags.h"
-#include "voxmill/voxmill.h"
+#include "tasks/validate/parameters.h"
 
 namespace voxmill::cli {
 namespace {
@@ -14,7 +14,7 @@ std::string as_lines(std::string_view kind, const std::vector<Validation::Remark
   std::map<std::string, int> counts;
   for (const Validation::Remark& remark : remarks) ++counts[remark.message];
   std::string text;
-  for (const auto& [path, message] : remarks) {
+  for (const auto& [path, message, code] : remarks) {
     const int count =
         counts[message] > 3 ? std::exchange(counts[message], 0) : std::min(counts[message], 1);
     if (count == 0) continue;
@@ -42,10 +42,8 @@ Command validate_command() {
   command.add_positional(
       "PATH", "OME-Zarr image, plate, well or series to check, or a JSON file of its attributes",
       values->path);
-  command.add("Options",
-              {{"--deep", "", "Decode every chunk, and compare each level with the one before",
-                set(values->options.deep)},
-               {"--json", "", "Print the findings as JSON", set(values->json)}});
+  command.add(parameters_of(values->options));
+  command.add("Options", {{"--json", "", "Print the findings as JSON", set(values->json)}});
   values->running.add_to(command);
   command.run = [values] {
     Validation found;

@@ -17,6 +17,7 @@ struct VOXMILL_API Validation {
   struct Remark {
     std::string path;  ///< Of the group or array, from the one that was named. Empty for that.
     std::string message;
+    std::string code;  ///< The kind of finding, such as "level_differs".
   };
 
   std::vector<Remark> errors;    ///< It is valid if there are none.

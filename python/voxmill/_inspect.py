@@ -9,15 +9,27 @@ from . import _voxmill
 from ._options import PathLike, Reals, Resources, fill, listed, path_name, run_options
 
 
+class Finding(tuple[str, str]):
+    """The key of a group or array, and a sentence about it. Programs should go by its `code`."""
+
+    code = ""
+
+
+def _finding(entry: dict[str, str]) -> Finding:
+    finding = Finding((entry["path"], entry["message"]))
+    finding.code = entry["code"]
+    return finding
+
+
 @dataclass(frozen=True)
 class Validation:
-    """What `validate` found. Each remark is the key of a group or array, and a sentence."""
+    """What `validate` found. Each finding is a pair of a key and a sentence, and has a `code`."""
 
-    errors: list[tuple[str, str]]
+    errors: list[Finding]
     """Where the specification is broken, or voxels are wrong."""
-    warnings: list[tuple[str, str]]
+    warnings: list[Finding]
     """What looks wrong, or breaks a rule that readers get past."""
-    advice: list[tuple[str, str]]
+    advice: list[Finding]
     """What the specification recommends, and is missing."""
 
     def __bool__(self) -> bool:
@@ -33,9 +45,10 @@ def validate(path: PathLike, *, deep: bool = False, **resources: Unpack[Resource
         deep: Whether to decode every chunk, and compare each level with the one before.
         resources: See `Volume`.
     """
-    found = json.loads(_voxmill.validate(path_name(path), bool(deep), run_options(resources)))
+    options = _voxmill.ValidateOptions(deep=bool(deep))
+    found = json.loads(_voxmill.validate(path_name(path), options, run_options(resources)))
     kinds = ("errors", "warnings", "advice")
-    return Validation(*([(r["path"], r["message"]) for r in found[kind]] for kind in kinds))
+    return Validation(*([_finding(entry) for entry in found[kind]] for kind in kinds))
 
 
 def preview(

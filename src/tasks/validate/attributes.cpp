@@ -20,7 +20,8 @@ void check_version(const CheckedValue& part, bool is_version_0_5) {
   const CheckedValue version = part.recommended("version");
   const std::string text = version.json().string_or("");
   if (text == "0.1" || text == "0.2" || text == "0.3") {
-    part.findings().warn("{} is {}, which is outdated; voxmill convert upgrades it.",
+    part.findings().warn("outdated_version",
+                         "{} is {}, which is outdated. Converting the image upgrades it.",
                          version.name(), text);
   } else {
     version.expect(text == "0.4", "\"0.4\" in Zarr v2");
@@ -38,8 +39,8 @@ void check_axes(const CheckedValue& axes) {
     if (!unit || kinds.back() == Kind::other) continue;
     const bool known = type == "time" ? time_unit(*unit) == unit : length_unit(*unit) == unit;
     if (!known)
-      axes.findings().warn("{}.unit, '{}', is not one of the units of {}.", axis.name(), *unit,
-                           type);
+      axes.findings().warn("unknown_unit", "{}.unit, '{}', is not one of the units of {}.",
+                           axis.name(), *unit, type);
   }
   if (kinds.empty()) return;
   const auto spatial = std::ranges::count(kinds, Kind::space);
@@ -47,10 +48,12 @@ void check_axes(const CheckedValue& axes) {
   const auto others = std::ranges::count(kinds, Kind::other);
   if (spatial < 2 || spatial > 3 || temporal > 1 || others > 1) {
     axes.findings().error(
+        "wrong_axes",
         "{} must have 2 or 3 of space, and at most one of time and one other; not {}, {} and {}.",
         axes.name(), spatial, temporal, others);
   } else if (!std::ranges::is_sorted(kinds)) {
-    axes.findings().error("{} must be in the order time, channel, space.", axes.name());
+    axes.findings().error("wrong_axes", "{} must be in the order time, channel, space.",
+                          axes.name());
   }
 }
 
@@ -68,12 +71,13 @@ void check_transforms(const CheckedValue& list, std::size_t axes) {
       vector.expect(values.size() == axes, fmt::format("a list of {}, as the axes are", axes));
     for (const CheckedValue& value : values) {
       if (value.number() && name == "scale" && value.json().real("") == 0)
-        list.findings().warn("{} is 0, so voxels have no size.", value.name());
+        list.findings().warn("zero_scale", "{} is 0, so voxels have no size.", value.name());
     }
   }
   if (!types.empty() &&
       (types[0] != "scale" || types.size() > 2 || std::ranges::count(types, "scale") > 1))
-    list.findings().error("{} must be one scale, and after it at most one translation.",
+    list.findings().error("wrong_transformations",
+                          "{} must be one scale, and after it at most one translation.",
                           list.name());
 }
 
@@ -105,7 +109,8 @@ void check_omero(const CheckedValue& omero) {
     if (const auto text = colour.string();
         text && (text->size() != 6 ||
                  text->find_first_not_of("0123456789abcdefABCDEF") != std::string::npos))
-      omero.findings().warn("{}, '{}', is not six hexadecimal digits.", colour.name(), *text);
+      omero.findings().warn("wrong_colour", "{}, '{}', is not six hexadecimal digits.",
+                            colour.name(), *text);
     channel.optional("label").string();
     channel.optional("family").string();
     channel.optional("active").expect(channel.json()["active"].is_bool(), "true or false");
@@ -164,11 +169,11 @@ void check_plate(const CheckedValue& plate, bool is_version_0_5) {
     const auto column = well.required("columnIndex").integer(0);
     if (!is_well_formed || !row || !column) continue;
     if (*row >= std::ssize(rows) || *column >= std::ssize(columns)) {
-      plate.findings().error("{} lies outside the plate's {} x {} wells.", well.name(), rows.size(),
-                             columns.size());
+      plate.findings().error("misplaced_well", "{} lies outside the plate's {} x {} wells.",
+                             well.name(), rows.size(), columns.size());
     } else if (parts[0] != rows[*row] || parts[1] != columns[*column]) {
-      plate.findings().warn("the well at {} has the indices of {}/{}.", path, rows[*row],
-                            columns[*column]);
+      plate.findings().warn("misplaced_well", "the well at {} has the indices of {}/{}.", path,
+                            rows[*row], columns[*column]);
     }
   }
 }
@@ -196,19 +201,23 @@ bool check_attributes(const Json& attributes, int format, const Findings& findin
       has);
   const std::string version = ome.json()["version"].string_or("");
   if (has_ome_key && version.starts_with("0.6")) {
-    findings.warn("the metadata of version {} is checked only as far as it is read.", version);
+    findings.warn("unchecked_version",
+                  "the metadata of version {} is checked only as far as it is read.", version);
     return true;
   }
   if (!has_schema && !has("labels")) return false;
   if (has_ome_key && !has_schema && !has("version")) {
-    findings.warn("ome.version is missing.");
+    findings.warn("missing_version", "ome.version is missing.");
   } else if (has_ome_key) {
     ome.required("version").expect(version == "0.5", "\"0.5\"");
-    if (format == 2) findings.error("version 0.5 must be stored in Zarr v3, not v2.");
+    if (format == 2)
+      findings.error("wrong_zarr_version", "version 0.5 must be stored in Zarr v3, not v2.");
   } else if (format == 3 && has_schema) {
-    findings.error("in Zarr v3 the metadata must stand under the key \"ome\", with its version.");
+    findings.error("missing_ome_key",
+                   "in Zarr v3 the metadata must stand under the key \"ome\", with its version.");
   } else if (format == 3) {
-    findings.warn("the list of labels should stand under the key \"ome\"; some readers miss it.");
+    findings.warn("missing_ome_key",
+                  "the list of labels should stand under the key \"ome\"; some readers miss it.");
   }
   const bool is_version_0_5 = has_ome_key || format == 3;
   for (const CheckedValue& multiscale : ome.optional("multiscales").objects(1))
@@ -222,7 +231,8 @@ bool check_attributes(const Json& attributes, int format, const Findings& findin
   }
   if (const auto layout = ome.optional("bioformats2raw.layout").integer(1, 3);
       layout && *layout != 3)
-    findings.warn("bioformats2raw.layout is {}, which is outdated; voxmill convert upgrades it.",
+    findings.warn("outdated_version",
+                  "bioformats2raw.layout is {}, which is outdated. Converting it upgrades it.",
                   *layout);
   return true;
 }

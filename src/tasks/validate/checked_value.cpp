@@ -20,20 +20,21 @@ CheckedValue CheckedValue::optional(std::string_view key) const {
 
 CheckedValue CheckedValue::required(std::string_view key) const {
   CheckedValue member = optional(key);
-  if (value_.is_object() && !member.is_present()) findings_.error("{} is missing.", member.name_);
+  if (value_.is_object() && !member.is_present())
+    findings_.error("missing_member", "{} is missing.", member.name_);
   return member;
 }
 
 CheckedValue CheckedValue::recommended(std::string_view key) const {
   CheckedValue member = optional(key);
   if (value_.is_object() && !member.is_present())
-    findings_.advise("{} is recommended.", member.name_);
+    findings_.advise("recommended_member", "{} is recommended.", member.name_);
   return member;
 }
 
 bool CheckedValue::expect(bool holds, std::string_view what) const {
   if (is_present() && !holds)
-    findings_.error("{} must be {}, not {}.", name_, what, describe_value(value_));
+    findings_.error("wrong_value", "{} must be {}, not {}.", name_, what, describe_value(value_));
   return is_present() && holds;
 }
 
@@ -64,7 +65,7 @@ std::vector<CheckedValue> CheckedValue::list(std::size_t least) const {
          least == 0 ? "a list" : fmt::format("a list of at least {}", least));
   for (const Json& element : value_.items()) {
     elements.emplace_back(element, fmt::format("{}[{}]", name_, elements.size()), findings_);
-    if (element.is_null()) findings_.error("{} is null.", elements.back().name_);
+    if (element.is_null()) findings_.error("wrong_value", "{} is null.", elements.back().name_);
   }
   return elements;
 }
@@ -78,7 +79,8 @@ std::vector<CheckedValue> CheckedValue::objects(std::size_t least, std::string_v
     if (key.empty()) continue;
     const CheckedValue identifier = element.required(key);
     if (identifier.is_present() && !seen.insert(identifier.value_.dump()).second)
-      findings_.error("{} repeats {}.", identifier.name_, describe_value(identifier.value_));
+      findings_.error("repeated_value", "{} repeats {}.", identifier.name_,
+                      describe_value(identifier.value_));
   }
   return found;
 }

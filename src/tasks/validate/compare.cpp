@@ -110,7 +110,7 @@ class Comparison final : public Sink {
     }
   }
 
-  /// `offsets` comes with each patch's offset in the plane before, and leaves with this plane's.
+  /// On entry `offsets` has each patch's offset in the plane before, and on return in this one.
   void find_offsets(const Planes& planes, std::span<double> offsets, Difference& cell) const {
     const Index across = planes.width / patch_width;
     for (Index patch = 0; patch < std::ssize(planes.a) / planes.width / patch_height * across;

@@ -35,7 +35,8 @@ struct Difference {
 
   /// Whether no smoothing or sampling of the finer level could give the stored one.
   bool is_unrelated() const;
-  /// Whether none could give some small patch of it. This is stricter if most voxels are equal.
+  /// Whether no smoothing or sampling could give some small patch of the stored level. This is
+  /// stricter if most voxels are equal.
   bool has_unrelated_patch() const;
 };
 

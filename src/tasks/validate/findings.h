@@ -16,16 +16,16 @@ class Findings {
   std::size_t error_count() const { return result_->errors.size(); }
 
   template <class... Args>
-  void error(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->errors.push_back({key_, phrase(format, std::forward<Args>(args)...)});
+  void error(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
+    add(result_->errors, make_note(code, format, std::forward<Args>(args)...));
   }
   template <class... Args>
-  void warn(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->warnings.push_back({key_, phrase(format, std::forward<Args>(args)...)});
+  void warn(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
+    add(result_->warnings, make_note(code, format, std::forward<Args>(args)...));
   }
   template <class... Args>
-  void advise(fmt::format_string<Args...> format, Args&&... args) const {
-    result_->advice.push_back({key_, phrase(format, std::forward<Args>(args)...)});
+  void advise(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
+    add(result_->advice, make_note(code, format, std::forward<Args>(args)...));
   }
 
   /// Calls `action`, and records a fault of the input that it throws as an error. Returns whether
@@ -37,12 +37,16 @@ class Findings {
       return true;
     } catch (const Error& fault) {
       if (!is_fault_of_input(fault)) throw;
-      error("{}", fault.what());
+      error(fault.code(), "{}", fault.what());
       return false;
     }
   }
 
  private:
+  void add(std::vector<Validation::Remark>& list, Remark remark) const {
+    list.push_back({key_, std::move(remark.text), std::move(remark.code)});
+  }
+
   Validation* result_;
   std::string key_;
 };

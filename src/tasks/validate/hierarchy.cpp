@@ -15,23 +15,25 @@ namespace {
 void check_level_geometry(const Info& finer, const Info& level, bool has_scales,
                           const Findings& findings) {
   if (level.dtype != finer.dtype)
-    findings.warn("it is {}, but the level before is {}.", dtype_name(level.dtype),
+    findings.warn("other_dtype", "it is {}, but the level before is {}.", dtype_name(level.dtype),
                   dtype_name(finer.dtype));
   for (int axis = 0; axis < rank; ++axis) {
     if (level.shape[axis] > finer.shape[axis]) {
-      findings.error("the shapes must decrease, but it is {} after {}.", level.format(level.shape),
-                     finer.format(finer.shape));
+      findings.error("growing_shape", "the shapes must decrease, but it is {} after {}.",
+                     level.format(level.shape), finer.format(finer.shape));
       return;
     }
   }
   if (!can_follow(finer.shape, level.shape))
-    findings.warn("it has fewer times or channels than the level before.");
+    findings.warn("fewer_times_or_channels",
+                  "it has fewer times or channels than the level before.");
   for (const int axis : spatial_axes) {
     const double size = std::abs(level.axes[axis].scale);
     const double length = size * static_cast<double>(level.shape[axis]);
     const double before = std::abs(finer.axes[axis].scale) * static_cast<double>(finer.shape[axis]);
     if (!has_scales || std::abs(length - before) <= size * 1.001 + 1e-4 * before) continue;
-    findings.warn("by its scale it is {:.6g} long in {}, but the level before is {:.6g}.", length,
+    findings.warn("other_extent",
+                  "by its scale it is {:.6g} long in {}, but the level before is {:.6g}.", length,
                   axis_names[axis], before);
     return;
   }
@@ -48,14 +50,16 @@ class HierarchyCheck {
     const Json& ome = ome_attributes(root);
     if (root.is_array) {
       findings.error(
+          "not_ome_zarr",
           "this is a plain Zarr array, and OME-Zarr is a group. Name the image above it.");
     } else if (!ome["multiscales"].is_null()) {
       check_image(findings, nullptr);
     } else if (!check_attributes(root.attributes, format_, findings)) {
       findings.error(
+          "not_ome_zarr",
           "this Zarr group has no OME-Zarr metadata: it is no image, plate, well or series.");
     } else if (!ome["image-label"].is_null()) {
-      findings.error("multiscales is missing.");
+      findings.error("missing_member", "multiscales is missing.");
     } else if (!ome["labels"].is_null()) {
       findings.catch_faults([&] {
         for (const Json& key : ome["labels"].items())
@@ -81,13 +85,14 @@ class HierarchyCheck {
       for (const Json& image : ome_attributes(node)["well"]["images"].items()) {
         if (acquisitions.size() > (image["acquisition"].is_null() ? 1 : 0) &&
             !ids.contains(image["acquisition"].dump()))
-          findings.at(key).error("the image '{}' names none of the plate's acquisitions.",
+          findings.at(key).error("unknown_acquisition",
+                                 "the image '{}' names none of the plate's acquisitions.",
                                  image["path"].string_or(""));
       }
     }
     for (const auto& [key, fault] : collection->images) {
       if (fault) {
-        findings.at(key).error("{}", *fault);
+        findings.at(key).error("unreadable_image", "{}", *fault);
       } else {
         check_image(findings.at(key), nullptr);
       }
@@ -96,9 +101,11 @@ class HierarchyCheck {
 
   void check_group(const zarr::Node& node, const Findings& findings) const {
     if (node.document.is_null()) {
-      findings.warn("the folder is no Zarr group, so some readers miss what is in it.");
+      findings.warn("not_a_group",
+                    "the folder is no Zarr group, so some readers miss what is in it.");
     } else if (node.format != format_) {
-      findings.error("it is in Zarr v{}, but the whole is in v{}.", node.format, format_);
+      findings.error("wrong_zarr_version", "it is in Zarr v{}, but the whole is in v{}.",
+                     node.format, format_);
     }
     check_attributes(node.attributes, node.document.is_null() ? 0 : node.format, findings);
   }
@@ -110,17 +117,19 @@ class HierarchyCheck {
       const zarr::Array array = zarr::open_array(store_, findings.key());
       info = level_info(image, k);
       if (array.node.format != image.node.format)
-        findings.error("it is in Zarr v{}, but its image is in v{}.", array.node.format,
-                       image.node.format);
+        findings.error("wrong_zarr_version", "it is in Zarr v{}, but its image is in v{}.",
+                       array.node.format, image.node.format);
       Json::Array names;
       for (const Json& axis : ome_attributes(image.node)["multiscales"].items()[0]["axes"].items())
         names.push_back(axis["name"]);
       const Json& stated = array.node.document["dimension_names"];
       if (array.node.format == 2 || names.empty()) return;
       if (stated.is_null()) {
-        findings.warn("version 0.5 demands dimension_names, and it has none.");
+        findings.warn("missing_dimension_names",
+                      "version 0.5 demands dimension_names, and it has none.");
       } else if (stated.items() != names) {
-        findings.error("its dimension_names, {}, are not the image's axes.", trim(stated.dump()));
+        findings.error("wrong_dimension_names",
+                       "its dimension_names, {}, are not the image's axes.", trim(stated.dump()));
       }
     });
     return info;
@@ -175,14 +184,16 @@ class HierarchyCheck {
       bytes += level->byte_count();
       if (!is_integer(level->dtype) &&
           (parent_image != nullptr || is_label_image(image.path, image.node)))
-        of_level.error("labels must be integers, not {}.", dtype_name(level->dtype));
+        of_level.error("labels_not_integers", "labels must be integers, not {}.",
+                       dtype_name(level->dtype));
       const Json& channels = ome_attributes(image.node)["omero"]["channels"];
       if (k == 0 && channels.is_array() && std::ssize(channels.items()) != level->shape[axis_c])
-        findings.warn("omero has {}, but the image has {}.",
+        findings.warn("other_channel_count", "omero has {}, but the image has {}.",
                       counted(std::ssize(channels.items()), "channel"), level->shape[axis_c]);
     }
     if (parent_image != nullptr && parent_image->multiscale.datasets.size() != datasets.size()) {
-      findings.warn("labels should have as many levels as their image, {}, and these have {}.",
+      findings.warn("other_level_count",
+                    "labels should have as many levels as their image, {}, and these have {}.",
                     parent_image->multiscale.datasets.size(), datasets.size());
     }
     if (!is_pyramid || findings.error_count() > before) return;
@@ -217,7 +228,7 @@ void check_document(const Path& path, Validation& result) {
     const bool is_zarr_json = document["zarr_format"] == Json(3);
     const int format = is_zarr_json ? 3 : path.filename() == ".zattrs" ? 2 : 0;
     if (!check_attributes(is_zarr_json ? document["attributes"] : document, format, findings))
-      findings.error("the document has no OME-Zarr metadata.");
+      findings.error("not_ome_zarr", "the document has no OME-Zarr metadata.");
   });
 }
 

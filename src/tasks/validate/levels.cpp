@@ -29,7 +29,8 @@ class LevelCheck {
     const Reduction reduction = reduction_by(method);
     const Difference difference = difference_from(reduction, all(), 0);
     if (difference.unequal > 0) {
-      findings_.error("{}. If level {} was edited, rebuild it with voxmill pyramid.",
+      findings_.error("level_differs",
+                      "{0}. If level {1} was edited, rebuild it with `pyramid from_level={1}`.",
                       describe(reduction, difference), finer_level_);
     }
   }
@@ -58,32 +59,36 @@ class LevelCheck {
     const bool identified =
         difference.unequal == 0 || difference.equal_with_detail > difference.unequal;
     if (identified && labels && mixes_values(best)) {
-      findings_.error("it is the {} of level {}, which mixes labels.", best.method.name(),
-                      finer_level_);
+      findings_.error("mixed_labels", "it is the {} of level {}, which mixes labels.",
+                      best.method.name(), finer_level_);
     } else if (difference.unequal == 0) {
       if (difference.equal_with_detail > 0) check_position(best);
     } else if (identified && difference.wrong_cell) {
-      findings_.error("{}.", describe(best, difference));
+      findings_.error("level_differs", "{}.", describe(best, difference));
     } else if (first.blank_cell) {
-      findings_.error("it is blank at {}, where level {} is not.",
+      findings_.error("blank_level", "it is blank at {}, where level {} is not.",
                       place_of(coarser_.info(), *first.blank_cell), finer_level_);
     } else if (difference.has_unrelated_patch()) {
-      findings_.error("at {} it does not show what level {} does. Rebuild it with voxmill pyramid.",
-                      place_of(coarser_.info(), difference.offset_cell), finer_level_);
+      findings_.error(
+          "unrelated_level",
+          "at {0} it does not show what level {1} does. Rebuild it with `pyramid from_level={1}`.",
+          place_of(coarser_.info(), difference.offset_cell), finer_level_);
     } else if (identified) {
       findings_.warn(
-          "it is near the {} of level {}, but {} off by up to {:.3g}, as after zooming chunk by "
-          "chunk. voxmill pyramid makes it exact.",
+          "inexact_level",
+          "it is near the {0} of level {1}, but {2} off by up to {3:.3g}, as after zooming chunk "
+          "by chunk. `pyramid from_level={1}` makes it exact.",
           best.method.name(), finer_level_,
           counted(difference.unequal, "voxel") + (difference.unequal == 1 ? " is" : " are"),
           difference.largest);
     } else if (first.is_unrelated() && !(labels && first.sum_a < 64)) {
-      findings_.error(
-          "it does not show what level {} does; it differs most at {}. Rebuild it with voxmill "
-          "pyramid.",
-          finer_level_, place_of(coarser_.info(), first.worst_cell));
+      findings_.error("unrelated_level",
+                      "it does not show what level {0} does; it differs most at {1}. Rebuild it "
+                      "with `pyramid from_level={0}`.",
+                      finer_level_, place_of(coarser_.info(), first.worst_cell));
     } else {
       findings_.advise(
+          "unknown_method",
           "it resembles level {}, but was made by no method that voxmill can check exactly.",
           finer_level_);
     }
@@ -128,6 +133,7 @@ class LevelCheck {
                          finer_.info().axes[axis].index_of(expected.axes[axis], 0);
       if (std::abs(off) < 0.1) continue;
       findings_.warn(
+          "shifted_level",
           "it is the {} of level {}, but its translation puts it {:.2g} of that level's voxels off "
           "in {}.",
           reduction.method.name(), finer_level_, std::abs(off), axis_names[axis]);

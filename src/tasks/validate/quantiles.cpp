@@ -26,9 +26,9 @@ void check_stored_quantiles(const Path& folder, const Findings& findings, Contex
         "the stored quantile {} is {}, but that of level 0 is {}. Renew them with `stats store`.",
         q, value, measured);
     if (is_ours) {
-      findings.error("{}", message);
+      findings.error("wrong_quantile", "{}", message);
     } else {
-      findings.warn("{}", message);
+      findings.warn("wrong_quantile", "{}", message);
     }
     return;
   }

@@ -37,7 +37,7 @@ void check_deeply(const Path& root, const ReadableImages& images, Validation& re
 
 /// An error of a reader starts with the full name of its file, which the finding's path repeats.
 void shorten_file_names(const std::string& root, Validation& result) {
-  for (auto& [path, message] : result.errors) {
+  for (auto& [path, message, code] : result.errors) {
     for (const std::string& prefix : {join_key(root, path) + ": ", root + "/"}) {
       if (message.starts_with(prefix)) message.erase(0, prefix.size());
     }
@@ -54,8 +54,9 @@ std::string Validation::json() const {
   for (const auto& [key, findings] :
        {std::pair("errors", &errors), {"warnings", &warnings}, {"advice", &advice}}) {
     Json& list = result.member(key) = Json::Array{};
-    for (const auto& [path, message] : *findings)
-      list.push_back(Json::Object{{"path", valid_utf8(path)}, {"message", valid_utf8(message)}});
+    for (const auto& [path, message, code] : *findings)
+      list.push_back(Json::Object{
+          {"path", valid_utf8(path)}, {"message", valid_utf8(message)}, {"code", code}});
   }
   return result.dump();
 }

@@ -82,7 +82,7 @@ void check_voxels(const ImageGroup& image, const Findings& findings, Context& co
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
       // Decoding the level, below, reports the cause.
-      of_level(k).warn("it could not be compared with level {}.", k - 1);
+      of_level(k).warn("not_compared", "it could not be compared with level {}.", k - 1);
     }
   }
   std::shared_ptr<DecodingSink> sink;
@@ -93,7 +93,8 @@ void check_voxels(const ImageGroup& image, const Findings& findings, Context& co
       Work({{levels[k], {{levels[k].info().shape, ones, sink}}, {}, "decoding"}}, context, "")
           .run();
       if (const auto id = sink->invented_label)
-        of_level(k).error("it holds the label {}, which level {} does not.", *id, k - 1);
+        of_level(k).error("invented_label", "it holds the label {}, which level {} does not.", *id,
+                          k - 1);
     });
     if (!is_read) sink.reset();
   }

@@ -49,6 +49,10 @@ def test_public_images_have_no_errors(data):
         assert vm.validate(path, deep=True).errors == [], path
 
 
+def kinds(findings):
+    return [(finding[0], finding.code) for finding in findings]
+
+
 def blobs(shape=(16, 96, 96)):
     smooth = ndimage.gaussian_filter(noise(shape, "float64"), 2)
     return (3000 + 100 * smooth + noise(shape, "float64", 1) / 2).astype("uint16")
@@ -114,8 +118,7 @@ def test_deep_accepts_the_methods_of_others(case):
 
 def test_deep_notices_a_translation_that_does_not_fit_the_method():
     foreign_image(blobs()[::2, ::2, ::2])
-    ((path, message),) = vm.validate("image.zarr", deep=True).warnings
-    assert (path, "translation" in message) == ("1", True)
+    assert kinds(vm.validate("image.zarr", deep=True).warnings) == [("1", "shifted_level")]
 
 
 @pytest.mark.parametrize(("level", "value"), [("0", 9000), ("1", 0)])
@@ -141,8 +144,9 @@ def test_our_own_levels_must_be_exact(method, dtype):
     vm.asvolume(noise((9, 33, 40), dtype)).write("image.zarr", levels=3, method=method, chunks=8)
     assert vm.validate("image.zarr", deep=True) == vm.Validation([], [], [])
     zarr.open_array("image.zarr/2")[1, 3, 3] = levels("image.zarr")[2][1, 3, 3] + 1
-    ((path, message),) = vm.validate("image.zarr", deep=True).errors
-    assert (path, "in 1 voxel" in message) == ("2", True)
+    errors = vm.validate("image.zarr", deep=True).errors
+    assert kinds(errors) == [("2", "level_differs")]
+    assert "in 1 voxel" in errors[0][1]
 
 
 def test_deep_finds_labels_that_were_averaged():
@@ -152,7 +156,8 @@ def test_deep_finds_labels_that_were_averaged():
     zarr.open_array("image.zarr/labels/cells/1")[...] = downsample(cells, (2, 2, 2))
     errors = vm.validate("image.zarr", deep=True).errors
     assert {path for path, _ in errors} == {"labels/cells/1"}
-    assert any("holds the label 125" in message for _, message in errors)
+    (invented,) = (finding for finding in errors if finding.code == "invented_label")
+    assert "125" in invented[1]
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -169,18 +174,17 @@ def test_deep_decodes_every_chunk(count):
 
 
 @pytest.mark.parametrize(
-    ("options", "cause"),
+    ("options", "code"),
     [
-        ({"shape": (8, 48)}, "dimensions"),
-        ({"shape": (8, 48, 100)}, "must decrease"),
-        ({"shape": (8, 48, 48), "dimension_names": list("xyz")}, "dimension_names"),
+        ({"shape": (8, 48)}, "corrupt"),
+        ({"shape": (8, 48, 100)}, "growing_shape"),
+        ({"shape": (8, 48, 48), "dimension_names": list("xyz")}, "wrong_dimension_names"),
     ],
 )
-def test_arrays_are_checked_against_the_metadata(options, cause):
+def test_arrays_are_checked_against_the_metadata(options, code):
     foreign_image(halved())
     zarr.create_array("image.zarr/1", dtype="uint16", overwrite=True, **options)
-    ((path, message),) = vm.validate("image.zarr").errors
-    assert (path, cause in message) == ("1", True)
+    assert kinds(vm.validate("image.zarr").errors) == [("1", code)]
 
 
 def image_of_case(data, name):
