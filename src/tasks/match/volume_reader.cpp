@@ -1,8 +1,6 @@
 #include "tasks/match/volume_reader.h"
 
 #include "base/error.h"
-#include "engine/planner.h"
-#include "engine/work.h"
 #include "ops/astype/cast.h"
 #include "tasks/match/search/cleaning.h"
 #include "volume/units.h"
@@ -10,10 +8,8 @@
 namespace voxmill::matching {
 namespace {
 
-Pass reading(const Chain& volume, const Box& box, DType dtype, const SinkPtr& sink) {
-  Chain part = volume.then(make_slice(volume.info(), box));
-  if (dtype != part.info().dtype) part = part.then(make_cast(part.info(), dtype));
-  return {part, {{box.shape(), ones, sink}}, {}, "reading"};
+Chain cast_to(const Chain& volume, DType dtype) {
+  return dtype == volume.info().dtype ? volume : volume.then(make_cast(volume.info(), dtype));
 }
 
 }  // namespace
@@ -77,34 +73,18 @@ void VolumeReader::read(const View& out, Context& context) const {
     cleaning_->read(cleaned(nullptr), out, context);
     return;
   }
-  Work({reading(volume_, out.box, out.dtype, make_memory_sink(out.moved_to({})))}, context, file_)
-      .run();
+  read_window(cast_to(volume_, out.dtype), out, context, file_);
 }
 
 Index VolumeReader::reading_bytes(const Context& context) const {
-  // A sink of unaligned memory is the dearest, and one thread with the least tile must fit.
-  const View unaligned{nullptr, DType::float64, Box::of(shape()), {1, 1, 1, 1, 1}};
-  const Pass pass = reading(volume_, Box::of(shape()), DType::float64, make_memory_sink(unaligned));
-  Index bytes = 4 * mebibyte;
-  for (; bytes < Index{1} << 50; bytes += bytes / 4) {
-    try {
-      make_plan(pass, quiet_context(context, bytes));
-      break;
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::memory) throw;
-    }
-  }
-  return bytes + 2 * mebibyte + (cleaning_ ? cleaning_->bytes() : 0);
+  return window_budget(cast_to(volume_, DType::float64), context) +
+         (cleaning_ ? cleaning_->bytes() : 0);
 }
 
 Index mirrored(Index at, Index length) {
   if (length == 1) return 0;
   const Index within = std::abs(at) % (2 * length - 2);
   return within < length ? within : 2 * length - 2 - within;
-}
-
-Context quiet_context(const Context& context, Index memory) {
-  return Context({.threads = context.threads(), .memory = memory});
 }
 
 }  // namespace voxmill::matching

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engine/context.h"
-#include "volume/chain.h"
+#include "engine/window.h"
 
 namespace voxmill::matching {
 
@@ -43,9 +42,5 @@ class VolumeReader {
 
 /// Without repeating the edge voxel.
 Index mirrored(Index at, Index length);
-
-/// For the reads that are part of a longer task: silent, with a budget of their own, and on the CPU
-/// unless the voxels are on a device.
-Context quiet_context(const Context& context, Index memory);
 
 }  // namespace voxmill::matching

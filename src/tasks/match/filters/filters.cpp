@@ -12,14 +12,14 @@ namespace {
 using List = std::vector<double>;
 
 /// One of the user's lists, with all else that its file has.
-struct Given {
+struct TiltInput {
   TiltFile file;
-  std::string name;  ///< Of the file; empty for values.
+  std::string name;  ///< The name of the file, or empty if values were given.
 
-  static Given of(const PerTilt& given, TiltValue wanted, List TiltFile::* list) {
+  static TiltInput of(const PerTilt& given, TiltValue wanted, List TiltFile::* list) {
     if (const Path* const path = std::get_if<Path>(&given))
       return {read_tilt_file(*path, wanted), path->native()};
-    Given plain;
+    TiltInput plain;
     plain.file.*list = std::get<List>(given);
     if (!std::ranges::all_of(plain.file.*list, [](double value) { return std::isfinite(value); }))
       fail(ErrorKind::invalid_argument, "tilts, doses and defoci must be finite.");
@@ -28,8 +28,9 @@ struct Given {
 
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) const {
-    fail(ErrorKind::mismatch, "{}{}{}", name, name.empty() ? "" : ": ",
-         phrase(format, std::forward<Args>(args)...));
+    const Remark cause = make_warning({}, format, std::forward<Args>(args)...);
+    fail({ErrorKind::mismatch, {}, cause.option}, "{}{}{}", name, name.empty() ? "" : ": ",
+         cause.text);
   }
 
   std::string source() const {
@@ -44,19 +45,19 @@ std::string span_of(const List& values) {
 }
 
 /// One of the microscope's settings, as an option and in a file.
-struct LensValue {
+struct LensOption {
   std::optional<double> FilterOptions::* option;
   std::optional<double> LensSettings::* stated;
   double usual;
   double least;
   double greatest;
-  std::string_view flag;
+  std::string_view name;
   std::string_view rule;
 
   bool allows(double value) const { return value >= least && value <= greatest; }
 };
 
-constexpr std::array<LensValue, 3> lens_values{{
+constexpr std::array<LensOption, 3> lens_options{{
     {&FilterOptions::voltage, &LensSettings::voltage, usual_voltage, 10, 3000, "voltage",
      "the voltage is in kV, such as 300."},
     {&FilterOptions::spherical_aberration, &LensSettings::spherical_aberration, usual_aberration, 0,
@@ -83,7 +84,7 @@ void check_settings(const FilterOptions& options, const VolumeReader& tomogram) 
   require(is_positive(options.dose_per_tilt), "the dose per tilt must be positive.");
   require(options.dose_weighting == "grant" || options.dose_weighting == "b-factor",
           "the dose weighting must be grant or b-factor.");
-  for (const LensValue& value : lens_values)
+  for (const LensOption& value : lens_options)
     require(value.allows((options.*value.option).value_or(value.usual)), value.rule);
   require(std::abs(options.phase_shift.value_or(0)) <= 360, "the phase shift is in degrees.");
   const auto is_axis = [](std::string_view name) {
@@ -107,7 +108,7 @@ void check_settings(const FilterOptions& options, const VolumeReader& tomogram) 
   }
 }
 
-void check_angles(const Given& tilts) {
+void check_angles(const TiltInput& tilts) {
   const List& angles = tilts.file.angles;
   if (angles.empty() && !tilts.name.empty()) tilts.refuse("it has no tilt angles.");
   if (angles.empty()) return;
@@ -122,7 +123,7 @@ void check_angles(const Given& tilts) {
                  span_of(angles));
 }
 
-void check_dose(const Given& given, const List& dose) {
+void check_dose(const TiltInput& given, const List& dose) {
   const auto [least, greatest] = std::ranges::minmax(dose);
   if (least < 0)
     given.refuse("the dose is {}, and cannot be negative. Are these the tilts?", span_of(dose));
@@ -137,7 +138,7 @@ void check_dose(const Given& given, const List& dose) {
         span_of(dose));
 }
 
-void check_defocus(const Given& given) {
+void check_defocus(const TiltInput& given) {
   const auto [least, greatest] = std::ranges::minmax(given.file.defocus);
   const double written = greatest * given.file.defocus_unit;
   const std::string read =
@@ -159,9 +160,9 @@ void check_defocus(const Given& given) {
   }
 }
 
-/// A list of `given`, in the order of the tilts.
-List for_each_tilt(const Given& given, const List& list, std::string_view what,
-                   const Given& tilts) {
+/// Returns a list of `given` in the order of the tilts. Throws unless it has a value for each.
+List for_each_tilt(const TiltInput& given, const List& list, std::string_view what,
+                   const TiltInput& tilts) {
   const List& angles = tilts.file.angles;
   if (list.size() != angles.size()) {
     given.refuse("there are {} of {}, but {}{}. {}", counted(std::ssize(list), "value"), what,
@@ -179,8 +180,8 @@ List for_each_tilt(const Given& given, const List& list, std::string_view what,
   return matched;
 }
 
-/// Adds to `lenses` what the file of the dose says of the microscope.
-List resolve_dose(const FilterOptions& options, const Given& tilts,
+/// Returns the dose before each tilt. Adds to `lenses` what its file says of the microscope.
+List resolve_dose(const FilterOptions& options, const TiltInput& tilts,
                   std::vector<LensSettings>& lenses, const Context& context) {
   const std::string ways = phrase(
       "Pass as `dose=` a list of the dose accumulated before each tilt; or an mdoc, for their "
@@ -189,38 +190,40 @@ List resolve_dose(const FilterOptions& options, const Given& tilts,
       path != nullptr && !is_present(*path) && saved_number(path->native()))
     fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
          ways);
-  const Given own = Given::of(options.dose, TiltValue::dose, &TiltFile::dose);
+  const TiltInput own = TiltInput::of(options.dose, TiltValue::dose, &TiltFile::dose);
   lenses.push_back(own.file.lens);
   if (own.file.dose.size() == 1 && tilts.file.angles.size() > 1 && !options.dose_per_tilt)
     own.refuse("there is 1 value of the dose, but {} tilts. {}", tilts.file.angles.size(), ways);
   const bool is_given = !own.name.empty() || !own.file.dose.empty();
-  const Given& given = is_given ? own : tilts;
+  const TiltInput& given = is_given ? own : tilts;
   List dose = given.file.dose;
   if (options.dose_per_tilt) {
-    if (given.file.turns.empty())
+    if (given.file.tilts_before.empty())
       fail(ErrorKind::mismatch,
            "a dose per tilt needs the order of the tilts. Pass the mdoc as `dose=` or as `tilts=`. "
            "Without one, `dose=` takes a list of the dose accumulated before each tilt.");
-    dose = given.file.turns;
+    dose = given.file.tilts_before;
     for (double& value : dose) value *= *options.dose_per_tilt;
   }
   if (dose.empty() && is_given)
-    given.refuse("it has no dose{}", given.file.turns.empty()
+    given.refuse("it has no dose{}", given.file.tilts_before.empty()
                                          ? "."
                                          : phrase(", or 0 throughout. Pass `dose_per_tilt=` too."));
-  if (dose.empty() && !given.file.turns.empty())
-    context.note(given.name +
-                 phrase(" has a dose of 0 throughout. To weight by dose, pass `dose_per_tilt=`."));
+  if (dose.empty() && !given.file.tilts_before.empty())
+    context.note("zero_dose",
+                 "{} has a dose of 0 throughout. To weight by dose, pass `dose_per_tilt=`.",
+                 given.name);
   if (dose.empty()) return {};
   check_dose(given, dose);
-  context.note(fmt::format("an accumulated dose of {} electrons per square angstrom{}.",
-                           span_of(dose), given.source()));
+  context.note("dose", "an accumulated dose of {} electrons per square angstrom{}.", span_of(dose),
+               given.source());
   return for_each_tilt(given, dose, "the dose", tilts);
 }
 
 /// Sets what the user has left open from the first of `lenses` that states it.
 void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& options) {
-  // The other two are choices of whoever fitted the CTF, but a microscope has one voltage.
+  // Files must agree on the voltage, as a microscope has one. The other two settings are choices of
+  // whoever fitted the CTF.
   const auto first =
       std::ranges::find_if(lenses, [](const auto& lens) { return lens.voltage.has_value(); });
   for (const LensSettings& lens : lenses) {
@@ -231,27 +234,28 @@ void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& option
            "{}: it says {} kV, but {} says {} kV. Pass the true one as `voltage=`.", first->file,
            voltage, lens.file, *lens.voltage);
   }
-  for (const LensValue& value : lens_values) {
+  for (const LensOption& value : lens_options) {
     for (const LensSettings& lens : lenses) {
       const std::optional<double> stated = lens.*value.stated;
       if (options.*value.option || !stated) continue;
       if (!value.allows(*stated))
         fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass `{}=`.", lens.file, *stated,
-             value.rule, value.flag);
+             value.rule, value.name);
       options.*value.option = stated;
     }
   }
 }
 
-/// Adds to the front of `lenses` what the file of the defocus says of the microscope.
-void resolve_defocus(const Given& tilts, Filters& filters, std::vector<LensSettings>& lenses,
+/// Sets the defocus and the phase shift of `filters`. Adds to the front of `lenses` what their file
+/// says of the microscope.
+void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensSettings>& lenses,
                      const Context& context) {
   const FilterOptions& options = filters.settings;
-  const Given own = Given::of(options.defocus, TiltValue::defocus, &TiltFile::defocus);
+  const TiltInput own = TiltInput::of(options.defocus, TiltValue::defocus, &TiltFile::defocus);
   lenses.insert(lenses.begin(), own.file.lens);
   if (own.file.defocus.empty() && !own.name.empty())
     own.refuse("it has no defocus that was fitted. Pass IMOD's, CTFFIND's or RELION's file.");
-  const Given& given = own.file.defocus.empty() ? tilts : own;
+  const TiltInput& given = own.file.defocus.empty() ? tilts : own;
   const List& defocus = given.file.defocus;
   if (defocus.empty()) {
     if (options.phase_flipped || options.phase_shift)
@@ -267,9 +271,9 @@ void resolve_defocus(const Given& tilts, Filters& filters, std::vector<LensSetti
   filters.phase_shift = spread(options.phase_shift || given.file.phase_shift.empty()
                                    ? List{options.phase_shift.value_or(0)}
                                    : given.file.phase_shift);
-  context.note(fmt::format("{} of defocus, {} micrometers, with a phase shift of {} degrees{}.",
-                           counted(std::ssize(defocus), "value"), span_of(defocus),
-                           span_of(filters.phase_shift), given.source()));
+  context.note("defocus", "{} of defocus, {} micrometers, with a phase shift of {} degrees{}.",
+               counted(std::ssize(defocus), "value"), span_of(defocus),
+               span_of(filters.phase_shift), given.source());
 }
 
 /// Calls `action(key, member)` for all that is stored, but for the tilt range.
@@ -298,20 +302,20 @@ void for_each_member(Self& filters, const Action& action) {
 Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomogram,
                          const Context& context) {
   check_settings(options, tomogram);
-  const Given tilts = Given::of(options.tilts, TiltValue::angle, &TiltFile::angles);
+  const TiltInput tilts = TiltInput::of(options.tilts, TiltValue::angle, &TiltFile::angles);
   check_angles(tilts);
   Filters filters{options, tilts.file.angles};
   if (!filters.tilts.empty()) {
     if (options.tilt_range)
       fail(ErrorKind::invalid_argument, "give the tilts or their range, but not both.");
-    context.note(fmt::format("{}, {} degrees{}.", counted(std::ssize(filters.tilts), "tilt"),
-                             span_of(filters.tilts), tilts.source()));
+    context.note("tilts", "{}, {} degrees{}.", counted(std::ssize(filters.tilts), "tilt"),
+                 span_of(filters.tilts), tilts.source());
   }
   std::vector<LensSettings> lenses{tilts.file.lens};
   filters.dose = resolve_dose(options, tilts, lenses, context);
   resolve_defocus(tilts, filters, lenses, context);
   if (!filters.defocus.empty()) resolve_lens(lenses, filters.settings);
-  for (const LensValue& value : lens_values)
+  for (const LensOption& value : lens_options)
     filters.settings.*value.option = (filters.settings.*value.option).value_or(value.usual);
   naming(tomogram.file(), [&] {
     if (tomogram.shape()[axis_z] == 1 && (options.tilt_range || !filters.tilts.empty()))

@@ -5,7 +5,7 @@
 
 namespace voxmill::matching {
 
-/// What stands for the settings of the microscope that neither the user nor a file gives.
+/// The defaults for settings of the microscope that neither the user nor a file gives.
 inline constexpr double usual_voltage = 300;
 inline constexpr double usual_aberration = 2.7;
 inline constexpr double usual_amplitude_contrast = 0.07;
@@ -15,7 +15,7 @@ struct Filters {
   FilterOptions settings;  ///< Its lists are replaced by those below.
   std::vector<double> tilts;
   std::vector<double> dose;
-  /// One for each tilt, or without tilts just one.
+  /// The defocus and the phase shift have a value for each tilt, or just one without tilts.
   std::vector<double> defocus;
   std::vector<double> phase_shift;
 
@@ -31,23 +31,23 @@ struct Filters {
   bool filters_template() const {
     return convolves_tomogram() || settings.tilt_range || !tilts.empty() || !defocus.empty();
   }
-  /// Whether one of them depends on the size of a voxel.
+  /// Whether some filter depends on the size of a voxel.
   bool needs_lengths() const {
     return settings.lowpass || settings.highpass || !dose.empty() || !defocus.empty();
   }
-  /// For people; empty if there are none.
+  /// Lists the filters in words. The text is empty if there are none.
   std::string describe() const;
 };
 
-/// What a Gaussian passes of a frequency, if it passes half at `resolution`.
+/// The gain at `frequency` of a Gaussian whose gain is a half at `resolution`.
 inline double gaussian_pass(double frequency, double resolution) {
   return std::exp2(-frequency * resolution * frequency * resolution);
 }
 
-/// Of the band-pass, by cycles per unit of length.
+/// The gain of the band-pass at a frequency in cycles per unit of length.
 double band_pass(const FilterOptions& settings, double frequency);
 
-/// Of the wedge, the dose and the CTF together, for voxels of this size.
+/// The response of the wedge, the dose and the CTF together, for voxels of this size.
 Response microscope_response(const Filters& filters, double voxel_size);
 
 }  // namespace voxmill::matching

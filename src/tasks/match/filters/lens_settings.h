@@ -10,17 +10,17 @@ struct LensSettings {
   std::optional<double> voltage;
   std::optional<double> spherical_aberration;
   std::optional<double> amplitude_contrast;
-  std::string file;  ///< The one that says so.
+  std::string file;  ///< The file that states them.
 };
 
-/// From SerialEM's key Voltage.
+/// Reads SerialEM's key Voltage.
 LensSettings lens_in_mdoc(const Path& path, std::string_view text);
 
-/// From the comments atop CTFFIND's file.
+/// Reads the comments at the top of CTFFIND's file.
 LensSettings lens_in_comments(const Path& path, std::string_view text);
 
-/// From `tilts`, from another of the `tables` of its STAR file, or else from the file of the same
-/// RELION job that lists this tilt series.
+/// Reads the settings from `tilts`, from another of the `tables` of its STAR file, or else from the
+/// file of the same RELION job that lists this tilt series.
 LensSettings lens_in_star(const Path& path, const Table& tilts, const std::vector<Table>& tables);
 
 }  // namespace voxmill::matching

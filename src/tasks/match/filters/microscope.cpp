@@ -1,4 +1,4 @@
-// What tilting, damage and the lenses leave of each frequency.
+// This computes how much of each frequency the tilting, the radiation damage and the lenses leave.
 
 #include "tasks/match/filters/filters.h"
 #include "tasks/match/rotations/quaternion.h"
@@ -59,7 +59,8 @@ class Microscope {
     return std::exp(-dose / (2 * (0.245 * std::pow(k, -1.665) + 2.81)));
   }
 
-  /// Positive at low frequencies, as the template has the tomogram's contrast already.
+  /// The CTF. It is positive at low frequencies, as the template has the tomogram's contrast
+  /// already.
   double transfer(double k, std::size_t tilt) const {
     if (filters_.defocus.empty()) return 1;
     const FilterOptions& lens = filters_.settings;
@@ -75,7 +76,7 @@ class Microscope {
 
   Filters filters_;
   double voxel_size_;
-  int beam_;  ///< Places in a Frequency.
+  int beam_;  ///< This and `across_` are indices into a Frequency.
   int across_;
   double sign_;
   double wavelength_ = 0;  ///< In angstroms.

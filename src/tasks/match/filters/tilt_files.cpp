@@ -15,7 +15,7 @@ namespace {
 using Rows = std::vector<std::vector<double>>;
 
 constexpr Index most_bytes = 64 * mebibyte;
-/// Of the views that an IMOD file names, times its rows.
+/// This limits the views that an IMOD file names times its rows, and so the time to read it.
 constexpr double most_views = 1e7;
 
 std::vector<double> column_of(const Rows& rows, std::size_t column) {
@@ -54,14 +54,15 @@ void sort_by_angle(TiltFile& file) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return file.angles[i]; });
   for (std::vector<double>* const list :
-       {&file.angles, &file.dose, &file.defocus, &file.phase_shift, &file.turns}) {
+       {&file.angles, &file.dose, &file.defocus, &file.phase_shift, &file.tilts_before}) {
     const std::vector<double> old = *list;
     for (std::size_t i = 0; i < old.size() && !order.empty(); ++i) (*list)[i] = old[order[i]];
   }
   file.is_sorted = true;
 }
 
-/// "30-Nov-15  15:21:38" as text that sorts by time; empty if it is anything else.
+/// Turns a time such as "30-Nov-15 15:21:38" into text that sorts by time. Anything else gives an
+/// empty text.
 std::string sortable_time(const std::string& text) {
   const Row words = words_of(text);
   const auto date = words.size() == 2 ? split(words[0], '-') : std::vector<std::string_view>();
@@ -99,14 +100,14 @@ TiltFile read_mdoc(const Path& path, std::string_view text) {
       const auto found = section.find(to_lower(key));
       const auto value = found == section.end() ? otherwise : saved_number(found->second);
       if (!value)
-        fail(ErrorKind::corrupt, "section {} has no number for {}.", file.turns.size(), key);
+        fail(ErrorKind::corrupt, "section {} has no number for {}.", file.tilts_before.size(), key);
       return *value;
     };
     file.angles.push_back(number("TiltAngle", std::nullopt));
     dose = std::max(dose, number("PriorRecordDose", 0));
     file.dose.push_back(dose);
     dose += number("ExposureDose", 0);
-    file.turns.push_back(static_cast<double>(file.turns.size()));
+    file.tilts_before.push_back(static_cast<double>(file.tilts_before.size()));
   }
   if (dose == 0) file.dose.clear();
   sort_by_angle(file);

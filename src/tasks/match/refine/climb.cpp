@@ -130,7 +130,7 @@ Sweep::Sweep(const Cloud& cloud, Quaternions orientations, const Neighbourhood& 
     const auto along = [&](unsigned bit) { return (corner & bit) == 0 ? -half : half; };
     shifts_.push_back({along(1), along(2), planar ? 0 : along(4)});
   }
-  std::vector<std::int32_t> row_of;  // by place, from 1
+  std::vector<std::int32_t> row_of;  // It has each place's row plus 1, or 0.
   for (const Quaternion& turn : orientations_) {
     for (std::int32_t& place : rows_.emplace_back(any.places(cloud, turn))) {
       if (place >= std::ssize(row_of)) row_of.resize(place + 1);
@@ -192,7 +192,7 @@ Placement climb(const std::function<Slope(const Placement&)>& slope, Placement s
     return found.gradient;
   };
   Move gradient = measure(start);
-  std::array<Move, 6> inverse{};  // of the curvature
+  std::array<Move, 6> inverse{};  // This estimates the inverse of the curvature.
   for (int i = 0; i < 6; ++i)
     inverse.at(i).at(i) = 1 / (peak_shape.curvature.at(i / 3) * std::abs(start.value));
   const auto times_inverse = [&](const Move& vector) {

@@ -5,13 +5,13 @@
 #include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/rotations/spline.h"
 
-// Finding the pose of a template near one place. The template is a few thousand weighted points,
-// and the filters are moved over to the tomogram's side, so a pose and its gradient cost no
-// transform.
+// These types find the pose of a template near one place. The template is a few thousand weighted
+// points, and the filters are applied to the tomogram in its place, so a pose and its gradient cost
+// no transform.
 
 namespace voxmill::matching {
 
-/// How a template lies, and what that is worth.
+/// A pose of the template, and its correlation or score.
 struct Placement {
   Quaternion turn;
   Point shift{};
@@ -24,34 +24,35 @@ struct Slope {
   std::array<double, 6> gradient{};
 };
 
-/// The voxels that carry a template, from its centre.
+/// The voxels of a template that matter, as weighted points around its centre.
 struct Cloud {
-  /// On a lattice of this spacing, those that hold all but a hundredth of the energy.
+  /// Takes the voxels on a lattice of this spacing that hold all but a hundredth of the energy.
   Cloud(const Patch& particle, Index spacing);
 
   Points points;
-  double lever = 1;  ///< How far a typical one moves in a turn of one radian.
+  double lever = 1;  ///< How far a typical point moves in a turn of one radian.
 };
 
-/// Voxels about a centre, and 0 beyond them as far as `reach`.
+/// The voxels around a centre, padded with zeros as far as `reach`.
 class Neighbourhood {
  public:
   Neighbourhood(const Patch& voxels, double reach);
-  /// Of the square or the cube that it holds.
+  /// The side of the square or the cube that holds this reach.
   static Index side_for(double reach) { return 2 * static_cast<Index>(reach) + 5; }
 
-  /// Of the sum over the samples of their weights times the neighbourhood, interpolated linearly.
+  /// The correlation of a posed cloud with the linearly interpolated voxels, and its gradient.
   Slope slope(const Cloud& cloud, const Placement& at) const;
 
-  /// Of the voxels nearest to a turned cloud, the same for all neighbourhoods of one reach.
+  /// The offsets of the voxels nearest to a turned cloud. They are the same for all neighbourhoods
+  /// of one reach.
   std::vector<std::int32_t> places(const Cloud& cloud, const Quaternion& turn) const;
-  /// For each place, its values under these shifts of whole voxels.
+  /// Returns for each place its values under these shifts of whole voxels.
   std::vector<PointRow> rows(std::span<const std::int32_t> places,
                              std::span<const Point> shifts) const;
 
  private:
   Index side_;
-  Index plane_;  ///< From one to the next; 0 if there is only one.
+  Index plane_;  ///< The stride from one plane to the next, or 0 if there is only one.
   std::vector<float> values_;
 };
 
@@ -63,7 +64,7 @@ class Sweep {
   Sweep(const Cloud& cloud, Quaternions orientations, const Neighbourhood& any, Index spacing,
         bool planar);
 
-  /// Each orientation at its best shift.
+  /// Returns each orientation at its best shift.
   std::vector<Placement> run(const Cloud& cloud, const Neighbourhood& neighbourhood) const;
   Index shared_bytes() const;
   Index thread_bytes() const;
@@ -71,19 +72,20 @@ class Sweep {
  private:
   Quaternions orientations_;
   std::vector<Point> shifts_;
-  std::vector<std::int32_t> touched_;            ///< The places that any orientation has.
-  std::vector<std::vector<std::int32_t>> rows_;  ///< For each orientation, its points among those.
+  std::vector<std::int32_t> touched_;  ///< The places that any orientation has.
+  /// For each orientation, the indices of its points in `touched_`.
+  std::vector<std::vector<std::int32_t>> rows_;
 };
 
-/// What a climber knows of the peaks before it starts.
+/// What `climb` knows of the peaks before it starts.
 struct PeakShape {
   double lever = 1;  ///< See Cloud.
-  /// Of a peak of height 1, per square voxel of movement: for a shift, and for a turn.
+  /// The curvature of a peak of height 1, per square voxel of movement, for a shift and for a turn.
   std::array<double, 2> curvature{1, 1};
   double stride = 1;      ///< The longest step, in voxels.
-  double most_shift = 1;  ///< In voxels.
+  double most_shift = 1;  ///< The longest shift from the site, in voxels.
 
-  /// From the neighbourhood that a template makes of itself.
+  /// Measures the peak that a template makes with itself, whose voxels are `own`.
   static PeakShape of(const Cloud& cloud, const Neighbourhood& own, double stride,
                       double most_shift);
 };

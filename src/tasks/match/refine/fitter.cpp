@@ -9,18 +9,20 @@
 namespace voxmill::matching {
 namespace {
 
-/// Samples across a smoothed template: few enough for the steps of a survey.
+/// A smoothed template is this many samples across, which is coarse enough for the steps of a
+/// survey.
 constexpr double smooth_diameter = 18;
 
-/// Of a survey's orientations, how many are climbed on the smooth template, and on the whole one.
-struct Beam {
+/// How many of a survey's poses are climbed on the smooth template, how many on the whole one, and
+/// how many are kept.
+struct Shortlist {
   std::size_t smooth;
   std::size_t fine;
   std::size_t finalists;
 };
 
-/// By Fitter::Effort.
-constexpr std::array beams{Beam{0, 8, 1}, Beam{64, 16, 2}, Beam{200, 50, 8}};
+/// There is one for each Fitter::Effort.
+constexpr std::array shortlists{Shortlist{0, 8, 1}, Shortlist{64, 16, 2}, Shortlist{200, 50, 8}};
 
 Patch covering_ball(const Patch& mask) {
   std::map<Index, double> profile;
@@ -87,7 +89,7 @@ Fitter::Fitter(const Particle& particle, const Quaternions& orientations)
         static_cast<double>(spread.size());
 }
 
-/// The template less its background, with what of the mask the ball lacks.
+/// The template less its background, weighted by the ratio of its mask to the covering ball.
 Patch Fitter::body() const {
   Patch patch = particle_.density();
   const double usual = background(patch);
@@ -155,23 +157,23 @@ double Fitter::correlation(const Site& site, const Placement& at) const {
 
 std::vector<Placement> Fitter::survey(const Site& site, std::span<const Placement> hints,
                                       Effort effort) const {
-  const Beam& beam = beams.at(static_cast<std::size_t>(effort));
+  const Shortlist& shortlist = shortlists.at(static_cast<std::size_t>(effort));
   std::vector<Placement> best;
   // The site may be the peak of a wrong orientation, a little beside the particle.
-  if (beam.smooth > 0) best = sweep_.run(smooth_.cloud, site.smooth);
+  if (shortlist.smooth > 0) best = sweep_.run(smooth_.cloud, site.smooth);
   const auto advance = [&](const Neighbourhood& neighbourhood, const Scale& scale, int calls) {
     for (Placement& at : best)
       at = climb([&](const Placement& p) { return neighbourhood.slope(scale.cloud, p); }, at,
                  scale.peak_shape, calls);
   };
-  keep_best(best, beam.smooth, smooth_.peak_shape);
+  keep_best(best, shortlist.smooth, smooth_.peak_shape);
   best.insert(best.end(), hints.begin(), hints.end());
   advance(site.smooth, smooth_, 5);
-  keep_best(best, beam.fine, smooth_.peak_shape);
+  keep_best(best, shortlist.fine, smooth_.peak_shape);
   advance(site.fine, fine_, 3);
-  keep_best(best, beam.finalists, fine_.peak_shape);
+  keep_best(best, shortlist.finalists, fine_.peak_shape);
   advance(site.fine, fine_, 4);
-  keep_best(best, beam.finalists, fine_.peak_shape);
+  keep_best(best, shortlist.finalists, fine_.peak_shape);
   return best;
 }
 
@@ -182,11 +184,11 @@ void Fitter::pose(const Rotation& rotation, Kernels& kernels) const {
 double Fitter::score(const Kernels& kernels, const View& voxels, const Shape& at) const {
   const View box = box_at(voxels, at).moved_to({});
   const Index width = box.box.extent(axis_x);
-  // Near the mean, so that an offset takes no digits.
+  // A value near the mean is subtracted, so that an offset costs no digits.
   const double centre = *reinterpret_cast<const double*>(voxels.at(at));
   const double* values = kernels[0].data();
   const double* weights = kernels[1].data();
-  // A sum for each column, so that none waits for the one before.
+  // Each column has its own sums, so that no addition waits for the one before.
   std::vector<double> columns(3 * width);
   const std::span products = std::span(columns).first(width);
   const std::span sums = std::span(columns).subspan(width, width);
@@ -213,7 +215,7 @@ double Fitter::score(const Kernels& kernels, const View& voxels, const Shape& at
   return variance > 1e-12 * squares ? std::clamp(product / std::sqrt(variance), -1.0, 1.0) : 0;
 }
 
-/// The gradient is that of the plain correlation with what the fit leaves over.
+/// Returns the exact score. Its gradient is that of the plain correlation with the fit's residual.
 Slope Fitter::exact_slope(const View& voxels, const Shape& at, const Placement& placement,
                           Kernels& kernels) const {
   const double size = poser_.pose(

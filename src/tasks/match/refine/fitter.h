@@ -7,7 +7,7 @@
 
 namespace voxmill::matching {
 
-/// Fits a template at single places of a tomogram, for the score flc. Thread-safe.
+/// Fits a template at single places of a tomogram, for the score flc. It is thread-safe.
 ///
 /// Poses are first ranked by their plain correlation, on a smoothed template and then on the whole
 /// one, and only the best are scored exactly. `voxels` are those of for_each_site.
@@ -16,12 +16,12 @@ class Fitter {
   /// `orientations` are where `survey` starts; see survey_step.
   Fitter(const Particle& particle, const Quaternions& orientations);
 
-  /// In degrees. From within this of a peak, the climb finds it.
+  /// The angular step of a survey, in degrees. A climb finds a peak from within this of it.
   static constexpr double survey_step = 20;
 
   SiteWork needs(std::string_view task, double fill) const;
 
-  /// The tomogram near one voxel, as the clouds meet it.
+  /// The tomogram near one voxel, filtered for the whole template and for the smoothed one.
   struct Site {
     Neighbourhood fine;
     Neighbourhood smooth;
@@ -29,22 +29,22 @@ class Fitter {
   Site site(const View& voxels, const Shape& at) const;
 
   enum class Effort : std::uint8_t { hints_only, quick, thorough };
-  /// The best peaks near the hints, and over all orientations. The best comes first.
+  /// Returns the best peaks near the hints and over all orientations, the best first.
   std::vector<Placement> survey(const Site& site, std::span<const Placement> hints,
                                 Effort effort) const;
-  /// The plain correlation, which is what `survey` ranks by. It is about the score.
+  /// The plain correlation, which `survey` ranks by. It is close to the exact score.
   double correlation(const Site& site, const Placement& at) const;
 
-  /// Those of a rotation, for `score`.
+  /// Computes the kernels of a rotation, for `score`.
   void pose(const Rotation& rotation, Kernels& kernels) const;
-  /// As a search gives it. `at` is at most `most_shift` + 2 from the site along each axis.
+  /// The score that a search gives. `at` is at most `most_shift` + 2 from the site along each axis.
   double score(const Kernels& kernels, const View& voxels, const Shape& at) const;
-  /// From a site, in voxels.
+  /// How far from its site a fit may move, in voxels.
   static double most_shift(const Particle& particle) {
     return std::max(3.0, particle.radius() / 3);
   }
 
-  /// The nearest maximum of the exact score. Shifts count from `at`.
+  /// Finds the nearest maximum of the exact score. Shifts count from `at`.
   Placement refine(const View& voxels, const Shape& at, const Placement& start) const;
 
  private:
@@ -70,7 +70,7 @@ class Fitter {
   Scale fine_;
   Scale smooth_;
   double usual_size_ = 0;  ///< The filtered template's deviation, over some orientations.
-  Sweep sweep_;            ///< Of the smooth cloud.
+  Sweep sweep_;            ///< It sweeps the smooth cloud.
 };
 
 }  // namespace voxmill::matching

@@ -14,7 +14,7 @@ Point position_of(const Pick& pick) {
   return {pick.x, pick.y, pick.z};
 }
 
-/// The nearest voxels.
+/// Returns the voxel nearest to each pick.
 std::vector<Shape> sites_of(const std::vector<Pick>& picks, const VolumeReader& tomogram) {
   std::vector<Shape> sites;
   for (const Pick& pick : picks) {
@@ -74,7 +74,7 @@ Patch average_picks(const SearchSetup& setup, const std::vector<Pick>& picks, Co
   const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
   const Shape& shape = setup.particle.density.shape;
   const Point centre = box_centre(shape);
-  // Whole numbers, so that the order of the threads changes no digit.
+  // The sums are whole numbers, so that the order of the threads changes no digit.
   constexpr double unit = 0x1p30;
   std::vector<Index> sums(product(shape));
   const std::vector<double> even(sums.size(), 1 / static_cast<double>(sums.size()));

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "base/error.h"
 #include "engine/parallel.h"
+#include "engine/planner.h"
 #include "tasks/match/boxes.h"
 
 namespace voxmill::matching {
@@ -41,11 +41,8 @@ void for_each_site(const VolumeReader& tomogram, const std::vector<Shape>& sites
   const Index reading = tomogram.reading_bytes(context);
   const Index budget = context.memory() - context.baseline() - needs.shared_bytes;
   const Index alone = reading + block_bytes(1) + needs.thread_bytes;
-  if (alone > budget) {
-    fail(ErrorKind::memory, "a memory budget of {} is too small for {}. Allow at least {}M.",
-         format_bytes(context.memory()), needs.task,
-         ceil_div(context.memory() - budget + alone + alone / 4, mebibyte));
-  }
+  if (alone > budget)
+    refuse_budget(context, context.memory() - budget + alone + alone / 4, needs.task);
   const auto threads = static_cast<int>(
       std::clamp<Index>((budget - reading) / 2 / needs.thread_bytes, 1, context.threads()));
   Index side = 256;
@@ -91,7 +88,7 @@ void for_each_site(const VolumeReader& tomogram, const std::vector<Shape>& sites
   block = Buffer();
   std::vector<Buffer> blocks(std::min<Index>(budget / alone, context.threads()));
   const auto visit = [&](Index i, int thread) {
-    Context own({.threads = 1, .memory = reading});
+    Context own = quiet_context(context, reading, 1);
     work(scattered[i], read(Grid{}.box(sites[scattered[i]]), blocks[thread], own));
   };
   for_each_in_parallel(std::ssize(scattered), static_cast<int>(blocks.size()), visit, report);

@@ -4,16 +4,16 @@
 
 namespace voxmill::matching {
 
-/// What work near single voxels of a tomogram takes.
+/// The needs of some work that is done near single voxels of a tomogram.
 struct SiteWork {
-  std::string_view task;  ///< For the progress display.
-  Index margin = 0;       ///< How far from its voxel it looks.
+  std::string_view task;  ///< The name that the progress display shows.
+  Index margin = 0;       ///< How far from its voxel the work looks.
   Index shared_bytes = 0;
   Index thread_bytes = 0;
   double fill = 0;  ///< Stands in for voxels that are not finite.
 };
 
-/// Calls `work(i, voxels)` on many threads, with float64 that reach at least the margin from
+/// Calls `work(i, voxels)` on many threads. The voxels are float64, reach at least the margin from
 /// `sites[i]`, and are mirrored beyond the edges. Sites that lie close are read together.
 void for_each_site(const VolumeReader& tomogram, const std::vector<Shape>& sites,
                    const SiteWork& needs, Context& context,

@@ -83,7 +83,7 @@ class HoleFinder {
   std::deque<Quaternions> near_;
 };
 
-/// Points by the cells of a grid. Each is in all the cells that it can reach.
+/// Finds points by the cells of a grid. Each point is in all the cells that it can reach.
 class PointIndex {
  public:
   explicit PointIndex(double reach) : reach_(reach) {}

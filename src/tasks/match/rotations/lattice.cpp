@@ -42,7 +42,7 @@ double depth_in_cell(const Quaternion& q) {
                   (q.w - q.x - q.y - q.z) / 2);
 }
 
-/// Of the part where x >= y >= z >= 0.
+/// Whether a ball meets the part of the identity's cell where x >= y >= z >= 0.
 bool meets_wedge(const Quaternion& any, double radius) {
   const Quaternion q = any.facing({});
   return std::min({depth_in_cell(q), q.z, (q.x - q.y) / std::numbers::sqrt2,
@@ -88,7 +88,8 @@ Quaternions lattice(double spacing, double stretch, double margin) {
   return points;
 }
 
-/// The corners of the 600-cell, and with `centres` those of its tetrahedra: the best coarse sets.
+/// Returns the corners of the 600-cell, and with `centres` the centres of its tetrahedra too. These
+/// are the best coarse sets.
 Quaternions six_hundred_cell(bool centres) {
   Quaternions points = point_group("I");
   const Quaternions corners = points;
@@ -119,12 +120,13 @@ Quaternions best_lattice(double reach, int threads) {
   const double natural = 4 * std::tan(reach) / std::sqrt(5.0);
   const double expected = 3 * std::numbers::pi / (4 * reach * reach * reach) * 1.9;
   const int spacings = static_cast<int>(std::clamp(6e5 / expected, 2.0, 90.0));
-  // Where a cell holds few points, its faces decide; where many, the lattice itself.
+  // The best spacing depends on the cell's faces if a cell holds few points, and on the lattice
+  // itself if it holds many.
   const double lowest = 0.998 - std::max(std::min(reach, 0.2), std::min(4 * reach * reach, 0.5));
   const double highest = 0.998 + 2 * reach * reach;
   Quaternions best;
   std::size_t fewest = std::numeric_limits<std::size_t>::max();
-  // Empty unless it beats the best so far.
+  // An attempt returns no points unless it beats the best so far.
   const auto attempt = [&](Index n) {
     const Index i = n / 4;
     const double spacing =
@@ -140,7 +142,7 @@ Quaternions best_lattice(double reach, int threads) {
     points.insert(points.end(), added->begin(), added->end());
     return points;
   };
-  // Attempts after the first that wins are void, so the threads change nothing.
+  // Attempts after the first that wins are discarded, so the result does not depend on the threads.
   const Index attempts = 4 * Index{spacings};
   for (Index next = 0; next < attempts;) {
     std::vector<Quaternions> results(attempts - next);

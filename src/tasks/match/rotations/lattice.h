@@ -4,11 +4,11 @@
 
 namespace voxmill::matching {
 
-/// Few points such that every orientation is within the arc `reach` of one. The first is the
-/// identity.
+/// Returns few points such that every orientation is within the arc `reach` of one. The first is
+/// the identity.
 Quaternions cover_all_orientations(double reach, int threads);
 
-/// rotation_set, on so many threads.
+/// Does what `rotation_set` does, on this many threads.
 std::vector<Rotation> make_rotation_set(double angular_step, const RotationOptions& options,
                                         int threads);
 

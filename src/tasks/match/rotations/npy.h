@@ -5,7 +5,7 @@
 
 namespace voxmill::matching {
 
-/// In NumPy's format, as N x 3 x 3 float64. The way back is read_rotations.
+/// Writes NumPy's format, as N x 3 x 3 float64. `read_rotations` reads it.
 void write_rotations(const Path& path, const std::vector<Rotation>& rotations);
 
 }  // namespace voxmill::matching

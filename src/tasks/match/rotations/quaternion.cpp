@@ -59,7 +59,7 @@ void check_rotations(const std::vector<Rotation>& rotations, bool planar) {
                                r[2] * (r[3] * r[7] - r[4] * r[6]);
     if (determinant < 0) refuse(": it mirrors");
     if (planar && (r[8] < 0 || std::hypot(r[2], r[5]) > tolerance))
-      refuse(" about z, as a plane needs. Those come from rotation_set with dimensions=2");
+      refuse(" about z, as a plane needs. Take them from a set of rotations in two dimensions");
   }
 }
 

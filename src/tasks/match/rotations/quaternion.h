@@ -23,7 +23,7 @@ struct Quaternion {
   }
 
   static Quaternion of(const Rotation& r);
-  /// See relion_angles.
+  /// This is the inverse of `relion_angles`.
   static Quaternion from_relion(double rot, double tilt, double psi) {
     return about(0, 0, 1, -psi * degree) * about(0, 1, 0, -tilt * degree) *
            about(0, 0, 1, -rot * degree);
@@ -31,7 +31,7 @@ struct Quaternion {
 
   Quaternion operator+(const Quaternion& b) const { return {w + b.w, x + b.x, y + b.y, z + b.z}; }
   Quaternion operator*(double k) const { return {w * k, x * k, y * k, z * k}; }
-  /// First `b`, then this.
+  /// The rotation that applies `b` first, and then this one.
   Quaternion operator*(const Quaternion& b) const {
     return {w * b.w - x * b.x - y * b.y - z * b.z, w * b.x + x * b.w + y * b.z - z * b.y,
             w * b.y - x * b.z + y * b.w + z * b.x, w * b.z + x * b.y - y * b.x + z * b.w};
@@ -42,7 +42,7 @@ struct Quaternion {
   double nearness(const Quaternion& b) const { return std::abs(dot(b)); }
   bool same(const Quaternion& b) const { return nearness(b) > 1 - 1e-12; }
   Quaternion normalized() const { return *this * (1 / std::sqrt(dot(*this))); }
-  /// Of q and -q, the one nearer to `b`.
+  /// Returns whichever of q and -q is nearer to `b`.
   Quaternion facing(const Quaternion& b) const { return dot(b) < 0 ? *this * -1.0 : *this; }
 
   Rotation matrix() const {
@@ -59,7 +59,7 @@ Quaternions quaternions_of(const std::vector<Rotation>& rotations);
 /// The rotations of a point group, the identity first. Throws for a name that is none.
 Quaternions point_group(std::string_view name);
 
-/// Throws unless each is a rotation, and with `planar` one about z.
+/// Throws unless each matrix is a rotation, and with `planar` one about z.
 void check_rotations(const std::vector<Rotation>& rotations, bool planar);
 
 /// RELION's rot, tilt and psi, in degrees: R = Rz(-psi) Ry(-tilt) Rz(-rot).

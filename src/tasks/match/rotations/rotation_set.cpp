@@ -18,7 +18,7 @@ class Zone {
     }
   }
 
-  /// Never more than the arc by which `q` is inside; negative outside.
+  /// A lower bound on the arc by which `q` is inside the zone. It is negative outside.
   double depth(const Quaternion& q) const {
     double ahead = 1;
     double behind = 1;  // for -q, which is the same rotation
@@ -36,7 +36,7 @@ class Zone {
     return images;
   }
 
-  /// Of points on a wall, only one of those that the symmetry makes equal is inside.
+  /// Whether `q` is in the zone. Of points on a wall that the symmetry makes equal, only one is.
   bool holds(const Quaternion& q) const {
     constexpr Quaternion askew{1, 1e-7, 1.7e-7, 2.9e-7};
     const auto nearer = [&](const Quaternion& turn) {
@@ -70,7 +70,8 @@ Quaternions about_z(double step, std::size_t order) {
   return turns;
 }
 
-/// The members of a full set that lie in the zone, and what it takes to cover the zone's rim.
+/// Returns the members of a full set that lie in the zone, and the points that cover the zone's
+/// rim.
 Quaternions cover_zone(const Zone& zone, double reach, int threads) {
   Quaternions points = cover_all_orientations(reach, threads);
   std::erase_if(points, [&](const Quaternion& q) { return !zone.holds(q); });

@@ -6,7 +6,8 @@
 namespace voxmill::matching {
 namespace {
 
-/// Coefficients die away outside; SciPy too takes them as 0 from 12 voxels on.
+/// The box with a margin in which the coefficients die away. SciPy too takes them as 0 from 12
+/// voxels on.
 Box padded(const Shape& shape, int order, bool interpolates) {
   if (order < 0 || order > 5)
     fail(ErrorKind::invalid_argument, "the order must be from 0 to 5, not {}.", order);
@@ -18,7 +19,8 @@ Box padded(const Shape& shape, int order, bool interpolates) {
   return box;
 }
 
-/// Of the filter that undoes a B-spline's smoothing; see Unser, "Splines: a perfect fit" (1999).
+/// The poles of the filter that undoes a B-spline's smoothing; see Unser, "Splines: a perfect fit"
+/// (1999).
 std::vector<double> poles_of(int order) {
   if (order == 2) return {std::sqrt(8.0) - 3};
   if (order == 3) return {std::sqrt(3.0) - 2};
@@ -27,7 +29,8 @@ std::vector<double> poles_of(int order) {
   return {};
 }
 
-/// Along `count` lines side by side, `across` apart, whose own voxels are `along` apart.
+/// Filters `count` lines at once. The lines are `across` apart, and the voxels of each are `along`
+/// apart.
 template <class T>
 void filter_lines(T* data, Index length, Index along, Index count, Index across, double pole) {
   const auto z = static_cast<T>(pole);

@@ -5,12 +5,12 @@
 
 namespace voxmill::matching {
 
-using Point = std::array<double, 3>;  ///< x, y, z.
+using Point = std::array<double, 3>;  ///< Its order is x, y, z.
 
-/// Voxel floor(n / 2).
+/// The centre of a box, which is voxel floor(n / 2) along each axis.
 Point box_centre(const Shape& shape);
 
-/// From a voxel of the result to the place that it comes from.
+/// The map from a voxel of the result to the place that it comes from.
 AffineMap rigid_map(const Rotation& rotation, const Point& centre, const Point& translation = {});
 
 /// The coefficients of a B-spline over a plane or a volume that is 0 outside.
@@ -21,7 +21,7 @@ class Spline {
   Spline(const Shape& shape, DType dtype, int order, bool interpolates);
   static Index bytes(const Shape& shape, DType dtype, int order, bool interpolates);
 
-  /// To be filled, before `prefilter`.
+  /// The caller fills these, and then calls `prefilter`.
   View voxels() const { return all_.sub(Box::of(shape_)); }
   void prefilter(int threads);
 

@@ -1,4 +1,5 @@
 #include "engine/parallel.h"
+#include "engine/planner.h"
 #include "output/arrays.h"
 #include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/state.h"
@@ -49,10 +50,7 @@ Spline load(const VolumeReader& input, DType dtype, int order, bool interpolates
   const Index reading = input.reading_bytes(context);
   const Index needed =
       Spline::bytes(input.shape(), dtype, order, interpolates) + reading + context.baseline();
-  if (needed > context.memory()) {
-    fail(ErrorKind::memory, "a memory budget of {} is too small. The least that works is {}M.",
-         format_bytes(context.memory()), ceil_div(needed, mebibyte));
-  }
+  if (needed > context.memory()) refuse_budget(context, needed);
   Spline spline(input.shape(), dtype, order, interpolates);
   Context quiet = quiet_context(context, reading);
   input.read(spline.voxels(), quiet);

@@ -7,7 +7,8 @@
 namespace voxmill::matching {
 namespace {
 
-/// Rotations of the full set that are tried round a peak, and the most that are scored exactly.
+/// How many rotations of the full set are tried around a peak, and how many at most are scored
+/// exactly.
 constexpr std::size_t neighbours = 4;
 constexpr std::size_t most_exact = 5;
 
@@ -16,25 +17,26 @@ void keep_better(VoxelScores& scores, Index place, const VoxelScore& voxel) {
   if (std::pair(voxel.score, -voxel.rotation) > std::pair(kept.score, -kept.rotation)) kept = voxel;
 }
 
-class Scorer {
+class CandidateScorer {
  public:
-  Scorer(const SearchInputs& inputs, const Fitter& fitter, const Thresholds& thresholds,
-         double step, std::string_view symmetry)
+  CandidateScorer(const SearchInputs& inputs, const Fitter& fitter, const Thresholds& thresholds,
+                  double step, std::string_view symmetry)
       : inputs_(inputs),
         fitter_(fitter),
         thresholds_(thresholds),
         step_(step),
         group_(point_group(symmetry)),
-        turns_(quaternions_of(inputs.rotations)) {}
+        quaternions_(quaternions_of(inputs.rotations)) {}
 
-  /// `voxels` are those of for_each_site.
-  VoxelScores score_round(const Candidate& candidate, const View& voxels) const {
+  /// Scores the voxels around a candidate. `voxels` are those that for_each_site gives.
+  VoxelScores score_around(const Candidate& candidate, const View& voxels) const {
     const Fitter::Site site = fitter_.site(voxels, candidate.site);
     std::vector<Placement> peaks = survey(candidate, site);
     // Most candidates are noise, and not worth an exact score unless they were asked for.
-    const bool is_faint = !candidate.is_asked_for && candidate.coarse_score < thresholds_.solid;
-    if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * thresholds_.hopeless) return {};
-    // Within the cone, where the others may have left it.
+    const bool is_faint = !candidate.is_requested && candidate.coarse_score < thresholds_.solid;
+    if (is_faint && !peaks.empty() && peaks[0].value < 1.06 * thresholds_.too_low) return {};
+    // The coarse rotation is tried too, as it is within the cone, which the other peaks may have
+    // left.
     peaks.push_back({candidate.turn});
     const std::vector<Trial> trials = snap(peaks, site);
     VoxelScores scores;
@@ -43,7 +45,7 @@ class Scorer {
     for (std::size_t n = 0; n < std::min(most_exact, trials.size()); ++n) {
       // The plain correlation leaves out what the wedge does to the template's size.
       if (n > 0 &&
-          (best < thresholds_.hopeless || trials[n].near.value < 0.92 * trials[0].near.value))
+          (best < thresholds_.too_low || trials[n].near.value < 0.92 * trials[0].near.value))
         break;
       best = std::max(best, walk(trials[n], candidate.site, voxels, kernels, scores));
     }
@@ -62,7 +64,7 @@ class Scorer {
         site, candidate.hints, candidate.coarse_score < thresholds_.likely ? hints_only : quick);
     const double best = peaks.empty() ? 0 : peaks[0].value;
     if (best < thresholds_.certain &&
-        (candidate.coarse_score >= thresholds_.solid || best > thresholds_.hopeless))
+        (candidate.coarse_score >= thresholds_.solid || best > thresholds_.too_low))
       peaks = fitter_.survey(site, candidate.hints, thorough);
     return peaks;
   }
@@ -76,8 +78,8 @@ class Scorer {
       std::vector<std::pair<double, Index>> nearest;
       for (const Quaternion& symmetry : group_) {
         const Quaternion image = peak.turn * symmetry;
-        for (Index i = 0; i < std::ssize(turns_); ++i) {
-          if (const double nearness = image.nearness(turns_[i]); nearness >= reach)
+        for (Index i = 0; i < std::ssize(quaternions_); ++i) {
+          if (const double nearness = image.nearness(quaternions_[i]); nearness >= reach)
             nearest.emplace_back(-nearness, i);
         }
       }
@@ -85,7 +87,7 @@ class Scorer {
       for (const auto& [unused, i] :
            std::span(nearest).first(std::min(neighbours, nearest.size()))) {
         if (std::ranges::count(trials, i, &Trial::rotation) > 0) continue;
-        Placement near{turns_[i], peak.shift};
+        Placement near{quaternions_[i], peak.shift};
         near.value = fitter_.correlation(site, near);
         trials.push_back({i, near});
       }
@@ -95,7 +97,8 @@ class Scorer {
     return trials;
   }
 
-  /// Scores voxels uphill from the trial's own, up to a maximum and its neighbours. Returns that.
+  /// Scores voxels uphill from the trial's own, up to a maximum and its neighbours. Returns the
+  /// maximum.
   double walk(const Trial& trial, const Shape& site, const View& voxels, Kernels& kernels,
               VoxelScores& scores) const {
     fitter_.pose(inputs_.rotations[trial.rotation], kernels);
@@ -133,7 +136,7 @@ class Scorer {
   Thresholds thresholds_;
   double step_;
   Quaternions group_;
-  Quaternions turns_;  ///< Of the full set.
+  Quaternions quaternions_;  ///< The full set of rotations.
 };
 
 }  // namespace
@@ -141,7 +144,7 @@ class Scorer {
 VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Thresholds& thresholds,
                              const SearchInputs& inputs, const Fitter& fitter, double step,
                              std::string_view symmetry, Context& context) {
-  const Scorer scorer(inputs, fitter, thresholds, step, symmetry);
+  const CandidateScorer scorer(inputs, fitter, thresholds, step, symmetry);
   std::vector<Shape> sites;
   for (const Candidate& candidate : candidates) sites.push_back(candidate.site);
   SiteWork needs = fitter.needs("scoring candidates", inputs.fill);
@@ -149,7 +152,7 @@ VoxelScores score_candidates(const std::vector<Candidate>& candidates, const Thr
   VoxelScores all;
   std::mutex mutex;
   for_each_site(inputs.tomogram, sites, needs, context, [&](Index i, const View& voxels) {
-    const VoxelScores own = scorer.score_round(candidates[i], voxels);
+    const VoxelScores own = scorer.score_around(candidates[i], voxels);
     const std::scoped_lock lock(mutex);
     for (const auto& [place, voxel] : own) keep_better(all, place, voxel);
   });

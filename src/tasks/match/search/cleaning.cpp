@@ -5,7 +5,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// A bead's flanks and fringes go with it.
+/// This many voxels around a bead are removed with it, for its flanks and fringes.
 constexpr Index bead_margin = 2;
 
 double* row_of(const View& view, const Shape& at) {
@@ -33,7 +33,8 @@ Index Cleaning::reach() const {
 
 Index Cleaning::bytes() const {
   const Shape size = smooth_shape(around(cube_within(side_, shape_), reach()).shape());
-  // The voxels and their marks; two arrays for a moment, as a kernel's spectrum is made; and that.
+  // A block holds its voxels and their marks. A filter adds its kernel's spectrum, and two arrays
+  // while that is made.
   return product(size) * (settings_.gain ? 30 : 9) +
          8 * around(Box::of(ones), settings_.radius).size();
 }

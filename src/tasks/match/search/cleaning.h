@@ -9,23 +9,27 @@
 
 namespace voxmill::matching {
 
-/// What is done to the tomogram as it is read: beads go, and a kernel of limited reach is convolved
-/// with it. So no voxel depends on the box that it is read with. Thread-safe.
+/// Cleans the tomogram as it is read: removes beads, and convolves with a kernel of limited reach,
+/// so that no voxel depends on the box that it is read with. It is thread-safe.
 class Cleaning {
  public:
   struct Settings {
-    double centre = 0;  ///< Takes the place of beads, and of what is not finite.
-    double limit = std::numeric_limits<double>::infinity();  ///< From there on, a voxel is a bead.
-    std::function<double(double)> gain;                      ///< By cycles per voxel. May be empty.
-    Index radius = 0;                                        ///< Of the kernel.
-    bool keeps_holes = false;  ///< Whether what was not finite stays so.
+    double centre = 0;  ///< It replaces beads, and values that are not finite.
+    /// A voxel further than this from the centre is a bead.
+    double limit = std::numeric_limits<double>::infinity();
+    /// The filter's gain at a frequency in cycles per voxel. It may be empty.
+    std::function<double(double)> gain;
+    Index radius = 0;          ///< The radius of the kernel, in voxels.
+    bool keeps_holes = false;  ///< Whether values that are not finite stay so.
   };
 
-  /// Its blocks are small beside `budget`.
+  /// It works in blocks that take a small part of `budget`.
   Cleaning(Settings settings, const Shape& tomogram, Index budget);
 
   void read(const VolumeReader& stored, const View& out, Context& context) const;
+  /// The memory that a read takes, beside that of reading the stored voxels.
   Index bytes() const;
+  /// How far beyond its box a read looks, in voxels.
   Index reach() const;
 
  private:

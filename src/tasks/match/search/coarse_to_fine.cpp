@@ -18,19 +18,21 @@
 namespace voxmill::matching {
 namespace {
 
-/// Voxels across a binned template, below which it is a blob.
+/// A binned template that is fewer voxels across than this is a mere blob.
 constexpr double least_diameter = 14;
-/// Beyond this, particles that lie between two rotations are lost in the noise.
+/// With a wider step, in degrees, particles between two rotations are lost in the noise.
 constexpr double widest_step = 18;
 /// Detail that is finer than this share of the arc between rotations adds more noise than signal.
 constexpr double useful_arc = 0.45;
-/// Of the full search's cut-off, what a candidate needs in the binned one. Both count deviations.
-constexpr double coarse_share = 0.61;
-/// Likewise, from where on some candidates are particles whose orientation the binning hides,
+/// A candidate needs this share of the full search's cut-off in the binned search. Both are counted
+/// in deviations.
+constexpr double candidate_share = 0.61;
+/// From this share on, some candidates are particles whose orientation the binning hides.
 constexpr double likely_share = 0.655;
-/// and from where on a candidate is more likely something than noise.
+/// From this share on, a candidate is more likely a particle than noise.
 constexpr double solid_share = 0.75;
 constexpr Index most_hints = 32;
+
 double coarse_step(const Coarsening& coarsening) {
   const double step = coarsening.step;
   return std::max(step, std::min(step * static_cast<double>(coarsening.factor), widest_step));
@@ -112,7 +114,8 @@ class CoarseToFine final : public Strategy {
     const double deviations =
         cut_off(totals, std::max(coarsening_.picking.false_alarms.value_or(1), 1.0));
     const MatchMaps coarse_maps{scores.input(), indices.input()};
-    const std::vector<Pick> picks = pick_candidates(coarse_maps, coarse, coarse_share * deviations);
+    const std::vector<Pick> picks =
+        pick_candidates(coarse_maps, coarse, candidate_share * deviations);
     totals.sigma = sample_sigma(picks);
     const Thresholds thresholds{likely_share * deviations * coarse.sigma,
                                 solid_share * deviations * coarse.sigma,
@@ -123,11 +126,11 @@ class CoarseToFine final : public Strategy {
 
  private:
   const Shape& shape() const { return setup_.tomogram.shape(); }
-  /// Of the full set.
+  /// The number of rotations in the full set.
   Index rotation_count() const { return std::ssize(fine_inputs_.rotations); }
 
-  /// The candidates that get a score, however faint they are.
-  Index asked_for() const {
+  /// The number of candidates that get a score, however faint they are.
+  Index requested_count() const {
     return coarsening_.candidates.value_or(
         4 * std::min<Index>(coarsening_.picking.count.value_or(0), 1 << 30));
   }
@@ -149,12 +152,12 @@ class CoarseToFine final : public Strategy {
     std::vector<Pick> candidates;
     options.min_score = deviations * totals.sigma;
     if (!coarsening_.candidates) candidates = pick();
-    if (std::ssize(candidates) < asked_for()) {
-      options = {.count = asked_for(), .min_distance = options.min_distance};
+    if (std::ssize(candidates) < requested_count()) {
+      options = {.count = requested_count(), .min_distance = options.min_distance};
       candidates = pick();
     }
-    context_.note(fmt::format("{} gave {}.", coarsening_.origin,
-                              counted(std::ssize(candidates), "candidate")));
+    context_.note("candidates", "{} gave {}.", coarsening_.origin,
+                  counted(std::ssize(candidates), "candidate"));
     return candidates;
   }
 
@@ -197,7 +200,8 @@ class CoarseToFine final : public Strategy {
     return {hints.begin(), hints.begin() + std::min(std::ssize(hints), most_hints)};
   }
 
-  /// From a few rotations on each of a few tiles that have candidates.
+  /// Estimates the deviation of the scores from a few rotations on each of a few tiles that have
+  /// candidates.
   double sample_sigma(const std::vector<Pick>& picks) {
     const Grid grid{sample_shape()};
     std::set<Shape> cells;
@@ -227,7 +231,7 @@ class CoarseToFine final : public Strategy {
     return search.totals(trials).sigma;
   }
 
-  /// Where the fitter starts to look at all orientations.
+  /// The orientations from which the fitter starts when it tries them all.
   Quaternions survey_orientations() const {
     if (coarse_step(coarsening_) >= 0.8 * Fitter::survey_step)
       return quaternions_of(coarse_inputs_.rotations);
@@ -242,7 +246,7 @@ class CoarseToFine final : public Strategy {
       const Pick& pick = picks[i];
       const Shape site = site_of(pick);
       candidates[i] = {site, pick.score, Quaternion::from_relion(pick.rot, pick.tilt, pick.psi),
-                       i < asked_for(), gather_hints(pick, site, maps)};
+                       i < requested_count(), gather_hints(pick, site, maps)};
     });
     const Fitter fitter(fine_inputs_.particle, survey_orientations());
     return score_candidates(candidates, thresholds, fine_inputs_, fitter, coarsening_.step,

@@ -13,8 +13,8 @@
 namespace voxmill::matching {
 namespace {
 
-/// The masked template as a function of the radius alone, in voxels `bin` times as large. Its sum
-/// is 0. Nothing if that is too small a part of the template to speak for it.
+/// Returns the masked template as a function of the radius alone, in voxels `bin` times as large,
+/// with a sum of 0. Returns nothing if that explains too little of the template to stand for it.
 std::optional<Patch> radial_kernel(const MaskedPatch& particle, Index bin) {
   std::vector<double> weights = particle.mask.values;
   divide_by_sum(weights);
@@ -87,7 +87,8 @@ bool seems_inverted(const SearchSetup& setup, std::span<const Pick> picks, Conte
   const double radius = mask_radius(setup.particle.mask);
   const Index bin = std::max<Index>(1, std::lround(radius / 4));
   const std::optional<Patch> kernel = radial_kernel(setup.particle, bin);
-  // In binned voxels, from a pick: where a particle is looked for, and what is read for that.
+  // A particle is looked for within `reach` binned voxels of a pick, and `margin` are read for
+  // that.
   const auto reach = static_cast<Index>(std::ceil(1.25 * radius / static_cast<double>(bin)));
   if (!kernel || kernel->shape[axis_x] > 4 * reach) return false;
   const Index margin = reach + kernel->shape[axis_x] / 2 + 1;

@@ -5,10 +5,11 @@
 namespace voxmill::matching {
 namespace {
 
-/// Passes on S - N + mean(N), wherever both have a score.
-class LessBackground final : public Sink {
+/// Passes on S - N + mean(N), where S is the template's score and N the scrambled template's,
+/// wherever both have one.
+class BackgroundSubtractingSink final : public Sink {
  public:
-  LessBackground(Sink& scores, VolumeReader noise)
+  BackgroundSubtractingSink(Sink& scores, VolumeReader noise)
       : Sink({}), scores_(scores), noise_(std::move(noise)) {
     double count = 0;
     for_each_band(noise_.shape(), [&](const Box& band) {
@@ -79,7 +80,7 @@ class Exhaustive final : public Strategy {
     if (!more.run()) return std::nullopt;
     const OutputMap noise(setup_.tomogram.info(), checkpoint.folder, "background");
     more.gather({noise.sink(), no_sink()});
-    LessBackground scores(maps.scores, noise.input());
+    BackgroundSubtractingSink scores(maps.scores, noise.input());
     return jobs.gather({scores, maps.indices});
   }
 

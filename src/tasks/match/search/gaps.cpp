@@ -27,7 +27,7 @@ void map_compared(const std::optional<VolumeReader>& mask,
       context, std::max<Index>({mask ? mask->reading_bytes(context) : 0,
                                 tomogram ? tomogram->reading_bytes(context) : 0, mebibyte}));
   const Box all = Box::of(shape);
-  // Blocks that are deep, so that few cross any chunk of the input.
+  // The blocks are deep, so that few of them cross any chunk of the input.
   const Grid grid{{1, 1, 64, 64, 128}};
   sink.begin();
   for_each_position(grid.cells(all), [&](const Shape& index) {
@@ -72,7 +72,8 @@ double gap_variance_at(const VolumeReader& compared, const Shape& at, double rad
 double mean_gap_variance(const VolumeReader& compared, const VolumeReader& scores, Index scored,
                          double radius, Context& context) {
   Context reading = quiet_context(context, compared.reading_bytes(context));
-  // One voxel by chance from each run of so many, as an even step could fall in step with the rows.
+  // One voxel is drawn from each run of this many, as an even step could fall in step with the
+  // rows.
   const Index run = std::max<Index>(1, scored / gap_samples);
   std::mt19937_64 random;  // NOLINT(*-random-generator-seed): every run is to have the same
   const auto within_run = [&] {

@@ -13,12 +13,12 @@ void map_compared(const std::optional<VolumeReader>& mask,
                   const std::optional<VolumeReader>& tomogram, const Shape& shape, Sink& sink,
                   Context& context);
 
-/// How many times the variance of noise's scores at a voxel is that of a voxel with no gap within
-/// the template mask's `radius`. `reading` is a quiet context.
+/// Returns the variance of the scores of noise at a voxel, relative to that at a voxel with no gap
+/// within the template mask's `radius`. `reading` is a quiet context.
 double gap_variance_at(const VolumeReader& compared, const Shape& at, double radius,
                        Context& reading);
 
-/// The mean of that over a sample of the `scored` voxels that have a score.
+/// Returns the mean of `gap_variance_at` over a sample of the `scored` voxels that have a score.
 double mean_gap_variance(const VolumeReader& compared, const VolumeReader& scores, Index scored,
                          double radius, Context& context);
 

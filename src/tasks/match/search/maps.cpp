@@ -15,9 +15,9 @@ Info map_info(const Info& tomogram) {
 OutputMap::OutputMap(const Info& tomogram, const Path& folder, std::string_view stem)
     : info_(map_info(tomogram)) {
   if (!folder.empty()) {
-    std::vector<Remark> unheard;
+    std::vector<Remark> ignored;
     file_ = folder / fmt::format("{}.mrc", stem);
-    sink_ = make_mrc_sink(file_, info_, false, unheard);
+    sink_ = make_mrc_sink(file_, info_, false, ignored);
     return;
   }
   const auto buffer = std::make_shared<Buffer>(info_.byte_count());
@@ -32,12 +32,12 @@ VolumeReader OutputMap::input() const {
 }
 
 Sink& no_sink() {
-  struct Nowhere final : Sink {
-    Nowhere() : Sink({}) {}
+  struct DiscardingSink final : Sink {
+    DiscardingSink() : Sink({}) {}
     void write(const View& /*voxels*/, Worker& /*worker*/) override {}
   };
-  static Nowhere nowhere;
-  return nowhere;
+  static DiscardingSink sink;
+  return sink;
 }
 
 void write_floats(Sink& sink, std::span<float> values, const Box& box, int thread) {

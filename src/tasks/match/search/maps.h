@@ -6,17 +6,18 @@
 
 namespace voxmill::matching {
 
-/// A tomogram's geometry, for float32.
+/// Describes a float32 map with the geometry of the tomogram.
 Info map_info(const Info& tomogram);
 
 /// A map of float32 that is written, and then read.
 class OutputMap {
  public:
-  /// An MRC file in `folder`; or if that is empty, memory beside the budget.
+  /// The map is an MRC file in `folder`. If that is empty, it is in memory that the budget does not
+  /// count.
   OutputMap(const Info& tomogram, const Path& folder, std::string_view stem);
 
   Sink& sink() const { return *sink_; }
-  /// Once the sink has finished.
+  /// Opens the map for reading. The sink must have finished.
   VolumeReader input() const;
 
  private:
@@ -26,19 +27,20 @@ class OutputMap {
   SourcePtr memory_;
 };
 
-/// The best scores, and the indices of their rotations.
+/// The sinks for the best scores, and for the indices of their rotations.
 struct MapSinks {
   Sink& scores;
   Sink& indices;
 };
 
-/// Takes voxels, and keeps none.
+/// Returns a sink that discards its voxels.
 Sink& no_sink();
 
-/// `values` are those of `box`, in C order.
+/// Writes `values`, which are those of `box` in C order.
 void write_floats(Sink& sink, std::span<float> values, const Box& box, int thread = 0);
 
-/// Of a OutputMap, on this thread.
+/// Reads a box of an OutputMap on the calling thread. Its floats are stored plainly, so this needs
+/// no plan.
 std::vector<float> read_floats(const VolumeReader& map, const Box& box);
 
 /// Calls `action` with boxes of whole rows that make up `shape`, of about a mebibyte of floats.

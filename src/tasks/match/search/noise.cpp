@@ -97,7 +97,8 @@ Whitening::Whitening(const VolumeReader& tomogram, Context& context) : shells_(p
     spectra.push_back(std::move(spectrum));
   });
   if (spectra.empty())
-    context.warn("no patch of the tomogram has noise to measure, so nothing is whitened.");
+    context.warn("nothing_whitened",
+                 "no patch of the tomogram has noise to measure, so nothing is whitened.");
   // The tenth that varies most holds the beads, the ice and the carbon.
   std::ranges::stable_sort(spectra, {}, &Spectrum::variance);
   spectra.resize(spectra.size() - spectra.size() / 10);
@@ -107,7 +108,7 @@ Whitening::Whitening(const VolumeReader& tomogram, Context& context) : shells_(p
       powers.push_back(spectrum.power[std::max<std::size_t>(shell, 1)]);
     shells_[shell] = median_of(powers);
   }
-  // What an earlier low-pass has emptied is not to be raised without end.
+  // Frequencies that an earlier low-pass has emptied must not be raised without limit.
   const double floor = std::max(1e-5 * std::ranges::max(shells_), 1e-300);
   const double least = std::max(std::ranges::min(shells_), floor);
   for (double& shell : shells_) shell = std::sqrt(least / std::max(shell, floor));

@@ -2,13 +2,13 @@
 
 #include "tasks/match/volume_reader.h"
 
-// Both are estimated from patches that are spread over the tomogram by its shape alone.
+// The noise is estimated from patches whose places depend only on the tomogram's shape.
 
 namespace voxmill::matching {
 
 struct NoiseLevel {
   double median = 0;
-  double deviation = 0;  ///< From the median of the distances to that.
+  double deviation = 0;  ///< It is estimated from the median absolute deviation.
 };
 
 NoiseLevel measure_noise(const VolumeReader& tomogram, Context& context);
@@ -20,7 +20,8 @@ class Whitening {
 
   Whitening(const VolumeReader& tomogram, Context& context);
 
-  /// By cycles per voxel. It is at most 1, and ends at the Nyquist frequency.
+  /// The gain at a frequency in cycles per voxel. It is at most 1, and fades out at the Nyquist
+  /// frequency.
   double operator()(double frequency) const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "engine/parallel.h"
+#include "engine/planner.h"
 #include "engine/work.h"
 #include "tasks/match/search/maps.h"
 #include "tasks/match/search/spot_check.h"
@@ -13,14 +14,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// In single precision, a local variance is then off by about 1e-5 of a typical one.
+/// Up to this contrast, single precision gets a local variance right to about 1e-5 of a typical
+/// one.
 constexpr double most_contrast_for_float = 200;
-/// The same against the variance of a tile's quietest parts, which in even noise is several times
-/// less.
+/// This limit is relative to the variance of a tile's quietest parts, which in even noise is
+/// several times less than the typical one.
 constexpr double most_contrast_for_quiet_parts = 3000;
 constexpr double most_contrast_for_double = 1e10;
 
-/// Rotations that the CPU tries at the checked voxels of each tile, beside those that won there.
+/// How many rotations the CPU tries at the checked voxels of each tile, beside those that won
+/// there.
 constexpr Index checked_rivals = 12;
 
 /// An error of the device that scores, and not of the input or the output.
@@ -54,7 +57,7 @@ std::vector<Index> distinct_rotations(const std::vector<Rotation>& rotations) {
 }  // namespace
 
 /// One call of Search::run.
-struct Search::Task {
+struct Search::Request {
   std::span<const Index> rotations;
   Sink& scores;
   Sink& indices;
@@ -85,34 +88,36 @@ class Search::Tiles {
 
   const Shape& shape() const { return layout_.valid; }
 
-  /// Of one tile. Returns false, with nothing done, if it needs double precision. Nothing of a tile
-  /// is written or counted before its scores have passed the spot check.
-  bool search(const Box& box, Task& task) {
+  /// Searches one tile. Returns false, with nothing done, if it needs double precision. Nothing of
+  /// a tile is written or counted before its scores have passed the spot check.
+  bool search(const Box& box, Request& request) {
     Tally& tally = search_.tally_;
-    const Index batches = batch_count(task.rotations);
+    const Index batches = batch_count(request.rotations);
     Clock::time_point start = Clock::now();
-    const auto work = static_cast<double>(box.size()) * static_cast<double>(task.rotations.size());
+    const auto work =
+        static_cast<double>(box.size()) * static_cast<double>(request.rotations.size());
     report(0);
     const bool wanted = image_.read(box, reading_);
     if (wanted && !on_device([&] { return load(box); })) return false;
     tally.loading += seconds_since(std::exchange(start, Clock::now()));
     Trials trials;
     if (wanted) {
-      if (spot_check_ && !has_rehearsed_) rehearse(*spot_check_, task.rotations);
-      trials = score(task.rotations, [&](Index done) {
+      if (spot_check_ && !has_checked_first_batch_)
+        check_first_batch(*spot_check_, request.rotations);
+      trials = score(request.rotations, [&](Index done) {
         report(work * static_cast<double>(done) / static_cast<double>(batches));
       });
-      if (spot_check_) check(*spot_check_, task.rotations, checked_rivals);
+      if (spot_check_) check(*spot_check_, request.rotations, checked_rivals);
     }
     tally.scoring += seconds_since(std::exchange(start, Clock::now()));
-    write(box, wanted, task);
-    task.trials = task.trials + Trials{trials.count, trials.squares * factor_ * factor_};
+    write(box, wanted, request);
+    request.trials = request.trials + Trials{trials.count, trials.squares * factor_ * factor_};
     tally.writing += seconds_since(start);
     tally.done += work;
     return true;
   }
 
-  /// In seconds, from a round of batches, one for each scorer, on a tile of zeros.
+  /// Estimates the seconds for a tile from one batch for each scorer, on a tile of zeros.
   double time_tile() {
     const std::vector<double> zeros(layout_.size[axis_y] * layout_.size[axis_x]);
     const std::vector<std::uint8_t> all(zeros.size(), 1);
@@ -130,7 +135,7 @@ class Search::Tiles {
       score(rotations.first(std::min(scorers_ * layout_.batch, std::ssize(rotations))), {});
       least = std::min(least, seconds_since(start));
     }
-    constexpr Index loading = 6;  // takes about as long as so many rounds
+    constexpr Index loading = 6;  // Loading a tile takes about as long as this many rounds.
     return least * static_cast<double>(ceil_div(batch_count(rotations), scorers_) + loading);
   }
 
@@ -156,15 +161,15 @@ class Search::Tiles {
       // A hot voxel's square spreads its rounding error over the whole tile.
       magnitude =
           contrast.mean_square + 4 * contrast.square_rms / std::sqrt(particle_.mask_voxels());
-      const bool mild =
+      const bool suits_float32 =
           magnitude <= most_contrast_for_float &&
           magnitude <= most_contrast_for_quiet_parts * contrast.quiet * contrast.quiet;
-      if (!layout_.float64 && !mild) return false;
+      if (!layout_.float64 && !suits_float32) return false;
       if (!(magnitude <= most_contrast_for_double) &&
           !std::exchange(search_.tally_.has_extremes, true)) {
-        search_.context_.warn(
-            "some voxels are so extreme that scores all over their tile are inexact, or 0. Clip "
-            "them.");
+        search_.context_.warn("extreme_voxels",
+                              "some voxels are so extreme that scores all over their tile are "
+                              "inexact, or 0. Clip them, or pass `suppress_beads=`.");
       }
       factor_ = 1;
     } else {
@@ -223,7 +228,7 @@ class Search::Tiles {
 
   /// Checks what the best of many scores cannot show: the sums that give sigma, on each device, and
   /// the ranking of a whole batch. Scoring these rotations again later changes no best score.
-  void rehearse(const SpotCheck& spots, std::span<const Index> rotations) {
+  void check_first_batch(const SpotCheck& spots, std::span<const Index> rotations) {
     std::vector<Trials> claims;
     for (int scorer = 0; scorer < scorers_; ++scorer)
       claims.push_back(score_batch(rotations.first(1), scorer));
@@ -232,10 +237,10 @@ class Search::Tiles {
     const auto batch = rotations.first(std::min(layout_.batch, std::ssize(rotations)));
     score_batch(batch, scorers_ - 1);
     check(spots, batch, std::ssize(batch));
-    has_rehearsed_ = found.count > 0;
+    has_checked_first_batch_ = found.count > 0;
   }
 
-  void write(const Box& box, bool wanted, const Task& task) const {
+  void write(const Box& box, bool wanted, const Request& request) const {
     const Index area = box.extent(axis_y) * box.extent(axis_x);
     const double limit = particle_.normalises() ? 1 : std::numeric_limits<float>::max();
 
@@ -256,8 +261,8 @@ class Search::Tiles {
       }
 
       const Box plane = box.with(axis_z, {box.begin[axis_z] + z, box.begin[axis_z] + z + 1});
-      write_floats(task.scores, scores, plane, thread);
-      write_floats(task.indices, indices, plane, thread);
+      write_floats(request.scores, scores, plane, thread);
+      write_floats(request.indices, indices, plane, thread);
     });
   }
 
@@ -268,10 +273,10 @@ class Search::Tiles {
   TileImage image_;
   int scorers_;
   std::unique_ptr<Correlator> correlator_;
-  std::optional<SpotCheck> spot_check_;  ///< Of accelerators.
-  bool has_rehearsed_ = false;
+  std::optional<SpotCheck> spot_check_;  ///< Only accelerators are checked.
+  bool has_checked_first_batch_ = false;
   LoadedTile loaded_;
-  double factor_ = 1;  ///< From the correlator's scores to the true ones.
+  double factor_ = 1;  ///< It turns the correlator's scores into the true ones.
 };
 
 Search::~Search() = default;
@@ -310,8 +315,8 @@ void Search::plan_for(const Shape& region) {
 
 bool Search::fall_back(const Error& fault) {
   if (accelerators_.empty() || !inputs_.cpu_fallback) return false;
-  context_.warn(fmt::format("the search goes on on the CPU, since {} has failed: {}",
-                            context_.options().device, fault.what()));
+  context_.warn("cpu_fallback", "the search goes on on the CPU, since {} has failed: {}",
+                context_.options().device, fault.what());
   inputs_.cpu_fallback->is_taken = true;
   tiles_.reset();
   accelerators_.clear();
@@ -346,22 +351,23 @@ void Search::plan(Index device_budget) {
   if (particle.normalises() && !float64) {
     problem.region = plan_.tile.valid;
     problem.tile.float64 = true;
-    fallback_ = plan_search(problem, std::min(budget, plan_.bytes), device);
+    float64_plan_ = plan_search(problem, std::min(budget, plan_.bytes), device);
   }
-  if (const Index least = std::max(plan_.device_bytes, fallback_ ? fallback_->device_bytes : 0);
+  if (const Index least =
+          std::max(plan_.device_bytes, float64_plan_ ? float64_plan_->device_bytes : 0);
       least > problem.device_budget) {
-    throw DeviceFault(
-        Error(ErrorKind::memory, phrase("device '{}' has {} to spare, and the least search needs "
-                                        "{}. Free some, or pass `device=cpu`.",
-                                        context.options().device, format_bytes(device_budget),
-                                        format_bytes(least + particle.shared_bytes()))));
+    on_device([&] {
+      fail(ErrorKind::memory,
+           "device '{}' has {} to spare, and the least search needs {}. Free some, or pass "
+           "`device=cpu`.",
+           context.options().device, format_bytes(device_budget),
+           format_bytes(least + particle.shared_bytes()));
+    });
   }
   if (peak_bytes() <= context.memory()) return;
   problem.region = region_;
   const Index least = std::max(plan_search(problem, 0, device).bytes + fixed_bytes_, peak_bytes());
-  fail(ErrorKind::memory,
-       "a memory budget of {} is too small. The least that works is {}M, and more is much faster.",
-       format_bytes(context.memory()), ceil_div(least, mebibyte));
+  refuse_budget(context, least, {}, "More is much faster.");
 }
 
 Search::Tiles& Search::tiles(bool in_float64) {
@@ -369,7 +375,7 @@ Search::Tiles& Search::tiles(bool in_float64) {
   tiles_.reset();
   tiles_use_float64_ = in_float64;
   while (true) {
-    const SearchPlan chosen = in_float64 ? fallback_.value_or(plan_) : plan_;
+    const SearchPlan chosen = in_float64 ? float64_plan_.value_or(plan_) : plan_;
     try {
       tiles_ = std::make_unique<Tiles>(*this, chosen.tile);
       return *tiles_;
@@ -381,12 +387,13 @@ Search::Tiles& Search::tiles(bool in_float64) {
 }
 
 Index Search::peak_bytes() const {
-  return fixed_bytes_ + std::max(plan_.bytes, fallback_ ? fallback_->bytes : 0);
+  return fixed_bytes_ + std::max(plan_.bytes, float64_plan_ ? float64_plan_->bytes : 0);
 }
 
-std::vector<Box> Search::search(const Box& region, bool in_float64, Task& task) {
+std::vector<Box> Search::search(const Box& region, bool in_float64, Request& request) {
   std::vector<Box> left;
-  // The next is the last. A box is cut when its turn comes, as the tiles change with the device.
+  // This is a stack. A box is cut into tiles only when its turn comes, as the tiles change with the
+  // device.
   std::vector<Box> pending{region};
   while (!pending.empty()) {
     const Box box = pending.back();
@@ -394,7 +401,7 @@ std::vector<Box> Search::search(const Box& region, bool in_float64, Task& task) 
       Tiles& own = tiles(in_float64);
       const Grid grid{own.shape(), box.begin};
       const Box cells = grid.cells(box);
-      if (cells.size() == 1 && !own.search(box, task)) left.push_back(box);
+      if (cells.size() == 1 && !own.search(box, request)) left.push_back(box);
       pending.pop_back();
       for (Index i = cells.size() - 1; cells.size() > 1 && i >= 0; --i)
         pending.push_back(intersect(grid.box(cells.position(i)), box));
@@ -406,12 +413,12 @@ std::vector<Box> Search::search(const Box& region, bool in_float64, Task& task) 
 }
 
 Trials Search::run(const Box& box, Range rotations, Sink& scores, Sink& indices) {
-  Task task{std::span(distinct_).subspan(rotations.begin, rotations.size()), scores, indices};
-  const std::vector<Box> in_float64 = search(box, false, task);
+  Request request{std::span(distinct_).subspan(rotations.begin, rotations.size()), scores, indices};
+  const std::vector<Box> in_float64 = search(box, false, request);
   tally_.float64_tiles += std::ssize(in_float64);
-  for (const Box& tile : in_float64) search(tile, true, task);
-  tally_.trials += task.trials.count;
-  return task.trials;
+  for (const Box& tile : in_float64) search(tile, true, request);
+  tally_.trials += request.trials.count;
+  return request.trials;
 }
 
 void Search::conclude() {
@@ -419,10 +426,11 @@ void Search::conclude() {
   const Index total = 4 * product(inputs_.tomogram.shape());
   context_.progress("matching", total, total);
   if (tally_.float64_tiles > 0) {
-    context_.note(fmt::format(
+    context_.note(
+        "float64_tiles",
         "hot voxels or uneven contrast made {} too uneven for single precision, and double "
         "precision is slower.",
-        counted(tally_.float64_tiles, "tile")));
+        counted(tally_.float64_tiles, "tile"));
   }
   if (const auto& profile = context_.options().profile) {
     profile(fmt::format(

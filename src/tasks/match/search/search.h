@@ -24,8 +24,8 @@ struct SearchInputs {
 
 struct SearchTotals {
   double sigma = 0;  ///< The root mean square of all scores.
-  Index voxels = 0;  ///< Those that have a score.
-  Index trials = 0;  ///< The rotations that differ.
+  Index voxels = 0;  ///< The number of voxels that have a score.
+  Index trials = 0;  ///< The number of distinct rotations.
 };
 
 /// An exhaustive search, a tile at a time.
@@ -38,48 +38,50 @@ class Search {
   Search& operator=(const Search&) = delete;
   ~Search();
 
-  /// The outputs of a tile.
+  /// The shape of the scores that one tile gives.
   const Shape& tile() const { return plan_.tile.valid; }
-  /// Of the rotations that differ, which are those that `run` counts.
+  /// The number of distinct rotations. `run` takes a range of these.
   Index rotation_count() const { return std::ssize(distinct_); }
   /// Plans anew, for boxes of this shape.
   void plan_for(const Shape& region);
   Context& context() const { return context_; }
-  /// For the progress display: the voxels times the rotations of all calls to come.
+  /// Tells the progress display the voxels times the rotations of all calls to come.
   void expect(double work) { expected_ = work; }
 
-  /// The sinks get float32, in any boxes. They are neither begun nor finished.
+  /// Searches a box with a range of the rotations. The sinks get float32, in any boxes, and are
+  /// neither begun nor finished.
   Trials run(const Box& box, Range rotations, Sink& scores, Sink& indices);
-  /// Frees the tiles, and tells the user what there is to tell.
+  /// Frees the tiles, and gives the closing notes and the profile.
   void conclude();
   SearchTotals totals(const Trials& trials) const;
 
   std::string describe() const;
   Index peak_bytes() const;
-  /// In seconds, from timing a few rotations.
+  /// Estimates the seconds that the search takes, by timing a few rotations.
   double estimate();
 
  private:
   class Tiles;
-  struct Task;
+  struct Request;
 
-  /// What all tiles add to.
+  /// Totals over all tiles, for the progress display and the profile.
   struct Tally {
     double done = 0;  ///< Voxels times rotations, searched or skipped.
     double trials = 0;
     Index float64_tiles = 0;
     bool has_extremes = false;
-    double loading = 0;  ///< Seconds.
+    double loading = 0;  ///< This and the next two are in seconds.
     double scoring = 0;
     double writing = 0;
   };
 
   void plan(Index device_budget);
   /// Returns the tiles that need double precision, and that were therefore left out.
-  std::vector<Box> search(const Box& region, bool in_float64, Task& task);
+  std::vector<Box> search(const Box& region, bool in_float64, Request& request);
   /// Gives up the GPUs for this `fault`, and plans for the CPU. Returns false if that is no option.
   bool fall_back(const Error& fault);
-  /// Plans anew for less if a device turns out not to have the memory that it said.
+  /// Returns the tiles of this precision. Plans smaller ones if a device turns out not to have the
+  /// memory that it stated.
   Tiles& tiles(bool in_float64);
 
   const SearchInputs& inputs_;
@@ -91,8 +93,8 @@ class Search {
   Index reading_bytes_ = 0;
   Index fixed_bytes_ = 0;
   SearchPlan plan_;
-  /// For tiles whose contrast is too great for single precision.
-  std::optional<SearchPlan> fallback_;
+  /// The plan for tiles whose contrast is too great for single precision.
+  std::optional<SearchPlan> float64_plan_;
   std::unique_ptr<Tiles> tiles_;
   bool tiles_use_float64_ = false;
   double expected_ = 1;

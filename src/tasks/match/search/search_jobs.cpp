@@ -5,15 +5,16 @@
 namespace voxmill::matching {
 namespace {
 
-/// Voxels times rotations for each byte of the job size: a minute or two on a laptop, by default.
+/// A job has this many voxels times rotations for each byte of the job size. By default that is a
+/// minute or two on a laptop.
 constexpr double work_per_byte = 32;
-/// Each job leaves the maps of its tile on the disk.
-constexpr Index most_shares = 8;
+/// Their number is limited, as each job leaves the maps of its tile on the disk.
+constexpr Index most_jobs_per_tile = 8;
 
-/// One of a job's two maps, in C order in its file.
-class PieceSink final : public Sink {
+/// Writes one of a job's two maps into its file, in C order.
+class JobFileSink final : public Sink {
  public:
-  PieceSink(const File& file, const Box& box, Index map)
+  JobFileSink(const File& file, const Box& box, Index map)
       : Sink({}), file_(file), box_(box), start_(map * box.size()) {}
 
   void write(const View& voxels, Worker& /*worker*/) override {
@@ -48,16 +49,17 @@ SearchJobs::SearchJobs(Search& search, const Shape& shape, const Checkpoint& che
   const Index for_parts =
       ceil_div(4 * Index{checkpoint.parts}, Grid{search.tile()}.cells(all_).size());
   const Index each = round_up(
-      ceil_div(search.rotation_count(), std::max(std::min(shares, most_shares), for_parts)), 2);
+      ceil_div(search.rotation_count(), std::max(std::min(shares, most_jobs_per_tile), for_parts)),
+      2);
   const Json cut = checkpoint.journal->settle(
       name_, Json::Object{{"tile", Json::list(search.tile())}, {"rotations", each}});
   const std::vector<Index> tile = cut["tile"].integers("tile");
-  each_ = cut["rotations"].integer("rotations");
-  if (tile.size() != rank || std::ranges::min(tile) < 1 || each_ < 1)
+  rotations_per_job_ = cut["rotations"].integer("rotations");
+  if (tile.size() != rank || std::ranges::min(tile) < 1 || rotations_per_job_ < 1)
     fail(ErrorKind::corrupt, "{}: the cut of its jobs is damaged. Remove it to start again.",
          parent_folder(checkpoint.folder).native());
   std::ranges::copy(tile, tiles_.cell.begin());
-  shares_ = ceil_div(search.rotation_count(), each_);
+  jobs_per_tile_ = ceil_div(search.rotation_count(), rotations_per_job_);
   if (tiles_.cell != search.tile()) search.plan_for(tiles_.cell);
 }
 
@@ -70,22 +72,23 @@ Path SearchJobs::file_of(Index job) const {
 }
 
 bool SearchJobs::run() {
-  if (shares_ == 0) return true;
-  const Index count = tiles_.cells(all_).size() * shares_;
+  if (jobs_per_tile_ == 0) return true;
+  const Index count = tiles_.cells(all_).size() * jobs_per_tile_;
   const Index left = checkpoint_.journal->left(name_, count, true);
   if (left < count && checkpoint_.parts == 0)
-    search_.context().note(
-        fmt::format("going on: {} of {} are done.", count - left, counted(count, "job")));
+    search_.context().note("resumed", "going on: {} of {} are done.", count - left,
+                           counted(count, "job"));
   search_.expect(static_cast<double>(all_.size()) * static_cast<double>(search_.rotation_count()) *
                  static_cast<double>(left) / static_cast<double>(count));
   checkpoint_.journal->run(name_, count, true, [&](Index job) {
-    const Box box = box_of(job / shares_);
-    const Index first = job % shares_ * each_;
+    const Box box = box_of(job / jobs_per_tile_);
+    const Index first = job % jobs_per_tile_ * rotations_per_job_;
     File file = File::create(file_of(job));
-    PieceSink scores(file, box, 0);
-    PieceSink indices(file, box, 1);
-    const Trials trials = search_.run(
-        box, {first, std::min(first + each_, search_.rotation_count())}, scores, indices);
+    JobFileSink scores(file, box, 0);
+    JobFileSink indices(file, box, 1);
+    const Trials trials =
+        search_.run(box, {first, std::min(first + rotations_per_job_, search_.rotation_count())},
+                    scores, indices);
     file.sync();
     file.close();
     File::open(checkpoint_.folder).sync();
@@ -105,9 +108,9 @@ void SearchJobs::merge(Index tile, const MapSinks& maps) const {
     std::vector<float> winners(slab.size());
     std::vector<float> scores(slab.size());
     std::vector<float> indices(slab.size());
-    // The shares come by rising index, so the first of equal scores stays.
-    for (Index share = 0; share < shares_; ++share) {
-      const File file = File::open(file_of(tile * shares_ + share));
+    // The jobs come by rising index of rotation, so the first of equal scores stays.
+    for (Index share = 0; share < jobs_per_tile_; ++share) {
+      const File file = File::open(file_of(tile * jobs_per_tile_ + share));
       file.read(4 * box.offset(slab.begin), std::as_writable_bytes(std::span(scores)));
       file.read(4 * (box.size() + box.offset(slab.begin)),
                 std::as_writable_bytes(std::span(indices)));
@@ -124,16 +127,16 @@ SearchTotals SearchJobs::gather(const MapSinks& maps) {
   maps.scores.begin();
   maps.indices.begin();
   Trials trials;
-  if (shares_ == 0) {
+  if (jobs_per_tile_ == 0) {
     search_.expect(static_cast<double>(all_.size()) *
                    static_cast<double>(search_.rotation_count()));
     trials = search_.run(all_, {0, search_.rotation_count()}, maps.scores, maps.indices);
     search_.conclude();
   }
-  const Index count = tiles_.cells(all_).size() * shares_;
+  const Index count = tiles_.cells(all_).size() * jobs_per_tile_;
   for (Index job = 0; job < count; ++job) {
     search_.context().progress("assembling", job, count);
-    if (job % shares_ == 0) merge(job / shares_, maps);
+    if (job % jobs_per_tile_ == 0) merge(job / jobs_per_tile_, maps);
     const std::vector<double> sums = checkpoint_.journal->marker(name_, job).reals("a marker");
     trials = trials + Trials{sums.at(0), sums.at(1)};
   }

@@ -9,20 +9,21 @@ namespace voxmill::matching {
 /// Where a search keeps what it has done. Without a journal it is all in memory.
 struct Checkpoint {
   Journal* journal = nullptr;
-  Path folder;  ///< For files that go with the unfinished output.
+  Path folder;  ///< It holds the files that belong to the unfinished output.
   Index job_bytes = 0;
   int parts = 0;
 };
 
-/// All tiles and rotations of a search, as jobs: each a tile, with some of the rotations. `name`
-/// tells the searches of one output apart.
+/// Cuts a search into jobs, each of which is a tile with some of the rotations. `name` tells the
+/// searches of one output apart.
 class SearchJobs {
  public:
   SearchJobs(Search& search, const Shape& shape, const Checkpoint& checkpoint, std::string name);
 
   /// Does this run's jobs. Returns false for a part, which stops there.
   bool run();
-  /// Begins the sinks, and finishes them.
+  /// Merges the jobs' maps into the sinks, which it begins and finishes. A search without jobs runs
+  /// here.
   SearchTotals gather(const MapSinks& maps);
 
  private:
@@ -35,8 +36,8 @@ class SearchJobs {
   const Checkpoint& checkpoint_;
   std::string name_;
   Grid tiles_;
-  Index each_ = 0;    ///< Rotations in a job.
-  Index shares_ = 0;  ///< Jobs for each tile; 0 if the search is too short to be worth any.
+  Index rotations_per_job_ = 0;  ///< The last job of a tile may have fewer.
+  Index jobs_per_tile_ = 0;      ///< It is 0 if the search is too short to be worth any jobs.
 };
 
 }  // namespace voxmill::matching

@@ -5,8 +5,9 @@
 namespace voxmill::matching {
 namespace {
 
-constexpr double loading_cost = 40;  ///< Per voxel of a tile's input, in the units of TileCost.
-/// Enough work for a large GPU between two waits for it.
+/// The cost of loading one voxel of a tile's input, in the units of TileCost.
+constexpr double loading_cost = 40;
+/// A batch of this many voxels keeps a large GPU busy between two waits for it.
 constexpr Index batch_voxels = Index{1} << 27;
 constexpr Index most_pairs = 32;
 
@@ -16,7 +17,7 @@ struct Cut {
   Index tiles = 1;
 };
 
-/// For each number of tiles, the two shortest transforms that give it.
+/// Returns, for each number of tiles, the two shortest transforms that give it.
 std::vector<Cut> cuts_of(Index length, Index kernel) {
   std::vector<Cut> cuts;
   for (Index size = kernel; size <= std::max<Index>(1024, 8 * kernel); ++size) {
@@ -75,12 +76,14 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
     }
     const double pair = cost.pair + cost.turning;
     const double loading = cost.pair + loading_cost * static_cast<double>(product(tile.size));
-    // Where the budget holds all threads, their number does not change the tile, and so no digit.
+    // If the budget holds all threads, their number changes neither the tile nor any digit of a
+    // score.
     const double turns =
         problem.accelerators > 0
             ? static_cast<double>(ceil_div(problem.pairs, problem.accelerators))
             : static_cast<double>(problem.pairs * problem.tile.threads) / (2 * tile.threads);
-    // Twice the memory must gain a tenth to be worth it, as the model flatters large tiles.
+    // Twice the memory must gain a tenth to be worth it, as the model underrates the cost of large
+    // tiles.
     const double time = tiles * (pair * turns + loading) *
                         (1 + 0.12 * std::log2(1 + static_cast<double>(own) / (32 * mebibyte)));
     if (time < least) {

@@ -6,13 +6,14 @@ namespace voxmill::matching {
 
 /// What a choice of tiles depends on.
 struct SearchProblem {
-  Shape region = ones;      ///< The outputs.
-  TileLayout tile;          ///< Its kernel, scoring and precision, and the most threads.
-  Index pairs = 1;          ///< Of rotations.
-  Index voxel_bytes = 0;    ///< Held for each voxel of a tile's input.
-  Index thread_bytes = 0;   ///< Held by each thread, beside its planes and the correlator's own.
-  int accelerators = 0;     ///< That share the rotations.
-  Index device_budget = 0;  ///< Of each of those.
+  Shape region = ones;    ///< The shape of the scores that are wanted.
+  TileLayout tile;        ///< It gives the kernel, the scoring, the precision and the most threads.
+  Index pairs = 1;        ///< The number of pairs of rotations.
+  Index voxel_bytes = 0;  ///< The bytes held for each voxel of a tile's input.
+  /// The bytes that each thread holds, beside its planes and the correlator's own.
+  Index thread_bytes = 0;
+  int accelerators = 0;     ///< The number of accelerators that share the rotations.
+  Index device_budget = 0;  ///< The free memory of each accelerator.
 };
 
 struct SearchPlan {
@@ -21,7 +22,7 @@ struct SearchPlan {
   Index device_bytes = 0;
 };
 
-/// The fastest within both budgets; or if none fits, the smallest.
+/// Returns the fastest plan within both budgets, or the smallest if none fits.
 SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device& device);
 
 }  // namespace voxmill::matching

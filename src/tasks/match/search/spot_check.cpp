@@ -10,12 +10,14 @@ namespace {
 
 constexpr Index checked_peaks = 4;
 constexpr Index seeded_spots = 12;
-/// Each holds the kernels of a pose, which no plan counts.
+/// The threads are few, as each holds the kernels of a pose, which no plan counts.
 constexpr int most_checking_threads = 4;
-/// Ten times the error that scores are documented to have, so that no sound device is refused.
+/// This is ten times the error that scores are documented to have, so that no sound device is
+/// refused.
 constexpr double allowed_error = 1e-3;
 
-/// The same for a tile in every run, and another for each tile and each of its jobs.
+/// Returns a generator that is the same in every run, and differs for each tile and each of its
+/// jobs.
 std::mt19937_64 seeded_for(const Box& box, std::span<const Index> scored, Index use) {
   std::seed_seq seed{box.begin[axis_z], box.begin[axis_y], box.begin[axis_x], scored.back(), use};
   return std::mt19937_64(seed);
@@ -25,7 +27,7 @@ std::mt19937_64 seeded_for(const Box& box, std::span<const Index> scored, Index 
 
 /// What the device says of one voxel.
 struct SpotCheck::Spot {
-  Shape at{};  ///< From the tile's first output.
+  Shape at{};  ///< It counts from the tile's first output.
   double score = 0;
   Index rotation = 0;
 };
@@ -37,7 +39,7 @@ struct SpotCheck::Survey {
 
 struct SpotCheck::Exact {
   double score = 0;
-  /// Infinite where rounding decides whether there is a score at all.
+  /// It is infinite where rounding decides whether there is a score at all.
   double tolerance = 0;
 };
 
@@ -51,7 +53,7 @@ SpotCheck::SpotCheck(const Particle& particle, const std::vector<Rotation>& rota
       poser_(particle.probe(), layout) {}
 
 void SpotCheck::refuse(std::string_view finding) const {
-  fail(ErrorKind::io,
+  fail({ErrorKind::io, "wrong_scores"},
        "device '{}': it computes wrong scores: {}. Upgrade its driver, or pass `device=cpu`.",
        device_, finding);
 }
@@ -60,7 +62,7 @@ SpotCheck::Survey SpotCheck::survey(const Correlator& correlator, const LoadedTi
                                     std::span<const Index> scored) const {
   const Index width = tile.box.extent(axis_x);
   const Index area = tile.box.extent(axis_y) * width;
-  // Of each plane: its best voxel, some seeded ones, and its sums.
+  // Each plane gives its best voxel, some random ones, and its sums.
   std::vector<Survey> planes(tile.box.extent(axis_z));
   for_each_in_parallel(std::ssize(planes), layout_.threads, [&](Index z, int /*thread*/) {
     std::vector<std::uint8_t> searched(area);
@@ -150,13 +152,13 @@ SpotCheck::Exact SpotCheck::score_at(const Spot& spot, const Kernels& kernels,
   const double variance = ff / share - f * f / share / share;
   const double template_variance = has_gaps ? tt / share - t * t / share / share : 1;
   if (!(variance > 0 && template_variance > 0)) return doubtful;
-  // At most by which share of themselves the device's two variances are off.
-  const double blur =
+  // This bounds the relative error of the device's two variances.
+  const double variance_error =
       8 * rounding * ((tile.magnitude + ff / share) / variance + 1 / template_variance) / share;
-  if (!(blur < 0.5)) return doubtful;
+  if (!(variance_error < 0.5)) return doubtful;
   const double score =
       (ft / share - f * t / share / share) / std::sqrt(variance * template_variance);
-  return {score, allowed_error + blur * (std::abs(score) + 0.1)};
+  return {score, allowed_error + variance_error * (std::abs(score) + 0.1)};
 }
 
 Trials SpotCheck::check(const Correlator& correlator, const LoadedTile& tile,

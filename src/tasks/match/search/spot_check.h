@@ -8,15 +8,15 @@ namespace voxmill::matching {
 
 /// A tile as a correlator holds it.
 struct LoadedTile {
-  Box box;  ///< Of the outputs.
+  Box box;  ///< The voxels that get scores.
   /// The correlator has (value - centre) * scale of each voxel.
   double centre = 0;
   double scale = 1;
   double magnitude = 0;  ///< See Correlator::begin.
 };
 
-/// Holds the scores of an accelerator against direct sums on the CPU, at the best peaks of a tile
-/// and at seeded voxels. Its checks throw an Error that names `device` if they differ.
+/// Compares the scores of an accelerator with direct sums on the CPU, at the best peaks of a tile
+/// and at random voxels. Its checks throw an Error that names `device` if they differ.
 class SpotCheck {
  public:
   SpotCheck(const Particle& particle, const std::vector<Rotation>& rotations,

@@ -15,38 +15,41 @@ class Strategy {
 
   virtual std::string describe() const = 0;
   virtual Index peak_bytes() const = 0;
-  /// For people, from timing a few rotations.
+  /// Words how long the search will take, from timing a few rotations.
   virtual std::string estimate() = 0;
 
-  /// Begins the sinks, and finishes them. `fill` stands in for stored voxels that are not finite.
-  /// A part does its jobs alone, and returns nothing.
+  /// Fills the maps, whose sinks it begins and finishes. `fill` stands in for stored voxels that
+  /// are not finite. A part does only its jobs, and returns nothing.
   virtual std::optional<SearchTotals> run(double fill, const MapSinks& maps,
                                           const Checkpoint& checkpoint) = 0;
 };
 
-/// Every rotation at every voxel. With `background`, less the scores of a scrambled template.
+/// Tries every rotation at every voxel. With `background`, it subtracts the scores of a scrambled
+/// template.
 std::unique_ptr<Strategy> make_exhaustive(const SearchSetup& setup, std::vector<Rotation> rotations,
                                           bool background, Context& context);
 
+/// The settings of a coarse-to-fine search.
 struct Coarsening {
   /// The tomogram with voxels `factor` times as large; see coarse_factor.
   VolumeReader tomogram;
-  std::string origin;  ///< Of that, for people.
+  std::string origin;  ///< Where the binned tomogram comes from, as messages say it.
   Index factor = 2;
-  double step = 0;  ///< Of the full set of rotations, in degrees.
+  double step = 0;  ///< The angular step of the full set of rotations, in degrees.
   RotationOptions set;
   std::optional<Index> candidates;
-  PickOptions picking;  ///< For which there are to be enough.
+  PickOptions picking;  ///< There must be enough candidates for these picks.
 };
 
-/// Throws if the template is too small to be binned.
+/// Chooses the factor to bin by. Throws if the template is too small to be binned.
 Index coarse_factor(const MaskedPatch& particle);
 
-/// For a tomogram that has no pyramid.
+/// Bins a tomogram that has no pyramid to take a coarser level from.
 VolumeReader bin_tomogram(const VolumeReader& tomogram, Index factor);
 
-/// The maps get scores only round the candidates of a search of the binned tomogram. Each is that
-/// of its voxel and rotation, so never above what an exhaustive search finds there.
+/// Searches the binned tomogram, and scores only the voxels around its candidates. Each score is
+/// the exact one of its voxel and rotation, so it is never above what an exhaustive search finds
+/// there.
 std::unique_ptr<Strategy> make_coarse_to_fine(const SearchSetup& setup,
                                               std::vector<Rotation> rotations,
                                               Coarsening coarsening, Context& context);

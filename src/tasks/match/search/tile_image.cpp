@@ -94,7 +94,8 @@ Contrast TileImage::contrast(int threads) const {
     const double difference = std::abs(here - value(z, y, x >= lag ? x - lag : x + lag));
     if (!std::isnan(here)) values.push_back(here);
     if (difference > 0) differences.push_back(difference);
-    // Over the corners of a small box: one difference alone is often near 0 by chance.
+    // The greatest difference to the corners of a small box is taken, as a single one is often near
+    // 0 by chance.
     const auto beside = [&](Index at, int axis, bool moves) {
       const Index apart = moves ? layout_.kernel[axis] / 2 : 0;
       return at >= apart ? at - apart : std::min(at + apart, extent(axis) - 1);
