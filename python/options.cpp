@@ -51,10 +51,7 @@ void bind_options(nb::module_& module) {
   bind_table<WriteOptions>(module, "WriteOptions");
   bind_table<PyramidOptions>(module, "PyramidOptions");
   nb::class_<Report>(module, "Report")
-      .def_ro("corrected", &Report::corrected)
-      .def_ro("not_finite", &Report::not_finite)
-      .def_ro("not_positive", &Report::not_positive)
-      .def_ro("hot", &Report::hot)
+
       .def_prop_ro("plan", [](const Report& report) { return decode(report.plan); });
 }
 

@@ -1,7 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
-#include "tasks/tomography/parameters.h"
+#include "tasks/tomography/write_corrected.h"
 
 namespace voxmill::python {
 namespace {
@@ -29,6 +29,10 @@ void bind_scan(nb::module_& module) {
       .def("angles", &Scan::angles)
       .def("outline", &Scan::outline)
       .def("corrected", &Scan::corrected, WithoutGil());
+  module.def("count_bad_pixels", [](const Report& report) {
+    const auto note = tomography::count_bad_pixels(report);
+    return remarks_of(note ? std::vector{*note} : std::vector<Remark>());
+  });
   module.def("flat_field", &make_flat_field, WithoutGil());
   module.def(
       "open_scan",

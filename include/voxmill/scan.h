@@ -8,16 +8,19 @@ namespace voxmill {
 /// the exposure: ((R - D(p)) / I(p)) / sum over k of w_k(p) (F_k - D(k)) / I_k. The options from
 /// `distortion` to `minus_log` apply after that, in their order here.
 struct FlatFieldOptions {
-  std::string interpolation;  ///< Between runs: linear (the default) or nearest.
-  /// per-flat (the default where currents are known), off, or one of nabu's forms: the quotient
-  /// without currents, times the flats' current over I(p), where that is the nearest flat's or is
-  /// interpolated.
+  /// How runs are mixed between their positions: linear (the default) or nearest.
+  std::string interpolation;
+  /// How the ring current counts: per-flat (the default where currents are known), off, or as in
+  /// nabu. Its forms, nearest and interpolated, take the quotient without currents, times the
+  /// nearest flat's or the interpolated current over I(p).
   std::string current;
-  std::string flat_method;              ///< Of a run of flats: median (the default) or mean.
-  std::string dark_method;              ///< Of a run of darks: mean (the default) or median.
-  std::optional<double> nan_value = 1;  ///< In place of a quotient that is not finite.
+  std::string flat_method;  ///< How a run of flats becomes one: median (the default) or mean.
+  std::string dark_method;  ///< How a run of darks becomes one: mean (the default) or median.
+  std::optional<double> nan_value = 1;  ///< It replaces a quotient that is not finite.
   bool distortion = false;              ///< Move the flat onto each frame first.
-  std::int64_t distortion_tile = 100;   ///< The side, in pixels, of what moves as one.
+  /// The side of the tiles that move as one, by default 100 pixels. Setting it implies
+  /// `distortion`.
+  std::optional<std::int64_t> distortion_tile;
   /// A pixel this far above the median of its 3 x 3 neighbourhood becomes that median.
   std::optional<double> hot_pixels;
   bool double_flat = false;  ///< Divide by the mean of all corrected frames.
@@ -29,15 +32,15 @@ struct FlatFieldOptions {
 /// Flats or darks: one frame, or a run of them along z.
 struct FrameRun {
   Volume frames;
-  std::int64_t position = 0;      ///< In the scan, of its first frame.
-  std::optional<double> current;  ///< Of flats.
+  std::int64_t position = 0;      ///< The position of its first frame in the scan.
+  std::optional<double> current;  ///< The ring current. Only flats need one.
 };
 
 /// Flats and darks, reduced and in memory. An immutable value.
 class VOXMILL_API FlatField {
  public:
-  /// Reads the runs, and throws for those that cannot be flats or darks. With no darks, the dark
-  /// is 0.
+  /// Reads the runs, and throws for those that cannot be flats or darks. `run` is told of frames
+  /// that are left out. With no darks, the dark is 0.
   FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
             const FlatFieldOptions& options = {}, const RunOptions& run = {});
 
@@ -51,18 +54,18 @@ class VOXMILL_API FlatField {
   std::shared_ptr<const State> state_;
 };
 
-/// In place of what a scan's file says, or where it says nothing.
+/// These options replace what a scan's file says, or supply what it lacks.
 struct ScanOptions {
   OpenOptions input;
-  /// Any input, with "@P" after it to stand at position P. Of another scan, its flats or its darks.
-  /// A file of nabu's reduced frames gives all its runs.
+  /// Each is any input, with "@P" after it to stand at position P. Another scan gives its flats or
+  /// its darks, and a file of nabu's reduced frames gives all its runs.
   std::vector<std::string> flats;
   std::vector<std::string> darks;
-  /// Of the file's frames, flats and darks counted.
+  /// Frames to leave out. They are numbered as in the file, flats and darks too.
   std::vector<Slice> skip_frames;
-  /// For each of the file's frames, or for each projection. As text: an HDF5 dataset, which
-  /// "::/path" finds in the scan's file; a text file with a number on each line; or "FIRST:LAST",
-  /// for even steps over the projections.
+  /// The angles have a value for each of the file's frames, or for each projection. `angles_from`
+  /// names an HDF5 dataset, which "::/path" finds in the scan's file; or a text file with a number
+  /// on each line; or is "FIRST:LAST", for even steps over the projections.
   std::vector<double> angles;
   std::string angles_from;
   std::vector<double> currents;
@@ -70,7 +73,7 @@ struct ScanOptions {
   bool exposure = true;  ///< Whether the file's exposure times count.
   /// z counts projections. Flats and darks are cropped and binned alike, before any division.
   std::map<char, Slice> crop;
-  std::vector<std::int64_t> bin;  ///< For y and x, or one for both.
+  std::vector<std::int64_t> bin;  ///< Factors for y and x, or one for both.
 };
 
 /// A tomography scan whose parts have been found. An immutable value.
@@ -79,17 +82,18 @@ class VOXMILL_API Scan {
   struct State;
   explicit Scan(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-  /// Of each projection, in degrees. Empty if they are not known.
+  /// The angle of each projection in degrees, or none if they are not known.
   std::vector<double> angles() const;
-  /// What a user should know, such as that no darks were found.
+  /// The warnings that finding the parts gave, such as that there are no darks.
   std::vector<Remark> notes() const;
-  /// For people: lines that say which flats, darks, currents and angles are used.
+  /// Lines of text that say which flats, darks, currents and angles are used.
   std::string describe() const;
 
   /// The corrected projections along z, float32 and lazy, with a flipped detector turned back. This
-  /// call reads the flats and darks, and checks them against three of the projections.
+  /// call reads the flats and darks, checks them against three of the projections, and tells `run`
+  /// the warnings that come of that.
   Volume corrected(const RunOptions& run = {}) const;
-  /// The same, but only for dry runs: it reads nothing, and reading it throws.
+  /// The shape and metadata of the corrected projections, for dry runs. Reading it throws.
   Volume outline() const;
 
  private:

@@ -92,7 +92,7 @@ def warn(remarks: Iterable[Remark]) -> None:
         level = 1
         for frame, _ in traceback.walk_stack(inspect.currentframe()):
             # Scan.corrected is called through functools.cached_property.
-            is_ours = frame.f_globals.get("__package__") == __package__
+            is_ours = str(frame.f_globals.get("__package__")).partition(".")[0] == __package__
             if not is_ours and frame.f_globals.get("__name__") != "functools":
                 break
             level += 1

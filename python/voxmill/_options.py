@@ -137,9 +137,8 @@ def _note_or_warn(remark: Remark) -> None:
 
 
 def log_findings(report: _voxmill.Report) -> None:
-    if report.corrected:
-        counts = report.corrected, report.not_finite, report.not_positive, report.hot
-        _log.info("of %d pixels, %d were not finite, %d not positive and %d hot.", *counts)
+    for remark in _voxmill.count_bad_pixels(report):
+        _note(remark)
 
 
 def run_options(resources: Resources, warns: bool = True) -> _voxmill.RunOptions:

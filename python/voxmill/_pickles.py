@@ -21,7 +21,9 @@ def check_version(version: int, latest: int, noun: str) -> None:
 def scan_keywords_of_version_1(plain: dict[str, Any]) -> dict[str, Any]:
     """Version 1 keeps the keywords of a scan in groups."""
     ranges = {"skip_frames": plain["skip_frames"], "crop": plain["crop"]}
-    return {**plain["input"], **plain["parts"], **ranges, **plain["correction"]}
+    keywords = {**plain["input"], **plain["parts"], **ranges, **plain["correction"]}
+    # In that version, a size for the tiles did not turn the distortion on.
+    return keywords if keywords.get("distortion") else keywords | {"distortion_tile": None}
 
 
 def recipe_of_version_1(

@@ -481,4 +481,5 @@ def _unpickle(version: int, *parts: Any) -> Volume:
     array, recipe, resources = parts
     shared = None if array is None else share(array)
     view = None if shared is None else view_of(shared)
-    return Volume(_voxmill.volume_from(recipe, run_options(resources), view), shared, resources)
+    run = run_options(resources, warns=False)  # whoever made the volume was warned already
+    return Volume(_voxmill.volume_from(recipe, run, view), shared, resources)

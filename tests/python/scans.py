@@ -1,7 +1,10 @@
 """Scans to test on, and flat-field correction in plain float64."""
 
+from contextlib import contextmanager
+
 import h5py
 import numpy as np
+import pytest
 
 PROJECTION, FLAT, DARK, INVALID = range(4)
 
@@ -96,6 +99,14 @@ def reference(frames, keys, light=None, nearest=False, flat=np.median, dark=np.m
     return np.array(
         [(frames[p] - mix(darks, p, nearest)) / light[p] / mix(flats, p, nearest) for p in at]
     )
+
+
+@contextmanager
+def warns(code, match=None):
+    """Expects a warning with this code, and no warning with another."""
+    with pytest.warns(UserWarning, match=match) as caught:
+        yield
+    assert {warning.message.code for warning in caught} == {code}
 
 
 def assert_close(actual, expected, tolerance=1e-6):

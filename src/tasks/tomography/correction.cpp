@@ -14,17 +14,17 @@ bool all_have(const std::vector<Moment>& moments, std::optional<double> Moment::
 }
 
 void require_positive(const std::vector<Moment>& moments, std::optional<double> Moment::* value,
-                      std::string_view whose, std::string_view what, std::string_view flag) {
+                      std::string_view whose, std::string_view what, std::string_view option) {
   for (const Moment& moment : moments) {
     const double number = (moment.*value).value_or(1);
     if (number > 0 && std::isfinite(number)) continue;
     if (moments.size() > 1 &&
         std::ranges::none_of(moments, [value](const Moment& other) { return other.*value > 0; })) {
       fail(ErrorKind::mismatch, "{} {} and all after it have {} of {}. Pass `{}=off`.", whose,
-           moment.position, what, number, flag);
+           moment.position, what, number, option);
     }
     fail(ErrorKind::mismatch, "{0} {1} has {2} of {3}. Pass `skip_frames={1}:{4}`, or `{5}=off`.",
-         whose, moment.position, what, number, moment.position + 1, flag);
+         whose, moment.position, what, number, moment.position + 1, option);
   }
 }
 
@@ -69,15 +69,17 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
          frames_have ? "flats" : "projections");
   }
   if (!known && frames_have && !settings.current)
-    notes.emplace_back(
-        "the ring current of the flats is not known, so that of the projections is not used.");
+    notes.push_back(make_warning(
+        "current_unused",
+        "the ring current of the flats is not known, so that of the projections is not used."));
   if (!frames_have && all_have(flats, &Moment::current) && !settings.current)
-    notes.emplace_back(
-        "the ring current of the projections is not known, so that of the flats is not used.");
+    notes.push_back(make_warning(
+        "current_unused",
+        "the ring current of the projections is not known, so that of the flats is not used."));
   if (all_have(frames, &Moment::exposure) != all_have(flats, &Moment::exposure)) {
-    notes.emplace_back(
-        "exposure times are not known for both projections and flats, so they are taken to be the "
-        "same.");
+    notes.push_back(make_warning("exposure_unused",
+                                 "exposure times are not known for both projections and flats, so "
+                                 "they are taken to be the same."));
   }
   for (const auto& [moments, whose] :
        {std::pair(&frames, "frame"), std::pair(&flats, "the run of flats from frame")}) {
@@ -96,8 +98,8 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
   const std::vector<Moment> darks = moments_of(references.darks);
   for (const Moment& frame : correction.frames)
     add_frame(division, frame, correction, flats, darks);
-  if (options.distortion) {
-    division.shifts = Shifts::lay_out(references.frame, options.distortion_tile);
+  if (const auto tile = correction.settings.distortion_tile) {
+    division.shifts = Shifts::lay_out(references.frame, *tile);
     if (references.are_read) {
       const Range all{0, std::ssize(correction.frames)};
       measure_shifts(radios, options.double_flat ? all : correction.wanted, division,

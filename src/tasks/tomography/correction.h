@@ -4,11 +4,12 @@
 
 namespace voxmill::tomography {
 
-/// Decides whether currents count. Throws for one that is needed and is not positive, and likewise
-/// for exposures. Adds to `notes` what is left out.
+/// Decides how the ring current counts. Throws for a current or an exposure time that is needed and
+/// is not positive. Adds to `notes` a warning for each that cannot be used.
 CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<Moment>& flats,
                           const Settings& settings, std::vector<Remark>& notes);
 
+/// All that `correct` needs to know of a scan.
 struct Correction {
   std::shared_ptr<const References> references;
   Settings settings;
@@ -16,11 +17,11 @@ struct Correction {
   std::vector<Moment> frames;
   /// The frames that will be read; distortion is measured on no others, unless the mean needs them.
   Range wanted;
-  std::string name;  ///< Of the file, for messages.
+  std::string name;  ///< The name of the file, for messages.
 };
 
-/// The radios with the steps that correct them. Distortion and the double flat-field each read the
-/// radios once here, unless the references are unread.
+/// Returns the radios with the steps that correct them. Distortion and the double flat-field each
+/// read the radios once here, unless the references were not read.
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run);
 
 }  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 
 namespace voxmill::tomography {
 
-/// Over z, of the finite values of a float32 stack. Where that is not positive it is 1.
+/// Averages the finite values of a float32 stack along z. A mean that is not positive becomes 1.
 Plane measure_mean_frame(const Chain& frames, std::string_view name, const RunOptions& run);
 
 }  // namespace voxmill::tomography

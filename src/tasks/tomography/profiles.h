@@ -6,17 +6,17 @@
 
 namespace voxmill::tomography {
 
-/// A value for each pixel of a grid, or for each block of them. NaN where there is none.
+/// A value for each pixel of a grid, or for each block of them. NaN stands for a missing one.
 using Profile = std::vector<double>;
 
-/// Without the huge values that mark a detector's gaps.
+/// Returns the samples of a frame, with NaN for the huge values that mark a detector's gaps.
 Profile profile_of(std::span<const float> frame);
 
-/// Of each pixel, over the frames that are not `left_out`. Of two in the middle it is the greater
-/// if `upper`, and else the lesser.
+/// The median of each pixel over the frames that are not `left_out`. Of two values in the middle it
+/// takes the greater if `upper`, and else the lesser.
 Profile median_profile(const Samples& run, const std::vector<Index>& left_out, bool upper);
 
-/// a + weight * b.
+/// Returns a + weight * b.
 Profile add_scaled(Profile a, const Profile& b, double weight);
 Profile difference(const Profile& a, const Profile& b);
 
@@ -28,7 +28,7 @@ double quantile_of(Profile profile, double share);
 /// The means of up to 64 blocks, in which noise and fine patterns cancel.
 Profile block_means(const Profile& profile, const SampleGrid& grid);
 
-/// a / b for each block that has a good share of the beam in either.
+/// Returns a / b for each block that has a good share of the beam in either.
 Profile lit_ratios(const Profile& a, const Profile& b, const SampleGrid& grid);
 
 }  // namespace voxmill::tomography

@@ -4,7 +4,7 @@
 #include "engine/window.h"
 #include "ops/astype/cast.h"
 #include "ops/bin/bin.h"
-#include "tasks/tomography/verdict.h"
+#include "tasks/tomography/run_checks.h"
 
 namespace voxmill::tomography {
 namespace {
@@ -14,7 +14,8 @@ Info one_frame(Info info) {
   return info;
 }
 
-/// As a step, so that the planner cuts a run that does not fit into bands.
+/// Reduces a run to one frame. It is a step, so that the planner cuts a run that does not fit into
+/// bands.
 class ReduceFrames final : public Step {
  public:
   /// `samples`, unless null, gets its pixels of the frames as they pass.
@@ -73,7 +74,7 @@ void read_run(const Run& run, FrameMethod method, const std::vector<Index>& left
   read_window(chain, plane.view(), context, run.name, task);
 }
 
-/// In the arithmetic of the kernel, so that a dead pixel's flat is exactly 0.
+/// Subtracts with the arithmetic of the kernel, so that a dead pixel's flat is exactly 0.
 void subtract_dark(const References& references, const References::Entry& flat, bool linear) {
   const Blend blend = blend_darks(moments_of(references.darks), flat.moment, linear);
   const auto first = references.darks[blend.entry[0]].plane.pixels();
@@ -84,8 +85,8 @@ void subtract_dark(const References& references, const References::Entry& flat, 
     pixels[i] -= first[i] + weight * (second[i] - first[i]);
 }
 
-/// Whether a flat, less its dark, shows a beam. One that is narrow shows in the sum, and the count
-/// withstands the huge values that mark a detector's gaps. Some thousands of pixels tell.
+/// Whether a flat, less its dark, shows a beam in a sample of its pixels. A narrow beam shows in
+/// their sum, while their count withstands the huge values that mark a detector's gaps.
 bool is_lit(const References& references, const References::Entry& flat) {
   constexpr double margin = 0.05;
   const Blend blend = blend_darks(moments_of(references.darks), flat.moment, false);
@@ -100,6 +101,15 @@ bool is_lit(const References& references, const References::Entry& flat) {
     sum += excess;
   }
   return votes > 0 || sum > 0;
+}
+
+[[noreturn]] void refuse_blank_flats(const Run& run) {
+  const Cause cause{ErrorKind::corrupt, "blank_frames"};
+  const std::string fault =
+      name_run(run, "flats") + " are all zeros, as when they were never written.";
+  if (!run.can_skip) fail(cause, "{} Name others with `flats=`.", fault);
+  fail(cause, "{} Pass `skip_frames={}:{}`, or name others with `flats=`.", fault,
+       run.numbers.front(), run.numbers.back() + 1);
 }
 
 Index position_of(const Run& run) {
@@ -120,35 +130,30 @@ class ReferenceReader {
         references_(references) {}
 
   void read(const std::vector<Run>& projections) {
-    const bool judges = !settings_.options.trust_scan;
-    Evidence evidence{grid_for(flats_[0].frames)};
+    const bool checks = !settings_.options.trust_scan;
+    SampledScan scan{grid_for(flats_[0].frames)};
     for (const bool are_flats : {false, true}) {
       for (std::size_t k = 0; k < runs(are_flats).size(); ++k) {
         const Run& run = runs(are_flats)[k];
-        SampledRun& sampled = (are_flats ? evidence.flats : evidence.darks)
-                                  .emplace_back(&run, Samples(evidence.grid, count_of(run)));
-        reduce(are_flats, k, {}, judges ? &sampled.samples : nullptr);
-        if (are_flats && is_filled(references_.flats[k].plane.view(), Voxel{})) {
-          fail(ErrorKind::corrupt, "{} are all zeros, as when they were never written. {}",
-               name_run(run, "flats"),
-               run.can_skip
-                   ? phrase("Pass {}, or name others with `flats=`.", skip_flag(run.numbers))
-                   : phrase("Name others with `flats=`."));
-        }
+        SampledRun& sampled = (are_flats ? scan.flats : scan.darks)
+                                  .emplace_back(&run, Samples(scan.grid, count_of(run)));
+        reduce(are_flats, k, {}, checks ? &sampled.samples : nullptr);
+        if (are_flats && is_filled(references_.flats[k].plane.view(), Voxel{}))
+          refuse_blank_flats(run);
       }
     }
-    Verdict verdict;
-    if (judges) {
-      verdict = find_verdict(std::move(evidence), projections);
-      leave_out(false, verdict.outlying_darks);
-      leave_out(true, verdict.outlying_flats);
+    RunFaults faults;
+    if (checks) {
+      faults = check_samples(std::move(scan), projections);
+      leave_out(false, faults.outlying_darks);
+      leave_out(true, faults.outlying_flats);
     }
     for (const References::Entry& flat : references_.flats)
       subtract_dark(references_, flat, settings_.linear);
-    require_beam(verdict, judges);
-    if (!verdict.refusal.empty()) throw Error(ErrorKind::mismatch, verdict.refusal);
-    references_.notes.insert(references_.notes.end(), verdict.warnings.begin(),
-                             verdict.warnings.end());
+    require_beam(faults, checks);
+    if (faults.refusal) throw_refusal(ErrorKind::mismatch, *faults.refusal);
+    references_.notes.insert(references_.notes.end(), faults.warnings.begin(),
+                             faults.warnings.end());
   }
 
  private:
@@ -175,52 +180,56 @@ class ReferenceReader {
                                 run.name)};
   }
 
-  Verdict judge_with(Evidence evidence, const std::vector<Run>& projections, bool whole) {
+  RunFaults check_with_projections(SampledScan scan, const std::vector<Run>& projections,
+                                   bool whole) {
     for (const Run& projection : projections) {
       try {
-        evidence.projections.push_back(sample(projection, whole, evidence.grid));
+        scan.projections.push_back(sample(projection, whole, scan.grid));
       } catch (const Error& error) {
         // A projection that cannot be read is refused when it is wanted, and it may never be.
         if (!is_fault_of_input(error)) throw;
       }
     }
-    return judge(evidence, settings_.linear);
+    return find_faults(scan, settings_.linear);
   }
 
-  /// A crop may lie beside the beam, so what seems wrong in one is judged on the whole frames.
-  Verdict find_verdict(Evidence evidence, const std::vector<Run>& projections) {
-    Verdict verdict = judge_with(std::move(evidence), projections, false);
-    if (!verdict.finds_fault() || !flats_[0].whole) return verdict;
-    Evidence whole{grid_for(flats_[0].whole.value_or(flats_[0].frames))};
+  /// A crop may lie beside the beam, so what seems wrong in one is checked again on the whole
+  /// frames.
+  RunFaults check_samples(SampledScan scan, const std::vector<Run>& projections) {
+    RunFaults faults = check_with_projections(std::move(scan), projections, false);
+    if (!faults.any() || !flats_[0].whole) return faults;
+    SampledScan whole{grid_for(flats_[0].whole.value_or(flats_[0].frames))};
     for (const Run& run : flats_) whole.flats.push_back(sample(run, true, whole.grid));
     for (const Run& run : darks_) whole.darks.push_back(sample(run, true, whole.grid));
-    return judge_with(std::move(whole), projections, true);
+    return check_with_projections(std::move(whole), projections, true);
   }
 
-  void leave_out(bool are_flats, const std::vector<std::vector<Index>>& odd) {
-    for (std::size_t k = 0; k < odd.size(); ++k) {
-      if (odd[k].empty()) continue;
-      reduce(are_flats, k, odd[k], nullptr);
+  void leave_out(bool are_flats, const std::vector<std::vector<Index>>& outliers) {
+    for (std::size_t k = 0; k < outliers.size(); ++k) {
+      if (outliers[k].empty()) continue;
+      reduce(are_flats, k, outliers[k], nullptr);
       if (!are_flats || flats_[k].currents.empty()) continue;
       std::vector<double> currents = flats_[k].currents;
-      for (const Index place : odd[k]) currents[place] = std::numeric_limits<double>::quiet_NaN();
+      for (const Index place : outliers[k])
+        currents[place] = std::numeric_limits<double>::quiet_NaN();
       if (const double current = median_of_known(std::move(currents)); current > 0)
         references_.flats[k].moment.current = current;
     }
   }
 
-  void require_beam(const Verdict& verdict, bool judges) {
+  void require_beam(const RunFaults& faults, bool checks) {
     for (std::size_t k = 0; k < flats_.size() && !darks_.empty(); ++k) {
-      if ((judges && std::ranges::count(verdict.unlit, k) == 0) ||
+      if ((checks && std::ranges::count(faults.unlit, k) == 0) ||
           is_lit(references_, references_.flats[k]))
         continue;
       const Blend dark = blend_darks(moments_of(darks_), flats_[k].moment, false);
       const std::string cause = fmt::format(
-          "{} are no brighter than {}, as when the two are swapped, the beam was off or the darks "
-          "are lit.",
-          name_run(flats_[k], "flats"), name_run(darks_[dark.entry[0]], "darks"));
-      if (judges) fail(ErrorKind::mismatch, "{} {}", cause, way_out(flats_[k], "flats"));
-      references_.notes.push_back(cause);
+          "are no brighter than {}, as when the two are swapped, the beam was off or the darks are "
+          "lit",
+          name_run(darks_[dark.entry[0]], "darks"));
+      if (checks) throw_refusal(ErrorKind::mismatch, refusal_of(flats_[k], "flats", cause));
+      references_.notes.push_back(
+          make_warning("unlit_flats", "{} {}.", name_run(flats_[k], "flats"), cause));
       return;
     }
   }
@@ -255,12 +264,12 @@ void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, co
              kind, run.name, own[axis_y], own[axis_x], frame[axis_y], frame[axis_x]);
       }
       const bool are_darks = runs == &darks;
-      const auto is_twin = [&](const Run& other) {
+      const auto shares_position = [&](const Run& other) {
         return position_of(other) == position_of(run) &&
                !(are_darks && (other.moment.other_scan != run.moment.other_scan ||
                                exposures_differ(other.moment.exposure, run.moment.exposure)));
       };
-      if (std::ranges::count_if(*runs, is_twin) > 1) {
+      if (std::ranges::count_if(*runs, shares_position) > 1) {
         fail(ErrorKind::mismatch,
              "two runs of {} stand at position {}. Give each its own, as in {}@100.", kind,
              position_of(run), run.name);
@@ -283,6 +292,7 @@ References make_references(std::vector<Run> flats, std::vector<Run> darks,
   context->reserve(references.byte_count());
   ReferenceReader(flats, darks, factors, settings, *context, references).read(projections);
   references.are_read = true;
+  for (const Remark& warning : references.notes) context->tell(warning);
   return references;
 }
 

@@ -16,7 +16,7 @@ class Plane {
   View view() const {
     return View::dense(buffer_.bytes().data() + lead, DType::float32, Box::of(shape_));
   }
-  /// Once a device has it, it must not change.
+  /// Returns a copy on the device. The pixels must not change after that.
   View on(const Device& device) const { return mirror_.on(device, view()); }
   std::span<float> pixels() const {
     return {reinterpret_cast<float*>(buffer_.bytes().data() + lead),
@@ -28,9 +28,9 @@ class Plane {
   }
 
  private:
-  /// A load waits for an earlier store to the same place in another page. NumPy's arrays begin just
-  /// after a page does, so from a plane that began with one, each pixel would wait for the quotient
-  /// before.
+  /// The pixels begin this many bytes into their page. A load waits for an earlier store to the
+  /// same place in another page, and NumPy's arrays begin just after a page does. Without the
+  /// offset, each pixel would wait for the quotient before it.
   static constexpr Index lead = 512;
 
   Buffer buffer_;
@@ -38,24 +38,24 @@ class Plane {
   Mirror mirror_;
 };
 
-/// Each run made one frame, in the order of their positions.
+/// The flats and darks, with each run reduced to one frame, in the order of their positions.
 struct References {
   struct Entry {
     Moment moment;
     Plane plane;
   };
   Shape frame = ones;
-  std::vector<Entry> darks;  ///< At least one, of zeros if need be.
-  std::vector<Entry> flats;  ///< Less the dark at their position.
+  std::vector<Entry> darks;  ///< There is at least one, of zeros if the scan has none.
+  std::vector<Entry> flats;  ///< The dark at their position is subtracted already.
   bool are_read = false;
-  std::vector<Remark> notes;  ///< Doubts that only their pixels raise.
+  std::vector<Remark> notes;  ///< The warnings that reading their pixels gave.
 
   Index byte_count() const {
     return std::ssize(darks) * product(frame) * 4 + std::ssize(flats) * product(frame) * 4;
   }
 };
 
-/// Of runs, or of the entries of References.
+/// The moments of runs, or of the entries of References.
 template <class T>
 std::vector<Moment> moments_of(const std::vector<T>& all) {
   std::vector<Moment> moments;
@@ -63,7 +63,8 @@ std::vector<Moment> moments_of(const std::vector<T>& all) {
   return moments;
 }
 
-/// Of one frame of a stack. Throws, naming it `name`, unless it has frames along z alone.
+/// The shape of one frame of a stack. Throws, naming the stack `name`, unless it has frames along z
+/// alone.
 Shape frame_shape(const Info& stack, std::string_view name);
 
 /// Throws unless there are flats, all frames have the shape `frame`, and no two runs of a kind

@@ -7,27 +7,28 @@ namespace voxmill::tomography {
 
 /// Pixels that are spread evenly over a frame, row by row.
 struct SampleGrid {
-  /// As fine as a few megabytes allow for `frames` frames of that shape.
+  /// Makes the grid as fine as a few megabytes allow for `frames` frames of that shape.
   SampleGrid(const Shape& frame, Index frames);
 
   Index size() const { return rows * columns; }
 
-  Box box;  ///< From the first pixel to the last.
+  Box box;  ///< It spans the grid from its first pixel to its last.
   Shape steps = ones;
   Index rows = 1;
   Index columns = 1;
 };
 
-/// The pixels of a grid in each frame of a run. Flats and darks are judged by them.
+/// The pixels of a grid in each frame of a run. The checks of flats and darks look only at these.
 class Samples {
  public:
   Samples(const SampleGrid& grid, Index count) : grid_(grid), values_(count * grid.size()) {}
 
-  /// Reads them from frames along z.
+  /// Reads the samples from frames along z.
   static Samples read(const Chain& frames, const SampleGrid& grid, Context& context,
                       std::string_view name);
 
-  /// Copies those that lie in a float32 part of the run. Threads may take different parts at once.
+  /// Copies the samples that lie in a float32 part of the run. Threads may take different parts at
+  /// once.
   void take(const View& part);
 
   Index count() const { return std::ssize(values_) / grid_.size(); }

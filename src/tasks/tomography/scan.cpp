@@ -12,7 +12,7 @@
 namespace voxmill {
 namespace {
 
-std::string digest_of(const tomography::Parts& parts, const FlatFieldOptions& options) {
+std::string digest_of(const tomography::ScanParts& parts, const FlatFieldOptions& options) {
   std::string text = Json::list(parts.projections.info().angles()).dump() + parts.flips +
                      (options.trust_scan ? " trusted" : "");
   const auto add = [&](const tomography::Moment& moment) {
@@ -58,33 +58,34 @@ std::vector<tomography::Run> runs_of(const std::vector<FrameRun>& given) {
   return runs;
 }
 
-/// A few pixels in memory are no detector's frame, and too few to judge.
-bool is_too_small_to_judge(const Volume& flats) {
+/// An array of a few pixels is no detector's frame, and has too few for the checks.
+bool is_too_small_to_check(const Volume& flats) {
   const Volume::State& state = Volume::State::of(flats);
   return state.name().empty() && product(tomography::frame_shape(state.chain.info(), "flats")) < 64;
 }
 
-/// The same radios from a file, but reading one that is all zeros throws.
+/// If the radios come from a file, makes reading one that is all zeros throw.
 Chain without_blanks(const Chain& radios, const std::string& name) {
   const Shape& shape = radios.source().layout().shape;
   if (name.empty() || shape[axis_t] * shape[axis_c] != 1) return radios;
   std::vector<Index> numbers(shape[axis_z]);
   std::iota(numbers.begin(), numbers.end(), 0);
-  const auto complain = [name](const std::vector<Index>& blank) {
-    return phrase(
+  const auto refusal = [name](const std::vector<Index>& blank) {
+    return make_warning(
+        "blank_frames",
         "{}: the radios in {} are all zeros, as when they were never written. Crop them away. If "
         "the detector did count nothing, pass `trust_scan`.",
         name, tomography::name_frames(blank));
   };
-  Chain chain(tomography::refusing_blanks(radios.shared_source(), std::move(numbers), complain),
+  Chain chain(tomography::refusing_blanks(radios.shared_source(), std::move(numbers), refusal),
               radios.source_info());
   for (const StepPtr& step : radios.steps()) chain = chain.then(step);
   return chain;
 }
 
-/// The first, the middle and the last projection, to check flats and darks by. None if they cannot
-/// be read without decoding a good part of a large scan.
-std::vector<tomography::Run> probe_projections(const tomography::Parts& parts,
+/// Returns the first, the middle and the last projection, to check flats and darks by. Returns none
+/// if they cannot be read without decoding a good part of a large scan.
+std::vector<tomography::Run> probe_projections(const tomography::ScanParts& parts,
                                                const std::string& name) {
   const Info& info = parts.projections.info();
   const Source::Layout& source = parts.projections.source().layout();
@@ -127,7 +128,7 @@ FlatField::FlatField(const std::vector<FrameRun>& flats, const std::vector<Frame
                          tomography::frame_shape(chain_of(flats[0].frames).info(), "flats"));
   Context context(run);
   tomography::Settings reading = settings;
-  reading.options.trust_scan = options.trust_scan || is_too_small_to_judge(flats[0].frames);
+  reading.options.trust_scan = options.trust_scan || is_too_small_to_check(flats[0].frames);
   state_ = std::make_shared<State>(
       State{settings, std::make_shared<tomography::References>(tomography::make_references(
                           runs_of(flats), runs_of(darks), {}, ones, reading, &context))});
@@ -159,12 +160,12 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
                                    currents.empty() ? std::nullopt : std::optional(currents[i])});
     }
     const std::vector<tomography::Moment> flats = tomography::moments_of(references.flats);
-    // Currents that are given are meant.
+    // A caller who gives currents wants them used, so it is an error if some are missing.
     if ((!currents.empty() || flats[0].current) && !correction.settings.current)
       correction.settings.current = tomography::CurrentRule::per_flat;
-    std::vector<Remark> unheard;
+    std::vector<Remark> ignored;
     correction.current =
-        tomography::check_moments(correction.frames, flats, correction.settings, unheard);
+        tomography::check_moments(correction.frames, flats, correction.settings, ignored);
     auto origin = std::make_shared<Origin>(*given.origin);
     origin->notes.insert(origin->notes.end(), references.notes.begin(), references.notes.end());
     // Only what comes from a file is ever resumed.
@@ -181,15 +182,16 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
 }
 
 struct Scan::State {
-  tomography::Parts parts;
+  tomography::ScanParts parts;
   tomography::Settings settings;
   std::shared_ptr<const Origin> origin;
-  std::map<char, Slice> early_crop;  ///< Of the raw frames, flats and darks.
+  std::map<char, Slice> early_crop;  ///< It applies to the raw projections, flats and darks.
+  /// It applies to the corrected projections.
   std::map<char, Slice> late_crop;
   Shape factors = ones;
   Recipe recipe;
 
-  /// Nothing is read without `run`.
+  /// Builds the corrected volume. If `run` is null nothing is read, and the result is an outline.
   Volume correct(const RunOptions* run) const {
     const auto cropped = [this](const Chain& chain) {
       return make_volume(chain, origin).crop(early_crop);
@@ -265,7 +267,8 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
   state.recipe.source = call_with("open_scan", ScanRequest{scan, options}, path);
   state.factors = bin_factors(scan.bin, state.parts.projections.info());
   // Where a pixel depends on its neighbours, cropping first would change it.
-  const bool crops_first = state.factors != ones || !(options.distortion || options.hot_pixels);
+  const bool crops_first =
+      state.factors != ones || !(settings.distortion_tile || options.hot_pixels);
   for (const auto& range : scan.crop)
     (crops_first && range.first != 'z' ? state.early_crop : state.late_crop).insert(range);
   state.correct(nullptr);

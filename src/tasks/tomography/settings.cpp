@@ -26,9 +26,13 @@ Settings::Settings(const FlatFieldOptions& given) : options(given) {
     flat_method = FrameMethod::mean;
   if (choose("method for darks", given.dark_method, {"mean", "median"}) == 1)
     dark_method = FrameMethod::median;
-  if (given.distortion_tile < 32)
-    fail(ErrorKind::invalid_argument, "the tile for distortion must be at least 32 pixels, not {}.",
-         given.distortion_tile);
+  if (given.distortion || given.distortion_tile) {
+    const std::int64_t side = given.distortion_tile.value_or(100);
+    if (side < 32)
+      fail(ErrorKind::invalid_argument,
+           "the tile for distortion must be at least 32 pixels, not {}.", side);
+    distortion_tile = side;
+  }
   if (given.hot_pixels && !(*given.hot_pixels > 0)) {
     fail(ErrorKind::invalid_argument, "the threshold for hot pixels must be positive, not {}.",
          *given.hot_pixels);

@@ -84,7 +84,9 @@ def test_a_dead_pixel_is_replaced_in_every_frame(nan_value, expected, darks, cap
     with caplog.at_level(logging.INFO, "voxmill"):
         result = correction(np.array([full(103)] * 999), range(1, 1000))
     assert (result == expected).all()
-    assert f"{result.size} were not finite, 0 not positive" in caplog.text
+    (note,) = caplog.records
+    assert note.code == "bad_pixels"
+    assert note.message.endswith(f"pixels, {result.size} were not finite.")
 
 
 def test_an_empty_beam_is_one_while_the_current_falls():
@@ -201,11 +203,18 @@ def test_a_tile_without_beam_takes_its_neighbours_shift():
     assert np.abs(moved / ndimage.shift(flat, (-2, 3), mode="nearest") - 1).max() < 0.01
 
 
+def test_a_size_for_the_tiles_turns_the_distortion_on_unless_that_is_declined():
+    flat = speckle((160, 160))
+    radio = ndimage.shift(flat, (-2, 3), mode="nearest")
+    assert np.abs(vm.FlatField(flat, distortion_tile=50)(radio) - 1).max() < 0.01
+    assert_close(vm.FlatField(flat, distortion=False, distortion_tile=50)(radio), radio / flat)
+
+
 def test_a_flat_without_pattern_is_not_moved(caplog):
     radio = speckle((80, 80))
     with caplog.at_level(logging.INFO, "voxmill"):
         assert_close(vm.FlatField(np.full((80, 80), 8000), distortion=True)(radio), radio / 8000)
-    assert "in 1 frame the flat was not moved" in caplog.text
+    assert [record.code for record in caplog.records] == ["unmoved_flat"]
 
 
 @pytest.mark.parametrize(

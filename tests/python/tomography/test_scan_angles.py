@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 import voxmill as vm
-from scans import PROJECTION, USUAL, frames_for, save_nxtomo
+from scans import PROJECTION, USUAL, frames_for, save_nxtomo, warns
 from support import info, refusal, run
 
 FRAMES = frames_for(USUAL)
@@ -26,7 +26,7 @@ def test_radians_without_a_unit_are_converted(degrees):
     save(np.radians(degrees), "")
     np.savetxt("angles.txt", np.radians(degrees))
     for given in None, "angles.txt", "::/entry/sample/rotation_angle":
-        with pytest.warns(vm.VoxmillWarning, match="converted from radians"):
+        with warns("angles_from_radians"):
             np.testing.assert_allclose(vm.open_scan("scan.nx", angles=given).angles, degrees)
 
 
@@ -61,8 +61,9 @@ def test_a_projection_without_an_angle_is_refused(source):
     save(angles if source == "file" else DEGREES)
     np.savetxt("angles.txt", angles)
     given = {"file": None, "text": "angles.txt", "array": angles}[source]
-    with pytest.raises(vm.Error, match=r"for frame 9\. Pass skip_frames= 9:10"):
+    with pytest.raises(vm.Error, match="frame 9") as refused:
         vm.open_scan("scan.nx", angles=given)
+    assert (refused.value.code, refused.value.option) == ("missing_angles", "skip_frames=9:10")
     assert list(vm.open_scan("scan.nx", angles=given, skip_frames=9).angles[:3]) == [7, 8, 10]
 
 
@@ -104,8 +105,9 @@ TILTS = [0, 3, -3, -6, 6, 9, -9]
     ],
 )
 def test_files_named_by_angle_are_not_paired_wrongly(names, angles):
-    with pytest.raises(vm.Error, match="stacked by name"):
+    with pytest.raises(vm.Error) as refused:
         open_files(names, angles)
+    assert refused.value.code == "angles_in_other_order"
 
 
 @pytest.mark.parametrize(
@@ -182,7 +184,7 @@ def test_angles_from_a_start_and_a_step(prefix):
     save_exchange(fields | {"exchange/theta": np.arange(12)})
     assert list(vm.open_scan("scan.h5").angles) == list(range(12))
     save_exchange(fields | {f"{rotation}/num_angles": [13]})
-    with pytest.warns(vm.VoxmillWarning, match="may have been dropped"):
+    with warns("angles_unknown", "dropped"):
         assert vm.open_scan("scan.h5").angles is None
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tifffile
 import voxmill as vm
-from scans import DARK, FLAT, PROJECTION, save_nxtomo
-from support import levels, refusal, run
+from scans import DARK, FLAT, PROJECTION, save_nxtomo, warns
+from support import codes, levels, refusal, run
 
 Y, X = np.mgrid[-1:1:16j, -1:1:40j]
 BEAM = 9000 * np.exp(-(Y**2) / 3) * np.random.default_rng(1).uniform(0.85, 1.15, X.shape)
@@ -103,7 +103,7 @@ def test_a_frame_far_from_its_run_is_left_out(key, count, odd, light, named, cro
     runs = {DARK: darks(count=count), FLAT: flats(count=count)}
     runs[key][1][odd] = taken(key, light)[1][0]
     save(*runs.values(), radios())
-    with pytest.warns(vm.VoxmillWarning, match=named + "are left out"):
+    with warns("outlying_frames", named):
         result = vm.open_scan("scan.nx", crop, flat_method="mean").corrected[...]
     np.testing.assert_allclose(result, ROD[:, crop.get("y", slice(None))], atol=1e-3)
 
@@ -111,7 +111,7 @@ def test_a_frame_far_from_its_run_is_left_out(key, count, odd, light, named, cro
 def test_arrays_are_judged_too_and_one_keyword_overrules():
     dark, flat, radio = darks()[1], flats()[1], radios()[1]
     dark[3] = flat[0]
-    with pytest.warns(vm.VoxmillWarning, match="frame 3"):
+    with warns("outlying_frames", "frame 3"):
         np.testing.assert_allclose(vm.FlatField(flat, dark)(radio), ROD, atol=1e-3)
     as_given = (radio - dark.mean(0)) / (flat[0] - dark.mean(0))
     np.testing.assert_allclose(vm.FlatField(flat, dark, trust_scan=True)(radio), as_given, 1e-5)
@@ -158,7 +158,7 @@ def test_runs_that_are_no_flats_or_darks_are_refused(runs, cause):
 
 def test_the_way_on_that_a_refusal_names_gives_the_right_result():
     save(darks(), flats(), radios(), flats(ROD[-1]))
-    assert "Pass --skip-frames 28:32" in refused()
+    assert codes("flatfield", "scan.nx", "out.zarr", status=1) == {"bad_flats": "skip_frames=28:32"}
     run("flatfield", "scan.nx", "trusted.zarr", "--trust-scan")
     run("flatfield", "scan.nx", "out.zarr", "--skip-frames", "28:32")
     np.testing.assert_allclose(levels("out.zarr")[0], ROD, atol=1e-3)
@@ -256,5 +256,5 @@ def test_a_faint_or_thin_sample_in_the_only_flats_is_refused(width, light):
 def test_flats_that_a_small_sample_shadows_are_left_out():
     shadow = np.where(abs(X - 0.6) < 0.1, 0.3, 1)
     save(darks(), flats(count=5), flats(shadow, count=5), radios())
-    with pytest.warns(vm.VoxmillWarning, match="left out"):
+    with warns("outlying_frames"):
         np.testing.assert_allclose(vm.open_scan("scan.nx").corrected, ROD, atol=1e-3)

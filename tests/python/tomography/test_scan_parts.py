@@ -12,8 +12,18 @@ import voxmill as vm
 from nabu.resources.dataset_analyzer import analyze_dataset
 from nabu.resources.nxflatfield import update_dataset_info_flats_darks
 from nxtomo import NXtomo
-from scans import DARK, FLAT, PROJECTION, USUAL, assert_close, frames_for, reference, save_nxtomo
-from support import assert_same, info, levels, refusal, run
+from scans import (
+    DARK,
+    FLAT,
+    PROJECTION,
+    USUAL,
+    assert_close,
+    frames_for,
+    reference,
+    save_nxtomo,
+    warns,
+)
+from support import assert_same, codes, info, levels, refusal, run
 
 import zarr
 
@@ -35,6 +45,10 @@ def nxtomo_scan():
 
 def said(*arguments):
     return run("flatfield", arguments[0], "out.zarr", "--overwrite", *arguments[1:]).stderr
+
+
+def remarks(scan, *flags):
+    return codes("flatfield", scan, "out.zarr", "--overwrite", *flags)
 
 
 def save_edf(frames):
@@ -96,7 +110,7 @@ def test_binning_projections_by_a_single_factor_is_pointed_out():
     save_nxtomo("scan.nx", FRAMES, USUAL)
     results = {}
     for factors in "2", "2,2,2", "1,2,2", "2,2", "1":
-        assert ("--bin 1,2,2" in said("scan.nx", "--bin", factors)) == (factors == "2")
+        assert ("projections_binned" in remarks("scan.nx", "--bin", factors)) == (factors == "2")
         results[factors] = levels("out.zarr")[0]
     assert_same(results["2"], results["2,2,2"])
     assert_same(results["2,2"], results["1,2,2"])
@@ -109,10 +123,10 @@ def test_flats_that_are_no_brighter_than_the_darks(loose, flats, darks):
     flats, darks = f"{flats}.tif", f"{darks}.tif"
     parts = ("--flats", flats, "--darks", darks)
     assert "no brighter" in refusal("flatfield", "radios.tif", "out.zarr", *parts)
-    assert "no brighter" in said("radios.tif", *parts, "--trust-scan", "--quiet")
+    assert "unlit_flats" in remarks("radios.tif", *parts, "--trust-scan", "--quiet")
     with pytest.raises(vm.Error, match="no brighter"):
         vm.open_scan("radios.tif", flats=flats, darks=darks).corrected[...]
-    with pytest.warns(UserWarning, match="no brighter"):
+    with warns("unlit_flats"):
         vm.FlatField(flats, darks, trust_scan=True)(RADIOS)
 
 
@@ -140,16 +154,17 @@ def test_a_narrow_beam_and_the_gaps_of_a_detector_are_sound():
 )
 def test_a_pattern_that_merges_runs(loose, names, advice):
     save_edf(dict(zip(names, FLATS)))
-    text = said("radios.tif", "--flats", "ref*.edf", "--darks", "darks.tif")
-    assert ("merged" in text) == bool(advice)
+    arguments = "radios.tif", "--flats", "ref*.edf", "--darks", "darks.tif", "--quiet"
+    assert ("runs_merged" in remarks(*arguments)) == bool(advice)
     if advice:
-        assert advice in text
-        assert text.count("warning") == 1
+        (line,) = said(*arguments).splitlines()
+        assert advice in line
 
 
 def test_a_position_outside_the_scan(loose):
     assert "after it @17" in said("radios.tif", "--flats", "flats.tif@2000")
-    assert "outside" not in said("radios.tif", "--flats", "flats.tif@18")
+    assert "run_outside_scan" in remarks("radios.tif", "--flats", "flats.tif@2000")
+    assert "run_outside_scan" not in remarks("radios.tif", "--flats", "flats.tif@18")
 
 
 @pytest.mark.parametrize("unit", ["mA", None])
@@ -163,8 +178,9 @@ def test_the_reduced_frames_that_nabu_saves(unit):
     if unit is None:
         with h5py.File("scan.nx", "a") as file:
             file["entry/control/data"].attrs.clear()
-    text = said("scan.nx", "--flats", "scan_flats.hdf5", "--darks", "scan_darks.hdf5")
-    assert "warning" not in text
+    assert not said(
+        "scan.nx", "--flats", "scan_flats.hdf5", "--darks", "scan_darks.hdf5", "--quiet"
+    )
     assert_close(levels("out.zarr")[0], reference(FRAMES, USUAL, CURRENTS * times), 1e-5)
     assert "Leave out @5" in refusal(
         "flatfield", "scan.nx", "o.zarr", "--flats", "scan_flats.hdf5@5"
@@ -202,7 +218,7 @@ def test_text_that_is_no_list_of_degrees():
         Path("angles.txt").write_text(text)
         assert cause in refusal("flatfield", "scan.nx", "o.zarr", "--angles", "angles.txt")
     np.savetxt("angles.txt", np.linspace(0, np.pi, 17))
-    assert "radians" in said("scan.nx", "--angles", "angles.txt")
+    assert "angles_from_radians" in remarks("scan.nx", "--angles", "angles.txt")
 
 
 def test_a_run_and_a_dry_run_say_what_they_use():
@@ -213,7 +229,7 @@ def test_a_run_and_a_dry_run_say_what_they_use():
         assert "3 at position 0, from scan.nx" in text
         assert "for flats, from /entry/control/data" in text
         assert "0 to 180 degrees in steps of 11.25" in text
-        assert "pixels" not in text
+    assert "bad_pixels" not in remarks("scan.nx")
     assert said("scan.nx", "--quiet") == ""
 
 

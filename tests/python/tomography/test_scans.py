@@ -32,7 +32,7 @@ from scans import (
     save_nxtomo,
 )
 from silx.io.url import DataUrl
-from support import assert_same, info, levels, peak_memory, refusal, run, snapshot
+from support import assert_same, codes, info, levels, peak_memory, refusal, run, snapshot
 
 import zarr
 
@@ -161,7 +161,7 @@ def test_angles_of_projections_alone_that_are_radians_are_converted():
     save_nxtomo("scan.nx", FRAMES, USUAL, angles=np.linspace(0, np.pi, 17))
     with h5py.File("scan.nx", "a") as file:
         del file["entry/sample/rotation_angle"].attrs["units"]
-    assert "converted from radians" in run("flatfield", "scan.nx", "out.zarr").stderr
+    assert "angles_from_radians" in codes("flatfield", "scan.nx", "out.zarr")
     np.testing.assert_allclose(angles(), np.linspace(0, 180, 17))
 
 
@@ -398,7 +398,7 @@ def test_the_summary_counts_each_pixel_once(flags):
     frames[AT, 31::32, 1::7] = 0
     frames[AT[2], 7::8, 3] = 9000
     save_nxtomo("scan.nx", frames, USUAL)
-    summary = run("flatfield", "scan.nx", "out.zarr", *flags).stderr.splitlines()[-1]
+    summary = run("flatfield", "scan.nx", "out.zarr", *flags).stderr
     assert f"of {frames[AT].size} pixels, 1700 were not finite" in summary
     assert f"{17 * 4 * 100} were not positive" in summary
     if "--hot-pixels" in flags:
@@ -445,11 +445,10 @@ def test_long_runs_are_reduced_under_the_least_budget_that_is_named():
     frames = np.random.default_rng(0).integers(1000, 1064, (len(keys), 1024, 1024), "uint16")
     frames[:2] //= 10
     save_nxtomo("scan.nx", frames, keys, chunks=(1, 1024, 1024), **hdf5plugin.Bitshuffle())
-    least = int(
-        re.search(
-            r"works is (\d+)M", refusal("flatfield", "scan.nx", "out.zarr", "--memory", "1M")
-        )[1]
-    )
+    option = codes("flatfield", "scan.nx", "out.zarr", "--memory", "1M", status=1)[
+        "too_little_memory"
+    ]
+    least = int(option.removeprefix("memory=").removesuffix("M"))
     assert least < 100
     assert peak_memory("flatfield", "scan.nx", "out.zarr", "--memory", f"{least}M") < least * 2**20
     assert_close(levels("out.zarr")[0][:, ::50], reference(frames[:, ::50], keys))

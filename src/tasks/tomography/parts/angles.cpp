@@ -13,13 +13,16 @@ namespace {
 
 /// What the user gives in place of a series of the file.
 struct GivenSeries {
-  std::vector<double> values;  ///< For each frame of the file.
+  std::vector<double> values;  ///< There is one for each frame of the file.
   bool has_unit = true;
 };
 
+/// Reads angles or currents. `factor` gives what converts the unit of a dataset. Unless the series
+/// `is_of_flats_too`, a value for each projection is enough.
 std::optional<GivenSeries> read_series(const Stack& stack, std::vector<double> values,
                                        const std::string& from, std::string_view what,
-                                       double (*factor)(const hdf5::Object&)) {
+                                       double (*factor)(const hdf5::Object&),
+                                       bool is_of_flats_too) {
   if (values.empty() && from.empty()) return std::nullopt;
   const std::size_t projections = stack.frames_of(FrameKind::projection).size();
   const std::vector<std::string_view> ends = split(from, ':');
@@ -53,13 +56,13 @@ std::optional<GivenSeries> read_series(const Stack& stack, std::vector<double> v
     fail(ErrorKind::mismatch, "there are {} {} for {}, of which {} are projections.", values.size(),
          what, counted(static_cast<Index>(count), "frame"), projections);
   }
-  if (what == "currents")
-    fail(ErrorKind::mismatch, "there are {} currents for {} frames; the flats need theirs too.",
-         values.size(), count);
+  if (is_of_flats_too)
+    fail(ErrorKind::mismatch, "there are {} {} for {} frames; the flats need theirs too.",
+         values.size(), what, count);
   return GivenSeries{stack.record.spread(values), has_unit};
 }
 
-/// Empty unless each frame is a file of its own.
+/// Returns the file of each frame, or none unless each frame is a file of its own.
 std::vector<Path> files_of_frames(const Stack& stack) {
   const StoredImage& stored = stack.input.stored;
   if (stored.format == "hdf5" || !stack.input.volume.steps().empty()) return {};
@@ -74,12 +77,13 @@ std::vector<Path> files_of_frames(const Stack& stack) {
 
 void override_series(Stack& stack, const ScanOptions& options) {
   ScanRecord& record = stack.record;
-  if (auto given = read_series(stack, options.angles, options.angles_from, "angles", to_degrees)) {
+  if (auto given =
+          read_series(stack, options.angles, options.angles_from, "angles", to_degrees, false)) {
     record.angle_notes.clear();
     take_angles(record, {std::move(given->values), options.angles_from}, given->has_unit);
   }
   if (auto given = read_series(stack, options.currents, options.currents_from, "currents",
-                               to_milliamperes)) {
+                               to_milliamperes, true)) {
     record.current_notes.clear();
     record.currents = {std::move(given->values), options.currents_from};
   }
@@ -92,13 +96,13 @@ std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>&
   if (all.values.empty()) return {};
   const std::string whose = all.origin.empty() ? "the angles" : "the angles of " + all.origin;
   if (!record.angle_doubt.empty() && !trusted) {
-    fail(ErrorKind::mismatch,
+    fail({ErrorKind::mismatch, "doubtful_angles"},
          "{} {}. Pass the degrees, as in `angles=0:180`. If they are right, pass `trust_scan`.",
          whose, record.angle_doubt);
   }
-  if (const std::string doubt = doubt_pairing(files_of_frames(stack), all.values);
+  if (const std::string doubt = find_order_conflict(files_of_frames(stack), all.values);
       !doubt.empty() && !trusted) {
-    fail(ErrorKind::mismatch,
+    fail({ErrorKind::mismatch, "angles_in_other_order"},
          "{} {}. The files are stacked by name, so list the angles in that order, or rename the "
          "files to begin with their frame number. If they are paired rightly, pass `trust_scan`.",
          whose, doubt);
@@ -112,15 +116,14 @@ std::vector<double> checked_angles(const Stack& stack, const std::vector<Index>&
   const std::string cause =
       fmt::format("{} have no finite number for {}.", whose, name_frames(lacking));
   if (!trusted) {
-    std::vector<Index> first{lacking[0]};
-    while (first.size() < lacking.size() && lacking[first.size()] == first.back() + 1)
-      first.push_back(first.back() + 1);
-    fail(ErrorKind::mismatch,
-         "{} Pass {}, or other angles with `angles=`. To keep projections without an angle, pass "
-         "`trust_scan`.",
-         cause, skip_flag(first));
+    Index end = lacking[0];
+    while (std::ranges::binary_search(lacking, end)) ++end;
+    fail({ErrorKind::mismatch, "missing_angles"},
+         "{} Pass `skip_frames={}:{}`, or other angles with `angles=`. To keep projections without "
+         "an angle, pass `trust_scan`.",
+         cause, lacking[0], end);
   }
-  notes.push_back(cause);
+  notes.push_back(make_warning("missing_angles", "{}", cause));
   return angles;
 }
 

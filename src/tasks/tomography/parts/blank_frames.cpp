@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "tasks/tomography/parts/runs.h"
 
 namespace voxmill::tomography {
 namespace {
@@ -13,7 +14,8 @@ Shape band_shape(const Source::Layout& layout) {
   return {1, 1, 1, std::max<Index>(rows, 1), width};
 }
 
-/// Starts in the middle, where the beam is. Unless `whole`, it looks no further than that.
+/// Whether frame `z` is all zeros. It starts with the band in the middle, where the beam is, and
+/// unless `whole` it reads no other.
 bool reads_as_zeros(const Source& source, Reader& reader, Index z, bool whole, Worker& worker) {
   const Source::Layout& layout = source.layout();
   const Box plane = Box::of(layout.shape).with(axis_z, {z, z + 1});
@@ -34,12 +36,11 @@ bool reads_as_zeros(const Source& source, Reader& reader, Index z, bool whole, W
 
 class BlankRefusingSource final : public Source {
  public:
-  BlankRefusingSource(SourcePtr frames, std::vector<Index> numbers,
-                      std::function<std::string(const std::vector<Index>&)> complain)
+  BlankRefusingSource(SourcePtr frames, std::vector<Index> numbers, BlankRefusal refusal)
       : Source(layout_of(frames->layout())),
         frames_(std::move(frames)),
         numbers_(std::move(numbers)),
-        complain_(std::move(complain)),
+        refusal_(std::move(refusal)),
         has_data_(numbers_.size()) {}
 
   std::unique_ptr<Reader> open_reader() const override {
@@ -85,8 +86,8 @@ class BlankRefusingSource final : public Source {
       Index last = z;
       while (joins(first, -1)) --first;
       while (joins(last, 1)) ++last;
-      throw Error(ErrorKind::corrupt,
-                  source_.complain_({numbers.begin() + first, numbers.begin() + last + 1}));
+      throw_refusal(ErrorKind::corrupt,
+                    source_.refusal_({numbers.begin() + first, numbers.begin() + last + 1}));
     }
 
     const BlankRefusingSource& source_;
@@ -101,8 +102,9 @@ class BlankRefusingSource final : public Source {
 
   SourcePtr frames_;
   std::vector<Index> numbers_;
-  std::function<std::string(const std::vector<Index>&)> complain_;
-  /// Spares a frame with blank margins a second look for each of its parts.
+  BlankRefusal refusal_;
+  /// Marks the frames that are known not to be blank, so that one with blank margins is not
+  /// searched again for each of its parts.
   mutable std::vector<std::atomic<bool>> has_data_;
 };
 
@@ -113,10 +115,9 @@ bool is_blank(const Source& source, Index z) {
   return reads_as_zeros(source, *source.open_reader(), z, true, worker);
 }
 
-SourcePtr refusing_blanks(SourcePtr frames, std::vector<Index> numbers,
-                          std::function<std::string(const std::vector<Index>&)> complain) {
+SourcePtr refusing_blanks(SourcePtr frames, std::vector<Index> numbers, BlankRefusal refusal) {
   return std::make_shared<BlankRefusingSource>(std::move(frames), std::move(numbers),
-                                               std::move(complain));
+                                               std::move(refusal));
 }
 
 }  // namespace voxmill::tomography

@@ -54,8 +54,8 @@ std::string describe_runs(const std::vector<Run>& runs) {
   return runs.empty() ? "none" : fmt::to_string(fmt::join(parts, "; "));
 }
 
-/// Of the projections and of the flats, unless one of them lacks it.
-std::string describe_light(const Parts& parts, std::optional<double> Moment::* value) {
+/// Describes the currents or the exposure times of the projections and of the flats.
+std::string describe_light(const ScanParts& parts, std::optional<double> Moment::* value) {
   std::array<std::vector<double>, 2> values;
   for (const Moment& moment : parts.moments) values[0].push_back((moment.*value).value_or(0));
   for (const Run& run : parts.flats) values[1].push_back((run.moment.*value).value_or(0));
@@ -87,7 +87,7 @@ std::string describe_flips(const ScanRecord& record) {
   return record.flipped_up_down ? "left-right and up-down" : "left-right";
 }
 
-std::string describe_as_text(const Parts& parts) {
+std::string describe_as_text(const ScanParts& parts) {
   const auto from = [](const std::string& origin) {
     return origin.empty() ? "" : ", from " + origin;
   };
@@ -126,7 +126,7 @@ std::string describe_as_text(const ScanRecord& record) {
     }
   }
   if (const std::string flips = describe_flips(record); !flips.empty())
-    text += labelled_line("flipped", flips + ", says the file; flatfield turns that back");
+    text += labelled_line("flipped", flips + ", says the file; the correction turns that back");
   const std::string angles = record.angle_doubt.empty()
                                  ? describe_series(record, record.angles, " degrees")
                                  : fmt::format("in doubt: those of {} {}",

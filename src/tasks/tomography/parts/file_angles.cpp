@@ -28,11 +28,11 @@ std::vector<NameField> fields_of(std::string_view name) {
 /// One way to take a number out of every name.
 struct NameColumn {
   std::vector<double> values;
-  double precision = 0;  ///< The worth of the last digit, where the names have the fewest.
+  double precision = 0;  ///< The value of the last digit, in the name with the fewest decimals.
 };
 
-/// Field `k` as a whole number; or with the next as its decimals, as in 12.5, 12p5 and 012_500.
-/// A hyphen or an m before it may be a minus sign.
+/// Reads field `k` as a whole number, or with the next field as its decimals, as in 12.5, 12p5 and
+/// 012_500. A hyphen or an m before it may be a minus sign.
 NameColumn read_column(const std::vector<std::vector<NameField>>& names, std::size_t k,
                        bool has_decimals, bool has_sign) {
   NameColumn column;
@@ -69,7 +69,7 @@ std::vector<double> in_rising_order(std::vector<double> values) {
 
 }  // namespace
 
-std::string doubt_pairing(const std::vector<Path>& files, const std::vector<double>& angles) {
+std::string find_order_conflict(const std::vector<Path>& files, const std::vector<double>& angles) {
   constexpr std::size_t most_fields = 16;
   if (files.size() < 3 ||
       !std::ranges::all_of(angles, [](double angle) { return std::isfinite(angle); }))

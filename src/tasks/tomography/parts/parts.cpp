@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "formats/address.h"
 #include "formats/nexus/reduced_frames.h"
-#include "formats/series.h"
 #include "tasks/tomography/parts/angles.h"
 #include "tasks/tomography/parts/positions.h"
 
@@ -20,9 +19,9 @@ bool any_suits(const std::vector<Run>& darks, const Moment& moment) {
   });
 }
 
-class Assembler {
+class PartFinder {
  public:
-  Assembler(const Path& path, const ScanOptions& options, const Settings& settings)
+  PartFinder(const Path& path, const ScanOptions& options, const Settings& settings)
       : options_(options), settings_(settings), stack_(path, options.input) {
     stack_.can_skip = true;
     stack_.reading = {stack_.record.flipped_left_right, stack_.record.flipped_up_down,
@@ -30,7 +29,7 @@ class Assembler {
     notes_ = stack_.input.stored.notes;
   }
 
-  Parts assemble() && {
+  ScanParts find() && {
     const ScanRecord& record = stack_.record;
     override_series(stack_, options_);
     mark_skipped();
@@ -41,9 +40,10 @@ class Assembler {
            options_.skip_frames.empty() ? "" : " beside the skipped frames");
     std::vector<Moment> moments;
     for (const Index frame : frames) moments.push_back(stack_.moment_of({frame}));
-    Parts parts{stack_.select(frames, FrameKind::projection,
-                              checked_angles(stack_, frames, settings_.options.trust_scan, notes_)),
-                std::move(moments)};
+    ScanParts parts{
+        stack_.select(frames, FrameKind::projection,
+                      checked_angles(stack_, frames, settings_.options.trust_scan, notes_)),
+        std::move(moments)};
     parts.flats = runs_of(FrameKind::flat, options_.flats);
     parts.darks = runs_of(FrameKind::dark, options_.darks);
     complete_darks(parts);
@@ -51,8 +51,8 @@ class Assembler {
 
     parts.current = check_moments(parts.moments, moments_of(parts.flats), settings_, notes_);
     if (parts.darks.empty())
-      notes_.emplace_back(
-          phrase("there are no darks, so the dark is 0. To name some, pass `darks=`."));
+      notes_.push_back(make_warning(
+          "no_darks", "there are no darks, so the dark is 0. To name some, pass `darks=`."));
     notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
     if (!settings_.current)
       notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
@@ -62,6 +62,7 @@ class Assembler {
     parts.files = stack_.files;
     parts.files.insert(parts.files.end(), files_.begin(), files_.end());
     parts.notes = std::move(notes_);
+    for (Remark& note : parts.notes) note.is_warning = true;
     return parts;
   }
 
@@ -93,7 +94,7 @@ class Assembler {
     std::vector<Run> runs;
     for (const std::string& name : named) {
       for (Run& run : named_runs(name, kind)) {
-        if (auto note = doubt_position(run, name_of(kind), std::ssize(stack_.record.kinds)))
+        if (auto note = warn_of_position(run, name_of(kind), std::ssize(stack_.record.kinds)))
           notes_.push_back(std::move(*note));
         runs.push_back(std::move(run));
       }
@@ -113,7 +114,7 @@ class Assembler {
 
   /// Adds the darks that frames need beside those that were named or found: the file's own for an
   /// exposure time that no named ones have, and another scan's for the flats from that scan.
-  void complete_darks(Parts& parts) {
+  void complete_darks(ScanParts& parts) {
     std::vector<Run>& darks = parts.darks;
     std::vector<Moment> unserved = parts.moments;
     for (const Run& flat : parts.flats) {
@@ -135,12 +136,12 @@ class Assembler {
       if (flat.moment.other_scan == 0 ||
           (!options_.darks.empty() && any_suits(common, flat.moment)))
         continue;
-      const Stack& other_scan = lenders_[flat.moment.other_scan - 1];
-      std::vector<Run> lent = other_scan.runs_apart(FrameKind::dark, flat.moment.position);
-      if (lent.empty())
-        lent = other_scan.runs_of(other_scan.frames_of(FrameKind::dark), FrameKind::dark);
+      const Stack& other_scan = other_scans_[flat.moment.other_scan - 1];
+      std::vector<Run> borrowed = other_scan.runs_apart(FrameKind::dark, flat.moment.position);
+      if (borrowed.empty())
+        borrowed = other_scan.runs_of(other_scan.frames_of(FrameKind::dark), FrameKind::dark);
       files_.insert(files_.end(), other_scan.files.begin(), other_scan.files.end());
-      for (Run& run : lent) {
+      for (Run& run : borrowed) {
         run.moment.position = flat.moment.position;
         // A scan without darks is better served by the other's than by none.
         run.moment.other_scan = common.empty() ? 0 : flat.moment.other_scan;
@@ -150,7 +151,8 @@ class Assembler {
     }
   }
 
-  /// Of NAME or NAME@P. What opens as one image or as a scan is one run.
+  /// Opens the runs that NAME or NAME@P stands for. What opens as one image or as a scan is one
+  /// run.
   std::vector<Run> named_runs(std::string name, FrameKind kind) {
     const std::size_t sign = name.rfind('@');
     const auto position = sign == std::string::npos || is_present(name)
@@ -160,7 +162,7 @@ class Assembler {
     std::vector<ReducedFrame> reduced;
     const Address address = Address::parse(stack_.whole_name(name));
     try {
-      return loose_runs(name, position.value_or(0), kind);
+      return runs_of_input(name, position.value_or(0), kind);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::mismatch) throw;
       reduced = naming(name, [&] { return find_reduced_frames(address, name_of(kind)); });
@@ -174,8 +176,8 @@ class Assembler {
     }
     std::vector<Run> runs;
     for (const ReducedFrame& frame : reduced) {
-      Run run = loose_runs(fmt::format("{}::{}", address.file.native(), frame.path),
-                           position.value_or(frame.position), kind)
+      Run run = runs_of_input(fmt::format("{}::{}", address.file.native(), frame.path),
+                              position.value_or(frame.position), kind)
                     .at(0);
       if (frame.current) run.moment.current = in_unit_of_scan(*frame.current);
       if (options_.exposure) run.moment.exposure = frame.exposure;
@@ -184,7 +186,8 @@ class Assembler {
     return runs;
   }
 
-  /// Reduced flats have no unit for their current, and no ring's changes thirtyfold within a scan.
+  /// Converts the current of reduced flats, which has no unit, by the power of 1000 that brings it
+  /// nearest to the scan's. No ring's current changes thirtyfold within a scan.
   double in_unit_of_scan(double current) const {
     double highest = 0;
     for (const double value : stack_.record.currents.values) {
@@ -195,7 +198,7 @@ class Assembler {
   }
 
   /// Frames of the same detector are stored alike, so all are flipped as the scan's are.
-  Stack open_loose(const std::string& name) {
+  Stack open_input_of_run(const std::string& name) {
     Stack stack(stack_.whole_name(name), {});
     stack.reading = stack_.reading;
     if (const std::string flips = describe_flips(stack.record);
@@ -224,9 +227,10 @@ class Assembler {
     return stack;
   }
 
-  /// One run of flats, or one of darks for each exposure time.
-  std::vector<Run> loose_runs(const std::string& name, Index position, FrameKind kind) {
-    Stack stack = open_loose(name);
+  /// Returns one run of flats, or one run of darks for each exposure time.
+  std::vector<Run> runs_of_input(const std::string& name, Index position, FrameKind kind) {
+    const Index first_note = std::ssize(notes_);
+    Stack stack = open_input_of_run(name);
     std::vector<Run> runs = stack.runs_apart(kind, position);
     files_.insert(files_.end(), stack.files.begin(), stack.files.end());
     if (runs.empty()) {
@@ -239,7 +243,8 @@ class Assembler {
       runs = stack.runs_of(frames, kind);
     }
     for (Run& run : runs) run.moment.position = position;
-    if (stack.input.stored.format != "hdf5") doubt_merging(runs[0], stack.input.stored, kind);
+    if (stack.input.stored.format != "hdf5")
+      check_merging(runs[0], stack.input.stored, kind, first_note);
     if (kind == FrameKind::dark) return runs;
     // Of flats with several exposure times, those with the projections' serve best.
     const Moment projections = stack_.moment_of(stack_.frames_of(FrameKind::projection));
@@ -248,30 +253,30 @@ class Assembler {
     });
     Run flats = same == runs.end() ? runs[0] : *same;
     if (stack.input.stored.scan) {
-      lenders_.push_back(std::move(stack));
-      flats.moment.other_scan = static_cast<int>(lenders_.size());
+      other_scans_.push_back(std::move(stack));
+      flats.moment.other_scan = static_cast<int>(other_scans_.size());
     }
     return {flats};
   }
 
-  void doubt_merging(const Run& run, const StoredImage& stored, FrameKind kind) {
-    if (auto note =
-            doubt_one_run(run, stored.files, name_of(kind), std::ssize(stack_.record.kinds))) {
-      // This says more than that the numbering has a gap.
-      std::vector<Path> files = stored.files;
-      std::erase_if(files, [](const Path& file) { return !is_file(file); });
-      std::vector<Remark> lesser;
-      check_numbering(files, lesser);
-      for (const Remark& remark : lesser)
-        std::erase_if(notes_, [&](const Remark& own) { return own.text == remark.text; });
-      notes_.push_back(std::move(*note));
-    }
+  /// The notes from `first_note` on are those of the run's input.
+  void check_merging(const Run& run, const StoredImage& stored, FrameKind kind, Index first_note) {
+    auto warning =
+        warn_of_merged_runs(run, stored.files, name_of(kind), std::ssize(stack_.record.kinds));
+    if (!warning) return;
+    // The warning says more than those about the numbering of the files.
+    const auto is_of_numbering = [](const Remark& note) {
+      return note.code == "numbering_gap" || note.code == "irregular_names";
+    };
+    notes_.erase(std::remove_if(notes_.begin() + first_note, notes_.end(), is_of_numbering),
+                 notes_.end());
+    notes_.push_back(std::move(*warning));
   }
 
   const ScanOptions& options_;
   const Settings& settings_;
   Stack stack_;
-  std::vector<Stack> lenders_;  ///< The other scans that flats are from.
+  std::vector<Stack> other_scans_;  ///< The scans that flats are borrowed from.
   std::vector<bool> skipped_;
   std::vector<Path> files_;
   std::vector<Remark> notes_;
@@ -279,9 +284,9 @@ class Assembler {
 
 }  // namespace
 
-Parts find_parts(const Path& path, const ScanOptions& options, const Settings& settings) {
+ScanParts find_parts(const Path& path, const ScanOptions& options, const Settings& settings) {
   return naming(without_trailing_slash(path).native(),
-                [&] { return Assembler(path, options, settings).assemble(); });
+                [&] { return PartFinder(path, options, settings).find(); });
 }
 
 }  // namespace voxmill::tomography

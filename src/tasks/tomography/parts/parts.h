@@ -7,7 +7,7 @@
 namespace voxmill::tomography {
 
 /// A scan as its file and the user's options describe it.
-struct Parts {
+struct ScanParts {
   Chain projections;  ///< Whole frames, with their angles.
   std::vector<Moment> moments;
   std::vector<Run> flats;
@@ -15,20 +15,22 @@ struct Parts {
   CurrentRule current = CurrentRule::off;
   std::vector<Path> files;
   std::vector<Remark> notes;
-  std::string angles_origin;  ///< For people, like the next.
+  /// Where the angles and the currents come from, as `describe_as_text` shows it.
+  std::string angles_origin;
   std::string currents_origin;
-  std::string flips;  ///< Those that are applied; see describe_flips.
+  std::string flips;  ///< The flips that are applied, as `describe_flips` words them.
 };
 
-/// Checks all that can be checked without reading a frame. Errors name the file.
-Parts find_parts(const Path& path, const ScanOptions& options, const Settings& settings);
+/// Finds the parts, and checks all that can be checked without reading a frame. Errors name the
+/// file.
+ScanParts find_parts(const Path& path, const ScanOptions& options, const Settings& settings);
 
-/// What `voxmill info` adds for a scan.
+/// These describe what a scan's file says, for the description of an input.
 std::string describe_as_text(const ScanRecord& record);
 Json describe_as_json(const ScanRecord& record);
-/// What a correction uses.
-std::string describe_as_text(const Parts& parts);
-/// "left-right", "up-down", both, or empty.
+/// Describes the flats, darks, currents, angles and flips that a correction uses.
+std::string describe_as_text(const ScanParts& parts);
+/// Returns "left-right", "up-down", both, or an empty text.
 std::string describe_flips(const ScanRecord& record);
 
 }  // namespace voxmill::tomography

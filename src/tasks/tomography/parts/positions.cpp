@@ -2,12 +2,13 @@
 
 #include <map>
 
-#include "base/text.h"
+#include "base/remark.h"
 
 namespace voxmill::tomography {
 namespace {
 
-/// With room for numberings that count the flats and darks too.
+/// The last position that can be meant. It leaves room for numberings that count the flats and
+/// darks too.
 Index latest_position(Index frames) {
   return frames + frames / 10 + 1;
 }
@@ -33,8 +34,8 @@ std::string pattern_of(const std::vector<std::string>& names) {
 
 }  // namespace
 
-std::optional<std::string> doubt_one_run(const Run& run, const std::vector<Path>& files,
-                                         std::string_view kind, Index frames) {
+std::optional<Remark> warn_of_merged_runs(const Run& run, const std::vector<Path>& files,
+                                          std::string_view kind, Index frames) {
   constexpr std::size_t most_named = 6;
   std::map<Index, std::vector<std::string>> by_number;
   for (const Path& file : files) {
@@ -54,17 +55,19 @@ std::optional<std::string> doubt_one_run(const Run& run, const std::vector<Path>
       starts.back() == last ? fmt::format(", as in '{}@{}'", pattern_of(last_names), last) : "";
   const std::size_t count = starts.size();
   starts.resize(std::min(count, most_named));
-  return fmt::format(
+  return make_warning(
+      "runs_merged",
       "the {} of {} are merged into one run, but by their numbers they are {} runs. To interpolate "
       "between those, name each by itself with its position, @{}{}{}.",
       kind, run.name, count, fmt::join(starts, count == 2 ? " and @" : ", @"),
       count > most_named ? ", ..." : "", example);
 }
 
-std::optional<std::string> doubt_position(const Run& run, std::string_view kind, Index frames) {
+std::optional<Remark> warn_of_position(const Run& run, std::string_view kind, Index frames) {
   const Index position = run.moment.position;
   if (position >= -frames && position <= latest_position(frames)) return std::nullopt;
-  return fmt::format(
+  return make_warning(
+      "run_outside_scan",
       "the {0} of {1} stand at position {2}, well outside the scan's {3}. Positions count frames: "
       "{0} from before the scan are @0, and those from after it @{4}.",
       kind, run.name, position, counted(frames, "frame"), frames);

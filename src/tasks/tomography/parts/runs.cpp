@@ -12,7 +12,7 @@ bool is_time(const std::optional<double>& exposure) {
   return exposure > 0 && std::isfinite(exposure.value_or(0));
 }
 
-/// About the share by which two times differ.
+/// Returns about the share by which two exposure times differ.
 double mismatch(const std::optional<double>& a, const std::optional<double>& b) {
   return std::abs(std::log(a.value_or(1) / b.value_or(1)));
 }
@@ -63,8 +63,8 @@ std::string name_frames(const std::vector<Index>& numbers) {
   return fmt::format("frame{} {}", numbers.size() == 1 ? "" : "s", fmt::join(stretches, ", "));
 }
 
-std::string skip_flag(const std::vector<Index>& numbers) {
-  return phrase("`skip_frames={}:{}`", numbers.front(), numbers.back() + 1);
+void throw_refusal(ErrorKind kind, const Remark& refusal) {
+  throw Error(kind, refusal.code, refusal.text, refusal.option);
 }
 
 Blend blend_at(const std::vector<Moment>& runs, Index position, bool linear) {
@@ -79,7 +79,7 @@ Blend blend_darks(const std::vector<Moment>& darks, const Moment& frame, bool li
   const auto serves = [&](const Moment& dark) { return dark.other_scan == other_scan; };
   if (!is_time(frame.exposure)) return blend_among(darks, frame.position, linear, serves);
 
-  // Of the darks that `wanted` takes, those whose time is the closest to the frame's.
+  // Blends, of the darks that `wanted` takes, those whose time is the closest to the frame's.
   const auto closest = [&](bool mixes, const auto& wanted) -> std::optional<Blend> {
     const auto distance = [&](const Moment& dark) {
       return serves(dark) && is_time(dark.exposure) && wanted(dark)
@@ -95,11 +95,11 @@ Blend blend_darks(const std::vector<Moment>& darks, const Moment& frame, bool li
   const auto any = [](const Moment&) { return true; };
   const std::optional<Blend> best = closest(linear, any);
   if (best && !exposures_differ(darks[best->entry[0]].exposure, frame.exposure)) return *best;
-  const auto is_timeless = [&](const Moment& dark) {
+  const auto lacks_exposure = [&](const Moment& dark) {
     return serves(dark) && !is_time(dark.exposure);
   };
-  if (!best || std::ranges::any_of(darks, is_timeless))
-    return blend_among(darks, frame.position, linear, is_timeless);
+  if (!best || std::ranges::any_of(darks, lacks_exposure))
+    return blend_among(darks, frame.position, linear, lacks_exposure);
 
   const std::size_t first = closest(false, any).value_or(Blend{}).entry[0];
   const std::optional<Blend> other = closest(false, [&](const Moment& dark) {

@@ -88,15 +88,19 @@ Chain Stack::select(const std::vector<Index>& frames, FrameKind kind,
     source = refusing_blanks(
         source, std::move(numbers),
         [input = name, kind, skips = can_skip](const std::vector<Index>& blank) {
-          return phrase(
-              "{}: the {} in {} are all zeros, as when they were never written. {}. If the "
-              "detector did count nothing, pass `trust_scan`.",
-              input, name_of(kind), name_frames(blank),
-              skips ? "Pass " + skip_flag(blank) : phrase("Name others with `darks=`"));
+          const std::string fault =
+              fmt::format("{}: the {} in {} are all zeros, as when they were never written.", input,
+                          name_of(kind), name_frames(blank));
+          Remark refusal =
+              skips ? make_warning("blank_frames", "{} Pass `skip_frames={}:{}`.", fault,
+                                   blank.front(), blank.back() + 1)
+                    : make_warning("blank_frames", "{} Name others with `darks=`.", fault);
+          refusal.text += phrase(" If the detector did count nothing, pass `trust_scan`.");
+          return refusal;
         });
   }
   Chain chain(source, info);
-  // What a URL's slice takes of the other axes.
+  // A data URL may have a slice, which applies to the other axes too.
   Box box = all.input_box(Box::of(all.info().shape)).with(axis_z, {lead, info.shape[axis_z]});
   Shape steps = ones;
   for (const int axis : {axis_y, axis_x}) {

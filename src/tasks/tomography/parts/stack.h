@@ -5,7 +5,7 @@
 
 namespace voxmill::tomography {
 
-/// "flats", "darks" or "projections".
+/// Returns "flats", "darks" or "projections".
 std::string_view name_of(FrameKind kind);
 
 /// How the frames of a scan, and all flats and darks for it, are read.
@@ -20,20 +20,20 @@ struct Reading {
 struct Stack {
   Stack(const Path& path, OpenOptions options);
 
-  /// "::/path" is in this input's own file.
+  /// Completes a name of the form "::/path" with this input's own file.
   std::string whole_name(const std::string& other) const;
 
   std::vector<Index> frames_of(FrameKind kind) const;
 
-  /// Some of the frames, which rise and serve as `kind`. They keep their place in the source's
-  /// grains, as far as they are consecutive.
+  /// Returns the frames with these rising numbers, which serve as `kind`. They keep their place in
+  /// the source's grains, as far as they are consecutive.
   Chain select(const std::vector<Index>& frames, FrameKind kind,
                std::optional<std::vector<double>> angles = {}) const;
 
   /// A run's current and exposure are the medians of its frames'.
   Moment moment_of(const std::vector<Index>& frames) const;
 
-  /// One run for each exposure time among the frames, at the position of its first.
+  /// Returns one run for each exposure time among the frames, at the position of its first frame.
   std::vector<Run> runs_of(const std::vector<Index>& frames, FrameKind kind) const;
 
   /// The flats or darks that the file keeps apart from these frames. With `position` they are one
@@ -44,8 +44,8 @@ struct Stack {
   Opened input;
   ScanRecord record;
   Reading reading;
-  bool can_skip = false;  ///< Whether --skip-frames counts these frames.
-  /// Of this and of what `runs_apart` has opened.
+  bool can_skip = false;  ///< Whether the option `skip_frames` counts these frames.
+  /// The files of this input, and of all that `runs_apart` has opened.
   mutable std::vector<Path> files;
 };
 

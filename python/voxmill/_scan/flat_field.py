@@ -6,22 +6,21 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _voxmill
-from ._arrays import AnyArray, may_overlap, new_beside, output_array, read_into, same_memory
-from ._errors import BadTypeError, BadValueError, warn
-from ._open import open, to_volume
-from ._options import (
+from .. import _voxmill
+from .._arrays import AnyArray, may_overlap, new_beside, output_array, read_into, same_memory
+from .._errors import BadTypeError, BadValueError
+from .._open import open, to_volume
+from .._options import (
     Integers,
     Reals,
     Resources,
-    check_resources,
     listed,
     log_findings,
     run_options,
     whole_numbers,
 )
-from ._scan_options import Refinements, split_keywords
-from ._volume import Volume
+from .._volume import Volume
+from .options import Refinements, split_keywords
 
 
 def _as_volume(frames: Any) -> Volume:
@@ -49,20 +48,24 @@ class FlatField:
     result is ((R - D(p)) / I(p)) / sum over k of w_k(p) (F_k - D(k)) / I_k.
 
     Args:
-        flats: By their position in the scan, or a single one. Each is a frame or a run of frames:
-            an array, a volume, a path or a silx data URL.
-        darks: Likewise. With none, the dark is 0.
-        interpolation: Between runs; beyond the first and the last, those hold.
-        nan_value: In place of results that are not finite. None keeps them.
-        flat_currents: By position, or in the order of `flats`.
+        flats: One run of flats, or several by their positions in the scan. A run is one frame or
+            more: an array, a volume, a path or a silx data URL.
+        darks: The darks, in the same forms. With none, the dark is 0.
+        interpolation: How runs are mixed between their positions. Beyond the first and the last
+            run, that run holds.
+        nan_value: The value in place of results that are not finite. None keeps them.
+        flat_currents: The ring current of each run, by position or in the order of `flats`.
         distortion: Whether to move the flat onto each radio, for a beam that drifts.
 
     Keyword Args:
-        current: "per-flat" by default; "off"; or nabu's forms, "nearest" and "interpolated".
-        flat_method: Of a run of flats: "median" by default, or "mean".
-        dark_method: Of a run of darks: "mean" by default, or "median".
-        distortion_tile: The side of what moves as one; 100 pixels by default.
-        hot_pixels: A result this far above the median of its 3 x 3 neighbourhood becomes that.
+        current: How the ring current counts: "per-flat" by default; "off"; or as in nabu,
+            "nearest" or "interpolated".
+        flat_method: How a run of flats becomes one: "median" by default, or "mean".
+        dark_method: How a run of darks becomes one: "mean" by default, or "median".
+        distortion_tile: The side of the tiles that move as one, by default 100 pixels. Giving it
+            turns the distortion on, unless `distortion` is False.
+        hot_pixels: A result this far above the median of its 3 x 3 neighbourhood is replaced by
+            that median.
         double_flat: Whether to divide by the mean of the radios of a call, against rings.
         minus_log: Whether to end with -ln(clip(q, 1e-6, 10)).
         trust_scan: Whether to use all frames as they are. By default a frame that is far from the
@@ -77,12 +80,11 @@ class FlatField:
         interpolation: Literal["linear", "nearest"] = "linear",
         nan_value: float | None = 1.0,
         flat_currents: Mapping[int, float] | Reals | None = None,
-        distortion: bool = False,
+        distortion: bool | None = None,
         **options: Unpack[Refinements],
     ) -> None:
-        own, resources = split_keywords(options)
-        own |= {"interpolation": interpolation, "nan_value": nan_value, "distortion": distortion}
-        self._resources = check_resources(resources)
+        named = {"interpolation": interpolation, "nan_value": nan_value, "distortion": distortion}
+        own, self._resources = split_keywords({**options, **named})
         self._mixes_pixels = own.get("hot_pixels") is not None
         flat_runs, dark_runs = _by_position(flats, "flats"), _by_position(darks, "darks")
         currents: list[float] | list[None] = [None] * len(flat_runs)
@@ -110,12 +112,12 @@ class FlatField:
         out: Any = None,
         **resources: Unpack[Resources],
     ) -> NDArray[np.float32]:
-        """Corrects a frame or a stack of them. The logger `voxmill` gets the counts of odd pixels.
+        """Corrects a frame or a stack of them. The logger `voxmill` gets the counts of bad pixels.
 
         Args:
             radios: An array of any real dtype, or a volume. One on a GPU gives a result there.
-            indices: The position of each in the scan; 0, 1, ... by default.
-            currents: The ring current of each.
+            indices: The position of each radio in the scan; 0, 1, ... by default.
+            currents: The ring current of each radio.
             out: A float32 array for the result. `out=radios` corrects float32 in place.
             resources: See `Volume`.
         """
@@ -132,12 +134,12 @@ class FlatField:
         corrected = self._native.correct(
             volume._native, positions, [] if currents is None else _reals(currents, "currents"), run
         )
-        warn(corrected.notes()[len(volume._native.notes()) :])
         log_findings(read_into(corrected, result, run, self._could_spoil(radios, volume, result)))
         answer: NDArray[np.float32] = out
         return answer
 
     def _could_spoil(self, radios: Any, volume: Volume, target: AnyArray) -> bool:
+        """Whether writing to `target` could overwrite pixels that are still to be read."""
         source = volume._array
         if source is None or not may_overlap(source, target):
             return False

@@ -9,21 +9,20 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _voxmill
-from ._errors import BadTypeError, warn
-from ._options import (
+from .. import _voxmill
+from .._errors import BadTypeError, warn
+from .._options import (
     Integers,
     PathLike,
     Reals,
     Resources,
-    check_resources,
     input_name,
     listed,
     run_options,
 )
-from ._pickles import check_version, scan_keywords_of_version_1, without_progress
-from ._scan_options import Correction, split_keywords
-from ._volume import Volume
+from .._pickles import check_version, scan_keywords_of_version_1, without_progress
+from .._volume import Volume
+from .options import Correction, split_keywords
 
 _PICKLE_VERSION = 2
 
@@ -34,7 +33,7 @@ class Scan:
     """A scan whose parts have been found. Get one from `voxmill.open_scan`."""
 
     def __init__(self, path: str, keywords: dict[str, Any], resources: Resources) -> None:
-        """Not for users: call `voxmill.open_scan`."""
+        """Users do not call this, but `voxmill.open_scan`."""
         self._resources = resources
         self._native = _voxmill.open_scan(path, _voxmill.ScanRequest(**keywords))
 
@@ -46,13 +45,11 @@ class Scan:
         `distortion` and with `double_flat`, it reads all projections.
         """
         native = self._native.corrected(run_options(self._resources))
-        # Between this and the caller lies cached_property.
-        warn(native.notes()[len(self._native.outline().notes()) :])
         return Volume(native, None, self._resources)
 
     @property
     def angles(self) -> NDArray[np.float64] | None:
-        """Of each projection, in degrees; None if they are not known."""
+        """The angle of each projection in degrees, or None if they are not known."""
         angles = self._native.angles()
         return np.array(angles) if angles else None
 
@@ -125,38 +122,39 @@ def open_scan(
     axes: str | None = None,
     voxel_size: Reals | None = None,
     unit: str | None = None,
+    level: int = 0,
     **options: Unpack[Correction],
 ) -> Scan:
     """Finds the parts of a tomography scan. No projection is read.
 
     Args:
         path: NXtomo, other NeXus or Data Exchange. Any other input is projections alone.
-        crop: By axis, as in `{"y": slice(1000, 1100)}`; z counts projections.
-        bin: For y and x. Projections, flats and darks are binned before they are divided.
-        flats: In place of the file's: any input or silx data URL, or several by their positions;
-            or nabu's file of reduced flats.
-        darks: Likewise.
-        skip_frames: Of the file's frames, flats and darks counted.
-        angles: In degrees, for each frame or each projection; or a dataset, as "::/entry/theta";
-            or a text file with one on each line.
-        currents: For each frame; or a dataset or text file.
+        crop: The ranges to keep, as in `{"y": slice(1000, 1100)}`; z counts projections.
+        bin: Factors for y and x. Projections, flats and darks are binned before they are divided.
+        flats: Flats in place of the file's: any input or silx data URL, or several by their
+            positions; or nabu's file of reduced flats.
+        darks: Darks in place of the file's, in the same forms.
+        skip_frames: Frames to leave out. They are numbered as in the file, flats and darks too.
+        angles: Degrees for each frame or each projection; or a dataset, as "::/entry/theta"; or a
+            text file with an angle on each line.
+        currents: The ring current of each frame; or a dataset or text file that has them.
         exposure: Whether the file's exposure times count.
-        axes: As for `voxmill.open`.
-        voxel_size: Likewise.
-        unit: Likewise.
-        options: Those of `FlatField`, and the resources of `Volume`.
+        axes: See `voxmill.open`.
+        voxel_size: See `voxmill.open`.
+        unit: See `voxmill.open`.
+        level: See `voxmill.open`.
+        options: The keywords of `FlatField`, and the resources of `Volume`.
     """
     correction, resources = split_keywords(options)
-    if crop is not None and not (isinstance(crop, Mapping) and set(crop) <= set("zyx")):
-        raise BadTypeError(
-            f"crop must be like {{'y': slice(0, 100)}}, for z, y and x; not {crop!r}."
-        )
+    if crop is not None and not isinstance(crop, Mapping):
+        raise BadTypeError(f"crop must be like {{'y': slice(0, 100)}}, not {crop!r}.")
     several = isinstance(skip_frames, Iterable) and not isinstance(skip_frames, range | str)
     skipped: Any = skip_frames if several else [skip_frames]
     keywords = {
         "axes": axes,
         "voxel_size": voxel_size,
         "unit": unit,
+        "level": level,
         "flats": _sources(flats, "flats"),
         "darks": _sources(darks, "darks"),
         "exposure": exposure,
@@ -165,6 +163,6 @@ def open_scan(
         "crop": {axis: _bounds(part, "crop") for axis, part in (crop or {}).items()},
     }
     keywords |= _series(angles, "angles") | _series(currents, "currents") | correction
-    scan = Scan(input_name(path), keywords, check_resources(resources))
+    scan = Scan(input_name(path), keywords, resources)
     warn(scan._native.outline().notes())
     return scan

@@ -1,9 +1,9 @@
-#include "tasks/tomography/verdict.h"
+#include "tasks/tomography/run_checks.h"
 
 #include <map>
 #include <numeric>
 
-#include "base/text.h"
+#include "base/remark.h"
 #include "tasks/tomography/profiles.h"
 
 namespace voxmill::tomography {
@@ -18,14 +18,15 @@ std::vector<Index> numbers_in(const Run& run, std::vector<Index> places) {
   return places;
 }
 
-/// `a` over `b`, or 1 unless both are known.
+/// Returns `a` over `b`, or 1 unless both are known.
 double known_ratio(const std::optional<double>& a, const std::optional<double>& b) {
   const double ratio = a && b ? *a / *b : 1;
   return ratio > 0 && std::isfinite(ratio) ? ratio : 1;
 }
 
-/// What makes frames at `from` comparable with those at `to`: by the exposure time alone, and with
-/// the ring current. A monitor may be wrong, so a fault must show under both.
+/// Returns two factors that make frames at `from` comparable with those at `to`: one by the
+/// exposure time alone, and one with the ring current too. A monitor may be wrong, so a fault must
+/// show under both.
 std::array<double, 2> light_scales(const Moment& from, const Moment& to) {
   const double by_time = known_ratio(to.exposure, from.exposure);
   return {by_time, by_time * known_ratio(to.current, from.current)};
@@ -56,48 +57,47 @@ struct OutlyingFrames {
   }
 
   std::vector<Index> all;
-  std::vector<Index> better;  ///< Those that are darker darks or brighter flats.
+  std::vector<Index> better;  ///< The outliers that are darker darks or brighter flats.
 };
 
-class Judge {
+class RunChecker {
  public:
-  Judge(const Evidence& evidence, bool linear) : evidence_(evidence), linear_(linear) {
-    verdict_.outlying_flats.resize(evidence.flats.size());
-    verdict_.outlying_darks.resize(evidence.darks.size());
-    for (const SampledRun& dark : evidence.darks) dark_moments_.push_back(dark.run->moment);
+  RunChecker(const SampledScan& scan, bool linear) : scan_(scan), linear_(linear) {
+    faults_.outlying_flats.resize(scan.flats.size());
+    faults_.outlying_darks.resize(scan.darks.size());
+    for (const SampledRun& dark : scan.darks) dark_moments_.push_back(dark.run->moment);
   }
 
-  Verdict judge() && {
+  RunFaults check() && {
     take_medians();
     find_outlying_frames();
-    if (verdict_.finds_fault()) take_medians();
+    if (faults_.any()) take_medians();
     for (std::size_t k = 0; k < flats_.size(); ++k) {
       const double dark = std::abs(mean_of(dark_for(flat(k).moment)));
-      if (!evidence_.darks.empty() && !(mean_of(light_[k]) > 0.05 * dark))
-        verdict_.unlit.push_back(k);
+      if (!scan_.darks.empty() && !(mean_of(light_[k]) > 0.05 * dark)) faults_.unlit.push_back(k);
     }
-    // All else is measured against the beam.
-    if (!verdict_.unlit.empty()) return std::move(verdict_);
+    // The other checks measure against the beam, so they need one.
+    if (!faults_.unlit.empty()) return std::move(faults_);
     for (std::size_t k = 0; k < flats_.size(); ++k) check_saturation(k);
     check_exposures();
     for (std::size_t k = 0; k < darks_.size(); ++k) check_dark(k);
     for (std::size_t k = 0; k < flats_.size(); ++k) compare_flats(k);
-    for (const SampledRun& projection : evidence_.projections) compare_projection(projection);
+    for (const SampledRun& projection : scan_.projections) compare_projection(projection);
     check_moving_sample();
-    return std::move(verdict_);
+    return std::move(faults_);
   }
 
  private:
-  const Run& flat(std::size_t k) const { return *evidence_.flats[k].run; }
+  const Run& flat(std::size_t k) const { return *scan_.flats[k].run; }
 
-  /// The first cause is the one that is told.
+  /// Only the first refusal is kept.
   void refuse(const Run& run, std::string_view kind, std::string_view cause) {
-    if (!verdict_.refusal.empty()) return;
-    verdict_.refusal = fmt::format("{} {}. {}", name_run(run, kind), cause, way_out(run, kind));
+    if (faults_.refusal) return;
+    faults_.refusal = refusal_of(run, kind, cause);
   }
 
   Profile dark_for(const Moment& moment) const {
-    if (darks_.empty()) return Profile(evidence_.grid.size());
+    if (darks_.empty()) return Profile(scan_.grid.size());
     const Blend blend = blend_darks(dark_moments_, moment, linear_);
     const Profile& first = darks_[blend.entry[0]];
     return add_scaled(first, difference(darks_[blend.entry[1]], first), blend.weight);
@@ -111,13 +111,11 @@ class Judge {
     darks_.clear();
     flats_.clear();
     light_.clear();
-    for (std::size_t k = 0; k < evidence_.darks.size(); ++k)
-      darks_.push_back(
-          median_profile(evidence_.darks[k].samples, verdict_.outlying_darks[k], false));
+    for (std::size_t k = 0; k < scan_.darks.size(); ++k)
+      darks_.push_back(median_profile(scan_.darks[k].samples, faults_.outlying_darks[k], false));
     double most = -std::numeric_limits<double>::infinity();
-    for (std::size_t k = 0; k < evidence_.flats.size(); ++k) {
-      flats_.push_back(
-          median_profile(evidence_.flats[k].samples, verdict_.outlying_flats[k], true));
+    for (std::size_t k = 0; k < scan_.flats.size(); ++k) {
+      flats_.push_back(median_profile(scan_.flats[k].samples, faults_.outlying_flats[k], true));
       light_.push_back(difference(flats_[k], dark_for(flat(k).moment)));
       const double level = mean_of(light_[k]) * light_scales(flat(k).moment, flat(0).moment)[0];
       if (level > most) brightest_ = k;
@@ -132,60 +130,62 @@ class Judge {
 
   void find_outlying_frames() {
     for (const bool are_flats : {false, true}) {
-      const std::vector<SampledRun>& runs = are_flats ? evidence_.flats : evidence_.darks;
+      const std::vector<SampledRun>& runs = are_flats ? scan_.flats : scan_.darks;
       const std::string_view kind = are_flats ? "flats" : "darks";
       for (std::size_t k = 0; k < runs.size(); ++k) {
         const Run& run = *runs[k].run;
         const Profile& middle = (are_flats ? flats_ : darks_)[k];
         const double beam = are_flats ? beam_for(run.moment) : mean_of(light_[brightest_]);
-        OutlyingFrames odd(
+        OutlyingFrames outliers(
             runs[k].samples, middle, are_flats,
             std::max((are_flats ? 0.1 : 0.02) * beam, 0.05 * std::abs(mean_of(middle))));
-        if (are_flats) odd.all = with_shadowed_flats(k, odd.all);
-        if (odd.all.empty()) continue;
-        (are_flats ? verdict_.outlying_flats : verdict_.outlying_darks)[k] = odd.all;
-        verdict_.warnings.push_back(
-            phrase("{} are left out, as they are far from the rest of their run. To keep them, "
-                   "pass `trust_scan`.",
-                   name_run(run, kind, odd.all)));
-        if (4 * std::ssize(odd.better) > runs[k].samples.count()) {
+        if (are_flats) outliers.all = with_shadowed_flats(k, outliers.all);
+        if (outliers.all.empty()) continue;
+        (are_flats ? faults_.outlying_flats : faults_.outlying_darks)[k] = outliers.all;
+        faults_.warnings.push_back(make_warning(
+            "outlying_frames",
+            "{} are left out, as they are far from the rest of their run. To keep them, "
+            "pass `trust_scan`.",
+            name_run(run, kind, outliers.all)));
+        if (4 * std::ssize(outliers.better) > runs[k].samples.count()) {
           refuse(run, kind,
                  fmt::format("disagree: most are far {} than {}", are_flats ? "darker" : "brighter",
-                             name_frames(numbers_in(run, odd.better))));
+                             name_frames(numbers_in(run, outliers.better))));
         }
       }
     }
   }
 
-  /// Adds to `odd` the frames that a small sample darkens in places, which hardly moves their mean.
-  /// Noise and drift would brighten other places.
-  std::vector<Index> with_shadowed_flats(std::size_t k, const std::vector<Index>& odd) const {
-    const Samples& run = evidence_.flats[k].samples;
+  /// Adds to `outliers` the frames that a small sample darkens in places, which hardly moves their
+  /// mean. Noise and drift would brighten other places.
+  std::vector<Index> with_shadowed_flats(std::size_t k, const std::vector<Index>& outliers) const {
+    const Samples& run = scan_.flats[k].samples;
     const Profile dark = dark_for(flat(k).moment);
     const auto light = [&](Index i) { return difference(profile_of(run.frame(i)), dark); };
     Profile best;
     double most = 0;
     for (Index i = 0; i < run.count(); ++i) {
       Profile own = light(i);
-      if (const double mean = mean_of(own); mean > most && !std::ranges::binary_search(odd, i)) {
+      if (const double mean = mean_of(own);
+          mean > most && !std::ranges::binary_search(outliers, i)) {
         most = mean;
         best = std::move(own);
       }
     }
-    if (best.empty()) return odd;
+    if (best.empty()) return outliers;
     std::vector<Index> all;
     for (Index i = 0; i < run.count(); ++i) {
-      const Profile ratios = lit_ratios(light(i), best, evidence_.grid);
+      const Profile ratios = lit_ratios(light(i), best, scan_.grid);
       const double usual = quantile_of(ratios, 0.5);
       const bool is_shadowed = ratios.size() >= 16 && quantile_of(ratios, 0) < 0.7 * usual &&
                                quantile_of(ratios, 1) < 1.05 * usual;
-      if (is_shadowed || std::ranges::binary_search(odd, i)) all.push_back(i);
+      if (is_shadowed || std::ranges::binary_search(outliers, i)) all.push_back(i);
     }
     return all;
   }
 
-  /// Many pixels share the highest value, which is the end of a detector's range or cuts a noisy
-  /// pattern off.
+  /// Flats are saturated if many pixels share the highest value, and that value is the end of a
+  /// detector's range or cuts a noisy pattern off.
   void check_saturation(std::size_t k) {
     std::map<double, Index> counts;
     Index lit = 0;
@@ -209,7 +209,7 @@ class Judge {
   }
 
   void check_dark(std::size_t k) {
-    const Run& run = *evidence_.darks[k].run;
+    const Run& run = *scan_.darks[k].run;
     const double beam = mean_of(light_[brightest_]);
     for (std::size_t other = 0; other < darks_.size(); ++other) {
       const Moment& moment = dark_moments_[other];
@@ -220,11 +220,11 @@ class Judge {
       if (excess > 0.05 * beam && excess > 0.5 * std::abs(mean_of(darks_[other]))) {
         refuse(run, "darks",
                fmt::format("seem lit, as they are brighter by {:.5g} than {}", excess,
-                           name_run(*evidence_.darks[other].run, "darks")));
+                           name_run(*scan_.darks[other].run, "darks")));
       }
     }
-    // A dark owes nothing to the beam. With light in it, it follows what is left of the flat; with
-    // the sample's shadow in it, it runs against that.
+    // A true dark does not depend on the beam. One with light in it correlates with what is left of
+    // the flat, and one with the sample's shadow in it correlates negatively.
     Profile dark;
     Profile light;
     const Profile left = difference(flats_[brightest_], darks_[k]);
@@ -246,8 +246,8 @@ class Judge {
   /// The mean transmission of the projection next to a run of flats, if that one was sampled.
   double transmission_beside(std::size_t k, Index reach) const {
     const Moment& moment = flat(k).moment;
-    const Index end = moment.position + evidence_.flats[k].samples.count();
-    for (const SampledRun& projection : evidence_.projections) {
+    const Index end = moment.position + scan_.flats[k].samples.count();
+    for (const SampledRun& projection : scan_.projections) {
       const Moment& own = projection.run->moment;
       if (own.position < moment.position - reach || own.position > end + reach) continue;
       return mean_of(light_of(projection)) * light_scales(own, moment)[1] / mean_of(light_[k]);
@@ -260,7 +260,7 @@ class Judge {
     const Run& best = flat(brightest_);
     const std::array scales = light_scales(flat(k).moment, best.moment);
     const double scale = std::max(scales[0], scales[1]);
-    const Profile ratios = lit_ratios(light_[k], light_[brightest_], evidence_.grid);
+    const Profile ratios = lit_ratios(light_[k], light_[brightest_], scan_.grid);
     const double low = quantile_of(ratios, 0.05) * scale;
     const double high = quantile_of(ratios, 0.95) * scale;
     const double mean = mean_of(light_[k]) / mean_of(light_[brightest_]) * scale;
@@ -284,7 +284,7 @@ class Judge {
     const Profile light = light_of(projection);
     const std::array scales = light_scales(moment, flat(brightest_).moment);
     const double scale = std::min(scales[0], scales[1]);
-    const Profile ratios = lit_ratios(light, light_[brightest_], evidence_.grid);
+    const Profile ratios = lit_ratios(light, light_[brightest_], scan_.grid);
     const double high = quantile_of(ratios, 0.9) * scale;
     const double low = quantile_of(ratios, 0.1) * scale;
     // An even excess that only the stated times bring about says nothing against the frames.
@@ -296,7 +296,7 @@ class Judge {
                          moment.position, high));
     }
     if (!darks_.empty() && low < -0.05) {
-      refuse(*evidence_.darks[blend_darks(dark_moments_, moment, false).entry[0]].run, "darks",
+      refuse(*scan_.darks[blend_darks(dark_moments_, moment, false).entry[0]].run, "darks",
              fmt::format("seem lit, as they are brighter than the projection in frame {}",
                          moment.position));
     }
@@ -307,13 +307,13 @@ class Judge {
   void check_moving_sample() {
     std::optional<Index> alike;
     bool has_moved = false;
-    for (const SampledRun& projection : evidence_.projections) {
+    for (const SampledRun& projection : scan_.projections) {
       const Moment& moment = projection.run->moment;
       // A beam that drifts comes close to one of the runs.
       bool differs_from_all = true;
       for (std::size_t k = 0; k < flats_.size(); ++k) {
         const double scale = light_scales(moment, flat(k).moment)[1];
-        const Profile ratios = lit_ratios(light_of(projection), light_[k], evidence_.grid);
+        const Profile ratios = lit_ratios(light_of(projection), light_[k], scan_.grid);
         if (ratios.size() < 16) return;
         const double low = quantile_of(ratios, 0) * scale;
         const double high = quantile_of(ratios, 1) * scale;
@@ -332,8 +332,8 @@ class Judge {
 
   /// How much of a dark grows with time is not known, so it is taken that all of it may.
   void check_exposures() {
-    std::string warning;
-    for (const auto* const runs : {&evidence_.flats, &evidence_.projections}) {
+    std::optional<Remark> warning;
+    for (const auto* const runs : {&scan_.flats, &scan_.projections}) {
       for (std::size_t k = 0; k < runs->size() && !darks_.empty(); ++k) {
         const Moment& moment = (*runs)[k].run->moment;
         const Blend blend = blend_darks(dark_moments_, moment, linear_);
@@ -344,42 +344,43 @@ class Judge {
         const double error = std::min(std::abs(known_ratio(moment.exposure, time) - 1), 1.0) *
                              mean_of(darks_[blend.entry[0]]) / beam_for(moment);
         if (!(error > 0.03)) continue;
-        const Run& dark = *evidence_.darks[blend.entry[0]].run;
+        const Run& dark = *scan_.darks[blend.entry[0]].run;
         const std::string cause = fmt::format(
             "have an exposure time of {:.4g}, and no darks have the {:.4g} of the {}, which may "
             "put the result {:.0f}% off",
             time.value_or(0), moment.exposure.value_or(0),
-            runs == &evidence_.flats ? "flats" : "projections", 100 * error);
-        if (error > 0.1 && verdict_.refusal.empty()) {
-          verdict_.refusal = phrase(
+            runs == &scan_.flats ? "flats" : "projections", 100 * error);
+        if (error > 0.1 && !faults_.refusal) {
+          faults_.refusal = make_warning(
+              "darks_of_other_exposure",
               "{} {}. Name darks of both times with `darks=`. If the dark does not grow with time, "
               "pass `trust_scan`.",
               name_run(dark, "darks"), cause);
         }
-        warning = fmt::format("{} {}.", name_run(dark, "darks"), cause);
+        warning = make_warning("darks_of_other_exposure", "{} {}.", name_run(dark, "darks"), cause);
       }
     }
-    if (!warning.empty()) verdict_.warnings.push_back(std::move(warning));
+    if (warning) faults_.warnings.push_back(std::move(*warning));
   }
 
-  const Evidence& evidence_;
+  const SampledScan& scan_;
   bool linear_;
   std::vector<Moment> dark_moments_;
   std::vector<Profile> darks_;
   std::vector<Profile> flats_;
   std::vector<Profile> light_;  ///< The flats less their darks.
   std::size_t brightest_ = 0;
-  Verdict verdict_;
+  RunFaults faults_;
 };
 
 }  // namespace
 
-bool Verdict::finds_fault() const {
-  return !unlit.empty() || !refusal.empty() || !warnings.empty();
+bool RunFaults::any() const {
+  return !unlit.empty() || refusal || !warnings.empty();
 }
 
-Verdict judge(const Evidence& evidence, bool linear) {
-  return Judge(evidence, linear).judge();
+RunFaults find_faults(const SampledScan& scan, bool linear) {
+  return RunChecker(scan, linear).check();
 }
 
 std::string name_run(const Run& run, std::string_view kind, const std::vector<Index>& places) {
@@ -389,11 +390,18 @@ std::string name_run(const Run& run, std::string_view kind, const std::vector<In
   return fmt::format("the {} in {} of {}", kind, frames, run.name);
 }
 
-std::string way_out(const Run& run, std::string_view kind) {
-  return phrase(
-      "{} others with `{}=`. If they are sound, pass `trust_scan`.",
-      run.can_skip ? fmt::format("Pass {}, or name", skip_flag(numbers_in(run, {}))) : "Name",
-      kind);
+Remark refusal_of(const Run& run, std::string_view kind, std::string_view cause) {
+  const std::string code = fmt::format("bad_{}", kind);
+  if (!run.can_skip) {
+    return make_warning(code,
+                        "{} {}. Name others with `{}=`. If they are sound, pass `trust_scan`.",
+                        name_run(run, kind), cause, kind);
+  }
+  const std::vector<Index> numbers = numbers_in(run, {});
+  return make_warning(code,
+                      "{} {}. Pass `skip_frames={}:{}`, or name others with `{}=`. If they are "
+                      "sound, pass `trust_scan`.",
+                      name_run(run, kind), cause, numbers.front(), numbers.back() + 1, kind);
 }
 
 }  // namespace voxmill::tomography
