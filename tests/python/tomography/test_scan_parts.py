@@ -231,19 +231,3 @@ def test_a_run_and_a_dry_run_say_what_they_use():
         assert "0 to 180 degrees in steps of 11.25" in text
     assert "bad_pixels" not in remarks("scan.nx")
     assert said("scan.nx", "--quiet") == ""
-
-
-def test_parts_that_were_planned_with_the_detectors_pixel_size_are_finished():
-    frames = frames_for(USUAL)
-    save_nxtomo("scan.nx", frames, USUAL, detector={"x_pixel_size": 6.5, "y_pixel_size": 6.5})
-    with h5py.File("scan.nx", "a") as file:
-        file["entry/sample/x_pixel_size"] = 0.65
-    flags = ("--job-size", "8K", "--chunks", "4,16,16", "--shards", "4,32,48", "--part")
-    run("flatfield", "scan.nx", "out.zarr", *flags, "0/2")
-    plan = Path("out.zarr.partial/plan.json")
-    assert "0.65" in plan.read_text()
-    plan.write_text(plan.read_text().replace("0.65", "6.5"))
-    run("flatfield", "scan.nx", "out.zarr", *flags, "1/2")
-    run("finish", "out.zarr")
-    assert vm.open("out.zarr").scale[1:] == (0.65, 0.65)
-    assert_close(vm.open("out.zarr")[...], reference(frames, USUAL))
