@@ -1,9 +1,10 @@
 #include "bindings.h"
+#include "tasks/tracks/parameters.h"
 
 namespace voxmill::python {
 namespace {
 
-/// Lends the bytes of a NumPy array that nobody will change, which `owner` keeps.
+/// Wraps a NumPy array without copying it. `owner` keeps it alive, and nobody may change it.
 Column make_column(const ArrayView& array, Elements elements, nb::object owner) {
   return {array.dtype, array.shape, {share(std::move(owner)), array.data}, elements};
 }
@@ -30,14 +31,8 @@ void bind_tracks(nb::module_& module) {
       .def_ro("values", &Property::values)
       .def_ro("missing", &Property::missing)
       .def_ro("data", &Property::data);
-  nb::class_<TrackWriteOptions>(module, "TrackWriteOptions")
-      .def(nb::init<>())
-      .def_rw("format", &TrackWriteOptions::format)
-      .def_rw("zarr_format", &TrackWriteOptions::zarr_format)
-      .def_rw("dataset", &TrackWriteOptions::dataset)
-      .def_rw("like", &TrackWriteOptions::like)
-      .def_rw("overwrite", &TrackWriteOptions::overwrite)
-      .def_rw("units", &TrackWriteOptions::units);
+  bind_table<TrackReadOptions>(module, "TrackReadOptions");
+  bind_table<TrackWriteOptions>(module, "TrackWriteOptions");
   nb::class_<Tracks>(module, "Tracks")
       .def(nb::init<const Column&, const Column&, std::vector<Property>, std::vector<Property>,
                     const std::string&>(),
@@ -64,11 +59,7 @@ void bind_tracks(nb::module_& module) {
       .def_prop_ro("tracks", [](const DatasetPaths& paths) {
         return paths.tracks.empty() ? std::nullopt : std::optional(paths.tracks);
       });
-  module.def(
-      "read_tracks",
-      [](const std::filesystem::path& path, const std::string& dataset, const std::string& units,
-         const RunOptions& run) { return read_tracks(path, {dataset, units}, run); },
-      WithoutGil());
+  module.def("read_tracks", &read_tracks, WithoutGil());
   module.def("find_dataset", &find_dataset);
   module.def("list_datasets", &list_datasets);
 }

@@ -7,10 +7,10 @@ namespace voxmill {
 enum class Elements : std::uint8_t {
   numbers,
   text,   ///< Strings of UTF-32, padded with zeros: uint32 along one more, last axis.
-  bytes,  ///< Likewise, uint8.
+  bytes,  ///< Strings of bytes, padded with zeros: uint8 along one more, last axis.
 };
 
-/// A dense array in C order that nobody changes. Its first axis runs over nodes or edges.
+/// A dense, immutable array in C order. Its first axis runs over nodes or edges.
 struct Column {
   DType dtype = DType::int64;
   std::vector<std::int64_t> shape{0};
@@ -23,12 +23,12 @@ struct Property {
   /// If `data` is set, each row is an offset into that and then a shape, as uint64.
   Column values;
   std::optional<Column> missing;  ///< True where a row has no value.
-  std::optional<Column> data;     ///< Of a property of variable length.
+  std::optional<Column> data;     ///< The values of a property of variable length.
 };
 
 struct TrackReadOptions {
-  std::string dataset;  ///< Which one, of a submission table that has several.
-  /// "pixel" or a length such as "um": what z, y and x count, in place of what the graph states.
+  std::string dataset;  ///< The dataset to read from a submission table that has several.
+  /// The unit of z, y and x, in place of the graph's own: "pixel", or a length such as "um".
   std::string units;
 };
 
@@ -36,12 +36,18 @@ struct TrackWriteOptions {
   /// geff, trackmate, ctc, csv or submission. Default: trackmate for .xml, csv for .csv, else geff.
   std::string format;
   int zarr_format = 0;  ///< 2 or 3. Default: that of the group written into, or the input's, or 3.
-  std::string dataset;  ///< In a submission table. Default: the input's name.
+  std::string dataset;  ///< The graph's name in a submission table. Default: the input's name.
   /// For ctc and submission, the time-lapse whose voxels count. Default: the graph's own, if it has
   /// one. For GEFF, the image whose geometry axes in pixels take.
   std::filesystem::path like;
   bool overwrite = false;
   std::string units;  ///< The unit of the positions, as in TrackReadOptions.
+};
+
+struct TrackReverseOptions {
+  /// The number of frames of the time-lapse. Default: that of the graph's own image.
+  std::optional<std::int64_t> frames;
+  std::filesystem::path image;  ///< If it is set, the dataset's image is written there, reversed.
 };
 
 struct TrackCounts {
@@ -52,8 +58,8 @@ struct TrackCounts {
   std::int64_t lineages = 0;
 };
 
-/// A graph of detections, as columns in memory. An immutable value, whose ids are unique and whose
-/// edges each join two of its nodes, once.
+/// An immutable graph of detections, as columns in memory. Its ids are unique, each edge joins two
+/// of its nodes, and no edge is there twice.
 class VOXMILL_API Tracks {
  public:
   struct State;
@@ -69,34 +75,35 @@ class VOXMILL_API Tracks {
   const std::vector<Property>& node_props() const;
   const std::vector<Property>& edge_props() const;
   std::string metadata() const;
-  /// What a user should know of the input.
+  /// Returns the warnings that arose when the graph was read or moved.
   std::vector<Remark> notes() const;
 
-  /// The edges as pairs of rows, int64. Those of an undirected graph run forwards in time.
+  /// Returns the edges as pairs of rows, in int64. Those of an undirected graph run forwards in
+  /// time.
   Column links() const;
-  /// For each node, float64: its frame, and then its stored z, y and x, as far as it has them.
+  /// Returns each node's frame, and those of its stored z, y and x that it has, in float64.
   Column positions() const;
-  /// For each node, int64, from 1. An edge continues a tracklet exactly when its source has one
-  /// successor and its target one predecessor.
+  /// Returns each node's tracklet, in int64 and from 1. An edge continues a tracklet exactly when
+  /// its source has one successor and its target one predecessor.
   Column tracklets() const;
-  /// Likewise, the weakly connected components.
+  /// Returns each node's weakly connected component, in int64 and from 1.
   Column lineages() const;
   TrackCounts counts() const;
   Description describe() const;
 
-  /// The tracking result alone: without nodes and edges whose property `solution` is false, and
-  /// without what TrackMate's filters hide. Throws if an edge does not lead to a later frame.
+  /// Returns the tracking result alone, without nodes and edges whose property `solution` is false,
+  /// and without what TrackMate's filters hide. Throws if an edge does not lead to a later frame.
   Tracks solution() const;
 
   /// Frame t becomes frames - 1 - t, and edges turn round. By default, the number of frames is that
   /// of the graph's own time-lapse.
   Tracks reverse_time(std::optional<std::int64_t> frames = {}) const;
 
-  /// From the coordinates that the graph has beside `original` to the voxels of `image`, which
-  /// steps made from that. Nodes outside are left out.
+  /// Moves a graph that belongs to `original` into the voxels of `image`, which steps have made
+  /// from `original`. Nodes outside `image` are left out.
   Tracks moved_onto(const Volume& image, const Volume& original) const;
-  /// The inverse, for a graph in the voxels of `image`: to the coordinates and dtypes of `model`,
-  /// or without one to the voxels of `original`.
+  /// Undoes `moved_onto` for a graph in the voxels of `image`. The result has the coordinates and
+  /// dtypes of `model`, or without one the voxels of `original`.
   Tracks moved_back(const Volume& image, const Volume& original,
                     const std::optional<Tracks>& model = {}) const;
 
@@ -114,25 +121,31 @@ class VOXMILL_API Tracks {
 VOXMILL_API Tracks read_tracks(const std::filesystem::path& path,
                                const TrackReadOptions& options = {}, const RunOptions& run = {});
 
-/// Reads and writes. A folder of graphs becomes one submission table, and a table of several
-/// datasets a folder of graphs. Returns how many graphs there were.
+/// Writes a graph in another format. A folder of graphs becomes one submission table, and a table
+/// of several datasets a folder of graphs. Returns how many graphs there were.
 VOXMILL_API std::int64_t convert_tracks(const std::filesystem::path& input,
                                         const std::filesystem::path& output,
                                         const TrackWriteOptions& options = {},
                                         const RunOptions& run = {});
 
-/// NAME.zarr, and NAME.geff beside it.
+/// Writes a graph with its time reversed. The output must not be the input, or lie in it.
+VOXMILL_API void reverse_tracks(const std::filesystem::path& input,
+                                const std::filesystem::path& output,
+                                const TrackReverseOptions& reversing = {},
+                                const TrackWriteOptions& options = {}, const RunOptions& run = {});
+
+/// A dataset is the image NAME.zarr, and the graph NAME.geff beside it.
 struct DatasetPaths {
   std::string name;
   std::filesystem::path image;
-  std::filesystem::path tracks;  ///< Empty if there is none.
+  std::filesystem::path tracks;  ///< It is empty if the dataset has no graph.
 };
 
-/// By either path, or by NAME. Throws if the image is missing, or a graph that is named or
-/// required.
+/// Finds a dataset by either of its paths, or by NAME. Throws if the image is missing, or a graph
+/// that is named or required.
 VOXMILL_API DatasetPaths find_dataset(const std::filesystem::path& path,
                                       bool require_tracks = false);
-/// In natural order.
+/// Returns the datasets of a folder, in natural order.
 VOXMILL_API std::vector<DatasetPaths> list_datasets(const std::filesystem::path& folder,
                                                     bool require_tracks = false);
 

@@ -69,7 +69,7 @@ Column mapped(const Column& column, const std::function<double(double, Index)>& 
   return result;
 }
 
-Column like_model(const Column& values, const Property* model) {
+Column in_dtype_of(const Column& values, const Property* model) {
   if (model == nullptr) return values;
   const DType dtype = model->data ? model->data->dtype : model->values.dtype;
   const Column narrow = cast(values, dtype);

@@ -32,7 +32,7 @@ Column string_column(const zarr::Strings& strings) {
 void ColumnReader::admit(const zarr::Array& array, Index each) {
   if (array.dimensions == 0)
     fail(ErrorKind::corrupt, "{} is a single value, and must have rows.", array.key);
-  constexpr double chunk_bytes = 4096;  // stands for the time of asking for one
+  constexpr double chunk_bytes = 4096;  // a charge for the time that each chunk takes
   auto bytes = static_cast<double>(each);
   for (const Index length : array.shape) bytes *= static_cast<double>(std::max<Index>(length, 1));
   const double kept =
@@ -73,7 +73,7 @@ Column ColumnReader::add(const std::string& key, zarr::Node node) {
     return naming(key, [&] { return string_column(strings); });
   }
   const zarr::Array array = zarr::parse_array(store_, key, std::move(node));
-  // Ids and coordinates are widened.
+  // Ids and coordinates are later widened to 8 bytes.
   admit(array, array.dtype == DType::boolean ? 1 : std::max<Index>(item_size(array.dtype), 8));
   const Column& column = held_.emplace_back(make_column(array.dtype, array.own(array.shape)));
   const View all = View::dense(bytes_of(column).data(), array.dtype, Box::of(array.shape));
@@ -105,14 +105,14 @@ void ColumnWriter::add(const std::string& key, const Column& column, const Json&
   std::vector<Index> shape(column.shape.begin(), column.shape.end() - (strings ? 1 : 0));
   const Bytes bytes = bytes_of(column);
   const Index row_bytes = std::max<Index>(std::ssize(bytes) / std::max<Index>(shape[0], 1), 1);
-  // Chunks of equal length, so that the last is hardly padded.
+  // The rows are shared evenly among the chunks, so that the last is hardly padded.
   const Index count =
       std::max<Index>(ceil_div(shape[0], std::max<Index>(mebibyte / row_bytes, 1)), 1);
   std::vector<Index> chunk = shape;
   chunk[0] = ceil_div(shape[0], count);
   for (Index& length : chunk) length = std::max<Index>(length, 1);
 
-  // LZ4, as geff-java and old Zarr libraries read it, and because coordinates hardly compress.
+  // The codec is LZ4, as geff-java and old Zarr libraries read it and coordinates hardly compress.
   zarr::Node node = zarr::make_array_node({.format = format_,
                                            .dtype = column.dtype,
                                            .shape = chunk,

@@ -4,7 +4,7 @@
 #include "engine/context.h"
 #include "zarr/array.h"
 
-// Whole columns from and to Zarr arrays. The chunks of all of them share the threads.
+// Reads and writes whole columns as Zarr arrays. The chunks of all of them share the threads.
 
 namespace voxmill::tracks {
 
@@ -15,10 +15,10 @@ class ColumnReader {
   static constexpr Index first_credit = 64 * mebibyte;
   static constexpr Index most_growth = 10'000;
 
-  /// `credit` is what is left of that, among all the graphs of one file.
+  /// `credit` is the memory that arrays may still take. All graphs of one file share it.
   ColumnReader(StorePtr store, Index& credit) : store_(std::move(store)), credit_(credit) {}
 
-  /// Its numbers are there after `run`.
+  /// Returns the column for an array. Its numbers are filled in by `run`.
   Column add(const std::string& key, zarr::Node node);
   void run(Context& context) const;
 
@@ -28,12 +28,12 @@ class ColumnReader {
     View view;
   };
 
-  /// Throws unless there is credit for an array whose elements take so many bytes.
+  /// Takes an array's memory from the credit, at `each` bytes an element. Throws if it is short.
   void admit(const zarr::Array& array, Index each);
 
   StorePtr store_;
   Index& credit_;
-  std::optional<Index> stored_bytes_;  ///< Counted once the first credit is spent.
+  std::optional<Index> stored_bytes_;  ///< It is counted only if the first credit runs out.
   std::vector<Job> jobs_;
   std::vector<Column> held_;
 };

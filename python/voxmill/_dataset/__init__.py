@@ -41,7 +41,7 @@ sys.modules["voxmill._window"] = sys.modules[Window.__module__]
 
 _PICKLE_VERSION = 1
 _SMALL_FRAME = 2**20
-"""In voxels. Such a frame is read whole, so that windows with different crops share it."""
+"""A frame of at most this many voxels is read whole, so that different crops can share it."""
 
 
 def _spatial(volume: Volume, values: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -78,7 +78,7 @@ class Dataset:
         if options["reversed"]:
             image = image._then("reverse_time")
         if options["downsample"] is not None and not resamples:
-            image = image.stride(options["downsample"])  # first, to spare the others' work
+            image = image.stride(options["downsample"])  # first, so that later steps see less
         if options["normalize"]:
             image = image.normalize(
                 limits=limits, gamma=options["gamma"], ceiling=options["ceiling"]
@@ -91,17 +91,17 @@ class Dataset:
 
     @property
     def name(self) -> str:
-        """Without folder and ending."""
+        """The dataset's name, without folder and ending."""
         return self._paths.name
 
     @property
     def path(self) -> Path:
-        """Of the image."""
+        """The path of the image."""
         return self._paths.image
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of `image`."""
+        """The shape of `image`."""
         return self._outline.shape
 
     @property
@@ -111,7 +111,7 @@ class Dataset:
 
     @property
     def original_scale(self) -> tuple[float, ...]:
-        """That of the stored image."""
+        """The voxel size of the stored image, in z, y and x."""
         return _spatial(self._original, self._original.scale)
 
     @property
@@ -137,7 +137,7 @@ class Dataset:
 
     @functools.cached_property
     def image(self) -> Volume:
-        """Lazy. Unless its quantiles are stored, the first use reads the image once for them.
+        """The lazy image. Unless its quantiles are stored, the first use reads it once for them.
 
         Forked processes share what any of them has measured, and a pickle brings it along.
         """
@@ -152,9 +152,9 @@ class Dataset:
 
     @functools.cached_property
     def tracks(self) -> Tracks | None:
-        """In the voxels and frames of `image`, without the nodes outside it.
+        """The graph in the voxels and frames of `image`, without the nodes outside it.
 
-        None if there is no graph. The first use reads it.
+        It is None if the dataset has no graph. The first use reads the graph.
         """
         if self._stored_tracks is None:
             return None
@@ -173,8 +173,8 @@ class Dataset:
     def to_original(self, graph: Tracks) -> Tracks:
         """Takes a graph from the voxels of `image` to the coordinates of the stored graph.
 
-        Without one, those are the stored image's voxels. Coordinates that were stored as integers
-        become integers again if all are whole.
+        If no graph is stored, the result is in the stored image's voxels. Coordinates that were
+        stored as integers become integers again if all are whole.
         """
         if not isinstance(graph, Tracks):
             raise BadTypeError(f"the graph must be a voxmill.Tracks, not {type(graph).__name__}.")
@@ -186,14 +186,14 @@ class Dataset:
         )
 
     def reverse_time(self) -> Dataset:
-        """With image and graph running backwards. Its `to_original` undoes that too."""
+        """Reverses image and graph in time. The result's `to_original` undoes that too."""
         options = self._options | {"reversed": not self._options["reversed"]}
         backwards = Dataset(os.fspath(self._paths.image), options, self._resources)
         backwards._measured = self._measured
         return backwards
 
     def _positions(self, tracks: Tracks) -> Array:
-        """With the image's spatial axes, which a graph of planes may have one more or less of."""
+        """Returns positions on the image's axes. A flat graph may have one axis more or fewer."""
         given, count = to_array(tracks._native.positions()), len(self.scale)
         positions = np.zeros((len(given), 1 + count))
         shared = min(count, given.shape[1] - 1)
@@ -202,20 +202,14 @@ class Dataset:
         return positions
 
     def napari_tracks(self) -> NapariTracks:
-        """As `Tracks.napari_tracks`, in the voxels of `image`."""
+        """Returns what `Tracks.napari_tracks` does, in the voxels of `image`."""
         if self.tracks is None:
             raise NotFoundError(f"{self._paths.image}: the dataset has no graph.")
         return to_napari(self.tracks, self._positions(self.tracks))
 
     @functools.cached_property
     def _nodes(self) -> NodesByFrame:
-        try:
-            tracks = (self.tracks or Tracks(np.zeros(0, "int64"))).solution()
-        except BadValueError as error:
-            # A graph that has been moved no longer knows its file.
-            if str(self._paths.tracks) in str(error):
-                raise
-            raise BadValueError(f"{self._paths.tracks}: {error}") from None
+        tracks = (self.tracks or Tracks(np.zeros(0, "int64"))).solution()
         return NodesByFrame(
             tracks.node_ids, self._positions(tracks), to_array(tracks._native.links())
         )
@@ -231,19 +225,19 @@ class Dataset:
         out: Any = None,
         **resources: Unpack[Resources],
     ) -> Window:
-        """The frames from `t` on, with their nodes and the links among those.
+        """Reads the frames from `t` on, with their nodes and the links among those.
 
-        Of a graph of candidates, they are those of `Tracks.solution`.
-        Frames that the window before had are not decoded again.
+        If the graph holds candidates, the window has only those of `Tracks.solution`.
+        Frames that the previous window had are not decoded again.
 
         Args:
             t: The first frame.
-            frames: How many.
-            crop: By axis, as in `{"y": slice(0, 32)}`, in the voxels of `image`.
-            flip: The axes to flip after that, such as "zx".
-            turns: Quarter turns after that, as by `np.rot90` in y and x.
-            out: For the image, as for `Volume.read`. For one on a GPU the frames are decoded anew,
-                and all steps run there.
+            frames: The number of frames.
+            crop: Slices by axis, as in `{"y": slice(0, 32)}`, in the voxels of `image`.
+            flip: The axes to flip after cropping, such as "zx".
+            turns: The number of quarter turns after flipping, as by `np.rot90` in y and x.
+            out: An array for the image, as for `Volume.read`. If it is on a GPU, the frames are
+                decoded anew, and all steps run there.
             resources: See `Volume`.
         """
         times = range(operator.index(t), operator.index(t) + operator.index(frames))
@@ -317,18 +311,18 @@ def open_dataset(
     """Opens NAME.zarr with NAME.geff, if that is there. Only the image's metadata is read.
 
     Args:
-        path: Either of the two, or NAME.
+        path: The path of the image or of the graph, or NAME.
         target_scale: The voxel size to resample to, in z, y and x; or "isotropic".
         normalize: Whether to map the values at `quantiles` to 0 and 1, before resampling.
-        quantiles: Those that are stored with the image are taken as they are.
-        gamma: The power of the normalised values.
+        quantiles: The quantiles that become 0 and 1. Values stored with the image are used.
+        gamma: The power to which the normalised values are raised.
         downsample: Keeps every nth voxel in z, y and x, after resampling.
         require_tracks: Whether a missing graph is an error.
-        dtype: Of `image`, such as "float16". By default float32 if it is normalised.
-        ceiling: Of the normalised values.
+        dtype: The dtype of `image`, such as "float16". By default float32 if it is normalised.
+        ceiling: The greatest normalised value. Higher ones are clipped.
         antialias: Whether shrinking widens the kernel. Without it, resampling is always PyTorch's.
-        axes: In place of the image's, as for `voxmill.open`.
-        units: In place of the graph's, as for `voxmill.read_tracks`.
+        axes: The axes, in place of those that the image states, as for `voxmill.open`.
+        units: The graph's unit, in place of the one that it states, as for `voxmill.read_tracks`.
         resources: Defaults for all that the dataset computes; see `Volume`.
     """
     if quantiles is not None and len(listed(quantiles)) != 2:
@@ -356,10 +350,10 @@ def open_dataset(
 
 
 def list_datasets(folder: PathLike, require_tracks: bool = False) -> list[Path]:
-    """The images of a folder's datasets, NAME.zarr, in natural order. None is opened.
+    """Lists the images of a folder's datasets, NAME.zarr, in natural order. None is opened.
 
     Args:
-        folder: Its subfolders are not searched.
+        folder: The folder to list. Its subfolders are not searched.
         require_tracks: Whether to leave out those without NAME.geff.
     """
     return [

@@ -10,12 +10,12 @@ from .._options import Resources
 from .._volume import Volume
 
 _MOST_BYTES = 256 * 2**20
-"""For all datasets of the process together."""
+"""The limit for the kept frames of all datasets in the process."""
 _MOST_AHEAD = 4
 
 _lock = threading.Lock()
 _recent: OrderedDict[object, tuple[Any, range, dict[int, Array]]] = OrderedDict()
-"""By owner: the region, the last window, and its frames with those read ahead."""
+"""For each dataset, the last region and window, and the frames that are kept or read ahead."""
 
 
 def _forget() -> None:
@@ -29,7 +29,7 @@ os.register_at_fork(after_in_child=_forget)
 def read_frames(
     owner: object, image: Volume, window: range, region: tuple[Any, ...], resources: Resources
 ) -> list[Array]:
-    """The arrays are shared with later calls, so they must not be changed."""
+    """Returns the window's frames. Later calls share the arrays, so they must not be changed."""
     with _lock:
         last_region, last, frames = _recent.pop(owner, (None, range(0), {}))
     frames = {
@@ -38,7 +38,7 @@ def read_frames(
     if lacking := [t for t in window if t not in frames]:
         start, stop = lacking[0], lacking[-1] + 1
         if last_region == region and last.start < window.start < last.stop:
-            # A frame that is one chunk is decoded by one thread. The others take those to come.
+            # A frame that is one chunk is decoded by one thread. Other threads read ahead.
             threads = (image._resources | resources).get("threads") or len(os.sched_getaffinity(0))
             room = _MOST_BYTES // (2 * image.nbytes // len(image))
             stop = min(max(stop, start + min(threads, _MOST_AHEAD, room)), len(image))

@@ -23,10 +23,10 @@ def _lock_file() -> int | None:
 
 
 class SharedPair:
-    """It must be made before the fork."""
+    """Holds two numbers in shared memory. It must be made before the process forks."""
 
     def __init__(self) -> None:
-        self._memory = mmap.mmap(-1, _LAYOUT.size + 1)  # the last byte says that they are there
+        self._memory = mmap.mmap(-1, _LAYOUT.size + 1)  # the last byte says whether they are set
         self._file = _lock_file()
 
     @contextlib.contextmanager
@@ -40,7 +40,7 @@ class SharedPair:
             yield
 
     def get(self, compute: Callable[[], tuple[float, float]]) -> tuple[float, float]:
-        """Calls `compute`, unless a process has done so. Waits for one that is at it."""
+        """Calls `compute`, unless a process has done so. Waits while another process computes."""
         with self._locked():
             if not self._memory[-1]:
                 _LAYOUT.pack_into(self._memory, 0, *compute())

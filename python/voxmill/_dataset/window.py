@@ -11,14 +11,14 @@ from .._arrays import AnyArray, Array
 
 @dataclass(frozen=True)
 class Window:
-    """Plain arrays, which are the caller's to change."""
+    """A few frames with their nodes and links, as plain arrays that the caller may change."""
 
     image: Array
-    """With the axes of the dataset's image, C-ordered; or the `out` that was given."""
+    """The voxels in C order, with the axes of the dataset's image; or the `out` that was given."""
     node_ids: NDArray[np.integer[Any]]
-    """Of the nodes in the window, as the dataset's graph has them."""
+    """The ids of the nodes in the window, as the dataset's graph has them."""
     positions: NDArray[np.float64]
-    """For each node t, (z), y and x, as indices of `image`."""
+    """The t, (z), y and x of each node, as indices of `image`."""
     links: NDArray[np.int64]
     """The edges among these nodes, as the rows of a source and a target."""
 
@@ -39,8 +39,10 @@ class NodesByFrame:
     def select(
         self, frames: range, spans: list[range], shape: tuple[int, ...]
     ) -> tuple[Array, Array, Array]:
-        """Those within `spans` of the spatial axes. Where a span reaches the image's edge, nodes
-        beyond that edge are in."""
+        """Returns the ids, positions and links within `frames`, and `spans` of the spatial axes.
+
+        Where a span reaches the image's edge, nodes beyond that edge are included.
+        """
         first, end = np.searchsorted(self._frames, (frames.start, frames.stop))
         positions = self._positions[first:end] - [frames.start, *(span.start for span in spans)]
         inside = np.ones(len(positions), bool)
@@ -71,7 +73,7 @@ def augment(
 
 
 def before_augmenting(image: AnyArray, flips: list[int], turns: int) -> AnyArray:
-    """A view of `image`: what is written to that appears in it flipped and turned."""
+    """Returns a view whose voxels appear in `image` flipped and turned."""
 
     def flipped(array: AnyArray, axis: int) -> AnyArray:
         return array[(slice(None),) * (array.ndim + axis) + (slice(None, None, -1),)]

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .. import _voxmill
 from .._arrays import Array
 from .._errors import BadTypeError, warn
-from .._options import PathLike, Resources, fill, path_name, run_options
+from .._options import PathLike, Resources, path_name, run_options
 from .._pickles import check_version
 from .columns import from_property, to_array, to_column, to_property
 
@@ -46,9 +46,9 @@ class Tracks:
         node_ids: Unique integers.
         edges: Pairs of ids, from the earlier node to the later.
         node_props: Arrays by name, which are copied. In a list, None is a missing value.
-        edge_props: Likewise.
+        edge_props: The edges' arrays by name, in the same form.
         axes: Names of node properties, or GEFF's entries such as `{"name": "x", "type": "space",
-            "scale": 0.4}`. By default, those of t or frame, z, y and x that there are.
+            "scale": 0.4}`. By default, the properties t or frame, z, y and x that exist.
         metadata: Further keys of GEFF's metadata, such as "sphere" or "extra".
     """
 
@@ -91,7 +91,7 @@ class Tracks:
 
     @property
     def node_ids(self) -> NDArray[np.integer[Any]]:
-        """One for each node."""
+        """The id of each node."""
         return to_array(self._native.node_ids())
 
     @property
@@ -101,24 +101,24 @@ class Tracks:
 
     @functools.cached_property
     def node_props(self) -> Mapping[str, Array]:
-        """By name."""
+        """The properties of the nodes, by name."""
         return MappingProxyType({p.name: from_property(p) for p in self._native.node_props()})
 
     @functools.cached_property
     def edge_props(self) -> Mapping[str, Array]:
-        """By name."""
+        """The properties of the edges, by name."""
         return MappingProxyType({p.name: from_property(p) for p in self._native.edge_props()})
 
     @property
     def metadata(self) -> dict[str, Any]:
-        """A copy of GEFF's, in the current version: "axes", "directed", "extra", ..."""
+        """A copy of the metadata, in GEFF's current version: "axes", "directed", "extra", ..."""
         metadata: dict[str, Any] = json.loads(self._native.metadata())
         return metadata
 
     def tracklets(self) -> NDArray[np.int64]:
         """Each node's tracklet, from 1.
 
-        An edge continues one exactly when its source has one successor and its target one
+        An edge continues a tracklet exactly when its source has one successor and its target one
         predecessor.
         """
         return to_array(self._native.tracklets())
@@ -128,12 +128,15 @@ class Tracks:
         return to_array(self._native.lineages())
 
     def napari_tracks(self) -> NapariTracks:
-        """For `viewer.add_tracks(data, graph=graph)`: rows of [tracklet, frame, (z), y, x] in the
-        stored coordinates, and each tracklet's parents."""
+        """Returns the arguments of napari's `viewer.add_tracks(data, graph=graph)`.
+
+        They are rows of [tracklet, frame, (z), y, x] in the stored coordinates, and the parents of
+        each tracklet.
+        """
         return to_napari(self, to_array(self._native.positions()))
 
     def solution(self) -> Tracks:
-        """The tracking result alone, as submissions, CTC and training windows have it.
+        """Returns the tracking result alone, as submissions, CTC and training windows have it.
 
         Nodes and edges whose property `solution` is false are left out, and so is what TrackMate's
         filters hide. An edge that does not lead to a later frame is an error.
@@ -141,10 +144,10 @@ class Tracks:
         return Tracks._of(self._native.solution())
 
     def reverse_time(self, frames: int | None = None) -> Tracks:
-        """Frame t becomes frames - 1 - t, and each edge turns round.
+        """Frame t becomes frames - 1 - t, and each edge is reversed.
 
         Args:
-            frames: Of the time-lapse. By default, as many as the graph's own image has.
+            frames: The number of frames. By default, as many as the graph's own image has.
         """
         native = self._native.reverse_time(None if frames is None else operator.index(frames))
         warn(native.notes()[len(self._native.notes()) :])
@@ -165,18 +168,17 @@ class Tracks:
         """Writes the graph. The output appears whole or not at all.
 
         Args:
-            path: Used as it is; no ending is added.
+            path: The output. No ending is added to it.
             format: By default TrackMate for .xml, CSV for .csv, and otherwise GEFF.
-            zarr_format: By default that of the group written into, or that read from, or 3.
-            dataset: Its name in a submission table.
+            zarr_format: By default the format of the enclosing group, or the input's, or 3.
+            dataset: The graph's name in a submission table.
             like: For "ctc" and "submission", the time-lapse whose voxels count. For GEFF, the one
                 that the graph was made on, whose scale and offset the axes get.
             overwrite: Whether to replace a graph that exists. What lies beside it stays.
-            units: As for `read_tracks`.
+            units: The unit of z, y and x, as for `read_tracks`.
             resources: See `Volume`.
         """
-        options = fill(
-            _voxmill.TrackWriteOptions(),
+        options = _voxmill.TrackWriteOptions(
             format=format,
             zarr_format=zarr_format,
             dataset=dataset,
@@ -229,14 +231,12 @@ def read_tracks(
     Args:
         path: GEFF of any version, TrackMate XML, a Cell Tracking Challenge folder, CSV or a
             submission table.
-        dataset: Which one, of a submission table that has several.
+        dataset: The dataset to read from a submission table that has several.
         units: What z, y and x count, in place of what the graph says: "pixel", or a length such
             as "um".
         resources: See `Volume`.
     """
-    fill(_voxmill.TrackWriteOptions(), dataset=dataset, units=units)
-    native = _voxmill.read_tracks(
-        path_name(path), dataset or "", units or "", run_options(resources)
-    )
+    options = _voxmill.TrackReadOptions(dataset=dataset, units=units)
+    native = _voxmill.read_tracks(path_name(path), options, run_options(resources))
     warn(native.notes())
     return Tracks._of(native)

@@ -1,4 +1,4 @@
-"""Between NumPy's arrays and the engine's columns of a graph."""
+"""Converts between NumPy's arrays and the engine's columns of a graph."""
 
 import math
 from typing import Any
@@ -12,8 +12,8 @@ from .._errors import BadValueError
 _Elements = _voxmill.Elements
 
 
-class _Lent:
-    """A column's memory, read-only. An array made from this keeps it alive."""
+class _ColumnMemory:
+    """Shows a column's memory to NumPy, read-only. An array made from this keeps it alive."""
 
     def __init__(self, column: _voxmill.Column) -> None:
         self._column = column
@@ -32,15 +32,15 @@ class _Lent:
 
 
 def to_array(column: _voxmill.Column) -> Array:
-    return np.asarray(_Lent(column))
+    return np.asarray(_ColumnMemory(column))
 
 
 def to_column(values: Any) -> _voxmill.Column:
-    """Of a copy, unless the values are a column's already."""
+    """Copies the values into a column, unless they are the memory of one already."""
     array = to_numpy(values)
     if array.dtype.kind in "OT":
         array = np.array(array.tolist())
-    if not isinstance(array.base, _Lent):
+    if not isinstance(array.base, _ColumnMemory):
         array = np.array(array, array.dtype.newbyteorder("="), order="C")
     elements = {"U": _Elements.text, "S": _Elements.bytes}.get(array.dtype.kind, _Elements.numbers)
     if elements != _Elements.numbers:
@@ -65,7 +65,7 @@ def from_property(prop: _voxmill.Property) -> Array:
 
 
 def _from_rows(name: str, rows: list[Any], ragged: bool) -> _voxmill.Property:
-    """None stands for a missing row."""
+    """Makes a property from a list of rows, in which None stands for a missing row."""
     missing = np.array([row is None for row in rows], bool)
     mask = to_column(missing) if missing.any() else None
     present = [np.asarray(row) for row in rows if row is not None]

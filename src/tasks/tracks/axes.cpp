@@ -8,7 +8,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// "x", "POSITION_X", "cell_x", "x_um" and the like. -1 for any other name.
+/// Returns the axis for a name such as "x", "POSITION_X", "cell_x" or "x_um", and otherwise -1.
 int axis_by_name(std::string_view name) {
   std::string words = to_lower(name);
   std::ranges::replace_if(words, [](char c) { return c == '-' || c == ' ' || c == '.'; }, '_');
@@ -28,7 +28,7 @@ int axis_by_hint(const Json& hints, const std::string& name) {
   return -1;
 }
 
-/// The reference library takes numbers in quotes too.
+/// The geff package takes numbers in quotes too.
 std::optional<double> number_in(const Json& value) {
   return value.is_number() ? value.real("") : to_real(value.string_or(""));
 }
@@ -60,7 +60,7 @@ bool is_length_from_funtracks(const Graph& graph, const GraphAxis& axis) {
   return votes >= 0;
 }
 
-/// The greatest whole number by which all times differ; 0 if they are equal or not whole.
+/// Returns the greatest common divisor of the times' differences, or 0 if a time is not whole.
 Index common_step(const Column& times) {
   const std::vector<double> values = reals_of(times);
   Index step = 0;

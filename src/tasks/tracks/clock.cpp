@@ -9,14 +9,14 @@
 namespace voxmill::tracks {
 namespace {
 
-/// The time axis, and the properties that count frames beside it.
+/// Returns the time axis, and the properties that count frames beside it.
 std::vector<const Property*> clocks_of(const Graph& graph) {
   std::vector<const Property*> clocks = frame_counters(graph);
   if (const auto time = find_axes(graph).at(axis_t)) clocks.push_back(time->property);
   return clocks;
 }
 
-/// How much a property grows in a frame. It runs evenly, so two frames tell.
+/// Returns how much a property grows in a frame. It grows evenly, so two frames are enough.
 double rate_of(const Property& property, const std::vector<double>& frames) {
   if (frames.empty()) return 1;
   const std::vector<double> values = reals_of(property.values);
@@ -26,13 +26,14 @@ double rate_of(const Property& property, const std::vector<double>& frames) {
   return *low > 0 ? first / *low : 1;
 }
 
-/// The length of a frame, in the units of the time axis' offset.
+/// Returns the length of a frame, in the units of the time axis' offset.
 double interval_of(const GraphAxis& time, const std::vector<double>& frames) {
   const double interval = time.scale.value_or(1) * rate_of(*time.property, frames);
   return std::isnormal(interval) ? interval : 1;
 }
 
-/// Only a graph that took its interval from an image is believed, as many writers put 1 there.
+/// Throws if the image has only every nth frame of the graph. The graph's interval is trusted only
+/// if it was taken from an image, as many programs write 1 there.
 void refuse_skipped_frames(const GraphAxis& time, const Axis& clock) {
   const auto own = seconds_in(time.world_unit);
   const auto other = seconds_in(clock.unit);
@@ -61,7 +62,7 @@ Index first_frame_in(const Graph& graph, const Info& image) {
   const auto& time = axes[axis_t];
   const Axis& clock = image.axes[axis_t];
   if (!time || !clock.present || graph.node_count() == 0) return 0;
-  if (needs_clock(graph) && seconds_in(clock.unit)) return 0;  // frames_of counts from the image's
+  if (needs_clock(graph) && seconds_in(clock.unit)) return 0;  // frames_of already uses the clock
   refuse_skipped_frames(*time, clock);
   const std::vector<double> frames = frames_of(graph);
   const auto [least, most] = std::ranges::minmax(frames);
@@ -95,7 +96,7 @@ void shift_frames(Graph& graph, Index count) {
   for (const Property* property : clocks_of(graph)) {
     const double shift = rate_of(*property, frames) * static_cast<double>(count);
     const auto shifted = [shift](double value, Index /*row*/) { return value + shift; };
-    graph.replace_values(property->name, like_model(mapped(property->values, shifted), property));
+    graph.replace_values(property->name, in_dtype_of(mapped(property->values, shifted), property));
   }
   graph.forget_origin();
 }
@@ -125,7 +126,7 @@ Graph reverse_time(const Graph& graph, Index frames, const Axis* clock) {
       return value + rate * (last - 2 * own[row]);
     };
     reversed.replace_values(property->name,
-                            like_model(mapped(property->values, mirrored), property));
+                            in_dtype_of(mapped(property->values, mirrored), property));
   }
   for (Column* pairs : {&reversed.edges, &reversed.rows}) {
     const Bytes from = bytes_of(*pairs);
@@ -135,7 +136,7 @@ Graph reverse_time(const Graph& graph, Index frames, const Axis* clock) {
       std::memcpy(&bytes_of(swapped)[i * size], &from[(i ^ 1) * size], size);
     *pairs = std::move(swapped);
   }
-  // TrackMate's figures of whole tracks no longer hold.
+  // TrackMate's features of whole tracks no longer hold.
   if (!graph.metadata["extra"]["trackmate"].is_null())
     reversed.metadata.member("extra").member("trackmate").erase("track_features");
   return reversed;

@@ -8,21 +8,21 @@
 
 namespace voxmill::tracks {
 
-/// The world's frame that is the first of an image with this time axis.
+/// Returns the frame of the world at which an image with this time axis begins.
 inline double start_of(const Axis& clock) {
   return clock.translation / clock.scale;
 }
 
-/// The graph's frame that is the image's first. Throws if that cannot be told.
+/// Returns the frame of the graph at which the image begins. Throws if that cannot be told.
 Index first_frame_in(const Graph& graph, const Info& image);
 
 /// Adds `count` frames to the time axis, and to the properties that count frames beside it.
 void shift_frames(Graph& graph, Index count);
 
-/// Says that the graph's frame 0 is the world's frame `start`.
+/// Records in the metadata that the graph's frame 0 is the world's frame `start`.
 void state_start(Graph& graph, double start);
 
-/// Frame t becomes frames - 1 - t, and the edges turn round.
+/// Frame t becomes frames - 1 - t, and the edges are reversed.
 Graph reverse_time(const Graph& graph, Index frames, const Axis* clock);
 
 }  // namespace voxmill::tracks

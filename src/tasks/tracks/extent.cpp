@@ -1,6 +1,6 @@
 #include "tasks/tracks/extent.h"
 
-#include "base/text.h"
+#include "base/remark.h"
 
 namespace voxmill::tracks {
 
@@ -12,7 +12,8 @@ Flags nodes_within(const Placements& places, Index count, const Info& image) {
     const auto [least, most] = std::ranges::minmax(voxels);
     // Programs give the nodes of a single plane any z.
     if (axis != axis_t && image.shape[axis] == 1 && least == most) continue;
-    // An edge cuts if a node is this far beyond it, which rounding does not explain.
+    // The image was cropped at an edge if a node is this far beyond it, which rounding does not
+    // explain.
     const double far = axis == axis_t || by_world ? 0.5 - 1e-6 : 1;
     const double end = static_cast<double>(image.shape[axis]) - 0.5;
     const bool cuts_start = least < -0.5 - far || (by_world && image.axes[axis].translation != 0);
@@ -30,9 +31,10 @@ Graph leave_out(const Graph& graph, const Flags& inside) {
   Graph part = subgraph(graph, inside);
   if (part.node_count() < graph.node_count()) {
     part.notes.push_back(
-        fmt::format("the image does not hold {} of {}, such as node {}. Those are left out.",
-                    graph.node_count() - part.node_count(), counted(graph.node_count(), "node"),
-                    graph.id_at(std::find(inside.begin(), inside.end(), false) - inside.begin())));
+        make_warning("nodes_outside_image",
+                     "the image does not hold {} of {}, such as node {}. Those are left out.",
+                     graph.node_count() - part.node_count(), counted(graph.node_count(), "node"),
+                     graph.id_at(std::find(inside.begin(), inside.end(), false) - inside.begin())));
   }
   return part;
 }

@@ -13,7 +13,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// From ids to rows: by a table where the ids are dense, and otherwise by hashing.
+/// Finds the row of an id: by a table where the ids are dense, and otherwise by hashing.
 class RowFinder {
  public:
   explicit RowFinder(std::span<const std::uint64_t> ids)
@@ -35,10 +35,10 @@ class RowFinder {
     }
   }
 
-  /// The row of an id that an earlier one has too.
+  /// Returns the first row whose id an earlier row has too.
   std::optional<Index> repeated() const { return repeated_; }
 
-  /// -1 if there is none.
+  /// Returns -1 if no row has this id.
   Index find(std::uint64_t id) const {
     if (consecutive_) return id - first_ < ids_.size() ? static_cast<Index>(id - first_) : -1;
     return hashed_ || id - first_ < slots_.size() ? Index{slots_[slot_of(id)]} - 1 : -1;
@@ -59,11 +59,11 @@ class RowFinder {
   bool hashed_ = false;
   unsigned shift_ = 0;
   Column memory_;
-  std::span<std::uint32_t> slots_;  ///< Row plus 1.
+  std::span<std::uint32_t> slots_;  ///< Each holds a row plus 1, or 0 if it is free.
   std::optional<Index> repeated_;
 };
 
-/// Early writers stored ids as floats.
+/// Returns the ids as integers. Early programs stored them as floats.
 Column whole_ids(const Column& ids, std::string_view what) {
   if (ids.elements == Elements::numbers && is_integer(ids.dtype)) return ids;
   if (ids.elements != Elements::numbers || dtype_kind(ids.dtype) != 'f')
@@ -104,7 +104,7 @@ void find_rows(Graph& graph) {
   graph.rows = make_column(DType::int64, edges.shape);
   const auto rows = values_of<Index>(graph.rows);
   const auto ends = values_of<std::uint64_t>(edges);
-  // Then -1 and 2^64 - 1 have the same bits.
+  // Between a signed and an unsigned type, -1 and 2^64 - 1 have the same bits.
   const bool signs_differ = ids.dtype != edges.dtype;
   for (Index i = 0; i < std::ssize(rows); ++i) {
     rows[i] = finder.find(ends[i]);
@@ -174,7 +174,7 @@ void check_property(Property& property, Index count, std::string_view noun) {
   check_extents(property);
   Column& stored = stored_values(property);
   require_real(stored.dtype);
-  if (stored.dtype == DType::float16) stored = cast(stored, DType::float32);  // GEFF has none
+  if (stored.dtype == DType::float16) stored = cast(stored, DType::float32);  // GEFF lacks it
 }
 
 void complete_properties(std::vector<Property>& properties, Index count, std::string_view noun,

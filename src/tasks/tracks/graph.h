@@ -7,7 +7,7 @@
 
 namespace voxmill::tracks {
 
-/// Rows of a source and a target.
+/// An edge, as the rows of its source and its target.
 using Link = std::array<Index, 2>;
 
 struct Graph {
@@ -17,20 +17,21 @@ struct Graph {
   std::vector<Property> edge_props;
   Json metadata = Json::Object{};  ///< The object under "geff", in the current version.
 
-  /// What else a GEFF had: attributes by the key of their group or array, and graphs inside it.
+  /// A GEFF's other attributes, by the key of their group or array.
   std::map<std::string, Json> attributes;
-  std::vector<Graph> nested;  ///< Each is called by its `name`.
+  std::vector<Graph> nested;  ///< The graphs inside a GEFF, each in a group of its `name`.
 
-  Path origin;       ///< Empty unless it was read, and still has the coordinates that it had there.
-  std::string name;  ///< Of its dataset.
+  Path file;         ///< Where the graph was read from, which errors name.
+  Path origin;       ///< The same path, but cleared once the coordinates differ from the file's.
+  std::string name;  ///< The name of its dataset.
   std::string format;
   int zarr_format = 0;
-  std::optional<Axis> clock;  ///< The time axis of its image, if the frames need that.
+  std::optional<Axis> clock;  ///< The time axis of its image, if `needs_clock` holds.
   std::vector<Remark> notes;
-  std::map<Index, Path> masks;  ///< By frame, the TIFFs of labels that it was read with.
+  std::map<Index, Path> masks;  ///< The TIFFs of labels that it was read with, by frame.
   bool is_part = false;         ///< Whether nodes or edges of the original were left out.
 
-  /// Set by `complete`.
+  /// The edges as pairs of rows, which `complete` finds.
   Column rows;
 
   Index node_count() const { return rows_of(ids); }
@@ -38,13 +39,13 @@ struct Graph {
     return {static_cast<const Link*>(rows.data.get()), static_cast<std::size_t>(rows_of(rows))};
   }
   std::string id_at(Index row) const { return text_at(ids, row); }
-  /// Null if there is none.
+  /// Returns null if there is no such property.
   const Property* node_prop(std::string_view wanted) const;
-  /// Of an entry of `related_objects`.
+  /// Returns the path that an entry of `related_objects` names.
   Path path_of(const Json& related) const;
-  /// In place of the values of a property that exists. Its metadata and its axis follow.
+  /// Replaces the values of an existing property, and updates its metadata and its axis.
   void replace_values(std::string_view wanted, Column values);
-  /// For a graph whose coordinates have changed, so that its own images no longer fit it.
+  /// Drops the graph's ties to its images, which no longer fit once its coordinates have changed.
   void forget_origin();
 };
 
@@ -54,13 +55,14 @@ inline constexpr std::string_view geff_version = "1.3";
 /// the columns. Errors name the id or the property.
 void complete(Graph& graph);
 
-/// An entry of `axes`. An empty unit is none.
+/// Makes an entry of `axes`. An empty unit becomes null.
 Json make_axis(std::string_view name, std::string_view type, std::string_view unit = {});
 
 /// Whether a Zarr group can have this name.
 bool is_member_name(std::string_view name);
 
-/// For each node, from 1 in the order of the rows. With `frames`, a tracklet also ends at a gap.
+/// Numbers each node's tracklet, from 1 in the order of the rows. With `frames`, a tracklet also
+/// ends at a gap.
 std::vector<Index> label_tracklets(const Graph& graph, std::span<const double> frames = {});
 std::vector<Index> label_lineages(const Graph& graph);
 TrackCounts count(const Graph& graph);

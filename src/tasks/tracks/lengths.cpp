@@ -36,7 +36,7 @@ void require_unit(const Graph& graph, const Info& image) {
   for (const int axis : spatial_axes) {
     const Axis& own = image.axes[axis];
     if (image.shape[axis] == 1 || own.scale == 1) continue;
-    fail(ErrorKind::mismatch,
+    fail({ErrorKind::mismatch, "graph_without_unit"},
          "the graph does not say whether its coordinates are pixels or lengths, and a voxel of its "
          "image measures {:.6g} {} along {}. Pass `units=` with 'pixel' or a length such as 'um'.",
          own.scale, own.unit.empty() ? "units" : own.unit, axis_names[axis]);

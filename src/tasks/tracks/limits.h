@@ -6,14 +6,14 @@
 
 namespace voxmill::tracks {
 
-/// Of the nodes, and of the edges.
+/// The nodes may have this many properties, and so may the edges.
 inline constexpr Index most_properties = 16384;
 inline constexpr Index most_axes = 64;
 
-/// Throws if there are more than `most` of what the plural `what` names.
+/// Throws if `count` exceeds `most`. `what` is the plural noun for the message.
 void check_count(Index count, Index most, std::string_view what);
 
-/// All of a file of XML, CSV or the like, as UTF-8. Throws if it is too large.
+/// Returns a whole file of XML or CSV as UTF-8. Throws if it is too large, or is not text.
 std::string read_whole_text(const Path& path);
 
 }  // namespace voxmill::tracks

@@ -10,25 +10,25 @@
 namespace voxmill::tracks {
 namespace {
 
-/// c becomes factor * c + shift.
-struct Line {
+/// Maps a coordinate c to factor * c + shift.
+struct AxisMap {
   double factor = 1;
   double shift = 0;
 
   bool moves() const { return factor != 1 || shift != 0; }
-  Line then(const Line& next) const {
+  AxisMap then(const AxisMap& next) const {
     return {next.factor * factor, next.factor * shift + next.shift};
   }
-  Line inverse() const { return {1 / factor, -shift / factor}; }
-  /// Scales that were once stored as floats differ in their eighth digit.
-  Line snapped() const {
-    return std::abs(factor - 1) < 1e-6 && std::abs(shift) < 1e-4 ? Line{} : *this;
+  AxisMap inverse() const { return {1 / factor, -shift / factor}; }
+  /// Rounds a map that is nearly the identity, as scales from floats differ in their eighth digit.
+  AxisMap snapped() const {
+    return std::abs(factor - 1) < 1e-6 && std::abs(shift) < 1e-4 ? AxisMap{} : *this;
   }
 };
 
-using Lines = std::array<Line, rank>;
+using AxisMaps = std::array<AxisMap, rank>;
 
-Line to_world(const Axis& axis) {
+AxisMap to_world(const Axis& axis) {
   return {axis.scale, axis.translation};
 }
 
@@ -36,7 +36,7 @@ bool states_size(const Info& image, int axis) {
   return !image.axes[axis].unit.empty() || (image.has_voxel_size && image.axes[axis].scale != 1);
 }
 
-/// For an image that states no voxel size: the one that a graph of lengths was made with.
+/// Returns the voxel size that a graph of lengths was made with, if the image states none.
 std::optional<double> known_voxel_size(const Graph& graph, const GraphAxis& stated,
                                        const Info& image, int axis) {
   if (!counts_lengths(stated) || states_size(image, axis)) return std::nullopt;
@@ -46,14 +46,14 @@ std::optional<double> known_voxel_size(const Graph& graph, const GraphAxis& stat
   return tracked->axes[axis].scale;
 }
 
-/// From stored coordinates to the voxels of `image`. Nothing if the graph does not place the axis
-/// in the world, so that it counts the image's own voxels.
-std::optional<Line> world_line(const Graph& graph, const GraphAxis& stated, const Info& image,
-                               int axis) {
+/// Maps stored coordinates to the voxels of `image`. Returns nothing if the graph does not place
+/// the axis in the world, in which case it counts the image's own voxels.
+std::optional<AxisMap> map_by_world(const Graph& graph, const GraphAxis& stated, const Info& image,
+                                    int axis) {
   const Axis& own = image.axes[axis];
   if (!stated.scale || !own.present) return std::nullopt;
   if (const auto size = known_voxel_size(graph, stated, image, axis))
-    return Line{1 / *size, 0}.snapped();
+    return AxisMap{1 / *size, 0}.snapped();
   // A graph that was made on an image without a unit has that image's world, in pixels.
   if (is_pixel_unit(stated.world_unit)
           ? !stated.has_offset || !own.unit.empty() || (!image.has_voxel_size && stated.scale != 1)
@@ -61,36 +61,34 @@ std::optional<Line> world_line(const Graph& graph, const GraphAxis& stated, cons
     return std::nullopt;
   const double ratio =
       length_ratio(length_unit(stated.world_unit).value_or(""), own.unit).value_or(1);
-  return Line{*stated.scale * ratio, stated.offset * ratio}.then(to_world(own).inverse()).snapped();
+  return AxisMap{*stated.scale * ratio, stated.offset * ratio}
+      .then(to_world(own).inverse())
+      .snapped();
 }
 
-/// From the stored coordinates of `graph`, if there is one, to the voxels of `image`.
-Lines lines_onto(const Graph* graph, const Info& image, const Info& original) {
+/// Maps the coordinates of `graph`, or without one the voxels of `original`, to those of `image`.
+AxisMaps maps_onto(const Graph* graph, const Info& image, const Info& original) {
   const GraphAxes axes = graph != nullptr ? find_axes(*graph) : GraphAxes{};
-  Lines lines;
+  AxisMaps maps;
   for (const int axis : spatial_axes) {
     if (const auto& stated = axes[axis])
-      lines[axis] = world_line(*graph, *stated, original, axis).value_or(Line{});
-    lines[axis] = lines[axis].then(
+      maps[axis] = map_by_world(*graph, *stated, original, axis).value_or(AxisMap{});
+    maps[axis] = maps[axis].then(
         to_world(original.axes[axis]).then(to_world(image.axes[axis]).inverse()).snapped());
   }
-  return lines;
-}
-
-void restore(Graph& graph, const std::string& name, const Column& values, const Property* model) {
-  graph.replace_values(name, like_model(values, model));
+  return maps;
 }
 
 /// Radii, covariances and outlines are in the coordinates' units, unless they state a length of
 /// their own.
-void move_shapes(Graph& graph, const GraphAxes& axes, const Lines& lines, const Graph* model) {
+void move_shapes(Graph& graph, const GraphAxes& axes, const AxisMaps& maps, const Graph* model) {
   std::map<std::size_t, double> by_entry;
   double volume = 1;
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
     if (!own) continue;
-    by_entry[own->entry.value_or(axis)] = lines[axis].factor;
-    volume *= std::abs(lines[axis].factor);
+    by_entry[own->entry.value_or(axis)] = maps[axis].factor;
+    volume *= std::abs(maps[axis].factor);
   }
   std::vector<double> factors;
   factors.reserve(by_entry.size());
@@ -118,8 +116,8 @@ void move_shapes(Graph& graph, const GraphAxes& axes, const Lines& lines, const 
       if (kind == "sphere") return value * mean;
       return value * factors[i % n] * (kind == "ellipsoid" ? factors[i / n % n] : 1);
     };
-    restore(graph, property->name, mapped(values, scaled),
-            model != nullptr ? model->node_prop(property->name) : nullptr);
+    const Property* const stored = model != nullptr ? model->node_prop(property->name) : nullptr;
+    graph.replace_values(property->name, in_dtype_of(mapped(values, scaled), stored));
   }
 }
 
@@ -127,7 +125,7 @@ Json& axis_entry(Graph& graph, const GraphAxis& axis) {
   return graph.metadata.member("axes").element(axis.entry.value_or(0));
 }
 
-/// Says that the coordinates count the voxels of `own`.
+/// Records in the metadata that the coordinates count the voxels of `own`.
 void state_voxels(Graph& graph, const GraphAxis& axis, const Axis& own, std::string_view unit) {
   if (!axis.entry) return;
   Json& entry = axis_entry(graph, axis);
@@ -153,30 +151,29 @@ void require_voxel_size(const Graph& graph, const GraphAxes& axes, const Info& i
         states_size(image, axis) || known_voxel_size(graph, *own, image, axis) ||
         graph.node_count() == 0)
       continue;
-    fail(ErrorKind::mismatch,
-         "the graph is in {}s, but the image states no voxel size for {}. Write the image with its "
-         "size, by voxmill convert IN OUT `voxel_size=`=Z,Y,X `unit=`=um; or if the graph counts "
-         "voxels, pass `units=` with 'pixel'.",
+    fail({ErrorKind::mismatch, "image_without_voxel_size"},
+         "the graph is in {}s, but the image states no voxel size for {}. Convert the image with "
+         "`voxel_size=Z,Y,X` and `unit=um`. If the graph counts voxels, pass `units=pixel`.",
          length_unit(own->unit).value_or(""), axis_names[axis]);
   }
 }
 
-/// In space alone.
+/// Finds where the nodes lie along the spatial axes of the image.
 Placements place_nodes(const Graph& graph, const Info& image) {
   const GraphAxes axes = find_axes(graph);
   Placements places;
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
     if (!own || !image.axes[axis].present) continue;
-    const std::optional<Line> line = world_line(graph, *own, image, axis);
-    places[axis] = {coordinates_of(graph, own), line.has_value()};
-    if (!line) continue;
-    for (double& value : places[axis].voxels) value = line->factor * value + line->shift;
+    const std::optional<AxisMap> map = map_by_world(graph, *own, image, axis);
+    places[axis] = {coordinates_of(graph, own), map.has_value()};
+    if (!map) continue;
+    for (double& value : places[axis].voxels) value = map->factor * value + map->shift;
   }
   return places;
 }
 
-/// Leaving nodes out is right only where the others surely lie where they were put.
+/// Throws unless the nodes' places in the image are certain. Only then may some be left out.
 void require_sure_places(const Graph& graph, const Placements& places, const Flags& inside,
                          const Info& image) {
   const GraphAxes axes = find_axes(graph);
@@ -200,7 +197,7 @@ void require_sure_places(const Graph& graph, const Placements& places, const Fla
   }
 }
 
-/// Without the nodes outside `image`. `first` is the graph's frame that the image begins with.
+/// Drops the nodes outside `image`. `first` is the graph's frame that the image begins with.
 Graph cut_to(const Graph& graph, const Info& image, Index first, bool in_space) {
   const Axis& clock = image.axes[axis_t];
   Placements times;
@@ -223,10 +220,10 @@ Graph fit_to(const Graph& graph, const Info& image, bool in_space) {
   if (const auto time = find_axes(part).at(axis_t);
       time && needs_clock(graph) && seconds_in(clock.unit)) {
     const double ratio = seconds_in(time->unit).value_or(1) / seconds_in(clock.unit).value_or(1);
-    const Line line = Line{ratio, time->offset * ratio}.then(to_world(clock).inverse());
+    const AxisMap map = AxisMap{ratio, time->offset * ratio}.then(to_world(clock).inverse());
     part.replace_values(time->property->name,
-                        mapped(time->property->values, [line](double value, Index /*row*/) {
-                          return std::round(line.factor * value + line.shift) + 0.0;
+                        mapped(time->property->values, [map](double value, Index /*row*/) {
+                          return std::round(map.factor * value + map.shift) + 0.0;
                         }));
     state_voxels(part, *time, clock, "frame");
   } else if (first != 0 || clock.translation != 0) {
@@ -236,20 +233,20 @@ Graph fit_to(const Graph& graph, const Info& image, bool in_space) {
   return part;
 }
 
-/// For a graph in the voxels of `image`, and the frames of `original`: without the nodes that steps
-/// between the two have cropped away.
+/// Drops the nodes that were cropped away when `image` was made from `original`. The graph is in
+/// the voxels of `image`, and in the frames of `original`.
 Graph follow_crop(Graph graph, const Info& image, const Info& original) {
   const Axis& clock = original.axes[axis_t];
   if (image.shape[axis_t] != original.shape[axis_t]) {
     state_start(graph, start_of(clock));
     graph = fit_to(graph, image, false);
   }
-  const Lines lines = lines_onto(nullptr, image, original);
+  const AxisMaps maps = maps_onto(nullptr, image, original);
   const GraphAxes axes = find_axes(graph);
   Placements places;
   for (const int axis : spatial_axes) {
-    const double start = lines[axis].shift - lines[axis].factor / 2;
-    const double end = start + lines[axis].factor * static_cast<double>(original.shape[axis]);
+    const double start = maps[axis].shift - maps[axis].factor / 2;
+    const double end = start + maps[axis].factor * static_cast<double>(original.shape[axis]);
     // A stride or a bin may end up to a voxel short.
     if (axes[axis] && (start < -0.51 || end > static_cast<double>(image.shape[axis]) + 0.49))
       places[axis] = {coordinates_of(graph, axes[axis]), true};
@@ -257,8 +254,8 @@ Graph follow_crop(Graph graph, const Info& image, const Info& original) {
   return leave_out(graph, nodes_within(places, graph.node_count(), image));
 }
 
-/// Lengths count from the world's origin; or from the first voxel of `image`, as those of TrackMate
-/// and funtracks do, if the image then holds more nodes.
+/// Whether lengths count from the first voxel of `image`, as in TrackMate and funtracks, and not
+/// from the world's origin. The reading that puts more nodes into the image wins.
 bool counts_from_first_voxel(const Graph& graph, const Info& image) {
   const auto held = [&](const Info& info) {
     return std::ranges::count(nodes_within(place_nodes(graph, info), graph.node_count(), info),
@@ -303,7 +300,7 @@ std::optional<Graph> calibrated(const Graph& graph, const Info& image) {
 Graph place_on(const Graph& graph, const Info& image, const Context& context) {
   Graph placed = move_onto(graph, image, image);
   for (const Remark& note : std::span(placed.notes).subspan(graph.notes.size()))
-    context.warn(graph.name.empty() ? note : about(graph.name, note));
+    context.tell(graph.name.empty() ? note : about(graph.name, note));
   return placed;
 }
 
@@ -318,30 +315,30 @@ Graph move_onto(const Graph& graph, const Info& image, const Info& original) {
   require_axes(graph, axes, original);
   require_unit(graph, original);
   require_voxel_size(graph, axes, original);
-  const Lines lines = lines_onto(&graph, image, original);
+  const AxisMaps maps = maps_onto(&graph, image, original);
   Graph moved = fit_to(graph, original, true);
   for (const int axis : spatial_axes) {
     const auto& own = axes[axis];
     if (!own || !image.axes[axis].present) continue;
-    const Line line = lines[axis];
+    const AxisMap map = maps[axis];
     const std::string& name = own->property->name;
-    if (line.moves()) {
-      moved.replace_values(name, mapped(moved.node_prop(name)->values, [line](double c, Index) {
-                             return line.factor * c + line.shift;
+    if (map.moves()) {
+      moved.replace_values(name, mapped(moved.node_prop(name)->values, [map](double c, Index) {
+                             return map.factor * c + map.shift;
                            }));
       moved.forget_origin();
     }
-    if (line.moves() && !original.has_voxel_size && own->scale) {
-      const Line world = line.inverse().then({*own->scale, own->offset});
+    if (map.moves() && !original.has_voxel_size && own->scale) {
+      const AxisMap world = map.inverse().then({*own->scale, own->offset});
       state_voxels(moved, *own,
                    {true, world.factor, world.shift, length_unit(own->world_unit).value_or("")},
                    "pixel");
-    } else if (line.moves() || (original.has_voxel_size &&
-                                (!own->scale || (own->scale == 1 && length_unit(own->unit))))) {
+    } else if (map.moves() || (original.has_voxel_size &&
+                               (!own->scale || (own->scale == 1 && length_unit(own->unit))))) {
       state_voxels(moved, *own, image.axes[axis], "pixel");
     }
   }
-  move_shapes(moved, axes, lines, nullptr);
+  move_shapes(moved, axes, maps, nullptr);
   return follow_crop(std::move(moved), image, original);
 }
 
@@ -349,35 +346,36 @@ Graph move_back(const Graph& graph, const Info& image, const Info& original, con
   const GraphAxes axes = find_axes(graph);
   require_axes(graph, axes, image);
   const GraphAxes before = model != nullptr ? find_axes(*model) : GraphAxes{};
-  Lines lines = lines_onto(model, image, original);
-  for (Line& line : lines) line = line.inverse();
+  AxisMaps maps = maps_onto(model, image, original);
+  for (AxisMap& map : maps) map = map.inverse();
   const Axis& clock = original.axes[axis_t];
   const auto& time = before[axis_t];
   if (model != nullptr && time && needs_clock(*model) && seconds_in(clock.unit)) {
     const double ratio = seconds_in(clock.unit).value_or(1) / seconds_in(time->unit).value_or(1);
-    lines[axis_t] = {clock.scale * ratio, clock.translation * ratio - time->offset};
+    maps[axis_t] = {clock.scale * ratio, clock.translation * ratio - time->offset};
   }
   Graph moved = graph;
   moved.origin.clear();
   moved.notes.clear();
   moved.clock = clock;
   const Index first = model != nullptr ? first_frame_in(*model, original) : 0;
-  if (axes[axis_t] && !lines[axis_t].moves() && (first != 0 || clock.translation != 0)) {
+  if (axes[axis_t] && !maps[axis_t].moves() && (first != 0 || clock.translation != 0)) {
     shift_frames(moved, first);
     state_start(moved, start_of(clock) - static_cast<double>(first));
   }
   for (int axis = 0; axis < rank; ++axis) {
     const auto& own = axes[axis];
     const auto& old = before[axis];
-    const Line line = lines[axis];
-    if (!own || !image.axes[axis].present || (axis == axis_t && !line.moves())) continue;
-    const auto back = [line](double c, Index /*row*/) {
-      const double exact = line.factor * c + line.shift;
+    const AxisMap map = maps[axis];
+    if (!own || !image.axes[axis].present || (axis == axis_t && !map.moves())) continue;
+    const auto back = [map](double c, Index /*row*/) {
+      const double exact = map.factor * c + map.shift;
       return std::abs(exact - std::round(exact)) < 1e-9 ? std::round(exact) + 0.0 : exact;
     };
     const std::string& name = own->property->name;
-    if (line.moves() || old)
-      restore(moved, name, mapped(own->property->values, back), old ? old->property : nullptr);
+    if (map.moves() || old)
+      moved.replace_values(
+          name, in_dtype_of(mapped(own->property->values, back), old ? old->property : nullptr));
     if (model == nullptr || !old || !old->entry) {
       state_voxels(moved, *own, original.axes[axis], "pixel");
     } else if (own->entry) {
@@ -388,7 +386,7 @@ Graph move_back(const Graph& graph, const Info& image, const Info& original, con
         about.member("unit") = model->metadata["node_props_metadata"][old->property->name]["unit"];
     }
   }
-  move_shapes(moved, axes, lines, model);
+  move_shapes(moved, axes, maps, model);
   return moved;
 }
 

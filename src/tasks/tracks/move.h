@@ -9,14 +9,14 @@ namespace voxmill::tracks {
 Graph move_onto(const Graph& graph, const Info& image, const Info& original);
 Graph move_back(const Graph& graph, const Info& image, const Info& original, const Graph* model);
 
-/// In the frames of `image`, without the nodes of other frames. Space is left alone.
+/// Renumbers the frames as `image` has them, and drops the nodes of other frames. Positions stay.
 Graph in_frames_of(const Graph& graph, const Info& image);
 
-/// In the voxels of `image`, for a format that counts those. What is doubtful becomes a warning.
+/// Moves the graph into the voxels of `image`, and warns of nodes that lie outside.
 Graph place_on(const Graph& graph, const Info& image, const Context& context);
 
-/// Says that the graph was made on `image`: axes that do not tell where they lie get its scale,
-/// offset and unit. No coordinate changes. Nothing if there is no such axis.
+/// Records that the graph was made on `image`: axes that state no place in the world get its scale,
+/// offset and unit. No coordinate changes. Returns nothing if every axis states its place.
 std::optional<Graph> calibrated(const Graph& graph, const Info& image);
 
 }  // namespace voxmill::tracks

@@ -8,8 +8,8 @@
 namespace voxmill::tracks {
 namespace {
 
-/// Nothing if a value is neither true nor false. Solvers leave noise on their 0 and 1, and tables
-/// spell them out. A row without a value is false.
+/// Returns nothing if a value is neither true nor false. Solvers leave noise on their 0 and 1, and
+/// tables spell the words out. A row without a value is false.
 std::optional<Flags> read_flags(const Property& property) {
   if (property.data || !is_scalar(property.values)) return std::nullopt;
   const bool numeric = is_scalar_number(property);

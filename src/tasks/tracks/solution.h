@@ -7,11 +7,11 @@
 
 namespace voxmill::tracks {
 
-/// The property `solution`, if it holds nothing but true and false. Null if there is none.
+/// Returns the property `solution` if it holds nothing but true and false, and otherwise null.
 const Property* find_solution(const std::vector<Property>& properties);
 
 Flags chosen_nodes(const Graph& graph);
-/// By the edges' own property, whatever their nodes are.
+/// Flags the edges by their own property, whether or not their nodes are chosen.
 Flags chosen_edges(const Graph& graph);
 
 /// See Tracks::solution.

@@ -7,8 +7,8 @@ namespace voxmill::tracks {
 /// One flag for each node or edge.
 using Flags = std::vector<bool>;
 
-/// The flagged nodes, and the edges that join two of them. With `edges`, only the flagged ones of
-/// those. Ids and properties stay.
+/// Keeps the flagged nodes, and the edges that join two of them. If `edges` is given, an edge must
+/// be flagged there too. Ids and properties stay.
 Graph subgraph(const Graph& graph, const Flags& nodes, const Flags& edges = {});
 
 }  // namespace voxmill::tracks

@@ -5,7 +5,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// The connected components under the links that `joins` accepts.
+/// Numbers the connected components under the links that `joins` accepts.
 template <class Joins>
 std::vector<Index> label_components(const Graph& graph, const Joins& joins) {
   std::vector<Index> above(graph.node_count());  // a set's root is its first row
@@ -27,7 +27,7 @@ std::vector<Index> label_components(const Graph& graph, const Joins& joins) {
   return labels;
 }
 
-/// Of sources at end 0, and of targets at end 1.
+/// Counts each node's successors if `end` is 0, and its predecessors if `end` is 1.
 std::vector<Index> degrees(const Graph& graph, std::size_t end) {
   std::vector<Index> counts(graph.node_count());
   for (const Link& link : graph.links()) ++counts[link.at(end)];

@@ -9,6 +9,7 @@
 #include "tasks/tracks/solution.h"
 #include "text/unicode.h"
 #include "volume/state.h"
+#include "voxmill/voxmill.h"
 
 namespace voxmill {
 
@@ -22,7 +23,7 @@ struct Tracks::State {
   /// Errors name the file that the graph came from.
   template <class Action>
   auto named(const Action& action) const {
-    return naming(graph.origin.native(), action);
+    return naming(graph.file.native(), action);
   }
 };
 
@@ -30,6 +31,20 @@ namespace {
 
 const Info& info_of(const Volume& volume) {
   return chain_of(volume).info();
+}
+
+/// A reversed graph no longer knows its file, so writing it would not protect the input.
+void check_reversed_outputs(const Path& input, const Path& output, const Path& image) {
+  const Path in = without_trailing_slash(input);
+  const Path beside =
+      in.extension() == ".zarr" ? Path(in).replace_extension(".geff") : Path(in) += ".geff";
+  for (const Path& graph : {in, beside, Path(in) += ".ome.geff"}) {
+    std::error_code ignored;
+    if (exists(output, ignored) && (is_within(output, graph) || equivalent(output, graph, ignored)))
+      fail(ErrorKind::exists, "{}: it is the input. Choose another output.", output.native());
+  }
+  if (!image.empty() && is_within(output, image))
+    fail(ErrorKind::invalid_argument, "the graph must lie beside the image, not in it.");
 }
 
 }  // namespace
@@ -199,7 +214,7 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
   std::vector<tracks::Graph> graphs = tracks::read_graphs(paths[0], options.dataset, context);
   spare_inputs(output, paths);
   spare_inputs(output, {graphs[0].origin});
-  // A trial on one dataset gives the same kind of output as the run on all.
+  // A folder or a table with one dataset gives the same kind of output as one with many.
   const std::string ending = to_lower(output.extension().native());
   const bool to_table = from_folder && options.format.empty() && ending == ".csv";
   const bool to_folder = graphs[0].format == "submission" && options.dataset.empty() &&
@@ -210,12 +225,31 @@ std::int64_t convert_tracks(const std::filesystem::path& input, const std::files
     if (i > 0 && i < paths.size()) graphs = tracks::read_graphs(paths[i], {}, context);
     if (i >= std::max(paths.size(), graphs.size())) return nullptr;
     const tracks::Graph& graph = graphs[paths.size() > 1 ? 0 : i];
-    for (const Remark& note : graph.notes) context.warn(note);
+    for (const Remark& note : graph.notes) context.tell(note);
     return &graph;
   };
   tracks::write_graphs(next, paths.size() > 1 || graphs.size() > 1 || to_table || to_folder, output,
                        options, context);
   return static_cast<std::int64_t>(taken) - 1;
+}
+
+void reverse_tracks(const std::filesystem::path& input, const std::filesystem::path& output,
+                    const TrackReverseOptions& reversing, const TrackWriteOptions& options,
+                    const RunOptions& run) {
+  const Tracks graph = read_tracks(input, {options.dataset}, run);
+  check_reversed_outputs(input, output, reversing.image);
+  const Tracks reversed = graph.reverse_time(reversing.frames);
+  std::optional<Volume> image;
+  if (!reversing.image.empty()) {
+    image = open(find_dataset(input).image).reverse_time();
+    if (reversing.frames && reversing.frames != image->shape()[0])
+      fail(ErrorKind::mismatch, "{}: its image has {} frames.", input.native(), image->shape()[0]);
+    // The image's output is checked before the graph is written.
+    image->write(reversing.image, {.overwrite = options.overwrite, .dry_run = true});
+  }
+  reversed.write(output, options, run);
+  if (run.note) std::ranges::for_each(reversed.notes(), run.note);
+  if (image) image->write(reversing.image, {.overwrite = options.overwrite}, run);
 }
 
 DatasetPaths find_dataset(const std::filesystem::path& path, bool require_tracks) {

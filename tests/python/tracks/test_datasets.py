@@ -12,7 +12,7 @@ import voxmill as vm
 from graphs import SCALE, assert_same_graph, edge_set, save_dataset
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same, levels, refusal, run
+from support import assert_same, codes, levels, refusal, run
 
 
 def places(graph):
@@ -289,8 +289,9 @@ def test_a_graph_in_micrometers_needs_an_image_with_a_voxel_size(recwarn):
     assert vm.open_dataset("a", normalize=False).window(0, 1).positions.tolist() == [[0, 2, 5, 7]]
     assert not recwarn
     vm.asvolume(movie, axes="tzyx").write("a.zarr", overwrite=True)
-    with pytest.raises(ValueError, match="a.geff.*in micrometers.*--voxel-size"):
+    with pytest.raises(ValueError, match="a.geff.*in micrometers") as caught:
         vm.open_dataset("a", normalize=False).window(0, 1)
+    assert caught.value.code == "image_without_voxel_size"
     assert "--voxel-size" in refusal("tracks", "convert", "a.geff", "masks", "--format", "ctc")
     in_voxels = vm.open_dataset("a", normalize=False, units="pixel")
     assert in_voxels.window(0, 1).positions.tolist() == [[0, 4, 2.5, 3.5]]
@@ -303,19 +304,21 @@ def test_like_lets_a_graph_in_pixels_follow_a_cropped_and_binned_image():
     movie.write("whole.zarr")
     movie.crop(y=slice(4, None)).bin((1, 2, 2)).write("half.zarr")
     Path("a.csv").write_text("id,parent_id,t,z,y,x\n1,-1,0,3,20,11\n")
-    result = run("tracks", "convert", "a.csv", "half.geff", "--like", "whole.zarr")
-    assert "the axes get its scale" in result.stderr
+    told = codes("tracks", "convert", "a.csv", "half.geff", "--like", "whole.zarr")
+    assert "axes_calibrated" in told
     assert places(vm.read_tracks("half.geff")).tolist() == [[0, 3, 20, 11]]
     assert places(vm.open_dataset("half").tracks).tolist() == [[0, 3, 7.75, 5.25]]
     for out in ("b.geff", "b.csv", "b.xml"):
-        result = run("tracks", "convert", "half.geff", out, "--like", "whole.zarr")
-        assert "has no effect" in result.stderr
+        assert "like_ignored" in codes(
+            "tracks", "convert", "half.geff", out, "--like", "whole.zarr"
+        )
 
 
 def test_a_name_finds_the_graph_that_is_listed_with_it():
     vm.asvolume(np.zeros((2, 8, 8), "uint8"), axes="tyx").write("n.ome.zarr")
     vm.Tracks([5], [], {"t": [0], "y": [1], "x": [2]}).write("n.ome.geff")
     assert vm.open_dataset("n").tracks.node_ids.tolist() == [5]
-    assert "is a GEFF folder" in run("tracks", "convert", "n", "f.tif").stderr
-    with pytest.warns(UserWarning, match="both quantiles are 0"):
+    assert "unknown_ending" in codes("tracks", "convert", "n", "f.tif")
+    with pytest.warns(vm.VoxmillWarning) as caught:
         vm.open_dataset("n").window(0, 1)
+    assert [warning.message.code for warning in caught] == ["equal_limits"]

@@ -29,7 +29,7 @@ def counts(path):
 
 
 def by_geff(path):
-    """As the reference library reads it, with its checks of the structure."""
+    """Reads a graph with the geff package, with its checks of the structure."""
     read = read_to_memory(path)
 
     def unpack(props):

@@ -84,7 +84,7 @@ def test_trackmate_edges_have_no_direction_and_faults_name_the_line():
 
 
 def ctc_lines(path):
-    """Without their labels: first, last, and those of the parent."""
+    """Describes each line by its first and last frame and its parent's, as labels may differ."""
     rows = {label: rest for label, *rest in np.loadtxt(path, int, ndmin=2).tolist()}
     return sorted(
         (first, last, *(rows[parent][:2] if parent else ()))
@@ -200,8 +200,9 @@ def test_csv_as_people_save_it(saved):
 @pytest.mark.parametrize("number", ["1,234.5", "1.234,5", "1\u00a0234,5", "1'234.5", "+1234,5"])
 def test_thousands_that_are_not_ambiguous(number):
     Path("a.csv").write_text(f"t;y;x;area\n0;0;{number};{number}\n")
-    with pytest.warns(UserWarning, match="no edges"):
+    with pytest.warns(vm.VoxmillWarning) as caught:
         props = vm.read_tracks("a.csv").node_props
+    assert [warning.message.code for warning in caught] == ["no_edges"]
     assert props["x"] == props["area"] == 1234.5
 
 

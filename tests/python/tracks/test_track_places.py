@@ -180,8 +180,9 @@ def test_a_graph_follows_a_crop(kind):
         graph = vm.read_tracks("a.xml")
     graph.write("a.geff", like="whole.zarr" if "like" in kind else None)
     dataset = vm.open_dataset("a", normalize=False)
-    with pytest.warns(vm.VoxmillWarning, match="does not hold 3 of 6 nodes"):
+    with pytest.warns(vm.VoxmillWarning, match="3 of 6 nodes") as caught:
         assert edge_set(dataset.tracks) == {(4, 5)}
+    assert [warning.message.code for warning in caught] == ["nodes_outside_image"]
     expected = [[0, 10, 0], [2, 10, 0], [3, 10, 19]]
     assert positions() == expected
     for name, values in dataset.to_original(dataset.tracks).node_props.items():

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 import voxmill as vm
 from graphs import assert_same_graph, edge_set
-from support import assert_same, attempt, peak_memory, refusal, run
+from support import assert_same, attempt, codes, peak_memory, refusal, run
 
 import zarr
 
@@ -134,7 +134,7 @@ def test_a_copy_of_a_graph_finds_its_labels():
     shutil.rmtree("in")
     convert = ["tracks", "convert", "b.geff", "marks", "--format", "ctc"]
     assert "labels are not at" in refusal(*convert)
-    assert "one voxel" in run(*convert, "--like", "a.zarr", "--quiet").stderr
+    assert "masks_without_labels" in codes(*convert, "--like", "a.zarr", "--quiet")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -1,4 +1,4 @@
-// Tables with a row for each node, and submission tables, which have one for each edge too.
+// Reads tables with a row for each node, and submission tables, which have one for each edge too.
 
 #include <map>
 #include <unordered_map>
@@ -14,11 +14,11 @@
 namespace voxmill::tracks {
 namespace {
 
-using Place = std::optional<std::size_t>;
+using FoundColumn = std::optional<std::size_t>;
 using Coordinates = std::vector<std::pair<std::string, std::size_t>>;
 
 Coordinates find_coordinates(const CsvTable& table) {
-  const std::array<std::pair<std::string, Place>, 4> all{
+  const std::array<std::pair<std::string, FoundColumn>, 4> all{
       {{"t", table.find({"t", "frame", "timepoint", "timeindex", "time", "positiont"})},
        {"z", table.find({"z", "positionz", "posz", "centroidz"})},
        {"y", table.find({"y", "positiony", "posy", "centroidy"})},
@@ -43,9 +43,9 @@ bool is_from_imaris(const CsvTable& table) {
          (table.find({"unit"}) || (table.find({"category"}) && table.find({"collection"})));
 }
 
-/// The unit that a column 'Unit' gives all rows; empty if it has none of space.
+/// Returns the spatial unit that a column 'Unit' gives all rows, or nothing if there is none.
 std::string unit_in_rows(const CsvTable& table) {
-  const Place column = table.find({"unit"});
+  const FoundColumn column = table.find({"unit"});
   const auto unit_at = [&](Index row) {
     const std::string& text = table.cell(row, column.value_or(0)).text;
     // A bare letter there more likely names a group than angstroms or meters.
@@ -77,8 +77,8 @@ void count_frames_from_zero(const CsvTable& table, std::size_t column, Property&
   if ((key != "time" && key != "timeindex") || !table.unit(column).empty()) return;
   const auto is_count = [](double value) { return value >= 1 && value == std::floor(value); };
   if (!std::ranges::all_of(reals_of(time.values), is_count)) return;
-  time.values =
-      like_model(mapped(time.values, [](double value, Index /*row*/) { return value - 1; }), &time);
+  time.values = in_dtype_of(
+      mapped(time.values, [](double value, Index /*row*/) { return value - 1; }), &time);
 }
 
 /// A column holds numbers if all its cells do, and otherwise text. Quotes mark text, unless the
@@ -106,10 +106,10 @@ Property read_property(const CsvTable& table, std::string name, std::size_t colu
   return numeric ? builder.numbers_or_text(table.rows()) : builder.text(table.rows());
 }
 
-/// Nodes and edges as they are gathered from rows.
-class Gatherer {
+/// Gathers nodes and edges from the rows of a table.
+class GraphBuilder {
  public:
-  Gatherer(const CsvTable& table, const Coordinates& coordinates)
+  GraphBuilder(const CsvTable& table, const Coordinates& coordinates)
       : table_(table), coordinates_(coordinates) {
     for (const auto& [name, column] : coordinates) values_.emplace_back(name);
   }
@@ -119,7 +119,7 @@ class Gatherer {
     large_ = large_ || large;
     if (!added)
       fail(ErrorKind::corrupt, "line {}: the id {} is that of line {} too.", table_.line(row),
-           spelt(id), table_.line(earlier->second));
+           id_text(id), table_.line(earlier->second));
     for (std::size_t k = 0; k < values_.size(); ++k)
       values_[k].set(std::ssize(ids_), table_.number(row, coordinates_[k].second));
     ids_.push_back(id);
@@ -134,16 +134,16 @@ class Gatherer {
 
   bool has(Index id) const { return rows_.contains(id); }
 
-  /// After all nodes.
+  /// All nodes must have been added before.
   void add_edge(Index row, Index source, Index target) {
     for (const Index end : {source, target}) {
       if (!has(end))
         fail(ErrorKind::corrupt, "line {}: the edge from {} to {} dangles: there is no node {}.",
-             table_.line(row), spelt(source), spelt(target), spelt(end));
+             table_.line(row), id_text(source), id_text(target), id_text(end));
     }
     if (source == target)
       fail(ErrorKind::corrupt, "line {}: an edge leads from node {} to itself.", table_.line(row),
-           spelt(source));
+           id_text(source));
     ends_.insert(ends_.end(), {source, target});
   }
 
@@ -165,7 +165,7 @@ class Gatherer {
   }
 
  private:
-  std::string spelt(Index id) const {
+  std::string id_text(Index id) const {
     return large_ ? fmt::to_string(static_cast<std::uint64_t>(id)) : fmt::to_string(id);
   }
 
@@ -178,7 +178,7 @@ class Gatherer {
   bool large_ = false;
 };
 
-/// Those that a cell lists between spaces or bars. 0 and -1 mean none, unless they are ids.
+/// Returns the ids that a cell lists between spaces or bars. 0 and -1 mean none, unless they exist.
 std::vector<Index> parents_in(const CsvTable& table, Index row, std::size_t column,
                               const std::function<bool(Index)>& exists) {
   if (table.is_cut_off(row, column))
@@ -197,7 +197,7 @@ std::vector<Index> parents_in(const CsvTable& table, Index row, std::size_t colu
 
 /// A track's nodes follow one another in time, and its first follows the last of its parent.
 void link_tracks(const CsvTable& table, std::size_t time, std::size_t track,
-                 const std::vector<Index>& ids, Gatherer& gatherer) {
+                 const std::vector<Index>& ids, GraphBuilder& builder) {
   std::map<Index, std::map<double, Index>> tracks;
   for (Index row = 0; row < table.rows(); ++row) {
     if (table.is_blank(row, track) || table.whole_number(row, track) < 0) continue;
@@ -209,7 +209,7 @@ void link_tracks(const CsvTable& table, std::size_t time, std::size_t track,
                                "a column parent_id",
                                table.line(earlier->second)));
   }
-  const Place parent = table.find({"parenttrackid", "parenttrack"});
+  const FoundColumn parent = table.find({"parenttrackid", "parenttrack"});
   for (const auto& [id, nodes] : tracks) {
     const Index first = nodes.begin()->second;
     for (const Index above : parent
@@ -219,44 +219,45 @@ void link_tracks(const CsvTable& table, std::size_t time, std::size_t track,
       if (!tracks.contains(above)) table.refuse(first, parent.value_or(0), "is no track");
       if (above != id && tracks[above].rbegin()->first >= nodes.begin()->first)
         table.refuse(first, parent.value_or(0), "does not end before this track begins");
-      if (above != id) gatherer.add_edge(first, ids[tracks[above].rbegin()->second], ids[first]);
+      if (above != id) builder.add_edge(first, ids[tracks[above].rbegin()->second], ids[first]);
     }
     for (auto next = nodes.begin(), before = next++; next != nodes.end(); before = next++)
-      gatherer.add_edge(next->second, ids[before->second], ids[next->second]);
+      builder.add_edge(next->second, ids[before->second], ids[next->second]);
   }
 }
 
 Graph read_nodes(const CsvTable& table) {
   const Coordinates coordinates = find_coordinates(table);
-  const Place id = table.find({"nodeid", "id", "spotid"});
-  Place parent = table.find({"parentid", "parent", "parentids", "parents"});
-  Place track = table.find({"trackid", "trackletid", "track", "particle"});
+  const FoundColumn id = table.find({"nodeid", "id", "spotid"});
+  FoundColumn parent = table.find({"parentid", "parent", "parentids", "parents"});
+  FoundColumn track = table.find({"trackid", "trackletid", "track", "particle"});
   // Older versions of Imaris call a spot's track its parent.
   if (is_from_imaris(table) && parent && parent == table.find({"parent"}) && !track)
     track = std::exchange(parent, std::nullopt);
   if (parent && !id)
     fail(ErrorKind::corrupt, "there is a column '{}', but no column id for it to refer to.",
          table.names()[*parent]);
-  Gatherer gatherer(table, coordinates);
+  GraphBuilder builder(table, coordinates);
   std::vector<Index> ids;
   for (Index row = 0; row < table.rows(); ++row) {
     ids.push_back(id ? table.whole_number(row, *id) : row + 1);
-    id ? gatherer.add_node(row, *id) : gatherer.add_node(row, row + 1, false);
+    id ? builder.add_node(row, *id) : builder.add_node(row, row + 1, false);
   }
   for (Index row = 0; row < table.rows() && parent; ++row) {
     for (const Index source :
-         parents_in(table, row, *parent, [&](Index other) { return gatherer.has(other); }))
-      gatherer.add_edge(row, source, ids[row]);
+         parents_in(table, row, *parent, [&](Index other) { return builder.has(other); }))
+      builder.add_edge(row, source, ids[row]);
   }
-  if (!parent && track) link_tracks(table, coordinates.at(0).second, *track, ids, gatherer);
+  if (!parent && track) link_tracks(table, coordinates.at(0).second, *track, ids, builder);
 
-  Graph graph = gatherer.graph("csv");
+  Graph graph = builder.graph("csv");
   if (coordinates.size() < 3)
-    graph.notes.emplace_back(
-        "the columns t, y and x are not all there, so the nodes have no whole position.");
+    graph.notes.push_back(make_warning(
+        "no_positions",
+        "the columns t, y and x are not all there, so the nodes have no whole position."));
   if (!parent && !track)
-    graph.notes.emplace_back(
-        "there is no column parent_id or track_id, so the graph has no edges.");
+    graph.notes.push_back(make_warning(
+        "no_edges", "there is no column parent_id or track_id, so the graph has no edges."));
   for (std::size_t column = 0; column < table.names().size(); ++column) {
     const std::string& given = table.names()[column];
     if (given.empty() || column == id || column == parent ||
@@ -275,7 +276,7 @@ Graph read_nodes(const CsvTable& table) {
 
 std::vector<Graph> read_submission(const CsvTable& table) {
   const auto column_for = [&](std::string_view key, std::string_view name) {
-    const Place place = table.find({key});
+    const FoundColumn place = table.find({key});
     if (!place) fail(ErrorKind::corrupt, "a submission table needs a column {}.", name);
     return *place;
   };
@@ -285,7 +286,7 @@ std::vector<Graph> read_submission(const CsvTable& table) {
   const std::size_t source = column_for("sourceid", "source_id");
   const std::size_t target = column_for("targetid", "target_id");
   const Coordinates coordinates = find_coordinates(table);
-  std::map<std::string, Gatherer> gatherers;
+  std::map<std::string, GraphBuilder> builders;
   for (const std::string_view wanted : {"node", "edge"}) {
     for (Index row = 0; row < table.rows(); ++row) {
       const std::string kind = to_lower(trim(table.cell(row, type).text));
@@ -293,20 +294,20 @@ std::vector<Graph> read_submission(const CsvTable& table) {
       if (kind != wanted) continue;
       const std::string name(unguarded(trim(table.cell(row, dataset).text)));
       if (!is_member_name(name)) table.refuse(row, dataset, "cannot be the name of a file");
-      Gatherer& gatherer = gatherers.try_emplace(name, table, coordinates).first->second;
-      kind == "node" ? gatherer.add_node(row, node)
-                     : gatherer.add_edge(row, table.whole_number(row, source),
-                                         table.whole_number(row, target));
+      GraphBuilder& builder = builders.try_emplace(name, table, coordinates).first->second;
+      kind == "node"
+          ? builder.add_node(row, node)
+          : builder.add_edge(row, table.whole_number(row, source), table.whole_number(row, target));
     }
   }
   std::vector<Graph> graphs;
-  for (const auto& [name, gatherer] : gatherers) {
-    Graph& graph = graphs.emplace_back(gatherer.graph("submission"));
+  for (const auto& [name, builder] : builders) {
+    Graph& graph = graphs.emplace_back(builder.graph("submission"));
     graph.name = name;
     naming(name, [&] { complete(graph); });
   }
   if (graphs.empty())
-    complete(graphs.emplace_back(Gatherer(table, coordinates).graph("submission")));
+    complete(graphs.emplace_back(GraphBuilder(table, coordinates).graph("submission")));
   return graphs;
 }
 

@@ -15,7 +15,7 @@ std::string name_cell(const std::string& name) {
   return plain ? name : csv_text(name);
 }
 
-/// The header of a coordinate, from which reading learns the unit.
+/// Returns the header of a coordinate, which tells a reader its unit.
 std::string axis_header(const Graph& graph, const GraphAxis& own, int axis) {
   const char letter = axis_names[axis];
   if (axis == axis_t) {
@@ -26,7 +26,7 @@ std::string axis_header(const Graph& graph, const GraphAxis& own, int axis) {
   if (!counts_lengths(own)) return {letter};
   if (length_unit(own.world_unit)) return fmt::format("{} ({})", letter, own.world_unit);
   const GraphAxes axes = find_axes(graph);
-  // One scale of 1 among others is the size of a voxel.
+  // If other axes have other scales, a scale of 1 is a voxel size and does not mark lengths.
   const bool unnamed_lengths = std::ranges::all_of(spatial_axes, [&](int other) {
     const auto& found = axes[other];
     return !found || counts_lengths(*found);
@@ -81,16 +81,18 @@ void write_csv(const Graph& graph, const Path& path, const Context& context) {
       graph, [&](const Property& property) { return std::ranges::count(columns, &property) > 0; },
       "CSV", context);
   if (shifted) {
-    context.warn("CSV has the coordinates as they are stored, without their scales and offsets.");
+    context.warn("offsets_dropped",
+                 "CSV has the coordinates as they are stored, without their scales and offsets.");
   } else if (scaled) {
-    context.note("CSV has the coordinates as they are stored, without their scales.");
+    context.note("scales_dropped",
+                 "CSV has the coordinates as they are stored, without their scales.");
   }
 
   // A parent in a table cannot be marked as rejected.
   const Flags chosen = chosen_edges(graph);
   if (const Index rejected = std::ranges::count(chosen, false); rejected > 0)
-    context.note(
-        fmt::format("CSV leaves out {} whose 'solution' is false.", counted(rejected, "edge")));
+    context.note("rejected_edges_dropped", "CSV leaves out {} whose 'solution' is false.",
+                 counted(rejected, "edge"));
   std::vector<std::string> parents(graph.node_count());
   for (Index row = 0; const auto& [source, target] : graph.links()) {
     if (chosen[row++])
@@ -147,9 +149,9 @@ void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
     table += fmt::format("{},{},edge,-1,-1,-1,-1,-1,{},{}\n", next_row++, name, graph.id_at(source),
                          graph.id_at(target));
   if (rounded)
-    context.note(
-        fmt::format("the coordinates of {} are rounded to whole voxels, as a submission has them.",
-                    graph.name));
+    context.note("coordinates_rounded",
+                 "the coordinates of {} are rounded to whole voxels, as a submission has them.",
+                 graph.name);
 }
 
 }  // namespace voxmill::tracks

@@ -16,8 +16,8 @@ namespace voxmill::tracks {
 namespace {
 
 constexpr Index last_frame = Index{1} << 20;
-/// A line stands for a node in each of its frames. Beyond the nodes of one longest tracklet, lines
-/// may have so many on average.
+/// A line makes a node in each of its frames, so a short file could fill the memory. One line may
+/// span all frames, and the others this many on average.
 constexpr Index most_mean_frames = 10'000;
 
 struct Tracklet {
@@ -100,7 +100,7 @@ Graph read_ctc(const Path& table, Context& context) {
   std::vector<Index> labels;
   std::vector<Index> ends;
   std::array<std::vector<double>, 3> centres;
-  bool deep = false;
+  bool has_depth = false;
   for (const auto& [frame, expected] : by_frame) {
     if (!masks.empty() && !masks.contains(frame))
       fail(ErrorKind::not_found, "label {} is in frame {}, which has no TIFF.", expected.at(0),
@@ -109,7 +109,7 @@ Graph read_ctc(const Path& table, Context& context) {
     if (!masks.empty()) {
       const Path& path = masks.at(frame);
       const Chain mask = open_mask(path);
-      deep = deep || mask.info().shape[axis_z] > 1;
+      has_depth = has_depth || mask.info().shape[axis_z] > 1;
       sums = sum_positions(read_labels(mask, 0, context, path.native()));
     }
     for (const Index label : expected) {
@@ -139,7 +139,7 @@ Graph read_ctc(const Path& table, Context& context) {
   graph.edges = column_of_pairs(ends);
   graph.node_props.push_back({"t", column_of(times)});
   graph.metadata.member("axes").push_back(make_axis("t", "time", "frame"));
-  for (std::size_t k = deep ? 0 : 1; k < centres.size() && !masks.empty(); ++k) {
+  for (std::size_t k = has_depth ? 0 : 1; k < centres.size() && !masks.empty(); ++k) {
     graph.node_props.push_back({std::string(1, "zyx"[k]), column_of(centres.at(k))});
     graph.metadata.member("axes").push_back(
         make_axis(graph.node_props.back().name, "space", "pixel"));
@@ -147,8 +147,9 @@ Graph read_ctc(const Path& table, Context& context) {
   graph.node_props.push_back({"track_id", column_of(labels)});
   for (const auto& [frame, path] : masks) graph.masks[frame] = std::filesystem::absolute(path);
   if (masks.empty())
-    graph.notes.emplace_back(
-        "there are no TIFFs of labels beside the table, so the nodes have no positions.");
+    graph.notes.push_back(make_warning(
+        "no_positions",
+        "there are no TIFFs of labels beside the table, so the nodes have no positions."));
   complete(graph);
   return graph;
 }

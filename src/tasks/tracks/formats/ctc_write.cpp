@@ -12,8 +12,8 @@
 namespace voxmill::tracks {
 namespace {
 
-/// The nodes' values of `property`, if each stands for one run of links from frame to frame. Such
-/// labels may end a line where nothing divides, as at a parent with one child.
+/// Returns the values of `property` as labels, if each marks one run of links from frame to frame.
+/// Such a label may end where nothing divides, as at a parent with one child.
 std::optional<std::vector<Index>> labels_from(const Graph& graph, const Property* property,
                                               const std::vector<Index>& tracklets) {
   if (property == nullptr || !is_scalar_number(*property) || property->missing) return std::nullopt;
@@ -60,8 +60,8 @@ class MaskWriter {
              Context& context) const {
     const Column mask = segmentation_ ? relabel(*segmentation_, frame, rows, context) : mark(rows);
     const Column narrow = cast(mask, frame_.dtype);
-    std::vector<Remark> unheard;
-    const SinkPtr sink = make_ome_tiff_sink(path, frame_, path.stem().native(), unheard);
+    std::vector<Remark> ignored;
+    const SinkPtr sink = make_ome_tiff_sink(path, frame_, path.stem().native(), ignored);
     Worker worker;
     sink->begin();
     sink->write(View::dense(bytes_of(narrow).data(), frame_.dtype, Box::of(frame_.shape)), worker);
@@ -122,8 +122,8 @@ class MaskWriter {
   std::array<std::vector<double>, rank> centres_;
 };
 
-/// The least image that holds the stored coordinates.
-Info image_round(const Graph& graph, const std::vector<double>& frames) {
+/// Returns the smallest image that holds the stored coordinates.
+Info bounding_image(const Graph& graph, const std::vector<double>& frames) {
   const GraphAxes axes = find_axes(graph);
   Info info;
   for (int axis = 0; axis < rank; ++axis) {
@@ -182,17 +182,19 @@ void write_ctc(const Graph& graph, const std::optional<Info>& image, bool is_nam
   const std::vector<Index> labels = choose_labels(placed, frames);
   write_text(folder / "res_track.txt", tabulate(placed, frames, labels));
   if (!has_positions && !segmentation) {
-    context.warn("the nodes have no positions, so only the table is written.");
+    context.warn("no_positions", "the nodes have no positions, so only the table is written.");
     return;
   }
-  const Info info = like.value_or(image_round(placed, frames));
+  const Info info = like.value_or(bounding_image(placed, frames));
   if (!segmentation)
-    context.warn("the graph has no labels, so each node is one voxel of its mask.");
+    context.warn("masks_without_labels",
+                 "the graph has no labels, so each node is one voxel of its mask.");
   if (const auto x = find_axes(graph).at(axis_x); !like) {
-    context.warn(phrase(
+    context.warn(
+        "masks_without_image",
         "the masks are just large enough for the nodes: {}{}. To match an image, pass `like=`.",
         info.format(info.shape),
-        x && counts_lengths(*x) ? ", with a voxel for each unit of their coordinates" : ""));
+        x && counts_lengths(*x) ? ", with a voxel for each unit of their coordinates" : "");
   }
   check_size(info.shape, 4);
   if (info.byte_count() / item_size(info.dtype) > 64 * gibibyte && !like) {

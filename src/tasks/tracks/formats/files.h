@@ -6,7 +6,7 @@
 
 namespace voxmill::tracks {
 
-/// Whether it has a scheme such as "https:", even after being treated as a path.
+/// Whether a path is a URL, even one whose double slash was lost when it was treated as a path.
 bool looks_like_url(const Path& path);
 /// Throws for a URL, without repeating it, as it may hold a secret.
 void require_local(const Path& path);
@@ -15,19 +15,19 @@ void require_local(const Path& path);
 /// path.
 std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Context& context);
 
-/// Several become one submission table, or a folder of GEFFs. `next` gives them one at a time, and
-/// null after the last.
+/// Several graphs become one submission table, or a folder of GEFFs. `next` gives them one at a
+/// time, and null after the last.
 void write_graphs(const std::function<const Graph*()>& next, bool several, const Path& path,
                   const TrackWriteOptions& options, Context& context);
 
-/// The time-lapse that a graph belongs to: the image beside it, the one that it names, or
+/// Returns the time-lapse that a graph belongs to: the image beside it, the one that it names, or
 /// TrackMate's.
 std::optional<Info> own_image(const Graph& graph);
 
 /// See find_dataset. Either path is empty if nothing is there.
 DatasetPaths dataset_paths(const Path& path);
 
-/// The graphs in a folder, in natural order.
+/// Returns the graphs in a folder, in natural order.
 std::vector<Path> list_graphs(const Path& folder);
 
 }  // namespace voxmill::tracks

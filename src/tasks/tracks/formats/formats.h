@@ -15,17 +15,17 @@ void write_geff(const Graph& graph, const Path& folder, int zarr_format, Context
 
 Graph read_trackmate(const Path& path);
 void write_trackmate(const Graph& graph, const Path& path, const Context& context);
-/// The time-lapse that a graph from TrackMate was made on, if it says.
+/// Returns the time-lapse that a graph from TrackMate was made on, if the graph describes it.
 std::optional<Info> trackmate_image(const Graph& graph);
 
-/// The table of tracklets in a folder of the Cell Tracking Challenge's; empty if there is none.
+/// Returns the table of tracklets in a Cell Tracking Challenge folder, or an empty path.
 Path find_ctc_table(const Path& folder);
 Graph read_ctc(const Path& table, Context& context);
 /// `graph` must be a solution. `is_named` says whether the user named the image.
 void write_ctc(const Graph& graph, const std::optional<Info>& image, bool is_named,
                const Path& folder, Context& context);
 
-/// One graph, or of a submission table one for each dataset.
+/// Returns one graph, or for a submission table one for each dataset.
 std::vector<Graph> read_table(const Path& path);
 void write_csv(const Graph& graph, const Path& path, const Context& context);
 /// Adds a solution's rows to the text of a submission table, which may be empty. If there is an
@@ -33,7 +33,7 @@ void write_csv(const Graph& graph, const Path& path, const Context& context);
 void add_to_submission(std::string& table, Index& next_row, const Graph& graph,
                        const std::optional<Info>& image, const Context& context);
 
-/// Notes the properties that are not among `kept`.
+/// Tells the user which properties `format` leaves out, which are those that `kept` rejects.
 void note_dropped(const Graph& graph, const std::function<bool(const Property&)>& kept,
                   std::string_view format, const Context& context);
 

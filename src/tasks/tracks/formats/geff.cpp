@@ -8,7 +8,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// Of graphs within graphs.
+/// Graphs may lie within graphs to this depth.
 constexpr int most_nesting = 16;
 
 class GeffReader {
@@ -44,7 +44,7 @@ class GeffReader {
     return std::move(*column);
   }
 
-  /// In the order of the metadata, and then by name.
+  /// Reads the properties in the order of the metadata, and then the unlisted ones by name.
   std::vector<Property> properties(const std::string& owner, const Json& stated) {
     const std::string group =
         owner + (store_->list(owner + "/props").empty() ? "/attrs" : "/props");
@@ -151,7 +151,7 @@ void write_geff(const Graph& graph, const Path& folder, int zarr_format, Context
     }
   };
   add_all("nodes", graph.ids, graph.node_props);
-  // GEFF demands one type for both. Each end is among the ids, so it fits.
+  // GEFF demands one dtype for ids and edges. Each end of an edge is an id, so it fits.
   const Column edges = cast(graph.edges, graph.ids.dtype);
   add_all("edges", edges, graph.edge_props);
   columns.run(context);

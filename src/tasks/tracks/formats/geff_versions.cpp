@@ -50,7 +50,7 @@ void split_positions(Graph& graph) {
   for (const std::string_view key : position_keys) metadata.erase(key);
 }
 
-/// A matrix that only scales and shifts becomes the axes'; any other is kept under `extra`.
+/// A matrix that only scales and shifts goes into the axes. Any other is kept under `extra`.
 void replace_affine(Json& metadata) {
   const Json affine = metadata["affine"];
   metadata.erase("affine");

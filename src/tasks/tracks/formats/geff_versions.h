@@ -7,7 +7,7 @@ namespace voxmill::tracks {
 /// Takes GEFF's keys out of a group's attributes, wherever their version has them.
 Json take_geff_metadata(Json& attributes);
 
-/// From the version that the metadata states to the current one. Throws for a later major version.
+/// Brings a graph to the current version of GEFF. Throws for a later major version.
 void upgrade(Graph& graph);
 
 }  // namespace voxmill::tracks

@@ -10,7 +10,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// The array in a GEFF's group that holds such masks.
+/// The array in a GEFF's group that holds masks from the Cell Tracking Challenge's layout.
 constexpr const char* masks_key = "ctc_masks";
 
 Segmentation from_tiffs(const Graph& graph) {
@@ -102,8 +102,8 @@ std::optional<Segmentation> find_segmentation(const Graph& graph, bool required)
   return std::nullopt;
 }
 
-Graph carry_related(const Graph& graph, const Path& staged, const Path& target, int zarr_format,
-                    Context& context) {
+Graph keep_related_objects(const Graph& graph, const Path& staged, const Path& target,
+                           int zarr_format, Context& context) {
   Graph result = graph;
   if (graph.origin.empty()) return result;
   if (!graph.masks.empty()) {

@@ -9,23 +9,23 @@
 namespace voxmill::tracks {
 
 struct Segmentation {
-  Info info;  ///< Of all frames.
-  /// The labels of one frame. Nothing if it has none.
+  Info info;  ///< Describes all frames together.
+  /// Returns the labels of one frame, or nothing if the frame has none.
   std::function<std::optional<Chain>(Index)> frame;
-  std::vector<double> labels;  ///< Of each node, in its frame.
+  std::vector<double> labels;  ///< The label that each node has in its frame.
 };
 
-/// One TIFF of the Cell Tracking Challenge's, as a frame.
+/// Opens one TIFF of a Cell Tracking Challenge folder as a frame.
 Chain open_mask(const Path& path);
 
-/// The TIFFs that a graph was read with, or the labels that it names. Labels that are named but
-/// gone are an error if `required`.
+/// Finds the TIFFs that a graph was read with, or the labels that it names. Labels that are named
+/// but gone are an error if `required`.
 std::optional<Segmentation> find_segmentation(const Graph& graph, bool required);
 
-/// For a GEFF that is written in `staged` and will lie at `target`: stores the masks that came from
-/// the Cell Tracking Challenge's layout in it, and returns the graph with paths to its related
-/// images that hold from there.
-Graph carry_related(const Graph& graph, const Path& staged, const Path& target, int zarr_format,
-                    Context& context);
+/// Prepares a GEFF that is written in `staged` and will lie at `target`. Masks that came from the
+/// Cell Tracking Challenge's layout are stored in it. Returns the graph with the paths of its
+/// related images made relative to `target`.
+Graph keep_related_objects(const Graph& graph, const Path& staged, const Path& target,
+                           int zarr_format, Context& context);
 
 }  // namespace voxmill::tracks

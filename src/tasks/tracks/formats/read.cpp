@@ -110,14 +110,16 @@ std::vector<Graph> read_graphs(const Path& path, const std::string& dataset, Con
         fail(ErrorKind::mismatch, "it has no dataset '{}'. The first is '{}'.", dataset, first);
     }
     for (Graph& graph : graphs) {
-      graph.origin = std::filesystem::absolute(graph.origin.empty() ? clean : graph.origin);
+      graph.file = graph.origin =
+          std::filesystem::absolute(graph.origin.empty() ? clean : graph.origin);
       if (needs_clock(graph)) {
         const std::optional<Info> image = own_image(graph);
         if (image && seconds_in(image->axes[axis_t].unit)) graph.clock = image->axes[axis_t];
         if (!graph.clock)
-          graph.notes.emplace_back(
+          graph.notes.push_back(make_warning(
+              "frames_unknown",
               "neither the graph nor an image beside it tells the frames of its times. Give it a "
-              "property 'frame', unless each time is a frame's number.");
+              "property 'frame', unless each time is a frame's number."));
       }
       if (graph.name.empty())
         graph.name = without_ending(clean.filename(), {".geff", ".zarr", ".xml", ".csv", ".txt"});

@@ -9,9 +9,9 @@ namespace voxmill::tracks {
 
 struct TrackMateAxis {
   int axis;
-  const char* feature;  ///< Of the spots.
-  const char* count;    ///< In ImageData, the attributes for its length
-  const char* step;     ///< and for its scale.
+  const char* feature;  ///< The feature of the spots that holds the coordinate.
+  const char* count;    ///< The attribute of ImageData that holds the axis' length.
+  const char* step;     ///< The attribute of ImageData that holds the axis' scale.
 };
 
 inline constexpr std::array<TrackMateAxis, 4> trackmate_axes{

@@ -25,7 +25,7 @@ class DepthCheck final : public pugi::xml_tree_walker {
   }
 };
 
-/// Of members with one name, only the last.
+/// Keeps only the last of the members that have the same name.
 Json without_repeats(Json::Object members) {
   const Json all = std::move(members);
   const JsonIndex last(all);
@@ -54,7 +54,7 @@ Json attributes_of(const pugi::xml_node& node) {
 class XmlReader {
  public:
   explicit XmlReader(const Path& path) : text_(read_whole_text(path)) {
-    // The library passes over a DOCTYPE, so no entity is expanded or fetched.
+    // The library skips a DOCTYPE, so no entity is expanded or fetched.
     const pugi::xml_parse_result parsed =
         document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
     if (!parsed)
@@ -186,7 +186,7 @@ class XmlReader {
           track_of[rows_[end]] = id;
         }
         if (frames_[rows_[ends[0]]] > frames_[rows_[ends[1]]])
-          std::swap(ends[0], ends[1]);  // TrackMate's have no direction
+          std::swap(ends[0], ends[1]);  // TrackMate's edges have no direction
         for (const pugi::xml_attribute& attribute : edge.attributes()) {
           const std::string name = attribute.name();
           if (name != "SPOT_SOURCE_ID" && name != "SPOT_TARGET_ID")
@@ -260,7 +260,7 @@ class XmlReader {
   std::vector<Index> extents_;
 };
 
-/// The attributes of ImageData. The geff package keeps TrackMate's settings as XML.
+/// Returns the attributes of ImageData. The geff package keeps TrackMate's settings as XML.
 Json image_data_of(const Graph& graph) {
   const Json& extra = graph.metadata["extra"];
   const Json& settings = extra["other_trackmate_metadata"]["settings"];

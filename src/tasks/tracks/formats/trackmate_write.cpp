@@ -14,7 +14,7 @@
 namespace voxmill::tracks {
 namespace {
 
-/// As Java reads it.
+/// Spells NaN and infinity as Java reads them.
 std::string java_number(std::string text) {
   if (text.ends_with("nan")) return "NaN";
   return text.ends_with("inf") ? text.replace(text.size() - 3, 3, "Infinity") : text;
@@ -28,7 +28,7 @@ bool is_xml_name(std::string_view name) {
          (std::isalpha(static_cast<unsigned char>(name[0])) != 0 || name[0] == '_');
 }
 
-/// The rows in the order of their keys, and in their own among equal keys.
+/// Returns the rows in the order of their keys. Rows with equal keys keep their order.
 template <class Key>
 std::vector<Index> rows_by(Index count, const Key& key) {
   std::vector<Index> rows(count);
@@ -48,6 +48,7 @@ class XmlWriter {
     renumbered_ = std::ranges::any_of(ids, [](double id) { return id < 0 || id >= 0x1p31; });
     if (renumbered_)
       context.note(
+          "ids_renumbered",
           "TrackMate's ids have 31 bits, so the spots are numbered anew. Their names hold the old "
           "ids.");
     gather_features();
@@ -283,7 +284,7 @@ class XmlWriter {
     file.close();
   }
 
-  /// With no such file, TrackMate shows the tracks on a blank image of this size.
+  /// As no file is named, TrackMate shows the tracks on a blank image of this size.
   void add_settings(pugi::xml_node settings) const {
     pugi::xml_node image = settings.append_child("ImageData");
     image.append_attribute("filename") = "";

@@ -57,9 +57,9 @@ bool is_file_of(std::string_view format, const Path& path) {
              : start.starts_with("id,parent_id") || start.starts_with("id,dataset,row_type,");
 }
 
-/// What a graph was read from, and what is read to write it in this format.
+/// Returns the graph's own file, and the images that are read to write it in this format.
 std::vector<Path> inputs_of(const Graph& graph, std::string_view format, const Path& like) {
-  if (format == "geff") return {graph.origin};  // which keeps the images that lie in it
+  if (format == "geff") return {graph.origin};  // replacing a GEFF keeps the images in it
   std::vector<Path> inputs{graph.origin, like};
   for (const Json& related : graph.metadata["related_objects"].items())
     inputs.push_back(graph.path_of(related));
@@ -81,7 +81,7 @@ void spare_inputs_of(const Graph& graph, const Path& target, std::string_view fo
   }
 }
 
-/// Only what is of the kind that would replace it may be overwritten.
+/// Throws for an existing output, unless `overwrite` is set and it has the same format.
 void check_target(const Path& path, std::string_view format, bool several, bool overwrite) {
   if (!is_present(path) ||
       (is_folder(path) && list_folder(path).empty() && (format == "geff" || format == "ctc")))
@@ -105,7 +105,7 @@ void check_target(const Path& path, std::string_view format, bool several, bool 
          "another output.");
 }
 
-/// The keys of all arrays and groups below a graph's `nodes` and `edges`.
+/// Adds to `keys` the array or group at `key`, and all that lie below it.
 void list_members(const Path& root, const std::string& key, std::vector<std::string>& keys) {
   const auto node =
       is_folder(root / key) ? zarr::read_node(*open_folder_store(root), key) : std::nullopt;
@@ -116,8 +116,8 @@ void list_members(const Path& root, const std::string& key, std::vector<std::str
     list_members(root, join_key(key, name), keys);
 }
 
-/// By hard links, where the file system has them.
-void keep(const Path& old, const Path& fresh) {
+/// Copies a file or a folder, by hard links where the file system has them.
+void link_or_copy(const Path& old, const Path& fresh) {
   std::error_code error;
   constexpr auto all = fs::copy_options::recursive | fs::copy_options::copy_symlinks;
   fs::copy(old, fresh, all | fs::copy_options::create_hard_links, error);
@@ -128,7 +128,7 @@ void keep(const Path& old, const Path& fresh) {
   if (error) fail_system(old.native(), "keep it", error.value());
 }
 
-/// What shares the old graph's group, such as its image, goes into the new one.
+/// Copies what else lies in the old graph's group, such as its image, into the new group.
 void keep_neighbours(const Path& old, const Path& fresh) {
   for (const char* const group : {"nodes", "edges"})
     zarr::refuse_foreign_files(*open_folder_store(old), group);
@@ -142,7 +142,7 @@ void keep_neighbours(const Path& old, const Path& fresh) {
       fail(ErrorKind::mismatch, "it also holds {}, so it must stay in Zarr format {}.", name,
            before.format);
     }
-    keep(old / name, fresh / name);
+    link_or_copy(old / name, fresh / name);
   }
   Json attributes = before.attributes;
   take_geff_metadata(attributes);
@@ -166,7 +166,7 @@ int choose_zarr_format(const Graph& graph, const Path& path, int given) {
 }
 
 /// Makes "NAME.zarr" above a new graph a group, and keeps consolidated metadata true.
-void settle_among_groups(const Path& path, std::vector<std::string> keys) {
+void update_parent_groups(const Path& path, std::vector<std::string> keys) {
   const auto node = zarr::read_node(*open_folder_store(path), "");
   const StorePtr parent = open_folder_store(parent_folder(path));
   if (!node) return;
@@ -185,17 +185,17 @@ void settle_among_groups(const Path& path, std::vector<std::string> keys) {
 Graph calibrated_like(const Graph& graph, const Path& like, const Context& context) {
   std::optional<Graph> result = calibrated(graph, open_time_lapse(like).volume.info());
   if (!result) {
-    context.warn(
-        phrase("the image of `like=` has no effect, as the graph says where its axes lie."));
+    context.warn("like_ignored",
+                 "the image of `like=` has no effect, as the graph says where its axes lie.");
     return graph;
   }
-  context.note(
-      phrase("the graph is taken as made on the image of `like=`, and the axes get its scale and "
-             "offset where they had none."));
+  context.note("axes_calibrated",
+               "the graph is taken as made on the image of `like=`, and the axes get its scale and "
+               "offset where they had none.");
   return std::move(*result);
 }
 
-/// A GEFF beside an image is a dataset, which must not be left with coordinates in doubt.
+/// A GEFF beside an image makes a dataset, so the unit of its coordinates must be certain.
 void require_unit_beside(const Graph& graph, const Path& target) {
   if (target.extension() != ".geff" || !lacks_unit(graph)) return;
   Path image = Path(target).replace_extension(".zarr");
@@ -209,43 +209,46 @@ void stage_geff(const Graph& graph, const Path& staged, const Path& target,
   const Graph sized = options.like.empty() ? graph : calibrated_like(graph, options.like, context);
   require_unit_beside(sized, target);
   const int zarr_format = choose_zarr_format(graph, target, options.zarr_format);
-  write_geff(carry_related(sized, staged, target, zarr_format, context), staged, zarr_format,
+  write_geff(keep_related_objects(sized, staged, target, zarr_format, context), staged, zarr_format,
              context);
   if (is_geff(target)) keep_neighbours(target, staged);
 }
 
-/// For the formats that hold results, in voxels of `image`.
+/// Returns the graph's solution, for a format that holds only results and counts voxels.
 Graph results_of(const Graph& graph, const std::optional<Info>& image, const Context& context) {
-  Graph solution = naming(graph.origin.native(), [&] { return solution_of(graph); });
+  Graph solution = naming(graph.file.native(), [&] { return solution_of(graph); });
   const Index nodes = graph.node_count() - solution.node_count();
   const Index edges = rows_of(graph.edges) - rows_of(solution.edges);
   if (nodes + edges > 0) {
-    context.note(fmt::format("{} and {} are left out, as they are not chosen or are hidden.",
-                             counted(nodes, "node"), counted(edges, "edge")));
+    context.note("candidates_dropped",
+                 "{} and {} are left out, as they are not chosen or are hidden.",
+                 counted(nodes, "node"), counted(edges, "edge"));
   }
   if (!image && lacks_unit(graph)) {
     context.warn(
-        phrase("the graph does not say whether its coordinates are pixels or lengths, and they are "
-               "taken as pixels. Pass `units=` to say which."));
+        "graph_without_unit",
+        "the graph does not say whether its coordinates are pixels or lengths, and they are "
+        "taken as pixels. Pass `units=` to say which.");
   }
   return solution;
 }
 
-void note_surprises(const Path& path, std::string_view format, bool several,
-                    const TrackWriteOptions& options, const Context& context) {
+void warn_of_surprises(const Path& path, std::string_view format, bool several,
+                       const TrackWriteOptions& options, const Context& context) {
   if (!options.like.empty() && (format == "csv" || format == "trackmate")) {
     context.warn(
-        phrase("the image of `like=` has no effect on {}. It gives a GEFF its voxel size, and ctc "
-               "and submission their voxels.",
-               format));
+        "like_ignored",
+        "the image of `like=` has no effect on {}. It gives a GEFF its voxel size, and ctc "
+        "and submission their voxels.",
+        format);
   }
   const std::string ending = to_lower(path.extension().native());
   if (options.format.empty() && format == "geff" && !several && ending.size() > 1 &&
       ending[1] >= 'a' && ending[1] <= 'z' && ending != ".geff" && ending != ".zarr") {
-    context.warn(
-        phrase("no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or "
-               ".csv, or pass `format=`: ctc writes masks as TIFFs.",
-               ending, path.native()));
+    context.warn("unknown_ending",
+                 "no format goes by the ending {}, so {} is a GEFF folder. Choose .geff, .xml or "
+                 ".csv, or pass `format=`: ctc writes masks as TIFFs.",
+                 ending, path.native());
   }
 }
 
@@ -260,8 +263,8 @@ void note_dropped(const Graph& graph, const std::function<bool(const Property&)>
     }
   }
   if (!names.empty())
-    context.note(fmt::format("{} cannot hold these properties, which are left out: {}.", format,
-                             fmt::join(names, ", ")));
+    context.note("properties_dropped", "{} cannot hold these properties, which are left out: {}.",
+                 format, fmt::join(names, ", "));
 }
 
 void write_graphs(const std::function<const Graph*()>& next, bool several, const Path& path,
@@ -294,7 +297,7 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   };
   const Graph* graph = next_spared();
   check();
-  note_surprises(target, format, several, options, context);
+  warn_of_surprises(target, format, several, options, context);
   Staging staging(name + ".partial", Json::Object{{"task", "tracks"}});
   const Path staged = staging.content();
   const auto image_for = [&](const Graph& one) {
@@ -323,7 +326,7 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
         const std::optional<Info> image = image_for(*graph);
         Graph named = results_of(*graph, image, context);
         if (image)
-          named = naming(graph->origin.native(), [&] { return place_on(named, *image, context); });
+          named = naming(graph->file.native(), [&] { return place_on(named, *image, context); });
         if (!options.dataset.empty() && !several) named.name = options.dataset;
         if (named.name.empty())
           fail(ErrorKind::invalid_argument,
@@ -336,12 +339,12 @@ void write_graphs(const std::function<const Graph*()>& next, bool several, const
   for (const std::string& other : format == "geff" && several && is_folder(target)
                                       ? list_folder(target)
                                       : std::vector<std::string>()) {
-    if (!is_present(staged / other)) keep(target / other, staged / other);
+    if (!is_present(staged / other)) link_or_copy(target / other, staged / other);
   }
   sync_tree(staged);
   check();
   staging.publish(staged, target);
-  if (format == "geff" && !several) settle_among_groups(target, old_keys);
+  if (format == "geff" && !several) update_parent_groups(target, old_keys);
   context.release_notes();
 }
 

@@ -15,7 +15,7 @@ class XmlFile {
   /// Begins an element. Its attributes follow, and then its text or its children.
   void open(const char* name);
   void attribute(std::string_view name, std::string_view value);
-  /// An attribute whose value needs no escaping.
+  /// Adds an attribute whose value needs no escaping.
   void number(std::string_view name, std::string_view digits);
   void number(std::string_view name, Index value);
   void text(std::string_view content);

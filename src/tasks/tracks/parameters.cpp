@@ -1,0 +1,53 @@
+#include "tasks/tracks/parameters.h"
+
+namespace voxmill {
+namespace {
+
+Parameter units_parameter(std::string& units) {
+  return {"units", &units, "pixel|um",
+          "Unit of the input's z, y and x: pixel, or a length (default: what the input says)"};
+}
+
+}  // namespace
+
+Parameters parameters_of(TrackReadOptions& options) {
+  const Parameters reading{
+      {"dataset", &options.dataset, "NAME", "Dataset to read from a submission table"},
+      units_parameter(options.units),
+  };
+  return grouped({{"Options", reading}});
+}
+
+Parameters parameters_of(TrackWriteOptions& options) {
+  const Parameters writing{
+      {"format", &options.format, "F",
+       "Format to write: geff, trackmate, ctc, csv or submission (default: by the ending)"},
+      {"zarr_format",
+       &options.zarr_format,
+       "2|3",
+       "Zarr format of a GEFF (default: the input's, or 3). geff-java reads only 2",
+       {.least = 2}},
+      {"dataset", &options.dataset, "NAME",
+       "Name of the dataset in a submission table that is read or written"},
+      {"like", &options.like, "IMAGE",
+       "Time-lapse whose voxels ctc and submission count. For GEFF, the image that the graph was "
+       "made on"},
+      {"overwrite", &options.overwrite, "", "Replace an output that exists"},
+      units_parameter(options.units),
+  };
+  return grouped({{"Output", writing}});
+}
+
+Parameters parameters_of(TrackReverseOptions& options) {
+  const Parameters reversing{
+      {"frames",
+       &options.frames,
+       "N",
+       "Number of frames of the time-lapse (default: as many as the graph's own image has)",
+       {.least = 1}},
+      {"image", &options.image, "OUT.zarr", "Also write the dataset's image, reversed"},
+  };
+  return grouped({{"Options", reversing}});
+}
+
+}  // namespace voxmill

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "recipe/parameter.h"
+#include "voxmill/tracks.h"
+
+namespace voxmill {
+
+Parameters parameters_of(TrackReadOptions& options);
+Parameters parameters_of(TrackWriteOptions& options);
+Parameters parameters_of(TrackReverseOptions& options);
+
+}  // namespace voxmill
