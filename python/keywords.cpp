@@ -120,6 +120,7 @@ void set_keywords(const Parameters& parameters, const nb::dict& keywords) {
 std::string word_as_keyword(const Mention& mention) {
   const std::string_view value = mention.value.value_or("");
   if (mention.name == "dtype" && !value.empty()) return fmt::format("astype('{}')", value);
+  if (mention.command == "pick" && mention.name == "report") return "Match.write_report";
   std::string text = fmt::format("{}={}", mention.name, mention.value ? in_python(value) : "True");
   if (mention.name == "angles" && !value.empty()) text = fmt::format("angles='{}'", value);
   if (mention.name == "exposure" && value == "off") text = "exposure=False";

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <sstream>
 
 #include "commands/match_flags.h"
 #include "console.h"
@@ -17,7 +16,7 @@ struct PickValues {
   RunFlags running;
 };
 
-/// Of the picks, or if there is none, of the peaks that were not taken.
+/// Words the best score of the picks. If there is no pick, it takes the best peak instead.
 std::string best_score(const PickValues& values, const std::vector<Match>& results,
                        const std::vector<TomogramPicks>& lists, const RunOptions& run) {
   std::vector<double> scores;
@@ -30,14 +29,11 @@ std::string best_score(const PickValues& values, const std::vector<Match>& resul
     if (!has_picks) add(result.pick({.count = 1, .border = values.picking.border}, run));
   }
   if (scores.empty()) return "";
-  std::ostringstream text;
-  text.precision(4);
-  text << (has_picks ? "; the best scores " : "; the best peak scores ")
-       << std::ranges::max(scores);
-  return text.str();
+  return fmt::format("; the best {}scores {:.4g}", has_picks ? "" : "peak ",
+                     std::ranges::max(scores));
 }
 
-/// Returns what there is to say of it.
+/// Picks and writes all outputs, and returns the closing line. Refusals come before any write.
 std::string pick(const PickValues& values, const std::vector<Match>& results,
                  const RunOptions& run) {
   std::vector<TomogramPicks> lists;
@@ -75,13 +71,13 @@ Command pick_command() {
   Command command{"pick",
                   "Pick again from the results of match, without searching. Lengths are angstroms",
                   "voxmill pick results particles.star --count 500 --refine --report picks.html"};
-  command.add_positional("OUTDIR", "What match wrote", values->folder);
-  command.add_positional("PICKS", "The file to write", values->output);
-  add_picking_flags(command, values->picking);
-  add_export_flags(command, values->writing);
+  command.add_positional("OUTDIR", "The folder that match wrote", values->folder);
+  command.add_positional("PICKS", "The file of picks to write", values->output);
+  command.add(parameters_of(values->picking) + parameters_of(values->writing));
+  add_whole_voxels_flag(command, values->picking);
   command.add("Output",
-              {{"--report", "F.html", "Also write a page on the picks", store_in(values->report)},
-               {"--average", "F.mrc", "Also write their average", store_in(values->average)}});
+              {{"--report", "F.html", "Also write an HTML report on the picks", store_in(values->report)},
+               {"--average", "F.mrc", "Also write the average of the picked particles", store_in(values->average)}});
   values->running.add_to(command);
   command.run = [values] {
     const std::vector<Match> results = open_matches(values->folder);

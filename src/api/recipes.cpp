@@ -3,6 +3,7 @@
 #include "base/fingerprint.h"
 #include "ops/table.h"
 #include "output/convert.h"
+#include "tasks/match/request.h"
 #include "tasks/tomography/parameters.h"
 
 namespace voxmill {
@@ -30,6 +31,7 @@ Report run_recipe(const Recipe& recipe, const RunOptions& run) {
          recipe.steps, options_of<WriteOptions>(output)},
         run);
   }
+  if (output.name == "match") return finish_search(recipe, run);
   if (output.name == "build_pyramid")
     return build_pyramid(path_of(output), options_of<PyramidOptions>(output), run);
   fail({ErrorKind::unsupported, "unknown_operation"}, "the recipe does not say what it writes.");

@@ -29,7 +29,7 @@ Path full_name(const Path& path) {
   return without_trailing_slash(error ? std::filesystem::absolute(path) : resolved);
 }
 
-std::string stamp_of(const std::vector<Path>& paths) {
+std::string stamp_of(const std::vector<Path>& paths, std::size_t most_entries) {
   // A folder may have millions of chunks, and a string takes far less memory than a path.
   std::deque<std::string> waiting(paths.begin(), paths.end());
   std::set<std::pair<dev_t, ino_t>> followed;
@@ -52,6 +52,8 @@ std::string stamp_of(const std::vector<Path>& paths) {
     std::vector<std::string> names = list_folder(path);
     std::erase_if(names, [](const std::string& name) { return name.ends_with(".partial"); });
     std::ranges::sort(names);
+    names.resize(std::min(names.size(), most_entries));
+    most_entries -= names.size();
     for (const std::string& name : names) waiting.push_back(path / name);
   }
   return stamp;

@@ -14,7 +14,7 @@ bool is_url(const Path& path);
 Path full_name(const Path& path);
 
 /// A digest of the files' names, sizes and times, which changes when one of them does. A folder
-/// stands for all files below it.
-std::string stamp_of(const std::vector<Path>& paths);
+/// stands for all files below it, up to `most_entries` entries of all folders together.
+std::string stamp_of(const std::vector<Path>& paths, std::size_t most_entries = SIZE_MAX);
 
 }  // namespace voxmill

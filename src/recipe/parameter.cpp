@@ -38,6 +38,10 @@ Json to_value(const T& field) {
     return Json::Array{to_value(field.start), to_value(field.stop), field.step};
   } else if constexpr (std::is_same_v<T, NumberPair>) {
     return Json::Array{field.first, field.second};
+  } else if constexpr (std::is_same_v<T, NumberTriple>) {
+    return Json::list(field);
+  } else if constexpr (std::is_same_v<T, NumbersOrFile>) {
+    return field.index() == 0 ? to_value(std::get<0>(field)) : to_value(std::get<1>(field));
   } else if constexpr (std::is_same_v<T, DType>) {
     return dtype_name(field);
   } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
@@ -81,6 +85,12 @@ bool from_value(const Json& value, T& field) {
   } else if constexpr (std::is_same_v<T, NumberPair>) {
     return items.size() == 2 && from_value(items[0], field.first) &&
            from_value(items[1], field.second);
+  } else if constexpr (std::is_same_v<T, NumberTriple>) {
+    return items.size() == 3 && from_value(items[0], field[0]) && from_value(items[1], field[1]) &&
+           from_value(items[2], field[2]);
+  } else if constexpr (std::is_same_v<T, NumbersOrFile>) {
+    return value.is_string() ? from_value(value, field.template emplace<1>())
+                             : from_value(value, field.template emplace<0>());
   } else if constexpr (std::is_same_v<T, bool>) {
     field = value.is_true();
     return value.is_bool();
@@ -112,6 +122,8 @@ std::string_view words_for() {
         {std::is_integral_v<T>, "a whole number"},
         {std::is_same_v<T, double>, "a number"},
         {std::is_same_v<T, NumberPair>, "two numbers"},
+        {std::is_same_v<T, NumberTriple>, "three numbers"},
+        {std::is_same_v<T, NumbersOrFile>, "numbers or a path"},
         {std::is_same_v<T, DType>, "a data type"},
         {std::is_same_v<T, AxisRanges>, "ranges by the letters of axes"},
         {std::is_same_v<T, std::vector<std::int64_t>>, "whole numbers"},

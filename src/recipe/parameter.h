@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <variant>
 
@@ -13,6 +14,9 @@
 namespace voxmill {
 
 using NumberPair = std::pair<double, double>;
+using NumberTriple = std::array<double, 3>;
+/// The text after a flag always names a file.
+using NumbersOrFile = std::variant<std::vector<double>, std::filesystem::path>;
 
 /// The member that holds a parameter's value. Its type decides which values are taken, and its
 /// initial value is the default.
@@ -23,7 +27,7 @@ using ParameterField =
                  std::vector<std::int64_t>*, std::vector<double>*, std::vector<std::string>*,
                  std::vector<Slice>*, std::vector<std::vector<std::int64_t>>*,
                  std::optional<std::vector<std::int64_t>>*, std::optional<std::vector<double>>*,
-                 std::map<char, Slice>*>;
+                 std::map<char, Slice>*, NumberTriple*, NumbersOrFile*>;
 
 /// What only some parameters have.
 struct ParameterTraits {

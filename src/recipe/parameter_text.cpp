@@ -36,6 +36,7 @@ class FlagText {
   Json operator()(double* /*field*/) const { return checked(to_real(text_), "a number"); }
   Json operator()(std::string* /*field*/) const { return text_; }
   Json operator()(std::filesystem::path* /*field*/) const { return text_; }
+  Json operator()(NumbersOrFile* /*field*/) const { return text_; }
   Json operator()(DType* /*field*/) const { return dtype_name(parse_dtype(text_)); }
 
   Json operator()(NumberPair* /*field*/) const {
@@ -44,6 +45,13 @@ class FlagText {
     const Json::Array ends = list(text_, to_real, wanted);
     if (ends.size() != 2 || !(ends[0].real("") <= ends[1].real(""))) refuse(wanted);
     return ends;
+  }
+
+  Json operator()(NumberTriple* /*field*/) const {
+    constexpr std::string_view wanted = "three numbers, such as 0,1,0";
+    const Json::Array numbers = list(text_, to_real, wanted);
+    if (numbers.size() != 3) refuse(wanted);
+    return numbers;
   }
 
   Json operator()(std::vector<std::int64_t>* /*field*/) const {

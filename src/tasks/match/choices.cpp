@@ -7,7 +7,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// Refuses a set that the budget has no room for, before it is made.
+/// Makes a set of rotations, unless an estimate says that the budget has no room for it.
 std::vector<Rotation> make_set(double step, const RotationOptions& set, const Context& context) {
   const double all = set.dimensions == 3 && step >= 1 ? 40 / std::pow(step * degree, 3) : 0;
   const double kept = all / static_cast<double>(point_group(set.symmetry).size()) *
@@ -39,7 +39,7 @@ RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& 
     if (set.cone || point_group(set.symmetry).size() > 1)
       fail(ErrorKind::invalid_argument,
            "rotations that are given are all searched, so they take no symmetry or cone.");
-    // An index must fit a float32.
+    // The map of rotation indices is float32, which holds whole numbers up to 2^24.
     if (options.rotations.size() > std::size_t{1} << 24U)
       fail(ErrorKind::unsupported, "at most 16,777,216 rotations are searched.");
     check_rotations(options.rotations, set.dimensions == 2);
@@ -54,9 +54,8 @@ RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& 
   const double resolution = std::max(2.0, options.filters.lowpass.value_or(0) / setup.voxel_size);
   const double step = std::clamp(resolution / diameter / degree, 1.0, 180.0);
   std::vector<Rotation> rotations = make_set(step, set, context);
-  context.note(
-      fmt::format("a diameter of {:.3g} voxels gives an angular step of {:.3g} degrees, and {}.",
-                  diameter, step, counted(std::ssize(rotations), "rotation")));
+  context.note("angular_step", "a diameter of {:.3g} voxels gives an angular step of {:.3g} degrees, and {}.",
+                  diameter, step, counted(std::ssize(rotations), "rotation"));
   return {std::move(rotations), set, step};
 }
 
@@ -91,7 +90,7 @@ void check_match_options(const MatchOptions& options) {
   check_picking(options.picking);
   if (options.report && options.output.empty())
     fail(ErrorKind::invalid_argument,
-         "a report needs an output folder. Without one, call write_report.");
+         "`report` needs an output folder. Without one, use `pick report=report.html`.");
   if (options.candidates && (!options.coarse_to_fine || *options.candidates < 1))
     fail(ErrorKind::invalid_argument,
          "candidates are for `coarse_to_fine`, and must be at least 1.");
@@ -110,10 +109,10 @@ DeviceChoice choose_device(RunOptions run, const Volume& tomogram) {
   if (gpu.name.empty()) return {std::move(run)};
   if (!gpu.fault.empty())
     return {std::move(run), false,
-            fmt::format("the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault)};
+            make_warning("gpu_passed_over", "the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault)};
   run.device = gpu.name;
   return {std::move(run), true,
-          fmt::format("the search runs on {}, {}.", gpu.name, gpu.description)};
+          make_note("gpu_chosen", "the search runs on {}, {}.", gpu.name, gpu.description)};
 }
 
 }  // namespace voxmill::matching

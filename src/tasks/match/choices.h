@@ -3,11 +3,11 @@
 #include "tasks/match/search/strategy.h"
 #include "tasks/match/state.h"
 
-// What is settled before a search.
+// The choices that are made before a search starts: its rotations, its binning and its device.
 
 namespace voxmill::matching {
 
-/// Throws for what is wrong whatever the data.
+/// Throws for options that are wrong whatever the data.
 void check_match_options(const MatchOptions& options);
 
 struct RotationChoice {
@@ -19,17 +19,17 @@ struct RotationChoice {
 RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& setup,
                                 const Context& context);
 
-/// A level of the tomogram's own pyramid if one has the right voxel size, or else a resampled one.
+/// Chooses the binned tomogram of a search from coarse to fine. That is a level of the tomogram's
+/// own pyramid if one has the right voxel size, and otherwise a resampled copy.
 Coarsening coarsen(const Volume& tomogram, const SearchSetup& setup);
 
 struct DeviceChoice {
   RunOptions run;
   bool is_automatic = false;  ///< Whether `run` names a GPU that the user did not.
-  /// For people: the GPU that was chosen, or why the one that there is was not.
-  std::string remark;
+  std::optional<Remark> remark;  ///< Says which GPU was chosen, or why a GPU was passed over.
 };
 
-/// "auto" becomes a real GPU, if there is one and both it and the budget have room.
+/// Replaces the device "auto" by a real GPU, if there is one and both it and the budget have room.
 DeviceChoice choose_device(RunOptions run, const Volume& tomogram);
 
 }  // namespace voxmill::matching

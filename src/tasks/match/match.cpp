@@ -6,40 +6,42 @@
 #include "store/staging.h"
 #include "tasks/match/choices.h"
 #include "tasks/match/geometry.h"
+#include "tasks/match/parameters.h"
 #include "tasks/match/rotations/npy.h"
 #include "tasks/match/search/contrast.h"
 #include "tasks/match/search/gaps.h"
+#include "tasks/match/search_recipe.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::matching {
 namespace {
 
-/// What stands in for the voxels that are not finite, whose number it notes.
+/// Chooses the value that stands in for NaN and infinite voxels, and records how many there are.
 double choose_fill(const SearchSetup& inputs, const Context& context, Json& provenance) {
   const Score score = inputs.score;
-  const double nothing = score == Score::mcc ? std::numeric_limits<double>::quiet_NaN() : 0;
-  if (dtype_kind(inputs.tomogram.info().dtype) != 'f') return nothing;
+  const double usual_fill = score == Score::mcc ? std::numeric_limits<double>::quiet_NaN() : 0;
+  if (dtype_kind(inputs.tomogram.info().dtype) != 'f') return usual_fill;
   RunOptions run = context.options();
   run.device = "auto";
   run.profile = nullptr;
   Context measuring(run);
   const Surveyor surveyor{inputs.tomogram.volume(), measuring, inputs.tomogram.file()};
   constexpr double most = std::numeric_limits<double>::max();
-  const Index odd = product(inputs.tomogram.shape()) -
+  const Index not_finite = product(inputs.tomogram.shape()) -
                     measure_histogram(surveyor, {1, {{-most, most}}}).counts[0];
-  provenance.member("not_finite") = odd;
-  if (odd == 0) return nothing;
+  provenance.member("not_finite") = not_finite;
+  if (not_finite == 0) return usual_fill;
   const bool left_out = score == Score::mcc || score == Score::cc;
-  context.note(fmt::format("{} of the tomogram {} NaN or infinite, and {}.", counted(odd, "voxel"),
-                           odd == 1 ? "is" : "are",
-                           left_out ? "left out" : "masked with the median of the others"));
-  if (left_out) return nothing;
+  context.note("not_finite_voxels", "{} of the tomogram {} NaN or infinite, and {}.",
+               counted(not_finite, "voxel"), not_finite == 1 ? "is" : "are",
+               left_out ? "left out" : "masked with the median of the others");
+  if (left_out) return usual_fill;
   const double median = measure_quantiles(surveyor, {0.5})[0];
   return std::isnan(median) ? 0 : median;
 }
 
-/// Tells in which grid the files of picks are. Their formats know no translation, so the picks of a
-/// file that was cropped or binned from another are not in the grid of that.
+/// Tells which grid the files of picks count in. Their formats hold no translation, so the picks of
+/// a file that was cropped or binned from another are not in the grid of that other file.
 void note_frame(const Info& stored, bool is_searched, const Context& context) {
   std::vector<std::string> shifts;
   for (const int axis : spatial_axes) {
@@ -48,25 +50,26 @@ void note_frame(const Info& stored, bool is_searched, const Context& context) {
       shifts.push_back(fmt::format("{} {:.5g}", "zyx"[axis - axis_z], own.translation));
   }
   if (!is_searched)
-    context.note(fmt::format("files of picks are in the grid of the stored tomogram, which is {}.",
-                             stored.format(stored.shape)));
+    context.note("picks_in_stored_grid",
+                 "files of picks are in the grid of the stored tomogram, which is {}.",
+                 stored.format(stored.shape));
   if (shifts.empty()) return;
   const std::string& unit = stored.axes[axis_x].unit;
-  context.note(fmt::format(
+  context.note("picks_without_translation",
       "picks are in the grid of this tomogram, without its translation of {}{}{}. To use them with "
       "a tomogram that it was binned or cropped from, convert their positions; see "
-      "docs/search.md.",
-      fmt::join(shifts, ", "), unit.empty() ? "" : " ", unit));
+      "docs/matching.md.",
+      fmt::join(shifts, ", "), unit.empty() ? "" : " ", unit);
 }
 
-/// A search from its arguments to its results. Making one checks and plans it, and writes nothing.
+/// Takes one search from its arguments to its results. Only `run` writes anything.
 class SearchRun {
  public:
   SearchRun(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
             const RunOptions& run)
-      : options_(options), run_(run), device_(choose_device(run, tomogram)), context_(device_.run) {
-    if (!device_.remark.empty())
-      device_.is_automatic ? context_.note(device_.remark) : context_.warn(device_.remark);
+      : tomogram_(tomogram), particle_(particle), options_(options), run_(run),
+        device_(choose_device(run, tomogram)), context_(device_.run) {
+    if (device_.remark) context_.tell(*device_.remark);
     check_match_options(options);
     folder_ = without_trailing_slash(options.output);
     if (is_folder(folder_)) folder_ = canonical(folder_);
@@ -88,15 +91,15 @@ class SearchRun {
              "angstroms.");
       });
     }
-    const auto live =
+    const auto made =
         std::make_shared<SearchSetup>(make_setup(tomogram, particle, options, context_));
-    if (device_.is_automatic) live->cpu_fallback = std::make_shared<CpuFallback>();
-    state_->live = live;
+    if (device_.is_automatic) made->cpu_fallback = std::make_shared<CpuFallback>();
+    state_->kept_setup = made;
     if (!folder_.empty() && has_placeholder_size(tomogram))
-      context_.warn(
-          phrase("{} says that its voxels are 1 angstrom, as files do whose size was never set, "
+      context_.warn("placeholder_voxel_size",
+          "{} says that its voxels are 1 angstrom, as files do whose size was never set, "
                  "and {} counts angstroms. Pass `voxel_size=`, even if that is 1.",
-                 target.file(), picks_file));
+                 target.file(), picks_file);
     rotations_ = choose_rotations(options, setup(), context_);
     state_->rotations = rotations_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
@@ -105,24 +108,17 @@ class SearchRun {
                       mask_radius(setup().particle.mask),
                       {},
                       options.maps,
-                      Json::Object{{"version", version()},
-                                   {"tomogram", valid_utf8(target.file())},
-                                   {"template", valid_utf8(Volume::State::of(particle).name())},
-                                   {"score", options.score},
-                                   {"order", options.order},
-                                   {"symmetry", options.rotation_options.symmetry},
-                                   {"background", options.background},
-                                   {"coarse_to_fine", options.coarse_to_fine}},
+                      provenance(),
                       describe_inputs(tomogram, particle, options, setup().filters)};
     const Info stored = stored_info(tomogram);
     if (const PickFrame frame = PickFrame::between(stored, target.info());
         frame != state_->record.pick_frame())
       state_->record.frame = frame;
     note_frame(stored, !state_->record.frame, context_);
-    if (!folder_.empty()) plan_ = describe_all(tomogram);
+    if (!folder_.empty()) plan_ = describe_dependencies();
     if (const auto& frame = state_->record.frame) plan_.member("frame") = frame->to_json();
     state_->record.fingerprint = digest(plan_.dump());
-    // Of voxels in memory, nothing tells whether they are those of an earlier run.
+    // Nothing tells whether voxels in memory are the same as in an earlier run.
     can_resume_ = !folder_.empty() && !target.file().empty() &&
                   !(setup().target_mask && setup().target_mask->file().empty());
     plan_.member("job size") = job_bytes(run);
@@ -144,7 +140,7 @@ class SearchRun {
         fail(ErrorKind::exists,
              "{}: the output folder is replaced whole, so it cannot be the working directory.",
              options_.output.native());
-      // It refuses a name that the picks cannot hold.
+      // This throws now if a STAR file cannot hold the tomogram's name.
       format_picks(picks_file, {{state_->record.name, PickFrame::plain(ones, 1)}}, {}, context_);
     }
     strategy_ = naming(setup().tomogram.file(), [&] {
@@ -169,7 +165,7 @@ class SearchRun {
     }
   }
 
-  void run() {
+  void run(const Json& batch) {
     if (const std::optional<VolumeReader>& mask = setup().target_mask) {
       Context measuring = quiet_context(context_, context_.memory() - context_.baseline());
       const auto ends = measure_quantiles({mask->volume(), measuring, mask->file()}, {0, 1});
@@ -182,8 +178,10 @@ class SearchRun {
         state_->maps.push_back(made_from(map.input().volume(), state_->inputs));
       return;
     }
-    Staging staging(folder_.native() + ".partial", plan_, run_.part, options_.overwrite);
+    const Path unfinished = folder_.native() + ".partial";
+    Staging staging(unfinished, plan_, part_with_recipe(unfinished, batch), options_.overwrite);
     Journal& journal = staging.journal();
+    if (journal.is_part()) save_memory_inputs(arguments(), unfinished, context_);
     const Path made = staging.content();
     if (!journal.is_part()) remove_tree(made);
     search(made, {can_resume_ ? &journal : nullptr, made.parent_path() / "scratch", job_bytes(run_),
@@ -211,50 +209,60 @@ class SearchRun {
   }
 
  private:
-  const SearchSetup& setup() const { return *state_->live; }
+  const SearchSetup& setup() const { return *state_->kept_setup; }
+
+  SearchArguments arguments() const { return {tomogram_, particle_, options_}; }
+
+  std::optional<Part> part_with_recipe(const Path& staging, const Json& batch) const {
+    if (!run_.part) return std::nullopt;
+    Recipe recipe = recipe_of_search(arguments(), staging);
+    if (!batch.is_null()) {
+      recipe.output.circumstances.member("batch") = batch;
+      recipe.output.circumstances.member("path") = parent_folder(options_.output).native();
+    }
+    return keeping_recipe(run_, std::move(recipe)).part;
+  }
+
+  Json provenance() const {
+    Json said = Json::Object{{"version", version()},
+                             {"tomogram", valid_utf8(Volume::State::of(tomogram_).name())},
+                             {"template", valid_utf8(Volume::State::of(particle_).name())}};
+    for (const auto& [name, value] : parameters_.object("")) said.member(name) = value;
+    return said;
+  }
 
   void check_folder() const {
     if (options_.report && !options_.overwrite && is_file(folder_ / record_file) &&
         !is_present(folder_ / report_file))
-      fail(ErrorKind::exists,
-           "{0}: it exists already. For a report without a new search, run voxmill pick {0} "
-           "picks.star `report=`=report.html. Or pass `overwrite` to replace it.",
+      fail({ErrorKind::exists, "searched_without_report"},
+           "{}: it exists already. For a report without a new search, use `pick "
+           "report=report.html`. Or pass `overwrite` to replace it.",
            without_trailing_slash(options_.output).native());
     check_match_folder(without_trailing_slash(options_.output), options_.overwrite, state_->inputs);
     spare_inputs(folder_.native() + ".partial", state_->inputs);
     for (const std::string_view stem : map_stems) {
-      // Labels may have been drawn on it.
+      // This refuses to replace a map that a user has added labels to.
       if (const Path map = folder_ / fmt::format("{}.ome.zarr", stem); is_folder(map))
         Target{map}.check(true, {});
     }
   }
 
-  /// All that the folder's content depends on.
-  Json describe_all(const Volume& tomogram) const {
+  /// Describes all that the folder's content depends on. Files count by what was read from them.
+  Json describe_dependencies() const {
     const auto digest_of = [](const auto& values) {
       return digest({reinterpret_cast<const char*>(values.data()), std::span(values).size_bytes()});
     };
-    const auto number = [](const auto& value) { return value ? Json(*value) : Json(); };
-    const PickOptions& picking = options_.picking;
     return Json::Object{
         {"task", "match"},
-        {"tomogram", fingerprint(Volume::State::of(tomogram))},
+        {"tomogram", fingerprint(Volume::State::of(tomogram_))},
         {"target mask",
          options_.target_mask ? fingerprint(Volume::State::of(*options_.target_mask)) : Json()},
+        {"options", parameters_},
         {"template", digest_of(setup().particle.density.values)},
         {"mask", digest_of(setup().particle.mask.values)},
-        {"rotations",
-         Json::Array{std::ssize(rotations_.rotations), digest_of(options_.rotations),
-                     rotations_.step, rotations_.set.symmetry, number(rotations_.set.cone),
-                     Json::list(rotations_.set.cone_axis)}},
+        {"rotations", Json::Array{std::ssize(rotations_.rotations), digest_of(options_.rotations)}},
         {"filters", setup().filters.to_json()},
-        {"scoring",
-         Json::Array{options_.score, options_.order, options_.float64, options_.background,
-                     options_.coarse_to_fine, number(options_.candidates)}},
-        {"picking", Json::Array{number(picking.count), number(picking.false_alarms),
-                                number(picking.min_score), number(picking.min_distance),
-                                picking.border, picking.subvoxel, picking.refine}},
-        {"output", Json::Array{state_->record.name, options_.maps, options_.report}}};
+        {"name", state_->record.name}};
   }
 
   std::array<OutputMap, 2> search(const Path& folder, const Checkpoint& checkpoint) {
@@ -265,20 +273,20 @@ class SearchRun {
     strategy_.reset();
     state_->record.totals = totals.value_or(SearchTotals{});
     if (totals && totals->voxels == 0)
-      context_.warn("no voxel has a score: the tomogram is constant.");
+      context_.warn("constant_tomogram", "no voxel has a score: the tomogram is constant.");
     if (totals && setup().score == Score::mcc) map_gaps(folder, maps[0].input());
     return maps;
   }
 
-  /// Keeps which voxels mcc has compared, for the cut-off of picking.
+  /// Stores a map of the voxels that mcc has compared, which picking needs for its cut-off.
   void map_gaps(const Path& folder, const VolumeReader& scores) {
     MatchRecord& record = state_->record;
-    const Json& odd = record.provenance["not_finite"];
-    const bool has_odd = odd.is_integer() && odd.integer("not_finite") > 0;
+    const Json& not_finite = record.provenance["not_finite"];
+    const bool has_not_finite = not_finite.is_integer() && not_finite.integer("not_finite") > 0;
     record.gap_variance = 0;
-    if (!setup().target_mask && !has_odd) return;
+    if (!setup().target_mask && !has_not_finite) return;
     const OutputMap compared(setup().tomogram.info(), folder, compared_stem);
-    map_compared(setup().target_mask, has_odd ? std::optional(setup().tomogram) : std::nullopt,
+    map_compared(setup().target_mask, has_not_finite ? std::optional(setup().tomogram) : std::nullopt,
                  record.shape, compared.sink(), context_);
     record.gap_variance = mean_gap_variance(compared.input(), scores, record.totals.voxels,
                                             record.mask_radius, context_);
@@ -289,7 +297,7 @@ class SearchRun {
     const RunOptions quiet{run_.threads, run_.memory, run_.whole_process, "cpu", run_.progress};
     for (const std::string_view stem : map_stems) {
       if (options_.maps != "zarr") break;
-      // Tiles are not whole chunks, so the way to Zarr leads through MRC.
+      // The search's tiles are not whole chunks, so a map is written as MRC and then converted.
       const Path mrc = folder / fmt::format("{}.mrc", stem);
       open(mrc).write(folder / state_->record.map_file(stem),
                       {.method = stem == map_stems[0] ? "max" : "stride"}, quiet);
@@ -311,7 +319,7 @@ class SearchRun {
   }
 
   /// Tells the best score, and whether the contrast seems wrong.
-  void sum_up(const Match& staged, const std::vector<Pick>& picks) const {
+  void tell_best_score(const Match& staged, const std::vector<Pick>& picks) const {
     const RunOptions quiet{run_.threads, run_.memory, run_.whole_process, "cpu", run_.progress};
     std::vector<Pick> peaks;
     bool is_inverted = false;
@@ -323,16 +331,15 @@ class SearchRun {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
     }
-    context_.note(
-        fmt::format("{} holds {}{}.", picks_file, counted(std::ssize(picks), "pick"),
+    context_.note("best_score", "{} holds {}{}.", picks_file, counted(std::ssize(picks), "pick"),
                     !picks.empty()   ? fmt::format("; the best scores {:.4g}", picks[0].score)
                     : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
-                                     : ""));
+                                     : "");
     if (!is_inverted) return;
-    context_.warn(
-        phrase("round the best peaks, the template's negative fits far better, so its contrast "
+    context_.warn("wrong_contrast",
+        "around the best peaks, the template's negative fits far better, so its contrast "
                "seems wrong. Search again {} `invert`.",
-               options_.invert ? "without" : "with"));
+               options_.invert ? "without" : "with");
   }
 
   void add_picks(const Path& folder) const {
@@ -345,27 +352,30 @@ class SearchRun {
                          .progress = run_.progress,
                          .note = run_.note};
     // Hours of searching must not be lost over picks, which can be made again.
-    const auto attempt = [&](std::string_view otherwise, const auto& action) {
+    const auto attempt = [&](std::string_view code, std::string_view loss, const auto& action) {
       try {
         action();
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
-        context_.warn(fmt::format("{}: {}", otherwise, error.what()));
+        context_.warn(code, "{}: {}", loss, error.what());
       }
     };
     std::vector<Pick> picks;
-    attempt(fmt::format("{} is left empty", picks_file),
+    attempt("picks_left_empty", fmt::format("{} is left empty", picks_file),
             [&] { picks = staged.pick(options_.picking, run); });
     staged.write_picks(folder / picks_file, picks);
-    sum_up(staged, picks);
+    tell_best_score(staged, picks);
     if (!options_.report) return;
-    attempt("there is no report", [&] {
+    attempt("no_report", "there is no report", [&] {
       staged.write_report(folder / report_file, picks, options_.picking, false, run);
       staged.average(picks, run).write(folder / average_file);
     });
   }
 
+  const Volume& tomogram_;
+  const Volume& particle_;
   const MatchOptions& options_;
+  const Json parameters_ = call_with("match", options_).arguments;
   const RunOptions& run_;
   DeviceChoice device_;
   Context context_;
@@ -387,9 +397,17 @@ MatchPlan plan_match(const Volume& tomogram, const Volume& particle, const Match
   if (!is_finished) search.plan();
   Match::State plan = Match::State::of(search.result());
   plan.rotations = std::vector<Rotation>();
-  plan.live.reset();
+  plan.kept_setup.reset();
   if (is_finished) plan.report.plan = labelled_line("time", "none: it has been searched already");
   return {Match(std::make_shared<Match::State>(std::move(plan))), is_finished};
+}
+
+Match match_in_batch(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+                     const RunOptions& run, const Json& batch) {
+  SearchRun search(tomogram, particle, options, run);
+  search.plan();
+  if (!options.dry_run) search.run(batch);
+  return search.result();
 }
 
 }  // namespace voxmill::matching
@@ -400,10 +418,7 @@ using namespace matching;
 
 Match match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
             const RunOptions& run) {
-  SearchRun search(tomogram, particle, options, run);
-  search.plan();
-  if (!options.dry_run) search.run();
-  return search.result();
+  return match_in_batch(tomogram, particle, options, run, {});
 }
 
 }  // namespace voxmill

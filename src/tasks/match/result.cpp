@@ -4,14 +4,9 @@
 #include "store/guard.h"
 
 namespace voxmill::matching {
-namespace {
-
-constexpr int record_version = 1;
-
-}  // namespace
 
 void write_record(const Path& folder, const MatchRecord& record) {
-  Json json = Json::Object{{"voxmill_match", record_version},
+  Json json = Json::Object{{"voxmill_match", record.version},
                            {"name", record.name},
                            {"shape", Json::list(std::span(record.shape).subspan(axis_z))},
                            {"voxel_size", record.voxel_size ? Json(*record.voxel_size) : Json()},
@@ -35,9 +30,10 @@ MatchRecord read_record(const Path& folder) {
          folder.native(), record_file);
   return naming(path.native(), [&] {
     const Json json = Json::parse(File::open(path).read_start(16 * mebibyte));
-    if (json["voxmill_match"].integer("voxmill_match") > record_version) {
-      fail(ErrorKind::unsupported, "it is from a later voxmill. Upgrade to read it.");
-    }
+    const Index version = json["voxmill_match"].integer("voxmill_match");
+    if (version > MatchRecord::latest_version)
+      fail({ErrorKind::unsupported, "later_version"},
+           "it is from a later voxmill. Upgrade to read it.");
     MatchRecord record{
         .name = json["name"].string("name"),
         .mask_radius = json["mask_radius"].real("mask_radius"),
@@ -46,7 +42,8 @@ MatchRecord read_record(const Path& folder) {
         .maps = json["maps"].string("maps"),
         .provenance = json["provenance"],
         .inputs = json["inputs"],
-        .fingerprint = json["fingerprint"].string_or("")};
+        .fingerprint = json["fingerprint"].string_or(""),
+        .version = version};
     const std::vector<Index> shape = json["shape"].integers("shape");
     if (!json["voxel_size"].is_null()) record.voxel_size = json["voxel_size"].real("voxel_size");
     if (shape.size() != 3 || !(record.length_per_voxel() > 0) || !(record.mask_radius > 0) ||
@@ -70,7 +67,7 @@ void check_match_folder(const Path& folder, bool overwrite, const std::vector<Pa
   const std::vector<std::string> entries = list_folder(folder);
   if (!entries.empty() && !overwrite)
     fail(ErrorKind::exists, "{}: it exists already. Pass `overwrite` to replace it.", name);
-  // Other programs use these names too, so they count only beside a record.
+  // Other programs use these file names too, so they count as ours only beside a match.json.
   const bool is_search =
       is_file(folder / record_file) &&
       File::open(folder / record_file).read_start(kibibyte).find("voxmill_match") !=

@@ -7,27 +7,31 @@
 
 namespace voxmill::matching {
 
-/// What picking needs to know of a search, beside its maps and rotations: the content of
-/// match.json.
+/// The content of match.json: what picking needs to know of a search beside its maps and rotations.
 struct MatchRecord {
+  /// Versions 1 and 2 differ only in how they stamp an input that is a large folder.
+  static constexpr int latest_version = 2;
+
   std::string name;
   Shape shape = ones;
   std::optional<double> voxel_size;  ///< In angstroms.
   double mask_radius = 1;            ///< In voxels.
   SearchTotals totals;
   std::string maps = "mrc";
-  Json provenance;  ///< For people.
-  Json inputs;      ///< How to open the tomogram and the template again; null if they are no files.
-  std::string fingerprint;  ///< Of all that the folder's content depends on.
-  /// Set if the searched volume is not the stored level 0.
+  Json provenance;  ///< The names of the inputs, and the search's parameters.
+  /// How to open the tomogram, the template and the mask again. It is null unless all are files.
+  Json inputs;
+  std::string fingerprint;  ///< A digest of all that the folder's content depends on.
+  /// It is set if the searched volume is not the stored level 0.
   std::optional<PickFrame> frame;
-  /// Of a search by mcc: what `mean_gap_variance` gave, or 0 if it left out no voxel.
+  /// For the score mcc, the result of `mean_gap_variance`, or 0 if no voxel was left out.
   std::optional<double> gap_variance;
+  Index version = latest_version;
 
   PickFrame pick_frame() const { return frame.value_or(PickFrame::plain(shape, voxel_size)); }
   /// Whether there is a map of the voxels that were compared.
   bool has_gaps() const { return gap_variance.value_or(0) > 0; }
-  /// The user's unit of length per voxel.
+  /// The size of a voxel in the unit of the user's lengths: angstroms, or else voxels.
   double length_per_voxel() const { return voxel_size.value_or(1); }
   std::string map_file(std::string_view stem) const {
     return std::string(stem) + (maps == "zarr" ? ".ome.zarr" : ".mrc");

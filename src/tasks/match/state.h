@@ -7,35 +7,43 @@
 
 namespace voxmill::matching {
 
-/// In the folder of a search of many tomograms.
+/// This file lists the tomograms in the folder of a batch.
 inline constexpr std::string_view list_file = "matches.json";
+
+/// In a recipe, this source is the template that `open_template` draws of an atomic model.
+inline constexpr std::string_view model_source = "atomic_model";
 
 inline VolumeReader reader_of(const Volume& volume, std::string_view role) {
   const Volume::State& state = Volume::State::of(volume);
   return {state.chain, state.name(), role};
 }
 
-/// Checks the inputs, and reads the template and the side files.
+/// Checks the inputs, and reads the template and the files of the tilt series.
 SearchSetup make_setup(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
                        const Context& context);
 
 struct MatchPlan {
   Match plan;
-  bool is_finished = false;  ///< Whether its folder holds the results of just this search.
+  bool is_finished = false;  ///< Whether its folder holds the results of exactly this search.
 };
 
-/// Throws what `match` would refuse, unless it is finished.
+/// Plans a search and writes nothing. Unless it is finished, throws whatever `match` would refuse.
 MatchPlan plan_match(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
                      const RunOptions& run);
 
-/// For MatchRecord::inputs.
-Json describe_inputs(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+/// Runs `match`. If the search is one of a batch, its parts keep `batch` in their recipe: a list
+/// with the name and the fingerprint of each search.
+Match match_in_batch(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+                     const RunOptions& run, const Json& batch);
+
+/// Makes the value of MatchRecord::inputs.
+Json describe_inputs(const Volume& tomogram, const Volume& particle, MatchOptions options,
                      const Filters& filters);
 
-/// The files that MatchRecord::inputs names.
+/// Lists the files that MatchRecord::inputs names.
 std::vector<Path> recorded_files(const Json& inputs);
 
-/// As float32, with voxels of so many angstroms.
+/// Copies a patch to a float32 volume. The voxel size is in angstroms.
 Chain patch_chain(const Patch& patch, std::optional<double> voxel_size);
 
 }  // namespace voxmill::matching
@@ -45,16 +53,16 @@ namespace voxmill {
 struct Match::State {
   matching::MatchRecord record;
   std::vector<Rotation> rotations;
-  std::vector<Volume> maps;  ///< Scores and indices; none after a dry run.
-  Path folder;               ///< Empty if they are in memory.
+  std::vector<Volume> maps;  ///< The scores and the rotation index. A dry run has none.
+  Path folder;               ///< It is empty if the maps are in memory.
   Report report;
-  std::shared_ptr<const matching::SearchSetup>
-      live;                        ///< Null if the search was opened from its folder.
-  std::vector<Path> inputs;        ///< As far as they are known.
-  std::optional<Volume> compared;  ///< If the record has gaps.
+  /// It is null if the search was opened from its folder.
+  std::shared_ptr<const matching::SearchSetup> kept_setup;
+  std::vector<Path> inputs;        ///< The known input files, which no output may replace.
+  std::optional<Volume> compared;  ///< The map of compared voxels, if the record has gaps.
 
   static const State& of(const Match& match) { return *match.state_; }
-  /// That of the search, from the files that the record names if need be.
+  /// Returns the search's setup. If none was kept, it opens the files that the record names.
   std::shared_ptr<const matching::SearchSetup> setup(const Context& context) const;
 };
 

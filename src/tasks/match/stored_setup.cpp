@@ -1,8 +1,10 @@
-// From a search's arguments to its setup, and from its record to that again.
+// Makes a search's setup from its arguments, or again from the files that its record names.
 
 #include "output/input_stamps.h"
 #include "tasks/match/geometry.h"
+#include "tasks/match/parameters.h"
 #include "tasks/match/picks/tomogram_names.h"
+#include "tasks/match/template/model.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::matching {
@@ -13,18 +15,41 @@ std::optional<VolumeReader> optional_reader(const std::optional<Volume>& volume,
   return volume ? std::optional(reader_of(*volume, role)) : std::nullopt;
 }
 
-/// Null unless opening a file gives this volume.
+Json stamp_of_files(const Volume& volume) {
+  return fingerprint(Volume::State::of(volume))["files"];
+}
+
+/// A record of version 1 stamped only the first 4,096 entries within an input's folders.
+Json stamp_of_version_1(const Volume& volume) {
+  const Origin& origin = *Volume::State::of(volume).origin;
+  std::vector<Path> files = origin.files;
+  files.push_back(origin.path);
+  if (origin.zarr_folder.empty() && origin.image_folder.empty() && files.size() > 2)
+    std::erase_if(files, is_folder);
+  return stamp_of(files, 4096);
+}
+
+/// Sets the parameters that `object` has members for, and ignores its other members.
+void set_recorded(const Parameters& parameters, const Json& object) {
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.take(object[parameter.name]))
+      fail(ErrorKind::corrupt, "its {} must be {}.", parameter.name, parameter.expected());
+  }
+}
+
+/// Says how to open the volume again. Returns null unless opening a file gives exactly this volume.
 Json describe_file(const Volume& volume) {
   const Volume::State& state = Volume::State::of(volume);
-  if (state.origin->path.empty() || !state.chain.steps().empty()) return {};
-  const OpenOptions& options = state.origin->options;
-  const std::string path = full_name(state.origin->path);
-  Json file = Json::Object{{"path", valid_utf8(path)},
-                           {"stamp", fingerprint(state)["files"]},
-                           {"level", options.level},
-                           {"axes", options.axes},
-                           {"voxel_size", Json::list(options.voxel_size)},
-                           {"unit", options.unit}};
+  const Path& given = state.origin->path;
+  if (given.empty() || !state.chain.steps().empty()) return {};
+  // A stamp takes in the file's name, so a link keeps its own.
+  std::error_code ignored;
+  const std::string path = std::filesystem::is_symlink(given, ignored)
+                               ? full_name(parent_folder(given)) / given.filename()
+                               : full_name(given);
+  Json file = call_with("open", state.origin->options).arguments;
+  file.member("path") = valid_utf8(path);
+  file.member("stamp") = stamp_of_files(volume);
   // JSON's text is UTF-8, and a path need not be.
   for (const char byte : valid_utf8(path) == path ? std::string() : path)
     file.member("path_bytes").push_back(Index{static_cast<unsigned char>(byte)});
@@ -39,25 +64,24 @@ Path path_in(const Json& file) {
   return path;
 }
 
-OpenOptions options_in(const Json& file) {
-  return {static_cast<int>(file["level"].integer("level")), file["axes"].string("axes"),
-          file["voxel_size"].reals("voxel_size"), file["unit"].string("unit")};
-}
-
-Volume unchanged(Volume volume, const Json& file) {
-  if (fingerprint(Volume::State::of(volume))["files"] != file["stamp"]) {
-    fail(ErrorKind::mismatch,
+/// Opens an input that `describe_file` has recorded, and throws if it has changed since. A
+/// template comes with its tomogram, since it may be an atomic model.
+Volume open_recorded(const Json& file, Index version, const Volume* tomogram = nullptr) {
+  const Path path = path_in(file);
+  OpenOptions options;
+  set_recorded(parameters_of(options), file);
+  Volume volume = tomogram != nullptr && looks_like_model(path) ? open_template(path, *tomogram)
+                                                                : open(path, options);
+  if (!(version == 1 && stamp_of_version_1(volume) == file["stamp"]) &&
+      stamp_of_files(volume) != file["stamp"]) {
+    fail({ErrorKind::mismatch, "input_changed"},
          "{} has changed since the search. To use it all the same, run voxmill refine.",
          Volume::State::of(volume).name());
   }
   return volume;
 }
 
-Volume open_file(const Json& file) {
-  return unchanged(open(path_in(file), options_in(file)), file);
-}
-
-/// "TS_01" of "TS_01.mrc.gz" and of "TS_01.ome.zarr".
+/// Returns "TS_01" for "TS_01.mrc.gz" and for "TS_01.ome.zarr".
 std::string stem_of_tomogram(const Path& file) {
   Path name =
       std::filesystem::absolute(file.empty() ? "tomogram" : file).lexically_normal().filename();
@@ -93,7 +117,7 @@ SearchSetup make_setup(const Volume& tomogram, const Volume& particle, const Mat
       score,  options.order, options.float64};
 }
 
-Json describe_inputs(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
+Json describe_inputs(const Volume& tomogram, const Volume& particle, MatchOptions options,
                      const Filters& filters) {
   Json inputs =
       Json::Object{{"tomogram", describe_file(tomogram)}, {"template", describe_file(particle)}};
@@ -101,9 +125,8 @@ Json describe_inputs(const Volume& tomogram, const Volume& particle, const Match
   for (const auto& [role, file] : inputs.object("")) {
     if (file.is_null()) return {};
   }
-  inputs.member("order") = options.order;
-  inputs.member("invert") = options.invert;
-  inputs.member("mirror") = options.mirror;
+  for (const Parameter& parameter : template_parameters(options))
+    inputs.member(parameter.name) = parameter.value();
   inputs.member("filters") = filters.to_json();
   return inputs;
 }
@@ -132,25 +155,19 @@ std::string tomogram_name(const Volume& tomogram) {
 }
 
 std::shared_ptr<const SearchSetup> Match::State::setup(const Context& context) const {
-  if (live) return live;
+  if (kept_setup) return kept_setup;
   return naming((folder / record_file).native(), [&] {
     const Json& inputs = record.inputs;
     if (inputs.is_null())
-      fail(ErrorKind::mismatch,
+      fail({ErrorKind::mismatch, "inputs_not_recorded"},
            "it does not name the files that were searched, as when the tomogram, the template or "
-           "the mask was in memory or had steps. Use voxmill refine or vm.refine on unrefined "
-           "picks; or write all three to files, and search those.");
-    const Volume tomogram = open_file(inputs["tomogram"]);
-    const Json& file = inputs["template"];
-    const OpenOptions given = options_in(file);
-    const bool plain =
-        given.level == 0 && given.axes.empty() && given.voxel_size.empty() && given.unit.empty();
-    const Volume particle =
-        plain ? unchanged(open_template(path_in(file), tomogram), file) : open_file(file);
-    MatchOptions options{.order = static_cast<int>(inputs["order"].integer("order")),
-                         .invert = inputs["invert"].is_true(),
-                         .mirror = inputs["mirror"].is_true()};
-    if (!inputs["mask"].is_null()) options.mask = open_file(inputs["mask"]);
+           "the mask was in memory or had steps. Use voxmill refine on unrefined picks; or write "
+           "all three to files, and search those.");
+    const Volume tomogram = open_recorded(inputs["tomogram"], record.version);
+    const Volume particle = open_recorded(inputs["template"], record.version, &tomogram);
+    MatchOptions options;
+    set_recorded(template_parameters(options), inputs);
+    if (!inputs["mask"].is_null()) options.mask = open_recorded(inputs["mask"], record.version);
     SearchSetup again =
         make_setup(tomogram, particle, options, quiet_context(context, context.memory()));
     if (again.tomogram.shape() != record.shape)

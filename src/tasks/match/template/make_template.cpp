@@ -6,7 +6,7 @@
 namespace voxmill::matching {
 namespace {
 
-Template finished(const MaskedPatch& made, const TemplateOptions& options,
+Template as_volumes(const MaskedPatch& made, const TemplateOptions& options,
                   const std::vector<Path>& files, const Context& context) {
   context.release_notes();
   return {made_from(patch_chain(made.density, options.voxel_size), files),
@@ -15,7 +15,7 @@ Template finished(const MaskedPatch& made, const TemplateOptions& options,
 
 MaskedPatch from_model(const Path& path, const TemplateOptions& options, const Context& context) {
   const Model model = read_model(path, options.assembly, context.memory() - context.baseline());
-  context.note(model.summary);
+  context.note("model_read", "{}", model.summary);
   return naming(path.native(), [&] { return template_of_model(model, options, context); });
 }
 
@@ -42,16 +42,18 @@ using namespace matching;
 Template make_template(const Volume& map, const TemplateOptions& options, const RunOptions& run) {
   check_template_options(options);
   const Context context(run);
-  return finished(template_of_map(reader_of(map, "the map"), options, context), options,
+  return as_volumes(template_of_map(reader_of(map, "the map"), options, context), options,
                   Volume::State::of(map).origin->files, context);
 }
 
 Template make_template(const std::filesystem::path& path, const TemplateOptions& options,
                        const RunOptions& run) {
   check_template_options(options);
+  if (const auto& size = options.map_voxel_size)
+    return make_template(open(path, {.voxel_size = {*size}, .unit = "angstrom"}), options, run);
   if (!looks_like_model(path)) return make_template(open(path), options, run);
   const Context context(run);
-  return finished(from_model(path, options, context), options, {path}, context);
+  return as_volumes(from_model(path, options, context), options, {path}, context);
 }
 
 Volume open_template(const std::filesystem::path& path, const Volume& tomogram) {
@@ -70,11 +72,11 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
   const Context context({.note = [&](const Remark& note) { origin->notes.push_back(note); }});
   Chain made =
       patch_chain(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
-  context.note(make_warning(
-      "bright_model",
-      "a model's density is bright. If the particles are dark in the tomogram, pass `invert`."));
+  context.warn("bright_model",
+      "a model's density is bright. If the particles are dark in the tomogram, pass `invert`.");
   context.release_notes();
-  return make_volume(std::move(made), origin);
+  const Call source{std::string(model_source), {}, Json::Object{{"path", path.native()}}};
+  return make_volume(std::move(made), origin, {source});
 }
 
 }  // namespace voxmill

@@ -7,7 +7,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// Of a Gaussian that passes half at a resolution of 1.
+/// The standard deviation of a Gaussian that passes half at a resolution of 1.
 constexpr double deviation_per_resolution = 0.18739;
 
 void require_room(double voxels, double bytes_each, const Context& context) {
@@ -15,13 +15,12 @@ void require_room(double voxels, double bytes_each, const Context& context) {
   if (!(bytes <= static_cast<double>(context.memory()))) {
     fail(ErrorKind::memory,
          "a memory budget of {} is too small for a template of about {:.0f} voxels a side. Check "
-         "the "
-         "voxel sizes, or allow at least {:.0f}M.",
+         "the voxel sizes, or allow at least {:.0f}M.",
          format_bytes(context.memory()), std::cbrt(voxels), std::ceil(bytes / mebibyte));
   }
 }
 
-/// Of what stands out from 0 on the side where the density is, which is returned too.
+/// Returns the centre of mass and the sign of the density. Voxels of the other sign have no mass.
 std::pair<std::array<double, rank>, double> centre_of_mass(const Patch& map) {
   double skew = 0;
   for (const double value : map.values) skew += value * value * value;
@@ -39,8 +38,9 @@ std::pair<std::array<double, rank>, double> centre_of_mass(const Patch& map) {
   return {centre, sign};
 }
 
-/// `map` has a background of 0, voxels of `size`, and has been low-passed to `resolution`.
-MaskedPatch finish(Patch map, double size, double resolution, const TemplateOptions& options,
+/// Centres, resamples and filters a map, and makes its mask. The map has a background of 0 and
+/// voxels of `size`, and has been low-passed to `resolution`.
+MaskedPatch centre_and_mask(Patch map, double size, double resolution, const TemplateOptions& options,
                    const Context& context) {
   const double voxel = options.voxel_size;
   const double lowpass = options.lowpass.value_or(2 * voxel);
@@ -49,7 +49,7 @@ MaskedPatch finish(Patch map, double size, double resolution, const TemplateOpti
   for (const int axis : spatial_axes)
     half = std::max({half, centre[axis], static_cast<double>(map.shape[axis]) - centre[axis]});
   half = (half * size + 4 * deviation_per_resolution * lowpass) / voxel + 1;
-  // Zooming goes an axis at a time.
+  // Zooming goes an axis at a time, so it also needs room for the map after its first axis.
   const auto longest = static_cast<double>(std::ranges::max(map.shape));
   require_room(8 * half * half * half + (longest + 2 * half) * longest * longest / 4, 32, context);
   Patch density = zoom_about(std::move(map), size / voxel, centre,
@@ -66,10 +66,10 @@ MaskedPatch finish(Patch map, double size, double resolution, const TemplateOpti
   const Index side = options.box.value_or(2 * smooth_length(static_cast<Index>(maker.reach()) + 1));
   require_room(std::pow(side, 3), 40, context);
   if (static_cast<double>(side) < 2 * maker.reach()) {
-    context.warn(fmt::format("a box of {} cuts the mask, which needs {:.0f}.", side,
-                             2 * std::ceil(maker.reach())));
+    context.warn("box_cuts_mask", "a box of {} cuts the mask, which needs {:.0f}.", side,
+                             2 * std::ceil(maker.reach()));
   }
-  if (sign < 0) context.note("the map's density is negative.");
+  if (sign < 0) context.note("negative_density", "the map's density is negative.");
   MaskedPatch made{reframe(density, {1, 1, side, side, side}, 0), maker.make(side)};
   return (sign < 0) != options.invert ? made.inverted() : made;
 }
@@ -84,13 +84,15 @@ void check_template_options(const TemplateOptions& options) {
   if (!(options.lowpass.value_or(2 * options.voxel_size) >= 2 * options.voxel_size * (1 - 1e-3)))
     fail(ErrorKind::invalid_argument,
          "the low-pass cannot be finer than two voxels, {:.5g} angstroms.", 2 * options.voxel_size);
+  if (const double size = options.map_voxel_size.value_or(1); !(size > 0) || std::isinf(size))
+    fail(ErrorKind::invalid_argument, "`map_voxel_size=` must be a positive length in angstroms.");
   MaskMaker::check(options);
 }
 
 MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& options,
                             const Context& context) {
   return naming(map.file(), [&] {
-    const auto size = map.voxel_size();
+    const auto size = options.map_voxel_size ? options.map_voxel_size : map.voxel_size();
     if (!size)
       fail(ErrorKind::mismatch,
            "the map states no voxel size. Pass `map_voxel_size=`, in angstroms.");
@@ -98,18 +100,18 @@ MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& opti
     if (!options.assembly.empty())
       fail(ErrorKind::mismatch, "this is a map, and only an atomic model has assemblies.");
     if (*size > 1.001 * options.voxel_size) {
-      context.warn(fmt::format(
-          "the map's voxels of {:.5g} angstroms are larger than the template's.", *size));
+      context.warn("coarse_map",
+          "the map's voxels of {:.5g} angstroms are larger than the template's.", *size);
     }
     require_room(static_cast<double>(product(map.shape())), 16, context);
     Patch patch = read_patch(map, "the map", context);
     const double usual = background(patch);
     for (double& value : patch.values) value -= usual;
-    return finish(std::move(patch), *size, 0, options, context);
+    return centre_and_mask(std::move(patch), *size, 0, options, context);
   });
 }
 
-/// Each atom is a Gaussian as fine as the voxels can hold, on a grid of half their size.
+/// Draws each atom as the finest Gaussian that the voxels can hold, on a grid of half their size.
 MaskedPatch template_of_model(const Model& model, const TemplateOptions& options,
                               const Context& context) {
   constexpr Index radius = 4;
@@ -148,7 +150,7 @@ MaskedPatch template_of_model(const Model& model, const TemplateOptions& options
       }
     }
   }
-  return finish(std::move(map), size, 2 * options.voxel_size, options, context);
+  return centre_and_mask(std::move(map), size, 2 * options.voxel_size, options, context);
 }
 
 }  // namespace voxmill::matching

@@ -1,28 +1,23 @@
-"""Template matching."""
+"""Searching tomograms for a template, and refining picks."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _voxmill
-from ._arrays import read_native
-from ._cluster import Call, Cluster, absolute
-from ._errors import BadValueError, warn
-from ._filters import Filters, split_filters, with_name
-from ._open import asvolume, to_volume
-from ._options import PathLike, Reals, Resources, fill, input_name, listed, path_name, run_options
-from ._picks import Format, Picks, from_rows, read_picks, to_rows
-from ._rotations import as_matrices, from_bytes
-from ._volume import Volume
-
-_PLAIN = (
-    *("angular_step", "diameter", "score", "order", "float64", "invert", "mirror", "background"),
-    *("coarse_to_fine", "candidates", "name", "maps", "report", "overwrite"),
-)
+from .. import _voxmill
+from .._arrays import read_native
+from .._cluster import Call, Cluster, absolute
+from .._errors import BadValueError
+from .filters import Filters
+from .._open import asvolume, to_volume
+from .._options import PathLike, Reals, Resources, input_name, path_name, run_options
+from .picks import Format, Picks, from_rows, read_picks, to_rows
+from .rotations import as_matrices, from_bytes
+from .._volume import Volume
 
 
 class Match:
@@ -42,22 +37,22 @@ class Match:
 
     @property
     def name(self) -> str:
-        """Of the tomogram."""
+        """The tomogram's name."""
         return self._native.name()
 
     @cached_property
     def scores(self) -> NDArray[np.float32]:
-        """Of the tomogram's shape. From an output folder, this reads the whole map."""
+        """The best score at each voxel. From an output folder, this reads the whole map."""
         return read_native(self._native.scores())
 
     @cached_property
     def rotation_index(self) -> NDArray[np.int32]:
-        """For each voxel a place in `rotations`, or -1 where nothing was searched."""
+        """For each voxel an index into `rotations`, or -1 where nothing was searched."""
         return read_native(self._native.rotation_index().then("astype", {"dtype": "int32"}))
 
     @cached_property
     def rotations(self) -> NDArray[np.float64]:
-        """N x 3 x 3."""
+        """The rotations that were tried, as N x 3 x 3 matrices."""
         return from_bytes(self._native.rotations())
 
     @property
@@ -82,17 +77,17 @@ class Match:
         Its fields are x, y, z in voxels of `scores`; RELION's rot, tilt, psi in degrees; and score.
 
         Args:
-            count: Takes the best so many.
-            false_alarms: Or cuts off where noise alone would give so many picks; 1 by default.
-            min_score: Or takes all from this score on.
-            min_distance: Between picks; by default the mask's radius.
-            border: Picks stay this far from the tomogram's edges.
+            count: The number of peaks to take. Give at most one of this and the next two.
+            false_alarms: The number of picks that noise alone may give, which sets the cut-off;
+                by default 1.
+            min_score: The least score of a pick.
+            min_distance: The least distance between two picks; by default the mask's radius.
+            border: The least distance of a pick from the tomogram's edges.
             subvoxel: Whether to refine positions by a parabola through three scores.
             refine: Whether to then fit positions and angles to the tomogram; see `voxmill.refine`.
             resources: See `Volume`.
         """
-        options = fill(
-            _voxmill.PickOptions(),
+        options = _voxmill.PickOptions(
             count=count,
             false_alarms=false_alarms,
             min_score=min_score,
@@ -138,66 +133,60 @@ class Match:
         positions in the stored level 0.
 
         Args:
-            path: The file.
+            path: The file to write.
             picks: A structured array with the fields of `pick`.
             format: By default as the ending says: .star is "relion5", .tbl "dynamo", .tsv "tsv".
-            name: Of the tomogram, in place of the search's.
-            tilt_pixel_size: For "relion4", which counts pixels of the unbinned tilt series.
+            name: The tomogram's name in the file, in place of the search's.
+            tilt_pixel_size: The pixel size of the unbinned tilt series, which "relion4" needs.
             overwrite: Whether to replace a file that exists.
         """
-        options = fill(
-            _voxmill.ExportOptions(),
+        options = _voxmill.ExportOptions(
             format=format,
             name=name,
             tilt_pixel_size=tilt_pixel_size,
-            overwrite=overwrite,
+            overwrite=overwrite
         )
         self._native.write_picks(path_name(path), to_rows(picks), options, run_options({}))
 
 
-def _open_template(template: Any, tomogram: Volume, invert: bool) -> _voxmill.Volume:
-    if not isinstance(template, str | os.PathLike):
-        return to_volume(template)._native
-    native = _voxmill.open_template(input_name(template), tomogram._native)
-    notes = [note for note in native.notes() if not (invert and note.code == "bright_model")]
-    warn(notes)
-    return native
+class _Request:
+    """The engine's request for these keywords. It keeps alive the arrays that it points to."""
+
+    def __init__(
+        self,
+        template: Any,
+        keywords: dict[str, Any],
+        make: Callable[..., _voxmill.MatchRequest] = _voxmill.MatchRequest,
+    ) -> None:
+        plain = {**keywords, "template": template}
+        own: Any = {key: plain.pop(key) for key in Resources.__optional_keys__ & plain.keys()}
+        self.resources: Resources = own
+        self._volumes: list[Volume | None] = []
+        for key in ("template", "mask", "target_mask"):
+            given = plain.pop(key, None)
+            if _is_path(given):
+                plain[key] = input_name(given)
+            is_absent = _is_path(given) or (given is None and key != "template")
+            self._volumes.append(None if is_absent else to_volume(given))
+        matrices = b""
+        if plain.get("rotations") is not None and not _is_path(plain["rotations"]):
+            matrices = as_matrices(plain.pop("rotations")).tobytes()
+        template_file = plain.pop("template", "")
+        self.native = make(**plain)
+        self.native.template_file = template_file
+        particle, mask, target_mask = (None if v is None else v._native for v in self._volumes)
+        self.native.set_inputs(particle, mask, target_mask, matrices)
 
 
-def _options(tomogram: Volume, keywords: dict[str, Any]) -> tuple[_voxmill.MatchOptions, Resources]:
-    """From the keywords of `match`."""
-    rest: Any = dict(keywords)
-    native = tomogram._native
-    names = [_voxmill.tomogram_stem(native), _voxmill.tomogram_name(native)]
-    if rest.get("name"):
-        names = [rest["name"]]
-    fields = {key: rest.pop(key, None) for key in _PLAIN}
-    for key in ("mask", "target_mask"):
-        given = rest.pop(key, None)
-        fields[key] = None if given is None else to_volume(with_name(given, names))._native
-    rotations, output = rest.pop("rotations", None), rest.pop("output", None)
-    options = fill(
-        _voxmill.MatchOptions(),
-        rotations=None if rotations is None else as_matrices(rotations).tobytes(),
-        rotation_options=fill(
-            _voxmill.RotationOptions(),
-            symmetry=rest.pop("symmetry", None),
-            cone=rest.pop("cone", None),
-            cone_axis=listed(rest.pop("cone_axis", None)),
-        ),
-        picking=fill(_voxmill.PickOptions(), refine=rest.pop("refine", None)),
-        output=None if output is None else path_name(output),
-        **fields,
-    )
-    filters, resources = split_filters(rest, names)
-    return fill(options, filters=filters), resources
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
 
 
 def match(
     tomogram: Any,
     template: Any,
     mask: Any = None,
-    rotations: ArrayLike | None = None,
+    rotations: ArrayLike | PathLike | None = None,
     *,
     angular_step: float | None = None,
     diameter: float | None = None,
@@ -217,8 +206,15 @@ def match(
     background: bool = False,
     coarse_to_fine: bool = False,
     candidates: int | None = None,
+    count: int | None = None,
+    false_alarms: float | None = None,
+    min_score: float | None = None,
+    min_distance: float | None = None,
+    border: float = 0.0,
+    subvoxel: bool = True,
     refine: bool = False,
     report: bool = False,
+    dry_run: bool = False,
     client: Any = None,
     **filters: Unpack[Filters],
 ) -> Match:
@@ -228,31 +224,38 @@ def match(
     volumes or paths, of three axes or of two.
 
     Args:
-        tomogram: Beyond its edges it is mirrored.
-        template: Resampled if both have a voxel size and they differ. Or a PDB or mmCIF file.
-        mask: Weights of the template's shape; by default a soft sphere round it.
-        rotations: N x 3 x 3. Without them, they are those of `rotation_set`.
-        angular_step: For that set, in degrees.
-        diameter: Or the step is the resolution over this; by default the mask's.
+        tomogram: The volume to search. Beyond its edges it is mirrored.
+        template: A map, or a PDB or mmCIF file. A map is resampled if both have a voxel size and
+            they differ.
+        mask: Weights of the template's shape; by default a soft sphere around its density.
+        rotations: N x 3 x 3 matrices, or a .npy file of them; by default those of `rotation_set`.
+        angular_step: The step of that set, in degrees.
+        diameter: The particle's diameter; by default the mask's. Without `angular_step`, the step
+            is the resolution divided by this.
         symmetry: See `rotation_set`, also for `cone` and `cone_axis`.
         score: "flc" is the normalised correlation under the mask, and "mcc" that over only the
             voxels that `target_mask` keeps. "cc" is the plain one, and "lcc" that of Laplacians.
-        target_mask: Of the tomogram's shape. Where it is 0, nothing is searched.
-        order: Of the B-spline that rotates the template, from 0 to 5.
-        float64: Computes in double precision, as a check.
+        target_mask: A mask of the tomogram's shape. Where it is 0, nothing is searched.
+        order: The order of the B-spline that rotates the template, from 0 to 5.
+        float64: Whether to compute in double precision, as a check.
         output: A folder for the results, as the command writes it. Without one, they are held in
             memory, which `memory=` does not count.
-        name: For rlnTomoName; by default the tomogram's file name, less its ending and less what
-            RELION and Warp add: rec_TS_01.mrc and TS_01_10.00Apx.mrc are TS_01.
+        name: The name for rlnTomoName, or the pattern of the file's name, such as "{name}_Vol". By
+            default it is the tomogram's file name without its ending and without what RELION and
+            Warp add: rec_TS_01.mrc and TS_01_10.00Apx.mrc are TS_01.
         maps: The format of the two maps in that folder.
         overwrite: Whether to replace the results of another search there.
-        invert: Reverses the template's contrast.
-        mirror: Takes the template's mirror image.
-        background: Takes away the scores of a template with scrambled phases.
-        coarse_to_fine: Searches a binned tomogram, and scores only its candidates in full.
-        candidates: How many; by default all that have a chance.
-        refine: Whether the picks in the output folder are refined.
-        report: Whether that folder gets report.html and average.mrc.
+        invert: Whether to reverse the template's contrast.
+        mirror: Whether to use the template's mirror image.
+        background: Whether to subtract the scores of a template with scrambled phases.
+        coarse_to_fine: Whether to search a binned tomogram, and then fit only its peaks at full
+            resolution.
+        candidates: The number of those peaks; by default all that could pass the cut-off.
+        count: See `Match.pick`, also for `false_alarms`, `min_score`, `min_distance`, `border`,
+            `subvoxel` and `refine`. They choose the picks of the output folder, and the peaks that
+            a search from coarse to fine must fit.
+        report: Whether the output folder gets report.html and average.mrc.
+        dry_run: Whether to only print the plan. The result then has no scores.
         client: A `dask.distributed.Client`, whose workers then search. It needs `output`.
         filters: `tilts`, `dose` and `defocus` (micrometers), as numbers or as a file; `tilt_range`,
             `dose_per_tilt`, `dose_weighting`, `phase_flipped`, `voltage`, `spherical_aberration`,
@@ -263,13 +266,14 @@ def match(
     for key in ("tomogram", "template", "client", "filters"):
         del keywords[key]
     target = to_volume(tomogram)
-    options, resources = _options(target, keywords)
-    if client is not None:
+    request = _Request(template, keywords)
+    resources = request.resources
+    if client is not None and not dry_run:
         if output is None:
             raise BadValueError(
                 "a search on a cluster needs an output folder that its workers see."
             )
-        paths = ("mask", "target_mask", "output", "tilts", "dose", "defocus")
+        paths = ("mask", "target_mask", "rotations", "output", "tilts", "dose", "defocus")
         sent = {
             k: absolute(v) if k in paths else v for k, v in keywords.items() if k not in resources
         }
@@ -277,8 +281,10 @@ def match(
             Call(match, target, absolute(template), **sent), sent["output"]
         )
         return open_match(output)
-    particle = _open_template(template, target, invert)
-    return Match(_voxmill.match(target._native, particle, options, target._run(resources)), target)
+    result = _voxmill.match(target._native, request.native, target._run(resources))
+    if dry_run:
+        print(result.plan(), end="")
+    return Match(result, target)
 
 
 def match_all(
@@ -291,19 +297,20 @@ def match_all(
     Args:
         tomograms: Paths, or volumes that were opened from files.
         template: See `match`.
-        output: The folder for all.
-        options: Those of `match`. In a path, "{name}" stands for the tomogram's.
+        output: The folder that holds the results of all tomograms.
+        options: The keywords of `match`. In a path, "{name}" stands for the tomogram's name.
     """
     if isinstance(tomograms, str | os.PathLike):
         tomograms = [tomograms]
     volumes = [to_volume(tomogram) for tomogram in tomograms]
     if not volumes:
         raise BadValueError("there is no tomogram to search.")
-    natives = [volume._native for volume in volumes]
-    each = {_voxmill.tomogram_stem(v._native): _options(v, options)[0] for v in volumes}
-    run = volumes[0]._run(_options(volumes[0], options)[1])
-    particle = _open_template(template, volumes[0], options.get("invert", False))
-    return [Match(r) for r in _voxmill.match_all(natives, particle, path_name(output), each, run)]
+    request = _Request(template, {**options, "output": path_name(output)})
+    run = volumes[0]._run(request.resources)
+    results = _voxmill.match_all([volume._native for volume in volumes], request.native, run)
+    if options.get("dry_run"):
+        print(_voxmill.combined_report(results).plan, end="")
+    return [Match(result) for result in results]
 
 
 def refine(
@@ -325,9 +332,9 @@ def refine(
     target = to_volume(tomogram)
     given = read_picks(picks, target) if isinstance(picks, str | os.PathLike) else picks
     keywords = {"mask": mask, "order": order, "invert": invert, "mirror": mirror, **filters}
-    options, resources = _options(target, keywords)
-    particle, run = _open_template(template, target, invert), target._run(resources)
-    return from_rows(_voxmill.refine(target._native, particle, to_rows(given), options, run))
+    request = _Request(template, keywords, _voxmill.MatchRequest.for_refining)
+    run = target._run(request.resources)
+    return from_rows(_voxmill.refine(target._native, request.native, to_rows(given), run))
 
 
 def open_match(folder: PathLike) -> Match:

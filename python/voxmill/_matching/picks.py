@@ -6,10 +6,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _voxmill
-from ._errors import BadValueError
-from ._open import to_volume
-from ._options import PathLike, fill, path_name, run_options
+from .. import _voxmill
+from .._errors import BadValueError
+from .._open import to_volume
+from .._options import PathLike, path_name, run_options
 
 Picks = NDArray[np.void]
 Format = Literal["relion5", "relion4", "warp", "dynamo", "tsv"]
@@ -35,14 +35,15 @@ def read_picks(
     """Reads the picks of one tomogram from a STAR, Dynamo or TSV file, as `Match.pick` has them.
 
     Args:
-        path: The file. It must have angles.
-        tomogram: A path or a volume. The file counts in its stored level 0, and the result in its
-            own voxels.
-        name: Of the tomogram in a file that has several; by default its file name, less its ending.
-            Of a Dynamo table that has several, the number in column 20, such as "2".
-        tilt_pixel_size: What rlnCoordinateX counts; by default what the file says, or else voxels.
+        path: The file, which must hold angles too.
+        tomogram: A path or a volume. Positions in the file count voxels of its stored level 0, and
+            those in the result count its own voxels.
+        name: The tomogram's name in a file that holds several; by default its file name without
+            the ending. For a Dynamo table it is the number in column 20, such as "2".
+        tilt_pixel_size: The size of the pixels that rlnCoordinateX counts; by default the size
+            that the file states, or else the tomogram's voxel size.
     """
-    options = fill(_voxmill.ExportOptions(), name=name, tilt_pixel_size=tilt_pixel_size)
+    options = _voxmill.ExportOptions(name=name, tilt_pixel_size=tilt_pixel_size)
     return from_rows(_voxmill.read_picks(path_name(path), to_volume(tomogram)._native, options))
 
 
@@ -58,17 +59,16 @@ def write_picks(
     """Writes the picks of some tomograms to one file. See `Match.write_picks` for the options.
 
     Args:
-        path: The file.
+        path: The file to write.
         picks: Pairs of a tomogram, as a path or a volume, and its picks.
     """
     if isinstance(picks, np.ndarray):
         raise BadValueError("picks must be pairs of a tomogram and its picks: [(tomogram, picks)].")
-    options = fill(
-        _voxmill.ExportOptions(),
+    options = _voxmill.ExportOptions(
         format=format,
         name=name,
         tilt_pixel_size=tilt_pixel_size,
-        overwrite=overwrite,
+        overwrite=overwrite
     )
     lists = [(to_volume(tomogram)._native, to_rows(own)) for tomogram, own in picks]
     _voxmill.write_picks(path_name(path), lists, options, run_options({}))

@@ -10,15 +10,15 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _voxmill
-from ._arrays import Array, new_beside, output_array, share, view_of
-from ._errors import BadTypeError, BadValueError
-from ._open import asvolume, to_volume
-from ._options import Reals, Resources, fill, listed, run_options
+from .. import _voxmill
+from .._arrays import Array, new_beside, output_array, share, view_of
+from .._errors import BadTypeError, BadValueError
+from .._open import asvolume, to_volume
+from .._options import Reals, Resources, listed, run_options
 
 
 def as_matrices(rotations: Any) -> NDArray[np.float64]:
-    """N x 3 x 3, from one matrix or several, of a plane or of space, or from SciPy's Rotation."""
+    """Returns N x 3 x 3 matrices, from one or more 2 x 2 or 3 x 3 ones or SciPy's Rotation."""
     try:
         given = np.asarray(getattr(rotations, "as_matrix", lambda: rotations)(), np.float64)
     except (TypeError, ValueError):
@@ -46,21 +46,20 @@ def rotation_set(
     """Returns N x 3 x 3 matrices that cover all orientations. The first is the identity.
 
     Args:
-        angular_step: In degrees, from 1 on. No orientation is farther than this from a member, or
-            from one that the symmetry makes equal to it.
-        symmetry: Of the template: "Cn", "Dn", "T", "O" or "I", with RELION's axes.
-        cone: In degrees. Covers only the orientations whose z axis is within this of `cone_axis`.
-        cone_axis: x, y, z. The first member takes z to it.
-        dimensions: With 2, only rotations about z, for planes.
+        angular_step: The greatest angle between any orientation and the nearest member, or one that
+            the symmetry makes equal to a member. It is in degrees, and at least 1.
+        symmetry: The template's symmetry: "Cn", "Dn", "T", "O" or "I", with RELION's axes.
+        cone: Covers only the orientations whose z axis is within so many degrees of `cone_axis`.
+        cone_axis: The cone's direction as x, y, z. The first member turns the z axis onto it.
+        dimensions: With 2, the set holds only rotations about z, for planes.
     """
     if not isinstance(angular_step, Real):
         raise BadTypeError(f"angular_step must be a number, not {angular_step!r}.")
-    options = fill(
-        _voxmill.RotationOptions(),
+    options = _voxmill.RotationOptions(
         symmetry=symmetry,
         cone=cone,
-        cone_axis=listed(cone_axis),
-        dimensions=dimensions,
+        cone_axis=cone_axis,
+        dimensions=dimensions
     )
     return from_bytes(_voxmill.rotation_set(float(angular_step), options))
 
@@ -105,12 +104,12 @@ def rigid_transform(
 
     Args:
         a: An array or a `Volume`, of two or three axes.
-        rotation: 3 x 3, acting on (x, y, z); for a plane also 2 x 2.
-        translation: x, y and z, in voxels; for a plane x and y.
-        order: Of the B-spline, from 0 to 5.
+        rotation: A 3 x 3 matrix that acts on (x, y, z). For a plane it may be 2 x 2.
+        translation: The shift along x, y and z, in voxels. For a plane, x and y suffice.
+        order: The order of the B-spline, from 0 to 5.
         centre: "box" is voxel n // 2, and "mass" the centre of mass of `a`.
-        mask: Moves with `a`. It is not prefiltered, so it stays within its range.
-        out: For the result. It may be `a`.
+        mask: An array that moves with `a`. It is not prefiltered, so it stays within its range.
+        out: An array for the result. It may be `a`.
         resources: See `Volume`.
     """
     volume = to_volume(a)
@@ -124,17 +123,14 @@ def rigid_transform(
     model = None if volume is a else volume._array
     out = new_beside(model, volume.shape, dtype) if out is None else out
     result = output_array(out, volume.shape, dtype)
-    options = fill(
-        _voxmill.TransformOptions(),
-        rotation=matrices.ravel().tolist(),
-        translation=shift and [*shift, 0][:3],
-        order=order,
-        centre=centre,
+    options = _voxmill.TransformOptions(
+        translation=shift and [*shift, 0][:3], order=order, centre=centre
     )
+    options.rotation = matrices.ravel().tolist()
     if mask is not None:
-        # A copy, as `out` may be the mask's memory, and is written before that is read.
+        # The mask is copied, since `out` may share its memory and is written first.
         weights = asvolume(to_volume(mask).read())
         moved = new_beside(model, weights.shape, dtype)
-        fill(options, mask=weights._native, mask_out=view_of(share(moved)))
+        options.mask, options.mask_out = weights._native, view_of(share(moved))
     _voxmill.rigid_transform(volume._native, view_of(result), options, run_options(resources))
     return out if mask is None else (out, moved)

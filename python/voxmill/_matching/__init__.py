@@ -1,0 +1,1 @@
+"""Template matching: templates, rotations, searches and their picks."""
