@@ -75,9 +75,10 @@ Command pick_command() {
   command.add_positional("PICKS", "The file of picks to write", values->output);
   command.add(parameters_of(values->picking) + parameters_of(values->writing));
   add_whole_voxels_flag(command, values->picking);
-  command.add("Output",
-              {{"--report", "F.html", "Also write an HTML report on the picks", store_in(values->report)},
-               {"--average", "F.mrc", "Also write the average of the picked particles", store_in(values->average)}});
+  command.add("Output", {{"--report", "F.html", "Also write an HTML report on the picks",
+                          store_in(values->report)},
+                         {"--average", "F.mrc", "Also write the average of the picked particles",
+                          store_in(values->average)}});
   values->running.add_to(command);
   command.run = [values] {
     const std::vector<Match> results = open_matches(values->folder);

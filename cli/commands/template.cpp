@@ -41,7 +41,8 @@ Command template_command() {
       "template",
       "Make a template and its mask from a map or an atomic model. Lengths are angstroms",
       "voxmill template 6qzp.cif ribosome.mrc --voxel-size 13.5 --invert --mask mask.mrc"};
-  command.add_positional("MODEL", "A map, or a PDB or mmCIF file. It may be gzipped", values->model);
+  command.add_positional("MODEL", "A map, or a PDB or mmCIF file. It may be gzipped",
+                         values->model);
   command.add_positional("OUT", "The template to write, such as ribosome.mrc", values->output);
   command.add(parameters_of(values->options));
   command.add("Mask", {{"--mask", "OUT", "Also write a soft mask", store_in(values->mask)}});

@@ -12,28 +12,29 @@ namespace voxmill {
 using Rotation = std::array<double, 9>;
 
 struct RotationOptions {
-  std::string symmetry = "C1";  ///< Of the template: Cn, Dn, T, O or I, with RELION's axes.
+  std::string symmetry = "C1";  ///< The template's: Cn, Dn, T, O or I, with RELION's axes.
   /// In degrees. If set, the template's z axis stays within this angle of `cone_axis`.
   std::optional<double> cone;
   std::array<double, 3> cone_axis{0, 0, 1};  ///< x, y, z.
-  int dimensions = 3;                        ///< With 2, only rotations about z.
+  int dimensions = 3;                        ///< With 2, all rotations are about z.
 };
 
-/// Rotations such that no orientation is more than `angular_step` degrees from one of them, or from
-/// one that the symmetry makes equal to it. The first is the identity, unless the cone leaves that
-/// out.
+/// Makes rotations such that no orientation is more than `angular_step` degrees from one of them,
+/// or from one that the symmetry makes equal to it. The first is the identity, unless the cone
+/// leaves that out.
 VOXMILL_API std::vector<Rotation> rotation_set(double angular_step,
                                                const RotationOptions& options = {});
 
-/// Reads N x 3 x 3 matrices from a file of NumPy's.
+/// Reads N x 3 x 3 matrices from a .npy file.
 VOXMILL_API std::vector<Rotation> read_rotations(const std::filesystem::path& path);
 
 struct TransformOptions {
   Rotation rotation{1, 0, 0, 0, 1, 0, 0, 0, 1};
-  std::array<double, 3> translation{};  ///< x, y, z, in voxels; after the rotation.
-  int order = 3;                        ///< Of the B-spline, from 0 to 5.
-  std::string centre = "box";           ///< Voxel floor(n / 2); or "mass", the centre of mass.
-  /// Moves with the volume, into `mask_out`. It is not prefiltered, so it stays within its range.
+  std::array<double, 3> translation{};  ///< x, y, z, in voxels. It follows the rotation.
+  int order = 3;                        ///< The order of the B-spline, from 0 to 5.
+  std::string centre = "box";           ///< "box" is voxel floor(n / 2), "mass" the centre of mass.
+  /// The mask moves with the volume, into `mask_out`. It is not prefiltered, so it stays within its
+  /// range.
   std::optional<Volume> mask;
   ArrayView mask_out;
 };

@@ -8,15 +8,15 @@ from ._devices import Device, devices
 from ._errors import Error, VoxmillWarning
 from ._inspect import Validation, preview, validate
 from ._intensity import histogram, normalize, to_float
-from ._matching.search import Match, match, match_all, open_match, refine
-from ._open import asvolume, open
 from ._matching.picks import read_picks, write_picks
-from ._pyramid import build_pyramid, create_pyramid, list_images
 from ._matching.rotations import rigid_transform, rotation_set
+from ._matching.search import Match, match, match_all, open_match, refine
+from ._matching.templates import make_template
+from ._open import asvolume, open
+from ._pyramid import build_pyramid, create_pyramid, list_images
 from ._scan import Scan, open_scan
 from ._scan.flat_field import FlatField
 from ._statistics import Histogram, Statistics
-from ._matching.templates import make_template
 from ._tracks import Tracks, read_tracks
 from ._volume import Volume
 

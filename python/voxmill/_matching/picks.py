@@ -65,10 +65,7 @@ def write_picks(
     if isinstance(picks, np.ndarray):
         raise BadValueError("picks must be pairs of a tomogram and its picks: [(tomogram, picks)].")
     options = _voxmill.ExportOptions(
-        format=format,
-        name=name,
-        tilt_pixel_size=tilt_pixel_size,
-        overwrite=overwrite
+        format=format, name=name, tilt_pixel_size=tilt_pixel_size, overwrite=overwrite
     )
     lists = [(to_volume(tomogram)._native, to_rows(own)) for tomogram, own in picks]
     _voxmill.write_picks(path_name(path), lists, options, run_options({}))

@@ -56,10 +56,7 @@ def rotation_set(
     if not isinstance(angular_step, Real):
         raise BadTypeError(f"angular_step must be a number, not {angular_step!r}.")
     options = _voxmill.RotationOptions(
-        symmetry=symmetry,
-        cone=cone,
-        cone_axis=cone_axis,
-        dimensions=dimensions
+        symmetry=symmetry, cone=cone, cone_axis=cone_axis, dimensions=dimensions
     )
     return from_bytes(_voxmill.rotation_set(float(angular_step), options))
 

@@ -12,12 +12,12 @@ from .. import _voxmill
 from .._arrays import read_native
 from .._cluster import Call, Cluster, absolute
 from .._errors import BadValueError
-from .filters import Filters
 from .._open import asvolume, to_volume
 from .._options import PathLike, Reals, Resources, input_name, path_name, run_options
+from .._volume import Volume
+from .filters import Filters
 from .picks import Format, Picks, from_rows, read_picks, to_rows
 from .rotations import as_matrices, from_bytes
-from .._volume import Volume
 
 
 class Match:
@@ -141,10 +141,7 @@ class Match:
             overwrite: Whether to replace a file that exists.
         """
         options = _voxmill.ExportOptions(
-            format=format,
-            name=name,
-            tilt_pixel_size=tilt_pixel_size,
-            overwrite=overwrite
+            format=format, name=name, tilt_pixel_size=tilt_pixel_size, overwrite=overwrite
         )
         self._native.write_picks(path_name(path), to_rows(picks), options, run_options({}))
 

@@ -5,7 +5,7 @@
 
 namespace voxmill::matching {
 
-/// By `margin` on both sides, along the spatial axes that a tomogram of this shape has.
+/// Widens a box by `margin` on both sides, along each spatial axis that the tomogram has.
 inline Box widened(Box box, Index margin, const Shape& tomogram) {
   for (const int axis : spatial_axes) {
     if (tomogram[axis] > 1)
@@ -20,12 +20,12 @@ inline Box cube_round(const Shape& at, Index reach) {
           {1, 1, at[axis_z] + reach + 1, at[axis_y] + reach + 1, at[axis_x] + reach + 1}};
 }
 
-/// What a tomogram of this shape holds of a cube in its first corner.
+/// A cube at the tomogram's first corner, cut to the tomogram's shape.
 inline Box cube_within(Index side, const Shape& tomogram) {
   return intersect(Box::of({1, 1, side, side, side}), Box::of(tomogram));
 }
 
-/// The smooth_length of each.
+/// Rounds each length up to one that is quick to transform; see smooth_length.
 inline Shape smooth_shape(Shape shape) {
   for (Index& length : shape) length = smooth_length(length);
   return shape;

@@ -54,8 +54,9 @@ RotationChoice choose_rotations(const MatchOptions& options, const SearchSetup& 
   const double resolution = std::max(2.0, options.filters.lowpass.value_or(0) / setup.voxel_size);
   const double step = std::clamp(resolution / diameter / degree, 1.0, 180.0);
   std::vector<Rotation> rotations = make_set(step, set, context);
-  context.note("angular_step", "a diameter of {:.3g} voxels gives an angular step of {:.3g} degrees, and {}.",
-                  diameter, step, counted(std::ssize(rotations), "rotation"));
+  context.note("angular_step",
+               "a diameter of {:.3g} voxels gives an angular step of {:.3g} degrees, and {}.",
+               diameter, step, counted(std::ssize(rotations), "rotation"));
   return {std::move(rotations), set, step};
 }
 
@@ -109,7 +110,8 @@ DeviceChoice choose_device(RunOptions run, const Volume& tomogram) {
   if (gpu.name.empty()) return {std::move(run)};
   if (!gpu.fault.empty())
     return {std::move(run), false,
-            make_warning("gpu_passed_over", "the search runs on the CPU and not on {}: {}", gpu.name, gpu.fault)};
+            make_warning("gpu_passed_over", "the search runs on the CPU and not on {}: {}",
+                         gpu.name, gpu.fault)};
   run.device = gpu.name;
   return {std::move(run), true,
           make_note("gpu_chosen", "the search runs on {}, {}.", gpu.name, gpu.description)};

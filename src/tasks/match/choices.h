@@ -25,7 +25,7 @@ Coarsening coarsen(const Volume& tomogram, const SearchSetup& setup);
 
 struct DeviceChoice {
   RunOptions run;
-  bool is_automatic = false;  ///< Whether `run` names a GPU that the user did not.
+  bool is_automatic = false;     ///< Whether `run` names a GPU that the user did not.
   std::optional<Remark> remark;  ///< Says which GPU was chosen, or why a GPU was passed over.
 };
 

@@ -27,7 +27,7 @@ std::optional<ImageLevel> level_by_path(const Volume& volume) {
     }
     return std::nullopt;
   } catch (const Error&) {
-    // The array was then opened without the image's geometry too, and stands alone.
+    // Opening the array has then ignored the image's geometry too, so it counts as a plain array.
     return std::nullopt;
   }
 }
@@ -54,12 +54,12 @@ bool has_placeholder_size(const Volume& volume) {
   return x.unit == "angstrom" && std::abs(x.scale - 1) < 1e-6;
 }
 
-void require_true_size(const Volume& tomogram, std::string_view needer) {
+void require_true_size(const Volume& tomogram, std::string_view user) {
   if (!has_placeholder_size(tomogram)) return;
-  fail(ErrorKind::mismatch,
+  fail({ErrorKind::mismatch, "placeholder_voxel_size"},
        "{}: it says that its voxels are 1 angstrom, as files do whose size was never set, and {} "
        "the true size. Pass `voxel_size=`, in angstroms, even if that is 1.",
-       Volume::State::of(tomogram).name(), needer);
+       Volume::State::of(tomogram).name(), user);
 }
 
 VolumeReader template_reader(const Volume& tomogram, const Volume& particle,
@@ -76,28 +76,30 @@ VolumeReader template_reader(const Volume& tomogram, const Volume& particle,
   if (*wanted < 2 * *own) return given;
   // A map may truly have 1 angstrom, but then it is large enough to hold a particle.
   const double side = static_cast<double>(std::ranges::max(given.shape())) * *own / *wanted;
-  const bool is_told = !Volume::State::of(tomogram).origin->options.voxel_size.empty();
-  if (is_told && side < least_template_side && given.volume().steps().empty()) {
-    context.warn(fmt::format(
+  const bool size_was_given = !Volume::State::of(tomogram).origin->options.voxel_size.empty();
+  if (size_was_given && side < least_template_side && given.volume().steps().empty()) {
+    context.warn(
+        "template_size_assumed",
         "{} says that its voxels are 1 angstrom, which is too small for a particle. It is taken to "
         "have the tomogram's voxel size, {:.6g} angstroms.",
-        given.file(), *wanted));
+        given.file(), *wanted);
     Info info = given.info();
     for (const int axis : spatial_axes) info.axes[axis].scale = *wanted;
     return {Chain(given.volume().shared_source(), info), given.file(), "the template"};
   }
-  const std::string way = phrase(
-      "give it its true size with voxmill convert {} NEW.mrc `voxel_size=` SIZE", given.file());
+  const std::string remedy =
+      phrase("write a copy that has its true size, with `convert voxel_size=SIZE`");
   if (side < least_template_side)
-    fail(ErrorKind::mismatch,
+    fail({ErrorKind::mismatch, "placeholder_voxel_size"},
          "{}: it says that its voxels are 1 angstrom, as files do whose size was never set, so the "
          "template is only {:.2g} of the tomogram's voxels across. To use it, {}.",
-         given.file(), side, way);
-  if (is_told)
-    context.warn(fmt::format(
+         given.file(), side, remedy);
+  if (size_was_given)
+    context.warn(
+        "template_size_doubtful",
         "{} says that its voxels are 1 angstrom, and is resampled to {:.0f} voxels across. If its "
         "size was never set, {}.",
-        given.file(), side, way));
+        given.file(), side, remedy);
   return given;
 }
 

@@ -28,7 +28,7 @@ double choose_fill(const SearchSetup& inputs, const Context& context, Json& prov
   const Surveyor surveyor{inputs.tomogram.volume(), measuring, inputs.tomogram.file()};
   constexpr double most = std::numeric_limits<double>::max();
   const Index not_finite = product(inputs.tomogram.shape()) -
-                    measure_histogram(surveyor, {1, {{-most, most}}}).counts[0];
+                           measure_histogram(surveyor, {1, {{-most, most}}}).counts[0];
   provenance.member("not_finite") = not_finite;
   if (not_finite == 0) return usual_fill;
   const bool left_out = score == Score::mcc || score == Score::cc;
@@ -55,7 +55,8 @@ void note_frame(const Info& stored, bool is_searched, const Context& context) {
                  stored.format(stored.shape));
   if (shifts.empty()) return;
   const std::string& unit = stored.axes[axis_x].unit;
-  context.note("picks_without_translation",
+  context.note(
+      "picks_without_translation",
       "picks are in the grid of this tomogram, without its translation of {}{}{}. To use them with "
       "a tomogram that it was binned or cropped from, convert their positions; see "
       "docs/matching.md.",
@@ -67,8 +68,12 @@ class SearchRun {
  public:
   SearchRun(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
             const RunOptions& run)
-      : tomogram_(tomogram), particle_(particle), options_(options), run_(run),
-        device_(choose_device(run, tomogram)), context_(device_.run) {
+      : tomogram_(tomogram),
+        particle_(particle),
+        options_(options),
+        run_(run),
+        device_(choose_device(run, tomogram)),
+        context_(device_.run) {
     if (device_.remark) context_.tell(*device_.remark);
     check_match_options(options);
     folder_ = without_trailing_slash(options.output);
@@ -97,9 +102,9 @@ class SearchRun {
     state_->kept_setup = made;
     if (!folder_.empty() && has_placeholder_size(tomogram))
       context_.warn("placeholder_voxel_size",
-          "{} says that its voxels are 1 angstrom, as files do whose size was never set, "
-                 "and {} counts angstroms. Pass `voxel_size=`, even if that is 1.",
-                 target.file(), picks_file);
+                    "{} says that its voxels are 1 angstrom, as files do whose size was never set, "
+                    "and {} counts angstroms. Pass `voxel_size=`, even if that is 1.",
+                    target.file(), picks_file);
     rotations_ = choose_rotations(options, setup(), context_);
     state_->rotations = rotations_.rotations;
     state_->record = {options.name.empty() ? tomogram_name(tomogram) : options.name,
@@ -286,8 +291,9 @@ class SearchRun {
     record.gap_variance = 0;
     if (!setup().target_mask && !has_not_finite) return;
     const OutputMap compared(setup().tomogram.info(), folder, compared_stem);
-    map_compared(setup().target_mask, has_not_finite ? std::optional(setup().tomogram) : std::nullopt,
-                 record.shape, compared.sink(), context_);
+    map_compared(setup().target_mask,
+                 has_not_finite ? std::optional(setup().tomogram) : std::nullopt, record.shape,
+                 compared.sink(), context_);
     record.gap_variance = mean_gap_variance(compared.input(), scores, record.totals.voxels,
                                             record.mask_radius, context_);
     if (folder.empty()) state_->compared = made_from(compared.input().volume(), state_->inputs);
@@ -332,14 +338,14 @@ class SearchRun {
       if (error.kind() != ErrorKind::memory && error.kind() != ErrorKind::mismatch) throw;
     }
     context_.note("best_score", "{} holds {}{}.", picks_file, counted(std::ssize(picks), "pick"),
-                    !picks.empty()   ? fmt::format("; the best scores {:.4g}", picks[0].score)
-                    : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
-                                     : "");
+                  !picks.empty()   ? fmt::format("; the best scores {:.4g}", picks[0].score)
+                  : !peaks.empty() ? fmt::format("; the best peak scores {:.4g}", peaks[0].score)
+                                   : "");
     if (!is_inverted) return;
     context_.warn("wrong_contrast",
-        "around the best peaks, the template's negative fits far better, so its contrast "
-               "seems wrong. Search again {} `invert`.",
-               options_.invert ? "without" : "with");
+                  "around the best peaks, the template's negative fits far better, so its contrast "
+                  "seems wrong. Search again {} `invert`.",
+                  options_.invert ? "without" : "with");
   }
 
   void add_picks(const Path& folder) const {

@@ -59,7 +59,8 @@ std::vector<std::string> read_names(const Path& folder) {
   return naming(path.native(), [&] {
     const Json list = Json::parse(File::open(path).read_start(16 * mebibyte));
     if (list[version_key].integer(version_key) > list_version)
-      fail({ErrorKind::unsupported, "later_version"}, "it is from a later voxmill. Upgrade to read it.");
+      fail({ErrorKind::unsupported, "later_version"},
+           "it is from a later voxmill. Upgrade to read it.");
     std::vector<std::string> names;
     for (const Json& entry : list["tomograms"].array("tomograms"))
       names.push_back(checked_name(entry));

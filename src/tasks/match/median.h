@@ -4,11 +4,11 @@
 
 #include "base/box.h"
 
-// Both reorder the values, return one of them, and give 0 if there are none.
+// Both functions reorder the values and return one of them, or 0 if there are none.
 
 namespace voxmill::matching {
 
-/// The value that one in `parts` of them is below.
+/// Returns the quantile 1 / `parts`.
 inline double lowest(std::vector<double>& values, Index parts) {
   if (values.empty()) return 0;
   const auto place = values.begin() + std::ssize(values) / parts;

@@ -113,9 +113,11 @@ Parameters parameters_of(ExportOptions& options) {
             {"format", &options.format, "F",
              "Format of the picks: relion5, relion4, warp, dynamo or tsv (default: by the ending, "
              ".star, .tbl or .tsv)"},
-            {"name", &options.name, "NAME", "Name of the tomogram in the file, in place of its own"},
+            {"name", &options.name, "NAME",
+             "Name of the tomogram in the file, in place of its own"},
             {"tilt_pixel_size", &options.tilt_pixel_size, "A",
-             "Pixel size that rlnCoordinateX counts; for relion4, that of the unbinned tilt series"},
+             "Pixel size that rlnCoordinateX counts; for relion4, that of the unbinned tilt "
+             "series"},
             {"overwrite", &options.overwrite, "", "Replace a file that exists"},
         }}});
 }
@@ -171,9 +173,8 @@ Parameters parameters_of(MatchOptions& options) {
 }
 
 Parameters parameters_of(MatchRequest& request) {
-  const Parameter target_mask{
-      "target_mask", &request.target_mask_file, "F",
-      "Mask of the tomogram's shape. Where it is 0, nothing is searched"};
+  const Parameter target_mask{"target_mask", &request.target_mask_file, "F",
+                              "Mask of the tomogram's shape. Where it is 0, nothing is searched"};
   const Parameter rotations{"rotations", &request.rotations_file, "F.npy",
                             "Try exactly these N x 3 x 3 matrices, in place of an angular step"};
   return parameters_of(request.options) + mask_parameter(request) +

@@ -24,11 +24,11 @@ struct Zoom {
   double ratio = 1;
   double (*kernel)(double) = nullptr;
   double radius = 1;
-  /// Whether the edge voxel goes on beyond the box, as a template's background need not be 0.
+  /// Whether the edge voxel repeats beyond the box. A template's background need not be 0.
   bool repeats = true;
 };
 
-/// To `length` voxels, whose centre is where `middle` was.
+/// Resamples one axis to `length` voxels, whose centre is where `middle` was.
 Patch zoom_axis(const Patch& patch, int axis, Index length, double middle, const Zoom& zoom) {
   const double width = std::max(1.0, 1 / zoom.ratio);
   const Index n = patch.shape[axis];

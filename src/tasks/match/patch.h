@@ -20,7 +20,7 @@ struct Patch {
   std::vector<double> values;
 };
 
-/// Calls `action(i, r2)` with each voxel's place and its squared distance from the centre.
+/// Calls `action(i, r2)` with each voxel's index and its squared distance from the centre.
 template <class Action>
 void for_each_radius(const Shape& shape, const Action& action) {
   Index i = 0;
@@ -32,37 +32,37 @@ void for_each_radius(const Shape& shape, const Action& action) {
   });
 }
 
-/// From the centre to the nearest of the box's first faces.
+/// The radius of the largest sphere about the centre that the box holds.
 Index inner_radius(const Shape& shape);
 
-/// The median of the corners.
+/// The median of the voxels outside that sphere.
 double background(const Patch& particle);
 
 /// Whether rotating about the centre leaves it as it is: its values follow from the radius alone,
 /// and are 0 where the box cuts a sphere.
 bool is_spherical(const Patch& mask);
 
-/// As far as the mask has half of its greatest value, in voxels.
+/// The greatest distance from the centre, in voxels, at which the mask has half of its maximum.
 double mask_radius(const Patch& mask);
 
-/// With the background on both sides of its shorter axes, and the centre where it was.
+/// Pads both sides of the shorter axes with the background. The centre stays the centre.
 Patch pad_to_cube(const Patch& particle);
 
-/// In a box of another shape, with the centre where it was.
+/// Crops or pads a patch to another shape, about its centre.
 Patch reframe(const Patch& patch, const Shape& shape, double outside);
 
-/// Along x, about the centre.
+/// Mirrors a patch along x, about its centre.
 Patch mirror_image(const Patch& patch, double outside);
 
-/// A sphere round what stands out from the template's background, with a soft edge, within the box.
+/// Makes the default mask: a sphere with a soft edge around the template's density, within its box.
 Patch soft_sphere(const Patch& particle);
 
-/// With voxels `ratio` times as many along each axis, and the centre where it was.
+/// Resamples a template about its centre, to `ratio` times as many voxels along each axis.
 Patch zoom_template(Patch particle, double ratio);
-/// Likewise. It stays within 0 and 1, and a sphere stays one.
+/// Resamples a mask in the same way. Its values stay within 0 and 1, and a sphere stays a sphere.
 Patch zoom_mask(Patch mask, double ratio);
-/// To a cube whose centre is where `middle` was. It keeps more of the finest detail than
-/// zoom_template, and is 0 beyond the box.
+/// Resamples a patch to a cube whose centre is where `middle` was. This keeps more of the finest
+/// detail than zoom_template, and takes the patch to be 0 beyond its box.
 Patch zoom_about(Patch patch, double ratio, const std::array<double, rank>& middle, Index side);
 
 }  // namespace voxmill::matching

@@ -6,7 +6,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// In voxels: 3.5 deviations of the widest Gaussian, within limits.
+/// The filter's kernel reaches 3.5 deviations of the widest Gaussian, but at most 48 voxels.
 Index kernel_radius(const FilterOptions& settings, double voxel_size) {
   const double widest = std::max(settings.lowpass.value_or(0), settings.highpass.value_or(0));
   const double least = settings.whiten ? Whitening::patch_side / 2.0 : 8;

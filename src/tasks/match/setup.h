@@ -5,7 +5,7 @@
 
 namespace voxmill::matching {
 
-/// What is looked for, where, and through which filters.
+/// The checked inputs of a search: the tomogram, the template on its grid, and the filters.
 struct SearchSetup {
   VolumeReader tomogram;
   std::optional<VolumeReader> target_mask;
@@ -20,15 +20,15 @@ struct SearchSetup {
 
 /// The filters of a setup, fitted to its tomogram's noise.
 struct FittedFilters {
-  /// Samples the tomogram if a filter needs that, or if `always`.
+  /// Samples the tomogram's noise if a filter needs that, or if `always` is set.
   FittedFilters(const SearchSetup& setup, Context& context, bool always = false);
 
   SearchInputs inputs(const SearchSetup& setup, MaskedPatch particle,
                       std::vector<Rotation> rotations) const;
 
-  VolumeReader tomogram;  ///< Filtered.
-  Response response;      ///< For the template. Empty if there is no filter.
-  double typical = 0;     ///< Of the filtered tomogram's voxels, if it was sampled.
+  VolumeReader tomogram;  ///< Its reads give filtered voxels.
+  Response response;      ///< The template's filter. It is empty if there is none.
+  double typical = 0;     ///< The filtered tomogram's median, if the noise was sampled.
 };
 
 }  // namespace voxmill::matching

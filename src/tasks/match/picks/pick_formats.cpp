@@ -5,7 +5,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// A STAR value is quoted if it would otherwise be several, or be taken for a keyword or a comment.
+/// Quotes a STAR value that would otherwise be read as several values, a keyword or a comment.
 std::string star_text(const std::string& text) {
   const std::string lower = to_lower(text);
   const bool plain = !text.empty() && text.find_first_of(" \t'\"#") == std::string::npos &&
@@ -24,8 +24,8 @@ std::string star_text(const std::string& text) {
   return plain ? text : has_double ? "'" + text + "'" : '"' + text + '"';
 }
 
-/// `coordinate(position, length, voxel size)` is what the columns of `prefix`, X, Y or Z, and
-/// `suffix` hold.
+/// Formats a STAR file. Its three columns of positions are named `prefix` + X, Y or Z + `suffix`,
+/// and hold `coordinate(position, length of the axis, voxel size)`.
 template <class Coordinate>
 std::string star(const std::vector<PickList>& lists, std::string_view name_column,
                  std::string_view prefix, std::string_view suffix, const Coordinate& coordinate) {
@@ -62,8 +62,7 @@ std::string dynamo(const std::vector<PickList>& lists) {
     for (const Pick& p : lists[i].picks) {
       text += fmt::format(
           "{} 1 1 0 0 0 {:.6f} {:.6f} {:.6f} {:.7g} 0 0 0 0 0 0 0 0 0 {} 0 1 0 {:.6f} {:.6f} "
-          "{:.6f} 0 "
-          "0 0 0 0 0 0 0 0\n",
+          "{:.6f} 0 0 0 0 0 0 0 0 0\n",
           ++tag, std::remainder(p.psi - 90, 360), p.tilt, std::remainder(p.rot + 90, 360), p.score,
           i + 1, p.x + 1, p.y + 1, p.z + 1);
     }
@@ -105,8 +104,9 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
          "the tilt series' pixel size is for the format relion4, and must be positive.");
   }
   if (options.format.empty() && format == "relion5" && ending != ".star") {
-    context.note(phrase(
-        "the picks are written as a STAR file for RELION 5. For another kind, pass `format=`."));
+    context.note(
+        "default_pick_format",
+        "the picks are written as a STAR file for RELION 5. For another kind, pass `format=`.");
   }
   if (format == "tsv") return tsv(lists);
   if (format == "dynamo") return dynamo(lists);

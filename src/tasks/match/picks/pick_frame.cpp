@@ -10,8 +10,7 @@ namespace {
 
 constexpr std::array<double Pick::*, 3> frame_members{&Pick::z, &Pick::y, &Pick::x};
 
-/// As VolumeReader::voxel_size, but the voxels need not be cubes. A search of a plane needs no size
-/// in z.
+/// Returns the voxel size along z, y and x, which may differ. A plane needs no size along z.
 std::optional<std::array<double, 3>> sizes_in_angstroms(const Info& info, bool is_plane) {
   std::array<double, 3> sizes{};
   for (const int axis : spatial_axes) {
@@ -25,12 +24,12 @@ std::optional<std::array<double, 3>> sizes_in_angstroms(const Info& info, bool i
   return sizes;
 }
 
-std::array<double, 3> three_in(const Json& json, std::string_view key, bool is_positive) {
+std::array<double, 3> three_numbers_in(const Json& json, std::string_view key, bool is_positive) {
   const std::vector<double> values = json[key].reals(key);
-  const auto is_fit = [&](double value) {
+  const auto is_valid = [&](double value) {
     return std::isfinite(value) && (!is_positive || value > 0);
   };
-  if (values.size() != 3 || !std::ranges::all_of(values, is_fit))
+  if (values.size() != 3 || !std::ranges::all_of(values, is_valid))
     fail(ErrorKind::corrupt, "its frame needs three {}numbers for {}.",
          is_positive ? "positive " : "", key);
   return {values[0], values[1], values[2]};
@@ -46,14 +45,15 @@ PickFrame PickFrame::plain(const Shape& shape, std::optional<double> voxel_size)
 
 PickFrame PickFrame::between(const Info& stored, const Info& searched) {
   PickFrame frame{.voxel_size = sizes_in_angstroms(stored, searched.shape[axis_z] == 1)};
-  // Geometry is stated in decimals, whose rounding is not to move a pick off a whole voxel.
-  const auto tidy = [](double value) { return std::round(value * 1e9) / 1e9; };
+  // Files state their geometry in decimals, whose rounding must not move a pick off a whole voxel.
+  const auto rounded = [](double value) { return std::round(value * 1e9) / 1e9; };
   for (const int axis : spatial_axes) {
     frame.shape[axis] = stored.shape[axis];
     if (stored.shape[axis] == 1) continue;
     const double first = stored.axes[axis].index_of(searched.axes[axis], 0);
-    frame.first.at(axis - axis_z) = tidy(first);
-    frame.step.at(axis - axis_z) = tidy(stored.axes[axis].index_of(searched.axes[axis], 1) - first);
+    frame.first.at(axis - axis_z) = rounded(first);
+    frame.step.at(axis - axis_z) =
+        rounded(stored.axes[axis].index_of(searched.axes[axis], 1) - first);
   }
   return frame;
 }
@@ -66,8 +66,9 @@ Json PickFrame::to_json() const {
 }
 
 PickFrame PickFrame::from_json(const Json& json) {
-  PickFrame frame{.first = three_in(json, "first", false), .step = three_in(json, "step", true)};
-  if (!json["voxel_size"].is_null()) frame.voxel_size = three_in(json, "voxel_size", true);
+  PickFrame frame{.first = three_numbers_in(json, "first", false),
+                  .step = three_numbers_in(json, "step", true)};
+  if (!json["voxel_size"].is_null()) frame.voxel_size = three_numbers_in(json, "voxel_size", true);
   const std::vector<Index> shape = json["shape"].integers("shape");
   if (shape.size() != 3 || std::ranges::min(shape) < 1)
     fail(ErrorKind::corrupt, "its frame needs a shape of three lengths.");

@@ -5,8 +5,9 @@
 
 namespace voxmill::matching {
 
-/// The stored tomogram in whose grid files of picks count, and where a searched volume lies in it.
-/// That volume may be a coarser level, a crop or a resampled copy. Arrays go z, y, x.
+/// Files of picks count in the grid of the stored tomogram. This describes that grid, and where the
+/// searched volume lies in it, which may be a coarser level, a crop or a resampled copy. The arrays
+/// are in the order z, y, x.
 struct PickFrame {
   Shape shape = ones;
   std::optional<std::array<double, 3>> voxel_size;  ///< In angstroms.
@@ -14,7 +15,7 @@ struct PickFrame {
   std::array<double, 3> first{};
   std::array<double, 3> step{1, 1, 1};
 
-  /// Of a volume that is searched as it is stored.
+  /// The frame of a volume that is searched as it is stored.
   static PickFrame plain(const Shape& shape, std::optional<double> voxel_size);
   static PickFrame between(const Info& stored, const Info& searched);
 

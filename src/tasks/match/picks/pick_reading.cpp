@@ -24,7 +24,7 @@ Table read_dynamo(std::string_view text) {
   return table;
 }
 
-/// Lines above the header are passed over.
+/// Reads a table with the columns x and y. Lines above its header are skipped.
 Table read_columns(std::string_view text) {
   const auto header_rows = [](const CsvTable& csv) {
     const auto has = [&](const char* name) {
@@ -46,7 +46,8 @@ Table read_columns(std::string_view text) {
   return table;
 }
 
-/// Unless the space `is_named`, a file of one tomogram is taken to be of this one.
+/// Drops the picks of other tomograms. Unless `space.is_named`, a file that has only one tomogram
+/// is taken whatever it calls that.
 void keep_tomogram(Table& table, const PickSpace& space) {
   const auto column = table.find_any({"rlntomoname", "rlnmicrographname", "tomogram"});
   if (!column) return;
@@ -64,7 +65,8 @@ void keep_tomogram(Table& table, const PickSpace& space) {
   std::erase_if(table.rows, [&](const Row& row) { return !own.contains(name_in(row)); });
 }
 
-/// A Dynamo table has no names, and the number in a file's name need not be the table's.
+/// Drops the picks of other tomograms from a Dynamo table. The user must give the number, since one
+/// in the tomogram's file name need not be the table's.
 void keep_number(Table& table, const std::string& given) {
   constexpr std::size_t column = 19;
   std::set<double> numbers;
@@ -81,7 +83,7 @@ void keep_number(Table& table, const std::string& given) {
   std::erase_if(table.rows, [&](const Row& row) { return number_in(row) != own; });
 }
 
-/// The values of a column; none if there is no such column.
+/// Returns the values of the first of these columns that the table has, or else none.
 std::vector<double> numbers_in(const Table& table, std::initializer_list<std::string> names) {
   const auto column = table.find_any(names);
   std::vector<double> values;
@@ -98,7 +100,7 @@ std::vector<double> numbers_in(const Table& table, std::initializer_list<std::st
   return values;
 }
 
-/// From three columns of RELION's angles; none if one is missing.
+/// Reads rotations from three columns of RELION's angles. Returns none if a column is missing.
 Quaternions turns_in(const Table& table, const std::string& prefix) {
   const auto rot = numbers_in(table, {prefix + "rot"});
   const auto tilt = numbers_in(table, {prefix + "tilt"});
@@ -113,7 +115,7 @@ enum class Kind : std::uint8_t { star, dynamo, columns };
 
 constexpr std::array<double Pick::*, 3> coordinates{&Pick::x, &Pick::y, &Pick::z};
 
-/// For each row, what its coordinates and origins count; 0 for voxels of the tomogram.
+/// Returns for each row the pixel size of its coordinates and origins. 0 stands for voxels.
 std::vector<StarPixels> pixels_of(const Table& table, const Table& optics, const PickSpace& space) {
   const double given = space.tilt_pixel_size.value_or(0);
   const bool counts_pixels = !table.find("rlncenteredcoordinatexangst") || table.find("rlnoriginx");
@@ -174,7 +176,7 @@ void read_positions(const Table& table, const Table& optics, Kind kind, const Pi
       picks[row].*coordinates.at(i) = value;
     }
   }
-  // What RELION has refined lies in the frame of the subtomogram, and is taken away.
+  // RELION's refined origins are shifts in the frame of the subtomogram, which are subtracted.
   for (int j = 0; j < 3; ++j) {
     const std::string in_pixels = fmt::format("rlnorigin{}", "xyz"[j]);
     const std::string in_angstroms = in_pixels + "angst";

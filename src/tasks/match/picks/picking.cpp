@@ -13,16 +13,16 @@ namespace {
 struct Peak {
   float score = 0;
   float rotation = 0;
-  Index place = 0;               ///< In C order; among equal scores the first wins.
-  std::array<float, 3> shift{};  ///< z, y, x: to the top of a parabola.
+  Index place = 0;               ///< The voxel's index in C order. Of equal scores the first wins.
+  std::array<float, 3> shift{};  ///< From the voxel to the top of a parabola, along z, y, x.
 };
 
 bool is_better(const Peak& a, const Peak& b) {
   return a.score != b.score ? a.score > b.score : a.place < b.place;
 }
 
-/// At most how much higher noise scores at a voxel near the edges, where the mask covers some
-/// voxels and their mirror images too.
+/// Returns a bound on the factor by which noise scores higher near an edge. There the mask covers
+/// some voxels twice, as the tomogram is mirrored.
 double edge_factor(const Shape& at, const Shape& shape, double radius) {
   double variance = 1;
   for (const int axis : spatial_axes) {
@@ -50,7 +50,7 @@ class PeakFinder {
         reading_(quiet_context(context, std::max(maps.scores.reading_bytes(context),
                                                  maps.indices.reading_bytes(context)))) {}
 
-  /// At most `most` of them, in order.
+  /// Returns at most `most` peaks, the best first.
   std::vector<Peak> find(std::size_t most) {
     std::vector<Peak> heap;
     const Grid grid{{1, 1, 32, 32, 512}, region_.begin};
@@ -95,12 +95,12 @@ class PeakFinder {
   bool passes_local_noise(double score, const Shape& at) {
     const double least = least_ * edge_factor(at, maps_.scores.shape(), record_.mask_radius);
     if (score < least || !maps_.compared) return score >= least;
-    // The search's sigma is that of a voxel with as many gaps as the mean one.
+    // The search's sigma holds for a voxel with the mean variance from gaps.
     const double variance = gap_variance_at(*maps_.compared, at, record_.mask_radius, reading_);
     return score >= least * std::sqrt(variance / record_.gap_variance.value_or(1));
   }
 
-  /// Of a plateau, only the first voxel is one.
+  /// Of neighbours with equal scores, only the first counts as a peak.
   static bool is_peak(const View& scores, const View& indices, const Shape& at) {
     const float* const centre = value(scores, at);
     if (*centre == 0 || !(*value(indices, at) >= 0)) return false;
@@ -130,7 +130,7 @@ class PeakFinder {
       if (*value(indices, before) < 0 || *value(indices, after) < 0) continue;
       const double rise = double{peak.score} - *value(scores, before);
       const double fall = double{peak.score} - *value(scores, after);
-      // Just short of a half, so that a position always rounds to its voxel.
+      // The shift stays below a half, so that a position always rounds to its voxel.
       if (rise + fall > 0)
         peak.shift[axis - axis_z] =
             static_cast<float>(std::clamp((rise - fall) / (2 * (rise + fall)), -0.499, 0.499));
@@ -155,8 +155,8 @@ class Neighbours {
 
   void add(const Shape& at) { cells_.emplace(cell_of(at), at); }
 
-  /// The distance to the nearest, if that is within reach; otherwise more than the reach.
-  double gap(const Shape& at) const {
+  /// Returns the distance to the nearest voxel if one is within reach, and otherwise a greater one.
+  double nearest(const Shape& at) const {
     double least = std::numeric_limits<double>::infinity();
     for_each_position(cube_round(cell_of(at), 1), [&](const Shape& near) {
       for (auto [other, end] = cells_.equal_range(near); other != end; ++other) {
@@ -186,15 +186,15 @@ std::vector<Peak> thin_out(const std::vector<Peak>& peaks, const Box& all, doubl
   for (const Peak& peak : peaks) {
     if (taken.size() == most) break;
     const Shape at = all.position(peak.place);
-    if (neighbours.gap(at) < distance * (1 - 1e-9)) continue;
+    if (neighbours.nearest(at) < distance * (1 - 1e-9)) continue;
     neighbours.add(at);
     taken.push_back(peak);
   }
   return taken;
 }
 
-/// For each of the ordered peaks that lies within `diameter` of one that scores twice as high, the
-/// distance to that.
+/// Finds the peaks that lie within `diameter` of one that scores twice as high, and returns those
+/// distances. The peaks must be sorted, the best first.
 std::vector<double> side_lobes(const std::vector<Peak>& peaks, const Box& all, double diameter) {
   Neighbours stronger(diameter);
   std::vector<double> gaps;
@@ -203,13 +203,13 @@ std::vector<double> side_lobes(const std::vector<Peak>& peaks, const Box& all, d
     if (peak.score <= 0) break;
     for (; next != peaks.end() && next->score >= 2 * peak.score; ++next)
       stronger.add(all.position(next->place));
-    if (const double gap = stronger.gap(all.position(peak.place)); gap < diameter)
+    if (const double gap = stronger.nearest(all.position(peak.place)); gap < diameter)
       gaps.push_back(gap);
   }
   return gaps;
 }
 
-/// `taken` is what thinning out left of `peaks`.
+/// Warns if many picks may be side lobes. `taken` is what `thin_out` has left of `peaks`.
 void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& taken,
                      const MatchRecord& record, const Context& context) {
   const Box all = Box::of(record.shape);
@@ -217,7 +217,8 @@ void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& ta
   std::vector<double> gaps = side_lobes(taken, all, diameter);
   const Index count = std::ssize(gaps);
   if (count < 3 || 3 * count < std::ssize(taken)) return;
-  // Those that are dropped may have hidden others, farther out.
+  // A dropped side lobe may have hidden another farther out, so the distance grows until none is
+  // left.
   double length = 0;
   while (!gaps.empty()) {
     length = (std::ranges::max(gaps) + 0.1) * record.length_per_voxel();
@@ -226,10 +227,11 @@ void note_side_lobes(const std::vector<Peak>& peaks, const std::vector<Peak>& ta
     gaps = side_lobes(thin_out(peaks, all, distance, peaks.size()), all, diameter);
   }
   context.warn(
-      phrase("{} of the {} picks of {} lie within the mask's diameter of one that scores at least "
-             "twice as high, and may be its side lobes. To drop them, pick with "
-             "`min_distance={:.6g}`, if no two particles are nearer than that.",
-             count, taken.size(), record.name, length));
+      "side_lobes",
+      "{} of the {} picks of {} lie within the mask's diameter of one that scores at least "
+      "twice as high, and may be its side lobes. To drop them, pick with "
+      "`min_distance={:.6g}`, if no two particles are nearer than that.",
+      count, taken.size(), record.name, length);
 }
 
 }  // namespace
@@ -272,10 +274,11 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
     const double false_alarms = options.false_alarms.value_or(1);
     least =
         std::max<double>(cut_off(record.totals, false_alarms), std::numeric_limits<float>::min());
-    context.note(fmt::format("the cut-off for {} false alarm{} is a score of {:.4g}.", false_alarms,
-                             false_alarms == 1 ? "" : "s", least));
+    context.note("cut_off", "the cut-off for {} false alarm{} is a score of {:.4g}.", false_alarms,
+                 false_alarms == 1 ? "" : "s", least);
     if (record.provenance["score"] == Json("mcc") && !record.gap_variance) {
       context.warn(
+          "no_map_of_gaps",
           "this search has no map of the voxels that it compared. If it had a target mask, noise "
           "beside that passes the cut-off far more often; search again.");
     }
@@ -292,7 +295,7 @@ std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
   const double distance =
       options.min_distance ? *options.min_distance / record.length_per_voxel() : record.mask_radius;
 
-  // Thinning out needs only the best peaks, but how many is not known before.
+  // Thinning out needs only the best peaks. How many is not known, so more are found if need be.
   const auto wanted =
       static_cast<std::size_t>(options.count.value_or(std::numeric_limits<Index>::max()));
   const auto room = static_cast<std::size_t>(

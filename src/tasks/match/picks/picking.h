@@ -7,12 +7,13 @@ namespace voxmill::matching {
 struct MatchMaps {
   VolumeReader scores;
   VolumeReader indices;
-  std::optional<VolumeReader> compared;  ///< If the record has gaps; see gaps.h.
+  std::optional<VolumeReader> compared;  ///< It is set if the record has gaps; see gaps.h.
 };
 
 void check_picking(const PickOptions& options);
 
-/// The score that normal noise exceeds so many times in all the trials.
+/// Returns the score that Gaussian noise exceeds `false_alarms` times over all voxels and
+/// rotations.
 double cut_off(const SearchTotals& totals, double false_alarms);
 
 std::vector<Pick> pick_peaks(const MatchMaps& maps, const MatchRecord& record,
@@ -26,7 +27,7 @@ struct PickList {
   std::vector<Pick> picks;  ///< In the grid of the searched volume.
 };
 
-/// The content of a file of picks. `path` is for the default format.
+/// Returns the content of a file of picks. The ending of `path` chooses the default format.
 std::string format_picks(const Path& path, std::vector<PickList> lists,
                          const ExportOptions& options, const Context& context);
 

@@ -1,4 +1,4 @@
-// What can be done with the result of a search.
+// Opens the result of a search, and picks, refines, reads and writes its particles.
 
 #include "output/small_file.h"
 #include "tasks/match/geometry.h"
@@ -15,7 +15,7 @@ const Volume& map_of(const Match::State& state, std::size_t i) {
   return state.maps[i];
 }
 
-/// By the start of a file, whether it is in one of the formats that picks are written in.
+/// Tells from the start of a file whether it has one of the formats that picks are written in.
 bool is_picks(std::string_view start) {
   if (!is_text(start)) return false;
   const std::string text = to_lower(trim(start));
@@ -35,11 +35,10 @@ constexpr FileKind picks_kind{"file of picks", "file of picks", is_picks};
 PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
   if (const Json& level = record.inputs["tomogram"]["level"];
       !record.frame && level.is_integer() && level.integer("level") > 0)
-    context.warn(
-        fmt::format("the picks of {} are in the grid of level {}, since its search does not say "
-                    "where that lies "
-                    "in level 0. Search again to have them in the grid of level 0.",
-                    record.name, level.integer("level")));
+    context.warn("picks_in_coarse_grid",
+                 "the picks of {} are in the grid of level {}, since its search does not say where "
+                 "that lies in level 0. Search again to have them in the grid of level 0.",
+                 record.name, level.integer("level"));
   return record.pick_frame();
 }
 
@@ -53,26 +52,27 @@ void write_lists(const Path& path, std::vector<PickList> lists, const ExportOpti
   context.release_notes();
 }
 
-/// Refining never lowers a score, so picks that lose most of theirs were not where they belong.
+/// Refining never lowers a score, so picks that lose most of their score were in the wrong place.
 void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>& refined,
                         const Context& context) {
   Index fallen = 0;
   double before = 0;
   double after = 0;
   for (std::size_t i = 0; i < given.size(); ++i) {
-    if (given[i].score > 1) return;  // they are no correlation coefficients
+    if (given[i].score > 1) return;  // These scores are not correlation coefficients.
     if (!(given[i].score > 0 && refined[i].score < given[i].score / 3)) continue;
     ++fallen;
     before += given[i].score;
     after += refined[i].score;
   }
   if (fallen == 0 || 3 * fallen < std::ssize(given)) return;
-  context.warn(fmt::format(
+  context.warn(
+      "scores_fell",
       "the scores of {} of {} fell from {:.2g} to {:.2g} on average. Are they of another tomogram "
       "or binning, or is the template's contrast wrong? TSV and Dynamo files count voxels of the "
       "file that was searched; a STAR file for RELION 5 suits any binning.",
       fallen, counted(std::ssize(given), "pick"), before / static_cast<double>(fallen),
-      after / static_cast<double>(fallen)));
+      after / static_cast<double>(fallen));
 }
 
 }  // namespace
@@ -135,7 +135,7 @@ void write_picks(const std::filesystem::path& path, const std::vector<TomogramPi
   const Context context(run);
   std::vector<PickList> own;
   for (const auto& [tomogram, picks, name, search] : lists) {
-    reader_of(tomogram, "the tomogram");  // refuses a movie
+    reader_of(tomogram, "the tomogram");  // This throws for a time series.
     own.push_back(
         {!name.empty() ? name
          : search      ? search->name()
@@ -157,7 +157,7 @@ std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& to
                   .tilt_pixel_size = options.tilt_pixel_size,
                   .is_named = is_file || !options.name.empty(),
                   .number = options.name,
-                  // Beside this format, the option is first of all for the picks that are written.
+                  // With this format, `tilt_pixel_size` is meant for the file that is written.
                   .trusts_stated_size = options.format == "relion4"};
   if (options.name.empty()) space.other_names = {tomogram_name(tomogram)};
   return frame.to_searched(read_pick_file(path, space, true));

@@ -26,13 +26,13 @@ class PixelColumns {
         detector_(table.find("rlndetectorpixelsize")),
         magnification_(table.find("rlnmagnification")) {}
 
-  /// Whether it has a size that `other` lacks.
+  /// Whether this table has a kind of size that `other` lacks.
   bool adds_to(const PixelColumns& other) const {
     return (coordinate_ && !other.coordinate_) ||
            ((image_ || detector_) && !other.image_ && !other.detector_);
   }
 
-  /// What the row says itself, with neither size standing in for the other.
+  /// Returns the sizes that the row itself states. Neither stands in for the other yet.
   StarPixels in(const Row& row) const {
     StarPixels pixels{size_in(row, coordinate_), size_in(row, image_)};
     if (!image_ && detector_)
@@ -61,7 +61,7 @@ class PixelColumns {
   std::optional<std::size_t> magnification_;
 };
 
-/// For each particle, the row of its optics group.
+/// Returns for each particle the row of its optics group.
 std::vector<const Row*> optics_rows(const Table& particles, const Table& optics) {
   std::vector<const Row*> rows(particles.rows.size(), &optics.rows.at(0));
   if (optics.rows.size() == 1) return rows;

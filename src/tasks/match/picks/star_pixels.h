@@ -5,13 +5,13 @@
 
 namespace voxmill::matching {
 
-/// The pixels that a particle's row in a STAR file counts, in angstroms; 0 if it does not say.
+/// The pixel sizes of a particle's row in a STAR file, in angstroms. 0 means that none is stated.
 struct StarPixels {
-  double coordinate = 0;  ///< Of rlnCoordinateX.
-  double origin = 0;      ///< Of rlnOriginX, which counts pixels of the particle's image.
+  double coordinate = 0;  ///< The unit of rlnCoordinateX.
+  double origin = 0;      ///< The unit of rlnOriginX: a pixel of the particle's image.
 };
 
-/// One for each row of `particles`, from its own columns or from those of its optics group.
+/// Reads the sizes of each row of `particles`, from its own columns or its optics group's.
 /// `optics` has no columns if the file has no such table.
 std::vector<StarPixels> read_star_pixels(const Table& particles, const Table& optics);
 

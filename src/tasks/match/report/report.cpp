@@ -1,4 +1,4 @@
-// Gathers what the page on a search shows.
+// Gathers the content of a search's HTML report.
 
 #include <map>
 
@@ -39,7 +39,7 @@ std::vector<Section> central_sections(const Patch& patch) {
   return images;
 }
 
-/// Those with the most picks, each as thick as a particle's radius.
+/// Averages the slabs of the tomogram that hold the most picks. Each is a particle's radius thick.
 std::vector<Slab> choose_slabs(const VolumeReader& tomogram, const std::vector<Pick>& picks,
                                double radius, Context& context) {
   const Shape& shape = tomogram.shape();
@@ -152,12 +152,11 @@ void Match::write_report(const std::filesystem::path& path, const std::vector<Pi
   page.particle = central_sections(setup->particle.density);
   page.slabs = choose_slabs(setup->tomogram, picks, record.mask_radius, context);
   page.hands = compare_hands(*setup, best_of(picks, most_compared), context);
-  // Hands are compared by flc, in whose scale the noise of another score is not.
+  // Hands are compared by flc, so the noise of a search by another score says nothing of them.
   if (record.provenance["score"] == Json("flc") && record.totals.sigma > 0)
     page.noise = cut_off(record.totals, 0.01);
   publish_small_file(path, search_page(page), report_kind, overwrite);
-  const std::string verdict = hand_verdict(page);
-  verdict.starts_with(wrong_hand) ? context.warn(verdict) : context.note(verdict);
+  context.tell(hand_verdict(page));
   context.release_notes();
 }
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <span>
 
-#include "base/text.h"
+#include "base/remark.h"
 #include "text/unicode.h"
 
 namespace voxmill::matching {
@@ -26,7 +26,7 @@ text { font-size: 12px; fill: #1c2430 }
 .pick { fill: none; stroke: #ffd400; stroke-width: 1.5px; vector-effect: non-scaling-stroke; pointer-events: all }
 .dot { fill: #1f6fb2; fill-opacity: 0.55 }
 )";
-/// A page is to stay quick to open.
+/// More dots would make the page slow to open.
 constexpr std::size_t most_dots = 5000;
 
 std::string escaped(std::string_view text) {
@@ -52,7 +52,8 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
-/// With y upwards, as cryo-ET programs show it. So many of the values at either end are clipped.
+/// Encodes a section as a PNG with y upwards, as cryo-ET programs show it. The fraction `clipped`
+/// of the values at either end becomes black or white.
 std::string data_url(const Section& section, double clipped) {
   std::vector<float> sorted = section.values;
   std::erase_if(sorted, [](float value) { return !std::isfinite(value); });
@@ -77,7 +78,7 @@ struct Scale {
 
   double share(double value) const { return high > low ? (value - low) / (high - low) : 0.5; }
 
-  /// At round values.
+  /// Returns ticks at round values, each with its label.
   std::vector<std::pair<double, std::string>> ticks() const {
     if (!(high > low)) return {{low, fmt::format("{:.4g}", low)}};
     double step = std::pow(10, std::floor(std::log10((high - low) / 7)));
@@ -137,7 +138,7 @@ std::string histogram(const SearchReport& report) {
   const auto [least, greatest] = std::ranges::minmax(report.peaks);
   const double cut = report.cut_off.value_or(least);
   const double width = std::max(std::max(greatest, cut) - std::min(least, cut), 1e-6) / 50;
-  // The cut-off is an edge, so that no bar has peaks from both sides.
+  // The cut-off is the edge of a bin, so that no bar has peaks from both sides.
   const double low = cut - width * std::ceil((cut - std::min(least, cut)) / width + 0.5);
   std::vector<double> counts(53);
   for (const double score : report.peaks)
@@ -238,15 +239,15 @@ std::string hands(const std::vector<std::array<double, 2>>& scores) {
 
 }  // namespace
 
-std::string hand_verdict(const SearchReport& report) {
+Remark hand_verdict(const SearchReport& report) {
   const auto& scores = report.hands;
-  if (scores.empty()) return "There are no picks to tell the hand by.";
+  if (scores.empty()) return make_note("hand_undecided", "There are no picks to tell the hand by.");
   const auto count = static_cast<double>(scores.size());
   const double noise = report.noise.value_or(std::numeric_limits<double>::infinity());
   double wins = 0;
   double given = 0;
   double mirrored = 0;
-  // Leads that are greater than any score of noise, so that neither it nor a side lobe has a vote.
+  // These count only leads above any score of noise, so that noise and side lobes have no vote.
   Index leads = 0;
   Index mirror_leads = 0;
   for (const auto& [first, second] : scores) {
@@ -258,26 +259,26 @@ std::string hand_verdict(const SearchReport& report) {
   }
   const Index most_leads = std::max(leads, mirror_leads);
   const bool by_size = most_leads >= 3 && 10 * std::min(leads, mirror_leads) <= most_leads;
-  // A test of signs, at about one chance in a hundred. A template without a hand differs by less.
+  // This is a sign test at about 1%. The means of a template without a hand differ by under 1%.
   const bool by_signs = count >= 7 && std::abs(wins - count / 2) > 1.25 * std::sqrt(count) &&
                         std::abs(given - mirrored) > 0.01 * given;
-  std::string verdict = count < 7
-                            ? "The hand is undecided: that takes seven picks, or three strong ones."
-                            : "The hand is undecided.";
-  if (by_size || by_signs) {
-    const bool is_right = by_size ? leads > mirror_leads : wins > count / 2;
-    verdict = is_right ? "The hand is right."
-                       : fmt::format(
-                             "{}: search again with the template mirrored, or mirror the tomogram.",
-                             wrong_hand);
-  }
-  return fmt::format(
-      "{} The template scores higher than its mirror image at {} of {}, with means of {:.4g} and "
+  const std::string evidence = fmt::format(
+      "The template scores higher than its mirror image at {} of {}, with means of {:.4g} and "
       "{:.4g}.{}",
-      verdict, wins, counted(std::ssize(scores), "pick"), given, mirrored,
+      wins, counted(std::ssize(scores), "pick"), given, mirrored,
       by_size ? fmt::format(" At {}, {} leads by more than noise can score.", most_leads,
                             leads > mirror_leads ? "the template" : "the mirror image")
               : "");
+  if (!by_size && !by_signs) {
+    return make_note("hand_undecided", "The hand is undecided{}. {}",
+                     count < 7 ? ": that takes seven picks, or three strong ones" : "", evidence);
+  }
+  if (by_size ? leads > mirror_leads : wins > count / 2)
+    return make_note("hand_right", "The hand is right. {}", evidence);
+  return make_warning(
+      "hand_wrong",
+      "The hand is wrong: search again with the template mirrored, or mirror the tomogram. {}",
+      evidence);
 }
 
 std::string search_page(const SearchReport& report) {
@@ -325,7 +326,7 @@ to that template too: trust what the average shows beyond it.</p>)",
       picks.size() < report.picks.size()
           ? fmt::format(R"(<p class="hint">Only the first {} are drawn.</p>)", most_dots)
           : "",
-      average, hand_verdict(report), hands(report.hands));
+      average, hand_verdict(report).text, hands(report.hands));
 }
 
 }  // namespace voxmill::matching

@@ -14,7 +14,7 @@ struct Section {
   std::vector<float> values;
 };
 
-/// The mean of some planes of the tomogram, perhaps shrunk.
+/// The mean of some planes of the tomogram, binned if it is too wide for the page.
 struct Slab {
   Range planes;
   Section section;
@@ -25,28 +25,26 @@ struct SearchReport {
   std::string name;
   std::vector<std::pair<std::string, std::string>> facts;
   Shape shape = ones;
-  double radius = 1;          ///< Of a particle, in voxels.
+  double radius = 1;          ///< A particle's radius, in voxels.
   std::vector<double> peaks;  ///< The scores of the best local maxima, before any refinement.
   std::optional<double> cut_off;
   std::vector<Pick> picks;
   std::vector<Slab> slabs;
-  /// Central sections across z, y and x.
+  /// The template and the average each have central sections across z, y and x.
   std::vector<Section> particle;
   std::vector<Section> average;
   Index averaged = 0;
   /// For the best picks, the scores of the template and of its mirror image.
   std::vector<std::array<double, 2>> hands;
-  /// The highest of those scores that noise reaches. Nothing if that is not known.
+  /// The highest such score that noise reaches, if that is known.
   std::optional<double> noise;
 };
 
-/// How the verdict starts if the template's mirror image fits better.
-inline constexpr std::string_view wrong_hand = "The hand is wrong";
+/// Says whether the template or its mirror image fits better. Its code is "hand_right",
+/// "hand_undecided" or "hand_wrong", and the last is a warning.
+Remark hand_verdict(const SearchReport& report);
 
-/// A sentence.
-std::string hand_verdict(const SearchReport& report);
-
-/// HTML that needs no other file, and has no script.
+/// Returns an HTML page that needs no other file and has no script.
 std::string search_page(const SearchReport& report);
 
 }  // namespace voxmill::matching

@@ -7,7 +7,7 @@ namespace voxmill::matching {
 namespace {
 
 Template as_volumes(const MaskedPatch& made, const TemplateOptions& options,
-                  const std::vector<Path>& files, const Context& context) {
+                    const std::vector<Path>& files, const Context& context) {
   context.release_notes();
   return {made_from(patch_chain(made.density, options.voxel_size), files),
           made_from(patch_chain(made.mask, options.voxel_size), files)};
@@ -43,7 +43,7 @@ Template make_template(const Volume& map, const TemplateOptions& options, const 
   check_template_options(options);
   const Context context(run);
   return as_volumes(template_of_map(reader_of(map, "the map"), options, context), options,
-                  Volume::State::of(map).origin->files, context);
+                    Volume::State::of(map).origin->files, context);
 }
 
 Template make_template(const std::filesystem::path& path, const TemplateOptions& options,
@@ -72,7 +72,8 @@ Volume open_template(const std::filesystem::path& path, const Volume& tomogram) 
   const Context context({.note = [&](const Remark& note) { origin->notes.push_back(note); }});
   Chain made =
       patch_chain(from_model(path, {.voxel_size = size.value_or(1)}, context).density, size);
-  context.warn("bright_model",
+  context.warn(
+      "bright_model",
       "a model's density is bright. If the particles are dark in the tomogram, pass `invert`.");
   context.release_notes();
   const Call source{std::string(model_source), {}, Json::Object{{"path", path.native()}}};

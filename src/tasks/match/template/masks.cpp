@@ -8,7 +8,7 @@
 namespace voxmill::matching {
 namespace {
 
-/// Between the density and where the mask starts to fall.
+/// By default, the mask starts to fall this many voxels outside the density.
 constexpr double margin = 1;
 
 template <class Action>
@@ -57,7 +57,7 @@ template <class Measure>
 double MaskMaker::extent(const Measure& measure) const {
   std::vector<double> values(body_.size());
   std::ranges::transform(body_, values.begin(), measure);
-  // A few specks of noise are not to widen the mask.
+  // A few specks of noise must not widen the mask.
   const auto nearly_all = values.end() - 1 - std::ssize(values) / 500;
   std::ranges::nth_element(values, nearly_all);
   return *nearly_all;
@@ -95,8 +95,8 @@ double MaskMaker::reach() const {
   return (shape_ == "cylinder" ? std::hypot(size_[0], size_[1]) : std::ranges::max(size_)) + edge_;
 }
 
-double MaskMaker::beyond(const Offset& at, double limit) const {
-  // A sphere that the box would cut is made smaller, and so need not be rotated.
+double MaskMaker::distance_outside(const Offset& at, double limit) const {
+  // A sphere that the box would cut is made smaller. It then stays a sphere, and needs no rotating.
   if (shape_ == "sphere") return length_of(at) - std::max(std::min(size_[0], limit - edge_), 0.0);
   if (shape_ == "cylinder")
     return std::hypot(std::max(std::abs(at[0]) - size_[0], 0.0),
@@ -105,8 +105,9 @@ double MaskMaker::beyond(const Offset& at, double limit) const {
   return scaled > 1 ? length_of(at) * (1 - 1 / scaled) : 0;
 }
 
-/// Squared, to the body: exact as far as the mask reaches. It goes an axis at a time.
-Patch MaskMaker::distances(const Shape& shape) const {
+/// Computes each voxel's squared distance to the density, one axis at a time. The result is exact
+/// as far as the mask reaches.
+Patch MaskMaker::squared_distances(const Shape& shape) const {
   Patch squares(shape);
   std::ranges::fill(squares.values, std::numeric_limits<double>::infinity());
   const Index side = shape[axis_x];
@@ -136,10 +137,11 @@ Patch MaskMaker::distances(const Shape& shape) const {
 Patch MaskMaker::make(Index side) const {
   const Shape shape{1, 1, side, side, side};
   const bool follows = shape_ == "density";
-  Patch mask = follows ? distances(shape) : Patch(shape);
+  Patch mask = follows ? squared_distances(shape) : Patch(shape);
   const auto limit = static_cast<double>(inner_radius(shape));
   for_each_offset(shape, [&](Index i, const Offset& at) {
-    const double outside = follows ? std::sqrt(mask.values[i]) - size_[0] : beyond(at, limit);
+    const double outside =
+        follows ? std::sqrt(mask.values[i]) - size_[0] : distance_outside(at, limit);
     mask.values[i] = outside <= 0       ? 1
                      : outside >= edge_ ? 0
                                         : (1 + std::cos(std::numbers::pi * outside / edge_)) / 2;

@@ -5,25 +5,25 @@
 
 namespace voxmill::matching {
 
-/// A soft mask round a centred density whose greatest value is 1. Lengths are voxels.
+/// Makes a soft mask around a centred density whose greatest value is 1. Lengths are voxels.
 class MaskMaker {
  public:
   static void check(const TemplateOptions& options);
   MaskMaker(const Patch& density, const TemplateOptions& options);
 
-  /// From the centre to the farthest voxel that is not 0.
+  /// The distance from the centre to the farthest voxel that is not 0.
   double reach() const;
   Patch make(Index side) const;
 
  private:
   using Offset = std::array<double, 3>;  ///< z, y, x.
 
-  /// How far a place is outside the solid; not positive within.
-  double beyond(const Offset& at, double limit) const;
-  /// What nearly all of the density stays within, by some measure.
+  /// How far a place lies outside the part where the mask is 1. Inside, this is not positive.
+  double distance_outside(const Offset& at, double limit) const;
+  /// The value of `measure` that nearly all voxels of the density stay below.
   template <class Measure>
   double extent(const Measure& measure) const;
-  Patch distances(const Shape& shape) const;
+  Patch squared_distances(const Shape& shape) const;
 
   std::string shape_;
   double edge_;

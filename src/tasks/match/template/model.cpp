@@ -15,10 +15,10 @@
 namespace voxmill::matching {
 namespace {
 
-/// That the assemblies of a file name, together. A large virus has some thousands.
+/// The most operators that all assemblies of a file may name. A large virus has some thousands.
 constexpr Index most_operators = Index{1} << 20;
 
-/// Up to `limit` bytes. zlib passes on a file that is not gzipped as it is.
+/// Reads until it has `limit` bytes or more. zlib passes on a file that is not gzipped as it is.
 std::string read_content(const Path& path, Index limit) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), &gzclose);
   if (!file) fail_system(path.native(), "open it", errno);
@@ -43,7 +43,7 @@ std::string plain_text(std::string_view bytes) {
   return text;
 }
 
-/// gemmi writes out a range of operators such as (1-60), however long it is.
+/// Refuses huge ranges of operators, since gemmi expands a range such as (1-60) however long it is.
 void check_operators(gemmi::cif::Document& document) {
   constexpr std::string_view numeric = "0123456789+ \t\r\n";
   Index count = 0;

@@ -12,13 +12,13 @@ struct Atom {
 
 struct Model {
   std::vector<Atom> atoms;
-  std::string summary;  ///< For people: what was read, and which assembly was made of it.
+  std::string summary;  ///< A sentence that says what was read, and which assembly was made.
 };
 
 /// Whether a file is PDB or mmCIF, gzipped or not.
 bool looks_like_model(const Path& path);
 
-/// The file's first model. See TemplateOptions for `assembly`. Errors name the file.
+/// Reads the file's first model. See TemplateOptions for `assembly`. Errors name the file.
 Model read_model(const Path& path, const std::string& assembly, Index budget);
 
 }  // namespace voxmill::matching

@@ -12,7 +12,7 @@ namespace voxmill::matching {
 namespace {
 
 constexpr std::array<std::string_view, 4> score_names{"flc", "cc", "lcc", "mcc"};
-/// Headers give one voxel size with different last digits.
+/// Voxel sizes that differ by less than this count as equal, since headers round them differently.
 constexpr double same_size = 1e-3;
 
 Patch read_mask(const VolumeReader& mask, const VolumeReader& particle, const Context& context) {
@@ -35,11 +35,13 @@ double zoom_ratio(const VolumeReader& tomogram, const VolumeReader& particle,
   const auto wanted = tomogram.voxel_size();
   const auto given = particle.voxel_size();
   if (wanted && !given)
-    context.note("the template states no voxel size, and is taken to have the tomogram's.");
+    context.note("template_without_voxel_size",
+                 "the template states no voxel size, and is taken to have the tomogram's.");
   if (!wanted || !given || std::abs(*given / *wanted - 1) <= same_size) return 1;
-  context.note(fmt::format(
+  context.note(
+      "template_resampled",
       "the template is resampled from voxels of {:.6g} angstroms to the tomogram's {:.6g}.", *given,
-      *wanted));
+      *wanted);
   return *given / *wanted;
 }
 
@@ -98,7 +100,7 @@ MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& part
   const double ratio = zoom_ratio(tomogram, particle, context);
   Patch patch = naming(particle.file(), [&] {
     check_fit(tomogram, particle, ratio);
-    // It is held whole as it comes, and then so is the mask.
+    // The template is held whole at its own voxel size, and after it so is the mask.
     const auto voxels = static_cast<double>(product(particle.shape()));
     loaded.loading_bytes = static_cast<Index>(8 * voxels * (1 + ratio + 4 * std::pow(ratio, 3))) +
                            particle.reading_bytes(context);
@@ -118,8 +120,8 @@ MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& part
   if (!mask && normalises(score)) patch = pad_to_cube(patch);
   if (!mask) loaded.mask = soft_sphere(patch);
   if (mask && !normalises(score))
-    context.warn(fmt::format("{} uses no mask, except for the default step and distance.",
-                             score_name(score)));
+    context.warn("mask_unused", "{} uses no mask, except for the default step and distance.",
+                 score_name(score));
 
   const auto [least, greatest] = std::ranges::minmax(patch.values);
   std::vector<double> values = patch.values;
@@ -157,7 +159,7 @@ MaskedPatch MaskedPatch::scrambled() const {
   Fourier<double> own(density.shape);
   Fourier<double> noise(density.shape);
   own.load(density.view());
-  std::mt19937 random;  // NOLINT(*-random-generator-seed): every run is to have the same
+  std::mt19937 random;  // NOLINT(*-random-generator-seed): all runs must agree
   for (double& value : other.density.values) value = static_cast<double>(random());
   noise.load(other.density.view());
   own.analyse();
@@ -193,7 +195,8 @@ Particle::Particle(MaskedPatch given, Score score, int order, const Response& fi
 }
 
 void Particle::prepare_filter(const Response& filter) {
-  // The corners are cut as the box turns, and a filter would spread that edge inwards.
+  // Rotating cuts off the box's corners, and a filter would spread that edge inwards. So the
+  // background is subtracted, and only a sphere is kept.
   const double usual = background(density_);
   for (double& value : density_.values) value -= usual;
   Index reach = std::ranges::max(shape()) / 2 * (std::ranges::max(shape()) / 2);
@@ -224,7 +227,7 @@ Scoring Particle::scoring() const {
 }
 
 Probe Particle::probe() const {
-  // The tomogram's Laplacian is folded into the kernel, which is the same and spares a pass.
+  // The tomogram's Laplacian is folded into the kernel, which gives the same and saves a pass.
   const Probe::Form form = normalises()           ? Probe::Form::standardised
                            : score_ == Score::lcc ? Probe::Form::laplacians
                                                   : Probe::Form::plain;

@@ -13,12 +13,12 @@ std::string_view score_name(Score score);
 /// Throws for any other name.
 Score parse_score(std::string_view name);
 
-/// Whether it divides by the tomogram's local deviation.
+/// Whether the score divides by the tomogram's local deviation.
 inline bool normalises(Score score) {
   return score == Score::flc || score == Score::mcc;
 }
 
-/// Throws for values that are not finite.
+/// Reads a whole small volume. Throws for values that are not finite.
 Patch read_patch(const VolumeReader& input, std::string_view role, const Context& context);
 
 /// A template and its mask.
@@ -30,16 +30,16 @@ struct MaskedPatch {
   MaskedPatch inverted() const;
   MaskedPatch mirrored() const;
   MaskedPatch zoomed(double ratio) const;
-  /// With the same amplitudes, and the phases of noise.
+  /// Keeps the template's Fourier amplitudes, and gives it random phases.
   MaskedPatch scrambled() const;
 };
 
-/// Checked, and on the tomogram's grid.
+/// Reads and checks the template and its mask, and resamples them to the tomogram's voxel size.
 MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& particle,
                           const std::optional<VolumeReader>& mask, Score score,
                           const Context& context);
 
-/// What a filter passes of a frequency, in a box of some shape.
+/// A filter's gain at a frequency, in a box of the given shape.
 using Response = std::function<double(const Frequency&, const Shape&)>;
 
 /// A template that is ready to be rotated, and then filtered.
@@ -51,26 +51,26 @@ class Particle {
   bool normalises() const { return matching::normalises(score_); }
   Scoring scoring() const;
   const Shape& shape() const { return mask_.shape; }
-  /// That of the template, or for lcc larger. Its centre is voxel floor(n / 2) too.
+  /// The template's shape, which lcc widens by a voxel on each side. The centre stays floor(n / 2).
   const Shape& kernel_shape() const { return kernel_shape_; }
-  /// What scores are to be multiplied by: the kernels of cc and lcc are scaled to suit a float.
+  /// Scores must be multiplied by this, since the kernels of cc and lcc are scaled to suit a float.
   double scale() const { return normalises() ? 1 : scale_; }
 
   bool is_mask_spherical() const { return spherical_; }
   double radius() const { return mask_radius(mask_); }
 
-  /// The voxels that a hard mask would need to average noise as well.
+  /// The number of voxels in a binary mask that would average noise as well as this mask does.
   double mask_voxels() const;
 
-  /// As the probe has them.
+  /// The density is scaled to at most 1, and the mask to a sum of 1.
   const Patch& density() const { return density_; }
   const Patch& mask() const { return mask_; }
   Index filter_voxels() const { return filter_.empty() ? 0 : product(filter_[1].shape); }
 
   Probe probe() const;
-  /// What it holds.
+  /// The memory that this object holds.
   Index shared_bytes() const;
-  /// What it took for a moment, as it was made.
+  /// The memory that loading the template took for a moment.
   Index loading_bytes() const { return loading_bytes_; }
 
  private:
@@ -84,8 +84,8 @@ class Particle {
   Shape kernel_shape_{};
   double scale_ = 1;
   Index loading_bytes_ = 0;
-  std::vector<Patch> filter_;    ///< Its support and its spread, if there is one.
-  std::vector<Spline> splines_;  ///< Of the template, and of the mask.
+  std::vector<Patch> filter_;    ///< The filter's support and point spread, if there is a filter.
+  std::vector<Spline> splines_;  ///< The template's spline, and the mask's if it must be rotated.
 };
 
 }  // namespace voxmill::matching

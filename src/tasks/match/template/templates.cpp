@@ -40,8 +40,8 @@ std::pair<std::array<double, rank>, double> centre_of_mass(const Patch& map) {
 
 /// Centres, resamples and filters a map, and makes its mask. The map has a background of 0 and
 /// voxels of `size`, and has been low-passed to `resolution`.
-MaskedPatch centre_and_mask(Patch map, double size, double resolution, const TemplateOptions& options,
-                   const Context& context) {
+MaskedPatch centre_and_mask(Patch map, double size, double resolution,
+                            const TemplateOptions& options, const Context& context) {
   const double voxel = options.voxel_size;
   const double lowpass = options.lowpass.value_or(2 * voxel);
   const auto [centre, sign] = centre_of_mass(map);
@@ -67,7 +67,7 @@ MaskedPatch centre_and_mask(Patch map, double size, double resolution, const Tem
   require_room(std::pow(side, 3), 40, context);
   if (static_cast<double>(side) < 2 * maker.reach()) {
     context.warn("box_cuts_mask", "a box of {} cuts the mask, which needs {:.0f}.", side,
-                             2 * std::ceil(maker.reach()));
+                 2 * std::ceil(maker.reach()));
   }
   if (sign < 0) context.note("negative_density", "the map's density is negative.");
   MaskedPatch made{reframe(density, {1, 1, side, side, side}, 0), maker.make(side)};
@@ -101,7 +101,7 @@ MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& opti
       fail(ErrorKind::mismatch, "this is a map, and only an atomic model has assemblies.");
     if (*size > 1.001 * options.voxel_size) {
       context.warn("coarse_map",
-          "the map's voxels of {:.5g} angstroms are larger than the template's.", *size);
+                   "the map's voxels of {:.5g} angstroms are larger than the template's.", *size);
     }
     require_room(static_cast<double>(product(map.shape())), 16, context);
     Patch patch = read_patch(map, "the map", context);

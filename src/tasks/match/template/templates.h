@@ -8,7 +8,7 @@ namespace voxmill::matching {
 
 void check_template_options(const TemplateOptions& options);
 
-/// See make_template.
+/// These two do the work of make_template.
 MaskedPatch template_of_map(const VolumeReader& map, const TemplateOptions& options,
                             const Context& context);
 MaskedPatch template_of_model(const Model& model, const TemplateOptions& options,
