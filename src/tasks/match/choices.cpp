@@ -15,9 +15,9 @@ std::vector<Rotation> make_set(double step, const RotationOptions& set, const Co
   const auto bytes = static_cast<Index>(all * 3 * sizeof(Quaternion) +
                                         (kept > 0 ? kept : 0) * 2 * sizeof(Rotation));
   if (bytes > 16 * mebibyte && bytes + context.baseline() > context.memory()) {
-    fail(ErrorKind::memory,
+    fail({ErrorKind::memory, "too_many_rotations"},
          "a memory budget of {} is too small for the rotations of a step of {:.3g} degrees. Take a "
-         "larger step, or allow at least {}M.",
+         "larger step, or allow at least `memory={}M`.",
          format_bytes(context.memory()), step, ceil_div(bytes + context.baseline(), mebibyte));
   }
   return make_rotation_set(step, set, std::min(context.threads(), step >= 3 ? 8 : 1));

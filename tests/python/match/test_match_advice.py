@@ -1,6 +1,5 @@
 """What matching says when its user is probably mistaken, and that it is silent otherwise."""
 
-import re
 from pathlib import Path
 
 import mrcfile
@@ -11,7 +10,7 @@ import voxmill as vm
 from numpy.testing import assert_allclose
 from scipy import ndimage
 from simulator import RIBOSOME, simulate
-from support import refusal, run
+from support import codes, refusal, run
 
 VOXEL = 18.0
 PLACES = np.array([[24, 26, 26], [22, 26, 68], [26, 68, 28], [24, 70, 66]])  # z, y, x
@@ -45,11 +44,15 @@ def search(*flags, tomogram="a.mrc", output="out"):
     return run("match", tomogram, "t.mrc", output, *FLAGS, *flags).stderr
 
 
+def remarks(*flags, tomogram="a.mrc", output="out"):
+    return codes("match", tomogram, "t.mrc", output, *FLAGS, *flags)
+
+
 def test_a_sound_search_tells_its_best_score_and_no_more():
     said = search("--count", 4)
     best = f"{mrcfile.read('out/scores.mrc').max():.4g}"
     assert f"4 picks; the best scores {best}." in said
-    assert said.count("note:") == 1
+    assert set(remarks("--count", 4, output="again")) == {"best_score"}
     assert f"the best scores {best}." in run("pick", "out", "a.star").stderr
     assert f"peak scores {best}." in run("pick", "out", "b.star", "--min-score", 6).stderr
     assert f"0 picks; the best peak scores {best}." in search("--min-score", 6, "--overwrite")
@@ -74,7 +77,7 @@ def test_a_dynamo_table_of_two_tomograms_needs_a_number():
     command = ("refine", "b.mrc", "t.mrc", "all.tbl", "b.tsv", "--mask", "m.mrc")
     assert "column 20 numbers from 1 to 2" in refusal(*command)
     assert "none of 3" in refusal(*command, "--name", 3)
-    assert "fell" not in run(*command, "--name", 2).stderr
+    assert "scores_fell" not in codes(*command, "--name", 2)
     found = np.loadtxt("b.tsv", skiprows=1)[:, 2::-1]
     assert_allclose(sorted(found.round().tolist()), sorted((PLACES + 6).tolist()))
     with pytest.raises(vm.Error, match=r"such as .*out/a\."):
@@ -85,16 +88,20 @@ def test_picks_of_another_binning_are_noticed():
     run("convert", "a.mrc", "binned.mrc", "--bin", 2)
     search("--count", 4, tomogram="binned.mrc")
     run("pick", "out", "p.tsv", "--count", 4)
-    assert "another tomogram or binning" in run("refine", "a.mrc", "t.mrc", "p.tsv", "r.tsv").stderr
+    assert "scores_fell" in codes("refine", "a.mrc", "t.mrc", "p.tsv", "r.tsv")
     star = ("out/picks.star", "s.tsv", "--name", "binned")
-    assert "fell" not in run("refine", "a.mrc", "t.mrc", *star).stderr
+    assert "scores_fell" not in codes("refine", "a.mrc", "t.mrc", *star)
 
 
 def test_paths_in_the_wrong_place():
-    slip = run("match", "a.mrc", "t.mrc", "m.mrc", "out", "--dry-run", "--angular-step", 90)
-    assert "given by --mask" in slip.stderr
-    control = run("match", "a.mrc", "m.mrc", "t.mrc", "out", "--dry-run", "--angular-step", 90)
-    assert "m.mrc is the size of the template" in control.stderr
+    slip = ("match", "a.mrc", "t.mrc", "m.mrc", "out", "--angular-step", 90)
+    assert codes(*slip, status=2) == {"mask_as_template": "mask="}
+    assert refusal(*slip, status=2).startswith("voxmill: m.mrc: ")
+    with pytest.raises(vm.Error) as caught:
+        vm.match_all(["a.mrc", "t.mrc"], "m.mrc", "out", angular_step=90)
+    assert caught.value.code == "mask_as_template"
+    control = codes("match", "a.mrc", "m.mrc", "t.mrc", "out", "--dry-run", "--angular-step", 90)
+    assert "template_among_tomograms" in control
     for name in ("a.tlt", "b.tlt"):
         np.savetxt(name, np.arange(-60, 61, 3))
     paths, tilts = ("a.mrc", "b.mrc", "t.mrc", "out"), ("--tilts", "a.tlt", "b.tlt")
@@ -103,43 +110,42 @@ def test_paths_in_the_wrong_place():
 
 
 def test_the_wrong_contrast_is_noticed(template):
-    assert "Search again without --invert" in search("--invert")
+    assert remarks("--invert")["wrong_contrast"] == "invert"
     save("noise.mrc", np.random.default_rng(1).normal(size=(48, 96, 96)))
-    assert "contrast" not in search(tomogram="noise.mrc", output="noise")
+    assert "wrong_contrast" not in remarks(tomogram="noise.mrc", output="noise")
     save("bright.mrc", -template)
-    assert "Search again with --invert" in run("match", "a.mrc", "bright.mrc", "o", *FLAGS).stderr
+    assert "wrong_contrast" in codes("match", "a.mrc", "bright.mrc", "o", *FLAGS)
 
 
 def test_beads_do_not_pass_for_the_wrong_contrast(data):
     simulate(data, (44, 100, 100), 6, 2.0, beads=2).save("s")
-    said = run("match", "s.mrc", data / RIBOSOME, "out", "--angular-step", 45, "--invert").stderr
-    assert "contrast" not in said
+    said = codes("match", "s.mrc", data / RIBOSOME, "out", "--angular-step", 45, "--invert")
+    assert "wrong_contrast" not in said
 
 
 def test_side_lobes_are_named_with_the_distance_that_drops_them():
-    assert "side lobes" not in search()
+    assert "side_lobes" not in remarks()
     with mrcfile.open("out/scores.mrc", "r+") as scores:
         for z, y, x in PLACES:
             scores.data[z, y, x + 12] = 0.4
             scores.data[z, y, x + 15] = 0.3  # hidden by the other, until that is dropped
-    said = run("pick", "out", "all.tsv").stderr
-    assert "4 of the 8 picks" in said
-    (distance,) = re.findall(r"side lobes.*--min-distance (\d+)", said)
+    distance = codes("pick", "out", "all.tsv")["side_lobes"].removeprefix("min_distance=")
+    assert len(np.loadtxt("all.tsv", skiprows=1)) == 8
     assert 15 < int(distance) / VOXEL < 16
-    assert "side lobes" not in run("pick", "out", "p.tsv", "--min-distance", distance).stderr
+    assert "side_lobes" not in codes("pick", "out", "p.tsv", "--min-distance", distance)
     found = np.loadtxt("p.tsv", skiprows=1)[:, 2::-1]
     assert_allclose(sorted(found.round().tolist()), sorted(PLACES.tolist()))
 
 
 @pytest.mark.parametrize("picking", [(), ("--count", 4)])
 def test_a_few_strong_picks_tell_the_hand(picking):
-    assert "The hand is right" in search("--report", *picking)
-    assert "The hand is wrong" in search("--report", "--mirror", "--overwrite", *picking)
+    assert "hand_right" in remarks("--report", *picking)
+    assert "hand_wrong" in remarks("--report", "--mirror", "--overwrite", *picking)
 
 
 def test_a_few_picks_of_noise_do_not_tell_the_hand():
     save("noise.mrc", np.random.default_rng(1).normal(size=(48, 96, 96)))
-    assert "The hand is undecided" in search("--report", "--count", 6, tomogram="noise.mrc")
+    assert "hand_undecided" in remarks("--report", "--count", 6, tomogram="noise.mrc")
 
 
 def test_the_tilt_series_is_explained(template):
@@ -151,8 +157,9 @@ def test_the_tilt_series_is_explained(template):
         "data_global\nloop_\n_rlnTomoName #1\n_rlnTomoTiltSeriesStarFile #2\na tilt_series/a.star\n"
     )
     assert "rlnTomoTiltSeriesStarFile" in refusal(*command, "tomograms.star")
-    with pytest.warns(UserWarning, match="tilt_range=") as caught:
+    with pytest.warns(vm.VoxmillWarning) as caught:
         vm.match("a.mrc", template, angular_step=180, tilts=(-60, 60))
+    assert (caught[0].message.code, caught[0].message.option) == ("two_tilts", "tilt_range=")
     assert caught[0].filename == __file__
     with pytest.raises(vm.Error, match="accumulated before each tilt"):
         vm.match("a.mrc", template, tilts="a.tlt", dose=3)
@@ -160,10 +167,11 @@ def test_the_tilt_series_is_explained(template):
 
 def test_what_a_finished_search_can_still_give(template):
     search("--count", 4)
-    line = refusal("match", "a.mrc", "t.mrc", "out", *FLAGS, "--report")
-    (advice,) = re.findall(r"run voxmill (.*)\. Or", line)
-    run(*advice.split())
+    refused = codes("match", "a.mrc", "t.mrc", "out", *FLAGS, "--report", status=1)
+    assert refused == {"searched_without_report": "pick report=report.html"}
+    run("pick", "out", "picks.star", "--report", "report.html")
     assert Path("report.html").exists()
     vm.match("a.mrc", template, angular_step=90, output="array")
-    with pytest.raises(vm.Error, match=r"was in memory.*vm\.refine"):
+    with pytest.raises(vm.Error) as caught:
         vm.open_match("array").pick(2, refine=True)
+    assert caught.value.code == "inputs_not_recorded"

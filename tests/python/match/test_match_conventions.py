@@ -12,7 +12,7 @@ import voxmill as vm
 from matching_reference import chiral_particle, plant
 from numpy.testing import assert_allclose
 from scipy import ndimage
-from support import edit_attributes, noise, refusal, run
+from support import codes, edit_attributes, noise, refusal, run
 
 SHAPE = (32, 48, 64)
 PLACE = np.array([40.0, 30, 16])  # x, y, z
@@ -156,7 +156,7 @@ def test_picks_of_a_coarser_level_are_written_in_level_0():
     run("match", "A.zarr/1", "t.mrc", "by_path", *flags[2:])
     assert Path("by_path/picks.star").read_text() == Path("out/A/picks.star").read_text()
     edit_attributes("out/A/match.json", lambda record: record.pop("frame"))
-    assert "grid of level 1" in run("pick", "out/A", "a.tsv", "--quiet").stderr
+    assert "picks_in_coarse_grid" in codes("pick", "out/A", "a.tsv", "--quiet")
 
 
 @pytest.mark.parametrize("form", ["relion5", "relion4", "warp", "dynamo", "tsv"])
@@ -260,7 +260,7 @@ def test_a_header_of_1_angstrom_is_not_believed_by_filters(voxels, flags):
     search = ("match", "one.mrc", "t1.mrc", "out", *ONE_TURN, *flags)
     assert "one.mrc: " in (line := refusal(*search))
     assert "--voxel-size" in line
-    assert "t1.mrc says" in run(*search, "--voxel-size", 10, "--quiet").stderr
+    assert "template_size_assumed" in codes(*search, "--voxel-size", 10, "--quiet")
     run("match", "TS_01.mrc", "t.mrc", "true", *ONE_TURN, *flags)
     assert_allclose(mrcfile.read("out/scores.mrc"), mrcfile.read("true/scores.mrc"))
     assert run(*search, "--voxel-size", 1, "--overwrite", "--quiet").stderr == ""
@@ -273,8 +273,9 @@ def test_a_header_of_1_angstrom_beside_a_true_one(voxels, data):
         assert "--voxel-size" in refusal("match", "one.mrc", template, "out")
     assert "t1.mrc: it says" in refusal("match", "TS_01.mrc", "t1.mrc", "out")
     save("t1.mrc", mrcfile.read("t.mrc"), 1)
-    with pytest.warns(vm.VoxmillWarning, match="picks.star counts angstroms"):
+    with pytest.warns(vm.VoxmillWarning) as caught:
         vm.match("one.mrc", "t1.mrc", rotations=np.eye(3), output="out")
+    assert "placeholder_voxel_size" in {warning.message.code for warning in caught}
 
 
 def test_a_preview_takes_no_picks_of_another_tomogram():
@@ -303,7 +304,9 @@ def test_relion4_needs_the_pixel_size_of_the_tilt_series():
 
 
 def test_doubts_are_warnings():
-    with pytest.warns(vm.VoxmillWarning, match="constant"):
+    with pytest.warns(vm.VoxmillWarning) as constant:
         vm.match(np.ones(SHAPE), "t.mrc", rotations=np.eye(3))
-    with pytest.warns(vm.VoxmillWarning, match="cuts the mask"):
+    with pytest.warns(vm.VoxmillWarning) as cut:
         vm.make_template("t.mrc", 10, box=8)
+    assert "constant_tomogram" in {warning.message.code for warning in constant}
+    assert [warning.message.code for warning in cut] == ["box_cuts_mask"]

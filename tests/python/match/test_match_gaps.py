@@ -37,5 +37,6 @@ def test_particles_within_and_across_the_mask_s_edge_are_picked_from_the_folder(
     assert sorted(np.round(found[["z", "y", "x"]].tolist()).tolist()) == np.array(places).tolist()
     assert vm.open_match("out").pick(**apart).tolist() == found.tolist()
     edit_attributes("out/match.json", lambda record: record.pop("gap_variance"))
-    with pytest.warns(vm.VoxmillWarning, match="no map of the voxels"):
+    with pytest.warns(vm.VoxmillWarning) as caught:
         assert len(vm.open_match("out").pick(**apart)) > len(found)
+    assert "no_map_of_gaps" in {warning.message.code for warning in caught}

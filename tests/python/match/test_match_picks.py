@@ -15,7 +15,7 @@ from matching_reference import ball, chiral_particle, degrees_between, from_reli
 from scipy import ndimage
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
-from support import assert_same, levels, noise, peak_memory, refusal, run
+from support import assert_same, codes, levels, noise, peak_memory, refusal, run
 
 SHAPE = (41, 60, 70)
 POSES = np.concatenate([
@@ -43,6 +43,10 @@ def make_scene(side=16, name="00255.mrc"):
 
 def match(*flags, name="00255.mrc"):
     return run("match", name, "t.mrc", "out", "--rotations", "r.npy", "--overwrite", *flags)
+
+
+def mebibytes(option):
+    return int(option.removeprefix("memory=").removesuffix("M"))
 
 
 def read_star(path="out/picks.star", shape=SHAPE, voxel_size=13.28):
@@ -128,7 +132,9 @@ def test_ribosomes_in_noise(data):
         plant(tomogram, small, pose, at)
     save("tomogram.mrc", tomogram, 2 * voxel_size)
     template = data / "cryo/ribosome/ribo80s_emd_3883_866_64_resized.mrc"
-    assert "resampled" in run("match", "tomogram.mrc", template, "out", "--angular-step", 12).stderr
+    assert "template_resampled" in codes(
+        "match", "tomogram.mrc", template, "out", "--angular-step", 12
+    )
     _, found, turned = read_star(shape=tomogram.shape, voxel_size=2 * voxel_size)
     order = np.argsort(found[:2, 2])
     assert_same(np.rint(found[order]).astype(int), places)
@@ -201,14 +207,15 @@ def test_voxel_sizes():
     with mrcfile.open("00255.mrc", "r+") as mrc:
         mrc.voxel_size = (13.28, 13.2801, 13.2799)
     save("t.mrc", chiral_particle(16), 13.2801)
-    assert "resampled" not in match().stderr
+    search = ("match", "00255.mrc", "t.mrc", "out", "--rotations", "r.npy", "--overwrite")
+    assert "template_resampled" not in codes(*search)
     save("00255.mrc", tomogram, 0)
     assert re.search("00255.mrc.*--voxel-size", refusal("match", "00255.mrc", "t.mrc", "other"))
     save("t.mrc", chiral_particle(25), 13.28 * 16 / 25)
     save("m.mrc", ball((25,) * 3, 11))
-    text = match("--voxel-size", 13.28, "--mask", "m.mrc", "--profile").stderr
-    assert "resampled" in text
-    assert "a spherical mask" in text
+    flags = ("--voxel-size", 13.28, "--mask", "m.mrc")
+    assert "template_resampled" in codes(*search, *flags)
+    assert "a spherical mask" in match(*flags, "--dry-run").stdout
     assert_same(np.rint(read_star()[1][:4]).astype(int), PLACES)
 
 
@@ -308,7 +315,7 @@ def test_the_memory_cap_holds(hot):
     tomogram[50, 50, 50] = hot
     save("big.mrc", tomogram)
     arguments = ("match", "big.mrc", "t.mrc", "out", "--rotations", "r.npy", "--overwrite")
-    least = int(re.search(r"works is (\d+)M", refusal(*arguments, "--memory", "1M"))[1])
+    least = mebibytes(codes(*arguments, "--memory", "1M", status=1)["too_little_memory"])
     for cap in (least, 64):
         assert peak_memory(*arguments, "--memory", f"{cap}M") < cap * 2**20
 
@@ -337,9 +344,9 @@ def test_a_long_template_is_not_cut_to_its_shortest_side():
 def test_a_fine_template_and_a_fine_step_count_against_the_cap():
     make_scene()
     arguments = ("match", "00255.mrc", "t.mrc", "out", "--memory")
-    assert "rotations" in refusal(*arguments, "64M", "--angular-step", 1)
+    assert "too_many_rotations" in codes(*arguments, "64M", "--angular-step", 1, status=1)
     save("t.mrc", np.kron(chiral_particle(16), np.ones((10,) * 3)), 1.328)
     save("m.mrc", ball((160,) * 3, 70))
     flags = ("--rotations", "r.npy", "--mask", "m.mrc")
-    cap = int(re.search(r"t.mrc.*at least (\d+)M", refusal(*arguments, "48M", *flags))[1])
+    cap = mebibytes(codes(*arguments, "48M", *flags, status=1)["template_too_large"])
     assert peak_memory(*arguments, f"{cap}M", *flags) < cap * 2**20

@@ -19,7 +19,7 @@ import voxmill as vm
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 from simulator import RIBOSOME, simulate
-from support import refusal, run
+from support import codes, refusal, run
 
 STEP = 15
 
@@ -329,7 +329,9 @@ def test_many_tomograms_into_one_star_file(data):
     assert list(table.rlnTomoName) == ["00255"] * 6 + ["TS 2"] * 6
     for name, world in worlds.items():
         assert world.f1(vm.read_picks("out/picks.star", f"{name}.mrc")) > 0.8
-    assert run(*command).stderr.count("searched already") == 2
+    written = [Path(f"out/{name}/scores.mrc").stat().st_mtime_ns for name in worlds]
+    assert "searched_already" in codes(*command)
+    assert [Path(f"out/{name}/scores.mrc").stat().st_mtime_ns for name in worlds] == written
     assert "--overwrite" in refusal(*command, "--lowpass", 40)
     run("pick", "out", "few.tsv", "--count", 2)
     assert (

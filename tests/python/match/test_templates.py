@@ -131,4 +131,6 @@ def test_refusals(data):
     flags += ("--map-voxel-size", 4)
     assert "three files" in refusal("template", "map.mrc", "./map.mrc", *flags, "--overwrite")
     run("template", "map.mrc", "t.mrc", *flags)
+    for given in ("map.mrc", reference.chiral_particle(16).astype("float32")):
+        assert_allclose(vm.make_template(given, 5, map_voxel_size=4)[0][...], mrcfile.read("t.mrc"))
     assert "t.mrc: it exists" in refusal("template", "map.mrc", "u.mrc", *flags, "--mask", "t.mrc")

@@ -106,11 +106,11 @@ MaskedPatch load_template(const VolumeReader& tomogram, const VolumeReader& part
                            particle.reading_bytes(context);
     if (loaded.loading_bytes > 16 * mebibyte &&
         loaded.loading_bytes + context.baseline() > context.memory()) {
-      fail(
-          ErrorKind::memory,
-          "a memory budget of {} is too small for a template of {}. Bin it, or allow at least {}M.",
-          format_bytes(context.memory()), particle.info().format(particle.shape()),
-          ceil_div(loaded.loading_bytes + context.baseline(), mebibyte));
+      fail({ErrorKind::memory, "template_too_large"},
+           "a memory budget of {} is too small for a template of {}. Bin it, or allow at least "
+           "`memory={}M`.",
+           format_bytes(context.memory()), particle.info().format(particle.shape()),
+           ceil_div(loaded.loading_bytes + context.baseline(), mebibyte));
     }
     return read_patch(particle, "the template", context);
   });

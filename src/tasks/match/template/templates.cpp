@@ -13,9 +13,9 @@ constexpr double deviation_per_resolution = 0.18739;
 void require_room(double voxels, double bytes_each, const Context& context) {
   const double bytes = voxels * bytes_each + static_cast<double>(context.baseline());
   if (!(bytes <= static_cast<double>(context.memory()))) {
-    fail(ErrorKind::memory,
+    fail({ErrorKind::memory, "template_too_large"},
          "a memory budget of {} is too small for a template of about {:.0f} voxels a side. Check "
-         "the voxel sizes, or allow at least {:.0f}M.",
+         "the voxel sizes, or allow at least `memory={:.0f}M`.",
          format_bytes(context.memory()), std::cbrt(voxels), std::ceil(bytes / mebibyte));
   }
 }
