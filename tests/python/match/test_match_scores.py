@@ -190,5 +190,6 @@ def test_a_part_of_low_contrast_is_scored_as_exactly(tomogram, mask, factor):
 def test_a_voxel_beyond_double_precision_gets_a_warning(tomogram):
     hot = tomogram.copy()
     hot[5, 5, 5] = 1e9
-    with pytest.warns(vm.VoxmillWarning, match="Clip them"):
+    with pytest.warns(vm.VoxmillWarning) as caught:
         search(hot, "spherical")
+    assert "extreme_voxels" in {warning.message.code for warning in caught}
