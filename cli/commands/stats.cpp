@@ -32,7 +32,7 @@ void run_stats(StatsValues& values) {
     measured.statistics = volume.statistics(values.options, run);
   });
   print(values.json ? as_json(measured) : as_text(measured));
-  if (!values.plot.empty()) save_plot(values.plot, measured);
+  if (!values.plot.empty()) save_plot(values.plot, measured, values.overwrite);
 }
 
 }  // namespace

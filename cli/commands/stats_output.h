@@ -23,6 +23,6 @@ std::string as_json(const Measured& measured);
 
 /// Throws unless a plot can be saved there.
 void check_plot_path(const std::filesystem::path& path, bool overwrite);
-void save_plot(const std::filesystem::path& path, const Measured& measured);
+void save_plot(const std::filesystem::path& path, const Measured& measured, bool overwrite);
 
 }  // namespace voxmill::cli

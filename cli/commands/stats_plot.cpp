@@ -8,7 +8,7 @@
 
 #include "commands/stats_output.h"
 #include "console.h"
-#include "small_file.h"
+#include "output/small_file.h"
 
 namespace voxmill::cli {
 namespace {
@@ -19,6 +19,8 @@ constexpr double top = 50;
 constexpr double bottom = 400;
 constexpr std::string_view svg_start =
     R"(<svg xmlns="http://www.w3.org/2000/svg" width="800" height="460" )";
+constexpr FileKind plot_kind{"plot that voxmill has made", "plot",
+                             [](std::string_view start) { return start.starts_with(svg_start); }};
 
 std::string escaped(const std::string& text) {
   std::string result;
@@ -167,12 +169,12 @@ void check_plot_path(const std::filesystem::path& path, bool overwrite) {
     throw Error(ErrorKind::invalid_argument,
                 name + ": a plot is SVG, so its name must end in .svg.");
   }
-  check_small_file(path, svg_start, overwrite);
+  check_small_file(path, plot_kind, overwrite);
 }
 
-void save_plot(const std::filesystem::path& path, const Measured& measured) {
+void save_plot(const std::filesystem::path& path, const Measured& measured, bool overwrite) {
   if (measured.statistics.histogram)
-    save_small_file(path, draw(measured, *measured.statistics.histogram), svg_start);
+    publish_small_file(path, draw(measured, *measured.statistics.histogram), plot_kind, overwrite);
 }
 
 }  // namespace voxmill::cli

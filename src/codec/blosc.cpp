@@ -19,8 +19,9 @@ void teach_allocator() {
   static_cast<void>(taught);
 }
 
-/// zstd over shuffled bits, as tracking datasets have it. The library takes half as long again: it
-/// makes a zstd context for each block, and unshuffles in three passes. False for any other frame.
+/// Decodes zstd over shuffled bits, as tracking datasets have it, and returns false for any other
+/// frame. Blosc itself takes 1.5 times as long: it makes a zstd context for each block, and
+/// unshuffles in three passes.
 bool decode_shuffled_bits(ConstBytes in, Bytes out) {
   constexpr unsigned whole_zstd_blocks_of_bits = 0x94;
   constexpr Index header = 16;
@@ -44,7 +45,7 @@ bool decode_shuffled_bits(ConstBytes in, Bytes out) {
     if (size < 0 || size > std::ssize(in) - start - 4)
       fail_decoding("Blosc", "a block lies beyond its end");
     ConstBytes bits = in.subspan(start + 4, size);
-    if (bits.size() != part.size()) {  // or else it did not shrink, and was kept as it is
+    if (bits.size() != part.size()) {  // A block that did not shrink is stored as it is.
       if (zstd->decode(bits, rows) != std::ssize(part))
         fail_decoding("Blosc", "a block does not decompress");
       bits = Bytes(rows).first(part.size());

@@ -6,7 +6,7 @@
 
 namespace voxmill {
 
-/// One reversible transformation of a chunk's bytes. Immutable and thread-safe.
+/// One reversible transformation of a chunk's bytes. It is immutable and thread-safe.
 class Codec {
  public:
   Codec() = default;

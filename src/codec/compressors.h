@@ -13,7 +13,7 @@ struct BloscOptions {
   int level = 1;
   BloscShuffle shuffle = BloscShuffle::bytes;
   Index type_size = 1;
-  Index block_size = 0;  ///< 0 leaves it to Blosc.
+  Index block_size = 0;  ///< With 0, Blosc chooses the size.
 };
 
 /// The most bytes that deflate packs into one: it codes at most 258 in two bits.

@@ -1,4 +1,4 @@
-// All that comes from libdeflate: gzip, zlib, and their two checksums.
+// This file wraps libdeflate: gzip, zlib, and their two checksums.
 
 #include <libdeflate.h>
 
@@ -87,7 +87,7 @@ std::uint32_t checksum_crc32(ConstBytes data) {
 }
 
 std::uint32_t continue_crc32(std::uint32_t crc, ConstBytes data) {
-  // For a null pointer the library gives the first value.
+  // For a null pointer libdeflate would return the checksum's initial value.
   return data.empty() ? crc : libdeflate_crc32(crc, data.data(), data.size());
 }
 

@@ -1,4 +1,4 @@
-// libdeflate cannot stream, so this is zlib's one job.
+// libdeflate cannot stream, so this file alone uses zlib.
 
 #include "codec/gzip_file.h"
 
@@ -47,7 +47,8 @@ class Inflation {
 
   void read(Index offset, Bytes out, bool to_end) {
     const std::scoped_lock lock(mutex_);
-    // Taken out, so that an error leaves no half-advanced cursor behind.
+    // The cursor is taken out of the state, so that an error leaves none behind that is half
+    // advanced.
     std::unique_ptr<Cursor> cursor = std::move(cursor_);
     const Cursor& checkpoint = *std::prev(checkpoints_.upper_bound(offset))->second;
     if (!cursor || cursor->position > offset || cursor->position < checkpoint.position) {
@@ -73,7 +74,7 @@ class Inflation {
   }
 
  private:
-  /// Decompresses some bytes into `out`. False at the regular end of the file.
+  /// Decompresses some bytes into `out`. Returns false at the regular end of the file.
   bool advance(Cursor& cursor, Bytes out) {
     z_stream& stream = cursor.stream;
     if (stream.avail_in == 0) {

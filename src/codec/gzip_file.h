@@ -10,12 +10,12 @@ namespace voxmill {
 /// going back restarts from a checkpoint. Threads may share one, and take turns.
 class GzipFile {
  public:
-  /// What one checkpoint holds on to.
+  /// The memory that one checkpoint takes.
   static constexpr Index checkpoint_bytes = 48 * kibibyte;
 
   /// Keeps a checkpoint at `first` and then every `spacing` bytes of content.
   GzipFile(const Path& path, Index first, Index spacing);
-  /// For a stretch of a file that is deflated with no header, as an entry of a zip archive is.
+  /// Reads a range of a file that is deflated with no header, as an entry of a zip archive is.
   GzipFile(std::shared_ptr<const File> file, Range deflated, Index spacing);
   GzipFile(const GzipFile&) = delete;
   GzipFile& operator=(const GzipFile&) = delete;

@@ -77,8 +77,8 @@ class Bitshuffle final : public Decoder {
     const Index group = 8 * element_;
     if (block == 0 || block % group != 0)
       fail_decoding("bitshuffle", "its block size is no multiple of 8 elements");
-    const Index shuffled = size / group * group;  // the last few elements are stored as they are
-    // Not filled, so that a block costs no memory for what it only declares.
+    const Index shuffled = size / group * group;  // The last few elements are stored as they are.
+    // The buffer is not initialised, so that a size that a block only declares costs no memory.
     const auto rows =
         std::make_unique_for_overwrite<std::byte[]>(compressed ? std::min(block, shuffled) : 0);
     for (Index at = 0; at < shuffled; at += block) {
@@ -118,7 +118,7 @@ class Lz4Blocks final : public Decoder {
     for (Index at = 0; at < size; at += block) {
       const Bytes part = out.subspan(at, std::min(block, size - at));
       const ConstBytes stored = framed.block();
-      if (stored.size() == part.size()) {  // it did not shrink, and was kept as it is
+      if (stored.size() == part.size()) {  // A block that did not shrink is stored as it is.
         std::ranges::copy(stored, part.begin());
       } else {
         expand_lz4(stored, part);

@@ -15,7 +15,7 @@ struct Element {
   Index size;
   double (*get)(const std::byte*);
   void (*put)(std::byte*, double);              ///< Truncates towards zero for integers.
-  std::uint64_t (*get_bits)(const std::byte*);  ///< An integer, sign-extended.
+  std::uint64_t (*get_bits)(const std::byte*);  ///< Reads an integer, sign-extended.
 
   double rounded(double value) const {
     if (dtype == DType::float16) return to_float(to_half(value));
@@ -66,7 +66,7 @@ class NumericFilter : public Codec {
       }
     }
 
-    /// For integers on both sides, which wrap round.
+    /// This serves when both types are integers, whose arithmetic wraps round.
     template <class Function>
     void map_bits(const Function& function) const {
       for (Index i = 0; i < count; ++i) {

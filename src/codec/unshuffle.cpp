@@ -1,5 +1,5 @@
-// In the compiler's own vectors of 16 bytes, which every target has. That is several times as fast
-// as the decompressors that come before it.
+// This file uses the compiler's own vectors of 16 bytes, which every target has. That is several
+// times as fast as the decompressors that run before it.
 
 #include "codec/unshuffle.h"
 

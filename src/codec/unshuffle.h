@@ -4,12 +4,12 @@
 
 namespace voxmill {
 
-/// `in` is the first bytes of all elements, then the second bytes, and so on. Both are whole
-/// elements.
+/// `in` holds the first bytes of all elements, then the second bytes, and so on. Both buffers hold
+/// whole elements.
 void unshuffle_bytes(ConstBytes in, Bytes out, Index element_size);
 
-/// `in` is a row for each bit of an element, the lowest first; bit k of a row's byte j belongs to
-/// element 8 j + k. Both are a multiple of 8 elements.
+/// `in` holds a row for each bit of an element, the lowest first; bit k of a row's byte j belongs
+/// to element 8 j + k. Both buffers hold a multiple of 8 elements.
 void unshuffle_bits(ConstBytes in, Bytes out, Index element_size);
 
 }  // namespace voxmill

@@ -1,4 +1,4 @@
-#define ZSTD_STATIC_LINKING_ONLY  // for the estimates of memory, which every build exports
+#define ZSTD_STATIC_LINKING_ONLY  // This gives the estimates of memory, which every build exports.
 #include <zstd.h>
 #include <zstd_errors.h>
 

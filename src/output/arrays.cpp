@@ -1,4 +1,4 @@
-// Volumes from the caller's memory, and into it.
+// This file makes volumes of the caller's arrays, and reads volumes into such arrays.
 
 #include "output/arrays.h"
 
@@ -12,7 +12,8 @@
 namespace voxmill {
 namespace {
 
-/// Gives each axis its value from a list that has one for every axis, or is per spatial axis.
+/// Calls `set(axis, value)` for a list that has a value for every axis, for each spatial axis, or
+/// one for all spatial axes.
 template <class Set>
 void set_per_axis(const Opened& opened, const std::vector<double>& values, std::string_view what,
                   const Set& set) {

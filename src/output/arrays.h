@@ -5,7 +5,7 @@
 
 namespace voxmill {
 
-/// The caller's array as a view. `axes` says which of the five each of the array's is.
+/// Makes a view of the caller's array. `axes` says which of t, c, z, y, x each of its axes is.
 Resident view_of(const ArrayView& array, const std::vector<int>& axes);
 
 }  // namespace voxmill

@@ -18,15 +18,16 @@ bool may_lose_values(const Info& input, DType to) {
                             integer_range(input.dtype).second > integer_range(to).second);
 }
 
-/// It shares no factor with the height, so that the planes differ in their rows.
-Index rows_apart(const Shape& shape) {
+/// The step between sampled rows. It shares no factor with the height, so that other rows are
+/// sampled in each plane.
+Index sampled_row_step(const Shape& shape) {
   const Index voxels = product(shape);
   Index step = std::max(voxels >> 20, std::clamp<Index>(voxels >> 14, 1, 16));
   while (step > 1 && std::gcd(step, shape[axis_y]) != 1) ++step;
   return step;
 }
 
-/// The finite voxels below `low` or above `high`, in the host's memory.
+/// Counts the finite voxels below `low` or above `high`. They must be in the host's memory.
 Index count_outside(const View& voxels, double low, double high) {
   Index outside = 0;
   visit_real(voxels.dtype, [&]<class T>(T) {
@@ -47,7 +48,7 @@ Index count_outside(const View& voxels, double low, double high) {
   return outside;
 }
 
-/// What all values from `min` to `max` become, if that is one value.
+/// The value that the cast makes of everything from `min` to `max`, if there is only one.
 std::optional<double> sole_result(DType dtype, double min, double max) {
   if (!(min < max) || (dtype == DType::boolean && min < 0 && max > 0)) return std::nullopt;
   return visit_real(dtype, [&]<class T>(T) {
@@ -59,7 +60,7 @@ std::optional<double> sole_result(DType dtype, double min, double max) {
 
 }  // namespace
 
-/// Stands in for a cast, and is described as that is.
+/// Wraps a cast, and samples the voxels before it casts them.
 class CastWatch::Sampler final : public Step {
  public:
   Sampler(StepPtr cast, CastWatch& watch, std::size_t place)
@@ -67,7 +68,7 @@ class CastWatch::Sampler final : public Step {
         cast_(std::move(cast)),
         watch_(watch),
         place_(place, info().dtype),
-        rows_apart_(rows_apart(info().shape)) {}
+        row_step_(sampled_row_step(info().shape)) {}
 
   Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
 
@@ -114,8 +115,8 @@ class CastWatch::Sampler final : public Step {
     for_each_position(corners, [&](Shape at) {
       const Index plane = (at[axis_t] * shape[axis_c] + at[axis_c]) * shape[axis_z] + at[axis_z];
       const Index row = plane * shape[axis_y] + ys.begin;
-      for (at[axis_y] += round_up(row, rows_apart_) - row; at[axis_y] < ys.end;
-           at[axis_y] += rows_apart_)
+      for (at[axis_y] += round_up(row, row_step_) - row; at[axis_y] < ys.end;
+           at[axis_y] += row_step_)
         sample_row(in, at, sample);
     });
   }
@@ -138,7 +139,7 @@ class CastWatch::Sampler final : public Step {
   StepPtr cast_;
   CastWatch& watch_;
   Place place_;
-  Index rows_apart_;
+  Index row_step_;
 };
 
 Chain CastWatch::watched(const Chain& volume, bool labels) {
@@ -150,7 +151,7 @@ Chain CastWatch::watched(const Chain& volume, bool labels) {
       if (labels) step = checking_labels(step);
       if (input.is_fraction && dtype_kind(dtype) == 'i') {
         const std::scoped_lock lock(mutex_);
-        unfilled_ = dtype;
+        signed_target_ = dtype;
       }
       if (may_lose_values(input, dtype))
         step = std::make_shared<Sampler>(step, *this, result.steps().size());
@@ -174,44 +175,50 @@ void CastWatch::add(const Place& place, const Sample& more) {
 
 void CastWatch::report(const Context& context) const {
   const std::scoped_lock lock(mutex_);
-  if (unfilled_) {
-    context.warn(fmt::format(
+  if (signed_target_) {
+    context.warn(
+        "normalized_to_signed",
         "normalised values are rounded to 0 or 1 in {}. Only an unsigned type, such as uint16, is "
         "filled by them.",
-        dtype_name(*unfilled_)));
+        dtype_name(*signed_target_));
   }
   for (const auto& [place, sample] : samples_) report(place.second, sample, context);
 }
 
 void CastWatch::report(DType dtype, const Sample& sample, const Context& context) {
   const std::string_view type = dtype_name(dtype);
-  const std::string advice = phrase(
-      "a sample has values from {:.6g} to {:.6g}. To scale them{}, add `normalize=0,1` or "
-      "`limits=LO,HI`.",
-      sample.min, sample.max,
-      dtype_kind(dtype) == 'u'   ? " into its range"
-      : dtype_kind(dtype) == 'i' ? " into an unsigned type"
-                                 : "");
+  const auto tell = [&](std::string_view code, bool is_warning, const std::string& loss) {
+    Remark remark = make_note(
+        code,
+        "{}: a sample has values from {:.6g} to {:.6g}. To scale them{}, add `normalize=0,1` or "
+        "`limits=LO,HI`.",
+        loss, sample.min, sample.max,
+        dtype_kind(dtype) == 'u'   ? " into its range"
+        : dtype_kind(dtype) == 'i' ? " into an unsigned type"
+                                   : "");
+    remark.is_warning = is_warning;
+    context.tell(std::move(remark));
+  };
   const auto clipping = [&] {
     return fmt::format(
-        "{} holds {:.0f} to {:.0f}, so about {:.3g}% of the voxels are clipped: {}", type,
+        "{} holds {:.0f} to {:.0f}, so about {:.3g}% of the voxels are clipped", type,
         integer_range(dtype).first, integer_range(dtype).second,
-        100 * static_cast<double>(sample.clipped) / static_cast<double>(sample.count), advice);
+        100 * static_cast<double>(sample.clipped) / static_cast<double>(sample.count));
   };
   // A part may hold nothing but background.
   const auto constant =
       context.options().part ? std::nullopt : sole_result(dtype, sample.min, sample.max);
   if (sample.clipped * 100 > sample.count) {
-    context.warn(clipping());
+    tell("clipped", true, clipping());
   } else if (sample.fractional * 2 > sample.not_zero &&
              (sample.not_zero - sample.tiny) * 100 <= sample.not_zero) {
-    context.warn(
-        fmt::format("{} holds whole numbers, so little is left of the voxels: {}", type, advice));
+    tell("rounded_away", true,
+         fmt::format("{} holds whole numbers, so little is left of the voxels", type));
   } else if (constant) {
-    context.warn(fmt::format("in {} every voxel becomes the constant {}: {}", type, *constant + 0.0,
-                             advice));
-  } else if (sample.clipped * 10'000 > sample.count) {  // more than a few hot pixels
-    context.note(clipping());
+    tell("cast_to_constant", true,
+         fmt::format("in {} every voxel becomes the constant {}", type, *constant + 0.0));
+  } else if (sample.clipped * 10'000 > sample.count) {  // That is more than a few hot pixels.
+    tell("slightly_clipped", false, clipping());
   }
 }
 

@@ -11,7 +11,7 @@
 #include "formats/open.h"
 #include "formats/opened_volume.h"
 #include "output/cast_watch.h"
-#include "output/image_writer.h"
+#include "output/image/image_writer.h"
 #include "output/input_stamps.h"
 #include "output/output.h"
 #include "statistics/limits.h"
@@ -21,7 +21,7 @@
 namespace voxmill {
 namespace {
 
-/// Its archive, if it lies in one.
+/// The collection's folder, or the archive that it lies in.
 Path file_of(const Collection& collection) {
   const Path archive = archive_of(collection.path);
   return archive.empty() ? collection.path : archive;
@@ -32,7 +32,7 @@ struct ImageSet {
   Collection collection;  ///< It has no store if the images come from other files than Zarr.
   std::vector<Path> files;
   std::vector<Index> sizes;           ///< In bytes; 0 for an image that cannot be opened.
-  std::vector<std::string> names;     ///< For messages.
+  std::vector<std::string> names;     ///< What messages call each image.
   std::function<Volume(Index)> open;  ///< It may be called on several threads at once.
 };
 
@@ -50,7 +50,7 @@ ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
 
 /// The images of a file or a set of files, as a series in the layout of bioformats2raw.
 ImageSet images_in_files(const Path& input, const StoredImage& first, const OpenOptions& options) {
-  if (options.level != 0) open(input, options);  // which says that there are no levels
+  if (options.level != 0) open(input, options);  // This throws, as such files have no levels.
   ImageSet set{.collection = {.kind = "series"}};
   set.open = [input, numbers = first.images, open_image = first.open_image, options,
               mutex = std::make_shared<std::mutex>()](Index i) {
@@ -94,7 +94,8 @@ Volume after_steps(Volume volume, const Conversion& request, const RunOptions& r
   });
 }
 
-/// The members of the collection's groups that are neither those nor images.
+/// The members of the collection's groups that are neither its groups nor its images, such as
+/// tables.
 std::vector<std::string> other_members(const Collection& collection) {
   std::set<std::string> known;
   const auto add = [&](const std::string& key) {
@@ -112,20 +113,25 @@ std::vector<std::string> other_members(const Collection& collection) {
   return others;
 }
 
-/// All that the output depends on. The steps are known by what they make of the first sound image.
-Json describe_conversion(const ImageSet& set, const Conversion& request, const RunOptions& run) {
-  const WriteOptions& layout = request.layout;
+Recipe recipe_of(const Conversion& request, const WriteOptions& layout) {
+  return {call_with("open", request.opening, request.input), request.steps,
+          call_with("convert", layout, request.output)};
+}
+
+/// The journal's plan. The first image that can be opened stands for the input, and shows a C++
+/// program's own steps. The attributes count, as each image gets them when its job runs.
+Json describe_conversion(const ImageSet& set, const Conversion& request,
+                         const WriteSettings& settings, const RunOptions& run) {
   Json plan = Json::Object{{"task", "convert"},
+                           {"recipe", recipe_of(request, settings).essence()},
+                           {"attributes", settings.group_attributes},
                            {"input", stamp_members(set.collection)},
-                           {"images", set.sizes.size()},
-                           {"layout", describe_layout(layout)},
-                           {"attributes", layout.attributes},
                            {"job size", job_bytes(run)}};
   for (Index i = 0; i < std::ssize(set.sizes); ++i) {
     try {
-      std::vector<Remark> unheard;
+      std::vector<Remark> ignored;
       const RunOptions quiet{run.threads, run.memory, run.whole_process, run.device, run.progress};
-      const Volume volume = after_steps(set.open(i), request, quiet, unheard);
+      const Volume volume = after_steps(set.open(i), request, quiet, ignored);
       plan.member("first image") = fingerprint(Volume::State::of(volume), true);
       break;
     } catch (const Error& error) {
@@ -135,18 +141,14 @@ Json describe_conversion(const ImageSet& set, const Conversion& request, const R
   return plan;
 }
 
-Recipe recipe_of(const Conversion& request) {
-  if (request.own_steps) return {};
-  return {call_with("open", request.opening, request.input), request.steps,
-          call_with("convert", request.layout, request.output)};
-}
-
 Report convert_images(ImageSet set, const Conversion& request, const RunOptions& given) {
-  const RunOptions run = keeping_recipe(given, recipe_of(request));
+  const RunOptions run =
+      keeping_recipe(given, request.own_steps ? Recipe{} : recipe_of(request, request.layout));
   const Target target = Target::of(request.output);
-  const WriteOptions& layout = request.layout;
+  const WriteSettings settings =
+      naming(target.path.native(), [&] { return WriteSettings(request.layout); });
   Collection& collection = set.collection;
-  Output output(target, layout, set.files, collection.path);
+  Output output(target, settings, set.files, collection.path);
   const Path folder = target.content();
   const StorePtr store = open_writable_store(folder);
   const std::vector<Index>& sizes = set.sizes;
@@ -166,45 +168,49 @@ Report convert_images(ImageSet set, const Conversion& request, const RunOptions&
       if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
       std::vector<Remark> warnings;
       const Volume volume = after_steps(set.open(i), request, own.options(), warnings);
-      for (const Remark& warning : warnings) own.warn(about(member.key, warning));
+      for (Remark& warning : warnings) {
+        warning.is_warning = true;
+        own.tell(about(member.key, warning));
+      }
       Volume::State image = Volume::State::of(volume);
-      image.chain = watch.watched(image.chain, layout.label);
+      image.chain = watch.watched(image.chain, settings.label);
       const std::string& name = image.origin->image_name;
-      ImageWriter writer(image, folder / member.key, layout, name.empty() ? member.key : name,
+      ImageWriter writer(image, folder / member.key, settings, name.empty() ? member.key : name,
                          set.names[i], own, false);
       const auto write = [&] { writer.run(nullptr); };
-      if (!layout.dry_run && jobs.stamps.empty()) write();
+      if (!settings.dry_run && jobs.stamps.empty()) write();
       if (!jobs.stamps.empty()) jobs.stamps[i] = stamp_image(image, write);
       return writer.report();
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
       const std::string_view message = error.what();
-      if (!layout.skip_broken) {
+      if (!settings.skip_broken) {
         if (error.code() == "missing_planes") throw;  // Its message offers that already.
         fail(error, "{} To leave it out, pass `skip_broken`.", message);
       }
-      if (!layout.dry_run) store->remove(member.key);
+      if (!settings.dry_run) store->remove(member.key);
       faults[i] = message;
       return Report{};
     }
   };
-  // What cannot even be opened is refused before hours go into the others.
-  for (Index i = 0; i < std::ssize(sizes) && !layout.skip_broken; ++i) {
+  // An image that cannot even be opened is refused before hours go into the others.
+  for (Index i = 0; i < std::ssize(sizes) && !settings.skip_broken; ++i) {
     if (sizes[i] == 0) convert_image(i, context);
   }
   Report report;
-  if (layout.dry_run || target.zipped || !needs_jobs(sizes, run)) {
-    if (!layout.dry_run) output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
+  if (settings.dry_run || target.zipped || !needs_jobs(sizes, run)) {
+    if (!settings.dry_run)
+      output.begin(Json::Object{{"task", "convert"}, {"images", sizes.size()}});
     report = run_batch(sizes, "writing", context, convert_image);
   } else {
-    Journal& journal = output.begin(describe_conversion(set, request, run), run.part);
+    Journal& journal = output.begin(describe_conversion(set, request, settings, run), run.part);
     report = run_batch_as_jobs(sizes, journal, jobs, context, convert_image);
     context.release_notes();
     if (journal.is_part()) return report;
   }
   watch.report(context);
 
-  const std::vector<std::string> others = layout.image_only || !collection.store
+  const std::vector<std::string> others = settings.image_only || !collection.store
                                               ? std::vector<std::string>()
                                               : other_members(collection);
   for (std::size_t i = 0; i < faults.size(); ++i) {
@@ -215,18 +221,17 @@ Report convert_images(ImageSet set, const Conversion& request, const RunOptions&
     context.warn("left_out", "left out: {}", *fault);
     collection.remove(collection.images[i].key);
   }
-  if (!layout.dry_run) {
-    const std::string version = ome_version_of(layout);
-    const int format = version == "0.4" ? 2 : 3;
+  if (!settings.dry_run) {
+    const int format = settings.zarr_format;
     for (const std::string& key : others)
-      carry_member(*collection.store, *store, key, format, context);
+      copy_unknown_member(*collection.store, *store, key, format, context);
     for (std::size_t i = 0; i < faults.size(); ++i) {
       if (!faults[i]) zarr::write_groups_above(*store, collection.images[i].key, format);
     }
-    // The root comes last: where nothing can be renamed, that makes the output appear.
+    // The root is written last: on S3, where nothing can be renamed, it makes the output appear.
     std::ranges::reverse(collection.groups);
     for (const Collection::Group& group : collection.groups)
-      zarr::write_node(*store, group.key, in_version(group.node, version));
+      zarr::write_node(*store, group.key, in_version(group.node, settings.ome_version));
     output.publish(context, sync_tree);
   }
   context.release_notes();

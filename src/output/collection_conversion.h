@@ -6,13 +6,13 @@
 
 namespace voxmill {
 
-/// Converts every image of a plate, a well or a series, and copies all that lies between them.
+/// Converts every image of a plate, a well or a series, and copies its other members.
 Report convert_collection(Collection collection, const Conversion& request, const RunOptions& run);
 
 /// Converts the images of a file that holds several into a series. `first` is the first of them.
 Report convert_series(const StoredImage& first, const Conversion& request, const RunOptions& run);
 
-/// The name by which one image of such a file is opened.
+/// The path that opens one image of a file that holds several.
 Path numbered_image(const Path& input, Index number);
 
 }  // namespace voxmill

@@ -1,4 +1,4 @@
-// The policy of a conversion, which the command and Python share.
+// This file decides what a conversion does, for the command and for Python alike.
 
 #include "output/convert.h"
 

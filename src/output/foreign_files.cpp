@@ -8,7 +8,7 @@
 namespace voxmill {
 namespace {
 
-/// Whether `name` is a level, or a group above one.
+/// Whether `name` is the path of one of the group's levels, or of a folder above one.
 bool leads_to_level(const zarr::Node& group, const std::string& name) {
   const Json::Array& pyramids = ome_attributes(group)["multiscales"].items();
   return !pyramids.empty() &&
@@ -17,24 +17,32 @@ bool leads_to_level(const zarr::Node& group, const std::string& name) {
          });
 }
 
-bool comes_back(const Store* copied, const std::string& key) {
+/// Whether a name has only the characters of chunks' keys and of the usual paths of levels.
+bool is_numbered(std::string_view name) {
+  return name.find_first_not_of("c.0123456789") == std::string_view::npos;
+}
+
+/// Whether the new output will have `key` too, because the input that is copied has it.
+bool is_copied_again(const Store* copied, const std::string& key) {
   return copied != nullptr && (copied->has(key) || !copied->list(key).empty());
 }
 
-/// The member at `key` unless it is copied anew, or else a file in it that the copy will lack.
+/// Returns `key` if the new output will lack that member, or else a file in it that the new one
+/// will lack.
 std::optional<std::string> find_in_copy(const Store& store, const std::string& key,
                                         const Store* copied) {
-  if (!comes_back(copied, key)) return key;
+  if (!is_copied_again(copied, key)) return key;
   if (store.has(key) || is_link(store.name(key))) return std::nullopt;
-  return find_stranger(store, key, copied);
+  return find_foreign_member(store, key, copied);
 }
 
-/// Something in the level `name` of the image at `key`, or beside the levels of a group above it.
+/// Finds a foreign file in the level `name` of the image at `key`. If `name` is a folder above
+/// levels, it also looks beside them.
 std::optional<std::string> find_among_levels(const Store& store, const std::string& key,
                                              const zarr::Node& image, const std::string& name,
                                              const Store* copied) {
   const std::string own = join_key(key, name);
-  if (is_link(store.name(own))) return std::nullopt;  // what it leads to stays
+  if (is_link(store.name(own))) return std::nullopt;  // Only the link would be removed.
   const auto node = node_at(store, own);
   if (node && node->is_array) return zarr::find_foreign_file(store, own);
   const auto leads_on = [&](const std::string& member) {
@@ -44,10 +52,10 @@ std::optional<std::string> find_among_levels(const Store& store, const std::stri
   if (!node && std::ranges::none_of(members, leads_on)) return zarr::find_foreign_file(store, own);
   for (const std::string& member : members) {
     if (leads_on(member)) {
-      if (auto stranger = find_among_levels(store, key, image, join_key(name, member), copied))
-        return stranger;
+      if (auto foreign = find_among_levels(store, key, image, join_key(name, member), copied))
+        return foreign;
     } else if (!zarr::is_incidental(member)) {
-      if (auto stranger = find_in_copy(store, join_key(own, member), copied)) return stranger;
+      if (auto foreign = find_in_copy(store, join_key(own, member), copied)) return foreign;
     }
   }
   return std::nullopt;
@@ -63,46 +71,43 @@ std::optional<zarr::Node> node_at(const Store& store, const std::string& key) {
   }
 }
 
-bool is_numbered(std::string_view name) {
-  return name.find_first_not_of("c.0123456789") == std::string_view::npos;
-}
-
-std::optional<std::string> find_stranger(const Store& store, const std::string& key,
-                                         const Store* copied) {
+std::optional<std::string> find_foreign_member(const Store& store, const std::string& key,
+                                               const Store* copied) {
   const auto own = node_at(store, key);
   if (own && own->is_array) return zarr::find_foreign_file(store, key, copied);
   const std::vector<std::string> names = store.list(key);
   const zarr::Node group = own.value_or(zarr::Node{});
-  const bool described = std::ranges::any_of(names, zarr::is_metadata_name);
+  const bool has_metadata = std::ranges::any_of(names, zarr::is_metadata_name);
   for (const std::string& name : names) {
     std::string member = join_key(key, name);
-    if (zarr::is_incidental(name) && (described || !name.ends_with(".partial"))) continue;
-    if (described && key.empty() && name == "OME") {
+    if (zarr::is_incidental(name) && (has_metadata || !name.ends_with(".partial"))) continue;
+    if (has_metadata && key.empty() && name == "OME") {
       for (const std::string& file : store.list(member)) {
         if (zarr::is_incidental(file) || file == "METADATA.ome.xml") continue;
-        if (auto stranger = find_in_copy(store, join_key(member, file), copied)) return stranger;
+        if (auto foreign = find_in_copy(store, join_key(member, file), copied)) return foreign;
       }
       continue;
     }
     if (leads_to_level(group, name)) {
-      if (auto stranger = find_among_levels(store, key, group, name, copied)) return stranger;
+      if (auto foreign = find_among_levels(store, key, group, name, copied)) return foreign;
       continue;
     }
-    const bool numbered = is_numbered(name);
-    const bool returns = comes_back(copied, member);
-    if (!(returns || numbered) || !(described || (returns && !key.empty()))) return member;
+    const bool has_usual_name = is_numbered(name);
+    const bool is_copied = is_copied_again(copied, member);
+    if (!(is_copied || has_usual_name) || !(has_metadata || (is_copied && !key.empty())))
+      return member;
     if (store.has(member)) {
-      if (own && !returns) return member;  // a group has no chunks
+      if (own && !is_copied) return member;  // A group has no chunks.
       continue;
     }
     const auto node = node_at(store, member);
-    if (node ? node->is_array : numbered && !returns) {
-      // An array that sound metadata does not list as a level is the user's own.
-      if (node && own && !returns) return member;
-      if (auto stranger = zarr::find_foreign_file(store, member, copied)) return stranger;
+    if (node ? node->is_array : has_usual_name && !is_copied) {
+      // If the metadata can be read, an array that it does not list as a level is the user's own.
+      if (node && own && !is_copied) return member;
+      if (auto foreign = zarr::find_foreign_file(store, member, copied)) return foreign;
       continue;
     }
-    if (auto stranger = find_stranger(store, member, copied)) return stranger;
+    if (auto foreign = find_foreign_member(store, member, copied)) return foreign;
   }
   return std::nullopt;
 }

@@ -2,19 +2,17 @@
 
 #include "zarr/node.h"
 
-// What replacing a Zarr output would lose of the user's own.
+// A foreign file is one that voxmill did not write, and that replacing an output would destroy.
 
 namespace voxmill {
 
-/// Nothing if the metadata is damaged: such an image can be replaced, if its levels have the usual
-/// names.
+/// Reads a node, and returns nothing if it is absent or damaged. An image with damaged metadata can
+/// still be replaced, if its levels have the usual names.
 std::optional<zarr::Node> node_at(const Store& store, const std::string& key);
 
-/// Whether it has only what the keys of chunks and the usual paths of levels are made of.
-bool is_numbered(std::string_view name);
-
-/// Something below `key` that is no level of an image, and that `copied` does not have.
-std::optional<std::string> find_stranger(const Store& store, const std::string& key,
-                                         const Store* copied);
+/// Returns the key of a file or folder below `key` that belongs to no level of an image. Members
+/// that the store `copied` has too do not count, as the new output gets them again. It may be null.
+std::optional<std::string> find_foreign_member(const Store& store, const std::string& key,
+                                               const Store* copied);
 
 }  // namespace voxmill

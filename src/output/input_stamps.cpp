@@ -34,7 +34,7 @@ std::string stamp_labels(const Path& image) {
       }
     }
   } catch (const Error& error) {
-    if (!is_fault_of_input(error)) throw;  // the run goes on only if it leaves the labels out
+    if (!is_fault_of_input(error)) throw;  // The run goes on only if it leaves the labels out.
   }
   return digest(known);
 }
@@ -60,25 +60,25 @@ Box needed_box(const Chain& volume) {
   return volume.input_box(Box::of(volume.info().shape));
 }
 
-/// The member of a volume's fingerprint that speaks of its files.
+/// The key and the value by which a volume's fingerprint records its files.
 std::pair<std::string, Json> stamp_files(const Origin& origin, bool for_jobs) {
   if (for_jobs && !local_zarr_folder(origin).empty())
     return {"labels", stamp_labels(origin.image_folder)};
   std::vector<Path> files = origin.files;
   if (!origin.path.empty()) files.push_back(origin.path);
-  // Other files come and go in a folder of planes, and each plane is listed.
+  // A folder of planes is not stamped itself: each plane is, and other files may come and go.
   const auto is_plain_folder = [](const Path& path) {
     return is_folder(path) && !is_file(path / "zarr.json") && !is_file(path / ".zarray") &&
            !is_file(path / ".zattrs");
   };
   if (origin.zarr_folder.empty() && origin.image_folder.empty() && files.size() > 2)
     std::erase_if(files, is_plain_folder);
-  // A remote scan may have its flats here.
+  // A remote scan may have local flats, so those files are stamped too.
   return {"files",
           (is_url(origin.path) ? remote_stamp(described_by(origin)) : "") + stamp_of(files)};
 }
 
-/// Whether that member misses the chunks, as it does for a URL.
+/// Whether stamp_files does not cover the chunks, as for a URL.
 bool hides_chunks(const Origin& origin) {
   return is_url(origin.path) || zarr::is_metadata_name(origin.path.filename().native());
 }

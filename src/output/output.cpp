@@ -4,18 +4,17 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/ome_zarr/image.h"
-#include "pyramid/new_image.h"
 #include "store/remote/remote.h"
 #include "store/zip.h"
 
 namespace voxmill {
 
-Output::Output(Target target, const WriteOptions& options, std::vector<Path> inputs, Path copied)
+Output::Output(Target target, const WriteSettings& settings, std::vector<Path> inputs, Path copied)
     : target_(std::move(target)),
-      version_(naming(target_.path.native(), [&] { return ome_version_of(options); })),
-      overwrite_(options.overwrite),
+      version_(settings.ome_version),
+      overwrite_(settings.overwrite),
       inputs_(std::move(inputs)),
-      copied_(options.image_only ? Path() : std::move(copied)) {
+      copied_(settings.image_only ? Path() : std::move(copied)) {
   if (target_.zipped && version_ == "0.4" &&
       to_lower(target_.path.extension().native()) == ".ozx") {
     fail(ErrorKind::invalid_argument,
@@ -34,7 +33,7 @@ Output::~Output() {
   }
 }
 
-/// The plan goes last, as it marks the rest as ours.
+/// The plan is removed last, as it marks the other files as voxmill's.
 void Output::clear_remote() const {
   const StorePtr store = open_remote_store(target_.path);
   store->remove(join_key(Target::remote_journal, Journal::markers));
@@ -82,7 +81,8 @@ void Output::publish(Context& context, const std::function<void(const Path&)>& s
     });
   }
   sync(made);
-  target_.check(overwrite_, inputs_, copied_);  // the run may have taken hours
+  // The run may have taken hours, so this is checked again.
+  target_.check(overwrite_, inputs_, copied_);
   staging_->publish(made, target_.path);
   if (!target_.labelled.empty()) list_in_image();
 }

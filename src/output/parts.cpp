@@ -12,7 +12,7 @@ std::optional<Part> find_parts(const std::filesystem::path& output) {
   if (!is_url(path)) path = behind_link(path);
   std::vector<Path> places{is_url(path) ? path / Target::remote_journal
                                         : Path(path.native() + ".partial")};
-  // Those of labels, of a pyramid and of many tomograms lie elsewhere.
+  // Labels, new levels and the searches of many tomograms are staged in other places.
   if (!is_url(path) && parent_folder(path).filename() == "labels")
     places.emplace_back(parent_folder(path).native() + ".partial");
   for (const std::string& name : is_folder(path) ? list_folder(path) : std::vector<std::string>()) {

@@ -149,11 +149,11 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
   }
   if (!is_zarr()) return;
   const StorePtr model = copied.empty() ? nullptr : open_store(copied);
-  if (const auto stranger = find_stranger(*open_store(path), "", model.get())) {
-    fail(ErrorKind::exists,
+  if (const auto foreign = find_foreign_member(*open_store(path), "", model.get())) {
+    fail({ErrorKind::exists, "foreign_files"},
          "{}: it holds other files than an image's levels, such as {}, so it is not replaced. "
          "Remove it yourself, or choose another output.",
-         path.native(), *stranger);
+         path.native(), *foreign);
   }
 }
 

@@ -1,9 +1,9 @@
 #include "formats/gaps.h"
 #include "ops/astype/cast.h"
 #include "output/cast_watch.h"
-#include "output/image_writer.h"
+#include "output/image/image_writer.h"
+#include "output/image/labels.h"
 #include "output/input_stamps.h"
-#include "output/labels.h"
 #include "output/output.h"
 #include "store/remote/remote.h"
 #include "voxmill/voxmill.h"
@@ -71,12 +71,14 @@ Report write_single_file(const Volume::State& volume, const Target& target,
   const std::string summary = naming(name, [&] { return describe_output(info); });
   Pass pass =
       naming(name, [&] { return single_file_pass(volume.chain, target, options, context); });
-  Output output(target, options, origin.files, {});
+  Output output(target, WriteSettings(options), origin.files, {});
   Work work({std::move(pass)}, context, origin.path.empty() ? name : origin.path.native());
   note_missing_sizes(info, context);
-  if (!info.angles().empty()) context.note("only OME-Zarr keeps the angles of the projections.");
+  if (!info.angles().empty())
+    context.note("angles_left_behind", "only OME-Zarr keeps the angles of the projections.");
   if (!origin.image_folder.empty() && is_folder(origin.image_folder / "labels"))
     context.note(
+        "labels_left_behind",
         "only OME-Zarr keeps the input's labels. Each is an image that can be converted alone.");
   if (options.dry_run) return work.report(summary);
   output.begin(Json::Object{{"task", "write"}});
@@ -93,23 +95,24 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   const std::string& name = target.path.native();
   Recipe recipe = state_->recipe;
   recipe.output = call_with("write", options, path);
-  Context context(keeping_recipe(run, std::move(recipe)));
+  Context context(keeping_recipe(run, recipe));
   if (run.part) target.require_fit_for_parts();
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
   if (looks_like_pattern(target.stem)) {
     context.warn(
-        phrase("{} is one output of just that name, not a file for each plane. For one plane, pass "
-               "`crop=z=N`.",
-               name));
+        "not_a_pattern",
+        "{} is one output of just that name, not a file for each plane. For one plane, pass "
+        "`crop=z=N`.",
+        name);
   }
   tell_doubts(state_->chain, context);
   CastWatch watch;
   State volume = *state_;
   std::vector<Remark> filled;
   if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
-  for (Remark& warning : filled) context.warn(std::move(warning));
+  for (Remark& warning : filled) context.tell(std::move(warning));
   const bool labels = options.label || !target.labelled.empty();
   if (labels) volume.chain = naming(name, [&] { return as_labels(volume.chain); });
   volume.chain = watch.watched(volume.chain, labels);
@@ -120,22 +123,26 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   };
   if (!target.is_zarr()) return conclude(write_single_file(volume, target, options, context));
 
-  WriteOptions own = options;
   std::optional<LabelledImage> labelled;
-  if (!target.labelled.empty())
-    labelled =
-        naming(name, [&] { return fit_to_image(volume.chain, own, target.labelled, context); });
-  ImageWriter writer(volume, target.content(), own, target.stem, name, context,
+  const WriteSettings settings = naming(name, [&] {
+    if (!target.labelled.empty())
+      labelled = fit_to_image(volume.chain, options, target.labelled, context);
+    return labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
+  });
+  ImageWriter writer(volume, target.content(), settings, target.stem, name, context,
                      !target.is_one_file() && !state_->name().empty(),
                      labelled ? &*labelled : nullptr);
-  Output output(target, own, volume.origin->files, volume.origin->image_folder);
+  Output output(target, settings, volume.origin->files, volume.origin->image_folder);
   if (options.dry_run) return conclude(writer.report());
-  const Json plan = !writer.jobs().is_cut() ? Json::Object{{"task", "write"}}
-                                            : Json::Object{{"task", "write"},
-                                                           {"output", valid_utf8(target.stem)},
-                                                           {"input", fingerprint(*state_, true)},
-                                                           {"layout", describe_layout(own)},
-                                                           {"jobs", writer.jobs().describe()}};
+  Json plan = Json::Object{{"task", "write"}};
+  if (writer.jobs().is_cut()) {
+    // With the settings, a run that spells a default out can resume one that did not.
+    recipe.output = call_with("write", settings);
+    plan.member("output") = valid_utf8(target.stem);
+    plan.member("recipe") = recipe.essence();
+    plan.member("input") = fingerprint(*state_, true);
+    plan.member("jobs") = writer.jobs().describe();
+  }
   writer.run(&output.begin(plan, context.options().part));
   output.publish(context, [&](const Path& made) { writer.sync(made); });
   return conclude(writer.report());
@@ -150,7 +157,7 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
          "{}: only a folder can be filled later. End the name in .zarr.", name);
   Context context({});
   Voxel none{};
-  WriteOptions own = options;
+  std::optional<WriteSettings> settings;
   NewImage image = naming(name, [&] {
     Chain volume =
         chain_of(asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry));
@@ -159,11 +166,13 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
            volume.info().letters(), geometry.axes);
     describe_output(volume.info());
     std::optional<LabelledImage> labelled;
-    if (!target.labelled.empty()) labelled = fit_to_image(volume, own, target.labelled, context);
-    return lay_out_image(volume, open_writable_store(target.content()), own, target.stem,
+    if (!target.labelled.empty())
+      labelled = fit_to_image(volume, options, target.labelled, context);
+    settings = labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
+    return lay_out_image(volume, open_writable_store(target.content()), *settings, target.stem,
                          Json::Object{}, context, labelled ? &*labelled : nullptr);
   });
-  Output output(target, own, {}, {});
+  Output output(target, settings.value(), {}, {});
   if (options.dry_run) return;
   output.begin(Json::Object{{"task", "create"}});
   for (const Pass& pass : image.passes) {

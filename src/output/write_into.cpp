@@ -5,7 +5,7 @@
 #include "formats/open.h"
 #include "ops/resample/resample.h"
 #include "output/cast_watch.h"
-#include "output/labels.h"
+#include "output/image/labels.h"
 #include "output/target.h"
 #include "pyramid/passes.h"
 #include "pyramid/revision.h"
@@ -18,7 +18,8 @@
 namespace voxmill {
 namespace {
 
-/// By the array's own axes where they are the volume's, and otherwise by their order.
+/// Matches the array's dimensions to the volume's axes: by their names if the volume has all of
+/// those, and otherwise by their order.
 Order order_for(const Path& path, const Info& info) {
   std::vector<Dimension> dimensions = open_input(path, {}).stored.dimensions;
   const std::string letters = info.letters();
@@ -64,7 +65,7 @@ void forget_quantiles(const Path& folder) {
   zarr::update_node(folder, std::move(node), {});
 }
 
-/// An array that is made anew beside itself, and then takes its place.
+/// An array that is written anew in a staging folder, and then replaces the old one.
 struct ReplacedArray {
   /// Throws unless there is an array that holds nothing but chunks.
   ReplacedArray(const Path& path, const std::vector<Path>& inputs, bool dry_run)
@@ -80,17 +81,17 @@ struct ReplacedArray {
     staged.store = open_folder_store(Staging::content_of(folder));
     if (!read_quantiles(staged.node.attributes).empty())
       staged.node.attributes.erase("image_statistics");
-    // Version 2 may leave the separator to be told from the chunks, and there may now be none.
+    // If Zarr v2 states no separator, readers infer it from the chunks, and now there may be none.
     if (staged.node.format == 2 && staged.separator == '/')
       staged.node.document.member("dimension_separator") = "/";
   }
 
   Path target;
-  Path folder;  ///< Of its staging.
+  Path folder;  ///< The staging folder.
   zarr::Array staged;
 };
 
-/// The volume in the array's shape. Throws if it does not fit.
+/// Returns the volume in the array's shape. Throws if it does not fit.
 Chain fitted_to(const Chain& volume, DType dtype, const Shape& shape, const std::string& method,
                 bool labels) {
   Info info = volume.info();
@@ -161,7 +162,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
 
   std::vector<Remark> filled;
   const Chain whole = options.skip_broken ? with_gaps_filled(state_->chain, filled) : state_->chain;
-  for (Remark& warning : filled) context.warn(std::move(warning));
+  for (Remark& warning : filled) context.tell(std::move(warning));
   CastWatch watch;
   const Chain volume = naming(name, [&] {
     const zarr::Array& array = arrays[0].staged;
@@ -180,7 +181,7 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
     }
     const Opened own = open_input(group.path, {.level = static_cast<int>(image->level)});
     const Order own_order = canonical_order(own.stored.dimensions);
-    // Where the volume calls the axes otherwise, the levels are made from what has been written.
+    // If the image has its axes in another order, the levels are made from the written array.
     if (own_order != order) {
       PyramidPasses rest(chain_of(arrays[0].staged, own_order, own.volume.info()), own_order, {});
       add_coarser_levels(*image, arrays, rest);
@@ -193,15 +194,15 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
     if (renews && own_order == order) {
       SinkPtr& finest = pyramid.passes[0].levels[0].sink;
       finest = watched(finest, gathering.emplace(own.volume.info(), context).sinks());
-      // The counters of the first pass are held to the end.
+      // The statistics of the first pass stay in memory during the later passes.
       if (pyramid.passes.size() > 1) context.reserve(context.threads() * mebibyte + 4 * mebibyte);
     }
   }
   Work work(std::move(pyramid.passes), context, state_->name().empty() ? name : state_->name());
   if (arrays.size() > 1)
-    context.note(fmt::format("{} of the image {} rebuilt too.",
-                             counted(std::ssize(arrays) - 1, "coarser level"),
-                             arrays.size() > 2 ? "are" : "is"));
+    context.note("coarser_levels_rebuilt", "{} of the image {} rebuilt too.",
+                 counted(std::ssize(arrays) - 1, "coarser level"),
+                 arrays.size() > 2 ? "are" : "is");
   if (options.dry_run) return work.report();
 
   const Json plan = Json::Object{{"task", "write into"}};

@@ -56,7 +56,7 @@ Report CollectionUpdate::run(const std::function<Report()>& work) {
                       counted(std::ssize(collection_.images), "image"))));
     }
   } catch (...) {
-    failure = std::current_exception();  // a caller's, from its callback
+    failure = std::current_exception();  // The caller's callback has thrown this.
   }
   try {
     end();

@@ -6,8 +6,8 @@
 namespace voxmill {
 namespace {
 
-/// A factor barely above 1 would go on for thousands.
-constexpr int most_unasked_levels = 100;
+/// A factor barely above 1 would otherwise make thousands of levels.
+constexpr int most_automatic_levels = 100;
 
 Index zoomed(Index length, double factor) {
   return std::max<Index>(1, static_cast<Index>(static_cast<double>(length) / factor));
@@ -114,7 +114,7 @@ LevelRule::Factors LevelRule::factors_after(const Info& level) const {
   Factors factors{1, 1, 1, 1, 1};
   for (const int axis : spatial_axes) {
     if (!reduces(axis)) continue;
-    // The margin keeps sizes such as 0.45 and 0.3 on the side that their decimals put them.
+    // The margin makes sizes such as 0.45 and 0.3 compare as their decimals do, despite rounding.
     const double automatic = scales[axis] <= 1.5 * smallest * (1 + 1e-9) ? 2 : 1;
     factors[axis] = factors_ ? (*factors_)[axis] : automatic;
   }
@@ -144,7 +144,7 @@ Reduction LevelRule::follow_image(const Info& last, Index count) const {
 
 std::optional<Reduction> LevelRule::next(const Info& last, Index count) const {
   constexpr Index small_enough = 256;
-  if (count >= count_.value_or(most_unasked_levels)) return std::nullopt;
+  if (count >= count_.value_or(most_automatic_levels)) return std::nullopt;
   if (!image_.empty()) return follow_image(last, count);
   if (!shapes_.empty()) {
     Info coarser = last;
@@ -171,10 +171,10 @@ std::optional<Reduction> LevelRule::next(const Info& last, Index count) const {
   return wanted ? std::optional(reduction) : std::nullopt;
 }
 
-void LevelRule::explain(Index count, const Context& context) const {
+void LevelRule::note_missing_levels(Index count, const Context& context) const {
   if (count_ && count < *count_) {
-    context.note(fmt::format("nothing is left to reduce after {}, so there are not {}.",
-                             counted(count, "level"), *count_));
+    context.note("nothing_to_reduce", "nothing is left to reduce after {}, so there are not {}.",
+                 counted(count, "level"), *count_);
   }
 }
 

@@ -14,25 +14,28 @@ struct LevelRequest {
   std::string method;
 };
 
-/// A pyramid's levels. The first has its shape, and the method of the whole.
+/// How each level of a pyramid is made. The first entry holds level 0's shape, and the pyramid's
+/// method.
 using Reductions = std::vector<Reduction>;
 
-/// How levels follow from one another.
+/// Decides the shape and the method of each level from the one before.
 class LevelRule {
  public:
-  /// `usual` is the method unless another is asked for, or the shapes need a zoom.
+  /// The method is `usual`, unless the request names another or its shapes need a zoom.
   LevelRule(const Info& finest, const LevelRequest& request, const Method& usual);
-  /// For labels: as many levels as their `image` has, and the same shapes if they start alike.
+  /// Makes the rule for labels. They get as many levels as their `image`, and the same shapes if
+  /// level 0 has the same.
   LevelRule(const Info& labels, Reductions image, const std::optional<Method>& own = {});
 
   const Method& method() const { return method_; }
   std::optional<int> count() const { return count_; }
-  /// What follows `last`, which ends a pyramid of `count` levels. Nothing if that is complete.
+  /// Returns how the level after `last` is made, when there are `count` levels so far. Returns
+  /// nothing if the pyramid is complete.
   std::optional<Reduction> next(const Info& last, Index count) const;
-  /// Throws if shapes were given, and that of level `k` is another.
+  /// Throws if shapes were given, and level `k` has another.
   void require_shape(const Info& level, Index k) const;
   /// Tells the user if there are fewer levels than were asked for.
-  void explain(Index count, const Context& context) const;
+  void note_missing_levels(Index count, const Context& context) const;
 
  private:
   using Factors = std::array<double, rank>;

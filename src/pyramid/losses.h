@@ -2,7 +2,7 @@
 
 #include "pyramid/publish.h"
 
-// What new levels must not destroy.
+// These checks keep new levels from destroying data.
 
 namespace voxmill {
 
@@ -10,7 +10,7 @@ namespace voxmill {
 /// downloaded only in part.
 void refuse_empty_base(const RevisedImage& revised);
 
-/// Throws if a level that is to be replaced or dropped holds someone's file.
+/// Throws if a level that is to be replaced or dropped holds a file that is no chunk or metadata.
 void refuse_foreign_files(const RevisedImage& revised);
 
 }  // namespace voxmill

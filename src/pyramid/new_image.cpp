@@ -8,12 +8,12 @@
 namespace voxmill {
 namespace {
 
-Shape choose_chunk(const Info& info, const Info& listed, const WriteOptions& options) {
-  if (!options.chunks.empty()) return listed.spread_all(options.chunks, "chunks", ones);
+Shape choose_chunk(const Info& info, const Info& listed, const WriteSettings& settings) {
+  if (!settings.chunks.empty()) return listed.spread_all(settings.chunks, "chunks", ones);
   return info.shape[axis_z] > 1 ? Shape{1, 1, 64, 64, 64} : Shape{1, 1, 1, 512, 512};
 }
 
-/// Doubles x, y and z in turn.
+/// Doubles the shard along x, y and z in turn, until it has 256 chunks or would exceed 1 GiB.
 Shape automatic_shard(const Info& info, const Shape& chunk) {
   constexpr Index enough_chunks = 256;
   const Shape all = Grid{chunk}.cells(Box::of(info.shape)).shape();
@@ -32,15 +32,16 @@ Shape automatic_shard(const Info& info, const Shape& chunk) {
 }
 
 std::vector<Index> choose_shard(const Info& info, const Info& listed, const Shape& chunk,
-                                const WriteOptions& options, int format) {
-  if (!options.shards)
+                                const WriteSettings& settings) {
+  const int format = settings.zarr_format;
+  if (!settings.shards)
     return format == 3 ? info.present(automatic_shard(info, chunk)) : std::vector<Index>();
-  if (options.shards->empty()) return {};
+  if (settings.shards->empty()) return {};
   if (format == 2) {
     fail(ErrorKind::invalid_argument,
          "OME-Zarr 0.4 has no shards. Leave them out, or write version 0.5.");
   }
-  const Shape shard = listed.spread_all(*options.shards, "shards", chunk);
+  const Shape shard = listed.spread_all(*settings.shards, "shards", chunk);
   for (const int axis : info.present_axes()) {
     if (shard[axis] % chunk[axis] != 0) {
       fail(ErrorKind::invalid_argument, "a shard of {} is not a whole number of chunks of {}.",
@@ -50,22 +51,17 @@ std::vector<Index> choose_shard(const Info& info, const Info& listed, const Shap
   return info.present(shard);
 }
 
-/// The options' lists go by the axes of `listed`.
+/// The lists of chunks and shards that the user gave follow the axes of `listed`.
 zarr::ArrayOptions choose_storage(const Info& info, const Info& listed,
-                                  const WriteOptions& options) {
-  if (!options.separator.empty() && options.separator != "/" && options.separator != ".") {
-    fail(ErrorKind::invalid_argument, "the separator must be '/' or '.', not '{}'.",
-         options.separator);
-  }
-  const int format = ome_version_of(options) == "0.5" ? 3 : 2;
-  const Shape chunk = choose_chunk(info, listed, options);
-  zarr::ArrayOptions storage{.format = format,
+                                  const WriteSettings& settings) {
+  const Shape chunk = choose_chunk(info, listed, settings);
+  zarr::ArrayOptions storage{.format = settings.zarr_format,
                              .dtype = info.dtype,
                              .chunk = info.present(chunk),
-                             .shard = choose_shard(info, listed, chunk, options, format),
-                             .compression = zarr::Compression::parse(options.codec),
-                             .separator = options.separator == "." ? '.' : '/',
-                             .fill = options.fill_value};
+                             .shard = choose_shard(info, listed, chunk, settings),
+                             .compression = settings.compression,
+                             .separator = settings.separator[0],
+                             .fill = settings.fill_value};
   for (const char letter : info.letters()) storage.dimension_names.emplace_back(1, letter);
   return storage;
 }
@@ -97,43 +93,27 @@ void check_paths(const std::vector<std::string>& paths) {
   }
 }
 
-LevelRule choose_rule(const Info& finest, const WriteOptions& options,
+LevelRule choose_rule(const Info& finest, const WriteSettings& settings,
                       const LabelledImage* labelled) {
   if (labelled != nullptr) {
-    const LevelRule rule(finest, labelled->levels, Method::choose(finest, options.method, {}));
-    if (!options.method.empty() && options.method != rule.method().name()) {
+    const LevelRule rule(finest, labelled->levels, Method::choose(finest, settings.method, {}));
+    if (!settings.method.empty() && settings.method != rule.method().name()) {
       fail(ErrorKind::mismatch,
            "by {} the labels' levels would not lie on their image's. Leave the method out.",
-           options.method);
+           settings.method);
     }
     return rule;
   }
-  check_paths(options.paths);
-  std::optional<int> count = options.levels;
-  if (!options.paths.empty()) {
-    if (count && *count != std::ssize(options.paths)) {
+  check_paths(settings.paths);
+  std::optional<int> count = settings.levels;
+  if (!settings.paths.empty()) {
+    if (count && *count != std::ssize(settings.paths)) {
       fail(ErrorKind::invalid_argument, "there are to be {}, but the paths are {}.",
-           counted(*count, "level"), options.paths.size());
+           counted(*count, "level"), settings.paths.size());
     }
-    count = static_cast<int>(options.paths.size());
+    count = static_cast<int>(settings.paths.size());
   }
-  return {finest, {count, options.factors, options.shapes, options.method}, {}};
-}
-
-void add_attributes(zarr::Node& group, const std::string& text) {
-  Json given;
-  try {
-    given = Json::parse(text);
-    given.object("it");
-  } catch (const Error& error) {
-    fail(ErrorKind::invalid_argument, "the attributes must be a JSON object: {}", error.what());
-  }
-  for (const auto& [key, value] : given.object("")) {
-    if (key == "ome" || key == "multiscales" || key == "image-label")
-      fail(ErrorKind::invalid_argument,
-           "the attribute '{}' is OME-Zarr's own, and cannot be given.", key);
-    (key == "omero" ? ome_attributes(group) : group.attributes).member(key) = value;
-  }
+  return {finest, {count, settings.factors, settings.shapes, settings.method}, {}};
 }
 
 }  // namespace
@@ -148,31 +128,17 @@ void NewImage::write_groups() const {
   zarr::write_node(*store, "", group);
 }
 
-std::string ome_version_of(const WriteOptions& options) {
-  const std::string& version = options.ome_version;
-  if (!version.empty() && version != "0.5" && version != "0.4") {
-    fail(ErrorKind::invalid_argument, "OME-Zarr version '{}' is not written. Choose 0.5 or 0.4.",
-         version);
-  }
-  return version.empty() ? "0.5" : version;
-}
-
-bool chooses_levels(const WriteOptions& options) {
-  return options.levels || !options.factors.empty() || !options.shapes.empty() ||
-         !options.paths.empty();
-}
-
-NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
+NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteSettings& settings,
                        std::string_view name, const Json& history, const Context& context,
                        const LabelledImage* labelled) {
   Info finest = volume.info();
-  finest.label = finest.label || options.label;
+  finest.label = finest.label || settings.label;
   check_image(finest);
   zarr::ArrayOptions storage =
-      choose_storage(finest, labelled != nullptr ? labelled->info : finest, options);
-  const LevelRule rule = choose_rule(finest, options, labelled);
+      choose_storage(finest, labelled != nullptr ? labelled->info : finest, settings);
+  const LevelRule rule = choose_rule(finest, settings, labelled);
   rule.require_shape(finest, 0);
-  const std::vector<std::string>& paths = labelled != nullptr ? labelled->paths : options.paths;
+  const std::vector<std::string>& paths = labelled != nullptr ? labelled->paths : settings.paths;
 
   NewImage image{.store = store, .levels = {{finest.shape, ones, rule.method()}}};
   const auto next_array = [&](const Info& level) {
@@ -190,13 +156,13 @@ NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOp
     levels.push_back(image.levels.emplace_back(*reduction).after(levels.back()));
     passes.add(*reduction, next_array(levels.back()));
   }
-  rule.explain(std::ssize(levels), context);
+  rule.note_missing_levels(std::ssize(levels), context);
   image.passes = std::move(passes.passes);
   image.summary = std::move(passes.summary);
 
   Json provenance = pyramid_provenance();
   for (const auto& [key, value] : history.object("")) provenance.member(key) = value;
-  image.group = make_image_group(ome_version_of(options), levels, image.paths, name,
+  image.group = make_image_group(settings.ome_version, levels, image.paths, name,
                                  rule.method().name(), provenance);
   if (labelled != nullptr) {
     std::string up = "../../";
@@ -204,7 +170,8 @@ NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOp
     ome_attributes(image.group).member("image-label").member("source").member("image") = up;
   }
   write_angles(image.group.attributes, finest);
-  if (!options.attributes.empty()) add_attributes(image.group, options.attributes);
+  for (const auto& [key, value] : settings.group_attributes)
+    (key == "omero" ? ome_attributes(image.group) : image.group.attributes).member(key) = value;
   return image;
 }
 

@@ -2,6 +2,7 @@
 
 #include "pyramid/levels.h"
 #include "pyramid/passes.h"
+#include "pyramid/write_settings.h"
 
 namespace voxmill {
 
@@ -9,31 +10,28 @@ namespace voxmill {
 struct NewImage {
   StorePtr store;
   std::vector<Pass> passes;
-  std::string summary;  ///< For people: a line for each level.
+  std::string summary;  ///< A line for each level, as the plan shows it.
   zarr::Node group;
-  std::vector<std::pair<std::string, Json>> level_attributes;  ///< By path; few images have any.
+  /// The attributes of those levels that have any, by their paths.
+  std::vector<std::pair<std::string, Json>> level_attributes;
   std::vector<std::string> paths;
   Reductions levels;
 
-  /// When the passes are complete.
+  /// Writes the metadata of the groups. Call it once the passes are complete.
   void write_groups() const;
 };
 
 /// What a label image takes from the image that it belongs to.
 struct LabelledImage {
-  Info info;  ///< Whose axes the options' lists go by.
+  Info info;  ///< The lists of chunks and shards that the user gave follow this volume's axes.
   Reductions levels;
   std::vector<std::string> paths;
+  std::string version;  ///< The version of OME-Zarr.
 };
 
-/// "0.5" or "0.4". Throws if the options name another.
-std::string ome_version_of(const WriteOptions& options);
-
-/// Whether they say how many levels there are, or their factors, shapes or paths.
-bool chooses_levels(const WriteOptions& options);
-
-/// The members of `history` go into the metadata, to say how the image was made.
-NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteOptions& options,
+/// Plans a new image in `store`, and writes nothing. The members of `history` go into its metadata,
+/// to say how it was made.
+NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteSettings& settings,
                        std::string_view name, const Json& history, const Context& context,
                        const LabelledImage* labelled = nullptr);
 

@@ -29,8 +29,8 @@ void PyramidPasses::add(const Reduction& reduction, const zarr::Array& array) {
     passes.back().stored.emplace_back(last_);
     return;
   }
-  const bool joins =
-      goes_on_ && (passes.back().levels.size() == 1 || passes.back().method == own.method.block);
+  const bool joins = can_add_level_ &&
+                     (passes.back().levels.size() == 1 || passes.back().method == own.method.block);
   if (!joins)
     passes.push_back(
         {last_, {{last_.info().shape}}, {}, "writing", !passes.empty(), {std::nullopt}});
@@ -41,7 +41,7 @@ void PyramidPasses::add(const Reduction& reduction, const zarr::Array& array) {
 
 Level PyramidPasses::level_for(const Shape& shape, const Shape& factors, const zarr::Array& array) {
   last_ = chain_of(array, order_, last_.info());
-  goes_on_ = !array.codecs.lossy();
+  can_add_level_ = !array.codecs.lossy();
   summary += labelled_line(
       "level " + plain_line(array.key),
       fmt::format("{}, {}", last_.info().format(last_.info().shape), array.describe_storage()));

@@ -6,7 +6,7 @@
 namespace voxmill {
 namespace {
 
-/// The group with the levels that are kept, and then those of `levels`.
+/// Returns the image's group, listing the levels that are kept and then those of `levels`.
 zarr::Node with_levels(const RevisedImage& revised, const std::vector<RevisedLevel>& levels) {
   zarr::Node group = revised.image.node;
   const std::size_t kept = revised.revision.kept;
@@ -24,7 +24,7 @@ zarr::Node with_levels(const RevisedImage& revised, const std::vector<RevisedLev
       const Json earlier = std::exchange(multiscale.member("metadata"), pyramid_provenance());
       if (!earlier.is_null()) multiscale.member("metadata").member("earlier") = earlier;
     }
-    // Nor does ours cover levels that are kept, unless the same method made them.
+    // voxmill's own account does not hold for kept levels, unless the same method made them.
     Json& about = multiscale.member("metadata");
     const bool same = revised.image.multiscale.is_ours &&
                       revised.image.multiscale.method == revised.revision.method.name();
@@ -36,7 +36,7 @@ zarr::Node with_levels(const RevisedImage& revised, const std::vector<RevisedLev
   return group;
 }
 
-void note_moving(const RevisedImage& revised, const Store& store) {
+void record_moving_levels(const RevisedImage& revised, const Store& store) {
   std::vector<std::string> paths = revised.revision.dropped;
   bool all_stay_listed =
       paths.empty() && revised.count() <= std::ssize(revised.image.multiscale.datasets);
@@ -65,7 +65,7 @@ void publish_levels(const RevisedImage& revised, Staging& staging, std::size_t g
   const auto& [image, revision, key] = revised;
   const std::size_t above = groups_above + (key.empty() ? 0 : 1 + std::ranges::count(key, '/'));
   const StorePtr store = open_folder_store(image.path);
-  note_moving(revised, *store);
+  record_moving_levels(revised, *store);
   if (std::ranges::any_of(revision.levels, &RevisedLevel::reshaped)) {
     // The old scales must never describe the new arrays.
     zarr::update_node(image.path, with_levels(revised, {}), {}, above);

@@ -9,7 +9,7 @@ namespace voxmill {
 struct RevisedImage {
   ImageGroup image;
   Revision revision;
-  std::string key;  ///< From the image that was named.
+  std::string key;  ///< Its path within the image that the user named.
 
   Index count() const { return static_cast<Index>(revision.kept + revision.levels.size()); }
   bool is_idle() const {
@@ -18,12 +18,13 @@ struct RevisedImage {
   }
 };
 
-/// The run may have taken hours, in which others have added attributes. Throws if they have
-/// changed the levels.
+/// Reads the image's metadata again, as others may have added attributes during a long run. Throws
+/// if they have changed the levels.
 void read_again(ImageGroup& image);
 
-/// Moves the staged levels into the image, which is valid at every moment, and lists them.
-/// Consolidated metadata follows in at most so many groups above the image that was named.
+/// Moves the staged levels into the image and lists them there. The image is valid at every moment.
+/// Consolidated metadata is updated in at most `groups_above` groups above the image that the user
+/// named.
 void publish_levels(const RevisedImage& revised, Staging& staging, std::size_t groups_above);
 
 }  // namespace voxmill

@@ -19,7 +19,7 @@
 namespace voxmill {
 namespace {
 
-/// In the image, where new levels are made.
+/// The folder within an image in which its new levels are made.
 constexpr std::string_view revision_folder = "pyramid.partial";
 
 void add_labels(std::vector<RevisedImage>& images, const PyramidOptions& options,
@@ -33,14 +33,14 @@ void add_labels(std::vector<RevisedImage>& images, const PyramidOptions& options
   for (const std::string& name : names) {
     const std::string key = join_key("labels", name);
     if (!is_present(folder / key)) {
-      context.note(fmt::format("{} is listed, but is not there.", (folder / key).native()));
+      context.note("missing_labels", "{} is listed, but is not there.", (folder / key).native());
       continue;
     }
     if (!is_within(folder / key, folder)) {
-      context.warn(
-          fmt::format("{} is a link out of the image, and keeps its levels. Run voxmill pyramid on "
-                      "what it leads to.",
-                      (folder / key).native()));
+      context.warn("linked_labels",
+                   "{} is a link out of the image, and keeps its levels. Build the pyramid of what "
+                   "it leads to.",
+                   (folder / key).native());
       continue;
     }
     const ImageGroup labels = open_image_group(folder / key);
@@ -64,20 +64,22 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
   });
   refuse_empty_base(revised);
   if (image.multiscale.is_ours && image.multiscale.method != revision.method.name()) {
-    context.warn(
-        phrase("the rest of the levels was made by {}, and the region is made by {}. For one "
-               "method in all of them, run voxmill pyramid without `region=`.",
-               image.multiscale.method, revision.method.name()));
+    context.warn("mixed_methods",
+                 "the rest of the levels was made by {}, and the region is made by {}. For one "
+                 "method in all of them, rebuild them without `region=`.",
+                 image.multiscale.method, revision.method.name());
   } else if (!image.multiscale.is_ours) {
-    context.note(
-        fmt::format("the rest of the levels may have been made otherwise than by voxmill's {}.",
-                    revision.method.name()));
+    context.note("unknown_method",
+                 "the rest of the levels may have been made otherwise than by voxmill's {}.",
+                 revision.method.name());
   }
   if (options.from_level == 0 && !read_quantiles(image.node.attributes).empty()) {
-    const std::string text =
-        phrase("the stored quantiles are from before the edit. To renew them, run `stats store`.");
-    // Without a stamp they will go on being believed.
-    has_quantile_stamp(image.node.attributes) ? context.note(text) : context.warn(text);
+    Remark remark = make_note(
+        "stale_quantiles",
+        "the stored quantiles are from before the edit. To renew them, run `stats store`.");
+    // Without a stamp, later runs cannot tell that the quantiles are stale.
+    remark.is_warning = !has_quantile_stamp(image.node.attributes);
+    context.tell(std::move(remark));
   }
   const Path folder = image.path / revision_folder;
   const RegionUpdate update(image, revision, box, Staging::content_of(folder));
@@ -92,9 +94,15 @@ Report update_region(const RevisedImage& revised, const PyramidOptions& options,
   return work.report(labelled_line("method", revision.method.name()) + update.summary);
 }
 
-/// All that the new levels depend on, but for the chunks that each job stamps.
-Json describe_levels(const std::vector<RevisedImage>& images) {
-  Json plan = Json::Object{{"task", "pyramid"}};
+/// The essence of the recipe, by which a later run recognises this one.
+Json recipe_for_plan(const PyramidOptions& options) {
+  return Recipe{.output = call_with("build_pyramid", options)}.essence();
+}
+
+/// The journal's plan: the recipe, and the arrays that it reads and writes in the image as that is
+/// now. Each job stamps for itself the chunks that it reads.
+Json describe_levels(const std::vector<RevisedImage>& images, const PyramidOptions& options) {
+  Json plan = Json::Object{{"task", "pyramid"}, {"recipe", recipe_for_plan(options)}};
   for (const auto& [image, revision, key] : images) {
     plan.member("input").push_back(revision.base.node.document);
     plan.member("method").push_back(revision.method.name());
@@ -144,21 +152,23 @@ Report rebuild_image(const Path& path, const PyramidOptions& options, Context& c
 
   const Index before = std::ssize(image.multiscale.datasets);
   if (images[0].count() < before)
-    context.note(fmt::format("the image goes from {} levels to {}.", before, images[0].count()));
+    context.note("levels_removed", "the image goes from {} levels to {}.", before,
+                 images[0].count());
   if (images[0].is_idle() && !options.levels && options.shapes.empty())
     context.note(
-        phrase("the image is small enough to need no further level. To add some, pass `levels=`."));
+        "no_further_levels",
+        "the image is small enough to need no further level. To add some, pass `levels=`.");
   if (!options.dry_run && images[0].is_idle()) Staging::tidy(folder);
   if (options.dry_run || images[0].is_idle()) return work.report(summary);
 
-  Json plan = work.is_cut() ? describe_levels(images) : Json::Object{{"task", "pyramid"}};
+  Json plan = work.is_cut() ? describe_levels(images, options) : Json::Object{{"task", "pyramid"}};
   plan.member("jobs") = work.describe();
   Staging staging(folder, plan, context.options().part);
   work.run(&staging.journal(), staging.content());
   if (staging.journal().is_part()) return work.report(summary);
   if (is_present(staging.content())) work.sync(staging.content());
   staging.require_intact();
-  refuse_losses();  // the run may have taken hours
+  refuse_losses();  // The run may have taken hours, so this is checked again.
   const auto publish = [&](std::size_t groups_above) {
     for (RevisedImage& revised : images) read_again(revised.image);
     staging.journal().close();
@@ -173,12 +183,13 @@ Report rebuild_image(const Path& path, const PyramidOptions& options, Context& c
   return work.report(summary);
 }
 
-/// The images change as they are done, so it has only the options.
-Json describe_request(const PyramidOptions& options, const std::vector<Index>& sizes,
-                      const RunOptions& run) {
+/// The journal's plan for a collection. The images change as they are done, so their levels are not
+/// in it.
+Json describe_collection_update(const PyramidOptions& options, const std::vector<Index>& sizes,
+                                const RunOptions& run) {
   return Json::Object{{"task", "pyramids"},
+                      {"recipe", recipe_for_plan(options)},
                       {"images", digest(Json::list(sizes).dump())},
-                      {"levels", call_with("build_pyramid", options).arguments},
                       {"job size", job_bytes(run)}};
 }
 
@@ -191,7 +202,7 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
   if (!collection || collection->is_one_image())
     return rebuild_image(clean, options, context, nullptr);
 
-  // They would change the same metadata above their images.
+  // Parts would change the metadata above their images at the same time.
   if (context.options().part)
     fail(ErrorKind::mismatch,
          "{}: a {} is not rebuilt in parts. Give each of its images a run instead.", clean.native(),
@@ -228,7 +239,7 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
     if (options.dry_run || !options.region.empty() || !needs_jobs(sizes, context.options()))
       return run_batch(sizes, "writing", context, rebuild);
     Staging staging(collection->path / revision_folder,
-                    describe_request(options, sizes, context.options()));
+                    describe_collection_update(options, sizes, context.options()));
     Report report = run_batch_as_jobs(sizes, staging.journal(), jobs, context, rebuild);
     staging.journal().close();
     return report;
@@ -242,8 +253,8 @@ Report rebuild_pyramid(const Path& path, const PyramidOptions& options, Context&
     const Index others = std::ssize(collection->images) - std::ssize(faults);
     fail(kinds[first_failed], "{}{} {} {}.", *first,
          faults.size() > 1
-             ? fmt::format(" {} more failed too; voxmill validate lists what is broken.",
-                           faults.size() - 1)
+             ? fmt::format(" {} more failed too; validate the {} to list what is broken.",
+                           faults.size() - 1, collection->kind)
              : "",
          counted(others, "other image"), options.dry_run ? "could be done" : "got the levels");
   }

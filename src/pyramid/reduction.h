@@ -4,23 +4,23 @@
 #include "ops/resample/resample.h"
 #include "volume/chain.h"
 
-// How a level of a pyramid comes from the one before.
+// A reduction says how a level of a pyramid is made from the one before.
 
 namespace voxmill {
 
-/// A block method, or if `zoom` is set a zoom method.
+/// A way to make a level: by blocks of voxels, or if `zoom` is set by interpolation.
 struct Method {
   BlockMethod block = BlockMethod::mean;
   std::optional<Interpolation> zoom;
 
   std::string_view name() const { return zoom ? interpolation_name(*zoom) : method_name(block); }
   static std::optional<Method> find(std::string_view name);
-  /// The one that a user names, or `usual`. Throws if it does not suit the voxels.
+  /// Returns the method `name`, or `usual` if that is empty. Throws if it does not suit the voxels.
   static Method choose(const Info& info, std::string_view name, const Method& usual);
 };
 
-/// The method that an image's metadata names. Other writers' zooms are not ours, whatever their
-/// names.
+/// The method that an image's metadata names. Zooms of other writers do not count, as they may
+/// differ from voxmill's of the same name.
 std::optional<Method> stated_method(const Multiscale& multiscale);
 
 /// The zoom for shapes that no whole factors give: it must not mix labels or masks.
@@ -28,16 +28,19 @@ Interpolation usual_zoom(const Info& info);
 
 struct Reduction {
   Shape shape = ones;
-  Shape factors = ones;  ///< Unless it is a zoom. The shape is the finer one over these, rounded.
+  /// The block's size, which a zoom ignores. The shape is the finer one divided by it, and rounded.
+  Shape factors = ones;
   Method method;
 
-  /// How `method` makes `coarser` of `finer`; a block method gives way to a zoom where no whole
-  /// factors do. Short axes have several factors, and that nearest to the scales' ratio wins.
+  /// Finds how `method` makes `coarser` from `finer`. If no whole factors do, a zoom replaces a
+  /// block method. Where several factors fit a short axis, the one nearest to the ratio of the
+  /// scales is taken.
   static Reduction between(const Info& finer, const Info& coarser, const Method& method);
 
   /// The level's shape and geometry.
   Info after(const Info& finer) const;
-  /// With the same voxels, by blocks if that can be: a linear zoom by exactly 2 is their mean.
+  /// Returns a reduction by blocks if that gives the same voxels: a linear zoom by exactly 2 is a
+  /// mean.
   Reduction simplest(const Shape& finer) const;
   /// The level, computed from `finer`.
   Chain apply(const Chain& finer) const;

@@ -9,7 +9,7 @@
 namespace voxmill {
 namespace {
 
-/// The voxels of `level` that are made from some of `input`.
+/// The box of `level` whose voxels depend on some voxel of `input`.
 Box reached_by(const Chain& level, const Box& input) {
   Box box;
   for (int axis = 0; axis < rank; ++axis) {
@@ -31,7 +31,7 @@ Box reached_by(const Chain& level, const Box& input) {
   return box;
 }
 
-/// Takes whole chunks from `origin` on, and keeps the old voxels outside `changed`.
+/// A sink for whole chunks from `origin` on, which keeps the old voxels outside `changed`.
 class PatchSink final : public Sink {
  public:
   PatchSink(SinkPtr array, SourcePtr old, const Shape& origin, const Box& changed)
@@ -121,7 +121,7 @@ void RegionUpdate::publish(std::size_t pass) const {
       make_folders(parent_folder(folder_ / key));
       move_path(staged_ / key, folder_ / key);
     } else {
-      remove_tree(folder_ / key);  // it now holds nothing but the fill value
+      remove_tree(folder_ / key);  // The file would hold only the fill value.
     }
   });
   sync_tree(folder_ / array.key);

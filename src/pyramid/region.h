@@ -21,7 +21,8 @@ class RegionUpdate {
  private:
   Path folder_;
   Path staged_;
-  std::vector<std::pair<zarr::Array, Box>> parts_;  ///< For each pass, in the array's own order.
+  /// The array that each pass writes, and the changed box in that array's order of axes.
+  std::vector<std::pair<zarr::Array, Box>> parts_;
 };
 
 }  // namespace voxmill

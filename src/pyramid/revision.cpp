@@ -8,7 +8,7 @@
 namespace voxmill {
 namespace {
 
-/// "3" after "2", "s1" after "s0", and "scale3/image" after "scale2/image".
+/// The path of the next level: "3" after "2", "s1" after "s0", "scale3/image" after "scale2/image".
 std::string next_path(const std::string& last, std::size_t level) {
   constexpr std::string_view digits = "0123456789";
   // The number of a level stands in the first part that has one.
@@ -43,30 +43,30 @@ class Reviser {
         store_(open_folder_store(image.path)),
         moving_(read_moving(*store_)),
         result_{zarr::open_array(store_, datasets_[options.from_level].path)},
-        model_(result_.base) {
+        last_array_(result_.base) {
     const Dataset& base = datasets_[options.from_level];
     Multiscale alone = image.multiscale;
     alone.common = {};
-    dimensions_ = alone.dimensions(base, model_.dimensions);
-    own_ = canonical_info(dimensions_, model_.own(model_.shape));
-    real_ = canonical_info(image.multiscale.dimensions(base, model_.dimensions),
-                           model_.own(model_.shape));
-    real_.dtype = model_.dtype;
-    real_.label = is_label_image(image.path, image.node);
-    if (real_.label) require_integer_labels(real_);
-    if (product(real_.shape) == 0) fail(ErrorKind::mismatch, "the image has no voxels.");
-    if (read_angles(image.node.attributes)) real_.projections = std::make_shared<Projections>();
-    result_.info = real_;
+    dimensions_ = alone.dimensions(base, last_array_.dimensions);
+    last_alone_ = canonical_info(dimensions_, last_array_.own(last_array_.shape));
+    last_ = canonical_info(image.multiscale.dimensions(base, last_array_.dimensions),
+                           last_array_.own(last_array_.shape));
+    last_.dtype = last_array_.dtype;
+    last_.label = is_label_image(image.path, image.node);
+    if (last_.label) require_integer_labels(last_);
+    if (product(last_.shape) == 0) fail(ErrorKind::mismatch, "the image has no voxels.");
+    if (read_angles(image.node.attributes)) last_.projections = std::make_shared<Projections>();
+    result_.info = last_;
     result_.order = canonical_order(dimensions_);
     result_.kept = options.from_level + 1;
     for (int k = 0; k <= options.from_level; ++k) paths_.push_back(datasets_[k].path);
   }
 
   Revision finish(const Context& context, const Reductions* labelled) {
-    real_.label = result_.info.label = real_.label || labelled != nullptr;
+    last_.label = result_.info.label = last_.label || labelled != nullptr;
     const auto stated = stated_method(image_.multiscale);
     const LevelRule rule =
-        labelled != nullptr ? LevelRule(real_, *labelled, stated) : own_rule(stated);
+        labelled != nullptr ? LevelRule(last_, *labelled, stated) : own_rule(stated);
     result_.method = rule.method();
     for (Index k = 0; k <= options_.from_level && labelled == nullptr && !options_.shapes.empty();
          ++k)
@@ -74,14 +74,14 @@ class Reviser {
     while (add_level(rule)) {
       if (result_.levels.back().reduction.method.zoom != rule.method().zoom &&
           labelled == nullptr) {
-        const std::string remark =
-            fmt::format("no whole factors give the shape of level {}, so it is made by {}.",
-                        paths_.size() - 1, result_.levels.back().reduction.method.name());
-        // It overrules the user only if a method was named.
-        options_.method.empty() ? context.note(remark) : context.warn(remark);
+        Remark remark = make_note(
+            "no_whole_factors", "no whole factors give the shape of level {}, so it is made by {}.",
+            paths_.size() - 1, result_.levels.back().reduction.method.name());
+        remark.is_warning = !options_.method.empty();  // A method that was named is overruled.
+        context.tell(std::move(remark));
       }
     }
-    rule.explain(std::ssize(paths_), context);
+    rule.note_missing_levels(std::ssize(paths_), context);
     for (std::size_t k = paths_.size(); k < datasets_.size(); ++k) {
       check_path(datasets_[k].path);
       if (existing_array(datasets_[k].path)) result_.dropped.push_back(datasets_[k].path);
@@ -90,7 +90,7 @@ class Reviser {
       if (std::ranges::count(paths_, path) + std::ranges::count(result_.dropped, path) > 0)
         continue;
       check_path(path);
-      existing_array(path);  // it refuses anything else
+      existing_array(path);  // This throws if something other than an array is there.
       result_.dropped.push_back(path);
     }
     return std::move(result_);
@@ -98,13 +98,16 @@ class Reviser {
 
  private:
   LevelRule own_rule(const std::optional<Method>& stated) const {
-    // An image that has a pyramid keeps its number of levels, unless new shapes are asked for.
+    // An image that has a pyramid keeps its number of levels, unless all shapes are listed.
     std::optional<int> count = options_.levels;
-    if (!count && !changes_shapes(options_) &&
-        (datasets_.size() > paths_.size() || !options_.region.empty()))
-      count = static_cast<int>(datasets_.size());
+    if (!count && options_.shapes.empty()) {
+      std::size_t had = datasets_.size();
+      // Levels that get new shapes are not listed while they move, and a run may have stopped then.
+      if (had == paths_.size() && changes_shapes(options_)) had += moving_.size();
+      if (had > paths_.size() || !options_.region.empty()) count = static_cast<int>(had);
+    }
     return {
-        real_,
+        last_,
         {count, options_.factors.value_or(std::vector<double>()), options_.shapes, options_.method},
         stated.value_or(Method{})};
   }
@@ -136,51 +139,52 @@ class Reviser {
          store_->name(path));
   }
 
-  /// What leads to a level that is there.
+  /// How the existing level `k` is made from the one before.
   Reduction reduction_to(std::size_t k, const Method& method) const {
     Info finer = level_info(image_, k - 1);
     const Info coarser = level_info(image_, k);
-    if (coarser.dtype != real_.dtype) {
+    if (coarser.dtype != last_.dtype) {
       fail(ErrorKind::corrupt,
            "level {} has another dtype than the one before. Pass `factors=` to replace the levels.",
            k);
     }
-    if (!can_follow(real_.shape, coarser.shape)) {
+    if (!can_follow(last_.shape, coarser.shape)) {
       fail(ErrorKind::corrupt,
            "the shapes must decrease, in space alone, but level {} is {} after {}. Pass `factors=` "
            "to replace the levels.",
-           k, real_.format(coarser.shape), real_.format(real_.shape));
+           k, last_.format(coarser.shape), last_.format(last_.shape));
     }
-    finer.shape = real_.shape;
-    finer.label = real_.label;
+    finer.shape = last_.shape;
+    finer.label = last_.label;
     return Reduction::between(finer, coarser, method);
   }
 
   /// Whether `array` can be the level that `reduction` makes, though another tool rounded its
   /// shape.
   bool can_be(const zarr::Array& array, const Reduction& reduction) const {
-    if (array.dimensions != model_.dimensions || array.dtype != model_.dtype) return false;
+    if (array.dimensions != last_array_.dimensions || array.dtype != last_array_.dtype)
+      return false;
     const Shape shape = permute(array.shape, result_.order);
-    Shape floor = real_.shape;
+    Shape floor = last_.shape;
     for (const int axis : spatial_axes)
       floor[axis] = std::max<Index>(1, floor[axis] / reduction.factors[axis]);
     if (reduction.method.zoom || !options_.shapes.empty()) return shape == reduction.shape;
     return can_follow(reduction.shape, shape) && can_follow(shape, floor);
   }
 
-  /// False if the pyramid is complete.
+  /// Plans the next level, and returns false if the pyramid is complete.
   bool add_level(const LevelRule& rule) {
     const std::size_t k = paths_.size();
     const bool listed = k < datasets_.size();
     const bool may_keep = listed && !changes_shapes(options_) && std::ssize(paths_) < rule.count();
-    std::optional<Reduction> wanted = rule.next(real_, std::ssize(paths_));
+    std::optional<Reduction> wanted = rule.next(last_, std::ssize(paths_));
     if (!wanted && !may_keep) return false;
     const std::string path = listed ? datasets_[k].path : next_path(paths_.back(), k);
     check_path(path);
     const auto existing = existing_array(path);
     if (may_keep && existing) wanted = reduction_to(k, rule.method());
     RevisedLevel level{.dataset = {path},
-                       .reduction = wanted.value_or(Reduction{real_.shape, ones, rule.method()})};
+                       .reduction = wanted.value_or(Reduction{last_.shape, ones, rule.method()})};
 
     level.exists = existing && can_be(*existing, level.reduction);
     // An array that is not listed is the user's own, unless a run stopped as it moved levels in.
@@ -189,19 +193,19 @@ class Reviser {
       level.node = existing->node;
       level.reduction.shape = permute(existing->shape, result_.order);
     } else {
-      level.node =
-          zarr::make_array_node(model_, permute(level.reduction.shape, inverse(result_.order)));
+      level.node = zarr::make_array_node(last_array_,
+                                         permute(level.reduction.shape, inverse(result_.order)));
       level.reshaped = existing.has_value();
     }
-    for (Info* info : {&real_, &own_}) *info = level.reduction.after(*info);
+    for (Info* info : {&last_, &last_alone_}) *info = level.reduction.after(*info);
     if (image_.multiscale.version >= "0.4" || !datasets_[0].transform.scale.empty()) {
       for (const Dimension& dimension : dimensions_) {
-        const Axis& axis = own_.axes.at(axis_names.find(dimension.letter));
+        const Axis& axis = last_alone_.axes.at(axis_names.find(dimension.letter));
         level.dataset.transform.scale.push_back(axis.scale);
         level.dataset.transform.translation.push_back(axis.translation);
       }
     }
-    model_ = zarr::parse_array(store_, path, level.node);
+    last_array_ = zarr::parse_array(store_, path, level.node);
     paths_.push_back(path);
     result_.levels.push_back(std::move(level));
     return true;
@@ -215,10 +219,10 @@ class Reviser {
   Revision result_;
   std::vector<Dimension> dimensions_;
 
-  // Of the last level so far.
-  zarr::Array model_;
-  Info real_;
-  Info own_;  ///< Without the transform that all levels share.
+  // These describe the last level so far.
+  zarr::Array last_array_;
+  Info last_;
+  Info last_alone_;  ///< The same without the transform that all levels share.
   std::vector<std::string> paths_;
 };
 

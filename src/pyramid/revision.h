@@ -6,8 +6,8 @@
 
 namespace voxmill {
 
-/// In an image, while arrays are moved that its metadata does not list: a JSON list of their paths.
-/// It tells the next run those of an interrupted one from the user's own.
+/// An image has this file while arrays are moved that its metadata does not list. It is a JSON list
+/// of their paths, by which the next run tells an interrupted run's arrays from the user's own.
 inline constexpr std::string_view moving_file = "levels.partial";
 
 /// A level that is to be written into an existing image.
@@ -19,18 +19,20 @@ struct RevisedLevel {
   bool reshaped = false;  ///< Whether it replaces a level of another shape.
 };
 
-/// What an image's levels are to become. Making one reads metadata and changes nothing.
+/// What an image's levels are to become. Planning this reads metadata and changes nothing.
 struct Revision {
   zarr::Array base;  ///< The level that the others are made from.
-  Info info;         ///< Of that level.
-  Order order{};     ///< From the arrays' dimensions to t, c, z, y, x.
+  Info info;         ///< The shape and geometry of the base.
+  Order order{};     ///< It maps the arrays' dimensions to t, c, z, y, x.
   Method method;
-  std::size_t kept = 1;  ///< The base, and the levels before it.
+  /// The number of levels that stay as they are: the base and the finer ones.
+  std::size_t kept = 1;
   std::vector<RevisedLevel> levels;
   std::vector<std::string> dropped;  ///< Paths of levels that are no longer wanted.
 };
 
-/// For a label image, `labelled` holds the levels that its image is to have.
+/// Plans the levels of an image. For a label image, `labelled` holds those that its image is to
+/// have.
 Revision revise(const ImageGroup& image, const PyramidOptions& options, const Context& context,
                 const Reductions* labelled = nullptr);
 

@@ -4,15 +4,16 @@
 
 #include "base/box.h"
 
-// A process may have only so many files open. Shards that are read may keep a quarter of those,
-// and so may shards that are written. A third goes to threads, each of which opens one at a time.
+// A process may have only so many files open. Shards that are read may keep a quarter of that
+// limit, and so may shards that are written. A third of it is for the threads, which open one file
+// each.
 
 namespace voxmill {
 
 /// The limit that `ulimit -n` shows.
 Index most_open_files();
 
-/// The right to keep a file open, if fewer than `most` others have it.
+/// Grants the right to keep a file open, if fewer than `most` others have that right.
 class DescriptorShare {
  public:
   DescriptorShare(std::atomic<Index>& taken, Index most)

@@ -6,8 +6,9 @@
 
 namespace voxmill {
 
-/// While it lives, makes a disk empty its write cache now and then, by syncing a byte of a file on
-/// it. Otherwise the last sync of an output waits for all of it, with every core idle.
+/// While it lives, it makes a disk empty its write cache now and then, by syncing one byte of a
+/// file on it. Otherwise the last sync of an output would wait for the whole cache, with every core
+/// idle.
 ///
 /// The pauses grow with the time passed, so a long run syncs a few times an hour.
 class Flusher {

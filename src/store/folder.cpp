@@ -12,7 +12,7 @@
 namespace voxmill {
 namespace {
 
-/// Empty if there is no such file.
+/// The file's size and time, or an empty text if there is no such file.
 std::string file_version(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0)
@@ -21,8 +21,8 @@ std::string file_version(const std::string& path) {
   return {};
 }
 
-/// A link that leads nowhere stands for data that is somewhere else, not for none. So this throws
-/// if `path`, or the nearest thing above it that exists, is one.
+/// Throws if `path`, or the nearest thing above it that exists, is a dangling link. Such a link
+/// stands for data that is elsewhere, and must not be read as absent chunks.
 void refuse_dangling_link(std::string path) {
   struct stat status{};
   while (::lstat(path.c_str(), &status) != 0) {
@@ -69,7 +69,7 @@ class FileBlob final : public Blob {
   DescriptorShare share_;
   std::string path_;
   Index size_;
-  std::optional<File> file_;  ///< Without it, each read opens the file anew.
+  std::optional<File> file_;  ///< If this is not set, each read opens the file anew.
   std::string version_;
 };
 
@@ -163,7 +163,7 @@ class FolderStore final : public Store {
   }
 
   void put_durably(std::string_view key, ConstBytes data) const override {
-    // Runs take turns at one name, so the next clears what a killed one left.
+    // All runs use one temporary name in turn, so the next run clears what a killed one left.
     const Path temporary = name(key) + ".partial";
     const Lock turn(temporary);
     try {

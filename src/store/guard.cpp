@@ -7,7 +7,8 @@
 namespace voxmill {
 namespace {
 
-/// Breadth first, so that levels, wells and labels are seen before chunks use up the count.
+/// Whether a link in `folder` leads into `place`. The search is breadth first and looks at 4,096
+/// entries at most, so that it sees levels, wells and labels before chunks.
 bool links_into(const Path& folder, const Path& place) {
   int room = 4096;
   for (std::deque<Path> waiting{folder}; !waiting.empty() && room > 0; waiting.pop_front()) {

@@ -16,7 +16,7 @@ std::string name_of(std::string_view stem, Index job) {
   return fmt::format("{}-{}", stem, job);
 }
 
-/// Null if there is none, or a run was killed as it wrote it.
+/// Returns null if there is no plan, or if a run was killed as it wrote it.
 Json read_plan(const Store& store) {
   const auto text = store.get_text(Journal::plan_file);
   try {
@@ -26,7 +26,7 @@ Json read_plan(const Store& store) {
   }
 }
 
-/// Such as "input: files".
+/// Names the first member in which two plans differ, such as "input: files".
 std::string first_difference(const Json& old, const Json& now) {
   for (const Json* const one : {&now, &old}) {
     for (const auto& [key, value] : one->is_object() && old.is_object() && now.is_object()
@@ -40,7 +40,7 @@ std::string first_difference(const Json& old, const Json& now) {
   return {};
 }
 
-/// "0-3,7", as Slurm takes it.
+/// Formats sorted numbers as Slurm takes them: "0-3,7".
 std::string as_ranges(const std::vector<int>& numbers) {
   std::vector<std::string> ranges;
   for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
@@ -72,12 +72,10 @@ bool Journal::resume(bool overwrite) {
   });
   const Index version = old[version_key].is_integer() ? old[version_key].integer("") : plan_version;
   const bool is_later = version > plan_version;
-  // An earlier version's work begins again. Parts cannot clear it, as the others may be at work.
+  // An earlier version's work begins again. A part cannot clear it, as other parts may be at work.
   if (version < plan_version && !part_) return false;
-  const Json& before = old["plan"];
-  const Json& now = plan_;
   if (version == plan_version && parts == (part_ ? part_->count : 0) &&
-      before.dump() == now.dump()) {
+      old["plan"].dump() == plan_.dump()) {
     done_ = {names.begin(), names.end()};
     return true;
   }
@@ -85,17 +83,22 @@ bool Journal::resume(bool overwrite) {
     fail(ErrorKind::not_found, "{}: there is no such unfinished output.", folder);
   // Other parts may be at work though none has a marker yet.
   if (part_ ? old.is_null() : overwrite || (names.empty() && !is_later)) return false;
+  const std::string_view place = store_->is_distant() ? "all of the output" : "it";
+  if (version != plan_version) {
+    fail({ErrorKind::exists, is_later ? "later_version" : "earlier_version"},
+         "{}: it holds the unfinished work of {} voxmill. Finish it with that, or remove {} to "
+         "start again.",
+         folder, is_later ? "a later" : "an earlier", place);
+  }
   const std::string cause =
-      version != plan_version ? (is_later ? "a later voxmill" : "an earlier voxmill")
-      : parts != (part_ ? part_->count : 0)
-          ? (parts == 0 ? "a run without parts"
-                        : fmt::format("a run in {}, which voxmill finish completes",
-                                      counted(parts, "part")))
-          : fmt::format("a run with another input or other options ({})",
-                        first_difference(before, now));
-  fail(ErrorKind::exists,
-       "{}: it holds the unfinished work of {}. Go on as before, or remove {} to start again.",
-       folder, cause, store_->is_distant() ? "all of the output" : "it");
+      parts == (part_ ? part_->count : 0) ? fmt::format("with another input or other options ({})",
+                                                        first_difference(old["plan"], plan_))
+      : parts == 0 ? "without parts"
+                   : fmt::format("in {}, which voxmill finish completes", counted(parts, "part"));
+  fail(
+      {ErrorKind::exists, "unfinished_output"},
+      "{}: it holds the unfinished work of a run {}. Go on as before, or remove {} to start again.",
+      folder, cause, place);
 }
 
 void Journal::require_parts() const {
@@ -105,13 +108,14 @@ void Journal::require_parts() const {
   }
   if (missing.empty()) return;
   const bool one = missing.size() == 1;
-  fail(ErrorKind::not_found, "{}: part{} {} of {} {} missing. Run {}, or wait, and then finish.",
-       store_->name(""), one ? "" : "s", as_ranges(missing), part_ ? part_->count : 0,
-       one ? "is" : "are", one ? "it" : "them");
+  fail({ErrorKind::not_found, "missing_parts"},
+       "{}: part{} {} of {} {} missing. Run {}, or wait, and then finish.", store_->name(""),
+       one ? "" : "s", as_ranges(missing), part_ ? part_->count : 0, one ? "is" : "are",
+       one ? "it" : "them");
 }
 
 bool Journal::is_own(Index job, bool shared) const {
-  return !part_ || !is_part() || (shared && (dealt_ + job) % part_->count == part_->index);
+  return !part_ || !is_part() || (shared && (shared_so_far_ + job) % part_->count == part_->index);
 }
 
 bool Journal::is_due(std::string_view stem, Index job, bool shared) const {
@@ -128,7 +132,8 @@ Index Journal::review(std::string_view stem, Index count, bool shared,
     done_.erase(name);
     ++withdrawn;
   }
-  // The input may change back, when the job's files are half new.
+  // The removal must outlast a power cut, as the input may change back when the job's files are
+  // half new.
   if (withdrawn > 0 && !store_->is_distant()) File::open(store_->name(markers)).sync();
   return withdrawn;
 }
@@ -144,7 +149,7 @@ void Journal::run(std::string_view stem, Index count, bool shared,
   for (Index job = 0; job < count; ++job) {
     if (is_due(stem, job, shared)) mark(name_of(stem, job), work(job));
   }
-  dealt_ += shared ? count : 0;
+  shared_so_far_ += shared ? count : 0;
 }
 
 void Journal::mark(const std::string& name, const Json& content) {
@@ -169,7 +174,7 @@ Json Journal::settle(std::string_view name, const Json& proposal) const {
 
 void Journal::close() {
   if (std::exchange(done_, {}).empty() || store_->is_distant()) return;
-  store_->remove("void");  // of a run that was killed after this point
+  store_->remove("void");  // A run that was killed after this point has left it.
   move_path(store_->name(markers), store_->name("void"));
   File::open(store_->name("")).sync();
 }

@@ -21,33 +21,36 @@ class Journal {
 
   /// The content of plan_file.
   const std::string& document() const { return document_; }
-  /// Whether the stored plan is this one, whose markers then count. If it is another, that is
-  /// refused, unless it has no work to lose or `overwrite` says to give that up.
+  /// Returns whether the stored plan is this one, in which case its markers count. Throws for
+  /// another plan, unless that has no work to lose, or `overwrite` gives its work up. The work of
+  /// an earlier version is given up too, except by parts.
   bool resume(bool overwrite);
-  /// Throws unless this is no part, or all parts are done.
+  /// Throws if this run is to complete an output whose parts are not all done.
   void require_parts() const;
 
   /// Whether this is one of the parts, which leave the output unfinished.
   bool is_part() const { return part_ && part_->index < part_->count; }
-  /// Whether there is work in it that a later run would want.
+  /// Whether the output has work in it that a later run could use.
   bool is_worth_keeping() const { return is_part() || !done_.empty(); }
 
-  /// Does those of `count` jobs that are this run's and not done. What `work` has written must be
-  /// on the disk when it returns the content of its marker. Parts do only `shared` jobs.
+  /// Calls `work` for each of `count` jobs that belongs to this run and is not done, and stores the
+  /// result as the job's marker. What `work` has written must be on the disk when it returns. Parts
+  /// take turns at `shared` jobs, and leave the others to the run that completes the output.
   void run(std::string_view stem, Index count, bool shared, const std::function<Json(Index)>& work);
-  /// Takes back the markers of this run's jobs for which `holds(job, marker)` is false, so that
-  /// they are done again. Returns how many those are.
+  /// Removes the markers of this run's jobs for which `holds(job, marker)` is false, so that those
+  /// are done again. Returns their number.
   Index review(std::string_view stem, Index count, bool shared,
                const std::function<bool(Index, const Json&)>& holds);
   /// How many jobs `run` would do.
   Index left(std::string_view stem, Index count, bool shared) const;
   Json marker(std::string_view stem, Index job) const;
-  /// For a part, after all its jobs.
+  /// Marks this part as done. Call it after all its jobs.
   void end_part();
-  /// The first that any run has proposed under this name. The store must be a folder.
+  /// Returns the first value that any run has proposed under this name, so that all parts agree on
+  /// it. The store must be a folder.
   Json settle(std::string_view name, const Json& proposal) const;
 
-  /// Before the output moves into place: none of the markers is true any more.
+  /// Discards all markers. Call it before the output moves into place, when they cease to be true.
   void close();
 
  private:
@@ -60,18 +63,18 @@ class Journal {
   std::optional<Part> part_;
   std::string document_;
   std::set<std::string> done_;
-  Index dealt_ = 0;  ///< Shared jobs so far, which go to the parts in turn.
+  Index shared_so_far_ = 0;  ///< The number of shared jobs in the earlier calls of `run`.
 };
 
 /// Makes a file with this content unless it exists, even if many processes try at once.
 void write_once(const Path& path, std::string_view text);
 
 struct Unfinished {
-  int parts = 0;       ///< 0 for a run that has none.
-  std::string recipe;  ///< See Part.
+  int parts = 0;       ///< The number of parts, or 0 for a run that has none.
+  std::string recipe;  ///< The recipe that the parts left; see Part::recipe.
 };
 
-/// Nothing if the store has no plan.
+/// Reads the plan of an unfinished output. Returns nothing if the store has none.
 std::optional<Unfinished> read_unfinished(const Store& store);
 
 }  // namespace voxmill

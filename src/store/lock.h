@@ -4,13 +4,13 @@
 
 namespace voxmill {
 
-/// An advisory lock on a file, which is made if need be, with its folder. It ends with this, or
-/// with the process. The holder may rename or remove the file, and so gives up the name.
+/// An advisory lock on a file, which is created with its folder if need be. It ends with this
+/// object, or with the process. The holder may rename or remove the file, and so gives up the name.
 class Lock {
  public:
-  /// Throws `refusal` if another process is in the way.
+  /// Throws an error with the message `refusal` if another process holds the lock.
   Lock(Path path, bool shared, const std::string& refusal);
-  /// Waits for its turn.
+  /// Waits until no other process holds the lock.
   explicit Lock(Path path);
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;

@@ -23,7 +23,7 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-/// Nothing unless it is a plain file or a folder.
+/// Returns nothing unless the path is a plain file or a folder.
 std::optional<Access> access_of(const Path& path) {
   struct stat status{};
   if (::lstat(path.c_str(), &status) != 0 || !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode)))
@@ -67,9 +67,9 @@ void set_access(const Path& path, const Access& now, const Access& wanted) {
 }  // namespace
 
 void keep_permissions(const Path& old, const Path& fresh) {
-  // Most outputs have the permissions that new files get. If so many entries from the top do, the
-  // chunks below them are not looked at.
-  Index trials = 256;
+  // Most outputs have the permissions that new files get anyway. If this many entries from the top
+  // do, the chunks below them are not looked at.
+  Index entries_to_try = 256;
   bool differs = false;
   std::optional<Access> last_folder;
   std::optional<Access> last_file;
@@ -79,7 +79,7 @@ void keep_permissions(const Path& old, const Path& fresh) {
     std::optional<Access>& model = now->is_folder ? last_folder : last_file;
     if (auto before = access_of(from); before && before->is_folder == now->is_folder)
       model = std::move(before);
-    --trials;
+    --entries_to_try;
     if (model && *model != *now) {
       differs = true;
       set_access(to, *now, *model);
@@ -95,7 +95,7 @@ void keep_permissions(const Path& old, const Path& fresh) {
   }
   for (std::deque<Path> waiting{Path()}; !waiting.empty(); waiting.pop_front()) {
     for (const std::string& name : list_folder(fresh / waiting.front())) {
-      if (!differs && trials <= 0) return;
+      if (!differs && entries_to_try <= 0) return;
       const Path key = waiting.front() / name;
       if (visit(old / key, fresh / key)) waiting.push_back(key);
     }

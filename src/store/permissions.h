@@ -4,9 +4,9 @@
 
 namespace voxmill {
 
-/// Gives `fresh`, which is to replace `old`, its mode, owner, group and access control lists, as
-/// far as this user and the file system allow. In a folder each entry takes after the old one of
-/// its name, or else after the last old one of its kind. A folder stays open to its owner.
+/// Gives `fresh` the mode, owner, group and access control lists of `old`, which it is to replace,
+/// as far as this user and the file system allow. Within a folder, each entry gets those of the old
+/// entry of its name, or else of the last old file or folder. A folder stays open to its owner.
 void keep_permissions(const Path& old, const Path& fresh);
 
 }  // namespace voxmill

@@ -9,14 +9,15 @@ namespace {
 
 constexpr std::string_view plan_name = Journal::plan_file;
 
-/// As write_once names it.
+/// Whether this is the name of the temporary file that write_once makes for the plan.
 bool is_draft_of_plan(std::string_view name) {
   const std::size_t digits = plan_name.size() + 1;
   return name.starts_with(plan_name) && name.size() > digits + 8 &&
          name.find_first_not_of("0123456789abcdef", digits) == std::string_view::npos;
 }
 
-/// An empty folder, or the mere start of a plan, is what a run leaves that was killed as it began.
+/// Whether voxmill has made this folder. A run that was killed as it began leaves an empty one, or
+/// only the start of a plan.
 bool is_staging(const Path& folder) {
   if (!is_folder(folder) || is_link(folder) || is_link(folder / plan_name)) return false;
   const auto names = list_folder(folder);
@@ -41,24 +42,25 @@ void refuse_links(const Path& folder, int deepest) {
   }
 }
 
-/// OUT.partial serves OUT alone, and a folder inside an image serves that image.
-bool serves(const Path& folder, const Path& from) {
+/// Whether the staging folder may put something back at `from`. OUT.partial may do so only at OUT,
+/// and a staging folder inside an image only within that image.
+bool may_restore_to(const Path& folder, const Path& from) {
   if (from == ".." / folder.stem()) return true;
   return (folder.stem() == "pyramid" || folder.stem() == "labels") &&
          is_within(folder / from.parent_path(), parent_folder(folder));
 }
 
-bool is_way_back(const std::string& name) {
+bool is_note_of_origin(const std::string& name) {
   return name.ends_with(".from");
 }
 
 void restore_displaced(const Path& folder) {
   for (const std::string& name : list_folder(folder)) {
-    if (!is_way_back(name)) continue;
+    if (!is_note_of_origin(name)) continue;
     const Path old = folder / Path(name).stem();
     const Path from = File::open(folder / name).read_start(4 * kibibyte);
     if (is_present(old) && !is_present(folder / from)) {
-      if (!serves(folder, from)) {
+      if (!may_restore_to(folder, from)) {
         fail(ErrorKind::exists,
              "{}: it is said to belong at {}, outside the output. Move it yourself, or remove it.",
              old.native(), (folder / from).lexically_normal().native());
@@ -69,7 +71,8 @@ void restore_displaced(const Path& folder) {
   }
 }
 
-/// Two renames, with a note that says where the old one belongs should we die between them.
+/// Replaces `target` by two renames. A note says where the old output belongs, in case the run is
+/// killed between them.
 void displace(const Path& fresh, const Path& target, const Path& old) {
   const Path note = old.native() + ".from";
   const Path from = canonical(parent_folder(target)) / target.filename();
@@ -80,7 +83,7 @@ void displace(const Path& fresh, const Path& target, const Path& old) {
   move_path(fresh, target);
 }
 
-std::string busy(const Path& folder) {
+std::string busy_message(const Path& folder) {
   return folder.native() + ": another voxmill is writing this output. Wait for it to end.";
 }
 
@@ -102,7 +105,7 @@ Staging::Staging(Path folder, const Json& plan, const std::optional<Part>& part,
 
 void Staging::start_alone(bool overwrite) {
   try {
-    lock_.emplace(folder_ / plan_name, false, busy(folder_));
+    lock_.emplace(folder_ / plan_name, false, busy_message(folder_));
   } catch (const Error&) {
     std::error_code unless_empty;
     std::filesystem::remove(folder_, unless_empty);
@@ -136,7 +139,7 @@ void Staging::start_part(const Part& part) {
     part_lock_.emplace(folder_ / fmt::format("part-{}.lock", part.index), false,
                        fmt::format("{}: another voxmill is at work on part {}.", name, part.index));
   } else {
-    lock_.emplace(folder_ / plan_name, false, busy(folder_));
+    lock_.emplace(folder_ / plan_name, false, busy_message(folder_));
     restore_displaced(folder_);
   }
   // A thousand parts must not each list every chunk.
@@ -146,8 +149,8 @@ void Staging::start_part(const Part& part) {
   journal_.require_parts();
 }
 
-/// The markers go first, and the plan stays: a run that is killed here leaves a folder that is
-/// known to be ours, and claims no work that is gone.
+/// The markers go first, and the plan stays. A run that is killed here thus leaves a folder that is
+/// known to be voxmill's, and that claims no work that is gone.
 void Staging::clear() const {
   remove_tree(folder_ / Journal::markers);
   for (const std::string& name : list_folder(folder_)) {
@@ -158,7 +161,7 @@ void Staging::clear() const {
 /// Once the plan has gone another run may begin here, so the folder goes only if it is empty.
 void Staging::remove() {
   remove_tree(folder_ / plan_name);
-  lock_.reset();  // NFS keeps a deleted file in its folder for as long as it is open
+  lock_.reset();  // NFS keeps a deleted file in its folder for as long as it is open.
   std::error_code unless_empty;
   std::filesystem::remove(folder_, unless_empty);
 }
@@ -166,7 +169,8 @@ void Staging::remove() {
 Staging::~Staging() {
   flusher_.reset();
   try {
-    // Our own writes have made a folder anew that was taken away, unless it is another run's now.
+    // If the folder was removed during the run, this run's writes have made it again. It is then
+    // cleared, unless another run has its plan there by now.
     const bool lost = lock_ && !lock_->holds();
     if (lost ? is_present(folder_ / plan_name) : journal_.is_worth_keeping()) return;
     restore_displaced(folder_);
@@ -178,16 +182,16 @@ Staging::~Staging() {
 }
 
 void Staging::restore(const Path& folder) {
-  if (!is_staging(folder) || std::ranges::none_of(list_folder(folder), is_way_back)) return;
-  const Lock lock(folder / plan_name, false, busy(folder));
+  if (!is_staging(folder) || std::ranges::none_of(list_folder(folder), is_note_of_origin)) return;
+  const Lock lock(folder / plan_name, false, busy_message(folder));
   restore_displaced(folder);
 }
 
 void Staging::tidy(const Path& folder) {
   try {
-    if (is_present(folder)) const Staging passing(folder, Json::Object{{"task", "tidy"}});
+    if (is_present(folder)) const Staging cleared(folder, Json::Object{{"task", "tidy"}});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It is in use, or is not ours to remove.
+    // The folder is in use, or voxmill did not make it.
   }
 }
 
@@ -225,7 +229,7 @@ void Staging::publish(const Path& staged, const Path& target) {
     throw;
   }
   File::open(parent_folder(target)).sync();
-  restore_displaced(folder_);  // only its note is left to remove
+  restore_displaced(folder_);  // This only removes the note, as the new output is in place.
 }
 
 void Staging::discard(const Path& path) {

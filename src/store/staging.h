@@ -11,18 +11,20 @@
 namespace voxmill {
 
 /// A locked folder in which output is made before it moves into place. It holds a journal, whose
-/// plan marks it as ours. It is removed at the end, unless the work has stopped with jobs done.
+/// plan marks it as voxmill's. It is removed at the end, unless the work has stopped with some jobs
+/// done.
 class Staging {
  public:
-  /// Goes on with what an earlier run of this plan left at `folder`; see Journal::resume. Refuses a
-  /// stranger's folder, and a live run's unless both are parts.
+  /// Resumes what an earlier run of this plan left at `folder`; see Journal::resume. It refuses a
+  /// folder that voxmill did not make, and that of a live run unless both runs are parts.
   Staging(Path folder, const Json& plan, const std::optional<Part>& part = {},
           bool overwrite = false);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging();
 
-  /// Puts back what a killed run had moved out of the way, for those who read their output first.
+  /// Puts back an old output that a killed run had moved aside. A run that reads its output calls
+  /// this first.
   static void restore(const Path& folder);
   /// Removes what a killed run left at `folder`, unless that has work to lose.
   static void tidy(const Path& folder);
@@ -36,11 +38,12 @@ class Staging {
   /// Throws if the folder was taken away during the run, with whatever had been written by then.
   void require_intact() const;
 
-  /// Moves `staged`, which is content() or lies in it, to `target`. What was there is kept until
-  /// the new one stands, and goes with the staging folder. The new one gets its permissions.
+  /// Moves `staged`, which is content() or lies in it, to `target`, and gives it the permissions of
+  /// what was there. The old output is kept until the new one is in place, and is removed with the
+  /// staging folder.
   void publish(const Path& staged, const Path& target);
 
-  /// Takes `path` away in one step; it goes with the staging folder.
+  /// Moves `path` into the staging folder in one step, to be removed with that.
   void discard(const Path& path);
 
  private:

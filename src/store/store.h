@@ -21,11 +21,13 @@ class Blob {
   virtual Index size() const = 0;
   /// Fills all of `out`, or throws.
   virtual void read(Index offset, Bytes out) const = 0;
-  /// What Store::version says of the object that was opened. Only a distant store's blobs know.
+  /// Store::version of the object as it was opened. Only the blobs of a remote store give more than
+  /// the size.
   virtual std::string version() const { return std::to_string(size()); }
 };
 
-/// An object in the making, which appears under its key at commit. Threads may write at once.
+/// An object that is being written, and appears under its key at commit. Several threads may write
+/// at once.
 class Upload {
  public:
   Upload() = default;
@@ -37,7 +39,7 @@ class Upload {
   virtual void commit() = 0;
 };
 
-/// Objects by key, with "/" between the parts of a key. Thread-safe.
+/// Holds objects by key, with "/" between the parts of a key. It is thread-safe.
 class Store {
  public:
   Store() = default;
@@ -47,17 +49,18 @@ class Store {
 
   /// What messages call the object.
   virtual std::string name(std::string_view key) const = 0;
-  /// Null only if the object is known to be absent; every other failure throws.
+  /// Returns null only if the object is known to be absent. Every other failure throws.
   virtual std::unique_ptr<Blob> open(std::string_view key) const = 0;
-  /// Likewise, for one that is read in pieces: first so many bytes at its start, or if `edge` is
-  /// negative at its end.
+  /// As `open`, for an object that is read in pieces. The first piece will be `edge` bytes at its
+  /// start, or at its end if `edge` is negative.
   virtual std::unique_ptr<Blob> open_for_pieces(std::string_view key, Index /*edge*/) const {
     return open(key);
   }
   virtual std::unique_ptr<Upload> create(std::string_view key) const = 0;
   /// Whether `key` is an object, and not just a prefix of some.
   virtual bool has(std::string_view key) const = 0;
-  /// Changes when the object does, and costs no read of its content. Empty if it is absent.
+  /// Returns a text that changes when the object does, without reading its content. It is empty for
+  /// an absent object.
   virtual std::string version(std::string_view key) const;
   /// The memory that an open Blob may come to hold.
   virtual Index blob_bytes() const { return 0; }
@@ -67,19 +70,19 @@ class Store {
   virtual Index upload_bytes() const { return 0; }
   /// The names directly below `prefix`.
   virtual std::vector<std::string> list(std::string_view prefix) const = 0;
-  /// If not, `list` finds nothing.
+  /// Whether the store can be listed. If it cannot, `list` finds nothing.
   virtual bool can_list() const { return true; }
   /// Replaces an object in one step, which a power cut cannot leave half done.
   virtual void put_durably(std::string_view key, ConstBytes data) const = 0;
 
-  /// Of the object, or of all below the prefix.
+  /// Removes the object, or all objects below the prefix.
   virtual void remove(std::string_view key) const;
 
   std::optional<std::string> get_text(std::string_view key) const;
   /// Calls `action` with `key` if that is an object, or else with the key of each one below it.
   void for_each_object(const std::string& key,
                        const std::function<void(const std::string&)>& action) const;
-  /// Readers see the old object or the new one, never a part.
+  /// Writes an object, without syncing it. Readers see the old object or the new one, never a part.
   void put(std::string_view key, ConstBytes data) const;
 };
 
@@ -87,7 +90,7 @@ using StorePtr = std::shared_ptr<const Store>;
 
 StorePtr open_folder_store(const Path& root);
 
-/// "a/b", or just one of them if the other is empty.
+/// Returns "prefix/name", or just one of the two if the other is empty.
 std::string join_key(std::string_view prefix, std::string_view name);
 
 }  // namespace voxmill

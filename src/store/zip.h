@@ -17,8 +17,8 @@ Path archive_of(const Path& path);
 /// Whether `path` is a URL or a folder, or is or leads into an archive.
 bool can_be_store(const Path& path);
 
-/// For reading: a folder, a zip archive, or a folder in one. An archive that holds nothing but one
-/// folder stands for that folder.
+/// Opens a URL, a folder, a zip archive or a folder in one for reading. An archive that holds
+/// nothing but one folder stands for that folder.
 StorePtr open_store(const Path& path);
 
 /// Throws if `path` lies in an archive, which cannot be changed in place.

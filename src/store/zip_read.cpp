@@ -20,7 +20,7 @@
 namespace voxmill {
 namespace {
 
-/// Of a deflated entry, from which reading can start.
+/// The number of places in a deflated entry from which reading can start.
 constexpr Index checkpoints = 24;
 
 /// The library makes room for as many entries as the archive declares. More than 65,535 need a
@@ -48,7 +48,7 @@ void check_entry_count(const File& file) {
   }
 }
 
-/// A fork waits until no thread is in the library.
+/// Guards libzip. A fork waits until no thread is in the library.
 std::mutex& library_mutex() {
   static std::mutex* const mutex = [] {
     ::pthread_atfork([] { library_mutex().lock(); }, [] { library_mutex().unlock(); },
@@ -58,7 +58,8 @@ std::mutex& library_mutex() {
   return *mutex;
 }
 
-/// With "/" between its parts, as Windows' tools do not always have it.
+/// Returns an entry's name with "/" between its parts, where Windows' tools may write "\". The
+/// result is empty for an entry that is to be ignored.
 std::string clean_name(std::string name) {
   std::ranges::replace(name, '\\', '/');
   std::vector<std::string_view> parts = split(name, '/');
@@ -246,7 +247,8 @@ std::shared_ptr<Archive> open_archive(const Path& path) {
 
 class EntryBlob final : public Blob {
  public:
-  /// An entry is checked when it is read at once; or with `in_order`, from its start to its end.
+  /// An entry's CRC is checked when it is read in one piece. With `in_order`, it is also checked
+  /// when it is read in pieces from its start to its end.
   EntryBlob(const std::shared_ptr<const File>& file, const Entry& entry, bool in_order)
       : file_(file), entry_(entry), in_order_(in_order) {
     if (entry.deflated) {
@@ -286,7 +288,7 @@ class EntryBlob final : public Blob {
   std::optional<GzipFile> inflated_;
   mutable std::mutex mutex_;
   mutable Index checked_ = 0;
-  mutable std::uint32_t crc_ = 0;  ///< Of so many bytes.
+  mutable std::uint32_t crc_ = 0;  ///< The CRC of the first `checked_` bytes.
 };
 
 class ZipStore final : public Store {

@@ -70,7 +70,7 @@ class ArraySink final : public Sink {
     if (array_.store->has(key)) array_.store->remove(key);
   }
 
-  /// Nothing for a chunk that need not be stored.
+  /// Returns no bytes for a chunk that need not be stored.
   ConstBytes encode(const View& voxels, const Box& box, Scratch::Frame& frame,
                     Worker& worker) const {
     const Timer timer(worker.tally, Activity::encode, voxels.byte_count());
@@ -110,7 +110,7 @@ class ArraySink final : public Sink {
     open_.erase(position);
   }
 
-  /// Returns where the chunk goes.
+  /// Enters a chunk in the shard's index, and returns its offset in the shard.
   Index make_room(const Sharding& sharding, const Shape& position, OpenShard& shard,
                   const Shape& chunk, Index size) const {
     if (!shard.upload) {
@@ -153,7 +153,7 @@ class ArraySink final : public Sink {
   }
 
   Array array_;
-  Box chunks_;  ///< Those that are written.
+  Box chunks_;  ///< The chunks that are written.
   StorePtr old_;
   std::shared_ptr<const bool> has_leftovers_;
   std::mutex mutex_;

@@ -13,10 +13,11 @@
 namespace voxmill::zarr {
 namespace {
 
-/// A tile may lie across a few shards, and their indexes are too costly to read for each chunk.
+/// The number of shards that each reader keeps open. A tile may lie across a few, and their indexes
+/// are too costly to read for each chunk.
 constexpr Index kept_shards = 4;
 
-/// Over a network all threads share them, so that each index is asked for once.
+/// Over a network all threads share the open shards, so that each index is requested once.
 constexpr Index kept_distant_shards = 64;
 
 struct Shard {
@@ -49,7 +50,8 @@ class RecentShards {
     if (!versions_) versions_.emplace();
   }
 
-  /// The blob is null for a file that is absent. If a file is opened twice, the first counts.
+  /// Records the version of a file, whose blob is null if it is absent. If a file is opened twice,
+  /// the first version counts.
   void remember(const Shape& file, const Blob* blob) {
     const std::scoped_lock lock(mutex_);
     if (versions_) versions_->try_emplace(file, blob != nullptr ? blob->version() : "");
@@ -88,7 +90,7 @@ class ArrayReader final : public Reader {
   }
 
  private:
-  /// Null if the file is absent. For `edge`, see Store::open_for_pieces.
+  /// Returns null if the file is absent. For `edge`, see Store::open_for_pieces.
   std::unique_ptr<Blob> open_file(const Shape& file, Index edge) const {
     std::unique_ptr<Blob> blob = array_.store->open_for_pieces(array_.file_key(file), edge);
     if (!blob) presence_.meet_absent_file();
@@ -196,8 +198,8 @@ class ArraySource final : public Source, private ChunkFiles {
 
   void confirm_absences() const override { presence_.confirm(); }
 
-  /// They last only as long as their readers: a later read is to see what has changed, and a
-  /// forked child must find no lock held.
+  /// The open shards last only as long as their readers: a later read must see what has changed,
+  /// and a forked child must find no lock held.
   std::shared_ptr<RecentShards> shared_shards() const {
     Shared& shared = shared_.get();
     const std::scoped_lock lock(shared.mutex);

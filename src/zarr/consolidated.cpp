@@ -37,7 +37,8 @@ std::vector<Ancestor> groups_from(const Path& folder) {
   return groups;
 }
 
-/// `keys`, and those of the copied nodes below them, less any whose metadata is damaged.
+/// Returns `keys` and the keys of the copied nodes below them, except those whose metadata is
+/// damaged.
 std::vector<std::string> with_nodes_below(const Store& store, int format, const Json& copies,
                                           std::set<std::string> keys) {
   const Json& all = copies["metadata"];
@@ -47,16 +48,16 @@ std::vector<std::string> with_nodes_below(const Store& store, int format, const 
       if (keys.contains(above)) keys.insert(key);
     }
   }
-  std::vector<std::string> sound;
+  std::vector<std::string> readable;
   for (const std::string& key : keys) {
     try {
       read_node(store, key);
-      sound.push_back(key);
+      readable.push_back(key);
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
     }
   }
-  return sound;
+  return readable;
 }
 
 }  // namespace
@@ -81,7 +82,7 @@ void refresh_copies(const Store& store, int format, Json& copies,
       by_key[key] = with_attributes(*node);
     }
   }
-  // In the order that zarr-python writes them.
+  // The copies are sorted by depth, as zarr-python writes them.
   Json::Object sorted(std::make_move_iterator(by_key.begin()),
                       std::make_move_iterator(by_key.end()));
   std::ranges::stable_sort(sorted, {},

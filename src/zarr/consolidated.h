@@ -11,17 +11,18 @@ namespace voxmill::zarr {
 void refresh_copies(const Store& store, int format, Json& copies,
                     const std::vector<std::string>& keys);
 
-/// Likewise in the store, in one durable step, if its root `group` keeps copies.
+/// Refreshes the stored copies of the store's root `group` in one durable step, if it has any.
 void update_copies(const Store& store, Node group, const std::vector<std::string>& keys);
 
-/// Before many nodes in `folder` change. That group and those above it go without their copies,
-/// which would be untrue meanwhile and are too large to write again for each change. Each keeps
-/// them in a file that no reader looks at, so they outlast a kill.
+/// Call this before many nodes in `folder` change. It takes the copies out of that group and those
+/// above it, as they would be untrue meanwhile and are too large to rewrite for each change. Each
+/// group keeps them in a file that no reader looks at, so they outlast a kill.
 void set_copies_aside(const Path& folder);
 
-/// Puts back the copies that were set aside, by this run or by one that was killed. `members` gives
-/// the keys, from `folder`, of the nodes that may have changed or have had changes below them. It
-/// is called only if there are copies. With `has_changed`, copies that are in place follow too.
+/// Puts back the copies that this run, or one that was killed, has set aside. `members` gives the
+/// keys, relative to `folder`, of the nodes at or below which something may have changed, and is
+/// called only if there are copies. With `has_changed`, copies that were not set aside are
+/// refreshed too.
 void restore_copies(const Path& folder, bool has_changed,
                     const std::function<std::vector<std::string>()>& members);
 

@@ -6,7 +6,7 @@
 namespace voxmill::zarr {
 namespace {
 
-std::optional<Node> sound_node(const Store& store, const std::string& key) {
+std::optional<Node> readable_node(const Store& store, const std::string& key) {
   try {
     return read_node(store, key);
   } catch (const Error&) {
@@ -32,15 +32,16 @@ std::optional<std::size_t> count_indices(std::string_view name) {
   }
 }
 
-/// What file managers and NFS leave in any folder.
-bool is_litter(std::string_view name) {
+/// Whether file managers or NFS leave files of this name in any folder.
+bool is_system_file(std::string_view name) {
   return name == ".DS_Store" || name == "Thumbs.db" || name == "desktop.ini" ||
          name.starts_with("._") || name.starts_with(".nfs");
 }
 
-/// `name` leads from the array's folder to a file, or to a link that may stand for many.
+/// `name` is the path of a file within the array's folder, or of a link that may stand for many
+/// files.
 bool belongs_in_array(std::string_view name, std::size_t indices, bool is_link) {
-  if (is_litter(name.substr(name.rfind('/') + 1))) return true;
+  if (is_system_file(name.substr(name.rfind('/') + 1))) return true;
   if (name.ends_with(".partial")) {
     name.remove_suffix(std::string_view(".partial").size());
     // zarr-python puts 32 random digits in the place of the key's last ending.
@@ -55,7 +56,8 @@ bool belongs_in_array(std::string_view name, std::size_t indices, bool is_link) 
   return count && (indices == 0 || is_link || *count == indices);
 }
 
-/// The first file below `key`, named from there, that `is_sought(name, is_link)` takes.
+/// Returns the first file below `key` for which `is_sought(name, is_link)` is true. Names are
+/// relative to `key`.
 std::optional<std::string> find_below(
     const Store& store, const std::string& key,
     const std::function<bool(const std::string&, bool)>& is_sought) {
@@ -86,11 +88,11 @@ std::optional<std::string> find_below(
 
 std::optional<std::string> find_in_hierarchy(const Store& store, const std::string& key) {
   if (is_link(store.name(key))) return std::nullopt;
-  const std::optional<Node> node = sound_node(store, key);
+  const std::optional<Node> node = readable_node(store, key);
   if (node && node->is_array) return find_foreign_file(store, key);
   for (const std::string& name : store.list(key)) {
     std::string member = join_key(key, name);
-    if (is_incidental(name) || is_litter(name)) continue;
+    if (is_incidental(name) || is_system_file(name)) continue;
     if (store.has(member)) return member;
     if (auto found = find_in_hierarchy(store, member)) return found;
   }
@@ -100,7 +102,7 @@ std::optional<std::string> find_in_hierarchy(const Store& store, const std::stri
 }  // namespace
 
 bool has_chunks(const Store& store, const std::string& key) {
-  const std::size_t indices = index_count(sound_node(store, key));
+  const std::size_t indices = index_count(readable_node(store, key));
   const auto is_chunk = [&](const std::string& name, bool is_link) {
     const auto count = count_indices(name);
     if (!count) return false;
@@ -112,7 +114,7 @@ bool has_chunks(const Store& store, const std::string& key) {
 std::optional<std::string> find_foreign_file(const Store& store, const std::string& key,
                                              const Store* copied) {
   if (is_link(store.name(key))) return std::nullopt;
-  const std::size_t indices = index_count(sound_node(store, key));
+  const std::size_t indices = index_count(readable_node(store, key));
   const auto name = find_below(store, key, [&](const std::string& own, bool is_link) {
     return !belongs_in_array(own, indices, is_link) &&
            (copied == nullptr || !copied->has(join_key(key, own)));
@@ -122,7 +124,7 @@ std::optional<std::string> find_foreign_file(const Store& store, const std::stri
 
 void refuse_foreign_files(const Store& store, const std::string& key) {
   if (const auto found = find_in_hierarchy(store, key)) {
-    fail(ErrorKind::exists,
+    fail({ErrorKind::exists, "foreign_files"},
          "{}: it holds other files than chunks, such as {}, which would be lost. Move those away.",
          store.name(key), found->substr(key.empty() ? 0 : key.size() + 1));
   }

@@ -24,7 +24,7 @@ Json v3_compressor(Json config, Index item_size) {
   return named(core ? id : "numcodecs." + id, config.object("the compressor"));
 }
 
-/// Throws if there is no such document.
+/// Describes an array of Zarr v2 in the metadata of v3. Throws if v3 cannot describe it.
 Json upgraded_document(const Json& old) {
   const std::string type = old["dtype"].string("the dtype");
   const Json::Array& filters = old["filters"].items();
@@ -109,7 +109,7 @@ std::optional<std::string> copy_member(const Store& from, const Store& to, const
       } else if (format == 3) {
         write_node(to, folder, {3, true, upgraded_document(node->document), node->attributes});
       } else if (!from.has(join_key(folder, ".zarray"))) {
-        hidden = hidden.value_or(folder);  // version 2 has other names for chunks
+        hidden = hidden.value_or(folder);  // Version 2 has other names for chunks.
       }
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::io) throw;

@@ -138,7 +138,7 @@ Node make_array_node(const Array& model, const Shape& shape) {
   const auto shards_again = [](const Json& codec) {
     return codec_name(codec) == "sharding_indexed";
   };
-  // Shards further in rest on the chunk's shape, so that must stay.
+  // Nested shards depend on the chunk's shape, so that must stay.
   if (std::ranges::any_of(of_chunk.items(), shards_again)) return node;
   if (model.sharding)
     first.element(0).member("configuration").member("chunk_shape") = Json::list(chunk);

@@ -9,7 +9,7 @@ struct Compression {
   std::string name = "blosc-zstd";
   int level = 1;
 
-  /// An empty text gives the default.
+  /// Parses such a name. An empty text gives the default.
   static Compression parse(std::string_view text);
 };
 
@@ -25,7 +25,7 @@ struct ArrayOptions {
   double fill = 0;
 };
 
-/// A codec, a grid or a data type, as version 3 states them.
+/// Makes the object by which version 3 states a codec, a grid or a data type.
 Json named(std::string_view name, Json::Object configuration);
 
 // Both clip chunks to the array, and shards to the chunks that it has.

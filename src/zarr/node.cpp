@@ -10,7 +10,7 @@
 namespace voxmill::zarr {
 namespace {
 
-/// Throws for a document that could not be read again.
+/// Throws for a document that is too large to be read again.
 std::string text_for(const Store& store, std::string_view key, const Json& document) {
   std::string text = document.dump();
   naming(store.name(key), [&] { check_json_limits(text); });
@@ -121,7 +121,7 @@ std::vector<Ancestor> ancestors_of(const Path& folder, std::size_t most) {
       ancestors.push_back({at, std::move(*node), own.lexically_relative(at)});
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // The node is sound, whatever is wrong above it.
+    // The node itself can be used, whatever is wrong above it.
   }
   return ancestors;
 }

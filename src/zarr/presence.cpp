@@ -11,7 +11,8 @@ namespace {
        "Put it back, or open it where it is now.");
 }
 
-/// Attributes may change, and the array may grow.
+/// Whether the chunks still have the same names and meaning. Attributes may change, and the array
+/// may grow.
 bool has_same_chunks(const Array& before, const Array& now) {
   const auto layout = [](const Array& array) {
     return std::tie(array.dimensions, array.dtype, array.file, array.chunk, array.fill,

@@ -11,7 +11,7 @@ namespace {
 
 struct StringType {
   bool is_text = true;
-  Index bytes = 0;  ///< Of each; 0 if they vary.
+  Index bytes = 0;  ///< The size of each string, or 0 if they vary.
   bool swapped = false;
 };
 
@@ -66,7 +66,8 @@ Array as_bytes(const StorePtr& store, const std::string& key, Node node, StringT
   return parse_array(store, key, std::move(node));
 }
 
-/// Both versions state one of bytes in Base64, and version 3 may list their values instead.
+/// Both versions of Zarr state a fill value of bytes in Base64, and version 3 may list the bytes
+/// instead.
 std::string parse_fill(const Json& value, const StringType& type) {
   if (type.is_text) return value.string_or("");
   constexpr std::string_view digits =

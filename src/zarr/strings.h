@@ -2,15 +2,15 @@
 
 #include "zarr/array.h"
 
-// Arrays of strings: UTF-32 or bytes of a fixed length, and UTF-8 or bytes of any.
+// Arrays of strings hold UTF-32 or bytes of a fixed length, or UTF-8 or bytes of any length.
 
 namespace voxmill::zarr {
 
 struct Strings {
   std::vector<Index> shape;
-  std::vector<std::string> values;  ///< In C order. Text is UTF-8.
+  std::vector<std::string> values;  ///< The values are in C order, and text is UTF-8.
   bool is_text = true;
-  Index width = 0;  ///< In characters, if it is fixed.
+  Index width = 0;  ///< The strings' length in characters if that is fixed, and otherwise 0.
 };
 
 bool holds_strings(const Node& array);
@@ -19,7 +19,7 @@ bool holds_strings(const Node& array);
 Strings read_strings(const StorePtr& store, const std::string& key, Node array,
                      const std::function<void(const Array&, Index)>& admit);
 
-/// Makes a new array's metadata that of strings of a fixed length.
+/// Changes a new array's metadata to that of strings of a fixed length.
 void make_strings(Node& array, bool is_text, Index width);
 
 }  // namespace voxmill::zarr

@@ -28,14 +28,15 @@ std::string version_of(const http::Response& response) {
   return tag.empty() ? response.header("last-modified") : tag;
 }
 
-/// `range` is as HTTP has it, and asks for at most `size` bytes.
+/// `range` is in HTTP's notation, and covers at most `size` bytes.
 http::Response ask_for_range(const RemoteStore& store, std::string_view key,
                              const std::string& range, Index size) {
   // A server may answer with all of a small object.
   return store.ask(key, {.headers = {"Range: bytes=" + range}, .limit = size + 64 * kibibyte});
 }
 
-/// Of a server that ignores the range and sends all, this keeps the start.
+/// Interprets the answer to a request for a range. If the server ignores the range and sends the
+/// whole object, the start of that is kept.
 std::optional<RemotePiece> piece_of(const RemoteStore& store, std::string_view key,
                                     http::Response response, Index size) {
   if (store.means_absent(key, response)) return std::nullopt;
@@ -99,7 +100,8 @@ class RemoteBlob final : public Blob {
  private:
   static constexpr Index longest_range = 16 * mebibyte;
 
-  /// Moves on by what the piece has.
+  /// Copies what the piece has of the range, and advances `offset` and `out`. Returns whether it
+  /// had any.
   static bool take(const RemotePiece& piece, Index& offset, Bytes& out) {
     const Index size = std::min(piece.offset + std::ssize(piece.bytes) - offset, std::ssize(out));
     if (offset < piece.offset || size <= 0) return false;
@@ -113,7 +115,8 @@ class RemoteBlob final : public Blob {
     fail(ErrorKind::io, "{}: it has changed while it was read.", store_->name(key_));
   }
 
-  /// A copy in a temporary file that has no name, so that nothing is left of it after a kill.
+  /// Downloads the object once, into a temporary file that has no name, so that a kill leaves
+  /// nothing behind.
   const File& downloaded() const {
     const Waiting waiting;
     const std::scoped_lock lock(mutex_);

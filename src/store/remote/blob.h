@@ -2,7 +2,7 @@
 
 #include "store/remote/remote.h"
 
-// Reading one object of a server by ranges of bytes, also where the server ignores ranges.
+// An object on a server is read by ranges of bytes, even if the server ignores ranges.
 
 namespace voxmill {
 
@@ -12,15 +12,15 @@ struct RemotePiece {
   Index total = 0;
   std::string bytes;
   std::string version;
-  /// The compression that the server has put on it, if any. The other members then mean nothing.
+  /// The object's Content-Encoding, if that is a compression. The other members then mean nothing.
   std::string coding;
 };
 
-/// Asks for `edge` bytes at an object's start, or if that is negative at its end. The server may
-/// give others. Nothing if the object is absent.
+/// Asks for `edge` bytes at an object's start, or at its end if `edge` is negative. The server may
+/// give other bytes. Returns nothing if the object is absent.
 std::optional<RemotePiece> fetch_edge(const RemoteStore& store, std::string_view key, Index edge);
 
-/// All of an object that the server sends compressed, unpacked.
+/// Fetches and unpacks a whole object that the server sends compressed.
 RemotePiece fetch_decoded(const RemoteStore& store, std::string_view key);
 
 /// `first` is what has been fetched of the object so far.

@@ -1,4 +1,4 @@
-// The only file that knows libcurl.
+// This is the only file that calls libcurl.
 
 #include "store/remote/http.h"
 
@@ -19,10 +19,10 @@ namespace {
 
 using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
-/// Of all answers to one request. Older libcurls have no such limit.
+/// The limit on the headers of all answers to one request. Older versions of libcurl have none.
 constexpr Index most_header_bytes = 256 * kibibyte;
 
-/// Each handle keeps its connections open.
+/// Idle handles are kept for later requests, because each keeps its connections open.
 struct Pool {
   std::mutex mutex;
   std::vector<Handle> idle;
@@ -57,7 +57,7 @@ struct Exchange {
   Response response;
   Index header_bytes = 0;
   Index body_bytes = 0;
-  std::exception_ptr error;  ///< Of a callback, since none may pass through the library.
+  std::exception_ptr error;  ///< What a callback has thrown. No exception may pass through libcurl.
 };
 
 template <auto Take>
@@ -77,7 +77,7 @@ bool take_header(std::string_view line, Exchange& exchange) {
     fail(ErrorKind::io, "the server sends more than {} of headers.",
          format_bytes(most_header_bytes));
   auto& headers = exchange.response.headers;
-  if (line.starts_with("HTTP/")) headers.clear();  // those of a redirection
+  if (line.starts_with("HTTP/")) headers.clear();  // The earlier ones belonged to a redirection.
   if (const std::size_t colon = line.find(':'); colon != std::string_view::npos)
     headers[to_lower(line.substr(0, colon))] =
         trim(line.substr(colon + 1, line.find_first_of("\r\n") - colon - 1));
@@ -86,7 +86,7 @@ bool take_header(std::string_view line, Exchange& exchange) {
 
 bool take_body(std::string_view data, Exchange& exchange) {
   Response& response = exchange.response;
-  // Room for what a server says of an error.
+  // Even a request for no body leaves room for the server's account of an error.
   const Index limit = std::max(exchange.request.limit, 64 * kibibyte);
   const Index offset = std::exchange(exchange.body_bytes, exchange.body_bytes + std::ssize(data));
   response.is_cut = exchange.body_bytes > limit;
@@ -119,14 +119,14 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_USERAGENT, "voxmill/" VOXMILL_VERSION);
   set(CURLOPT_BUFFERSIZE, 128 * kibibyte);
-  const long patience = setting("VOXMILL_HTTP_TIMEOUT", 30);
-  set(CURLOPT_CONNECTTIMEOUT, patience);
+  const long timeout = setting("VOXMILL_HTTP_TIMEOUT", 30);
+  set(CURLOPT_CONNECTTIMEOUT, timeout);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  constexpr long longest_stall = 30000;  // libcurl may keep it in 16 bits
+  constexpr long longest_stall = 30000;  // libcurl may keep this in 16 bits.
   // S3 may take minutes to join parts, and meanwhile sends a blank now and then.
   set(CURLOPT_LOW_SPEED_TIME, request.method == "POST" && !request.body.empty()
-                                  ? std::min(20 * patience, longest_stall)
-                                  : std::min(patience, longest_stall));
+                                  ? std::min(20 * timeout, longest_stall)
+                                  : std::min(timeout, longest_stall));
   if (request.url.starts_with("https")) {
     const std::string file =
         request.certificates.empty() ? find_certificates() : request.certificates;
@@ -139,7 +139,7 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   std::vector<std::string> lines = request.headers;
   lines.emplace_back("Expect:");
-  // As a line of ours it would be signed, and Google's and Cloudflare's proxies rewrite it.
+  // Set as a plain header it would be signed, and Google's and Cloudflare's proxies rewrite it.
   set(CURLOPT_ACCEPT_ENCODING, request.decodes ? "" : "identity");
   set(CURLOPT_HTTP_CONTENT_DECODING, request.decodes ? 1L : 0L);
   if (request.method == "PUT" || request.method == "POST") {
@@ -168,27 +168,28 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
 }
 
 bool is_transient(CURLcode code) {
-  constexpr std::array passing{
+  constexpr std::array transient{
       CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,   CURLE_OPERATION_TIMEDOUT,
       CURLE_PARTIAL_FILE,         CURLE_GOT_NOTHING,       CURLE_SEND_ERROR,
       CURLE_RECV_ERROR,           CURLE_SSL_CONNECT_ERROR, CURLE_HTTP2,
       CURLE_HTTP2_STREAM,         CURLE_WEIRD_SERVER_REPLY};
-  return std::ranges::count(passing, code) > 0;
+  return std::ranges::count(transient, code) > 0;
 }
 
 bool is_transient(const Request& request, const Response& response) {
-  constexpr std::array passing{408, 429, 500, 502, 503, 504};
+  constexpr std::array transient{408, 429, 500, 502, 503, 504};
   const auto says = [&](std::string_view text) {
     return response.body.find(text) != std::string::npos;
   };
   // S3 tells of a slow upload by 400, and may fail to join parts after it has said 200.
-  return std::ranges::count(passing, response.status) > 0 ||
+  return std::ranges::count(transient, response.status) > 0 ||
          (response.status == 400 && says("<Code>RequestTimeout<")) ||
          (response.status == 200 && request.method == "POST" &&
           (says("<Code>InternalError<") || says("<Code>SlowDown<")));
 }
 
-/// What a range promises must have come, though the server gave no length.
+/// Whether the body is shorter than its Content-Range says. libcurl misses that if the server gives
+/// no length.
 bool is_short(const Response& response) {
   if (response.status != 206 || response.is_cut) return false;
   const std::string range = response.header("content-range");
@@ -223,7 +224,7 @@ Response perform(const Request& request) {
       pool.idle.push_back(std::move(handle));
       return std::move(exchange.response);
     }
-    // A name that is wrong stays wrong.
+    // A host name that cannot be resolved is probably wrong, so it gets fewer attempts.
     if (tries >= (code == CURLE_COULDNT_RESOLVE_HOST ? std::min(most, 3L) : most) ||
         (code != CURLE_OK && !is_transient(code))) {
       fail(ErrorKind::io, "{}, after {}.",

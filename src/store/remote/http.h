@@ -10,7 +10,7 @@
 
 namespace voxmill::http {
 
-/// For AWS's signature, version 4.
+/// What signing a request with AWS's signature, version 4, needs.
 struct Signer {
   std::string region;
   std::string key;
@@ -20,12 +20,12 @@ struct Signer {
 struct Request {
   std::string method = "GET";
   std::string url;
-  std::vector<std::string> headers;  ///< "Name: value".
+  std::vector<std::string> headers;  ///< Each is a line such as "Name: value".
   ConstBytes body;
   std::optional<Signer> signer;
   std::string certificates;  ///< A file of authorities, in place of the usual ones.
-  Index limit = 0;           ///< Of the answer's body. A longer one is cut off there.
-  bool decodes = false;      ///< Whether a body with a Content-Encoding is unpacked.
+  Index limit = 0;       ///< The most bytes of the answer's body. A longer one is cut off there.
+  bool decodes = false;  ///< Whether a body with a Content-Encoding is unpacked.
   /// If set, it gets the pieces of the body with their offsets, and the response keeps none. Each
   /// attempt begins at 0.
   std::function<void(Index, ConstBytes)> receive;
@@ -33,23 +33,23 @@ struct Request {
 
 struct Response {
   int status = 0;
-  std::map<std::string, std::string> headers;  ///< By their names in lower case.
+  std::map<std::string, std::string> headers;  ///< The keys are the headers' names in lower case.
   std::string body;
-  bool is_cut = false;  ///< At the request's limit.
+  bool is_cut = false;  ///< Whether the body was cut off at the request's limit.
 
   std::string header(const std::string& name) const {
     return headers.contains(name) ? headers.at(name) : "";
   }
 };
 
-/// Tries again, after longer and longer pauses, when the connection fails, stalls or breaks, and
-/// when the server says that it may do better later. Throws after the last try; any other status is
-/// the caller's to judge. Connections are kept, but not across a fork. Thread-safe.
+/// Sends a request. It tries again after growing pauses when the connection fails, stalls or
+/// breaks, and when the server reports a passing error, and throws after the last attempt. The
+/// caller judges any other status. Connections are kept, but not across a fork. It is thread-safe.
 Response perform(const Request& request);
 
-/// The system's file of certificate authorities, or the one that the environment names. A library
-/// that was built elsewhere looks in the wrong place. Empty if there is none. `root` is where /etc
-/// is found.
+/// Finds the file of certificate authorities that the environment names, or the system's, because a
+/// libcurl that was built elsewhere looks in the wrong place. The result is empty if there is none.
+/// /etc is sought below `root`.
 std::string find_certificates(const Path& root = "/");
 
 /// Percent-encodes all but letters, digits, "-._~" and the characters of `kept`.

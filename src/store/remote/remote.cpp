@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::array<std::string_view, 4> node_files{"zarr.json", ".zattrs", ".zarray", ".zgroup"};
 
-/// Readers look for such a file to learn whether it is there.
+/// Whether this is metadata that readers request just to learn whether it exists.
 bool is_optional_metadata(std::string_view key) {
   const std::string_view name = key.substr(key.rfind('/') + 1);
   return std::ranges::count(node_files, name) > 0 || name == ".zmetadata" || name.ends_with(".xml");
@@ -82,7 +82,7 @@ bool RemoteStore::means_absent(std::string_view key, const http::Response& respo
   if (response.status == 404) return response.body.find("<Code>NoSuchBucket<") == std::string::npos;
   if (response.status != 403 || !is_optional_metadata(key)) return false;
   if (denies_what_is_absent_) return true;
-  // We may read here, and yet are denied a name that nobody would use.
+  // If a node can be read and a made-up name in it is denied, the server denies all that is absent.
   const auto readable = nearest_readable_node();
   if (readable && status_of(*readable, "no-such-file.json") == 403) denies_what_is_absent_ = true;
   return denies_what_is_absent_;
@@ -99,16 +99,16 @@ void check_url(const Path& path) {
   const std::string_view rest =
       std::string_view(path.native()).substr(path.native().find("//") + 2);
   const bool is_s3 = to_lower(path.native()).starts_with("s3");
-  // A secret of AWS's may hold a slash.
+  // An AWS secret may hold a slash, which would hide the "@". So a colon in a bucket is refused
+  // too.
   const std::string_view host = rest.substr(0, rest.find('/'));
   if (host.find('@') != std::string_view::npos ||
       (is_s3 && host.find(':') != std::string_view::npos) ||
       (!is_s3 && rest.find_first_of("?#") != std::string_view::npos))
     fail(ErrorKind::invalid_argument,
          "a URL with a user, a password or a query is not taken, as it would be written down. For "
-         "S3, set "
-         "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
-  // libcurl would resolve them, and S3's listings would not.
+         "S3, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+  // libcurl would resolve "." and "..", and S3's listings would not.
   if (is_s3 && std::ranges::any_of(split(rest, '/'), [](std::string_view part) {
         return part == "." || part == "..";
       }))

@@ -14,11 +14,11 @@
 namespace voxmill {
 namespace {
 
-/// The least that S3 takes. Its 10,000 parts then hold 48 GiB.
+/// The least size that S3 takes for a part of an upload. The 10,000 parts of one then hold 48 GiB.
 constexpr Index part_bytes = 5 * mebibyte;
 constexpr Index most_parts = 10000;
 
-/// Of one listing. A page has up to 1,000 names.
+/// The most pages of one listing. A page has up to 1,000 names.
 constexpr std::size_t most_pages = 100'000;
 constexpr Index most_page_bytes = 16 * mebibyte;
 /// A key has at most 1,024 bytes.
@@ -43,8 +43,8 @@ class S3Store final : public RemoteStore {
     return send(key, join_key(prefix_, key), "", std::move(request));
   }
 
-  /// Throws unless it succeeds. Older libcurls sign `query` as it stands, so its names must be in
-  /// order, and each must have its "=".
+  /// Sends a request, and throws unless it succeeds. Older versions of libcurl sign `query` as it
+  /// stands, so its names must be in order, and each must have its "=".
   http::Response call(std::string_view key, const char* method, const std::string& query,
                       ConstBytes body = {}) const {
     http::Response response =
@@ -63,8 +63,10 @@ class S3Store final : public RemoteStore {
             ? " The request was anonymous. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
               "AWS_PROFILE."
             : " Check the credentials; for public data, set AWS_NO_SIGN_REQUEST=1.";
-    fail(code == "NoSuchBucket" ? ErrorKind::not_found : ErrorKind::io, "{}: S3 answers {}{}{}.{}",
-         name(key), response.status, code.empty() ? "" : ", ", code, advice);
+    fail({code == "NoSuchBucket" ? ErrorKind::not_found : ErrorKind::io,
+          code == "NoSuchUpload" ? "no_such_upload" : ""},
+         "{}: S3 answers {}{}{}.{}", name(key), response.status, code.empty() ? "" : ", ", code,
+         advice);
   }
 
   /// Throws for a status of success that does not come with `expected`.
@@ -189,8 +191,8 @@ class S3Store final : public RemoteStore {
   mutable std::atomic<Listing> listing_ = Listing::untried;
 };
 
-/// A part goes as soon as all of it is written, so each byte may be written only once. What is
-/// smaller than a part is put in one go.
+/// A part is sent as soon as all of it is written, so each byte may be written only once. An object
+/// that is smaller than a part is sent in one request.
 class S3Upload final : public Upload {
  public:
   S3Upload(std::shared_ptr<const S3Store> store, std::string_view key)
@@ -250,8 +252,7 @@ class S3Upload final : public Upload {
         store_->refuse_content(key_, response, "saying that the parts are joined");
     } catch (const Error& error) {
       // An attempt whose answer was lost may have completed it.
-      const bool gone =
-          std::string_view(error.what()).find("NoSuchUpload") != std::string_view::npos;
+      const bool gone = error.code() == "no_such_upload";
       const auto made = gone ? store_->open_for_pieces(key_, 1) : nullptr;
       if (!made || made->size() != end_) throw;
     }

@@ -7,11 +7,11 @@ namespace voxmill::zarr {
 namespace {
 
 constexpr std::size_t most_codecs = 32;
-/// Between two codecs.
+/// The limit on the size of a chunk's data between two codecs.
 constexpr Index most_coded_bytes = 1024 * gibibyte;
 
-// What a chunk of no stated size may have beyond the guess: so much in any case, and then so many
-// times its stored size, up to the last.
+// A chunk of no stated size may exceed the caller's guess. The first of these constants is allowed
+// in any case, the second is a multiple of its stored size, and the third is the limit.
 constexpr Index unsized_allowance = 64 * mebibyte;
 constexpr Index unsized_ratio = 1024;
 constexpr Index most_unsized_bytes = 2 * gibibyte;

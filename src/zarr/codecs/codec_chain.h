@@ -19,19 +19,20 @@ class CodecChain {
   bool lossy() const;
   Index decoded_size() const { return sizes_.front(); }
   Index encoded_bound() const { return sizes_.back(); }
-  /// Beside the decoded chunk, and with the encoded one.
+  /// The memory that one thread needs. It includes the encoded chunk, but not the decoded one.
   Needs needs(bool encoding) const;
 
   /// The result is `chunk` itself, or lives in `frame`.
   ConstBytes encode(ConstBytes chunk, Scratch::Frame& frame) const;
   /// Throws unless `stored` gives exactly one chunk.
   void decode(ConstBytes stored, Bytes chunk, Scratch& scratch) const;
-  /// For codecs on bytes alone, and a chunk that may be about `guess` bytes or far more.
+  /// Decodes a chunk whose size is not known, and may be about `guess` bytes or far more. All
+  /// codecs must work on bytes.
   std::string decode_unsized(std::string stored, Index guess) const;
 
  private:
   std::vector<CodecPtr> codecs_;
-  std::vector<Index> sizes_;  ///< The bound before the first codec, and after each.
+  std::vector<Index> sizes_;  ///< The most bytes before the first codec, and after each.
 };
 
 }  // namespace voxmill::zarr

@@ -9,9 +9,10 @@
 namespace voxmill::zarr {
 namespace {
 
-/// Of an array or a shard. At 16 bytes each, they stay within what check_size allows.
+/// The most voxels of an array or a shard. At 16 bytes each, they stay within what check_size
+/// allows.
 constexpr Index most_elements = Index{1} << 52;
-/// Of what is decoded in one piece.
+/// The limit on what is decoded in one piece.
 constexpr Index most_chunk_bytes = 64 * gibibyte;
 
 CodecChain start_chain(const ChunkSpec& chunk) {
@@ -48,7 +49,7 @@ CodecPtr parse_blosc(const Json& config, Index item) {
   return make_blosc(options);
 }
 
-/// Null if the name is not that of a codec from bytes to bytes.
+/// Returns null if the name is not that of a codec from bytes to bytes.
 CodecPtr parse_byte_codec(const std::string& name, const Json& config, Index item, bool numcodecs) {
   if (name == "blosc") return parse_blosc(config, item);
   if (name == "zstd")
@@ -76,8 +77,8 @@ void append_swap(CodecChain& chain, const StoredType& type) {
   if (type.big_endian && word_size(type.dtype) > 1) chain.append(make_byte_swap(type.dtype));
 }
 
-/// Appends one of numcodecs' filters on elements, and changes `type` to what it gives. False if the
-/// name is none of them.
+/// Appends one of numcodecs' filters on elements, and changes `type` to the filter's output.
+/// Returns false if the name is not that of such a filter.
 bool append_filter(CodecChain& chain, const std::string& name, const Json& config,
                    StoredType& type) {
   const auto type_at = [&](std::string_view key, const StoredType& otherwise) {

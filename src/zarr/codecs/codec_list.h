@@ -3,11 +3,13 @@
 #include "zarr/codecs/codec_chain.h"
 #include "zarr/codecs/data_type.h"
 
-// From the codecs that metadata names to a CodecChain. All is checked here, once, at open.
+// These functions make a CodecChain of the codecs that metadata names. They check it all once, when
+// the array is opened.
 
 namespace voxmill::zarr {
 
-/// What codecs are given. An array's dimensions are the last `dimensions` of the five.
+/// The chunk that codecs are given. An array's dimensions are the last `dimensions` of a Shape's
+/// five.
 struct ChunkSpec {
   int dimensions = 0;
   Shape shape = ones;
@@ -17,14 +19,14 @@ struct ChunkSpec {
   Index byte_count() const { return product(shape) * item_size(dtype); }
 };
 
-/// A list of `dimensions` lengths, each at least `least`, as a Shape.
+/// Parses a list of `dimensions` lengths, each of which must be at least `least`.
 Shape parse_lengths(const Json& list, int dimensions, Index least, std::string_view what);
 
 /// The name of a version 3 codec, without the prefixes that extensions have.
 std::string codec_name(const Json& codec);
 
 CodecChain parse_v3_codecs(const Json& codecs, ChunkSpec chunk);
-/// From the order, dtype, filters and compressor of a .zarray.
+/// Makes the chain from the order, dtype, filters and compressor of a .zarray.
 CodecChain parse_v2_codecs(const Json& document, const ChunkSpec& chunk);
 
 }  // namespace voxmill::zarr

@@ -14,7 +14,7 @@ namespace {
        dtype_name(dtype));
 }
 
-/// A type of integers must hold the value as it is: the nearest one would be a wrong voxel.
+/// An integer type must hold the value exactly, as the nearest integer would be a wrong voxel.
 template <class T, class Value>
 bool holds(Value value) {
   if constexpr (!std::is_integral_v<T> || std::is_same_v<T, bool>) {

@@ -10,12 +10,12 @@ struct StoredType {
   bool big_endian = false;
 };
 
-/// Takes both versions' spellings: "uint16" and ">u2".
+/// Parses a type in the spelling of either version of Zarr: "uint16" or ">u2".
 StoredType parse_data_type(const Json& name);
-/// Version 2's spelling, little-endian.
+/// Spells a little-endian type as version 2 does.
 std::string type_string(DType dtype);
 
-/// A null gives zeros.
+/// A fill value of null is read as zero.
 Voxel parse_fill_value(const Json& value, DType dtype);
 /// Throws if the type cannot hold the value.
 Json make_fill_value(double value, DType dtype);

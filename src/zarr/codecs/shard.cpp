@@ -5,9 +5,9 @@
 namespace voxmill::zarr {
 namespace {
 
-/// The index of so many takes 256 MiB.
+/// The index of a shard with this many chunks takes 256 MiB.
 constexpr Index most_inner_chunks = Index{1} << 24;
-/// Of shards within shards.
+/// The limit on how deep shards may nest.
 constexpr int most_nesting = 8;
 
 void check_nesting(const Json& config, int depth) {

@@ -33,8 +33,8 @@ struct Sharding {
 
 Sharding parse_sharding(const Json& config, const ChunkSpec& shard);
 
-/// Codes a whole shard in memory. This serves shards within shards, or among other codecs; the
-/// plain case is read and written a chunk at a time.
+/// Makes a codec that handles a whole shard in memory. It serves shards within shards, or among
+/// other codecs. Plain shards are read and written a chunk at a time instead.
 CodecPtr make_shard_codec(Sharding sharding, const ChunkSpec& shard);
 
 }  // namespace voxmill::zarr

@@ -1,16 +1,16 @@
 #pragma once
 
 #include "engine/context.h"
-#include "output/regions.h"
+#include "output/image/regions.h"
 #include "zarr/node.h"
 
 namespace voxmill {
 
-/// An image's group `tables`, after steps that change positions. Tables of regions are moved along,
-/// if they are CSV, JSON or AnnData, and are otherwise left out with a warning.
+/// Rewrites an image's group `tables` after steps that change positions. Tables of regions are
+/// moved along if they are CSV, JSON or AnnData, and are otherwise left out with a warning.
 class MovedTables {
  public:
-  /// Reads and moves them, and writes nothing.
+  /// Reads the tables and moves their regions in memory. Nothing is written yet.
   MovedTables(StorePtr input, const RegionMove& move, Context& context);
 
   void write(const StorePtr& output, int format) const;
@@ -22,7 +22,8 @@ class MovedTables {
   StorePtr input_;
   Context& context_;
   std::optional<zarr::Node> group_;
-  std::vector<std::pair<std::string, Patch>> members_;  ///< By key. Some need no patch.
+  /// Each table's key, and its patch if it needs one.
+  std::vector<std::pair<std::string, Patch>> members_;
 };
 
 }  // namespace voxmill

@@ -1,4 +1,4 @@
-#include "output/regions.h"
+#include "output/image/regions.h"
 
 #include "formats/open.h"
 

@@ -12,7 +12,7 @@ namespace voxmill {
 /// The columns of a table that hold positions, by their names.
 using RegionColumns = std::map<std::string, std::vector<double>>;
 
-/// Whether a column of this name belongs in those.
+/// Whether a column of this name holds the starts or the lengths of regions.
 bool is_region_column(std::string_view name);
 
 /// What a volume's options and steps have done to the positions in the OME-Zarr image that it came
@@ -28,16 +28,17 @@ class RegionMove {
   std::vector<Index> apply(RegionColumns& columns) const;
 
  private:
-  /// A position is multiplied by `ratio`, mirrored if `mirror` is set, and then less `start`.
+  /// A position is multiplied by `ratio` and mirrored if `mirror` is set. Then `start` is
+  /// subtracted.
   struct AxisMove {
     double ratio = 1;
     std::optional<double> mirror;  ///< The length of a reversed axis.
     double start = 0;
-    std::optional<double> length;  ///< Of a cropped axis.
-    double slack = 0;              ///< An overlap that is only the noise of floats.
+    std::optional<double> length;  ///< The new length, if the axis is cropped.
+    double slack = 0;              ///< A smaller overlap is only a rounding error.
 
     bool is_still() const { return ratio == 1 && !mirror && !length; }
-    /// False if nothing is left of the range.
+    /// Moves one range, and returns false if nothing is left of it.
     bool apply(double& begin, double& size) const;
   };
 

@@ -1,9 +1,9 @@
-#include "output/moved_tables.h"
+#include "output/image/moved_tables.h"
 
 #include "base/bytes.h"
 #include "columns/zarr_columns.h"
 #include "formats/ome_zarr/multiscale.h"
-#include "output/image_writer.h"
+#include "output/image/image_writer.h"
 #include "text/csv.h"
 
 namespace voxmill {
@@ -58,7 +58,7 @@ MovedTables::Patch move_csv_table(const Store& input, const std::string& key,
   };
 }
 
-/// The attributes of the group at `key` are the columns.
+/// Moves a table whose columns are the attributes of the group at `key`.
 MovedTables::Patch move_json_table(const zarr::Node& group, const std::string& key,
                                    const RegionMove& move) {
   RegionColumns columns;
@@ -86,7 +86,8 @@ MovedTables::Patch move_json_table(const zarr::Node& group, const std::string& k
   };
 }
 
-/// The positions are columns of its matrix X, and are named by the index of `var`.
+/// A table in AnnData's layout. The positions are columns of its matrix X, which the index of `var`
+/// names.
 class AnnDataTable {
  public:
   AnnDataTable(StorePtr input, std::string key, Context& context)
@@ -124,7 +125,7 @@ class AnnDataTable {
         writer.add(path, column, attributes);
       }
       writer.run(context);
-      forget_copies(*output, key);
+      remove_consolidated_metadata(*output, key);
     };
   }
 
@@ -136,7 +137,7 @@ class AnnDataTable {
   };
 
   /// Consolidated metadata would still describe the old arrays.
-  static void forget_copies(const Store& output, const std::string& key) {
+  static void remove_consolidated_metadata(const Store& output, const std::string& key) {
     if (output.has(join_key(key, ".zmetadata"))) output.remove(join_key(key, ".zmetadata"));
     auto group = zarr::read_node(output, key);
     if (!group || group->document["consolidated_metadata"].is_null()) return;
@@ -206,11 +207,11 @@ class AnnDataTable {
   Context& context_;
   Index credit_ = tracks::ColumnReader::first_credit;
   Index count_ = 0;
-  std::vector<Index> rows_;  ///< Those that are kept.
+  std::vector<Index> rows_;  ///< The rows that are kept.
   std::vector<Rewritten> arrays_;
 };
 
-/// Throws if it cannot be moved.
+/// Throws if the table cannot be moved.
 MovedTables::Patch move_table(const StorePtr& input, const std::string& key,
                               const zarr::Node& table, const RegionMove& move, Context& context) {
   if (table.attributes["encoding-type"] == Json("anndata"))
@@ -241,8 +242,8 @@ MovedTables::MovedTables(StorePtr input, const RegionMove& move, Context& contex
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
       if (holds_regions) {
-        context.warn(fmt::format("{} is left out, as its regions cannot be moved: {}",
-                                 input_->name(key), error.what()));
+        context.warn("table_left_out", "{} is left out, as its regions cannot be moved: {}",
+                     input_->name(key), error.what());
         if (group_ && group_->attributes["tables"].is_array()) {
           Json::Array listed = group_->attributes["tables"].items();
           std::erase(listed, Json(name));
@@ -252,9 +253,9 @@ MovedTables::MovedTables(StorePtr input, const RegionMove& move, Context& contex
       }
     }
     if (!patch && type != "condition_table") {
-      context.warn(
-          fmt::format("{} is copied as it is, so any positions in it are still those of the input.",
-                      input_->name(key)));
+      context.warn("table_not_moved",
+                   "{} is copied as it is, so any positions in it are still those of the input.",
+                   input_->name(key));
     }
     members_.emplace_back(key, std::move(patch));
   }
@@ -262,7 +263,7 @@ MovedTables::MovedTables(StorePtr input, const RegionMove& move, Context& contex
 
 void MovedTables::write(const StorePtr& output, int format) const {
   for (const auto& [key, patch] : members_) {
-    carry_member(*input_, *output, key, format, context_);
+    copy_unknown_member(*input_, *output, key, format, context_);
     if (patch) patch(output, format);
   }
   if (group_) zarr::write_node(*output, "tables", zarr::make_group(format, group_->attributes));

@@ -1,4 +1,4 @@
-#include "output/labels.h"
+#include "output/image/labels.h"
 
 #include "formats/open.h"
 #include "pyramid/revision.h"
@@ -11,7 +11,7 @@ bool same_grid(const Info& a, const Info& b) {
                              [&](int axis) { return a.shape[axis] == b.shape[axis]; });
 }
 
-/// The level that is as fine as `image`, or else that with the image's number.
+/// The level of the labels that has the shape of `image`, or else the one with its number.
 int matching_level(const Opened& labels, const Info& image, int level) {
   const auto count = static_cast<int>(labels.levels.size());
   for (int k = 0; k < count && level > 0; ++k) {
@@ -20,7 +20,7 @@ int matching_level(const Opened& labels, const Info& image, int level) {
   return std::min(level, count - 1);
 }
 
-/// The same voxels under other metadata.
+/// A step that changes only the metadata.
 class Relabel final : public Step {
  public:
   using Step::Step;
@@ -82,7 +82,7 @@ Chain as_labels(const Chain& volume) {
   return labels;
 }
 
-LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& folder,
+LabelledImage fit_to_image(Chain& labels, const WriteOptions& options, const Path& folder,
                            const Context& context) {
   const ImageGroup image = open_image_group(folder);
   const Multiscale& multiscale = image.multiscale;
@@ -96,7 +96,6 @@ LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& fol
     fail(ErrorKind::invalid_argument,
          "labels take their version, levels, factors and paths from their image.");
   }
-  options.ome_version = version;
 
   Info info = labels.info();
   Info model = level_info(image, 0);
@@ -111,16 +110,17 @@ LabelledImage fit_to_image(Chain& labels, WriteOptions& options, const Path& fol
          "pass `axes=`.",
          info.format(info.shape), info.letters(), model.format(model.shape), model.letters());
   }
-  LabelledImage result{info, existing_levels(image, multiscale.datasets.size())};
+  LabelledImage result{info, existing_levels(image, multiscale.datasets.size()), {}, version};
   for (std::size_t k = multiscale.datasets.size(); k-- > 0;) {
     result.paths.insert(result.paths.begin(), multiscale.datasets[k].path);
     if (Info level = level_info(image, k); same_grid(level, info)) model = std::move(level);
   }
   const bool placed = info.has_voxel_size && !same_grid(model, info);
   if (!placed && !same_grid(model, info)) {
-    context.warn(fmt::format(
+    context.warn(
+        "labels_spread",
         "the labels are {} and state no voxel size, so they are spread over the image's {}.",
-        info.format(info.shape), model.format(model.shape)));
+        info.format(info.shape), model.format(model.shape));
   }
   for (const int axis : info.present_axes()) {
     if (placed && axis >= axis_z && model.axes[axis].present) continue;
