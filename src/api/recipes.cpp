@@ -68,7 +68,7 @@ Report finish(const std::filesystem::path& output, const RunOptions& run) {
          is_present(output) ? " It may be complete already." : "");
   }
   if (parts->recipe.empty())
-    fail(ErrorKind::mismatch,
+    fail({ErrorKind::mismatch, "earlier_version"},
          "{}: an earlier voxmill wrote its parts. Finish it with that, or begin again.", name);
   Recipe recipe = naming(name, [&] { return Recipe::from_text(parts->recipe); });
   RunOptions own =

@@ -5,7 +5,7 @@ It draws from RandomState, whose streams are the same in every version of NumPy.
 
 import numpy as np
 
-# Where a set is written. Pickles, plans and searches hold this path.
+# Where a set is written. Pickles and searches hold this path.
 ORIGIN = "/tmp/voxmill-compatibility"
 
 _random = np.random.RandomState(1)
@@ -64,12 +64,6 @@ PICK_FILES = {
     "tsv": "picks.tsv",
 }
 
-STACK = _random.randint(0, 250, (16, 16, 16)).astype("uint8")
-_JOBS = "--levels 3 --chunks 4,8,8 --shards 8,16,16 --job-size 1K --threads 1 --factors 1,2,2"
 _SEARCH = "template.mrc {} --mask mask.mrc --rotations rotations.npy --count 2 --whole-voxels"
 MATCH = f"match a.mrc {_SEARCH.format('match')}"
 MATCH_ALL = f"match a.mrc b.mrc {_SEARCH.format('matches')} --maps zarr"
-# The commands that are left unfinished. The last two have done part 0 of 2.
-INTERRUPTED = f"convert stack.zarr interrupted.zarr {_JOBS}"
-CONVERT_IN_PARTS = f"convert stack.zarr parts.zarr {_JOBS}"
-MATCH_IN_PARTS = f"match a.mrc {_SEARCH.format('match-parts')}"

@@ -1,6 +1,6 @@
 """Writes this version's set of stored files, VERSION/stores.tar.gz. Run it once for each release.
 
-An archive keeps the times of files, by which plans and searches know their inputs.
+An archive keeps the times of files, by which searches know their inputs.
 """
 
 import contextlib
@@ -19,14 +19,12 @@ import mrcfile
 import numpy as np
 import voxmill as vm
 
-import zarr
-
 TIME = 1_700_000_000
 
 
-def run(line, status=0):
+def run(line):
     result = subprocess.run(["voxmill", *line.split()], capture_output=True, text=True)
-    assert result.returncode == status, result.stderr
+    assert result.returncode == 0, result.stderr
 
 
 def set_times():
@@ -47,7 +45,6 @@ def write_inputs():
     for name, array in maps.items():
         mrcfile.write(f"{name}.mrc", array, voxel_size=contents.VOXEL_SIZE)
     np.save("rotations.npy", contents.ROTATIONS)
-    zarr.create_array("stack.zarr", data=contents.STACK, chunks=(8, 16, 16))
     set_times()
 
 
@@ -85,19 +82,6 @@ def write_searches():
     for form, name in contents.PICK_FILES.items():
         size = "--tilt-pixel-size 10" if form == "relion4" else ""
         run(f"pick match {name} --format {form} --count 2 --whole-voxels {size}")
-
-
-def write_unfinished():
-    # A run stops at a damaged chunk, which is then put back as it was.
-    chunk = Path("stack.zarr/c/1/0/0")
-    whole = chunk.read_bytes()
-    chunk.write_bytes(bytes(len(whole)))
-    os.utime(chunk, (TIME, TIME))
-    run(contents.INTERRUPTED, status=1)
-    chunk.write_bytes(whole)
-    os.utime(chunk, (TIME, TIME))
-    run(f"{contents.CONVERT_IN_PARTS} --part 0/2")
-    run(f"{contents.MATCH_IN_PARTS} --part 0/2")
 
 
 def write_pickles(graph):
@@ -145,7 +129,6 @@ def main():
             write_images()
             write_pickles(write_tracks())
             write_searches()
-            write_unfinished()
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as tar:
             tar.add(folder, ".", filter=without_owner)

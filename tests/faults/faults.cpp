@@ -7,6 +7,7 @@
 //                 "kill", "stop": the process gets that signal before the call
 //                 "shrink": reads count instead, and the file is cut off within that one
 //   FAULT_AT      the number of the call, from 0
+//   FAULT_TARGET  if set, only those calls count whose other path has this text in it
 //   FAULT_NO_EXCHANGE  if set, the file system cannot swap two names
 //
 // Syncs are logged but not done. The flusher's file is left alone, since a clock times its calls.
@@ -71,6 +72,7 @@ enum class Fate : char { passes, fails, falls_short };
 Fate meet(std::string_view call, const std::string& path, const std::string& other = {}) {
   const std::string_view fault = setting("FAULT");
   if ((call == "read") != (fault == "shrink") || !counts(path)) return Fate::passes;
+  if (other.find(setting("FAULT_TARGET")) == std::string::npos) return Fate::passes;
   static std::mutex mutex;
   static long next = 0;
   const std::scoped_lock lock(mutex);

@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorstore as ts
 from hypothesis import strategies as st
 
@@ -54,6 +56,15 @@ def codes(*arguments, status=0):
     remarks, result = _attempt_with_codes(arguments)
     assert result.returncode == status, result.stderr
     return {code: option for _, code, option in remarks}
+
+
+@contextlib.contextmanager
+def warns(*expected, match=""):
+    """Requires warnings with exactly these codes. One of them must contain `match`."""
+    with pytest.warns() as caught:
+        yield
+    assert {getattr(each.message, "code", each.category) for each in caught} == set(expected)
+    assert any(match in str(each.message) for each in caught)
 
 
 def edit_attributes(path, change):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 import tifffile
 import voxmill as vm
-from support import assert_same, downsample, levels, noise, refusal, run, save_zarr
+from support import assert_same, codes, downsample, levels, noise, refusal, run, save_zarr, warns
 
 
 def with_one(value, dtype):
-    """Large enough that a sample of rows would miss it."""
+    """The array is so large that a sample of its rows would miss the value."""
     array = np.ones((5, 300, 300), dtype)
     array[3, 151, 7] = value
     return array
@@ -97,17 +97,19 @@ def test_every_writer_warns_of_clipping(writer):
     volume = vm.open(save_zarr("in.zarr", banded(6), chunks=(64, 64))).astype("uint8")
     with pytest.warns(vm.VoxmillWarning) as caught:
         WRITERS[writer](volume)
-    assert "about 1.2% of the voxels are clipped" in str(caught[0].message)
+    assert caught[0].message.code == "clipped"
+    assert "1.2%" in str(caught[0].message)
 
 
 def test_the_workers_of_a_cluster_hand_their_warning_to_the_client():
     volume = vm.open(save_zarr("in.zarr", banded(300), chunks=(64, 64))).astype("uint8")
     with (
         distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client,
-        pytest.warns(vm.VoxmillWarning, match="are clipped") as caught,
+        pytest.warns(vm.VoxmillWarning) as caught,
     ):
         volume.write("out.zarr", client=client, chunks=64, shards=None, levels=1)
-    assert [w.filename for w in caught if w.category is vm.VoxmillWarning] == [__file__]
+    ours = [(w.message.code, w.filename) for w in caught if w.category is vm.VoxmillWarning]
+    assert ours == [("clipped", __file__)]
 
 
 def test_less_clipping_is_no_warning():
@@ -125,7 +127,7 @@ def test_less_clipping_is_no_warning():
     ],
 )
 def test_a_cast_that_leaves_a_constant_warns(array, dtype, constant):
-    with pytest.warns(vm.VoxmillWarning, match=f"every voxel becomes the constant {constant}:"):
+    with warns("cast_to_constant", match=f" {constant}:"):
         vm.asvolume(array).astype(dtype).write("out.zarr")
 
 
@@ -144,10 +146,9 @@ def test_a_warning_has_our_class_and_points_at_the_callers_line():
 
 def test_quiet_prints_warnings_and_no_notes():
     tifffile.imwrite("in.tif", banded(50))
-    assert "note:" in run("convert", "in.tif", "loud.zarr", "--dtype", "uint8").stderr
-    result = run("convert", "in.tif", "out.zarr", "--dtype", "uint8", "--quiet")
-    (line,) = result.stderr.splitlines()
-    assert "warning: uint8 holds 0 to 255, so about 10% of the voxels are clipped" in line
+    words = ("convert", "in.tif", "out.zarr", "--dtype", "uint8", "--overwrite")
+    assert codes(*words).keys() == {"clipped", "no_voxel_size"}
+    assert codes(*words, "--quiet") == {"clipped": "normalize=0,1"}
 
 
 def test_equal_quantiles_are_a_warning():

@@ -12,6 +12,7 @@ import voxmill as vm
 from ngio.tables import FeatureTable
 from support import (
     assert_same,
+    codes,
     downsample,
     geometry,
     info,
@@ -106,7 +107,7 @@ def test_float_labels_and_methods_that_mix_are_refused():
         line = refusal(*command)
         assert "labels/cells" in line
         assert "float32" in line
-    assert "left out" in run("convert", "image.zarr", "out.zarr", "--skip-broken").stderr
+    assert "left_out" in codes("convert", "image.zarr", "out.zarr", "--skip-broken")
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_an_upgrade_can_keep_the_levels_and_all_that_is_written_on_them(side):
     group.attrs["multiscales"] = [
         ome("image.zarr")["multiscales"][0] | {"own": 2, "metadata": {"k": 3}}
     ]
-    assert "--keep-levels" in run("convert", "image.zarr", "small.zarr").stderr
+    assert codes("convert", "image.zarr", "small.zarr")["fewer_levels"] == "keep_levels"
     run("convert", "image.zarr", "out.zarr", "--keep-levels")
     assert ngio.open_ome_zarr_container("out.zarr").level_paths == ["a", "b", "c"]
     assert [a.shape for a in levels("out.zarr")] == [a.shape for a in levels("image.zarr")]

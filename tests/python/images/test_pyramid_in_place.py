@@ -92,6 +92,26 @@ def test_new_factors_replace_the_levels_and_their_geometry():
     assert sorted(path.name for path in Path("image.zarr").iterdir()) == ["0", "1", "zarr.json"]
 
 
+@pytest.mark.parametrize(("factor", "sides"), [(2, [27, 14, 7, 4]), (6, [27, 5, 1])])
+def test_new_factors_keep_the_number_of_levels_as_far_as_they_can(factor, sides):
+    vm.asvolume(noise((9, 27, 27))).write("image.zarr", levels=4)
+    vm.asvolume(noise((9, 27, 27)), label=True).write("image.zarr/labels/cells")
+    run("pyramid", "image.zarr", "--factors", f"1,{factor},{factor}")
+    for path in ["image.zarr", "image.zarr/labels/cells"]:
+        assert [level.shape for level in levels(path)] == [(9, side, side) for side in sides]
+
+
+def test_new_factors_count_the_levels_that_a_stopped_run_was_moving():
+    vm.asvolume(noise((9, 27, 27))).write("image.zarr", levels=3)
+    group = zarr.open_group("image.zarr")
+    attributes = group.attrs["ome"]
+    del attributes["multiscales"][0]["datasets"][1:]
+    group.attrs["ome"] = attributes
+    Path("image.zarr/levels.partial").write_text('["1", "2"]')
+    run("pyramid", "image.zarr", "--factors", "1,2,2")
+    assert [level.shape for level in levels("image.zarr")] == [(9, n, n) for n in (27, 14, 7)]
+
+
 def test_shapes_that_no_whole_factor_explains_are_zoomed():
     volume = noise((30, 30, 30), "float64")
     make_image(volume, [(20, 20, 20)])

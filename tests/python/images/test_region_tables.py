@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import voxmill as vm
 from ngio.tables import FeatureTable, RoiTable
-from support import assert_same, noise, run, snapshot
+from support import assert_same, noise, run, snapshot, warns
 
 VOXELS = noise((3, 4, 40, 60))
 # Starts and lengths in t, z, y and x, with voxels of 0.5 micrometers in y and x.
@@ -85,9 +85,8 @@ def test_what_cannot_be_moved_is_named():
     image.derive_label("cells")
     frame = pd.DataFrame({"label": [1], "area": [1.5]}).set_index("label")
     image.add_table("areas", FeatureTable(frame, reference_label="cells"), backend="csv")
-    said = run("convert", "image.zarr", "out.zarr", "--crop", "x=10:", "--quiet").stderr
-    assert "tables/regions is left out" in said
-    assert "tables/areas is copied as it is" in said
+    with warns("table_left_out", "table_not_moved", match="tables/areas"):
+        vm.convert("image.zarr", "out.zarr", crop={"x": slice(10, None)})
     assert ngio.open_ome_zarr_container("out.zarr").list_tables() == ["areas"]
     assert not Path("out.zarr/tables/regions").exists()
 
@@ -96,6 +95,6 @@ def test_what_cannot_be_moved_is_named():
 def test_a_damaged_table_is_left_out(text):
     make_image("csv")
     Path("image.zarr/tables/regions/table.csv").write_text(text)
-    with pytest.warns(vm.VoxmillWarning, match="regions is left out"):
+    with warns("table_left_out", match="tables/regions"):
         vm.open("image.zarr").crop(x=slice(10, None)).write("out.zarr")
     assert np.array_equal(vm.open("out.zarr")[...], VOXELS[..., 10:])

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import voxmill as vm
 from graphs import small
-from support import assert_same, downsample, levels, noise, refusal, run, save_zarr
+from support import assert_same, codes, downsample, levels, noise, refusal, run, save_zarr, warns
 
 import zarr
 
@@ -53,8 +53,8 @@ def test_pyramid_refuses_a_base_without_chunks(image, flags):
 
 def test_reading_a_level_without_chunks_is_a_warning(image):
     remove_chunks("a.zarr/0")
-    assert "level 0 has no chunks" in run("convert", image, "b.zarr", "--quiet").stderr
-    assert "no chunks" not in run("convert", image, "c.zarr", "--level", 1).stderr
+    (code,) = codes("convert", image, "b.zarr", "--quiet")
+    assert code not in codes("convert", image, "c.zarr", "--level", 1)
 
 
 def test_pyramid_goes_on_from_the_first_level_that_has_chunks(image):
@@ -88,7 +88,7 @@ def test_a_file_among_chunks_is_never_deleted(image, name, is_deep):
         array = Path(image, level)
         file = put((chunk_folder(array) if is_deep else array) / name)
         for line in lines:
-            more = () if "--into" in line else ("--overwrite",)
+            more = ("--overwrite",) if line.startswith("convert in.zarr") else ()
             assert name in refusal(*line.split(), *more)
         file.unlink()
 
@@ -167,10 +167,10 @@ def test_overwrite_keeps_the_group_and_a_mode_of_the_top_alone():
 
 
 def test_another_method_than_the_one_that_fits_is_a_warning(image):
-    with pytest.warns(vm.VoxmillWarning, match="rest of the levels was made by mean"):
+    with warns("mixed_methods"):
         vm.build_pyramid(image, method="max", region={"x": slice(0, 4)})
     shutil.rmtree(image)
     vm.asvolume(VOXELS).write(image, shapes=[(4, 16, 16), (4, 11, 11)])
-    with pytest.warns(vm.VoxmillWarning, match="no whole factors"):
+    with warns("no_whole_factors"):
         vm.build_pyramid(image, method="max")
     assert zarr.open_array("a.zarr/1").shape == (4, 11, 11)

@@ -14,7 +14,7 @@ import scans
 import tifffile
 import voxmill as vm
 from numpy.testing import assert_allclose
-from support import assert_same, downsample, levels, refusal, run, snapshot
+from support import assert_same, codes, downsample, levels, noise, refusal, run, save_zarr, snapshot
 
 import zarr
 
@@ -223,51 +223,35 @@ def test_files_of_picks():
         assert_picks(vm.read_picks(name, "a.mrc"), "a", scores)
 
 
-def assert_converted(path):
-    expected = contents.STACK
-    for level in levels(path):
-        assert_same(level, expected)
-        expected = downsample(expected, (1, 2, 2))
-    quantiles = zarr.open_group(path).attrs["image_statistics"]["quantiles"]
-    assert_allclose(list(quantiles.values()), np.quantile(contents.STACK, [*map(float, quantiles)]))
+STACK = noise((16, 16, 16), "uint8")
+CONVERT = ("convert", "in.zarr", "out.zarr", "--levels", 1, "--chunks", 4, "--shards", 8)
 
 
-@stored
-def test_an_interrupted_output_is_completed_where_it_was_and_is_refused_elsewhere():
-    words = contents.INTERRUPTED.split()
-    assert "another input or other options (input: name)" in refusal(*words)
-    relocate("interrupted.zarr.partial/plan.json")
-    (shard,) = Path("interrupted.zarr.partial").glob("*/0/c/0/0/0")
-    # A marker that does not say what its job has read is not believed.
-    shard.write_bytes(b"made of other voxels")
-    run(*words)
-    assert_converted("interrupted.zarr")
+def leave_earlier_work(version):
+    """Leaves part 0 of 2 as an earlier voxmill did, with a plan that has no recipe."""
+    save_zarr("in.zarr", STACK, chunks=(8, 8, 8))
+    run(*CONVERT, "--part", "0/2")
+    plan = json.loads(Path("out.zarr.partial/plan.json").read_text())
+    del plan["recipe"]
+    Path("out.zarr.partial/plan.json").write_text(json.dumps(plan | {"voxmill_plan": version}))
 
 
-@stored
-@pytest.mark.parametrize("output", ["parts.zarr", "match-parts"])
-def test_parts_are_finished_by_a_later_version(output):
-    is_search = output == "match-parts"
-    words = (contents.MATCH_IN_PARTS if is_search else contents.CONVERT_IN_PARTS).split()
-    assert "another input or other options" in refusal(*words, "--part", "1/2")
-    relocate(f"{output}.partial/plan.json")
-    assert "part 1 of 2 is missing" in refusal("finish", output)
-    run(*words, "--part", "1/2")
-    run("finish", output)
-    if is_search:
-        assert_search(output, "a")
-    else:
-        assert_converted(output)
-
-
-@stored
-def test_a_plan_of_version_1_has_no_markers_and_is_begun_again():
-    Path("out.zarr.partial/new/0/c/0/0").mkdir(parents=True)
-    Path("out.zarr.partial/new/0/c/0/0/0").write_text("half a shard")
-    Path("out.zarr.partial/plan.json").write_text('{"voxmill_plan": 1, "plan": {"task": "write"}}')
-    run(*contents.INTERRUPTED.replace("interrupted", "out").split())
-    assert_converted("out.zarr")
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_unfinished_output_of_an_earlier_version_begins_again(version):
+    leave_earlier_work(version)
+    Path("out.zarr.partial/new/0/c/0/0/0").write_text("made of other voxels")
+    Path("out.zarr.partial/new/leftover").write_text("of another layout")
+    assert "resuming" not in codes(*CONVERT, "--job-size", "1K")
+    assert_same(levels("out.zarr")[0], STACK)
+    assert sorted(path.name for path in Path("out.zarr").iterdir()) == ["0", "zarr.json"]
     assert not Path("out.zarr.partial").exists()
+
+
+@pytest.mark.parametrize("words", [(*CONVERT, "--part", "1/2"), ("finish", "out.zarr")])
+def test_the_parts_of_an_earlier_version_are_refused_and_left_as_they_are(words):
+    leave_earlier_work(2)
+    assert "out.zarr" in refusal(*words)
+    assert list(codes(*words, status=1)) == ["earlier_version"]
 
 
 @stored

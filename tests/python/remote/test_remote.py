@@ -16,6 +16,7 @@ from servers import KEY, SECRET, Proxy
 from support import (
     BUILD,
     assert_same,
+    codes,
     command,
     info,
     levels,
@@ -286,7 +287,7 @@ def test_s3_resumes_and_takes_parts(s3):
         assert "403" in refusal("convert", "in.zarr", s3.url("a.zarr"), *flags)
     s3.through(s3)
     assert "no Zarr array" in refusal("info", s3.url("a.zarr"))
-    assert "going on" in run("convert", "in.zarr", s3.url("a.zarr"), *flags).stderr
+    assert "resuming" in codes("convert", "in.zarr", s3.url("a.zarr"), *flags)
     # A part whose chunks have been removed is no longer done.
     run("convert", "in.zarr", s3.url("b.zarr"), *flags, "--part", "0/3")
     for entry in s3.client.list_objects_v2(Bucket="private", Prefix=f"{s3.name}/b.zarr/")[

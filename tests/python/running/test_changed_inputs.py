@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import scans
 import voxmill as vm
-from support import assert_same, downsample, levels, noise, refusal, run, save_zarr
+from support import assert_same, codes, downsample, levels, noise, refusal, run, save_zarr
 from wells import save_wells
 
 import zarr
@@ -123,7 +123,7 @@ def test_finish_follows_a_change_through_a_crop_and_other_axes():
     for i in range(2):
         run("convert", "in.zarr", "out.zarr", *flags, "--part", f"{i}/2")
     voxels = edit("in.zarr", np.s_[:4, :16, 24:], 5)
-    assert "done again, as the input has changed" in run("finish", "out.zarr").stderr
+    assert "stale_jobs" in codes("finish", "out.zarr")
     assert_same(levels("out.zarr")[0], voxels.T[8:])
 
 

@@ -1,19 +1,20 @@
 """Each failure is one line that names the file and the cause, and leaves everything as it was."""
 
 import json
+import os
 import random
 import re
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import mrcfile
 import pytest
 import tifffile
 import voxmill as vm
-from support import assert_same, command, levels, noise, refusal, run, save_zarr, snapshot
+from faulty import Run
+from support import assert_same, codes, command, levels, noise, refusal, run, save_zarr, snapshot
 
 STACK = noise((10, 40, 50)) // 64
 
@@ -54,9 +55,10 @@ def test_an_unknown_codec():
 
 
 def test_a_budget_too_small_names_one_that_works(stack):
-    line = refusal("convert", stack, "out.zarr", "--memory", "1M")
-    least = re.search(r"in.tif.*too small.* (\d+M)", line)[1]
-    run("convert", stack, "out.zarr", "--memory", least)
+    words = ("convert", stack, "out.zarr", "--memory")
+    assert "in.tif" in refusal(*words, "1M")
+    (option,) = codes(*words, "1M", status=1).values()
+    run(*words, option.removeprefix("memory="))
 
 
 @pytest.mark.parametrize("out", ["out.zarr", "out.tif", "out.mrc"])
@@ -130,27 +132,23 @@ def test_a_write_that_fails_leaves_nothing(stack):
     assert list(Path().iterdir()) == [Path(stack)]
 
 
-def start_slow_conversion():
+def stop_a_conversion(sign):
+    """Sends the signal while the first of many chunks moves into place. Returns the status."""
     tifffile.imwrite("in.tif", noise((64, 512, 512)) // 256)
-    process = subprocess.Popen(
-        command("convert", "in.tif", "out.zarr", "--codec", "zstd:19", "--threads", 1)
-    )
-    while not Path("out.zarr.partial/new").exists() and process.poll() is None:
-        time.sleep(0.005)
-    return process
+    words = ("convert", "in.tif", "out.zarr", "--shards", "none", "--threads", 1)
+    held = Run(words, "stop", 0, folder=".", log=os.devnull, target="/new/0/c/")
+    assert held.halt()
+    held.process.send_signal(sign)
+    return held.end().status
 
 
 def test_ctrl_c_leaves_nothing():
-    process = start_slow_conversion()
-    process.send_signal(signal.SIGINT)
-    assert process.wait() == 130
+    assert stop_a_conversion(signal.SIGINT) == 130
     assert list(Path().iterdir()) == [Path("in.tif")]
 
 
 def test_a_killed_run_shows_no_output_and_can_be_run_again():
-    process = start_slow_conversion()
-    process.kill()
-    process.wait()
+    assert stop_a_conversion(signal.SIGKILL) == -signal.SIGKILL
     assert not Path("out.zarr").exists()
     run("convert", "in.tif", "out.zarr")
     assert_same(levels("out.zarr")[0], tifffile.imread("in.tif"))

@@ -5,26 +5,20 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
-import voxmill as vm
-from support import BUILD, ome, run
+from faulty import Run
+from support import ome, run
 from writers import JOBS, SEARCH, Job, contents, pieces_of, read_tree, save_inputs, write_tree
 
-LIBRARY = BUILD / "tests/libfaults.so"
-# The wheel's command is a script that starts this program. The faults are meant for the program.
-PROGRAM = next(Path(vm.__file__).parents[1].glob("voxmill.libs/voxmill"), "voxmill")
 REASONS = {"once": "Input/output error", "full": "No space left on device"}
 NO_EXCHANGE = ["zarr", "tiff", "into", "other levels", "parts", "csv"]
 
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    assert LIBRARY.exists(), "make test builds it"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("faults"))
         save_inputs()
@@ -41,52 +35,7 @@ def at_home(home, in_own_folder, monkeypatch):
     assert read_tree("in") == inputs
 
 
-class Run:
-    def __init__(self, words, fault="", at=-1, exchange=True, folder="out", log="log"):
-        self.log = Path(log).resolve()
-        self.log.write_text("")
-        settings = {
-            "LD_PRELOAD": str(LIBRARY),
-            "FAULT_FOLDER": str(Path(folder).resolve()),
-            "FAULT_LOG": str(self.log),
-            "FAULT": fault,
-            "FAULT_AT": str(at),
-            "FAULT_NO_EXCHANGE": "" if exchange else "1",
-        }
-        self.process = subprocess.Popen(
-            [PROGRAM, *map(str, words)],
-            env=os.environ | settings,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def end(self):
-        self.process.send_signal(signal.SIGCONT)
-        self.output, errors = self.process.communicate()
-        self.status = self.process.returncode
-        self.errors = [line for line in errors.splitlines() if " warning: " not in line]
-        return self
-
-    def halt(self):
-        """Waits until it has stopped, waits for a lock, or has ended. True unless it has ended."""
-        flags = os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG
-        while not (state := os.waitid(os.P_PID, self.process.pid, flags)):
-            if "\nwait\t" in self.log.read_text():
-                return True
-            time.sleep(0.001)
-        return state.si_code == os.CLD_STOPPED
-
-    def calls(self):
-        return [line.replace("//", "/").split("\t") for line in self.log.read_text().splitlines()]
-
-    def complaint(self):
-        assert self.status == 1, self.errors
-        (line,) = self.errors
-        return line
-
-
-class Rehearsal:
+class CleanRun:
     """A job without faults: the files before each step and after the last, and each one's calls."""
 
     def __init__(self, job, exchange=True):
@@ -140,40 +89,40 @@ def outline(tree):
     return {name: tree[name] for name in tree if not re.search(r"\.partial/[^/]+/", name)}
 
 
-def inject(rehearsal, step, at, fault, recovered):
+def inject(clean, step, at, fault, recovered):
     """Returns the calls after the one that was hit."""
-    job, call = rehearsal.job, rehearsal.calls[step][at][0]
-    write_tree("out", rehearsal.trees[step])
-    done = Run(job.steps()[step], fault, at, rehearsal.exchange).end()
+    job, call = clean.job, clean.calls[step][at][0]
+    write_tree("out", clean.trees[step])
+    done = Run(job.steps()[step], fault, at, clean.exchange).end()
     calls = [each[0] for each in done.calls()]
     assert calls[at] == f"!{call}"
     tree = read_tree("out")
-    rehearsal.assert_old_or_new(tree)
+    clean.assert_old_or_new(tree)
     if fault == "kill":
         assert done.status == -signal.SIGKILL
     elif done.status == 0:
         assert call not in ("write", "sync", "syncfs")
-        assert pieces_of(tree, job.pieces) == pieces_of(rehearsal.trees[step + 1], job.pieces)
+        assert pieces_of(tree, job.pieces) == pieces_of(clean.trees[step + 1], job.pieces)
     else:
         assert re.search(f"^voxmill: .*out\\b.*{REASONS[fault]}", done.complaint())
     if outline(tree) not in recovered:
         recovered.append(outline(tree))
-        rehearsal.assert_recovers(step)
+        clean.assert_recovers(step)
     return calls[at + 1 :]
 
 
 def sweep(job, exchange):
-    rehearsal = Rehearsal(job, exchange)
-    recovered = list(rehearsal.trees)
+    clean = CleanRun(job, exchange)
+    recovered = list(clean.trees)
     counts = Counter()
     differs = exchange  # up to the first swap, it is the same sweep without
-    for step, calls in enumerate(rehearsal.calls):
+    for step, calls in enumerate(clean.calls):
         for at, (call, path, other) in enumerate(calls):
             differs = differs or "old-or-new" in other
             faults = ["once"] if differs else []
             for fault in faults:
                 try:
-                    later = inject(rehearsal, step, at, fault, recovered)
+                    later = inject(clean, step, at, fault, recovered)
                 except AssertionError as error:
                     raise AssertionError(f"{fault}, step {step}, {at}: {call} {path}") from error
                 counts[fault] += 1
@@ -184,7 +133,7 @@ def sweep(job, exchange):
                 if fault == "once" and call not in ("close", "sync", "syncfs", "lock"):
                     faults.append("kill")
     assert counts["full"] > 0
-    print(dict(counts, recoveries=len(recovered) - len(rehearsal.trees)))
+    print(dict(counts, recoveries=len(recovered) - len(clean.trees)))
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -205,7 +154,7 @@ def test_nothing_appears_before_it_is_on_the_disk(name):
         return f"{path}/".startswith(f"{folder}/")
 
     unsynced, unlisted, published = set(), set(), 0
-    for calls in Rehearsal(JOBS[name]).calls:
+    for calls in CleanRun(JOBS[name]).calls:
         for call, path, other in calls:
             if call == "write":
                 unsynced.add(path)
@@ -242,13 +191,13 @@ READERS = {
 
 @pytest.mark.parametrize("name", READERS)
 def test_an_input_shrinks_at_every_read(name):
-    rehearsal = Rehearsal(READERS[name])
-    (words,) = rehearsal.job.steps()
-    write_tree("out", rehearsal.trees[0])
+    clean = CleanRun(READERS[name])
+    (words,) = clean.job.steps()
+    write_tree("out", clean.trees[0])
     reads = Run(words, "shrink", folder="in").end().calls()
     assert reads
     for at, (_, path, _) in enumerate(reads):
-        write_tree("out", rehearsal.trees[0])
+        write_tree("out", clean.trees[0])
         content, status = Path(path).read_bytes(), os.stat(path)
         try:
             done = Run(words, "shrink", at, folder="in").end()
@@ -258,10 +207,10 @@ def test_an_input_shrinks_at_every_read(name):
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
         tree = read_tree("out")
         if done.status == 0:
-            assert contents(tree) == contents(rehearsal.trees[-1]), (at, path)
+            assert contents(tree) == contents(clean.trees[-1]), (at, path)
         else:
             assert re.search(r"^voxmill: .*in/", done.complaint()), (at, path)
-            rehearsal.assert_old_or_new(tree)
+            clean.assert_old_or_new(tree)
             assert not [name for name in tree if ".partial" in name]
     print(f"{len(reads)} reads")
 
@@ -272,10 +221,10 @@ def last(calls, *kinds):
 
 @pytest.mark.parametrize("name", [name for name in JOBS if name != "match of two"])
 def test_a_second_run_leaves_the_first_alone(name):
-    rehearsal = Rehearsal(JOBS[name])
-    for step, words in enumerate(rehearsal.job.steps()):
-        write_tree("out", rehearsal.trees[step])
-        first = Run(words, "stop", last(rehearsal.calls[step], "write"))
+    clean = CleanRun(JOBS[name])
+    for step, words in enumerate(clean.job.steps()):
+        write_tree("out", clean.trees[step])
+        first = Run(words, "stop", last(clean.calls[step], "write"))
         assert first.halt()
         second = Run(words, log="other log")
         waits = second.halt()
@@ -285,20 +234,20 @@ def test_a_second_run_leaves_the_first_alone(name):
             assert (waits, second.status) == (True, 0)
         else:
             assert re.search("another voxmill|or wait", second.complaint())
-    assert contents(read_tree("out")) == contents(rehearsal.trees[-1])
+    assert contents(read_tree("out")) == contents(clean.trees[-1])
 
 
 @pytest.mark.parametrize("name", ["zarr 2", "tiff", "plot"])
 def test_two_runs_overlap_at_every_call(name):
     """The first waits at each call, the second gets halfway if it may, and they end in turn."""
-    rehearsal = Rehearsal(JOBS[name])
-    (words,), (calls,) = rehearsal.job.steps(), rehearsal.calls
+    clean = CleanRun(JOBS[name])
+    (words,), (calls,) = clean.job.steps(), clean.calls
     others = [word.replace("in/b.tif", "in/a.tif") for word in words]
     halfway = last(Run(others).end().calls(), "write")
-    assert contents(read_tree("out")) == contents(rehearsal.trees[0])
+    assert contents(read_tree("out")) == contents(clean.trees[0])
     outcomes = set()
     for at in range(len(calls)):
-        write_tree("out", rehearsal.trees[0])
+        write_tree("out", clean.trees[0])
         first = Run(words, "stop", at)
         assert first.halt()
         second = Run(others, "stop", halfway, log="other log")
@@ -306,9 +255,7 @@ def test_two_runs_overlap_at_every_call(name):
         outcomes.add((first.end().status, second.end().status))
         for done in (first, second):
             assert done.status == 0 or "another voxmill" in done.complaint(), at
-        assert contents(read_tree("out")) == contents(
-            rehearsal.trees[0 if second.status == 0 else 1]
-        )
+        assert contents(read_tree("out")) == contents(clean.trees[0 if second.status == 0 else 1])
     assert outcomes >= {(0, 1), (1, 0)}
     assert (1, 1) not in outcomes
     print(f"{len(calls)} overlaps")
@@ -316,30 +263,30 @@ def test_two_runs_overlap_at_every_call(name):
 
 @pytest.mark.parametrize("name", ["zarr 2", "geff", "more levels", "region"])
 def test_unfinished_output_that_is_removed_meanwhile_is_not_published(name):
-    rehearsal = Rehearsal(JOBS[name])
-    (words,), (calls,) = rehearsal.job.steps(), rehearsal.calls
-    write_tree("out", rehearsal.trees[0])
+    clean = CleanRun(JOBS[name])
+    (words,), (calls,) = clean.job.steps(), clean.calls
+    write_tree("out", clean.trees[0])
     made = [at for at, (call, path, _) in enumerate(calls) if call == "create" and "/new/" in path]
     first = Run(words, "stop", max(at for at in made if calls[at - 1][0] != "mkdir"))
     assert first.halt()
     shutil.rmtree(next(Path("out").rglob("*.partial")))
     assert "removed" in first.end().complaint()
-    assert read_tree("out") == rehearsal.trees[0]
+    assert read_tree("out") == clean.trees[0]
 
 
 def test_a_rename_that_fails_loses_no_part():
-    rehearsal = Rehearsal(JOBS["parts"])
-    finish, calls = rehearsal.job.steps()[-1], rehearsal.calls[-1]
-    write_tree("out", rehearsal.trees[-2])
+    clean = CleanRun(JOBS["parts"])
+    finish, calls = clean.job.steps()[-1], clean.calls[-1]
+    write_tree("out", clean.trees[-2])
     assert Run(finish, "once", last(calls, "rename")).end().status == 1
     run(*finish)
-    assert read_tree("out") == rehearsal.trees[-1]
+    assert read_tree("out") == clean.trees[-1]
 
 
 def test_attributes_from_during_a_rebuild_stay():
-    rehearsal = Rehearsal(JOBS["more levels"])
-    write_tree("out", rehearsal.trees[0])
-    first = Run(rehearsal.job.steps()[0], "stop", 0)
+    clean = CleanRun(JOBS["more levels"])
+    write_tree("out", clean.trees[0])
+    first = Run(clean.job.steps()[0], "stop", 0)
     assert first.halt()
     run("stats", "out/a.zarr", "--store", "--quantiles", 0.37)
     assert first.end().status == 0

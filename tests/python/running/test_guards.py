@@ -113,15 +113,15 @@ def words_for(line, output):
 @pytest.mark.parametrize("writer", WRITERS)
 def test_only_our_own_kind_is_replaced(writer):
     name, line, twin = WRITERS[writer]
-    strangers = [
+    foreign_files = [
         *(name, f"{name}/thesis.txt", f"{name}/2024/thesis.txt", f"{name}/picks.star"),
         *(f"{name}.partial{inner}" for inner in ("", "/new", "/plan.json", "/plan.json.bak")),
     ]
-    for stranger in strangers:
-        put(f"to/{stranger}")
+    for foreign in foreign_files:
+        put(f"to/{foreign}")
         before = snapshot("to")
         result = attempt(*words_for(line, f"to/{name}"))
-        assert result.returncode == 1, stranger
+        assert result.returncode == 1, foreign
         assert f"to/{name}".encode() in result.stderr.splitlines()[-1]
         if twin:
             with pytest.raises(FileExistsError):

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -16,11 +16,13 @@ import scans
 import tifffile
 import voxmill as vm
 from distributed import Client, LocalCluster
+from faulty import Run
 from hypothesis import given
 from hypothesis import strategies as st
 from support import (
     METHODS,
     assert_same,
+    codes,
     command,
     levels,
     noise,
@@ -32,6 +34,7 @@ from support import (
     shapes,
     snapshot,
 )
+from wells import save_wells
 
 import zarr
 
@@ -123,13 +126,11 @@ def markers():
 
 
 def stop_after(words, count, sign=signal.SIGKILL):
-    process = subprocess.Popen(
-        command(*words), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
-    while len(markers()) < count and process.poll() is None:
-        time.sleep(0.001)
-    process.send_signal(sign)
-    return process.wait()
+    """Holds the command once it has `count` markers, and sends the signal. Returns its status."""
+    held = Run(words, "stop", count, folder=".", log=os.devnull, target="/done/")
+    assert held.halt()
+    held.process.send_signal(sign)
+    return held.end().status
 
 
 def is_visible(words, output):
@@ -141,21 +142,19 @@ def is_visible(words, output):
 
 
 def test_twenty_kills(task):
+    """Each run is killed at one of its calls that change a file, so no clock decides where."""
     words, output, expected, reset = task
     words = (*words, *JOBS)
-    start = time.perf_counter()
-    run(*words)
-    seconds = time.perf_counter() - start
+    count = len(Run(words, folder=".", log="../log").end().calls())
     assert_equal(output, expected)
     reset()
     random, kills, resumed = np.random.default_rng(0), 0, 0
     while kills < 20:
         before = markers()
-        process = subprocess.Popen(command(*words))
-        time.sleep(random.uniform(0, 0.7) * seconds)
-        process.kill()
-        assert process.wait() in (0, -signal.SIGKILL)
-        kills += process.returncode != 0
+        at = random.integers(count * 7 // 10)
+        status = Run(words, "kill", at, folder=".", log=os.devnull).end().status
+        assert status in (0, -signal.SIGKILL)
+        kills += status != 0
         if is_visible(words, output):
             # A kill between the move and the clearing leaves a folder of no meaning.
             for left in list(Path().rglob("*.partial")):
@@ -195,17 +194,22 @@ def test_a_change_is_refused_and_ctrl_c_loses_nothing(task):
     words, done = (*words, "--job-size", "16K"), markers()
     assert done
     other = ("--order", 1) if words[0] == "match" else ("--method", "max")
-    assert "other options" in refusal(*words, *other)
+    assert ("other options" if words[0] == "match" else ": method)") in refusal(*words, *other)
+    assert "unfinished_output" in codes(*words, *other, status=1)
     if words[0] == "flatfield":
-        assert "input" in refusal(*words, "--flat-method", "mean")
-        assert "input" in refusal(*words, "--skip-frames", "2:3")
+        assert ": flat_method)" in refusal(*words, "--flat-method", "mean")
+        assert ": skip_frames)" in refusal(*words, "--skip-frames", "2:3")
     if words[0] != "pyramid":  # whose jobs follow a change of the chunks
         source = Path(words[1])
         times = source.stat()
         os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns + 1000))
         assert "another input" in refusal(*words)
         os.utime(source, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert f"going on: {len(done)} of" in run(*words, "--memory", "1G").stderr
+    resumed = Run((*words, "--memory", "1G"), folder=".", log="../log", target="/done/").end()
+    assert resumed.status == 0, resumed.errors
+    marked = {Path(call[2]).name for call in resumed.calls()}
+    assert marked
+    assert not marked & done.keys()
     assert_equal(output, expected)
 
 
@@ -236,6 +240,59 @@ def test_no_voxel_depends_on_the_jobs(shape, chunks, per_shard, factors, method,
     for part in [(i, parts) for i in range(parts + 1)] if parts else [None]:
         volume.write("out.zarr", **layout, job_size=volume.dtype.itemsize * 9000, part=part)
     assert_equal("out.zarr", expected)
+
+
+PYTHON_LAYOUT = {"levels": 4, "chunks": (8, 32, 32), "shards": (16, 64, 64), "codec": "gzip"}
+PYTHON_CALLS = {
+    "write": lambda **more: (
+        vm.open("../in.tif", voxel_size=(2, 1, 1), unit="um")
+        .crop(z=slice(3, 45))
+        .normalize(quantiles=(0.1, 0.9), ceiling=np.inf)
+        .bin((1, 2, 1))
+        .astype("uint8")
+        .write("out.zarr", **PYTHON_LAYOUT, attributes={"sample": "50% é"}, **more)
+    ),
+    "convert": partial(vm.convert, "../in.tif", "out.zarr", bin=2, **PYTHON_LAYOUT),
+    "flatfield": lambda **more: vm.open_scan("../scan.nx", minus_log=True).corrected.write(
+        "out.zarr", **PYTHON_LAYOUT, **more
+    ),
+    "pyramid": partial(vm.build_pyramid, "out.zarr", 4, "max"),
+}
+
+
+@pytest.mark.parametrize("name", PYTHON_CALLS)
+def test_finish_completes_the_parts_that_python_wrote(name, monkeypatch):
+    prepare("convert" if name == "write" else name)
+    Path("work").mkdir(exist_ok=True)
+    shutil.copytree("work", "whole")
+    monkeypatch.chdir("whole")
+    PYTHON_CALLS[name]()
+    expected = content("out.zarr")
+    monkeypatch.chdir("../work")
+    PYTHON_CALLS[name](part=(1, 2), job_size="128K")
+    assert "missing_parts" in codes("finish", "out.zarr", status=1)
+    PYTHON_CALLS[name](part=(0, 2), job_size="128K")
+    subprocess.run(command("finish", "work/out.zarr"), cwd="..", check=True)
+    assert_equal("out.zarr", expected)
+
+
+def test_the_command_and_python_share_parts_even_if_one_spells_out_the_defaults():
+    prepare("convert")
+    run("convert", "in.tif", "whole.zarr", "--bin", 2)
+    run("convert", "in.tif", "out.zarr", "--bin", 2, "--part", "0/2")
+    defaults = {"ome_version": "0.5", "codec": "blosc-zstd:1", "separator": "/"}
+    vm.convert("in.tif", "out.zarr", bin=2, **defaults, part=(1, 2))
+    run("finish", "out.zarr")
+    for found, wanted in zip(levels("out.zarr"), levels("whole.zarr"), strict=True):
+        assert_same(found, wanted)
+
+
+def test_a_plate_is_not_continued_with_steps_that_differ_only_after_its_first_image():
+    keys = save_wells("plate.zarr", noise((2, 8, 8)), 2, levels=1)
+    zarr.open_array(f"plate.zarr/{keys[0]}/0")[...] = np.tile([1, 2], (2, 8, 4))
+    words = ("convert", "plate.zarr", "out.zarr", "--normalize")
+    run(*words, "0,0.9", "--part", "0/2")
+    assert "unfinished_output" in codes(*words, "0,1", "--part", "1/2", status=1)
 
 
 def test_parts_tell_their_inputs_and_their_output_from_others():
@@ -274,7 +331,7 @@ def test_overwrite_starts_again_and_keeps_the_old_output_until_the_end():
     before = snapshot(output)
     stop_after((*words, "--method", "max"), 2)
     assert snapshot(output) == before
-    assert "going on" not in run(*words, "--method", "min").stderr
+    assert "resuming" not in codes(*words, "--method", "min")
     assert ome(output)["multiscales"][0]["type"] == "min"
 
 
@@ -303,7 +360,7 @@ def test_a_plate_is_resumed_and_shared_by_its_images():
         ("pyramid", "plate.zarr", *words),
     ):
         stop_after(again, 2)
-        assert "going on" in run(*again).stderr
+        assert "resuming" in codes(*again)
     for key, voxels in images.items():
         assert_same(levels(f"parts.zarr/{key}")[0], voxels)
         for other in ("resumed.zarr", "plate.zarr"):
@@ -353,18 +410,17 @@ def client():
 
 
 def killing_a_worker(client, call):
-    """Once some job is done. The workers are this test's own children."""
-    from concurrent.futures import ThreadPoolExecutor
-
+    """Kills a worker when the first part is done. The workers are this test's own children."""
     client.wait_for_workers(2)
-    victim = min(client.run(os.getpid).values())
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(call)
-        while not markers() and not future.done():
-            time.sleep(0.001)
-        assert not future.done(), future.result()
-        os.kill(victim, signal.SIGKILL)
-        return future.result()
+    victims = [min(client.run(os.getpid).values())]
+
+    def progress(*_):
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    result = call(client=client, progress=progress)
+    assert not victims
+    return result
 
 
 def test_dask_writes_the_same_though_a_worker_dies(client):
@@ -374,9 +430,7 @@ def test_dask_writes_the_same_though_a_worker_dies(client):
     volume.write("out.zarr", **layout)
     expected = content("out.zarr")
     shutil.rmtree("out.zarr")
-    killing_a_worker(
-        client, lambda: volume.write("out.zarr", **layout, client=client, job_size="64K")
-    )
+    killing_a_worker(client, partial(volume.write, "out.zarr", **layout, job_size="64K"))
     assert_equal("out.zarr", expected)
     with pytest.raises(FileExistsError):
         volume.write("out.zarr", client=client)
@@ -388,9 +442,7 @@ def test_dask_picks_the_same_though_a_worker_dies(client):
     prepare("match")
     options = {"angular_step": 20, "tilt_range": (-60, 60), "refine": True}
     vm.match("t.mrc", "p.mrc", output="one", **options)
-    result = killing_a_worker(
-        client, lambda: vm.match("t.mrc", "p.mrc", output="many", client=client, **options)
-    )
+    result = killing_a_worker(client, partial(vm.match, "t.mrc", "p.mrc", output="many", **options))
     assert_equal("many", content("one"))
     assert len(result.pick()) >= 2
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 import voxmill as vm
+from faulty import Run
 from support import assert_same, command, datasets, downsample, levels, noise, run
-from test_faults import Run
 from wells import save_wells
 
 import zarr
