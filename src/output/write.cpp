@@ -12,7 +12,7 @@ namespace voxmill {
 namespace {
 
 void refuse_layout(WriteOptions options) {
-  // These say what such a format does anyway.
+  // These values ask for what a single file is anyway.
   if (options.levels == 1) options.levels.reset();
   if (options.shards && options.shards->empty()) options.shards.reset();
   if (options.codec == "none") options.codec.clear();
@@ -34,18 +34,18 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
          format, dtype_name(given));
   }
   if (*dtype != given) {
-    context.note(fmt::format("{} is written as {}, which {} holds with the same values.",
-                             dtype_name(given), dtype_name(*dtype), format));
+    context.note("dtype_widened", "{} is written as {}, which {} holds with the same values.",
+                 dtype_name(given), dtype_name(*dtype), format);
     volume = volume.then(make_cast(volume.info(), *dtype));
   }
   std::vector<Remark> notes;
   const SinkPtr sink = writer.make_sink(
       {target.content(), volume.info(), target.stem, target.path.extension()}, notes);
-  for (const Remark& note : notes) context.note(note);
+  for (Remark& note : notes) context.tell(std::move(note));
   return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
 }
 
-/// As in p_%04d.tif and p_*.tif.
+/// Whether a name is like p_%04d.tif or p_*.tif.
 bool looks_like_pattern(std::string_view name) {
   const std::size_t percent = name.find('%');
   const std::size_t letter = percent == std::string_view::npos
