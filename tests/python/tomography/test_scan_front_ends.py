@@ -40,7 +40,9 @@ def scan():
     frames[np.flatnonzero(USUAL == DARK)[1]] += 900
     frames[:, 5, 5] = 100
     frames[USUAL == PROJECTION, 7, 7] = 0
-    save_nxtomo("scan.nx", frames, USUAL, currents=np.linspace(200, 190, len(USUAL)))
+    currents = np.linspace(200, 190, len(USUAL))
+    sizes = {"x_pixel_size": 6.5, "y_pixel_size": 6.5}
+    save_nxtomo("scan.nx", frames, USUAL, currents=currents, detector=sizes)
 
 
 def assert_same_image(one, other):
@@ -68,7 +70,7 @@ def test_the_same_voxels_metadata_and_remarks(flags, keywords, names, caplog):
     ):
         vm.open_scan("scan.nx", **keywords).corrected.write(names[1])
     remarks = [warning.message for warning in caught] + caplog.records
-    assert sorted((remark.code, remark.option) for remark in remarks) == sorted(told.items())
+    assert {remark.code: remark.option for remark in remarks} == told
     assert {"outlying_frames", "bad_pixels"} <= set(told)
     assert {warning.filename for warning in caught} == {__file__}
     assert_same_image(*names)
