@@ -76,7 +76,7 @@ bool SearchJobs::run() {
   const Index count = tiles_.cells(all_).size() * jobs_per_tile_;
   const Index left = checkpoint_.journal->left(name_, count, true);
   if (left < count && checkpoint_.parts == 0)
-    search_.context().note("resumed", "going on: {} of {} are done.", count - left,
+    search_.context().note("resuming", "going on: {} of {} are done.", count - left,
                            counted(count, "job"));
   search_.expect(static_cast<double>(all_.size()) * static_cast<double>(search_.rotation_count()) *
                  static_cast<double>(left) / static_cast<double>(count));
