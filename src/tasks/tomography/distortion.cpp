@@ -317,10 +317,10 @@ void measure_shifts(const Chain& radios, Range frames, Division& division, std::
   Work({{part, {{part.info().shape, ones, sink}}, {}, "measuring distortion"}}, context, name)
       .run();
   if (sink->unmeasured() > 0) {
-    context.note(
-        fmt::format("in {} the flat was not moved: they share no fine pattern with it, or it has "
-                    "moved by {} pixels or more.",
-                    counted(sink->unmeasured(), "frame"), shift_reach));
+    context.note("unmoved_flat",
+                 "in {} the flat was not moved: they share no fine pattern with it, or it has "
+                 "moved by {} pixels or more.",
+                 counted(sink->unmeasured(), "frame"), shift_reach);
   }
   context.release_notes();
 }
