@@ -113,14 +113,15 @@ std::optional<std::size_t> CsvTable::find(std::initializer_list<std::string_view
 }
 
 std::string CsvTable::key_of(std::string_view name) {
-  std::string key = to_lower(split_unit(name).first);
+  std::string key = to_lower(split_unit(with_plain_signs(name)).first);
   std::erase_if(key, [](unsigned char c) { return c < 128 && std::isalnum(c) == 0; });
   return key;
 }
 
 std::string CsvTable::unit(std::size_t column) const {
-  return std::string(column < units_.size() ? split_unit(" " + units_[column].text).second
-                                            : split_unit(names_[column]).second);
+  const std::string name =
+      with_plain_signs(column < units_.size() ? " " + units_[column].text : names_[column]);
+  return std::string(split_unit(name).second);
 }
 
 bool CsvTable::is_blank(Index row, std::size_t column) const {

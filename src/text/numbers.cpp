@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "text/csv_table.h"
 
 namespace voxmill {
 namespace {
@@ -79,18 +80,18 @@ bool has_separating_comma(std::string_view line) {
 enum class NumberLayout : std::uint8_t { table, list };
 
 /// Whether commas separate the columns, and are not decimal marks. One answer holds for all lines.
-bool has_comma_columns(const std::vector<std::string_view>& lines, NumberLayout layout) {
-  std::string_view header;
+bool has_comma_columns(std::string_view header, const std::vector<std::string_view>& lines,
+                       NumberLayout layout) {
   std::vector<std::optional<Index>> before_comma;
   for (const std::string_view line : lines) {
-    if (!starts_as_number(line)) {
-      if (before_comma.empty() && !line.empty()) header = line;
-      continue;
-    }
+    if (!starts_as_number(line)) continue;
     if (has_separating_comma(line)) return true;
     const std::size_t comma = line.find(',');
-    before_comma.push_back(comma == std::string_view::npos ? std::nullopt
-                                                           : to_integer(line.substr(0, comma)));
+    if (comma == std::string_view::npos) {
+      before_comma.emplace_back();
+    } else {
+      before_comma.push_back(comma == 0 ? -1 : to_integer(trim(line.substr(0, comma))));
+    }
   }
   if (before_comma.empty() || std::ranges::count(before_comma, std::optional<Index>()) > 0)
     return false;
@@ -111,38 +112,105 @@ bool has_comma_columns(const std::vector<std::string_view>& lines, NumberLayout 
        index + 1, valid_utf8(word.substr(0, 40)));
 }
 
-std::vector<std::vector<double>> read_number_rows(std::string_view text, NumberLayout layout) {
+struct NumberLine {
+  std::size_t index = 0;  ///< Its place among the lines of the text.
+  std::vector<double> numbers;
+  bool has_gap = false;  ///< Whether an empty cell comes before one of its numbers.
+};
+
+NumberLine read_number_line(std::size_t index, std::string_view text, bool commas,
+                            NumberLayout layout) {
+  std::string line(text);
+  const std::size_t last_digit = line.find_last_of("0123456789");
+  std::size_t separators = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    quoted = quoted != (line[i] == '"');
+    if (quoted || (line[i] != ';' && line[i] != '\t' && (line[i] != ',' || !commas))) continue;
+    line[i] = ' ';
+    if (i < last_digit) ++separators;
+  }
+  const bool is_list = layout == NumberLayout::list;
+  std::vector<double> numbers;
+  for (const std::string& word : words_of(line)) {
+    if (word.empty()) continue;
+    const auto value = to_real(plain_number(word));
+    if (!value || std::isinf(*value) || (std::isnan(*value) && !is_list)) refuse_line(index, word);
+    numbers.push_back(*value);
+  }
+  if (is_list && numbers.size() > 1)
+    fail({ErrorKind::corrupt, "several_columns"},
+         "line {} has {} numbers. Put one on each line, with a point for decimals, as in 12.5.",
+         index + 1, numbers.size());
+  const bool has_gap = separators >= numbers.size();
+  return {index, std::move(numbers), has_gap};
+}
+
+/// An empty cell in a row that is shorter than most would move a number into another column.
+void refuse_empty_cells(const std::vector<NumberLine>& rows) {
+  std::vector<std::size_t> sizes;
+  sizes.reserve(rows.size());
+  for (const NumberLine& row : rows) sizes.push_back(row.numbers.size());
+  std::ranges::sort(sizes);
+  for (const NumberLine& row : rows) {
+    if (row.has_gap && row.numbers.size() < sizes[sizes.size() / 2])
+      fail({ErrorKind::corrupt, "empty_cell"},
+           "line {} has an empty cell where a number should be. Fill it, or remove the line.",
+           row.index + 1);
+  }
+}
+
+/// Returns the column that has one of `keys` as its name, if the header has exactly one such name,
+/// and a name for each of `count` columns.
+std::optional<std::size_t> named_column(std::string_view header, std::size_t count,
+                                        const std::vector<std::string_view>& keys) {
+  for (const char separator : {'\t', ';', ','}) {
+    std::vector<std::string_view> names = split(header, separator);
+    // A column of row numbers often has no name, but an empty column has no numbers either.
+    if (names.size() != count) std::erase(names, "");
+    if (names.size() != count) continue;
+    const auto is_wanted = [&](std::string_view name) {
+      return std::ranges::count(keys, CsvTable::key_of(name)) > 0;
+    };
+    if (std::ranges::count_if(names, is_wanted) == 1)
+      return std::ranges::find_if(names, is_wanted) - names.begin();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::vector<double>> read_number_rows(std::string_view text, NumberLayout layout,
+                                                  const std::vector<std::string_view>& keys = {}) {
   const std::string plain = with_plain_signs(text);
   std::vector<std::string_view> lines = split(plain, '\n');
   for (std::size_t n = 0; n < lines.size(); ++n) {
     if (is_failed_formula(trim(lines[n]))) refuse_line(n, trim(lines[n]));
-    lines[n] = trim(lines[n].substr(0, lines[n].find('#')));
+    lines[n] = lines[n].substr(0, lines[n].find('#'));
   }
-  const bool commas = has_comma_columns(lines, layout);
-  const bool is_list = layout == NumberLayout::list;
+  std::string_view header;
+  std::size_t first = 0;
+  for (; first < lines.size() && !starts_as_number(lines[first]) &&
+         !is_damaged_row(trim(lines[first]));
+       ++first) {
+    if (lines[first].find_first_not_of(" \t,;") != std::string_view::npos) header = lines[first];
+  }
+  const bool commas = has_comma_columns(header, lines, layout);
+  std::vector<NumberLine> found;
+  for (std::size_t n = first; n < lines.size(); ++n) {
+    NumberLine line = read_number_line(n, lines[n], commas, layout);
+    if (!line.numbers.empty()) found.push_back(std::move(line));
+  }
+  if (found.empty()) fail({ErrorKind::corrupt, "no_numbers"}, "it holds no numbers.");
+  refuse_empty_cells(found);
+  const std::size_t count = found[0].numbers.size();
+  // The first column is not singled out, as it may only number the rows, whatever it is called.
+  const std::size_t column = named_column(header, count, keys).value_or(0);
   std::vector<std::vector<double>> rows;
-  for (std::size_t n = 0; n < lines.size(); ++n) {
-    if (rows.empty() && !starts_as_number(lines[n]) && !is_damaged_row(lines[n])) continue;
-    std::string line(lines[n]);
-    bool quoted = false;
-    for (char& c : line) {
-      quoted = quoted != (c == '"');
-      if (!quoted && (c == ';' || (c == ',' && commas))) c = ' ';
-    }
-    std::vector<double> row;
-    for (const std::string& word : words_of(line)) {
-      if (word.empty()) continue;
-      const auto value = to_real(plain_number(word));
-      if (!value || std::isinf(*value) || (std::isnan(*value) && !is_list)) refuse_line(n, word);
-      row.push_back(*value);
-    }
-    if (is_list && row.size() > 1)
-      fail({ErrorKind::corrupt, "several_columns"},
-           "line {} has {} numbers. Put one on each line, with a point for decimals, as in 12.5.",
-           n + 1, row.size());
-    if (!row.empty()) rows.push_back(std::move(row));
+  for (NumberLine& line : found) {
+    if (column > 0 && line.numbers.size() <= column)
+      fail({ErrorKind::corrupt, "empty_cell"}, "line {} ends before column {}, which is needed.",
+           line.index + 1, column + 1);
+    rows.push_back(column > 0 ? std::vector{line.numbers[column]} : std::move(line.numbers));
   }
-  if (rows.empty()) fail({ErrorKind::corrupt, "no_numbers"}, "it holds no numbers.");
   return rows;
 }
 
@@ -164,8 +232,9 @@ std::optional<double> saved_number(std::string_view text) {
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
-std::vector<std::vector<double>> read_numbers(std::string_view text) {
-  return read_number_rows(text, NumberLayout::table);
+std::vector<std::vector<double>> read_numbers(std::string_view text,
+                                              const std::vector<std::string_view>& keys) {
+  return read_number_rows(text, NumberLayout::table, keys);
 }
 
 std::vector<double> read_number_list(const Path& path) {

@@ -15,8 +15,10 @@ std::optional<double> saved_number(std::string_view text);
 
 /// Returns the numbers of each line, which blanks, semicolons or commas separate. Comments and a
 /// header are skipped. Throws for other text, for what may be a damaged first row, and if there is
-/// no number.
-std::vector<std::vector<double>> read_numbers(std::string_view text);
+/// no number. If the header gives a column after the first one of `keys` as its name, only that
+/// column is returned; see CsvTable::key_of.
+std::vector<std::vector<double>> read_numbers(std::string_view text,
+                                              const std::vector<std::string_view>& keys = {});
 
 /// Reads a file by the same rules, which must have one number on each line. NaN is allowed, as the
 /// mark of a missing value. Errors name the file.

@@ -37,11 +37,11 @@ std::string read_saved_text(const Path& path) {
 
 std::string with_plain_signs(std::string_view text) {
   if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return std::string(text);
-  constexpr std::u32string_view dashes =
-      U"\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uFE58\uFE63\uFF0D";
-  constexpr std::u32string_view spaces = U"\u00A0\u2007\u2009\u200B\u202F\uFEFF";
+  constexpr std::u32string_view dashes = U"\u2010\u2011\u2012\u2013\u2014\u2015\u2212\uFE58\uFE63";
+  constexpr std::u32string_view spaces = U"\u00A0\u2007\u2009\u200B\u202F\u3000\uFEFF";
   std::u32string letters = to_utf32(text);
   for (char32_t& letter : letters) {
+    if (letter >= U'\uFF01' && letter <= U'\uFF5E') letter -= U'\uFF01' - U'!';
     if (dashes.find(letter) != std::u32string_view::npos) letter = U'-';
     if (spaces.find(letter) != std::u32string_view::npos) letter = U' ';
   }

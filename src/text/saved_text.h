@@ -14,7 +14,8 @@ std::string read_text(const Path& path, Index most_bytes, std::string_view advic
 /// Returns a file of at most 1 GiB as UTF-8, with "\n" between its lines.
 std::string read_saved_text(const Path& path);
 
-/// Replaces the dashes and spaces of word processors and typeset tables by "-" and " ".
+/// Replaces the dashes and spaces of word processors and typeset tables by "-" and " ", and the
+/// full-width characters of East Asian keyboards by ASCII.
 std::string with_plain_signs(std::string_view text);
 
 using Row = std::vector<std::string>;

@@ -43,6 +43,27 @@ TEST(Text, AHeaderTellsWhetherACommaSeparatesWholeNumbers) {
   EXPECT_EQ(read_numbers("tilt, in degrees\n-60,3\n-57,6\n"), (NumberRows{{-60.3}, {-57.6}}));
 }
 
+TEST(Text, AHeaderNamesTheWantedColumn) {
+  const std::vector<std::string_view> keys{"tilt", "angle"};
+  for (const char* const text :
+       {"dose,Tilt (deg)\n3,-60\n6,-57\n", "my title\n;dose;angle\n0;3,5;-60\n1;7;-57\n",
+        ";dose;angle\n;3;-60\n;6;-57\n", "dose\ttilt\n3\t-60\n6\t-57\n"})
+    EXPECT_EQ(read_numbers(text, keys), (NumberRows{{-60}, {-57}})) << text;
+  EXPECT_EQ(read_numbers("tilt,angle\n1,-60\n2,-57\n", keys), (NumberRows{{1, -60}, {2, -57}}));
+}
+
+TEST(Text, AnEmptyCellDoesNotShiftItsRow) {
+  for (const char* const text :
+       {"tilt,dose\n,3\n-57,6\n-54,9\n", "-60\t3\n\t6\n-54\t9\n", "1;;3\n2;-57;6\n3;-54;9\n"})
+    EXPECT_THROW(read_numbers(text), Error) << text;
+  EXPECT_EQ(read_numbers("-60;\n-57;6\n-54;9\n"), (NumberRows{{-60}, {-57, 6}, {-54, 9}}));
+}
+
+TEST(Text, FullWidthCharactersAreAscii) {
+  EXPECT_EQ(saved_number("\uFF0D\uFF13\uFF0E\uFF15"), -3.5);
+  EXPECT_EQ(CsvTable::key_of("x \uFF08um\uFF09"), "x");
+}
+
 TEST(Text, AListWithNumberedRowsIsNotReadAsDecimals) {
   EXPECT_EQ(why_list_is_refused("12,0\n13,10\n14,20\n15,30\n16,40\n17,50\n18,60\n"),
             "several_columns");

@@ -224,6 +224,13 @@ TiltFile read_defocus(const Rows& rows) {
   return {.kind = "a list, in micrometers", .defocus = plain_list(rows)};
 }
 
+/// Returns the names by which a table's header may mark the column of a value.
+std::vector<std::string_view> column_names(TiltValue value) {
+  if (value == TiltValue::defocus) return {"defocus"};
+  if (value == TiltValue::dose) return {"dose", "accumulateddose", "totaldose", "preexposure"};
+  return {"tilt", "tilts", "angle", "angles", "tiltangle", "tiltangles"};
+}
+
 }  // namespace
 
 TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
@@ -239,7 +246,7 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
     if (lower.find("aretomo alignment") != std::string::npos ||
         to_lower(path.extension().native()) == ".aln")
       return read_aretomo(text);
-    const Rows rows = read_numbers(text);
+    const Rows rows = read_numbers(text, column_names(wanted));
     if (wanted == TiltValue::defocus) {
       TiltFile file = read_defocus(rows);
       file.lens = lens_in_comments(path, text);
