@@ -8,8 +8,14 @@
 #include "base/error.h"
 #include "device/accelerator.h"
 #include "device/devices.h"
+#include "ops/normalize/curve.h"
 #include "ops/resample/resample.h"
 #include "ops/resample/taps.h"
+#include "ops/table.h"
+#include "statistics/kernels/counting.h"
+#include "tasks/match/kernels/sampling.h"
+#include "tasks/tomography/kernels/flat_field.h"
+#include "tasks/tomography/kernels/medians.h"
 
 namespace voxmill {
 namespace {
@@ -49,25 +55,29 @@ class Rates {
       };
       const auto size = static_cast<double>(item_size(in.dtype));
       row(name("normalize"), "normalize_voxels", size + 4,
-          [&] { device_.normalize(in, out_, {0, 4000}); });
+          [&] { apply_curve(device_, in, out_, {0, 4000}); });
       row(name("with gamma"), "normalize_voxels", size + 4,
-          [&] { device_.normalize(in, out_, {0, 4000, 0.7}); });
+          [&] { apply_curve(device_, in, out_, {0, 4000, 0.7}); });
       row(name("min-max"), "extremes", size, [&] { device_.extremes(in); });
       const View half = array(in.dtype, {1, 1, shape_[axis_z] / 2, 256, 256});
       row(name("mean of 2 x 2 x 2"), "block_mean", size * 9 / 8,
           [&] { device_.reduce(in, half, {1, 1, 2, 2, 2}, BlockMethod::mean, scratch_); });
     }
     const auto plane = [&](Index z) { return floats_.sub(floats_.box.with(axis_z, {z, z + 1})); };
-    const std::vector<FrameWeights> weights(shape_[axis_z], {0, {0.5, 0.5}});
+    const std::vector<tomography::FrameWeights> weights(shape_[axis_z], {0, {0.5, 0.5}});
     row("flat-field, uint16", "flat_field", 6, [&] {
-      device_.flat_field(words_, out_, {{plane(0), plane(0)}, {plane(1), plane(2)}, weights});
+      tomography::divide_by_flats(device_, words_, out_,
+                                  {{plane(0), plane(0)}, {plane(1), plane(2)}, weights});
     });
-    row("minus log", "minus_log", 8, [&] { device_.minus_log(floats_, out_); });
+    const Chain floats(nullptr, {.shape = shape_, .dtype = DType::float32});
+    const StepPtr logarithm =
+        operation_named("minus_log").make()->apply({floats, "floats", {}}).steps().back();
+    row("minus log", "minus_log", 8, [&] { logarithm->apply(floats_, out_, device_, scratch_); });
     for (const int axis : {axis_z, axis_x}) {
       const Zoom zoom(shape_[axis], shape_[axis] - 1, Interpolation::linear, false);
       const View to = out_.sub(out_.box.with(axis, {0, shape_[axis] - 1}));
       row(fmt::format("resample along {}", axis_names[axis]), "resample", 8,
-          [&] { device_.resample(floats_, to, axis, zoom.taps(), scratch_); });
+          [&] { resample_axis(device_, floats_, to, axis, zoom.taps(), scratch_); });
     }
   }
 
@@ -78,17 +88,18 @@ class Rates {
     std::vector<Index> bins(counters_per_value * binning.counters());
     std::vector<std::uint32_t> values(counters_per_value << 16);
     std::vector<KeySums> sums(1 << top_bits);
-    row("histogram, uint16", "count_values", 2, [&] { device_.count_values(words_, values); });
-    row("histogram, float32", "count_bins", 4, [&] { device_.count_bins(floats_, binning, bins); });
-    row("exact moments, float32", "sum_keys", 4, [&] { device_.sum_keys(floats_, sums); });
+    row("histogram, uint16", "count_values", 2, [&] { count_values(device_, words_, values); });
+    row("histogram, float32", "count_bins", 4,
+        [&] { count_bins(device_, floats_, binning, bins); });
+    row("exact moments, float32", "sum_keys", 4, [&] { sum_keys(device_, floats_, sums); });
     row("hot pixels", "remove_hot_pixels", 8,
-        [&] { device_.remove_hot_pixels(floats_, out_, 900); });
+        [&] { tomography::remove_hot_pixels(device_, floats_, out_, 900); });
     const View half = array(DType::uint16, {1, 1, shape_[axis_z] / 2, 256, 256});
     row("mode of 2 x 2 x 2", "block_rank", 2.25,
         [&] { device_.reduce(words_, half, {1, 1, 2, 2, 2}, BlockMethod::mode, scratch_); });
-    const AffineMap turn{{0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1}, {200, -100, 0}};
+    const matching::AffineMap turn{{0.8, -0.6, 0, 0.6, 0.8, 0, 0, 0, 1}, {200, -100, 0}};
     row("rigid transform, cubic", "transform", 8,
-        [&] { device_.transform(floats_, 3, turn, out_, nullptr); });
+        [&] { sample_spline(device_, floats_, 3, turn, out_, nullptr); });
   }
 
  private:
@@ -96,7 +107,7 @@ class Rates {
     return arrays_.emplace_back(device_.allocate(dtype, Box::of(shape))).view;
   }
 
-  /// The least of some rounds, from launch to end.
+  /// The shortest time of six rounds, from launch to end.
   static double seconds_of(const std::string& entry, const std::function<void()>& call) {
     double least = std::numeric_limits<double>::infinity();
     for (int round = 0; round < 6; ++round) {

@@ -6,12 +6,16 @@ if(NOT VOXMILL_OPENCL_INCLUDE)
 endif()
 target_include_directories(voxmill_objects SYSTEM PRIVATE ${VOXMILL_OPENCL_INCLUDE})
 
-# Compiled at run time, from text that the library holds.
-file(GLOB kernel_files CONFIGURE_DEPENDS src/device/gpu/kernels/*.cl)
+# Kernels are compiled at run time, from text that the library holds. Each is known by its file's name.
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS src/*.cl)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
 set(kernel_texts "")
 foreach(file IN LISTS kernel_files)
   get_filename_component(name ${file} NAME_WE)
+  if(DEFINED kernel_file_${name})
+    message(FATAL_ERROR "${file} and ${kernel_file_${name}} have the same name. Rename one.")
+  endif()
+  set(kernel_file_${name} ${file})
   file(READ ${file} text)
   string(APPEND kernel_texts "  if (name == \"${name}\") return R\"kernel(${text})kernel\";\n")
 endforeach()

@@ -17,6 +17,15 @@ endif()
 function(voxmill_unit result name)
   set(folder ${PROJECT_BINARY_DIR}/units)
   set(lines "")
+  if(name MATCHES "-kernels$")
+    # Highway includes the unit again for each instruction set.
+    string(APPEND lines
+      "#include \"device/cpu/targets.h\"\n"
+      "#undef HWY_TARGET_INCLUDE\n"
+      "#define HWY_TARGET_INCLUDE \"${name}.cpp\"\n"
+      "#include <hwy/foreach_target.h>\n")
+    set_source_files_properties(${folder}/${name}.cpp PROPERTIES INCLUDE_DIRECTORIES ${folder})
+  endif()
   foreach(file IN LISTS ARGN)
     # Relative, so that the compiler's cache serves every checkout.
     cmake_path(ABSOLUTE_PATH file)
@@ -29,9 +38,9 @@ endfunction()
 
 # Sets `result` to what is compiled of the engine's sources, which are the further arguments.
 function(voxmill_engine_units result)
-  # Highway includes a kernel's file again for each instruction set, VkFFT's needs macros of its
-  # own, and the transforms are large enough to use up the compiler's budget for inlining.
-  set(apart "/src/(device/cpu/.*|device/gpu/vkfft|base/fourier)\\.cpp$")
+  # These are compiled alone. VkFFT's file needs macros of its own, and the engine's kernels and the
+  # transforms are large enough to use up the compiler's budget for inlining.
+  set(apart "/src/(device/cpu/.*|.*/correlator_cpu|device/gpu/vkfft|base/fourier)\\.cpp$")
   set(names "")
   set(units "")
   set(light_units "")
@@ -41,6 +50,10 @@ function(voxmill_engine_units result)
       list(APPEND units ${file})
       continue()
     endif()
+    # Code that launches kernels shares the GPU's headers, and needs little optimisation.
+    if(name MATCHES "_launch\\.cpp$")
+      set(name device/gpu)
+    endif()
     set(is_fuzzed FALSE)
     if(VOXMILL_FUZZED_SOURCES AND "/src/${name}" MATCHES "${VOXMILL_FUZZED_SOURCES}")
       set(is_fuzzed TRUE)
@@ -48,7 +61,9 @@ function(voxmill_engine_units result)
     # The folders within a layer or a task share its unit.
     string(REGEX MATCH "^(tasks/[^/]+|device/gpu|[^/]+)" name ${name})
     string(REPLACE / - name ${name})
-    if(is_fuzzed)
+    if(file MATCHES "_cpu\\.cpp$")
+      string(APPEND name -kernels)
+    elseif(is_fuzzed)
       string(APPEND name -fuzzed)
     endif()
     list(APPEND names ${name})

@@ -47,19 +47,26 @@ def layer_of(name: str) -> str:
     return "/".join(parts[: 2 if parts[0] == "tasks" else 1])
 
 
+def is_cpu_kernel(path: Path) -> bool:
+    """Whether the build compiles the file for each instruction set."""
+    return path.is_relative_to("src/device/cpu") or path.name.endswith(("_cpu.cpp", "-inl.h"))
+
+
 def may_include(path: Path, header: str) -> bool:
     layer = layer_of(header)
     if path.parts[0] == "tests" or path.name == "gpu_rates.cpp":
         return True
     if layer == "hwy":
-        return path.is_relative_to("src/device/cpu")
+        return is_cpu_kernel(path)
     if layer not in RANK:
         return True
     if path.parts[0] != "src":
         return path.parts[0] in ("cli", "python") and bool(FOR_FRONT_ENDS.fullmatch(header))
-    if header.startswith(("device/cpu/", "device/gpu/")):
-        return path.parent == Path("src/device") or path.is_relative_to(f"src/{header[:10]}")
     own = layer_of(path.relative_to("src").as_posix())
+    if header.startswith("device/cpu/") and own != "device" and not is_cpu_kernel(path):
+        return False
+    if header.startswith("device/gpu/") and own not in ("device", "ops"):
+        return path.name.endswith("_launch.cpp") and RANK[layer] < RANK.get(own, 0)
     return layer == own or RANK[layer] < RANK.get(own, 0)
 
 

@@ -18,7 +18,7 @@ Command flatfield_command() {
   const auto values = std::make_shared<Values>();
   Command command{"flatfield",
                   "Correct the projections of a tomography scan with its flats and darks",
-                  "voxmill flatfield scan.nx corrected.ome.zarr --minus-log"};
+                  "voxmill flatfield scan.nx corrected.ome.zarr --bin 1,2,2"};
   command.add_positional("SCAN", "NXtomo, NeXus or Data Exchange; or any input, with --flats",
                          values->in);
   command.add_positional("OUT", "Its ending says what to write: .zarr, .tif or .mrc", values->out);

@@ -1,5 +1,5 @@
-// The only file that knows pocketfft. Its own threads and its cache of plans would not survive a
-// fork.
+// This is the only file that uses pocketfft. Its threads and its cache of plans are turned off,
+// since they would not survive a fork.
 
 #include "base/fourier.h"
 
@@ -10,7 +10,7 @@
 namespace voxmill {
 namespace {
 
-/// Calls `work(first, count)` for pieces of a length: just one, unless there are threads.
+/// Calls `work(first, count)` for pieces of a length. Without threads there is only one piece.
 void in_pieces(Index length, const Loop& loop, const std::function<void(Index, Index)>& work) {
   constexpr Index piece = 4;
   if (!loop) {

@@ -14,26 +14,26 @@ Index smooth_length(Index length);
 /// Calls `work(i)` for each i below a count, perhaps on several threads.
 using Loop = std::function<void(Index count, const std::function<void(Index)>& work)>;
 
-/// z, y and x, in cycles per voxel.
+/// A frequency along z, y and x, in cycles per voxel.
 using Frequency = std::array<double, 3>;
 
 /// Real voxels along z, y and x, which become the half of their spectrum in place, and back.
 template <class T>
 class Fourier {
  public:
-  /// All voxels are 0.
+  /// All voxels start as 0.
   explicit Fourier(const Shape& shape);
 
   const Shape& shape() const { return shape_; }
   T* row(Index z, Index y) {
     return reinterpret_cast<T*>(&values_[(z * shape_[axis_y] + y) * half_]);
   }
-  /// From float64, to the first corner. The other voxels stay.
+  /// Copies float64 voxels into the first corner. The other voxels keep their values.
   void load(const View& from);
   void store(const View& to);
 
   void analyse(const Loop& loop = {});
-  /// The exact inverse.
+  /// Undoes `analyse`, with the scale included.
   void synthesise(const Loop& loop = {});
 
   std::span<std::complex<T>> spectrum() { return values_; }
@@ -65,17 +65,18 @@ class Fourier {
   std::vector<std::complex<T>> values_;
 };
 
-/// Cyclic convolution with an even kernel, whose first voxel is its centre. Thread-safe.
+/// Cyclic convolution with an even kernel, whose first voxel is its centre. It is thread-safe.
 template <class T>
 class Convolution {
  public:
-  /// Of float64.
+  /// The kernel is float64.
   explicit Convolution(const View& kernel);
   Convolution(const Shape& shape, const std::function<double(const Frequency&)>& response);
 
   const Shape& shape() const { return shape_; }
   void apply(Fourier<T>& voxels, const Loop& loop = {}) const;
-  /// Between float64 that are no larger than the kernel, and 0 beyond. They may be the same.
+  /// Convolves float64 voxels that are no larger than the kernel, padded with 0. `to` may be
+  /// `from`.
   void apply(const View& from, const View& to) const;
 
  private:

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <map>
+#include <string_view>
 
 #include "base/memory.h"
 
@@ -10,20 +12,8 @@ enum class Activity : std::uint8_t { read, decode, steps, measure, reduce, encod
 inline constexpr std::array<std::string_view, 8> activity_names{
     "read", "decode", "steps", "measure", "reduce", "encode", "write", "sync"};
 
-/// What flat-field correction made of its pixels.
-struct Findings {
-  Index corrected = 0;
-  Index not_finite = 0;
-  Index not_positive = 0;
-  Index hot = 0;
-
-  void add(const Findings& other) {
-    corrected += other.corrected;
-    not_finite += other.not_finite;
-    not_positive += other.not_positive;
-    hot += other.hot;
-  }
-};
+/// What steps have counted among their voxels, by names that are string literals.
+using NamedCounts = std::map<std::string_view, Index>;
 
 /// Where time went, and how many bytes each activity took in.
 struct Tally {
@@ -33,9 +23,12 @@ struct Tally {
   };
   std::array<Entry, activity_names.size()> entries{};
   Index decodes = 0;  ///< Grains that were decoded, or found to be absent.
-  Findings findings;
+  NamedCounts counters;
 
   Entry& operator[](Activity activity) { return entries[static_cast<std::size_t>(activity)]; }
+  Index count_of(std::string_view name) const {
+    return counters.contains(name) ? counters.at(name) : 0;
+  }
 
   void add(const Tally& other) {
     for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -43,11 +36,11 @@ struct Tally {
       entries[i].bytes += other.entries[i].bytes;
     }
     decodes += other.decodes;
-    findings.add(other.findings);
+    for (const auto& [name, count] : other.counters) counters[name] += count;
   }
 };
 
-/// Books its own lifetime to an activity. Timers do not nest.
+/// Adds its own lifetime to the time of an activity. Timers do not nest.
 class Timer {
  public:
   Timer(Tally& tally, Activity activity, Index bytes) : entry_(tally[activity]) {

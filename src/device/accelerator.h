@@ -11,27 +11,27 @@ namespace voxmill {
 class Accelerator : public Device {
  public:
   struct Facts {
-    std::string name;  ///< "cuda:0".
+    std::string name;  ///< A name such as "cuda:0".
     Index memory = 0;
     Index largest_buffer = 0;
-    bool shares_memory = false;  ///< Whether its memory is the host's after all.
+    bool shares_memory = false;  ///< Whether it uses the host's memory, as integrated GPUs do.
   };
 
-  /// Of pinned memory, for each thread that uses it.
+  /// The pinned host memory that each thread needs for its copies.
   static constexpr Index staging_bytes = 2 * mebibyte;
 
   const Accelerator* accelerator() const final { return this; }
 
   virtual const Facts& facts() const = 0;
-  /// What a plan may take now.
+  /// The memory that a plan may take now.
   virtual Index free_bytes() const = 0;
 
-  /// The calling thread's.
+  /// The calling thread's stack of temporary arrays.
   virtual RemoteStack& stack() const = 0;
   /// Waits for the calling thread's work, and frees its stack unless that is small.
   virtual void rest() const = 0;
 
-  /// Room for a dense array that any thread may use.
+  /// Allocates a dense array that any thread may use.
   virtual Resident allocate(DType dtype, const Box& box) const = 0;
 };
 
@@ -41,7 +41,7 @@ class DeviceMemory : public Remote {
   virtual const Accelerator& device() const = 0;
 };
 
-/// The one that holds the voxels, which for the host's memory is the CPU.
+/// The device that holds the voxels. For the host's memory that is the CPU.
 inline const Device& device_of(const View& view) {
   if (view.home == nullptr) return cpu_device();
   return static_cast<const DeviceMemory*>(view.home)->device();

@@ -42,15 +42,4 @@ View blocks_in(const View& from, Box blocks, const Shape& factors) {
   return from.sub(blocks);
 }
 
-std::optional<FloatRamp> float_ramp(const Normalization& n) {
-  if (!(std::max(-n.low, n.high) < 1e30 && n.high - n.low > 1e-30)) return std::nullopt;
-  FloatRamp ramp{static_cast<float>(n.low)};
-  ramp.low_rest = static_cast<float>(n.low - ramp.low);
-  // A voxel that equals `high` must give exactly 1, so the width takes the same roundings.
-  const auto high = static_cast<float>(n.high);
-  ramp.width =
-      high == n.high ? high - ramp.low - ramp.low_rest : static_cast<float>(n.high - n.low);
-  return ramp;
-}
-
 }  // namespace voxmill

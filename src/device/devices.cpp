@@ -45,13 +45,14 @@ const Device& open_device(const Family& family, Index number) {
   return gpu::Gpu::of(backend.open(static_cast<int>(number)));
 }
 
-/// Loading an OpenCL driver for the CPU, only to pass it over, takes time and memory.
+/// Whether the system has a GPU at all. Asking OpenCL may load a driver for the CPU, which takes
+/// time and memory.
 bool has_gpu_node() {
   return std::ranges::any_of(std::array{"/dev/nvidiactl", "/dev/kfd", "/dev/dri", "/dev/dxg"},
                              [](const char* path) { return is_present(path); });
 }
 
-/// What a search may take of the entry's memory. If that is too little, it sets the entry's fault.
+/// Returns the memory that a search may take. If that is too little, it sets the entry's fault.
 Index room_for_matching(DeviceEntry& entry) {
   try {
     const Index room = find_devices(entry.name)[0]->accelerator()->free_bytes();
@@ -63,7 +64,7 @@ Index room_for_matching(DeviceEntry& entry) {
   return 0;
 }
 
-/// From the first byte that a view touches to the one after the last, if its first voxel is at
+/// The range of bytes that a view touches, if its first voxel is at
 /// `offset`.
 Range reach_of(const View& view, Index offset) {
   Range reach{offset, offset + item_size(view.dtype)};
@@ -143,7 +144,7 @@ DeviceEntry find_gpu_for_matching(std::string_view preferred) {
 }
 
 Resident borrow(const ArrayView& array, const View& layout) {
-  const gpu::Found found =
+  const gpu::BorrowedMemory found =
       backend_of(array.memory == ArrayMemory::cuda ? cuda : opencl).find(array.data);
   const Range reach = reach_of(layout, array.offset);
   if (found.size && (reach.begin < 0 || reach.end > *found.size))

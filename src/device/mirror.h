@@ -7,8 +7,8 @@
 
 namespace voxmill {
 
-/// The copies of one array of the host's, made on each device when that first needs it. From then
-/// on the array must not change. Thread-safe.
+/// Keeps a copy of one host array on each device, made when the device first needs it. From then on
+/// the array must not change. It is thread-safe.
 class Mirror {
  public:
   View on(const Device& device, const View& original) const;

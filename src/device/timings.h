@@ -8,16 +8,16 @@
 
 namespace voxmill {
 
-/// The time of each kernel and of each kind of copy. Thread-safe.
+/// Adds up the time of each kernel and of each kind of copy. It is thread-safe.
 class Timings {
  public:
   struct Entry {
     Index calls = 0;
     double seconds = 0;
-    Index bytes = 0;  ///< Read and written.
+    Index bytes = 0;  ///< The bytes that were read and written.
   };
 
-  /// While it lives, accelerators do this thread's work one piece at a time and book it to
+  /// While it lives, accelerators do this thread's work one piece at a time and add the times to
   /// `timings`, which may be null.
   class Scope {
    public:
@@ -30,12 +30,12 @@ class Timings {
     Timings* outer_;
   };
 
-  /// That of the calling thread's innermost Scope, or null.
+  /// The timings of the calling thread's innermost Scope, or null.
   static Timings* current();
 
   void add(std::string_view name, double seconds, Index bytes);
   std::map<std::string, Entry> entries() const;
-  /// A table after an empty line, or nothing.
+  /// Prints the entries as a table after an empty line. Without entries the text is empty.
   std::string describe() const;
 
  private:

@@ -147,8 +147,7 @@ class Run {
       const bool computes = !pass_.volume.only_crops();
       const Index bytes = task.box.size() * item_size(pass_.volume.info().dtype);
       const Timer timer(worker.tally, Activity::steps, computes ? bytes : 0);
-      voxels = pass_.volume.compute(voxels, task.box, target, *plan_.device, frame,
-                                    &worker.tally.findings);
+      voxels = pass_.volume.compute(voxels, task.box, target, *plan_.device, frame, &worker);
     }
     if (above) {
       const Timer timer(worker.tally, Activity::reduce, voxels.byte_count());

@@ -229,6 +229,7 @@ void count_memory(const Pass& pass, Plan& plan) {
       const SinkPtr& to = stage.level.sink;
       const bool fetched = to && !to->layout().on_device && !plan.reaches(to->layout().memory);
       needed = sink.scratch + (k == 0 && fetched ? Scratch::footprint(cell_bytes) : 0);
+      if (k == 0) needed = std::max(needed, pass.volume.host_scratch_bytes(stage.cell));
     }
     plan.scratch_bytes = std::max(plan.scratch_bytes, needed);
     sink_heap = std::max(sink_heap, sink.heap);

@@ -69,10 +69,10 @@ Report Work::report(std::string_view preface) const {
   }
   report.decodes = tally_.decodes;
   report.bytes_written = tally_.entries[static_cast<std::size_t>(Activity::write)].bytes;
-  report.corrected = tally_.findings.corrected;
-  report.not_finite = tally_.findings.not_finite;
-  report.not_positive = tally_.findings.not_positive;
-  report.hot = tally_.findings.hot;
+  report.corrected = tally_.count_of("corrected");
+  report.not_finite = tally_.count_of("not_finite");
+  report.not_positive = tally_.count_of("not_positive");
+  report.hot = tally_.count_of("hot");
   return report;
 }
 

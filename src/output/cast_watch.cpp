@@ -72,6 +72,8 @@ class CastWatch::Sampler final : public Step {
 
   Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
     Sample sample{.count = in.box.size()};

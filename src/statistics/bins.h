@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/counting.h"
+#include "statistics/kernels/counting.h"
 #include "voxmill/statistics.h"
 
 namespace voxmill {

@@ -120,7 +120,7 @@ KeySummary survey_keys(const Surveyor& surveyor) {
   }
   const auto look = [&](const View& voxels, KeySummary& own) {
     own.extremes.add(device_of(voxels).extremes(voxels));
-    device_of(voxels).sum_keys(voxels, own.sums);
+    sum_keys(device_of(voxels), voxels, own.sums);
   };
   surveyor.survey<KeySummary>(top_count * Index{sizeof(KeySums)}, look, add);
   return total;
@@ -131,7 +131,7 @@ std::vector<Index> survey_ranges(const Surveyor& surveyor, const std::vector<Key
   if (surveyor.spread)
     return ask_counts(surveyor, {.kind = Kind::ranges, .size = size}, pack<KeyRange>(ranges), size);
   return surveyor.count(size, [&](const View& voxels, std::span<Index> own) {
-    device_of(voxels).count_keys(voxels, ranges, own);
+    count_keys(device_of(voxels), voxels, ranges, own);
   });
 }
 
@@ -150,7 +150,7 @@ std::vector<Index> survey_bins(const Surveyor& surveyor, const HistogramOptions&
   }
   std::vector<Index> counts =
       surveyor.count(counters_per_value * size, [&](const View& voxels, std::span<Index> own) {
-        device_of(voxels).count_bins(voxels, bins.binning(), own);
+        count_bins(device_of(voxels), voxels, bins.binning(), own);
       });
   for (Index i = size; i < std::ssize(counts); ++i) counts[i % size] += counts[i];
   counts.resize(size);

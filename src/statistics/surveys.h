@@ -23,7 +23,7 @@ struct KeySummary {
   Extremes extremes;
 };
 KeySummary survey_keys(const Surveyor& surveyor);
-/// `size` counters; see Device::count_keys.
+/// `size` counters; see count_keys.
 std::vector<Index> survey_ranges(const Surveyor& surveyor, const std::vector<KeyRange>& ranges,
                                  Index size);
 

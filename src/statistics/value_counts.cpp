@@ -100,7 +100,7 @@ ValueCounter::ValueCounter(DType dtype, const Context& context) {
       }
       own.counts.resize(size);
       own.room -= part.box.size();
-      device_of(part).count_values(part, own.counts);
+      count_values(device_of(part), part, own.counts);
     });
   };
   const auto survey =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "statistics/kernels/counting.h"
 #include "statistics/survey.h"
 #include "voxmill/statistics.h"
 
@@ -17,7 +18,7 @@ class ValueCounts {
 
   const std::vector<Index>& counts() const { return counts_; }
 
-  /// Takes counts in the layout of Device::count_values, and zeroes them.
+  /// Takes counts in the layout of count_values, and zeroes them.
   void take(std::span<std::uint32_t> counts);
   void add(const ValueCounts& other);
 

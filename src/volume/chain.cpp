@@ -1,8 +1,46 @@
 #include "volume/chain.h"
 
 #include "base/error.h"
+#include "device/timings.h"
 
 namespace voxmill {
+namespace {
+
+/// Applies a step, and counts only among the voxels in the corner of `out` that is `owned`.
+void apply_step(const Step& step, const View& in, const View& out, const Box& owned,
+                const Device& device, Scratch& scratch, Worker* worker) {
+  if (worker == nullptr || !step.counts()) {
+    step.apply(in, out, device, scratch);
+    return;
+  }
+  Box left = out.box;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Box halo = left.with(axis, {owned.end[axis], left.end[axis]});
+    NamedCounts ignored;
+    if (!halo.empty()) step.apply_counting(in, out.sub(halo), device, scratch, ignored);
+    left.end[axis] = owned.end[axis];
+  }
+  if (!left.empty())
+    step.apply_counting(in, out.sub(left), device, scratch, worker->tally.counters);
+}
+
+/// Does the same on the CPU, between views that may lie on a GPU.
+void apply_step_on_host(const Step& step, const View& in, const View& out, const Box& owned,
+                        Worker* worker) {
+  Scratch unplanned;
+  Scratch::Frame frame(worker != nullptr ? worker->scratch : unplanned);
+  const View host_in = in.home != nullptr ? frame.take(in.dtype, in.box) : in;
+  const View host_out = out.home != nullptr ? frame.take(out.dtype, out.box) : out;
+  if (in.home != nullptr) copy(in, host_in);
+  const auto start = std::chrono::steady_clock::now();
+  apply_step(step, host_in, host_out, owned, cpu_device(), frame.scratch(), worker);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (Timings* const timings = Timings::current())
+    timings->add("steps on the CPU", time.count(), in.byte_count() + out.byte_count());
+  if (out.home != nullptr) copy(host_out, out);
+}
+
+}  // namespace
 
 Chain Chain::then(StepPtr step) const {
   Chain result = *this;
@@ -57,6 +95,22 @@ Index Chain::scratch_bytes(const Shape& output) const {
   return results + inner;
 }
 
+Index Chain::host_scratch_bytes(const Shape& output) const {
+  Index most = 0;
+  Shape shape = output;
+  for (std::size_t i = steps_.size(); i-- > 0;) {
+    const Step& step = *steps_[i];
+    if (step.offset()) continue;
+    Index bytes = Scratch::footprint(product(shape) * item_size(step.info().dtype)) +
+                  step.scratch_bytes(shape);
+    for (int axis = 0; axis < rank; ++axis) shape[axis] = step.input_extent(axis, shape[axis]);
+    const DType input = i > 0 ? steps_[i - 1]->info().dtype : source_info_.dtype;
+    bytes += Scratch::footprint(product(shape) * item_size(input));
+    if (!step.has_gpu_kernel()) most = std::max(most, bytes);
+  }
+  return most;
+}
+
 Held Chain::held() const {
   Held all;
   for (const StepPtr& step : steps_)
@@ -68,12 +122,12 @@ struct Chain::Call {
   const View& input;
   const Device& device;
   Scratch::Frame& frame;
-  Findings* findings;
+  Worker* worker;
 };
 
 View Chain::compute(const View& input, const Box& box, const std::optional<View>& target,
-                    const Device& device, Scratch::Frame& frame, Findings* findings) const {
-  return compute_first(steps_.size(), box, box, target, {input, device, frame, findings});
+                    const Device& device, Scratch::Frame& frame, Worker* worker) const {
+  return compute_first(steps_.size(), box, box, target, {input, device, frame, worker});
 }
 
 View Chain::compute_first(std::size_t count, const Box& box, const Box& owned,
@@ -99,19 +153,11 @@ View Chain::compute_first(std::size_t count, const Box& box, const Box& owned,
   }
   const View in = compute_first(count - 1, needed, owned_input, std::nullopt, call);
   const View out = target ? *target : call.frame.take(step.info().dtype, box);
-  Scratch& scratch = call.frame.scratch();
-  if (call.findings == nullptr || !step.counts()) {
-    step.apply(in, out, call.device, scratch);
-    return out;
+  if (call.device.accelerator() == nullptr || step.has_gpu_kernel()) {
+    apply_step(step, in, out, owned, call.device, call.frame.scratch(), call.worker);
+  } else {
+    apply_step_on_host(step, in, out, owned, call.worker);
   }
-  Box left = box;
-  for (int axis = 0; axis < rank; ++axis) {
-    const Box halo = left.with(axis, {owned.end[axis], left.end[axis]});
-    if (!halo.empty()) step.apply_counting(in, out.sub(halo), call.device, scratch);
-    left.end[axis] = owned.end[axis];
-  }
-  if (!left.empty())
-    call.findings->add(step.apply_counting(in, out.sub(left), call.device, scratch));
   return out;
 }
 

@@ -29,12 +29,16 @@ class Chain {
 
   /// What `compute` needs for a box of this shape, when it has no target.
   Index scratch_bytes(const Shape& output) const;
+  /// What it needs of the worker's scratch when it runs on a GPU, for steps that have no kernel
+  /// there.
+  Index host_scratch_bytes(const Shape& output) const;
 
   /// The output in `box`, from source voxels that cover its input. It is written to `target` if
   /// there is one; otherwise the result is a part of `input`, or lives in `frame`.
-  /// Over boxes that tile the output, `findings` gets each voxel once, though halos overlap.
+  /// Over boxes that tile the output, the worker's counters get each voxel once, though halos
+  /// overlap.
   View compute(const View& input, const Box& box, const std::optional<View>& target,
-               const Device& device, Scratch::Frame& frame, Findings* findings = nullptr) const;
+               const Device& device, Scratch::Frame& frame, Worker* worker = nullptr) const;
 
  private:
   struct Call;

@@ -106,6 +106,8 @@ class Slicing final : public Step {
     return steps_ == ones ? std::optional(box_.begin) : std::nullopt;
   }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& /*device*/,
              Scratch& /*scratch*/) const override {
     copy(in.every(steps_, out.box), out);

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "base/worker.h"
 #include "device/device.h"
 #include "volume/info.h"
 #include "voxmill/options.h"
@@ -35,6 +36,9 @@ class Step {
   virtual std::optional<Shape> offset() const { return std::nullopt; }
   virtual Index scratch_bytes(const Shape& /*output*/) const { return 0; }
 
+  /// Whether `apply` takes a GPU, and views of its memory. A step without a GPU kernel is always
+  /// given the CPU and the host's memory, and its voxels are copied there and back.
+  virtual bool has_gpu_kernel() const { return false; }
   /// `in` holds exactly the input that `out` needs.
   virtual void apply(const View& in, const View& out, const Device& device,
                      Scratch& scratch) const = 0;
@@ -56,12 +60,11 @@ class Step {
   /// Whether all planes along z read the same parameters, which a deep box then fetches once.
   virtual bool reuses_planes() const { return false; }
   virtual Held held() const { return {}; }
-  /// Whether `apply_counting` has something to tell. Its `in` may hold more than is needed.
+  /// Whether `apply_counting` adds to its counters. Its `in` may hold more than is needed.
   virtual bool counts() const { return false; }
-  virtual Findings apply_counting(const View& in, const View& out, const Device& device,
-                                  Scratch& scratch) const {
+  virtual void apply_counting(const View& in, const View& out, const Device& device,
+                              Scratch& scratch, NamedCounts& /*counters*/) const {
     apply(in, out, device, scratch);
-    return {};
   }
 
  private:

@@ -13,9 +13,13 @@
 
 namespace voxmill::test {
 
-inline const Device& device() {
+inline std::string device_name() {
   const char* const name = std::getenv("VOXMILL_TEST_DEVICE");
-  return *find_devices(name != nullptr ? name : "cpu")[0];
+  return name != nullptr ? name : "cpu";
+}
+
+inline const Device& device() {
+  return *find_devices(device_name())[0];
 }
 
 inline bool is_brief() {
@@ -27,12 +31,12 @@ inline std::vector<DType> tested_dtypes() {
   return {DType::uint8, DType::int16, DType::float32, DType::int64};
 }
 
-/// Odd in every way, and with rows that are longer than a team takes at once.
+/// Its lengths are odd, and its rows are longer than a team takes at once.
 inline Shape usual_shape() {
   return is_brief() ? Shape{1, 1, 3, 3, 41} : Shape{1, 2, 3, 5, 267};
 }
 
-/// Exact for every dtype.
+/// The result is exact for every dtype.
 inline long double value_at(const View& view, const Shape& position) {
   return visit_real(view.dtype, [&]<class T>(T) {
     return static_cast<long double>(number(load<T>(view.at(position))));
@@ -77,7 +81,7 @@ class Arrays {
  public:
   explicit Arrays(bool inside) : inside_(inside) {}
 
-  /// Also for what is to be written; see `collect`.
+  /// Returns the view to give to the device. What it writes there comes back with `collect`.
   View place(const View& host) {
     if (!inside_) return host;
     Box wide = host.box;

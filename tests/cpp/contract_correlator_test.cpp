@@ -1,9 +1,13 @@
 #include <numeric>
 
 #include "contract.h"
+#include "tasks/match/kernels/correlator.h"
 
 namespace voxmill::test {
 namespace {
+
+using matching::AffineMap, matching::Correlator, matching::Pose, matching::Probe, matching::Scoring,
+    matching::TileLayout, matching::Trials;
 
 /// Poses that mirror the template, so that the direct sums need no spline. Pose 4 repeats pose 0.
 class Search {
@@ -41,7 +45,7 @@ class Search {
   }
 
   void check() {
-    const auto correlator = device().correlator(layout_, probe_);
+    const auto correlator = make_correlator(device(), layout_, probe_);
     const Shape& valid = layout_.valid;
     const Index area = valid[axis_y] * valid[axis_x];
     correlator->begin(valid, 1);

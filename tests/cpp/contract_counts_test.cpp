@@ -1,4 +1,5 @@
 #include "contract.h"
+#include "statistics/kernels/counting.h"
 
 namespace voxmill::test {
 namespace {
@@ -58,7 +59,7 @@ TEST(Contract, NarrowValuesAreCounted) {
     });
     in_every_way([&](Arrays& arrays) {
       std::vector<std::uint32_t> counts(counters_per_value * expected.size(), 1);
-      device().count_values(arrays.place(voxels), counts);
+      count_values(device(), arrays.place(voxels), counts);
       std::vector<Index> found(expected.size());
       for (std::size_t i = 0; i < counts.size(); ++i) found[i / counters_per_value] += counts[i];
       EXPECT_EQ(found, expected);
@@ -76,7 +77,7 @@ TEST(Contract, KeysAreSummedExactly) {
     }
     in_every_way([&](Arrays& arrays) {
       std::vector<KeySums> found(expected.size());
-      device().sum_keys(arrays.place(voxels), found);
+      sum_keys(device(), arrays.place(voxels), found);
       const auto fields = [](const KeySums& s) {
         return std::tuple(s.sum, s.squares, s.square_carries, s.count);
       };
@@ -103,7 +104,7 @@ TEST(Contract, KeysAreCountedInRanges) {
     }
     in_every_way([&](Arrays& arrays) {
       std::vector<Index> found(expected.size());
-      device().count_keys(arrays.place(voxels), ranges, found);
+      count_keys(device(), arrays.place(voxels), ranges, found);
       EXPECT_EQ(found, expected);
     });
   });
@@ -127,7 +128,7 @@ TEST(Contract, AnyNumberOfBinsIsCounted) {
       });
       in_every_way([&](Arrays& arrays) {
         std::vector<Index> found(counters_per_value * size);
-        device().count_bins(arrays.place(voxels), binning, found);
+        count_bins(device(), arrays.place(voxels), binning, found);
         for (Index i = size; i < std::ssize(found); ++i) found[i % size] += found[i];
         found.resize(size);
         EXPECT_EQ(found, expected);

@@ -1,9 +1,16 @@
 #include <numeric>
 
 #include "contract.h"
+#include "ops/table.h"
+#include "tasks/tomography/kernels/flat_field.h"
+#include "tasks/tomography/kernels/medians.h"
+#include "tasks/tomography/kernels/shifts.h"
 
 namespace voxmill::test {
 namespace {
+
+using tomography::FrameCorrection, tomography::FrameMethod, tomography::FrameWeights,
+    tomography::shift_reach, tomography::shift_span;
 
 constexpr DType single = DType::float32;
 
@@ -41,7 +48,7 @@ TEST(Contract, FlatFieldDividesAndCounts) {
         not_positive += std::isfinite(quotient(at)) && quotient(at) <= 0 ? 1 : 0;
       });
       const Mapping call = [&](const Device& on, const View& from, const View& to) {
-        const Findings found = on.flat_field(from, to, correction);
+        const auto found = divide_by_flats(on, from, to, correction);
         EXPECT_EQ(found.not_finite, 3);
         EXPECT_EQ(found.not_positive, not_positive);
       };
@@ -61,7 +68,14 @@ TEST(Contract, MinusLogClips) {
     const auto expected = [&](const Shape& at) {
       return -std::log(std::clamp(value_at(in.view(), at), 1e-6L, 10.0L));
     };
-    expect_mapping(in.view(), single, in.view().box, &Device::minus_log, expected, 1e-6);
+    const Chain source(std::make_shared<CountingSource>(in.view(), ones, true), info_of(in.view()));
+    const StepPtr step =
+        operation_named("minus_log").make()->apply({source, "in", {}}).steps().back();
+    const Mapping call = [&](const Device& on, const View& from, const View& to) {
+      Scratch scratch;
+      step->apply(from, to, on, scratch);
+    };
+    expect_mapping(in.view(), single, in.view().box, call, expected, 1e-6);
   }
 }
 
@@ -81,7 +95,7 @@ TEST(Contract, FramesBecomeTheirMeanOrMedian) {
       };
       const Mapping call = [&](const Device& on, const View& from, const View& to) {
         Scratch scratch;
-        on.reduce_frames(from, to, method, scratch);
+        reduce_frames(on, from, to, method, scratch);
       };
       expect_mapping(in.view(), single, Box::of(frames_shape(1)), call, expected, 1e-7);
     }
@@ -115,7 +129,7 @@ TEST(Contract, HotPixelsBecomeTheirMedian) {
         box, [&](const Shape& at) { hot += expected(at) < value_at(in.view(), at) ? 1 : 0; });
     EXPECT_GT(hot, 5);
     const Mapping call = [&](const Device& on, const View& from, const View& to) {
-      EXPECT_EQ(on.remove_hot_pixels(from, to, 0.25), hot);
+      EXPECT_EQ(tomography::remove_hot_pixels(on, from, to, 0.25), hot);
     };
     expect_mapping(in.view(), single, box, call, expected);
   }
@@ -126,8 +140,8 @@ TEST(Contract, ShiftsAreCorrelated) {
   Voxels image = uniform(single, {1, 1, 1, 3 + 2 * shift_reach, 19 + 2 * shift_reach}, -1, 1, 2);
   in_every_way([&](Arrays& arrays) {
     Voxels sums(DType::float64, {1, 1, 1, shift_span, shift_span});
-    device().correlate_shifts(arrays.place(tile.view()), arrays.place(image.view()),
-                              {&sums.at<double>({}), shift_span * shift_span});
+    tomography::correlate_shifts(device(), arrays.place(tile.view()), arrays.place(image.view()),
+                                 {&sums.at<double>({}), shift_span * shift_span});
     const auto expected = [&](const Shape& shift) {
       long double sum = 0;
       for_each_position(tile.view().box, [&](const Shape& at) {
@@ -162,7 +176,7 @@ TEST(Contract, WarpingSamplesBilinearly) {
   };
   const Mapping call = [&](const Device& on, const View& from, const View& to) {
     Scratch scratch;
-    on.warp(from, {{2, 2, 6}, {3, 5, 15}, shifts}, to, scratch);
+    tomography::warp_frame(on, from, {{2, 2, 6}, {3, 5, 15}, shifts}, to, scratch);
   };
   expect_mapping(in.view(), single, {{0, 0, 0, 1, 2}, {1, 1, 1, 12, 45}}, call, expected, 1e-5);
 }

@@ -1,7 +1,9 @@
 #include <numeric>
 
 #include "contract.h"
+#include "ops/normalize/curve.h"
 #include "ops/resample/resample.h"
+#include "tasks/match/kernels/sampling.h"
 
 namespace voxmill::test {
 namespace {
@@ -28,7 +30,7 @@ TEST(Contract, CopiesTakeAnyStrides) {
 
 TEST(Contract, ArraysLargerThanThePinnedMemoryArriveWhole) {
   const Accelerator* const accelerator = device().accelerator();
-  if (accelerator == nullptr) return;
+  if (accelerator == nullptr) GTEST_SKIP() << "the CPU has no pinned memory";
   for (const Shape& shape : {Shape{1, 1, 1, 1, 2'700'001}, {1, 3, 7, 301, 401}}) {
     Voxels in = Voxels::noise(DType::uint16, shape, 1);
     Voxels out(DType::uint16, shape);
@@ -98,7 +100,7 @@ TEST(Contract, NormalisationIsWithinAMillionth) {
          {Normalization{3, 100}, {-0.1, 90, 0.7, 4, -1, 2}, {5, 5}, {-1e300, 1e300, 2}}) {
       SCOPED_TRACE(testing::Message() << dtype_name(dtype) << " from " << n.low);
       const Mapping call = [&](const Device& on, const View& from, const View& to) {
-        on.normalize(from, to, n);
+        apply_curve(on, from, to, n);
       };
       Voxels in = uniform(dtype, usual_shape(), -20, 140);
       expect_mapping(
@@ -111,7 +113,7 @@ TEST(Contract, NormalisationIsWithinAMillionth) {
   }
 }
 
-/// The definitions, on the sorted values of one block.
+/// Reduces the sorted values of one block by the definition of the method.
 long double reduced(std::vector<long double> values, BlockMethod method, bool rounds) {
   if (method == BlockMethod::stride) return values[0];
   std::ranges::sort(values);
@@ -211,7 +213,7 @@ TEST(Contract, ResamplingSumsItsTaps) {
         };
         const Mapping call = [&](const Device& on, const View& from, const View& to) {
           Scratch scratch;
-          on.resample(from, to, axis, taps, scratch);
+          resample_axis(on, from, to, axis, taps, scratch);
         };
         const View from = in.view().sub(box.with(axis, zoom.input_range(box.range(axis))));
         if (is_complex(dtype)) expect_mapping(from, dtype, box, call);
@@ -222,7 +224,7 @@ TEST(Contract, ResamplingSumsItsTaps) {
   }
 }
 
-/// By the recursion of Cox and de Boor, centred on 0.
+/// Evaluates a B-spline that is centred on 0, by the recursion of Cox and de Boor.
 double b_spline(int order, double x) {
   if (order == 0) return x >= -0.5 && x < 0.5 ? 1 : 0;
   const double half = (order + 1) / 2.0;
@@ -235,8 +237,8 @@ TEST(Contract, SplinesAreSampledWhereTheMapSays) {
     for (const auto& [type, depth] :
          {std::pair(DType::float32, 13), {DType::float64, 13}, {DType::float32, 1}}) {
       const bool flat = depth == 1;
-      const AffineMap map{{0.81, -0.6, 0.05, 0.6, 0.81, 0, flat ? 0 : 0.1, 0, 0.93},
-                          {1.31, -1.73, flat ? 0 : 0.41}};
+      const matching::AffineMap map{{0.81, -0.6, 0.05, 0.6, 0.81, 0, flat ? 0 : 0.1, 0, 0.93},
+                                    {1.31, -1.73, flat ? 0 : 0.41}};
       Voxels coefficients = uniform(type, {1, 1, depth, 14, 15}, -1, 1);
       const View spline = coefficients.view().moved_to({0, 0, flat ? 0 : -4, -5, -4});
       const auto sum = [&](const Shape& at) {
@@ -264,7 +266,7 @@ TEST(Contract, SplinesAreSampledWhereTheMapSays) {
       expect_mapping(
           spline, type, {{0, 0, 0, 1, 2}, {1, 1, flat ? 1 : 3, 5, 13}},
           [&](const Device& on, const View& from, const View& to) {
-            on.transform(from, order, map, to, nullptr);
+            sample_spline(on, from, order, map, to, nullptr);
           },
           sum, type == DType::float32 ? 1e-6 : 1e-13);
     }

@@ -84,7 +84,8 @@ TEST(Intensity, ResamplingAWindowReadsNothingBeforeIt) {
     on_every_target([&] {
       Voxels out = Voxels::noise(dtype, window.shape(), 1);
       Scratch scratch;
-      cpu_device().resample(in, out.view().moved_to(window.begin), axis_x, zoom.taps(), scratch);
+      resample_axis(cpu_device(), in, out.view().moved_to(window.begin), axis_x, zoom.taps(),
+                    scratch);
       EXPECT_TRUE(is_filled(out.view(), Voxel{}));
     });
   }

@@ -1,4 +1,4 @@
-// Fourier transforms as plain sums.
+// Stands in for cuFFT, and computes its transforms as plain sums.
 
 #include <cufft.h>
 
@@ -17,7 +17,7 @@ struct Plan {
   CUcontext context = nullptr;
   bool allocates = true;
   std::vector<long long> lengths;
-  long long count = 0;  ///< Of numbers, in the whole batch.
+  long long count = 0;  ///< The numbers in the whole batch.
   cufftType type = CUFFT_R2C;
   void* work = nullptr;
   CUstream stream = nullptr;

@@ -42,7 +42,7 @@ struct CUstream_st {
 
 namespace cuda_double {
 
-/// Held during each call.
+/// Each call holds this.
 std::unique_lock<std::recursive_mutex> enter();
 
 void require(bool holds, const char* rule);
@@ -57,7 +57,7 @@ void enqueue(CUstream stream, CUstream_st::Work work);
 struct Entry {
   void (*run)(void** arguments, unsigned groups, unsigned items);
   int count;
-  const int* sizes;  ///< Of the parameters; 0 for a pointer.
+  const int* sizes;  ///< The size of each parameter, or 0 for a pointer.
 };
 
 /// Comes before the bytes of a shared library, to make a module's image.

@@ -15,9 +15,14 @@ from scipy.spatial.transform import Rotation
 
 
 def run(*arguments):
-    result = subprocess.run(["voxmill", *map(str, arguments)], capture_output=True, text=True)
+    command, variables = ["voxmill", *map(str, arguments)], os.environ | {"VOXMILL_CODES": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, env=variables)
     assert result.returncode == 0, result.stderr
     return result
+
+
+def remarks_with(code, text):
+    return [line for line in text.splitlines() if line.endswith(f"[{code}]")]
 
 
 def noise(shape, dtype="uint16", seed=0):
@@ -47,6 +52,7 @@ def test_convert(device, flags, kernels):
     run("convert", "in.tif", "cpu.zarr", *common)
     profile = run("convert", "in.tif", "gpu.zarr", *common, "--device", device, "--profile").stderr
     assert kernels <= kernels_in(profile)
+    assert "steps on the CPU" not in kernels_in(profile)
     for level in range(3):
         found, expected = (vm.open(name, level)[...] for name in ("gpu.zarr", "cpu.zarr"))
         assert_array_equal(found, expected, strict=True)
@@ -74,9 +80,9 @@ def test_flatfield(device, flags):
     expected = run("flatfield", "scan.nx", "cpu.zarr", *common).stderr
     found = run("flatfield", "scan.nx", "gpu.zarr", *common, "--device", device, "--profile").stderr
     assert {"flat_field", "median_of_frames"} <= kernels_in(found)
-    assert [line for line in expected.splitlines() if "pixels" in line] == [
-        line for line in found.splitlines() if "pixels" in line and line.startswith("voxmill")
-    ]
+    assert "steps on the CPU" not in kernels_in(found)
+    assert remarks_with("bad_pixels", found) == remarks_with("bad_pixels", expected)
+    assert remarks_with("bad_pixels", found) or "--hot-pixels" not in flags
     for level in range(2):
         assert_allclose(vm.open("gpu.zarr", level), vm.open("cpu.zarr", level), rtol=1e-6)
 

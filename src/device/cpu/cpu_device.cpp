@@ -36,75 +36,7 @@ class CpuDevice final : public Device {
     }
   }
 
-  void normalize(const View& from, const View& to,
-                 const Normalization& normalization) const override {
-    cpu::normalize(from, to, normalization);
-  }
-
-  void resample(const View& from, const View& to, int axis, const Taps& taps,
-                Scratch& scratch) const override {
-    cpu::resample(from, to, axis, taps, scratch);
-  }
-
-  void transform(const View& spline, int order, const AffineMap& map, const View& to,
-                 const View* where) const override {
-    cpu::transform(spline, order, map, to, where);
-  }
-
-  Findings flat_field(const View& from, const View& to,
-                      const FrameCorrection& correction) const override {
-    return cpu::flat_field(from, to, correction);
-  }
-
-  void minus_log(const View& from, const View& to) const override { cpu::minus_log(from, to); }
-
-  void reduce_frames(const View& from, const View& to, FrameMethod method,
-                     Scratch& scratch) const override {
-    cpu::reduce_frames(from, to, method, scratch);
-  }
-
-  Index remove_hot_pixels(const View& from, const View& to, float threshold) const override {
-    return cpu::remove_hot_pixels(from, to, threshold);
-  }
-
-  void correlate_shifts(const View& tile, const View& image,
-                        std::span<double> sums) const override {
-    cpu::correlate_shifts(tile, image, sums);
-  }
-
-  void warp(const View& from, const ShiftField& field, const View& to,
-            Scratch& scratch) const override {
-    cpu::warp(from, field, to, scratch);
-  }
-
-  std::unique_ptr<Correlator> correlator(const TileLayout& layout,
-                                         const Probe& probe) const override {
-    return cpu::make_correlator(layout, probe);
-  }
-
-  TileCost correlator_cost(const TileLayout& layout) const override {
-    return cpu::correlator_cost(layout);
-  }
-
   Extremes extremes(const View& voxels) const override { return cpu::find_extremes(voxels); }
-
-  void count_values(const View& voxels, std::span<std::uint32_t> counts) const override {
-    cpu::count_values(voxels, counts);
-  }
-
-  void sum_keys(const View& voxels, std::span<KeySums> sums) const override {
-    cpu::sum_keys(voxels, sums);
-  }
-
-  void count_keys(const View& voxels, std::span<const KeyRange> ranges,
-                  std::span<Index> counts) const override {
-    cpu::count_keys(voxels, ranges, counts);
-  }
-
-  void count_bins(const View& voxels, const Binning& binning,
-                  std::span<Index> counts) const override {
-    cpu::count_bins(voxels, binning, counts);
-  }
 
  private:
   static void reduce_rows(const View& from, const View& to, const Shape& factors,
@@ -144,7 +76,7 @@ class CpuDevice final : public Device {
 }  // namespace
 
 const Device& cpu_device() {
-  // Never destroyed: a daemon thread of Python may still be at work when the process exits.
+  // It is never destroyed: a daemon thread of Python may still be at work when the process exits.
   static const CpuDevice& device = *new CpuDevice();
   return device;
 }

@@ -81,8 +81,8 @@ HWY_INLINE Floats polynomial(Floats x, const std::array<float, Count>& from_high
   return sum;
 }
 
-/// Of a positive, normal number. Highway's own functions fuse multiplications where they can, and
-/// so differ between machines.
+/// The binary logarithm of a positive, normal number. Highway's own functions fuse multiplications
+/// where they can, and so differ between machines.
 HWY_INLINE Floats log2_of(Floats u) {
   const FloatTag d;
   const IntTag di;

@@ -1,4 +1,5 @@
-// Mean, min and max of blocks: fold the rows into one, then each run of `factor` voxels of that.
+// Takes the mean, min or max of blocks. It folds the rows into one, and then each run of `factor`
+// voxels of that row.
 
 #include <complex>
 
@@ -14,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace voxmill::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Integer means in a `Sum` that cannot overflow, rounded half to even.
+/// Takes means of integers in a `Sum` that cannot overflow, and rounds half to even.
 template <class T, class Sum>
 struct IntegerMean {
   using Value = Sum;

@@ -1,4 +1,4 @@
-// The means that nearly every pyramid takes: of 2 x 2 voxels in one plane or in two.
+// Takes the means of blocks of 1 x 2 x 2 and 2 x 2 x 2 voxels, which nearly every pyramid needs.
 
 #include "device/cpu/kernels.h"
 #include "device/cpu/targets.h"
@@ -34,7 +34,7 @@ HWY_INLINE auto pair_means(const std::array<const T*, Rows>& rows, Index at) {
   return hn::BitCast(d, means);
 }
 
-/// Output voxels per step.
+/// The output voxels that one step of the loop writes.
 template <class T>
 constexpr Index step =
     hn::MaxLanes(hn::ScalableTag<std::conditional_t<std::is_same_v<T, float>, double, T>>());
@@ -42,7 +42,7 @@ constexpr Index step =
 template <class T, std::size_t Rows>
 HWY_INLINE void halve_vector(const std::array<const T*, Rows>& rows, Index j, T* out) {
   if constexpr (std::is_same_v<T, float>) {
-    // The same additions in the same order as the general kernel, which does the edges.
+    // The additions are in the order of the general kernel, which does the edges.
     const hn::ScalableTag<double> wide;
     const hn::Rebind<float, decltype(wide)> d;
     auto low = hn::PromoteTo(wide, hn::LoadU(d, rows[0] + 2 * j));

@@ -1,4 +1,5 @@
-// Mode and median of blocks. Both only pick among the values, so they work on sort keys.
+// Takes the mode or the median of blocks. Both only pick among the values, so they work on sort
+// keys.
 
 #include "base/sort_key.h"
 #include "device/cpu/kernels.h"
@@ -6,7 +7,7 @@
 namespace voxmill::cpu {
 namespace {
 
-/// The most frequent key; of several such, the least.
+/// Returns the most frequent key. Among equally frequent keys the least wins.
 template <class Key>
 Key mode_of(std::span<Key> keys) {
   // Labels are mostly constant, and a key that fills over half the block needs no sorting.

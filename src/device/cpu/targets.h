@@ -14,7 +14,7 @@ namespace voxmill::cpu {
 /// The instruction sets that both this build and this machine have, best first.
 std::vector<std::string> simd_targets();
 
-/// For tests: from now on run only the named one, or again the best if the name is empty.
+/// Makes all kernels use the named instruction set, for tests. An empty name restores the best.
 void force_simd_target(const std::string& name);
 
 }  // namespace voxmill::cpu

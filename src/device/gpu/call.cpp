@@ -5,7 +5,7 @@
 namespace voxmill::gpu {
 namespace {
 
-/// With each complex voxel as two words side by side.
+/// Returns the view with each complex voxel as two words side by side.
 View as_words(View view) {
   view.dtype = view.dtype == DType::complex64 ? DType::float32 : DType::float64;
   view.box.end[axis_x] += view.box.extent(axis_x);
@@ -70,7 +70,7 @@ void Call::copy(const View& from, const View& to) {
                          run({copying(a.dtype), "copy_words"}, sweep(a.box.shape()), a, b);
                        });
   } else if (from.home != nullptr && to.home != nullptr) {
-    // Between two devices, through the host.
+    // A copy between two devices goes through the host.
     const Buffer buffer(from.byte_count());
     const View between = View::dense(buffer.bytes().data(), from.dtype, from.box);
     is_here(from) ? copy(from, between) : voxmill::copy(from, between);

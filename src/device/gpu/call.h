@@ -4,7 +4,7 @@
 
 namespace voxmill::gpu {
 
-/// One call of a Device: it brings arrays to the GPU, launches, and `finish` takes results back.
+/// One use of a GPU. It brings arrays there and launches kernels, and `finish` takes results back.
 class Call {
  public:
   explicit Call(Lane& lane) : lane_(lane) {}
@@ -13,35 +13,35 @@ class Call {
   ~Call() { lane_.pop(taken_); }
 
   View take(DType dtype, const Box& box);
-  /// The same voxels on this device, with rows.
+  /// Returns the same voxels on this device, with contiguous rows. It copies them if it must.
   View in(const View& view);
-  /// Where a kernel is to write all voxels of `view`. A call has at most one.
+  /// Returns the array to which a kernel is to write all voxels of `view`. A call has at most one.
   View out(const View& view);
-  /// The bytes of `values`.
+  /// Brings the bytes of `values` to the device.
   template <class T>
   View table(std::span<const T> values) {
     return in(bytes_of(const_cast<T*>(values.data()), values.size_bytes()));
   }
-  /// Of 32 bits.
+  /// Makes an array of 32-bit zeros on the device.
   View zeros(Index count);
 
-  /// Between any two views, of which one is on this device. It does not wait.
+  /// Copies between two views, of which at least one is on this device. It does not wait.
   void copy(const View& from, const View& to);
 
   Sweep sweep(const Shape& size) const;
-  /// With few groups, for kernels where each has a result.
+  /// Makes a sweep of few groups, for kernels in which each group reports a result.
   Sweep short_sweep(const Shape& size) const;
 
   template <class... Values>
   void launch(const Kernel& kernel, Index groups, const Values&... values) {
     lane_.launch(kernel, groups, Arguments(values...));
   }
-  /// For a kernel that takes a Walk first.
+  /// Launches a kernel whose first parameter is a Walk.
   template <class... Values>
   void run(const Kernel& kernel, const Sweep& sweep, const Values&... values) {
     launch(kernel, sweep.groups, sweep.walk, values...);
   }
-  /// For one that also takes `sums` last, and reports two.
+  /// Launches such a kernel whose last parameter is `sums`, and returns the totals of its two sums.
   template <class... Values>
   std::array<double, 2> run_summing(const Kernel& kernel, const Sweep& sweep,
                                     const Values&... values) {
@@ -53,7 +53,7 @@ class Call {
     return total;
   }
 
-  /// The bytes of a dense view.
+  /// Brings the bytes of a dense view to the host.
   template <class T>
   std::vector<T> fetch(const View& view) {
     std::vector<T> values(view.byte_count() / sizeof(T));
@@ -86,7 +86,28 @@ void for_each_component(View a, View b, const Action& action) {
     action(a, b);
 }
 
-/// The program that moves voxels of this type about, which only their size decides.
+/// Launches a kernel that takes `from`, `to` and then `values`, and treats each voxel alone.
+template <class... Values>
+void map_voxels(Lane& lane, const Kernel& kernel, const View& from, const View& to,
+                const Values&... values) {
+  require_real(from.dtype);
+  if (to.box.empty()) return;
+  Call call(lane);
+  View in = call.in(from);
+  View out = call.out(to);
+  merge_axes({&in, &out});
+  call.run(kernel, call.sweep(out.box.shape()), in, out, values...);
+  call.finish();
+}
+
+/// An array that has one entry for each position along `axis`, as if it had the shape of `box`.
+inline View along(const View& entries, int axis, Index step, const Box& box) {
+  Shape strides{};
+  strides[axis] = step;
+  return entries.restrided(box, strides);
+}
+
+/// The program that copies voxels of this type. Only their size matters to it.
 Variant copying(DType dtype);
 
 }  // namespace voxmill::gpu

@@ -61,7 +61,7 @@ class CudaStream final : public Stream {
  public:
   CudaStream(Context context, Index group_size) : context_(context), group_size_(group_size) {}
 
-  /// Apart from the constructor, so that a failure releases what came before it.
+  /// This is no part of the constructor, so that the destructor cleans up after a failure.
   void open() {
     const Current current(context_);
     check_cuda(driver().cuStreamCreate(&queue_, blocking_stream), "make a stream");
@@ -166,7 +166,7 @@ class CudaFft final : public Fft {
       if (shape[axis] > 1) lengths.push_back(shape[axis]);
     }
     const Long voxels = product(shape) / shape[axis_c];
-    // With the work area ours, a plan that is kept holds next to no memory.
+    // We supply the work area, so that a plan that is kept holds almost no memory.
     check_fft(cufft().cufftSetAutoAllocation(plan_, 0), "make a plan");
     check_fft(cufft().cufftMakePlanMany64(plan_, static_cast<int>(lengths.size()), lengths.data(),
                                           nullptr, 1, voxels, nullptr, 1, voxels,
@@ -303,7 +303,7 @@ class CudaBackend final : public Backend {
     return *runtime;
   }
 
-  Found find(Handle handle) override {
+  BorrowedMemory find(Handle handle) override {
     int number = -1;
     if (driver().cuPointerGetAttribute(&number, pointer_device, address_of(handle)) != 0 ||
         number < 0)

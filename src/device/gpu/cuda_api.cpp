@@ -10,7 +10,7 @@ namespace {
 
 constexpr int oldest_release = 12;
 
-/// Of CUDA: the latest whose code the driver can run.
+/// The latest release of CUDA whose code the driver can run.
 int driver_release() {
   int version = 0;
   driver().cuDriverGetVersion(&version);

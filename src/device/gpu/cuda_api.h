@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
-// What we use of NVIDIA's driver, of NVRTC and of cuFFT, so that building needs none of their
-// headers. tests/cuda/check_api.cpp compares each line with those.
+// This declares what we use of NVIDIA's driver, of NVRTC and of cuFFT, so that building needs none
+// of their headers. tests/cuda/check_api.cpp compares each line with those.
 
 struct CUctx_st;
 struct CUevent_st;

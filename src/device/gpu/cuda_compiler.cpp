@@ -56,7 +56,7 @@ std::string compile(const std::string& source, std::span<const char* const> opti
                    : fetch(unit, calls.nvrtcGetPTXSize, calls.nvrtcGetPTX);
 }
 
-/// Empty if the user has no cache folder.
+/// The file that caches the code of this key. It is empty if the user has no cache folder.
 Path cache_file(const std::string& key) {
   const Path cache = environment("XDG_CACHE_HOME");
   const Path folder = cache.empty() ? Path(environment("HOME")) / ".cache" : cache;

@@ -2,8 +2,8 @@
 
 namespace voxmill::gpu {
 
-/// A thread's lanes, which go to the next thread when it ends. That calls no driver, which may be
-/// gone when the process exits.
+/// Holds a thread's lanes, and hands them on when the thread ends. Doing so calls no driver, since
+/// that may be gone when the process exits.
 struct Gpu::Borrowed {
   Borrowed() = default;
   Borrowed(const Borrowed&) = delete;

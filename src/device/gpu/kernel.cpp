@@ -1,8 +1,29 @@
 #include "device/gpu/kernel.h"
 
-#include "base/text.h"
+#include "base/error.h"
 
 namespace voxmill::gpu {
+namespace {
+
+/// The drivers' compilers see no files, so this does their including.
+std::string with_includes(std::string_view file) {
+  constexpr std::string_view directive = "\n#include \"";
+  const std::string_view text = kernel_text(file);
+  if (text.empty()) fail(ErrorKind::not_found, "this build of voxmill has no {}.cl.", file);
+  std::string source = fmt::format("#line 1 \"{}.cl\"\n", file);
+  std::size_t done = 0;
+  for (std::size_t at = text.find(directive); at != text.npos; at = text.find(directive, done)) {
+    source += text.substr(done, at + 1 - done);
+    const std::size_t name = at + directive.size();
+    source += with_includes(text.substr(name, text.find(".cl\"", name) - name));
+    done = text.find('\n', name);
+    source +=
+        fmt::format("#line {} \"{}.cl\"", std::ranges::count(text.substr(0, done), '\n') + 2, file);
+  }
+  return source.append(text.substr(done));
+}
+
+}  // namespace
 
 std::string source_of(const Variant& variant, const Geometry& geometry) {
   const Index window = std::min<Index>(geometry.local_bytes / 4, 1 << 16);
@@ -13,7 +34,7 @@ std::string source_of(const Variant& variant, const Geometry& geometry) {
       item_size(variant.dtype), variant.taps);
   if (geometry.loose_division) source += "#define LOOSE_DIVISION\n";
   for (const std::string_view file : {std::string_view("prelude"), {"voxel"}, variant.file})
-    source += fmt::format("#line 1 \"{}.cl\"\n{}", file, kernel_text(file));
+    source += with_includes(file);
   return source;
 }
 

@@ -7,11 +7,11 @@
 
 namespace voxmill::gpu {
 
-/// One file of kernels/, compiled for one voxel type.
+/// One .cl file, named without its folder and its ending, and compiled for one voxel type.
 struct Variant {
   std::string_view file;
   DType dtype = DType::float32;
-  int taps = 0;  ///< Of a spline.
+  int taps = 0;  ///< The taps of a spline along one axis.
 
   auto operator<=>(const Variant&) const = default;
 };
@@ -21,10 +21,10 @@ struct Kernel {
   const char* name;
 };
 
-/// The text of kernels/NAME.cl, which the build embeds.
+/// The text of NAME.cl. The build embeds all such files under src.
 std::string_view kernel_text(std::string_view name);
 
-/// All that a compiler gets.
+/// The whole text that a compiler gets. A line `#include "NAME.cl"` is replaced by that file.
 std::string source_of(const Variant& variant, const Geometry& geometry);
 
 /// The rows of a box, cut into pieces for the teams; see kernels/prelude.cl.

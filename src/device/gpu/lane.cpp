@@ -8,7 +8,8 @@
 namespace voxmill::gpu {
 namespace {
 
-/// Boxes of at most `bytes`, each of which is one run of a dense array like `view`.
+/// Cuts a view into boxes of at most `bytes`, each of which is one run of a dense array like
+/// `view`.
 Grid runs_of(const View& view, Index bytes) {
   Grid grid{ones, view.box.begin};
   Index room = bytes / item_size(view.dtype);

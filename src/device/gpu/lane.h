@@ -18,7 +18,7 @@ class Arguments {
   Arguments& operator=(const Arguments&) = delete;
 
   std::span<const ConstBytes> list() const { return std::span(list_).first(count_); }
-  /// Of the arrays, each counted once.
+  /// The bytes of all arrays among the arguments, each counted once.
   Index array_bytes() const { return array_bytes_; }
 
  private:
@@ -31,14 +31,14 @@ class Arguments {
   }
   void append(ConstBytes bytes);
 
-  alignas(8) std::array<std::byte, 1024> storage_{};  ///< What OpenCL allows at least.
+  alignas(8) std::array<std::byte, 1024> storage_{};  ///< Every OpenCL driver takes this much.
   std::array<ConstBytes, 32> list_;
   std::size_t used_ = 0;
   std::size_t count_ = 0;
   Index array_bytes_ = 0;
 };
 
-/// A stream with its pinned memory and its temporary arrays. For one thread at a time.
+/// A stream with its pinned memory and its temporary arrays. One thread at a time may use it.
 ///
 /// Threads have a lane each, so one's copies overlap another's kernels. Within a lane, one half of
 /// the pinned memory is filled or emptied while the other travels.
@@ -53,11 +53,11 @@ class Lane final : public RemoteStack {
   /// Frees the arrays that are not in use.
   void trim();
 
-  /// Between the host's memory, with any strides, and a dense array. The host's is done with on
-  /// return.
+  /// These copy between the host's memory, with any strides, and a dense array on the device. The
+  /// caller may reuse the host's memory once they return.
   void upload(const View& from, const View& to);
   void download(const View& from, const View& to);
-  /// Between dense arrays that do not overlap.
+  /// Copies between dense arrays on the device that do not overlap.
   void duplicate(const View& from, const View& to);
 
   void launch(const Kernel& kernel, Index groups, const Arguments& arguments);
@@ -69,11 +69,11 @@ class Lane final : public RemoteStack {
 
   Bytes stage(Index size);
   void switch_halves();
-  /// Calls `action`, and books its time if there is a profile.
+  /// Calls `action`, and records its time if there is a profile.
   void timed(std::string_view name, Index bytes, const std::function<void()>& action);
 
   const Gpu& gpu_;
-  std::vector<std::unique_ptr<Memory>> arrays_;  ///< Each the largest yet at its depth.
+  std::vector<std::unique_ptr<Memory>> arrays_;  ///< The largest array so far at each depth.
   std::size_t depth_ = 0;
   std::unique_ptr<Stream> stream_;
   int current_ = 0;  ///< The half that is being filled.

@@ -36,7 +36,7 @@ Path own_folder() {
       .parent_path();
 }
 
-/// An empty one stands for the system's loader.
+/// The folders to search, in order. An empty path stands for the system's loader.
 std::vector<Path> search_folders() {
   std::vector<Path> folders;
   const std::string named = environment("VOXMILL_GPU_LIBRARIES");

@@ -9,8 +9,9 @@ namespace voxmill::gpu {
 /// A shared library that is loaded at run time, and stays.
 class Library {
  public:
-  /// The first of `names` that is found: in the folders of VOXMILL_GPU_LIBRARIES, by the system's
-  /// loader, or where pip, conda and the CUDA toolkit put them. Otherwise throws, with `advice`.
+  /// Loads the first of `names` that is found: in the folders of VOXMILL_GPU_LIBRARIES, by the
+  /// system's loader, or where pip, conda and the CUDA toolkit put them. Otherwise throws, with
+  /// `advice`.
   Library(const std::vector<std::string>& names, std::string_view advice);
 
   template <class Function>

@@ -10,7 +10,7 @@ class Gpu;
 class Memory final : public DeviceMemory {
  public:
   Memory(const Gpu& gpu, Index size);
-  /// These bytes of the caller's buffer.
+  /// Borrows these bytes of the caller's buffer.
   Memory(const Gpu& gpu, Handle handle, Range bytes);
   ~Memory() override;
 
@@ -18,9 +18,9 @@ class Memory final : public DeviceMemory {
 
   Handle handle() const { return handle_; }
   Index size() const { return bytes_.size(); }
-  /// From its first byte on.
+  /// A dense view that starts at the buffer's first byte.
   View dense(DType dtype, const Box& box) const;
-  /// Of the view's first voxel, from the handle.
+  /// The bytes from the handle to the view's first voxel.
   Index offset_of(const View& view) const { return view.data - address_ + bytes_.begin; }
 
   const Accelerator& device() const override;

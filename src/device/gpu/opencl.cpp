@@ -24,7 +24,7 @@ void check_opencl(cl_int status, std::string_view action) {
        status);
 }
 
-/// For the calls that return an object, and whose last argument is for their status.
+/// Calls a function that returns an object, and whose last argument is for their status.
 template <class Function, class... Values>
 auto create(std::string_view action, Function function, Values... values) {
   cl_int status = CL_SUCCESS;
@@ -33,7 +33,7 @@ auto create(std::string_view action, Function function, Values... values) {
   return made;
 }
 
-/// For the calls that fill an array, whose size they tell first.
+/// Calls a function that fills an array, after asking it for the array's size.
 template <class T, class Function, class... Values>
 std::vector<T> query(Function function, Values... values) {
   std::size_t size = 0;
@@ -271,7 +271,7 @@ class OpenClBackend final : public Backend {
     return *own_[number];
   }
 
-  Found find(Handle handle) override {
+  BorrowedMemory find(Handle handle) override {
     auto* const memory = static_cast<cl_mem>(handle);
     cl_context context = query<cl_context>(cl().GetMemObjectInfo, memory, CL_MEM_CONTEXT)[0];
     const std::scoped_lock lock(mutex_);

@@ -18,7 +18,7 @@ namespace voxmill::gpu {
   X(ReleaseProgram) X(RetainContext) X(SetKernelArg) X(WaitForEvents)
 // clang-format on
 
-/// The calls of the system's loader, under their names less "cl".
+/// The functions of the system's OpenCL loader, named without their prefix "cl".
 struct OpenCl {
 #define VOXMILL_DECLARE(name) \
   decltype(&::cl##name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)

@@ -3,18 +3,18 @@
 #include "device/accelerator.h"
 #include "device/devices.h"
 
-// All that the GPU code needs of OpenCL or of CUDA. Calls throw an Error when the driver fails: of
-// kind `memory` if it is for the lack of that.
+// This is all that the GPU code needs of OpenCL or of CUDA. Calls throw an Error when the driver
+// fails, which is of the kind `memory` if the device has run out of memory.
 
 namespace voxmill::gpu {
 
-/// Of device memory: a cl_mem, or a CUdeviceptr. A kernel takes either as it is.
+/// A handle of device memory: a cl_mem, or a CUdeviceptr. A kernel takes either as it is.
 using Handle = void*;
 
-/// Owned by the runtime.
+/// A compiled program, which the runtime owns.
 using Program = void*;
 
-/// Something of the driver's, which is released with this.
+/// Owns a resource of the driver, and releases it when it is destroyed.
 class Object {
  public:
   Object() = default;
@@ -23,29 +23,31 @@ class Object {
   virtual ~Object() = default;
 };
 
-/// Work that is done in order, some time after the call. For one thread at a time.
+/// A queue of work that is done in order, some time after each call. One thread at a time may use
+/// it.
 class Stream : public Object {
  public:
   static constexpr int fences = 2;
 
-  /// Pinned, and Accelerator::staging_bytes long. The copies take parts of this alone.
+  /// The stream's pinned memory, of Accelerator::staging_bytes. `write` and `read` take only parts
+  /// of it.
   virtual Bytes staging() = 0;
   virtual void write(ConstBytes from, Handle to, Index offset) = 0;
   virtual void read(Handle from, Index offset, Bytes to) = 0;
-  /// Within the device.
+  /// Copies within the device.
   virtual void copy(Handle from, Index from_offset, Handle to, Index to_offset, Index size) = 0;
 
   virtual void launch(Program program, const char* kernel, Index groups,
                       std::span<const ConstBytes> arguments) = 0;
 
-  /// Puts a fence after the work so far, and waits for the work before one.
+  /// `mark` puts a fence after the work so far, and `await` waits for the work before a fence.
   virtual void mark(int fence) = 0;
   virtual void await(int fence) = 0;
   virtual void wait() = 0;
 };
 
 /// Complex transforms over z, y and x, one for each c. They are in place and not scaled. A spectrum
-/// may be in any order. For one stream at a time.
+/// may be in any order. One stream at a time may use them.
 class Fft : public Object {
  public:
   virtual Index work_bytes() const = 0;
@@ -54,21 +56,21 @@ class Fft : public Object {
 
 /// How kernels are compiled for a device and spread over it; see kernels/prelude.cl.
 struct Geometry {
-  Index group_size = 1;  ///< A power of two.
+  Index group_size = 1;  ///< The work items of a group, which are a power of two.
   Index team = 1;
-  Index units = 1;  ///< Multiprocessors, or cores.
+  Index units = 1;  ///< The number of multiprocessors, or of cores.
   Index local_bytes = 0;
   bool loose_division = false;  ///< Whether quotients of floats may be rounded wrongly.
 };
 
-/// For a GPU whose groups may be this large.
+/// The geometry of a GPU whose groups may have up to `most_items` items.
 inline Geometry gpu_geometry(Index most_items, Index warp, Index units, Index local_bytes) {
   const auto group =
       static_cast<Index>(std::bit_floor<std::uint64_t>(std::min<Index>(most_items, 256)));
   return {group, std::min(group, warp), units, std::min(local_bytes, 32 * kibibyte)};
 }
 
-/// One device in one context. Thread-safe, and never destroyed.
+/// One device in one context. It is thread-safe, and never destroyed.
 class Runtime : public Object {
  public:
   Accelerator::Facts facts;
@@ -76,10 +78,10 @@ class Runtime : public Object {
   /// Whether the context is the caller's, who may never use it again.
   bool is_borrowed = false;
 
-  /// Nothing where the driver does not tell.
+  /// Returns nothing if the driver does not tell.
   virtual std::optional<Index> free_bytes() = 0;
   virtual Handle allocate(Index size) = 0;
-  /// No stream may still have work on it.
+  /// Frees memory, on which no stream may still have work.
   virtual void release(Handle handle) noexcept = 0;
 
   virtual std::unique_ptr<Stream> open_stream() = 0;
@@ -87,21 +89,21 @@ class Runtime : public Object {
   virtual std::unique_ptr<Fft> plan_fft(const Shape& shape, bool float64) = 0;
 };
 
-/// Memory of the caller's.
-struct Found {
+/// What the driver knows of device memory that the caller has allocated.
+struct BorrowedMemory {
   Runtime* runtime = nullptr;
   std::optional<Index> size;
 };
 
 class Backend : public Object {
  public:
-  /// At least one.
+  /// Lists the devices, of which there is at least one.
   virtual std::vector<DeviceEntry> devices() = 0;
   /// Why none of them can match, or nothing. Finding out loads a large library.
   virtual std::string matching_fault() = 0;
-  /// The same one every time.
+  /// Returns the same runtime every time for one number.
   virtual Runtime& open(int number) = 0;
-  virtual Found find(Handle handle) = 0;
+  virtual BorrowedMemory find(Handle handle) = 0;
 };
 
 // These load the driver, and throw if it is missing or has no device.

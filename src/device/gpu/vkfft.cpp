@@ -43,7 +43,8 @@ cl_program create_program(cl_context context, cl_uint count, const char** texts,
 #define clReleaseMemObject voxmill::gpu::cl().ReleaseMemObject
 #define clReleaseProgram voxmill::gpu::cl().ReleaseProgram
 #define clSetKernelArg voxmill::gpu::cl().SetKernelArg
-// It would change the locale of all threads while it prints numbers. We change that of one.
+// VkFFT would change the locale of all threads while it prints numbers. We change only this
+// thread's.
 #define setlocale(category, locale) nullptr
 #define VKFFT_BACKEND 3
 #include <vkFFT.h>

@@ -1,5 +1,7 @@
 #include "ops/astype/cast.h"
 
+#include "ops/normalize/curve.h"
+
 namespace voxmill {
 namespace {
 
@@ -25,6 +27,8 @@ class Cast final : public Step {
     return fills_range_ ? Scratch::footprint(product(output) * Index{sizeof(float)}) : 0;
   }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
     if (!fills_range_) {
@@ -33,7 +37,7 @@ class Cast final : public Step {
     }
     Scratch::Frame frame(scratch);
     const View scaled = frame.take(DType::float32, in.box);
-    device.normalize(in, scaled, {.last = integer_range(out.dtype).second});
+    apply_curve(device, in, scaled, {.last = integer_range(out.dtype).second});
     device.convert(scaled, out);
   }
 

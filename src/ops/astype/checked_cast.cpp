@@ -64,6 +64,8 @@ class CheckedCast final : public Step {
 
   Index scratch_bytes(const Shape& output) const override { return cast_->scratch_bytes(output); }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
     if (allowed_) naming(name_, [&, &allowed = *allowed_] { check(in, allowed); });
@@ -101,7 +103,7 @@ class CheckedCast final : public Step {
   DType from_;
   bool labels_;
   std::string name_;
-  std::optional<ValueSpan> allowed_;  ///< Unset if no value can be refused.
+  std::optional<ValueSpan> allowed_;  ///< It is unset if every value is allowed.
 };
 
 }  // namespace

@@ -10,7 +10,8 @@ StepPtr make_checked_cast(const Info& input, DType dtype, std::string name);
 
 bool is_checked_cast(const Step& step);
 
-/// If `step` is such a cast, the same for voxels that turn out to be labels. Otherwise `step`.
+/// If `step` is such a cast, returns one that checks its voxels as labels. Otherwise returns
+/// `step`.
 StepPtr checking_labels(const StepPtr& step);
 
 }  // namespace voxmill

@@ -9,7 +9,8 @@ class AstypeOperation final : public Operation {
  public:
   Parameters parameters() override {
     return {{"dtype", &dtype_, "T",
-             "Cast; rounds and saturates. Normalised values fill an unsigned type"}};
+             "Cast to this data type, rounding and saturating. Normalised values are scaled to "
+             "fill an unsigned type"}};
   }
 
   Chain apply(const OperationInput& input) override {

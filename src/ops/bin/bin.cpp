@@ -34,6 +34,8 @@ class Bin final : public Step {
     return reduce_scratch_bytes(input, factors_);
   }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
     device.reduce(in, out, factors_, method_, scratch);

@@ -9,7 +9,7 @@ class CropOperation final : public Operation {
     return {{"ranges",
              &ranges_,
              "z=A:B,...",
-             "Keep these ranges of voxels; B is left out",
+             "Keep these ranges of voxels, from A up to but not including B",
              {.flag = "crop"}}};
   }
 

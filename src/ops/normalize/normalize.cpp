@@ -39,9 +39,11 @@ class Normalize final : public Step {
     fail(ErrorKind::invalid_argument, "labels cannot be normalised.");
   }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& /*scratch*/) const override {
-    device.normalize(in, out, n_);
+    apply_curve(device, in, out, n_);
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ops/normalize/curve.h"
 #include "recipe/parameter.h"
 #include "volume/step.h"
 

@@ -17,7 +17,7 @@ Shape shape_after(const Info& info, const ResampleOptions& options) {
   }
   std::array<double, rank> sizes = info.comparable_scales();
   std::array<double, rank> targets{};
-  // Projections are no distance apart.
+  // The axis along which projections lie has angles, and no voxel size.
   const auto is_space = [&](int axis) {
     return info.axes[axis].present && (axis != axis_z || !info.projections);
   };
@@ -64,7 +64,7 @@ Parameters parameters_of(ResampleOptions& options) {
   return {{"voxel_size",
            &options.voxel_size,
            "Z,Y,X",
-           "Resample to this voxel size, or isotropic",
+           "Resample to this voxel size; isotropic takes the smallest for all axes",
            {.flag = "resample", .unset = "isotropic"}},
           {"shape", &options.shape},
           {"method", &options.method},

@@ -38,16 +38,16 @@ DType working_dtype(DType dtype, Interpolation method) {
 void zoom_along(const View& from, const View& to, int axis, const Zoom& zoom, const Device& device,
                 Scratch& scratch) {
   if (zoom.has_table()) {
-    device.resample(from, to, axis, zoom.taps(), scratch);
+    resample_axis(device, from, to, axis, zoom.taps(), scratch);
     return;
   }
   for (Index first = to.box.begin[axis]; first < to.box.end[axis];) {
     const Range outputs{first, std::min(first + zoom.outputs_at_once(), to.box.end[axis])};
     Shape begin = to.box.begin;
     begin[axis] = 0;
-    device.resample(from.sub(from.box.with(axis, zoom.input_range(outputs))),
-                    to.sub(to.box.with(axis, outputs)).moved_to(begin), axis, zoom.taps_of(outputs),
-                    scratch);
+    resample_axis(device, from.sub(from.box.with(axis, zoom.input_range(outputs))),
+                  to.sub(to.box.with(axis, outputs)).moved_to(begin), axis, zoom.taps_of(outputs),
+                  scratch);
     first = outputs.end;
   }
 }
@@ -67,7 +67,7 @@ class Resample final : public Step {
  public:
   Resample(const Info& input, const Shape& shape, Interpolation method, bool antialias, DType work)
       : Step(resampled(input, shape, method)), method_(method), work_(work) {
-    // Shrinking comes first and enlarging last, so that x, the dearest axis, has the fewest voxels.
+    // Shrinking comes first and enlarging last, so that x, the slowest axis, has the fewest voxels.
     const auto add = [&](int axis, bool wanted) {
       if (wanted)
         zooms_.emplace_back(axis, Zoom(input.shape[axis], shape[axis], method, antialias));
@@ -131,6 +131,8 @@ class Resample final : public Step {
     }
     return bytes + inner + (casts ? Scratch::footprint(product(shape) * item_size(work_)) : 0);
   }
+
+  bool has_gpu_kernel() const override { return true; }
 
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {

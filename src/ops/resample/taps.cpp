@@ -62,7 +62,7 @@ Index Zoom::outputs_at_once() const {
 }
 
 Index Zoom::bytes_at_once() const {
-  constexpr Index tap_bytes = 16;  // in a table, and in the list of one output
+  constexpr Index tap_bytes = 16;  // A tap takes this in a table, and in one output's list.
   return has_table() ? 0 : (outputs_at_once() + 1) * taps_.width * tap_bytes;
 }
 

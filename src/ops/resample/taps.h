@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "device/resampling.h"
+#include "ops/resample/axis.h"
 
 namespace voxmill {
 
@@ -12,7 +12,7 @@ std::string_view interpolation_name(Interpolation method);
 /// Throws for any other name.
 Interpolation parse_interpolation(std::string_view name);
 
-/// One axis of n voxels made into m. Output j samples input position (j + 0.5) n / m - 0.5.
+/// Resamples one axis from n voxels to m. Output j samples input position (j + 0.5) n / m - 0.5.
 class Zoom {
  public:
   /// With `antialias`, shrinking widens the kernel by n / m.
@@ -24,7 +24,7 @@ class Zoom {
   }
   Index input_extent(Index outputs) const;
 
-  /// Of all outputs. If that table would be large, it has only its width.
+  /// The table of all outputs. If it would be large, only its width is set.
   const Taps& taps() const { return taps_; }
   bool has_table() const { return !taps_.positions.empty(); }
   /// The table of some outputs, which it counts from 0.

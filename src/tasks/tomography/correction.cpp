@@ -1,6 +1,7 @@
 #include "tasks/tomography/correction.h"
 
 #include "base/error.h"
+#include "ops/table.h"
 #include "tasks/tomography/distortion.h"
 #include "tasks/tomography/mean_frame.h"
 #include "tasks/tomography/steps.h"
@@ -121,7 +122,8 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
         chain.info(),
         {mean, std::vector<FrameMix>(count), std::vector<FrameWeights>(count), {}, {}, false}));
   }
-  return options.minus_log ? chain.then(make_minus_log(chain.info())) : chain;
+  if (!options.minus_log) return chain;
+  return operation_named("minus_log").make()->apply({chain, correction.name, {}});
 }
 
 }  // namespace voxmill::tomography

@@ -129,15 +129,16 @@ Peak correlate_inliers(const View& radio, const View& flat, const Shift& rest, S
   return peak;
 }
 
-/// `flat` reaches beyond `radio` by shift_reach on every side. The radio is changed.
+/// Finds the shift of one tile. `flat` reaches beyond `radio` by shift_reach on every side. The
+/// radio is changed.
 std::optional<Shift> measure_tile(const View& radio, const View& flat, const Device& device,
                                   Scratch& scratch) {
   const Index height = radio.box.extent(axis_y);
   const Index width = radio.box.extent(axis_x);
   const Index pitch = flat.box.extent(axis_x) + 1;
   Scratch::Frame frame(scratch);
-  const auto squares = frame.take_array<double>((flat.box.extent(axis_y) + 1) *
-                                                pitch);  // of all above and to the left
+  // Each entry is the sum of the squares above it and to its left.
+  const auto squares = frame.take_array<double>((flat.box.extent(axis_y) + 1) * pitch);
   std::ranges::fill(squares, 0);
   for (Index y = 0; y < flat.box.extent(axis_y); ++y) {
     double sum = 0;
@@ -157,7 +158,7 @@ std::optional<Shift> measure_tile(const View& radio, const View& flat, const Dev
     }
   }
   std::array<double, shift_span * shift_span> scores{};
-  device.correlate_shifts(radio, flat, scores);
+  correlate_shifts(device, radio, flat, scores);
   for (Index i = 0; i < std::ssize(scores); ++i) {
     const double* const corner = &squares[i / shift_span * pitch + i % shift_span];
     const double under =
@@ -180,7 +181,7 @@ std::optional<Shift> measure_tile(const View& radio, const View& flat, const Dev
   return Shift{static_cast<float>(y) + (*rest)[0], static_cast<float>(x) + (*rest)[1]};
 }
 
-/// Of the tiles in `near` that have a shift.
+/// The median shift of those tiles in `near` that have one.
 std::optional<Shift> median_in(const std::vector<std::optional<Shift>>& found, const Box& all,
                                const Box& near) {
   std::array<std::vector<float>, 2> parts;
@@ -205,7 +206,7 @@ Range tile_range(const ShiftField::Spacing& spacing, Index i) {
   return {edge(i), edge(i + 1)};
 }
 
-/// Takes whole frames.
+/// Measures the shifts of the frames that are written to it, which must be whole.
 class ShiftSink final : public Sink {
  public:
   ShiftSink(const Division& division, Shifts& shifts, const Device& device)

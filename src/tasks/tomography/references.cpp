@@ -37,11 +37,13 @@ class ReduceFrames final : public Step {
            (left_out_.empty() ? 0 : Scratch::footprint(count_ * product(output) * 4));
   }
 
+  bool has_gpu_kernel() const override { return true; }
+
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
     if (samples_ != nullptr) samples_->take(in);
     if (left_out_.empty()) {
-      device.reduce_frames(in, out, method_, scratch);
+      reduce_frames(device, in, out, method_, scratch);
       return;
     }
     Scratch::Frame frame(scratch);
@@ -53,7 +55,7 @@ class ReduceFrames final : public Step {
            kept.sub(kept.box.with(axis_z, {next, next + 1})));
       ++next;
     }
-    device.reduce_frames(kept, out, method_, scratch);
+    reduce_frames(device, kept, out, method_, scratch);
   }
 
  private:

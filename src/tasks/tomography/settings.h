@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json/json.h"
-#include "device/correction.h"
+#include "tasks/tomography/kernels/medians.h"
 #include "voxmill/scan.h"
 
 namespace voxmill::tomography {

@@ -1,6 +1,7 @@
 #include "tasks/tomography/steps.h"
 
 #include "base/error.h"
+#include "tasks/tomography/kernels/medians.h"
 
 namespace voxmill::tomography {
 namespace {
@@ -17,6 +18,7 @@ class Divide final : public Step {
   Divide(const Info& input, Division division)
       : Step(corrected(input)), division_(std::move(division)) {}
 
+  bool has_gpu_kernel() const override { return true; }
   bool counts() const override { return division_.reports; }
   bool reuses_planes() const override { return true; }
 
@@ -35,14 +37,15 @@ class Divide final : public Step {
 
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
-    apply_counting(in, out, device, scratch);
+    NamedCounts ignored;
+    apply_counting(in, out, device, scratch, ignored);
   }
 
-  Findings apply_counting(const View& in, const View& out, const Device& device,
-                          Scratch& scratch) const override {
+  void apply_counting(const View& in, const View& out, const Device& device, Scratch& scratch,
+                      NamedCounts& counters) const override {
     if (!division_.references->are_read)
       fail(ErrorKind::invalid_argument, "the outline of a scan has no voxels.");
-    Findings findings{.corrected = out.box.size()};
+    counters["corrected"] += out.box.size();
     for (Index z = out.box.begin[axis_z], end = z; z < out.box.end[axis_z]; z = end) {
       end = z + 1;
       while (end < out.box.end[axis_z] && !division_.shifts &&
@@ -61,13 +64,14 @@ class Divide final : public Step {
           correction.flats.at(k) =
               repeats ? correction.flats[0] : frame.take(DType::float32, Plane::flatten(box));
           if (!repeats)
-            device.warp(division_.references->flats[entry.at(k)].plane.on(device), field,
-                        correction.flats.at(k), scratch);
+            warp_frame(device, division_.references->flats[entry.at(k)].plane.on(device), field,
+                       correction.flats.at(k), scratch);
         }
       }
-      findings.add(device.flat_field(in.sub(box), out.sub(box), correction));
+      const BadQuotients bad = divide_by_flats(device, in.sub(box), out.sub(box), correction);
+      counters["not_finite"] += bad.not_finite;
+      counters["not_positive"] += bad.not_positive;
     }
-    return findings;
   }
 
  private:
@@ -78,6 +82,7 @@ class RemoveHotPixels final : public Step {
  public:
   RemoveHotPixels(const Info& input, double threshold) : Step(input), threshold_(threshold) {}
 
+  bool has_gpu_kernel() const override { return true; }
   bool counts() const override { return true; }
 
   Range input_range(int axis, Range output) const override {
@@ -92,26 +97,17 @@ class RemoveHotPixels final : public Step {
 
   void apply(const View& in, const View& out, const Device& device,
              Scratch& scratch) const override {
-    apply_counting(in, out, device, scratch);
+    NamedCounts ignored;
+    apply_counting(in, out, device, scratch, ignored);
   }
 
-  Findings apply_counting(const View& in, const View& out, const Device& device,
-                          Scratch& /*scratch*/) const override {
-    return {.hot = device.remove_hot_pixels(in, out, static_cast<float>(threshold_))};
+  void apply_counting(const View& in, const View& out, const Device& device, Scratch& /*scratch*/,
+                      NamedCounts& counters) const override {
+    counters["hot"] += remove_hot_pixels(device, in, out, static_cast<float>(threshold_));
   }
 
  private:
   double threshold_;
-};
-
-class MinusLog final : public Step {
- public:
-  using Step::Step;
-
-  void apply(const View& in, const View& out, const Device& device,
-             Scratch& /*scratch*/) const override {
-    device.minus_log(in, out);
-  }
 };
 
 }  // namespace
@@ -135,10 +131,6 @@ StepPtr make_division(const Info& input, Division division) {
 
 StepPtr make_hot_pixel_removal(const Info& input, double threshold) {
   return std::make_shared<RemoveHotPixels>(input, threshold);
-}
-
-StepPtr make_minus_log(const Info& input) {
-  return std::make_shared<MinusLog>(input);
 }
 
 }  // namespace voxmill::tomography

@@ -15,27 +15,29 @@ import numpy as np
 import pytest
 import voxmill as vm
 from matching_reference import chiral_particle
-from support import BUILD, noise, refusal, run
+from support import BUILD, codes, noise, refusal, run
 
 ROOT = Path(__file__).parents[3]
 POCL = ROOT / ".deps/pocl"
 NVIDIA = ROOT / ".deps/nvidia/nvidia"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 CUDA_LIBRARIES = ("libcuda.so.1", "libnvrtc.so.12", "libcufft.so.11")
+# The double always runs this case. Oclgrind has no such buffers, and PoCL only on a large machine.
+NEEDS_4_GIB = "Contract.OffsetsHave64Bits"
 
 pytestmark = pytest.mark.full("the stand-ins for GPUs, of which Oclgrind comes from apt")
 
 
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory, worker_id):
-    """One for all workers, so that each kernel is compiled once."""
+    """All workers share this folder, so that each kernel is compiled once."""
     own = tmp_path_factory.getbasetemp()
     return own if worker_id == "master" else own.parent
 
 
 @pytest.fixture
 def pocl(monkeypatch):
-    """conda's, where that is installed, and otherwise Debian's."""
+    """Uses conda's PoCL where that is installed, and otherwise Debian's."""
     if POCL.exists():
         monkeypatch.setenv("OCL_ICD_VENDORS", str(POCL / "etc/OpenCL/vendors"))
         monkeypatch.setenv("VOXMILL_GPU_LIBRARIES", str(POCL / "lib"))
@@ -46,7 +48,7 @@ def pocl(monkeypatch):
 
 @pytest.fixture
 def double(monkeypatch, tmp_path_factory, shared_folder):
-    """Returns the folder of its libraries."""
+    """Puts the double in place of CUDA, and returns the folder of its libraries."""
     folder = tmp_path_factory.mktemp("cuda")
     for name in CUDA_LIBRARIES:
         (folder / name).symlink_to(BUILD / "tests/libcuda_double.so")
@@ -64,17 +66,22 @@ def passes(*command):
 
 
 def contract(but=""):
-    output = passes(BUILD / "tests/voxmill_tests", f"--gtest_filter=Contract.*-{but}")
-    assert int(re.search(r"PASSED  \] (\d+)", output)[1]) >= 18
+    """Every case but those that match `but` runs and passes. None is skipped."""
+    options = (f"--gtest_filter=Contract.*-{but}", "--gtest_output=json:contract.json")
+    passes(BUILD / "tests/voxmill_tests", *options)
+    (suite,) = json.loads(Path("contract.json").read_text())["testsuites"]
+    assert suite["testsuite"]
+    assert [case["name"] for case in suite["testsuite"] if case["result"] != "COMPLETED"] == []
 
 
 def test_the_contract_holds_on_pocl(pocl):
-    contract()
+    contract(but=NEEDS_4_GIB)
+    passes(BUILD / "tests/voxmill_tests", f"--gtest_filter={NEEDS_4_GIB}")
 
 
 @pytest.mark.parametrize("items", [1, 256])
 def test_kernels_are_clean_under_oclgrind(pocl, monkeypatch, items):
-    """It poses as a GPU. VkFFT's kernels are not clean, and need larger groups than 1."""
+    """Oclgrind poses as a GPU. VkFFT's kernels are not clean, and need larger groups than 1."""
     Path("vendors").mkdir()
     Path("vendors/oclgrind.icd").write_text(OCLGRIND)
     settings = {"DATA_RACES": 1, "CHECK_API": 1, "MAX_WGSIZE": items, "MAX_ERRORS": 10**6}
@@ -83,13 +90,13 @@ def test_kernels_are_clean_under_oclgrind(pocl, monkeypatch, items):
     monkeypatch.setenv("OCL_ICD_VENDORS", str(Path("vendors").resolve()))
     monkeypatch.setenv("VOXMILL_TEST_BRIEF", "1")
     assert "Oclgrind" in run("devices").stdout
-    contract(but="*.Scores*" if items == 1 else "")
+    contract(but=f"{NEEDS_4_GIB}:*.Scores*" if items == 1 else NEEDS_4_GIB)
     reports = re.split(r"\n(?=\S)", Path("log").read_text().strip())
     assert [text for text in reports if text and "Kernel: VkFFT" not in text][:3] == []
 
 
 def spills_in(nvrtc, source, options):
-    """By kernel: the bytes that ptxas spills."""
+    """Maps the name of each kernel to the bytes that ptxas spills."""
     program, size = ctypes.c_void_p(), ctypes.c_size_t()
     assert (
         nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"a.cu", 0, None, None)
@@ -115,7 +122,7 @@ def test_the_contract_holds_on_the_double_and_nvrtc_compiles_all_that_ran(double
     folder = NVIDIA / "cuda_nvrtc/lib"
     ctypes.CDLL(next(folder.glob("libnvrtc-builtins.so.*")))
     nvrtc = ctypes.CDLL(folder / "libnvrtc.so.12")
-    texts = [path.read_text() for path in (ROOT / "src/device/gpu/kernels").iterdir()]
+    texts = [path.read_text() for path in (ROOT / "src").rglob("*.cl")]
     for target in ("sm_80", "sm_90"):
         compiled = set()
         for path in Path(os.environ["DOUBLE_SOURCES"]).iterdir():
@@ -149,7 +156,7 @@ def listed():
 
 
 def save_search(shape=(14, 20, 24)):
-    """Returns the arguments of the command, less the output."""
+    """Saves a search's inputs, and returns the command's arguments without the output."""
     vm.asvolume(noise(shape, "float32"), scale=1, unit="angstrom").write("tomogram.mrc")
     vm.asvolume(chiral_particle(7), scale=1, unit="angstrom").write("particle.mrc")
     return "match", "tomogram.mrc", "particle.mrc", "--angular-step", 90
@@ -179,7 +186,7 @@ def test_a_driver_that_does_not_start(double, monkeypatch, status, words):
     search = save_search()
     assert words in listed()["cuda"]["reason"]
     assert words in refusal(*search, "out", "--device", "cuda")
-    assert ("on the CPU and not on cuda" in run(*search, "out").stderr) == (words != "no GPU")
+    assert ("gpu_passed_over" in codes(*search, "out")) == (status not in (34, 100))
 
 
 def test_a_library_that_does_not_serve_is_named(double):
@@ -189,7 +196,7 @@ def test_a_library_that_does_not_serve_is_named(double):
     assert "libcufft" in listed()["cuda:0"]["reason"]
     assert listed()["cuda:0"]["available"]
     assert "libcufft" in refusal(*search, "out", "--device", "cuda")
-    assert "on the CPU and not on cuda:0" in run(*search, "out").stderr
+    assert "gpu_passed_over" in codes(*search, "out")
 
 
 def test_a_named_device_that_is_absent_is_an_error(double, monkeypatch):
@@ -209,10 +216,12 @@ def test_a_named_device_that_is_absent_is_an_error(double, monkeypatch):
 
 def test_auto_takes_a_gpu_for_matching_alone(double):
     search = save_search()
-    assert "runs on cuda:0" in run(*search, "out").stderr
+    assert "gpu_chosen" in codes(*search, "out")
     assert_like_the_cpus(search, "out")
-    assert "cuda" not in run("convert", "tomogram.mrc", "a.zarr", "--profile").stderr
-    assert "cuda" not in run(*search, "small", "--memory", "200M", "--profile").stderr
+    convert = ("convert", "tomogram.mrc", "a.zarr", "--profile", "--overwrite")
+    assert "cuda:0" in run(*convert, "--device", "cuda").stderr
+    assert "cuda" not in run(*convert).stderr
+    assert "gpu_chosen" not in codes(*search, "small", "--memory", "200M")
 
 
 def test_auto_matches_on_the_gpu_that_holds_the_tomogram(double, monkeypatch):
@@ -253,7 +262,7 @@ def test_auto_never_takes_an_opencl_driver_for_the_cpu(pocl):
     ]
     assert entry["can_match"]
     assert not entry["is_gpu"]
-    assert entry["name"] not in run(*save_search(), "out", "--profile").stderr
+    assert "gpu_chosen" not in codes(*save_search(), "out")
 
 
 def test_a_wrong_transform_is_found_before_the_search(double, monkeypatch):

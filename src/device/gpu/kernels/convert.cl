@@ -34,7 +34,7 @@ FUNCTION u16 to_half(Number value) {
   return SIZE == 8 ? half_of_double((double)value) : half_of_float((float)value);
 }
 
-// A loop for each, so that the registers of one are free for the next.
+// Each target type has its own loop, so that the registers of one are free for the next.
 #define TARGET(kind, T, cast)                              \
   if (to_kind == kind && to_size == sizeof(T)) {           \
     FOR_EACH_PIECE (p) {                                   \

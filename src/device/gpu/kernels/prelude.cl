@@ -1,4 +1,4 @@
-// What OpenCL C and CUDA spell differently, and how every kernel divides its work.
+// These macros hide what OpenCL C and CUDA spell differently, and divide every kernel's work.
 //
 // The host defines GROUP_SIZE and TEAM. A team is the work items that run in step: a warp, or on a
 // CPU one item. It takes a piece of a row at a time, so that neighbouring items touch neighbouring
@@ -54,7 +54,7 @@ typedef long long i64;
 
 #define UNROLLED _Pragma("unroll")
 
-// Rounded as IEEE 754 has it, which a quotient of doubles rounded to a float also is.
+// Division must round as IEEE 754 says. A quotient of doubles that is rounded to a float does.
 #ifdef LOOSE_DIVISION
 #define divide(a, b) ((float)((double)(a) / (double)(b)))
 #else
@@ -69,19 +69,19 @@ FUNCTION i64 clamped(i64 value, i64 low, i64 high) {
   return value < low ? low : lesser(value, high);
 }
 
-// The host has these three as Shape, Place and Walk.
+// The host declares these three types too, under the same names.
 typedef struct {
   i64 t, c, z, y, x;
-} Five;
+} Shape;
 
 typedef struct {
   i64 offset;
-  Five step;  // In bytes.
+  Shape step;  // The strides, in bytes.
 } Place;
 
 typedef struct {
-  Five size;
-  i64 length;  // Of a piece.
+  Shape size;
+  i64 length;  // The voxels in a piece.
   i64 per_row;
   i64 pieces;
 } Walk;
@@ -120,7 +120,8 @@ FUNCTION Piece piece_of(Walk walk, i64 number) {
        p = piece_of(walk, p.number + GROUPS * TEAMS))
 #define FOR_EACH_X(x, p) for (i64 x = p.begin + LANE; x < p.end; x += TEAM)
 
-// An array as a parameter; its first voxel; and the start of its row that piece p lies in.
+// ARRAY declares an array as a parameter. START is its first voxel, and ROW the start of the row
+// that piece p lies in.
 #define ARRAY(name) GLOBAL char *name##_data, Place name
 #define START(T, name) ((GLOBAL T*)(name##_data + name.offset))
 #define ROW(T, name, p)                                                            \

@@ -1,12 +1,13 @@
-// Blocks of voxels made one, an item for each. `size` is that of `from`.
+// Reduces each block of voxels to one, with a work item for each block. `size` is the shape of
+// `from`.
 
 typedef struct {
   GLOBAL char* corner;
-  Five step;
+  Shape step;
   i32 depth, height, width;
 } Block;
 
-FUNCTION Block block_at(ARRAY(from), Five size, Five factors, Piece p, i64 x) {
+FUNCTION Block block_at(ARRAY(from), Shape size, Shape factors, Piece p, i64 x) {
   p.z *= factors.z;
   p.y *= factors.y;
   x *= factors.x;
@@ -20,7 +21,7 @@ FUNCTION u32 count_of(Block b) {
   return (u32)b.depth * (u32)b.height * (u32)b.width;
 }
 
-// Column by column, which is the order in which the CPU adds floats.
+// The loops go column by column, which is the order in which the CPU adds floats.
 #define FOR_EACH_COLUMN(b) for (i32 i = 0; i < b.width; ++i)
 #define DOWN_COLUMN(b)              \
   for (i32 k = 0; k < b.depth; ++k) \
@@ -45,8 +46,8 @@ FUNCTION Bits mean_of(Block b) {
 #endif
 }
 #else
-// Of the keys, which are never negative and are even where the values are. Their halves are summed
-// apart, so that nothing overflows.
+// Takes the mean of the keys, which are never negative and are even where the values are. Their
+// halves are summed apart, so that nothing overflows.
 FUNCTION Bits mean_of(Block b) {
   u64 high = 0;
   u64 low = 0;
@@ -82,8 +83,8 @@ FUNCTION Bits extreme_of(Block b, bool greatest) {
   return KIND == 'b' ? best != 0 : best;
 }
 
-// The key that has `rank` before it. Each round halves the range that it lies in, and draws the
-// ends in to keys that occur. That takes no memory, however large the block.
+// Finds the key that has `rank` keys before it. Each round halves the range that it lies in, and
+// draws the ends in to keys that occur. That takes no memory, however large the block.
 FUNCTION Key key_of_rank(Block b, u32 rank) {
   Key low = 0;
   Key high = LAST_KEY;
@@ -139,8 +140,8 @@ FUNCTION Key commonest_key(Block b) {
 
 #define TOGETHER 4
 
-// The means of whole blocks of `depth` x 2 x 2, from `x` on. With constant lengths the loads of
-// several are under way together. Returns the first `x` that is left.
+// Writes the means of whole blocks of `depth` x 2 x 2, from `x` on. With constant lengths the loads
+// of several are under way together. Returns the first `x` that is left.
 FUNCTION i64 halve_row(Block first, i32 depth, GLOBAL Bits* out, i64 x, i64 end) {
   for (; x + (TOGETHER - 1) * TEAM < end; x += TOGETHER * TEAM) {
     Bits means[TOGETHER];
@@ -154,7 +155,7 @@ FUNCTION i64 halve_row(Block first, i32 depth, GLOBAL Bits* out, i64 x, i64 end)
   return x;
 }
 
-KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors) {
+KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Shape size, Shape factors) {
   FOR_EACH_PIECE (p) {
     GLOBAL Bits* const out = ROW(Bits, to, p);
     const Block first = block_at(from_data, from, size, factors, p, 0);
@@ -169,21 +170,9 @@ KERNEL void block_mean(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factor
   }
 }
 
-KERNEL void block_extreme(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors,
+KERNEL void block_extreme(Walk walk, ARRAY(from), ARRAY(to), Shape size, Shape factors,
                           i64 greatest){FOR_EACH_BLOCK(extreme_of(b, greatest))}
 
-KERNEL void block_rank(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors, i64 mode){
-    FOR_EACH_BLOCK(from_key(mode ? commonest_key(b) : key_of_rank(b, (count_of(b) - 1) / 2)))}
-
-// NumPy's median: NaN if there is one, and otherwise the mean of the middle two.
-FUNCTION float frames_median(Block b) {
-  const Number mean = number(mean_of(b));
-  if (mean != mean) return (float)mean;
-  const double lower = (double)number(from_key(key_of_rank(b, (b.depth - 1) / 2)));
-  if (b.depth % 2 != 0) return (float)lower;
-  return (float)((lower + (double)number(from_key(key_of_rank(b, b.depth / 2)))) / 2);
-}
-
-KERNEL void median_of_frames(Walk walk, ARRAY(from), ARRAY(to), Five size, Five factors) {
-  FOR_EACH_BLOCK((Bits)bits_of_float(frames_median(b)))
+KERNEL void block_rank(Walk walk, ARRAY(from), ARRAY(to), Shape size, Shape factors, i64 mode) {
+  FOR_EACH_BLOCK(from_key(mode ? commonest_key(b) : key_of_rank(b, (count_of(b) - 1) / 2)))
 }

@@ -1,4 +1,5 @@
-// The voxel type that a program is compiled for: KIND is NumPy's letter, and SIZE its bytes.
+// Defines the voxel type that a program is compiled for: KIND is NumPy's letter, and SIZE its
+// bytes.
 //
 // Bits is how it is stored, Number what it stands for, and Key an integer that sorts as it does.
 // Real is float where that holds every value. See base/dtype.h, half.h and sort_key.h.
@@ -108,11 +109,8 @@ FUNCTION Bits from_key(Key key) {
 #endif
 }
 
-FUNCTION bool is_positive_normal(float u) {
-  return bits_of_float(u) - 1U < 0x7F7FFFFFU;
-}
-
-// In the CPU's arithmetic, step for step: a driver's own logarithm would differ from it.
+// Takes the logarithm with the CPU's arithmetic, step for step. A driver's own would differ from
+// it.
 FUNCTION float log2_of(float u) {
   const i32 e = ((i32)bits_of_float(u) - 0x3F3504F3) >> 23;
   const float m = float_of_bits(bits_of_float(u) - ((u32)e << 23));

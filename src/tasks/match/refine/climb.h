@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cloud.h"
+#include "tasks/match/kernels/cloud.h"
 #include "tasks/match/patch.h"
 #include "tasks/match/rotations/quaternion.h"
 #include "tasks/match/rotations/spline.h"

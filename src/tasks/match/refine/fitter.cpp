@@ -3,8 +3,8 @@
 #include <map>
 #include <numeric>
 
-#include "device/weights.h"
 #include "tasks/match/boxes.h"
+#include "tasks/match/kernels/weights.h"
 
 namespace voxmill::matching {
 namespace {

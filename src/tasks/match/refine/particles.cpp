@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "device/weights.h"
+#include "tasks/match/kernels/weights.h"
 #include "tasks/match/refine/fitter.h"
 #include "tasks/match/search/noise.h"
 
@@ -84,7 +84,7 @@ Patch average_picks(const SearchSetup& setup, const std::vector<Pick>& picks, Co
     AffineMap map{r, position_of(picks[i])};
     for (std::size_t j = 0; j < 9; ++j) map.offset.at(j / 3) -= r.at(j) * centre.at(j % 3);
     Patch turned(shape);
-    cpu_device().transform(voxels, 1, map, turned.view(), nullptr);
+    sample_spline_on_cpu(voxels, 1, map, turned.view(), nullptr);
     const auto [mean, deviation] = weighted_moments(turned.values, even);
     const std::scoped_lock lock(mutex);
     for (std::size_t j = 0; j < sums.size() && deviation > 0; ++j)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/mirror.h"
+#include "tasks/match/kernels/sampling.h"
 #include "voxmill/rotations.h"
 
 namespace voxmill::matching {
@@ -27,7 +28,7 @@ class Spline {
 
   const View& coefficients() const { return all_; }
   void sample(const AffineMap& map, const View& to, const Device& device) const {
-    device.transform(mirror_.on(device, all_), order_, map, to, nullptr);
+    sample_spline(device, mirror_.on(device, all_), order_, map, to, nullptr);
   }
 
  private:

@@ -5,10 +5,10 @@
 
 #include <map>
 
-#include "device/weights.h"
 #include "ops/astype/cast.h"
 #include "ops/bin/bin.h"
 #include "tasks/match/boxes.h"
+#include "tasks/match/kernels/weights.h"
 
 namespace voxmill::matching {
 namespace {

@@ -79,7 +79,8 @@ class Search::Tiles {
     const Timings::Scope timed(search.context_.timings());
     std::vector<std::unique_ptr<Correlator>> members;
     for (const Device* const device : search.devices_)
-      members.push_back(on_device([&] { return device->correlator(layout, particle_.probe()); }));
+      members.push_back(
+          on_device([&] { return make_correlator(*device, layout, particle_.probe()); }));
     correlator_ = split_between(std::move(members));
     if (!search.accelerators_.empty())
       spot_check_.emplace(particle_, search.inputs_.rotations, layout, image_,

@@ -37,7 +37,7 @@ void choose_batch(const SearchProblem& problem, const Device& device, TileLayout
   for (Index pairs = std::clamp<Index>(batch_voxels / product(tile.size), 1, most_pairs); pairs > 0;
        pairs /= 2) {
     tile.batch = 2 * ceil_div(share, ceil_div(share, pairs));
-    if (device.correlator_cost(tile).device_bytes <= problem.device_budget) return;
+    if (correlator_cost(device, tile).device_bytes <= problem.device_budget) return;
   }
 }
 
@@ -63,7 +63,7 @@ SearchPlan plan_search(const SearchProblem& problem, Index budget, const Device&
       tiles *= static_cast<double>(cut.tiles);
     }
     if (problem.accelerators > 0) choose_batch(problem, device, tile);
-    const TileCost cost = device.correlator_cost(tile);
+    const TileCost cost = correlator_cost(device, tile);
     const Index shared = cost.shared_bytes + product(tile.size) * problem.voxel_bytes;
     const Index own =
         cost.thread_bytes + problem.thread_bytes + 24 * tile.size[axis_y] * tile.size[axis_x];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "tasks/match/kernels/correlator.h"
 
 namespace voxmill::matching {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/poser.h"
+#include "tasks/match/kernels/poser.h"
 #include "tasks/match/search/tile_image.h"
 #include "tasks/match/template/particle.h"
 

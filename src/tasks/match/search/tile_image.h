@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tasks/match/kernels/correlator.h"
 #include "tasks/match/volume_reader.h"
 
 namespace voxmill::matching {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/process/system.h"
-#include "device/weights.h"
 #include "tasks/match/boxes.h"
+#include "tasks/match/kernels/weights.h"
 
 namespace voxmill::matching {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/fourier.h"
+#include "tasks/match/kernels/correlator.h"
 #include "tasks/match/patch.h"
 #include "tasks/match/rotations/spline.h"
 #include "tasks/match/volume_reader.h"
