@@ -65,7 +65,7 @@ void warn(const std::vector<Remark>& remarks) {
 
 std::string word_as_flag(const Mention& mention) {
   std::string text = mention.command.empty() ? "" : fmt::format("voxmill {} ", mention.command);
-  text += flag_of(mention.name);
+  text += flag_of(mention.name == "projection" ? "max" : mention.name);
   const std::string_view value = mention.value.value_or("");
   return value.empty() ? text : fmt::format("{} {}", text, value);
 }

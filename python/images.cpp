@@ -2,6 +2,7 @@
 #include "ops/table.h"
 #include "output/convert.h"
 #include "tasks/validate/parameters.h"
+#include "tasks/preview/parameters.h"
 
 namespace voxmill::python {
 namespace {
@@ -23,18 +24,7 @@ Report convert_with_keywords(const std::filesystem::path& input,
 }  // namespace
 
 void bind_images(nb::module_& module) {
-  nb::class_<PreviewOptions>(module, "PreviewOptions")
-      .def(nb::init<>())
-      .def_rw("input", &PreviewOptions::input)
-      .def_rw("projection", &PreviewOptions::projection)
-      .def_rw("at", &PreviewOptions::at)
-      .def_rw("time", &PreviewOptions::time)
-      .def_rw("size", &PreviewOptions::size)
-      .def_rw("labels", &PreviewOptions::labels)
-      .def_rw("tracks", &PreviewOptions::tracks)
-      .def_rw("picks", &PreviewOptions::picks)
-      .def_rw("name", &PreviewOptions::name)
-      .def_rw("overwrite", &PreviewOptions::overwrite);
+  bind_table<PreviewOptions>(module, "PreviewOptions");
   module.def("preview", &preview, WithoutGil());
   module.def("build_pyramid", &build_pyramid, WithoutGil());
   module.def("list_images", &list_images, WithoutGil());

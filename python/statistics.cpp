@@ -22,7 +22,7 @@ void bind_statistics(nb::module_& module) {
       .def_ro("quantiles", &Statistics::quantiles)
       .def_ro("histogram", &Statistics::histogram)
       .def_ro("channels", &Statistics::channels);
-  // It reads nothing itself, so it keeps the GIL.
+  // This function reads no voxels itself, so it keeps the GIL.
   module.def("spread_statistics", [](const Volume& volume, const StatisticsOptions& options,
                                      const nb::callable& ask, const RunOptions& run) {
     const auto spread = [&](const std::string& question,

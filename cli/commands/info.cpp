@@ -13,7 +13,7 @@ Command info_command() {
   Command command{"info", "Print the format, shape, voxel size and levels of a volume",
                   "voxmill info stack.tif"};
   command.add_positional("PATH", input_help, values->path);
-  command.add("Output", {{"--json", "", "For programs", set(values->json)}});
+  command.add("Output", {{"--json", "", "Print JSON, for programs", set(values->json)}});
   command.add(parameters_of(values->input));
   command.run = [values] { print(describe(values->path, values->input), values->json); };
   return command;

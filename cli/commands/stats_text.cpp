@@ -10,7 +10,7 @@
 namespace voxmill::cli {
 namespace {
 
-/// As Python prints a float, which also is JSON.
+/// Formats a float as Python prints it, which is also JSON.
 std::string json_number(double value) {
   if (!std::isfinite(value)) return "null";
   const std::string text = fmt::format("{}", value);
@@ -55,7 +55,7 @@ std::vector<std::string> table_column(const Statistics& s, bool with_odd_values)
   return cells;
 }
 
-/// A column for all voxels, and one for each channel; as many tables as keep them on a screen.
+/// There is a column for all voxels and one for each channel, in as many tables as a screen needs.
 std::string tables(const Measured& measured) {
   const Statistics& all = measured.statistics;
   const bool odd = all.nan + all.infinite > 0;

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from . import _voxmill
-from ._options import PathLike, Reals, Resources, fill, listed, path_name, run_options
+from ._options import PathLike, Reals, Resources, path_name, run_options
 
 
 class Finding(tuple[str, str]):
@@ -72,15 +72,15 @@ def preview(
     """Draws three orthogonal views of a volume into a PNG file.
 
     Args:
-        source: What `open` takes.
-        path: It ends in .png.
+        source: The volume to draw, named as for `open`.
+        path: The name of the picture, which ends in .png.
         projection: Whether to show maximum projections, in place of slices.
         at: Where the slices cross, as z, y and x in voxels; by default the middle.
-        time: The time point.
-        size: Pixels along the volume's longest side.
+        time: The time point to show.
+        size: The number of pixels along the volume's longest side.
         labels: The name of one of the image's labels, or "none"; by default all are outlined.
         tracks: A graph whose nodes and links are drawn.
-        picks: A STAR, Dynamo or TSV file, or the folder of a search.
+        picks: The picks to mark: a STAR, Dynamo or TSV file, or the folder of a search.
         axes: See `open`.
         voxel_size: See `open`.
         unit: See `open`.
@@ -88,11 +88,12 @@ def preview(
         name: The volume's name or Dynamo number in the picks; by default from its file name.
         resources: See `Volume`.
     """
-    options = fill(
-        _voxmill.PreviewOptions(),
-        input=_voxmill.OpenOptions(axes=axes, voxel_size=voxel_size, unit=unit),
+    options = _voxmill.PreviewOptions(
+        axes=axes,
+        voxel_size=voxel_size,
+        unit=unit,
         projection=projection,
-        at=listed(at),
+        at=at,
         time=time,
         size=size,
         labels=labels,

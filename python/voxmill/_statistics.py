@@ -15,13 +15,13 @@ class Histogram:
     """Bin i counts edges[i] <= x < edges[i + 1]; the last one includes its right edge."""
 
     counts: NDArray[np.int64] = field(repr=False)
-    """Voxels in each bin."""
+    """The number of voxels in each bin."""
     edges: NDArray[np.float64] = field(repr=False)
-    """One more than there are bins."""
+    """The edges of the bins, which are one more than the bins."""
     below: int
-    """Voxels below the first edge."""
+    """The number of voxels below the first edge."""
     above: int
-    """Voxels above the last edge."""
+    """The number of voxels above the last edge."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,25 +29,25 @@ class Statistics:
     """All but the counts are of the finite values, and NaN if there are none."""
 
     count: int
-    """Voxels that are not NaN."""
+    """The number of voxels that are not NaN."""
     nan: int
-    """Voxels that are NaN."""
+    """The number of voxels that are NaN."""
     infinite: int
-    """Voxels that are infinite, of either sign."""
+    """The number of voxels that are infinite, of either sign."""
     min: float
     """The least finite value."""
     max: float
     """The greatest finite value."""
     mean: float
-    """Of the finite values."""
+    """The mean of the finite values."""
     std: float
-    """Of the population."""
+    """The standard deviation of the finite values, as a population."""
     quantiles: dict[float, float]
-    """Exact: those of `numpy.quantile` on the values as float64."""
+    """The value at each quantile, exactly as `numpy.quantile` gives it for float64."""
     histogram: Histogram | None
-    """None unless bins, a range or a spacing were given."""
+    """The histogram, or None unless bins, a range or a spacing were given."""
     channels: tuple[Statistics, ...]
-    """On request. Their histograms have the edges of the pooled one."""
+    """Each channel's own, with `per_channel`. Their histograms have the pooled one's edges."""
 
 
 def to_histogram(native: _voxmill.Histogram) -> Histogram:

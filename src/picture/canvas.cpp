@@ -11,7 +11,7 @@ namespace voxmill::previews {
 namespace {
 
 constexpr std::string_view letters = "0123456789.mnpxyzuA";
-/// Nine rows of five dots, the last two below the line.
+/// A glyph is nine rows of five dots, of which the last two lie below the line.
 constexpr std::array<std::array<std::uint8_t, 9>, letters.size()> glyphs{{
     {14, 17, 17, 17, 17, 17, 14}, {4, 12, 4, 4, 4, 4, 14},
     {14, 17, 1, 2, 4, 8, 31},     {30, 1, 1, 14, 1, 1, 30},

@@ -10,10 +10,10 @@ namespace voxmill::previews {
 /// Red, green and blue, from 0 to 1.
 using Colour = std::array<float, 3>;
 
-/// Bright, and far from those of neighbouring numbers.
+/// Returns a bright colour that is far from those of neighbouring numbers.
 Colour colour_of(std::uint64_t number);
 
-/// In pixels, whose centres are at whole numbers.
+/// A place in pixels, whose centres are at whole numbers.
 struct Point {
   double x = 0;
   double y = 0;
@@ -35,7 +35,7 @@ class Canvas {
   void fill(Range x, Range y, const Colour& colour, double opacity = 1);
   void line(Point from, Point to, const Colour& colour, double opacity = 1);
   void ring(Point centre, double radius, const Colour& colour);
-  /// Knows digits, ".", "m", "n", "p", "x", "y", "z", and "u" and "A" for micro and angstrom.
+  /// The font has only digits and ".mnpxyz", with "u" for micro and "A" for angstrom.
   void text(Index x, Index y, std::string_view text, const Colour& colour);
   void paste(const Canvas& other, Index x, Index y);
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double faint = 0.001;
 constexpr double bright = 0.999;
-/// Viewers show no more than a few, and metadata should stay small.
+/// Viewers show no more than a few channels, and metadata should stay small.
 constexpr Index most_channels = 1024;
 
 DisplayWindow window_of(double least, double greatest, double start, double end) {
@@ -23,7 +23,8 @@ DisplayWindow window_of(double least, double greatest, double start, double end)
                      : DisplayWindow{least, greatest, least, greatest};
 }
 
-/// It starts at black. Cameras with more than 8 bits use only a part of their type.
+/// The window of a colour picture starts at black. It ends with the data unless that has 8 bits, as
+/// deeper cameras use only a part of their type.
 DisplayWindow colour_window(const std::vector<DisplayWindow>& channels, DType dtype) {
   if (dtype == DType::uint8) return {0, 255, 0, 255};
   DisplayWindow shared = channels[0];
@@ -170,7 +171,7 @@ class Gathering::Sampler final : public Sink {
   std::vector<std::byte> bytes_;
   View samples_;
   std::mutex mutex_;
-  Box fresh_;  ///< Of the samples since the last job.
+  Box fresh_;  ///< The box round the samples that were taken since the last job.
   std::vector<Extremes> extremes_;
 };
 

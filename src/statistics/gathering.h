@@ -11,10 +11,10 @@ class Gathering {
  public:
   Gathering(const Info& info, const Context& context);
 
-  /// To be given every voxel.
+  /// These sinks must be given every voxel.
   const std::vector<SinkPtr>& sinks() const { return sinks_; }
 
-  /// The usual ones and those of `more`, exact, of 8- and 16-bit voxels; none of others.
+  /// The usual quantiles and those in `more`, exactly. There are none for voxels of over 16 bits.
   Quantiles quantiles(const Quantiles& more) const;
   /// For each channel: its extremes, and the values that leave out a thousandth at either end.
   /// The channels of a colour picture share one.

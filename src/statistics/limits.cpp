@@ -7,7 +7,7 @@ namespace voxmill {
 namespace {
 
 Remark remark_on_equal_limits(NumberPair quantiles, double value) {
-  // Between its extremes, only a constant comes to that, and loses nothing.
+  // Only a constant volume has equal extremes, and it loses no contrast.
   const bool is_constant = quantiles == NumberPair(0, 1);
   Remark remark = make_note(
       "equal_limits",

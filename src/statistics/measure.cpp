@@ -1,6 +1,7 @@
 #include "statistics/measure.h"
 
 #include "base/error.h"
+#include "engine/planner.h"
 #include "statistics/surveys.h"
 #include "statistics/wide.h"
 
@@ -19,22 +20,18 @@ std::pair<double, double> measure_extremes(const Surveyor& surveyor) {
 /// Refuses, before any of it is allocated, results that the budget has no room for.
 void reserve_results(const Surveyor& surveyor, const StatisticsOptions& options, Index channels) {
   Context& context = surveyor.context;
-  // A process that is capped as a whole goes on to print them.
+  // The command's cap must also cover the text that it prints.
   const Index per_bin = context.options().whole_process ? 160 : 16;
   const Index bins = options.histogram ? options.histogram->bins : 0;
   const Index results =
       (channels + 1) * (per_bin * (bins + std::ssize(options.quantiles)) + 2 * kibibyte);
   context.reserve(results + 40 * bins + (channels > 0 ? 5 * mebibyte : 0));
   const Index least = context.baseline() + 32 * bins + 8 * mebibyte;
-  if (results > 4 * mebibyte && least > context.memory()) {
-    fail(ErrorKind::memory,
-         "a memory budget of {} is too small for so many bins. Ask for fewer, or allow at least "
-         "{}M.",
-         format_bytes(context.memory()), ceil_div(least, mebibyte));
-  }
+  if (results > 4 * mebibyte && least > context.memory())
+    refuse_budget(context, least, "so many bins", phrase("Or ask for fewer with `bins=`."));
 }
 
-/// A volume without channels is its own only one.
+/// A volume without a channel axis counts as one channel.
 std::vector<Surveyor> channels_of(const Surveyor& surveyor) {
   const Info& info = surveyor.volume.info();
   std::vector<Surveyor> channels;
@@ -45,7 +42,8 @@ std::vector<Surveyor> channels_of(const Surveyor& surveyor) {
   return channels;
 }
 
-/// Counts of channels add up, so each voxel is read once. They are kept only for histograms.
+/// The channels' counts add up to the pooled ones, so each voxel is read once. Those of the first
+/// few channels are kept for their histograms, and the others are counted again.
 Statistics measure_narrow(const Surveyor& surveyor, const StatisticsOptions& options,
                           bool per_channel) {
   ValueCounts pooled =

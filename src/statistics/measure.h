@@ -7,13 +7,13 @@
 
 namespace voxmill {
 
-/// Throws unless each is from 0 to 1.
+/// Throws unless each quantile is from 0 to 1.
 void check_quantiles(const std::vector<double>& quantiles);
 
-/// `options.store` is left to the caller.
+/// Measures all that the options ask for, but leaves `options.store` to the caller.
 Statistics measure(const Surveyor& surveyor, const StatisticsOptions& options);
 
-/// In the order asked for. NaN if no voxel is finite.
+/// Returns the values in the order of the quantiles. They are NaN if no voxel is finite.
 std::vector<double> measure_quantiles(const Surveyor& surveyor,
                                       const std::vector<double>& quantiles);
 

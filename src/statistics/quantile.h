@@ -47,7 +47,7 @@ class Moments {
   Index count_ = 0;
   long double sum_ = 0;
   long double origin_ = 0;
-  long double mean_ = 0;  ///< From the origin.
+  long double mean_ = 0;  ///< It is measured from `origin_`.
   long double squares_ = 0;
 };
 

@@ -14,7 +14,7 @@ bool windows_go_with(const Json& omero, const Quantiles& quantiles);
 void renew_quantiles(const Path& folder, const Quantiles& old, const Gathering* gathered,
                      RunOptions run);
 
-/// After `pyramid`: renews those that are stale, of an image or of all images of a collection.
+/// Renews the stale quantiles of an image, or of a collection's images, once levels are rebuilt.
 void renew_stale_quantiles(const Path& path, const PyramidOptions& options, const RunOptions& run);
 
 }  // namespace voxmill

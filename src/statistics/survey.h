@@ -11,7 +11,7 @@ namespace voxmill {
 template <class State>
 class Survey final : public Sink {
  public:
-  /// It counts with the device that holds the voxels.
+  /// Adds some voxels to a thread's State, using the device that holds them.
   using Look = std::function<void(const View&, State&)>;
 
   /// `state_bytes` is what one State allocates. As much again is set aside for their total.
@@ -46,9 +46,9 @@ class Survey final : public Sink {
 struct Surveyor {
   Chain volume;
   Context& context;
-  std::string name;    ///< Of the file, for errors.
-  Spread spread;       ///< If set, the passes of surveys.h are left to that.
-  Index channel = -1;  ///< That the volume is of the one that is spread.
+  std::string name;    ///< The file's name, for errors.
+  Spread spread;       ///< If it is set, other processes make the passes of surveys.h.
+  Index channel = -1;  ///< Which channel of those processes' volume this is, or -1 for all.
 
   void pass(const SinkPtr& sink) const {
     if (product(volume.info().shape) == 0) return;

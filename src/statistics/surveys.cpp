@@ -14,7 +14,7 @@ enum class Kind : std::uint8_t { extremes, values, keys, ranges, bins };
 struct Question {
   Kind kind = Kind::extremes;
   Index channel = -1;
-  Index size = 0;  ///< Counters, or bins.
+  Index size = 0;  ///< The number of counters, or of bins.
   bool has_range = false;
   std::array<double, 4> limits{};  ///< The histogram's range, and the data's.
 };
@@ -49,7 +49,7 @@ std::vector<Index> ask_counts(const Surveyor& surveyor, const Question& question
   return total;
 }
 
-/// Whole grains along the axis that has most of them. It may be empty.
+/// The box that a part measures, which is whole grains along one axis. It may be empty.
 Box share_of(const Chain& volume, const Part& part) {
   const Shape& shape = volume.info().shape;
   Shape grains{};
@@ -57,7 +57,7 @@ Box share_of(const Chain& volume, const Part& part) {
     const Index input = volume.input_range(axis, {0, shape[axis]}).size();
     grains[axis] = std::min(ceil_div(input, volume.source().layout().grain[axis]), shape[axis]);
   }
-  // The first axis that is long enough, as its parts lie together in files.
+  // The first axis that is long enough is cut, since such parts lie together in files.
   const Index enough = std::min<Index>(std::ranges::max(grains), 4 * Index{part.count});
   const auto axis = static_cast<int>(
       std::ranges::find_if(grains, [&](Index n) { return n >= enough; }) - grains.begin());

@@ -12,12 +12,12 @@ Chain channel_of(const Chain& volume, Index channel);
 
 Extremes survey_extremes(const Surveyor& surveyor);
 
-/// Of 8- and 16-bit voxels.
+/// Counts each value of 8- or 16-bit voxels.
 ValueCounts survey_values(const Surveyor& surveyor);
 
 inline constexpr Index top_count = Index{1} << top_bits;
 
-/// Of wider voxels.
+/// What one pass learns of 32- or 64-bit voxels, by the top bits of their sort keys.
 struct KeySummary {
   std::vector<KeySums> sums = std::vector<KeySums>(top_count);
   Extremes extremes;
@@ -27,7 +27,7 @@ KeySummary survey_keys(const Surveyor& surveyor);
 std::vector<Index> survey_ranges(const Surveyor& surveyor, const std::vector<KeyRange>& ranges,
                                  Index size);
 
-/// In the layout of the binning that these arguments give.
+/// Returns the counters of the `Bins` that these arguments make.
 std::vector<Index> survey_bins(const Surveyor& surveyor, const HistogramOptions& options,
                                double least, double greatest);
 

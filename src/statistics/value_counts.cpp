@@ -44,7 +44,7 @@ std::vector<std::pair<double, Index>> ValueCounts::occurring() const {
   std::vector<std::pair<double, Index>> values;
   visit_real(dtype_, [&]<class T>(T) {
     if constexpr (sizeof(T) <= 2) {
-      // In the order of keys, which for floats has NaNs at both ends.
+      // The loop follows the sort keys, which for floats have NaNs at both ends.
       const std::size_t keys = std::is_unsigned_v<T> ? counts_.size() : 1 << (8 * sizeof(T));
       for (std::size_t key = 0; key < keys; ++key) {
         const T voxel = from_key<T>(static_cast<SortKey<T>>(key));

@@ -22,9 +22,9 @@ class ValueCounts {
   void take(std::span<std::uint32_t> counts);
   void add(const ValueCounts& other);
 
-  /// All but the histogram.
+  /// Returns all statistics but the histogram.
   Statistics statistics(const std::vector<double>& quantiles) const;
-  /// In the layout of a Binning.
+  /// Adds up the counts into the counters of a binning.
   std::vector<Index> bin(const Binning& binning) const;
 
  private:
@@ -32,7 +32,7 @@ class ValueCounts {
   std::vector<std::pair<double, Index>> occurring() const;
 
   DType dtype_;
-  std::vector<Index> counts_;  ///< By a voxel's bits, up to the last that occurs.
+  std::vector<Index> counts_;  ///< A voxel's bits are its index. It ends with the last that occurs.
 };
 
 /// A sink that counts values, and the way to its result once it has had them all.

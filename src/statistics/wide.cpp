@@ -37,7 +37,7 @@ long double exact_value(DType dtype, std::uint64_t key) {
   });
 }
 
-/// One pass that narrows each search that is not over. Returns false if all are.
+/// Makes one pass that narrows each search that is not over. Returns false if all are over.
 bool narrow(const Surveyor& surveyor, std::map<Index, Search>& searches) {
   std::map<std::uint64_t, KeyRange> by_first;
   for (const auto& [place, search] : searches) {

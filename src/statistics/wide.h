@@ -7,7 +7,8 @@
 
 namespace voxmill {
 
-/// All but the histogram. One pass, and for quantiles one more for about each 16 further bits.
+/// Measures all but the histogram. It takes one pass, and for quantiles one more for about each 16
+/// bits of the dtype after the first.
 Statistics wide_statistics(const Surveyor& surveyor, const std::vector<double>& quantiles);
 
 }  // namespace voxmill

@@ -99,9 +99,10 @@ Description describe_image(const Opened& input) {
   constexpr std::size_t most_gaps = 10;
   const std::vector<Gap>& gaps = input.volume.source().layout().gaps;
   for (const Gap& gap : std::span(gaps).first(std::min(gaps.size(), most_gaps)))
-    notes.push_back(gap.cause);
+    notes.push_back(make_warning("missing_planes", "{}", gap.cause));
   if (gaps.size() > most_gaps)
-    notes.push_back(fmt::format("and {} more such parts.", gaps.size() - most_gaps));
+    notes.push_back(
+        make_warning("more_missing_planes", "and {} more such parts.", gaps.size() - most_gaps));
   std::string text = as_text(input);
   Json json = as_json(input);
   try {
@@ -110,12 +111,12 @@ Description describe_image(const Opened& input) {
     if (!labels.empty()) text += line_of("labels", fmt::to_string(fmt::join(labels, ", ")));
     json.member("labels") = Json::list(labels);
   } catch (const Error& error) {
-    notes.emplace_back(error.what());
+    notes.push_back(make_warning("broken_labels", "{}", error.what()));
   }
   return {text, json.dump(), notes};
 }
 
-/// The first image in full, and a line for each.
+/// Describes the first image in full, and gives each image a line.
 Description describe_collection(const Collection& collection, const OpenOptions& options) {
   Description first;
   std::vector<Remark> notes;
@@ -142,7 +143,8 @@ Description describe_collection(const Collection& collection, const OpenOptions&
                       labels > 0 ? ", " + counted(static_cast<Index>(labels), "label image") : ""));
     } catch (const Error& error) {
       if (!is_fault_of_input(error)) throw;
-      entry.member("error") = notes.emplace_back(error.what()).text;
+      notes.push_back(make_warning("broken_image", "{}", error.what()));
+      entry.member("error") = notes.back().text;
       lines += line_of(key, "cannot be read");
     }
     images.push_back(std::move(entry));

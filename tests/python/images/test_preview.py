@@ -9,7 +9,7 @@ import starfile
 import voxmill as vm
 from PIL import Image
 from scipy import ndimage
-from support import noise, ome, refusal, run
+from support import codes, noise, ome, refusal, run
 
 import zarr
 
@@ -192,4 +192,5 @@ def test_a_note_counts_the_picks_that_slices_show():
     Path("picks.tsv").write_text("z\ty\tx\n8\t9\t9\n1\t9\t9\n")
     flags = ["image.zarr", "out.png", "--picks", "picks.tsv", "--overwrite"]
     assert "show 1 of 2 picks" in run("preview", *flags).stderr
-    assert "picks" not in run("preview", *flags, "--max").stderr
+    assert codes("preview", *flags) == {"picks_not_shown": "projection"}
+    assert codes("preview", *flags, "--max") == {}

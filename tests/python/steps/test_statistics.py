@@ -1,6 +1,4 @@
 import json
-import re
-import subprocess
 import xml.etree.ElementTree as ET
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +13,7 @@ from support import (
     FLOATS,
     INTEGERS,
     assert_same,
+    codes,
     noise,
     ome,
     peak_memory,
@@ -266,8 +265,7 @@ def test_memory_is_bounded():
     plane = noise((1024, 1024), "float32")
     tifffile.imwrite("a.tif", np.broadcast_to(plane, (40, 1024, 1024)))
     assert peak_memory("stats", "a.tif", "--memory", "48M", "--threads", 8) < 48 * 2**20
-    result = subprocess.run(["voxmill", "stats", "a.tif", "--memory", "1M"], capture_output=True)
-    assert b"least" in result.stderr
+    assert "too_little_memory" in codes("stats", "a.tif", "--memory", "1M", status=1)
     assert list(Path().iterdir()) == [Path("a.tif")]
 
 
@@ -275,8 +273,8 @@ def test_memory_is_bounded():
 def test_the_results_count_against_the_cap(shape, bins):
     save_zarr("a.zarr", noise(shape, "float64"))
     arguments = ("stats", "a.zarr", "--bins", bins, "--json", "--memory")
-    cap = int(re.search(r"at least (\d+)M", refusal(*arguments, "40M"))[1])
-    assert peak_memory(*arguments, f"{cap}M") < cap * 2**20
+    cap = codes(*arguments, "40M", status=1)["too_little_memory"].removeprefix("memory=")
+    assert peak_memory(*arguments, cap) < int(cap.removesuffix("M")) * 2**20
 
 
 def test_a_crop_gets_a_window_of_its_own():

@@ -9,7 +9,17 @@ import servers
 import tifffile
 import voxmill as vm
 from PIL import Image
-from support import assert_same, downsample, edit_attributes, levels, noise, ome, refusal, run
+from support import (
+    assert_same,
+    codes,
+    downsample,
+    edit_attributes,
+    levels,
+    noise,
+    ome,
+    refusal,
+    run,
+)
 
 import zarr
 
@@ -39,7 +49,8 @@ def edit(voxels, index=...):
 
 def is_believed(path):
     """Whether `normalize` takes the stored quantiles, which costs it no read."""
-    return "read once more" not in run("stats", path, "--normalize", "0,1").stderr
+    told = codes("stats", path, "--normalize", "0,1")
+    return not told.keys() & {"stale_quantiles", "no_stored_quantiles"}
 
 
 LAYOUTS = [

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "recipe/option_tables.h"
+#include "voxmill/inspect.h"
+
+namespace voxmill {
+
+Parameters parameters_of(PreviewOptions& options);
+
+}  // namespace voxmill
