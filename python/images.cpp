@@ -1,8 +1,8 @@
 #include "bindings.h"
 #include "ops/table.h"
 #include "output/convert.h"
-#include "tasks/validate/parameters.h"
 #include "tasks/preview/parameters.h"
+#include "tasks/validate/parameters.h"
 
 namespace voxmill::python {
 namespace {

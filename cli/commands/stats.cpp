@@ -44,11 +44,12 @@ Command stats_command() {
                   "voxmill stats embryo.ome.zarr --quantiles 0.01,0.5,0.99 --plot histogram.svg"};
   command.add_positional("IN", input_help, v.in);
   command.add(parameters_of(v.options) + parameters_of(v.histogram));
-  command.add("Output", {
-                            {"--plot", "F.svg", "Draw the histogram", store_in(v.plot)},
-                            {"--overwrite", "", "Replace a plot that exists", set(v.overwrite)},
-                            {"--json", "", "Print JSON, for programs", set(v.json)},
-                        });
+  command.add("Output",
+              {
+                  {"--plot", "F.svg", "Draw the histogram into this SVG file", store_in(v.plot)},
+                  {"--overwrite", "", "Replace a plot that exists", set(v.overwrite)},
+                  {"--json", "", "Print JSON, for programs", set(v.json)},
+              });
   command.add(parameters_of(v.input));
   add_step_flags(command, v.steps);
   v.running.add_to(command);

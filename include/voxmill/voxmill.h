@@ -27,6 +27,23 @@ VOXMILL_API Volume open(const std::filesystem::path& path, const OpenOptions& op
 VOXMILL_API Volume asvolume(const ArrayView& array, const ArrayOptions& options = {},
                             std::shared_ptr<const void> owner = nullptr);
 
+/// An array whose voxels a function supplies, a box at a time.
+struct LazyArray {
+  DType dtype = DType::uint8;
+  std::vector<std::int64_t> shape;
+  /// Fills `out` with the voxels from the index `start` on, and must follow its strides. It runs on
+  /// any of voxmill's threads. An exception stops the work, and reaches the caller as it is.
+  std::function<void(const std::vector<std::int64_t>& start, const ArrayView& out)> read;
+  /// The shape of the chunks that it must decode whole. Each call stays within one chunk, and there
+  /// is one call for a chunk if memory allows. Leave it empty if a box costs only its own bytes.
+  std::vector<std::int64_t> chunks;
+  std::int64_t memory = 0;  ///< The most bytes that one call allocates. They count against the cap.
+  bool is_thread_safe = false;  ///< Whether calls may overlap.
+};
+
+/// A volume that calls `array.read` whenever its voxels are needed.
+VOXMILL_API Volume lazy_volume(LazyArray array, const ArrayOptions& options = {});
+
 /// Returns what `voxmill info` prints.
 VOXMILL_API Description describe(const std::filesystem::path& path,
                                  const OpenOptions& options = {});

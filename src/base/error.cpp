@@ -27,7 +27,7 @@ void rethrow_naming(std::string_view name, const Error& error) {
   const std::string_view message = error.what();
   const bool named = message.starts_with(name) && message.size() > name.size() &&
                      (message[name.size()] == ':' || message[name.size()] == '/');
-  if (named || name.empty() || error.kind() == ErrorKind::interrupted) throw error;
+  if (named || name.empty() || error.kind() == ErrorKind::interrupted) throw;
   fail(error, "{}: {}", name, message);
 }
 

@@ -32,6 +32,7 @@ template <class... Args>
 }
 
 /// Rethrows `error` with "name: " before its message, unless that starts with the name already.
+/// Only the handler that has caught `error` may call this.
 [[noreturn]] void rethrow_naming(std::string_view name, const Error& error);
 
 /// Calls `action`, and puts `name` before the message of any Error from it.

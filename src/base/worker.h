@@ -8,6 +8,8 @@
 
 namespace voxmill {
 
+struct RunOptions;
+
 enum class Activity : std::uint8_t { read, decode, steps, measure, reduce, encode, write, sync };
 inline constexpr std::array<std::string_view, 8> activity_names{
     "read", "decode", "steps", "measure", "reduce", "encode", "write", "sync"};
@@ -60,6 +62,8 @@ struct alignas(64) Worker {
   int id = 0;  ///< From 0 to the plan's thread count; 0 is the calling thread.
   Scratch scratch;
   Tally tally;
+  /// While a run reads a computed source, these are the threads and the memory that it lends it.
+  const RunOptions* lent = nullptr;
 };
 
 }  // namespace voxmill

@@ -33,7 +33,7 @@ Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context
   const Index total = std::reduce(sizes.begin(), sizes.end());
   std::atomic<Index> done = 0;
   std::mutex mutex;
-  // Each kind keeps those that sort first, so that the order of the threads changes nothing.
+  // The notes and warnings that sort first are kept, so the order of the threads changes nothing.
   std::map<std::string, Remark> notes;
   std::map<std::string, Remark> warnings;
   const auto keep = [&](const Remark& remark) {

@@ -7,10 +7,10 @@ namespace voxmill {
 
 /// Calls `work(i, context)` for each of many volumes, whose bytes are `sizes`. Small ones run side
 /// by side, each on one thread and in a share of the memory; the others in turn, with all of both.
-/// So `work` must be thread-safe, and is called again if it finds a share too small.
+/// So `work` must be thread-safe, and it is called again if its share is too small.
 ///
-/// Progress is that of the whole, a remark is made once, and the report has the sums and the first
-/// volume's plan.
+/// Progress counts all volumes together, and a remark is made only once. The report has the sums
+/// and the first volume's plan.
 Report run_batch(const std::vector<Index>& sizes, std::string_view task, Context& context,
                  const std::function<Report(Index, Context&)>& work);
 
@@ -22,7 +22,7 @@ bool needs_jobs(const std::vector<Index>& sizes, const RunOptions& run);
 
 /// What lets the work on many images go on after an interruption.
 struct ImageJobs {
-  Path written;  ///< Is synced before each marker, unless it is empty.
+  Path written;  ///< This folder is synced before each marker, unless the path is empty.
   /// Whether an image is still as its stamp says. It may throw for one that is broken.
   std::function<bool(Index, const Json&)> holds;
   /// Removes what an earlier run may have made of an image. It may be empty.
@@ -32,8 +32,8 @@ struct ImageJobs {
   std::vector<Json> stamps;
 };
 
-/// run_batch, with runs of images as the journal's jobs. Their markers keep the stamps. Of a job
-/// that is done, only the images that have changed or failed are done again.
+/// Works as run_batch does, with groups of images as the journal's jobs. Their markers keep the
+/// stamps. In a job that is done, only the images that have changed or failed are done again.
 Report run_batch_as_jobs(const std::vector<Index>& sizes, Journal& journal, ImageJobs& images,
                          Context& context, const std::function<Report(Index, Context&)>& work);
 

@@ -29,7 +29,7 @@ Process& this_process() {
   static std::atomic<Process*> current = nullptr;
   Process* known = current.load();
   if (known != nullptr && known->id == ::getpid()) return *known;
-  // A parent's is abandoned: its threads are not here, and its locks may be held for ever.
+  // After a fork the parent's state is abandoned: its threads are gone, and its locks may be held.
   auto fresh = std::make_unique<Process>();
   return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
 }
@@ -67,7 +67,7 @@ Context::Context(RunOptions options, Buffer* spare)
 
 /// Compressors crash where an allocation fails, so the plan must not come near the limit.
 void Context::fit_into_address_space(Index left) {
-  // A thread's stack, and what the allocator maps while it makes that thread's arena.
+  // A thread needs its stack, and what the allocator maps while it makes that thread's arena.
   constexpr Index per_thread = 144 * mebibyte;
   constexpr Index unplanned = 16 * mebibyte;
   if (left < 2 * unplanned) {

@@ -91,8 +91,8 @@ Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bo
     whole_ = std::make_unique<Work>(std::move(passes), context, name);
     return;
   }
-  // Each part is to have a few jobs. But the more levels those make, the less is left to the end.
-  // A run without parts has no such end, and keeps its jobs near their size.
+  // Each part should have a few jobs. But larger jobs make more levels, and so leave less for the
+  // one process that completes the output. A run without parts keeps its jobs near their size.
   const Index share = part ? total / part->count : total;
   for (Pass& pass : passes) {
     naming(name, [&] { pass.volume.require_whole(); });
@@ -207,7 +207,7 @@ void Jobs::run(Journal* journal, const Path& written) {
     for (const Level& level : pass.levels) {
       if (level.has_leftovers) *level.has_leftovers = has_leftovers;
     }
-    // Arrays' metadata is left to the one that completes them.
+    // A part leaves the arrays' metadata to the process that completes them.
     if (!journal->is_part()) for_each_sink(pass, [](Sink& sink) { sink.begin(); });
     const Index each = pass.volume.info().byte_count() / count;
     Index done = 0;

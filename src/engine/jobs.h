@@ -19,7 +19,7 @@ void note_resuming(const Context& context, Index count, Index left, Index stale)
 /// and it is done again if those have changed. So are then the later jobs that read its output.
 class Jobs {
  public:
-  /// Without `cuts`, and if there is little to do, all is one job that leaves no marker.
+  /// Without `cuts`, or if there is little to do, all is one job that leaves no marker.
   Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bool cuts);
 
   bool is_cut() const { return !whole_; }

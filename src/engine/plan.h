@@ -49,9 +49,9 @@ struct Stage {
 
 /// What the slots of the first stage are.
 enum class Slots : std::uint8_t {
-  own,          ///< Memory of the run's.
-  source,       ///< Windows on a source that is in memory: there is nothing to fill.
-  destination,  ///< Windows on the caller's array, for a plain read: there is nothing to drain.
+  own,          ///< They are memory that the run allocates.
+  source,       ///< They are parts of a source that is in memory, so nothing is filled.
+  destination,  ///< They are parts of the caller's array, so a plain read drains nothing.
 };
 
 /// Decoded grains that reach into the next tile along one axis are kept for it.
@@ -77,6 +77,7 @@ struct Plan {
   Index workspace_bytes = 0;  ///< The slots, the kept grains and the scratch of all threads.
   Index peak_bytes = 0;       ///< The workspace, and what libraries and open files hold.
   Index device_bytes = 0;     ///< What it takes of an accelerator's own memory.
+  Index lent_bytes = 0;       ///< The budget of the passes that a computed source runs.
 
   Index input_chunks = 0;  ///< Grains that are needed; 0 for a raw source.
   Index decodes = 0;

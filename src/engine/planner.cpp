@@ -11,9 +11,11 @@ namespace voxmill {
 namespace {
 
 constexpr Index least_tile_bytes = mebibyte;
+/// Each tile of a computed source starts passes of its own, so tiles grow to this size if they can.
+constexpr Index computed_tile_bytes = 256 * mebibyte;
 /// Counting decodes takes a loop over the tiles of an axis.
 constexpr Index most_tiles_per_axis = Index{1} << 18;
-// What a byte costs, against decoding one.
+// These are the costs of a byte, where decoding one costs 1.
 constexpr double raw_read_cost = 0.15;
 constexpr double output_cost = 1.5;
 constexpr double gather_cost = 0.1;
@@ -26,8 +28,8 @@ constexpr double turn_taking_yield = 0.95;
 struct Cut {
   Index length = 1;
   Index origin = 0;
-  Index touches = 0;  ///< Grains touched, summed over the tiles.
-  Index grains = 0;   ///< Different grains touched.
+  Index touches = 0;  ///< How many grains the tiles touch, summed over the tiles.
+  Index grains = 0;   ///< How many different grains they touch.
 };
 
 using Cuts = std::array<Cut, rank>;
@@ -132,14 +134,6 @@ class Planner {
     return cut;
   }
 
-  /// How much output one grain gives.
-  Index grain_in_output(int axis) const {
-    const Index input = pass_.volume.input_range(axis, {0, shape_[axis]}).size();
-    const double length = static_cast<double>(source_.grain[axis]) *
-                          static_cast<double>(shape_[axis]) / static_cast<double>(input);
-    return std::clamp<Index>(std::llround(length), 1, shape_[axis]);
-  }
-
   /// Where nothing else fixes the grid, its lines are put on those of the grains.
   Index origin_for(int axis, Index length) const {
     if (source_.raw || length >= shape_[axis] || pass_.levels.size() > 1 ||
@@ -164,7 +158,7 @@ class Planner {
   /// The cuts that are worth pricing, by rising length and falling decodes.
   std::vector<Cut> cuts_of(int axis, Index unit) const {
     const Index all = shape_[axis];
-    const Index grain = grain_in_output(axis);
+    const Index grain = grain_in_output(pass_.volume)[axis];
     std::vector<Index> lengths{all, round_up(grain, unit)};
     for (const Index start : {unit, common_multiple(unit, grain, all)}) {
       for (Index length = start; length < all; length *= 2) lengths.push_back(length);
@@ -211,6 +205,10 @@ class Planner {
     for (int axis = 0; axis < rank; ++axis) {
       decoded *= static_cast<double>(axis == keeping_axis ? cuts[axis].grains : cuts[axis].touches);
     }
+    if (source_.is_computed()) {
+      return decoded * static_cast<double>(source_.computed_from_bytes) /
+             static_cast<double>(pass_.volume.source_info().byte_count());
+    }
     return decoded * (source_.raw ? raw_read_cost : 1);
   }
 
@@ -233,6 +231,8 @@ class Planner {
     const double filling = filling_work(cuts, keeping_axis);
     const double total = filling + draining_work(gathered);
     for (const bool overlap : {true, false}) {
+      // A computed source fills one tile at a time, but has all threads for it.
+      if (overlap && source_.is_computed()) continue;
       for (int threads = threads_; threads >= 1; threads = threads * 3 / 4) {
         if (best_ && total / threads > best_->cost * (1 + 1e-9)) break;
         choice.tiling.threads = threads;
@@ -243,7 +243,9 @@ class Planner {
         if (plan.device_bytes > target_.budget) continue;
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
-        choice.cost = overlap ? total / threads : time_in_turns(plan, filling, total - filling);
+        choice.cost = overlap || source_.is_computed()
+                          ? total / threads
+                          : time_in_turns(plan, filling, total - filling);
         const Index fresh =
             std::max<Index>(plan.workspace_bytes - kept_workspace_bytes(threads_, budget_), 0);
         choice.cost += fresh_memory_cost * static_cast<double>(fresh) / threads;
@@ -279,8 +281,10 @@ class Planner {
 
   /// Small tiles cost the scheduler more than the work in them.
   void grow_tile(Choice& choice) const {
-    const Index enough = std::min(std::max(least_tile_bytes, target_.cell_bytes),
-                                  bytes_in_or_out(pass_.volume, shape_) / threads_);
+    const Index enough = source_.is_computed()
+                             ? std::min(computed_tile_bytes, budget_ / 8)
+                             : std::min(std::max(least_tile_bytes, target_.cell_bytes),
+                                        bytes_in_or_out(pass_.volume, shape_) / threads_);
     Shape limit = shape_;
     while (bytes_in_or_out(pass_.volume, choice.tiling.tiles.cell) < enough) {
       const int axis = axis_to_grow(pass_.volume, choice.tiling.tiles.cell, limit);
@@ -349,6 +353,7 @@ Plan choose_plan(const Pass& pass, const Context& context) {
 Index least_memory(const Pass& pass, const Context& context) {
   Target target = choose_target(pass, context);
   target.cell_bytes = cpu_cell_bytes;
+  target.threads = 1;
   Planner planner(pass, target, 0);
   planner.choose();
   require_room_on_device(planner, target);
@@ -372,6 +377,12 @@ Index kept_workspace_bytes(int threads, Index budget) {
 Plan make_plan(const Pass& pass, const Context& context) {
   Plan plan = choose_plan(pass, context);
   if (plan.threads > context.threads()) plan.cores = context.threads();
+  if (const Source::Layout& source = pass.volume.source().layout(); source.is_computed()) {
+    // A quarter stays free, since a workspace that was kept may be larger than the plan's.
+    const Index unused = (context.memory() - context.baseline() - plan.peak_bytes) / 4 * 3;
+    plan.lent_bytes = source.shared_bytes + unused;
+    plan.peak_bytes += unused;
+  }
   return plan;
 }
 

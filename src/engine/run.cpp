@@ -29,6 +29,24 @@ class Run {
   }
 
   Outcome complete() {
+    work_on_all_threads();
+    while (uncomputed_) {
+      compute(*uncomputed_);
+      schedule_.finish(*uncomputed_);
+      uncomputed_.reset();
+      work_on_all_threads();
+    }
+    Outcome outcome;
+    for (const Worker& worker : workers_) {
+      outcome.tally.add(worker.tally);
+      outcome.scratch_used = std::max(outcome.scratch_used, worker.scratch.high_water());
+    }
+    return outcome;
+  }
+
+ private:
+  /// Returns when all is done, or when all that is left waits for a computed source.
+  void work_on_all_threads() {
     Context::parallel(plan_.threads, [this](int id) {
       try {
         const Timings::Scope timed(context_.timings());
@@ -41,15 +59,27 @@ class Run {
       changed_.notify_all();
     });
     if (failure_) std::rethrow_exception(failure_);
-    Outcome outcome;
-    for (const Worker& worker : workers_) {
-      outcome.tally.add(worker.tally);
-      outcome.scratch_used = std::max(outcome.scratch_used, worker.scratch.high_water());
-    }
-    return outcome;
   }
 
- private:
+  /// Fills a tile of a computed source, whose own passes get the threads meanwhile.
+  void compute(const Task& task) {
+    const Info& info = pass_.volume.info();
+    const Index before = schedule_.voxels_done() * item_size(info.dtype);
+    const auto own = static_cast<double>(task.tile->box.size() * item_size(info.dtype) - 1);
+    double share = 0;  // there may be several passes, and the bar must not run backwards
+    const auto progress = [&](const Progress& now) {
+      share = std::max(share, static_cast<double>(now.done) / static_cast<double>(now.total));
+      context_.progress(pass_.task, before + static_cast<Index>(share * own), info.byte_count());
+    };
+    const RunOptions lent{.threads = context_.threads(),
+                          .memory = plan_.lent_bytes,
+                          .device = context_.options().device,
+                          .progress = progress};
+    workers_[0].lent = &lent;
+    fill(task, *pass_.volume.source().open_reader(), workers_[0]);
+    workers_[0].lent = nullptr;
+  }
+
   Bytes assign(Index size) {
     return std::exchange(unassigned_, unassigned_.subspan(size)).first(size);
   }
@@ -59,14 +89,16 @@ class Run {
     const Info& info = pass_.volume.info();
     std::unique_lock lock(mutex_);
     while (!failure_) {
-      const std::optional<Task> task = schedule_.next();
-      if (!task && schedule_.done()) return;
+      std::optional<Task> task = schedule_.next();
+      if (task && task->fill && pass_.volume.source().layout().is_computed())
+        uncomputed_ = std::exchange(task, std::nullopt);
+      if (!task && (schedule_.done() || uncomputed_)) return;
       if (!task) {
         ++idle_;
         changed_.wait_for(lock, progress_interval);
         --idle_;
       }
-      // Whoever finds work wakes one more, who does the same.
+      // A thread that finds work wakes one more, which does the same.
       const bool wake = task && idle_ > 0;
       const Index done = schedule_.voxels_done() * item_size(info.dtype);
       lock.unlock();
@@ -179,6 +211,8 @@ class Run {
   Schedule schedule_;
   std::vector<Worker> workers_;
   Cores cores_;
+  /// The tile of a computed source that is to be filled next. Its plan has only one slot.
+  std::optional<Task> uncomputed_;
   int idle_ = 0;
   std::exception_ptr failure_;
 };

@@ -8,7 +8,7 @@ namespace voxmill {
 /// What a run measured.
 struct Outcome {
   Tally tally;
-  Index scratch_used = 0;  ///< The most by any thread; the plan's figure must cover it.
+  Index scratch_used = 0;  ///< The most that any thread used. The plan's figure must cover it.
 };
 
 /// Carries out a plan: begins the sinks, gives them every voxel, and finishes them. The first

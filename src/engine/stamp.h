@@ -6,8 +6,8 @@
 
 namespace voxmill {
 
-/// Changes when the files that hold a box of the source do, and reads no voxel. It is empty unless
-/// the source has ChunkFiles: any other is stamped as a whole.
+/// Returns a digest that changes when the files that hold a box of the source do. It reads no
+/// voxel. It is empty unless the source has ChunkFiles, as any other source is stamped as a whole.
 ///
 /// `reading`, if given, is called once and is to read the box. The stamp is then no newer than what
 /// that has read, and over a network it costs no requests of its own.

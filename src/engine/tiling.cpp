@@ -4,9 +4,9 @@ namespace voxmill {
 namespace {
 
 constexpr Index least_batch_bytes = 512 * kibibyte;
-/// A thread's stack and its share of the allocator.
+/// Each thread takes this much for its stack and its share of the allocator.
 constexpr Index thread_bytes = 256 * kibibyte;
-/// The scheduler's record of a slot or of a kept grain.
+/// The scheduler's record of a slot or of a kept grain takes this much.
 constexpr Index record_bytes = 512;
 
 Shape least(Shape a, const Shape& b) {
@@ -90,6 +90,7 @@ Slots choose_slots(const Pass& pass, const Plan& plan) {
 }
 
 Shape choose_batch(const Source::Layout& source, const Shape& input) {
+  if (source.is_computed()) return input;
   if (source.is_distant) return source.grain;  // each is a request, and those are to overlap
   const Index voxels = least_batch_bytes / item_size(source.dtype);
   if (source.raw) return grow_to(least(source.grain, input), input, voxels);
@@ -194,7 +195,7 @@ Index open_file_bytes(const Plan& plan, std::size_t k) {
   return files * sink.open_file_bytes;
 }
 
-/// For each thread a cell's input, what the steps make of it, and its blocks or counts.
+/// Each thread holds a cell's input, what the steps make of it, and its blocks or counts.
 Index count_device_memory(const Pass& pass, const Plan& plan) {
   const Chain& volume = pass.volume;
   const Shape& first = plan.stages[0].cell;
@@ -300,6 +301,17 @@ int axis_to_grow(const Chain& volume, const Shape& shape, const Shape& limit) {
     }
   }
   return best;
+}
+
+Shape grain_in_output(const Chain& volume) {
+  Shape shape = volume.info().shape;
+  for (int axis = 0; axis < rank; ++axis) {
+    const Index input = volume.input_range(axis, {0, shape[axis]}).size();
+    const double length = static_cast<double>(volume.source().layout().grain[axis]) *
+                          static_cast<double>(shape[axis]) / static_cast<double>(input);
+    shape[axis] = std::clamp<Index>(std::llround(length), 1, shape[axis]);
+  }
+  return shape;
 }
 
 Index bytes_in_or_out(const Chain& volume, const Shape& shape) {

@@ -23,12 +23,15 @@ struct Tiling {
 /// What the first stage's tiles must be multiples of, unless they span the axis.
 Shape tile_unit(const Pass& pass, bool gathered);
 
-/// The plan, but for its counts of decodes.
+/// Works out the whole plan, except for its counts of decodes.
 Plan lay_out(const Pass& pass, const Tiling& tiling);
 
 /// The axis along which `shape` is best doubled within `limit`, or -1 if it cannot be. Rows come
 /// first, for the kernels; then the axis where halos weigh most.
 int axis_to_grow(const Chain& volume, const Shape& shape, const Shape& limit);
+
+/// The shape of the output that one grain of the source gives.
+Shape grain_in_output(const Chain& volume);
 
 /// The larger of the bytes of a box of output and of the input that it needs.
 Index bytes_in_or_out(const Chain& volume, const Shape& shape);

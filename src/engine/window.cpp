@@ -25,14 +25,14 @@ void read_window(const Chain& volume, const View& out, Context& context, std::st
 }
 
 Index window_budget(const Chain& volume, const Context& context) {
-  // Memory that kernels cannot write to is the dearest to read into.
+  // A read takes most memory if kernels cannot write to the window themselves.
   const View unaligned{nullptr, volume.info().dtype, Box::of(volume.info().shape), {3, 3, 3, 3, 3}};
   const Index least =
       least_memory(window_pass(volume, unaligned, {}), quiet_context(context, context.memory()));
   // The rest lets more threads work, and covers boxes that straddle grains in other ways.
   Index bytes = 4 * mebibyte;
   while (bytes < least) bytes += bytes / 4;
-  return bytes + 2 * mebibyte;
+  return bytes + 2 * mebibyte + volume.held().bytes;
 }
 
 Context quiet_context(const Context& context, Index memory, int threads) {

@@ -15,6 +15,7 @@ double times_decoded(const Plan& plan) {
 }
 
 std::string describe_decodes(const Plan& plan) {
+  if (plan.lent_bytes > 0) return "the voxels are computed by passes of their own";
   if (plan.input_chunks == 0) return "the input is not compressed, and each byte is read once";
   if (plan.decodes == plan.input_chunks) {
     return fmt::format("{}, each decoded once", counted(plan.input_chunks, "input chunk"));

@@ -1,6 +1,8 @@
-// This file makes volumes of the caller's arrays, and reads volumes into such arrays.
+// This file makes volumes of the caller's arrays, which may be lazy, and reads volumes into arrays.
 
 #include "output/arrays.h"
+
+#include <numeric>
 
 #include "base/error.h"
 #include "device/devices.h"
@@ -36,6 +38,38 @@ void set_per_axis(const Opened& opened, const std::vector<double>& values, std::
   }
 }
 
+/// The axes that the engine keeps an array's dimensions on, before they are named.
+std::vector<int> last_axes(std::size_t count) {
+  if (count < 1 || count > rank)
+    fail(ErrorKind::mismatch, "a volume has 1 to {} axes, but the array has {}.", rank, count);
+  std::vector<int> axes(count);
+  std::iota(axes.begin(), axes.end(), rank - static_cast<int>(count));
+  return axes;
+}
+
+Shape shape_on(const std::vector<int>& axes, const std::vector<Index>& lengths) {
+  Shape shape = ones;
+  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = lengths[i];
+  return shape;
+}
+
+/// The source of an array with `count` dimensions, with the axes and geometry that the user states.
+Chain with_geometry(SourcePtr source, std::size_t count, const ArrayOptions& options) {
+  StoredImage image{.source = std::move(source),
+                    .dimensions = std::vector<Dimension>(count),
+                    .label = options.label};
+  const Opened opened = interpret(std::move(image), {.axes = options.axes, .unit = options.unit});
+  Info info = opened.volume.info();
+  set_per_axis(opened, options.scale, "the scale", [&](std::size_t axis, double value) {
+    if (value <= 0) fail(ErrorKind::invalid_argument, "the scale must be positive, not {}.", value);
+    info.axes.at(axis).scale = value;
+    info.has_voxel_size = true;
+  });
+  set_per_axis(opened, options.translation, "the translation",
+               [&](std::size_t axis, double value) { info.axes.at(axis).translation = value; });
+  return {permuted(opened.stored.source, canonical_order(opened.stored.dimensions)), info};
+}
+
 }  // namespace
 
 Resident view_of(const ArrayView& array, const std::vector<int>& axes) {
@@ -43,8 +77,7 @@ Resident view_of(const ArrayView& array, const std::vector<int>& axes) {
     fail(ErrorKind::invalid_argument, "the array has {} strides for {} axes.", array.strides.size(),
          axes.size());
   }
-  Shape shape = ones;
-  for (std::size_t i = 0; i < axes.size(); ++i) shape[axes[i]] = array.shape[i];
+  const Shape shape = shape_on(axes, array.shape);
   check_size(shape, item_size(array.dtype));
   View view = View::dense(static_cast<std::byte*>(array.data), array.dtype, Box::of(shape));
   if (view.data == nullptr && !view.box.empty())
@@ -58,29 +91,39 @@ Resident view_of(const ArrayView& array, const std::vector<int>& axes) {
 
 Volume asvolume(const ArrayView& array, const ArrayOptions& options,
                 std::shared_ptr<const void> owner) {
-  const auto count = static_cast<int>(array.shape.size());
-  if (count < 1 || count > rank)
-    fail(ErrorKind::mismatch, "a volume has 1 to {} axes, but the array has {}.", rank, count);
-  std::vector<int> axes;
-  for (int axis = rank - count; axis < rank; ++axis) axes.push_back(axis);
-  const Resident voxels = view_of(array, axes);
+  const Resident voxels = view_of(array, last_axes(array.shape.size()));
   const auto owners = std::make_shared<std::array<std::shared_ptr<const void>, 2>>();
   *owners = {std::move(owner), voxels.memory};
-  StoredImage image{.source = make_memory_source(voxels.view, array.swapped, owners),
-                    .dimensions = std::vector<Dimension>(count),
-                    .label = options.label};
-  const Opened opened = interpret(std::move(image), {.axes = options.axes, .unit = options.unit});
-  Info info = opened.volume.info();
-  set_per_axis(opened, options.scale, "the scale", [&](std::size_t axis, double value) {
-    if (value <= 0) fail(ErrorKind::invalid_argument, "the scale must be positive, not {}.", value);
-    info.axes.at(axis).scale = value;
-    info.has_voxel_size = true;
-  });
-  set_per_axis(opened, options.translation, "the translation",
-               [&](std::size_t axis, double value) { info.axes.at(axis).translation = value; });
-  const Chain chain(permuted(opened.stored.source, canonical_order(opened.stored.dimensions)),
-                    info);
-  return make_volume(chain, std::make_shared<Origin>(), {call_with("asvolume", options)});
+  const SourcePtr source = make_memory_source(voxels.view, array.swapped, owners);
+  return make_volume(with_geometry(source, array.shape.size(), options), std::make_shared<Origin>(),
+                     {call_with("asvolume", options)});
+}
+
+Volume lazy_volume(LazyArray array, const ArrayOptions& options) {
+  const std::vector<int> axes = last_axes(array.shape.size());
+  if (!array.read) fail(ErrorKind::invalid_argument, "the lazy array has no function to read it.");
+  if (array.memory < 0 || array.memory > Index{1} << 48)
+    fail(ErrorKind::invalid_argument, "a lazy array cannot need {} bytes of memory.", array.memory);
+  VoxelCallback callback{
+      shape_on(axes, array.shape), array.dtype, {}, array.memory, array.is_thread_safe};
+  check_size(callback.shape, item_size(array.dtype));
+  if (!array.chunks.empty()) {
+    if (array.chunks.size() != axes.size() || std::ranges::min(array.chunks) < 1)
+      fail(ErrorKind::invalid_argument, "the chunks must be {} positive lengths, not ({}).",
+           axes.size(), fmt::join(array.chunks, ", "));
+    Shape& grain = callback.grain.emplace(shape_on(axes, array.chunks));
+    for (const int axis : axes)
+      grain[axis] = std::min(grain[axis], std::max<Index>(callback.shape[axis], 1));
+  }
+  callback.read = [read = std::move(array.read), first = axes[0]](const View& out) {
+    const auto listed = [&](const Shape& all) {
+      return std::vector(all.begin() + first, all.end());
+    };
+    read(listed(out.box.begin),
+         {out.data, out.dtype, listed(out.box.shape()), listed(out.strides)});
+  };
+  return made_from(with_geometry(make_callback_source(std::move(callback)), axes.size(), options),
+                   {});
 }
 
 Report Volume::read(const ArrayView& out, const RunOptions& run) const {

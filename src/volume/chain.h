@@ -17,7 +17,7 @@ class Chain {
   const std::vector<StepPtr>& steps() const { return steps_; }
   Chain then(StepPtr step) const;
 
-  // What of the source the output needs; see Step.
+  // These say which voxels of the source the output needs, as Step's do for one step.
   Range input_range(int axis, Range output) const;
   Box input_box(const Box& output) const;
   Shape input_extents(const Shape& output) const;
@@ -27,14 +27,14 @@ class Chain {
   void require_whole() const { source_->require(input_box(Box::of(info().shape))); }
   Held held() const;
 
-  /// What `compute` needs for a box of this shape, when it has no target.
+  /// The scratch memory that `compute` needs for a box of this shape, when it has no target.
   Index scratch_bytes(const Shape& output) const;
   /// What it needs of the worker's scratch when it runs on a GPU, for steps that have no kernel
   /// there.
   Index host_scratch_bytes(const Shape& output) const;
 
-  /// The output in `box`, from source voxels that cover its input. It is written to `target` if
-  /// there is one; otherwise the result is a part of `input`, or lives in `frame`.
+  /// Computes the output in `box` from source voxels that cover its input. It is written to
+  /// `target` if there is one. Otherwise the result is a part of `input`, or lives in `frame`.
   /// Over boxes that tile the output, the worker's counters get each voxel once, though halos
   /// overlap.
   View compute(const View& input, const Box& box, const std::optional<View>& target,

@@ -17,12 +17,12 @@ class ChunkFiles {
   virtual Grid file_grid() const = 0;
   /// All that the voxels depend on beside the files: the array's name, codecs and fill value.
   virtual std::string coding() const = 0;
-  /// Changes when the file at this position does, and reads none of its voxels.
+  /// Returns a text that changes when the file at this position does. It reads no voxels.
   virtual std::string version(const Shape& file) const = 0;
-  /// While the result lives, `version` tells of a distant file what readers have seen of it, which
-  /// spares a request.
+  /// While the result lives, `version` returns the version of a distant file that readers have
+  /// seen, which spares a request.
   virtual std::shared_ptr<const void> remember_versions() const = 0;
-  /// After reading. Throws if files were taken for absent, but the whole array has gone.
+  /// A run calls this at its end. It throws if files seemed absent because the whole array is gone.
   virtual void confirm_absences() const = 0;
 };
 

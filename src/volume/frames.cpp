@@ -5,7 +5,7 @@ namespace {
 
 /// Calls `action(first, count)` for each run of `planes` whose frames follow one another.
 template <class Action>
-void for_each_stretch(const std::vector<Index>& frames, Range planes, const Action& action) {
+void for_each_consecutive(const std::vector<Index>& frames, Range planes, const Action& action) {
   for (Index first = planes.begin, end = first; first < planes.end; first = end) {
     end = first + 1;
     while (end < planes.end && frames[end] == frames[end - 1] + 1 && frames[first] >= 0) ++end;
@@ -19,7 +19,7 @@ class FramesReader final : public Reader {
       : all_(all), frames_(frames), reader_(all.open_reader()) {}
 
   void read(const View& out, Worker& worker) override {
-    for_each_stretch(frames_, out.box.range(axis_z), [&](Index first, Index count) {
+    for_each_consecutive(frames_, out.box.range(axis_z), [&](Index first, Index count) {
       const View part = out.sub(out.box.with(axis_z, {first, first + count}));
       read_box(all_, *reader_, part.moved_to(part.box.with(axis_z, {frames_[first], 0}).begin),
                worker);

@@ -45,9 +45,9 @@ struct Info {
   Shape shape = ones;
   DType dtype = DType::uint8;
   std::array<Axis, rank> axes;
-  bool has_voxel_size = false;  ///< If not, the scales count voxels of the original.
+  bool has_voxel_size = false;  ///< Without one, the scales count voxels of the original.
   bool label = false;
-  bool is_fraction = false;  ///< Normalised to 0 to 1: a cast to an unsigned type fills its range.
+  bool is_fraction = false;  ///< Values from 0 to 1 fill the range of an unsigned type in a cast.
   std::vector<std::string> channel_names;  ///< One per channel, or none.
   Json image_label;  ///< OME-Zarr's colours and properties of labels, if the input had them.
   Json omero;        ///< OME-Zarr's display settings, if the input had them.

@@ -31,11 +31,11 @@ class Sink {
   virtual void begin() {}
   /// Gets every voxel once, in any order, from many threads at once.
   virtual void write(const View& voxels, Worker& worker) = 0;
-  /// Called only if all went well.
+  /// This is called only if all went well.
   virtual void finish() {}
 
-  /// Is called between jobs, and gives up what it has learnt of the voxels so far. `recall` adds
-  /// that again, perhaps in another process.
+  /// Between jobs, this returns what the sink has learnt of the voxels so far, and forgets it.
+  /// `recall` adds that again, perhaps in another process.
   virtual Json hand_over() { return {}; }
   virtual void recall(const Json& /*learnt*/) {}
 
@@ -48,7 +48,8 @@ using SinkPtr = std::shared_ptr<Sink>;
 /// A sink that takes `stored`'s voxels with their axes in another order.
 SinkPtr permuted(SinkPtr stored, const Order& order);
 
-/// `main`, with `watchers` getting the same voxels before it. They must take any box.
+/// A sink that gives the voxels to `watchers` and then to `main`. The watchers must take any box,
+/// and it neither begins nor finishes them.
 SinkPtr watched(SinkPtr main, std::vector<SinkPtr> watchers);
 
 /// The part of `whole` from `corner` on. It neither begins nor finishes that.

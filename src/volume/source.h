@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,15 +24,14 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   virtual ~Reader() = default;
 
-  /// Fills `out`, whose strides may be any. Its box lies in one grain, unless the source is raw
-  /// or computed.
+  /// Fills `out`, whose strides may be any. Its box lies in one grain, unless the source is raw.
   virtual void read(const View& out, Worker& worker) = 0;
 };
 
 /// Voxels that cannot be read, such as those of a file that is missing.
 struct Gap {
   Box box;
-  std::string cause;  ///< A whole message, less the file's name.
+  std::string cause;  ///< A whole error message, but for the file's name.
 };
 
 class ChunkFiles;
@@ -42,7 +42,7 @@ struct StoredBox {
   Box box;
 };
 
-/// Stored voxels. Immutable and thread-safe.
+/// A source says where voxels come from. It is immutable and thread-safe.
 class Source {
  public:
   struct Layout {
@@ -52,13 +52,13 @@ class Source {
     Shape grain = ones;
     bool raw = false;  ///< Any part can be read for the cost of its own bytes.
     Needs needs;
-    Index shared_bytes = 0;  ///< Allocated once, whatever the number of readers.
+    Index shared_bytes = 0;  ///< What it allocates once, whatever the number of readers.
     /// Set if the voxels are in memory already, in a form that kernels can use.
     std::optional<View> memory;
     std::vector<Gap> gaps;
     bool is_distant = false;  ///< Whether reads wait for a network, so that many should overlap.
-    /// Set if its voxels are computed by passes of their own, to the bytes that those go through.
-    /// Only the calling thread reads such a source, in boxes that are as large as can be.
+    /// If its voxels are computed by passes of their own, this is how many bytes those go through.
+    /// A run reads such a source on the calling thread alone, a large tile at a time.
     Index computed_from_bytes = 0;
 
     bool is_computed() const { return computed_from_bytes > 0; }
@@ -85,6 +85,19 @@ using SourcePtr = std::shared_ptr<const Source>;
 
 /// `swapped` says whether the bytes are in the other order. The source keeps `owner` alive.
 SourcePtr make_memory_source(const View& memory, bool swapped, std::shared_ptr<const void> owner);
+
+/// An array whose voxels a function supplies.
+struct VoxelCallback {
+  Shape shape = ones;
+  DType dtype = DType::uint8;
+  /// Each call stays within one cell of this shape. Without it, a call may ask for any small box.
+  std::optional<Shape> grain;
+  Index memory = 0;  ///< The most bytes that one call allocates.
+  bool is_thread_safe = false;
+  std::function<void(const View&)> read;  ///< It fills the view, whose strides may be any.
+};
+
+SourcePtr make_callback_source(VoxelCallback callback);
 
 /// Fills any box, a grain at a time.
 void read_box(const Source& source, Reader& reader, const View& out, Worker& worker);

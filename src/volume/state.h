@@ -10,11 +10,11 @@ namespace voxmill {
 
 /// Where a volume's voxels come from.
 struct Origin {
-  Path path;                ///< As the user gave it. Empty for memory.
-  std::vector<Path> files;  ///< All that must not be overwritten.
+  Path path;                ///< The name as the user gave it. It is empty for voxels in memory.
+  std::vector<Path> files;  ///< The files that an output must not overwrite.
   std::vector<Remark> notes;
-  Path zarr_folder;     ///< Whose attributes speak of these voxels, if there is one.
-  Quantiles quantiles;  ///< As stored there when it was opened. They may be stale.
+  Path zarr_folder;     ///< The folder whose attributes describe these voxels, if there is one.
+  Quantiles quantiles;  ///< Those that were stored there when it was opened. They may be stale.
 
   // The labels of an OME-Zarr image must be opened and moved as the image is.
   Path image_folder;

@@ -13,7 +13,7 @@ namespace voxmill {
 /// Memory that a step keeps for its parameters.
 struct Held {
   Index bytes = 0;
-  bool resident = true;  ///< False in a dry run, which leaves them unread.
+  bool resident = true;  ///< It is false in a dry run, which leaves them unread.
 };
 
 /// One operation on voxels. It is immutable, has no I/O and no threads, and works in global
@@ -30,7 +30,7 @@ class Step {
 
   /// The input that a non-empty range of output needs. Neither end falls as the output's rises.
   virtual Range input_range(int /*axis*/, Range output) const { return output; }
-  /// No less than the size of input_range for any output range of this size.
+  /// An upper bound on the size of `input_range`, for any output range of this size.
   virtual Index input_extent(int /*axis*/, Index output) const { return output; }
   /// Set if output position p simply is input position p + offset, so that nothing need be done.
   virtual std::optional<Shape> offset() const { return std::nullopt; }
@@ -75,7 +75,7 @@ using StepPtr = std::shared_ptr<const Step>;
 
 /// Every `steps`th voxel of `box`, which lies within the input.
 StepPtr make_slice(const Info& input, const Box& box, const Shape& steps = ones);
-/// The same, or null if that would be all of the input.
+/// Does as `make_slice`, but returns null if the slice would be all of the input.
 StepPtr slice_unless_whole(const Info& input, const Box& box, const Shape& steps);
 bool is_slice(const Step& step);
 /// The box and the steps that a user's ranges stand for. Throws if one is empty.

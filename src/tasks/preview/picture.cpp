@@ -16,40 +16,40 @@ constexpr Index gap = 4;
 constexpr double mark_radius = 5;
 constexpr Index most_channels = 8;
 
-Scene make_scene(const Info& info, const PreviewOptions& options) {
+Framing make_framing(const Info& info, const PreviewOptions& options) {
   require_real(info.dtype);
   if (product(info.shape) == 0) fail(ErrorKind::mismatch, "the volume has no voxels to show.");
   if (options.size < 16 || options.size > 8192)
     fail(ErrorKind::invalid_argument, "the size must be from 16 to 8192 pixels, not {}.",
          options.size);
-  Scene scene{info, options.projection};
-  scene.at[axis_t] = options.time;
+  Framing framing{info, options.projection};
+  framing.at[axis_t] = options.time;
   std::vector<int> axes = info.present_axes();
   std::erase_if(axes, [](int axis) { return axis < axis_z; });
   if (!options.at.empty() && options.at.size() != axes.size())
     fail(ErrorKind::mismatch, "the place of the slices needs {} values, but has {}.", axes.size(),
          options.at.size());
   for (std::size_t i = 0; i < axes.size(); ++i)
-    scene.at.at(axes[i]) = options.at.empty() ? info.shape.at(axes[i]) / 2 : options.at[i];
+    framing.at.at(axes[i]) = options.at.empty() ? info.shape.at(axes[i]) / 2 : options.at[i];
   std::array<double, rank> lengths = info.comparable_scales();
   // Planes that are no known distance apart are drawn as deep as a pixel is wide.
   if (info.projections || info.axes[axis_z].unit.empty() != info.axes[axis_x].unit.empty())
     lengths[axis_z] = lengths[axis_x];
   double longest = 0;
   for (int axis = 0; axis < rank; ++axis) {
-    if (scene.at[axis] < 0 || scene.at[axis] >= info.shape[axis]) {
+    if (framing.at[axis] < 0 || framing.at[axis] >= info.shape[axis]) {
       fail(ErrorKind::mismatch, "there is no {} = {}: that axis has {}, counted from 0.",
-           axis_names[axis], scene.at[axis], info.shape[axis]);
+           axis_names[axis], framing.at[axis], info.shape[axis]);
     }
     lengths[axis] *= static_cast<double>(info.shape[axis]);
     if (axis > axis_z || (axis == axis_z && info.shape[axis] > 1))
       longest = std::max(longest, lengths[axis]);
   }
   for (const int axis : spatial_axes)
-    scene.pixels[axis] =
+    framing.pixels[axis] =
         std::llround(std::clamp<double>(options.size * lengths[axis] / longest, 1, options.size));
-  if (scene.view_count() == 1) scene.pixels[axis_z] = 1;
-  return scene;
+  if (framing.view_count() == 1) framing.pixels[axis_z] = 1;
+  return framing;
 }
 
 Colour channel_colour(const Json& channel, Index c, Index count) {
@@ -63,7 +63,7 @@ Colour channel_colour(const Json& channel, Index c, Index count) {
           static_cast<float>(rgb & 255) / 255};
 }
 
-/// The stored one suits slices, unless it is just the whole range, or would show nothing.
+/// Slices take the stored display window, unless it is just the whole range or would show nothing.
 std::pair<double, double> choose_window(const Json& stored,
                                         const std::vector<std::vector<double>>& views,
                                         bool projection, bool alone) {
@@ -111,8 +111,8 @@ std::map<double, Colour> stated_colours(const Json& image_label) {
   return colours;
 }
 
-/// 1, 2 or 5 times a power of ten, at most `most` voxels of x long. Returns the voxels and the
-/// text.
+/// A scale bar is 1, 2 or 5 times a power of ten long, and at most `most` voxels of x. Returns its
+/// length in voxels, and its text.
 std::pair<double, std::string> choose_bar(const Axis& x, double most) {
   const auto to_angstroms = length_ratio(x.unit, "angstrom");
   const double voxel = to_angstroms ? std::abs(x.scale) * *to_angstroms : 1;
@@ -131,18 +131,18 @@ std::pair<double, std::string> choose_bar(const Axis& x, double most) {
 }  // namespace
 
 Picture::Picture(const Info& info, const PreviewOptions& options, Context& context)
-    : scene_(make_scene(info, options)), context_(context) {
-  // For each pixel: its colour twice, its value twice, and voxels of up to 1.5 times as fine a
-  // grid.
+    : framing_(make_framing(info, options)), context_(context) {
+  // Each pixel holds its colour twice, its value twice, and voxels of a grid that may be 1.5 times
+  // as fine.
   constexpr Index bytes_per_pixel = 2 * sizeof(Colour) + 5 * sizeof(double);
-  for (const Orientation& view : std::span(orientations).first(scene_.view_count())) {
-    const Index bytes = scene_.pixels[view.across] * scene_.pixels[view.down] * bytes_per_pixel;
+  for (const Orientation& view : std::span(orientations).first(framing_.view_count())) {
+    const Index bytes = framing_.pixels[view.across] * framing_.pixels[view.down] * bytes_per_pixel;
     context.reserve(bytes);
     if (context.baseline() < context.memory())
-      views_.emplace_back(scene_.pixels[view.across], scene_.pixels[view.down]);
+      views_.emplace_back(framing_.pixels[view.across], framing_.pixels[view.down]);
   }
   if (context.baseline() >= context.memory()) {
-    fail(ErrorKind::memory,
+    fail({ErrorKind::memory, "picture_too_large"},
          "a memory budget of {} is too small: the picture alone needs {}. Allow more, or lower "
          "`size=`.",
          format_bytes(context.memory()), format_bytes(context.baseline()));
@@ -158,14 +158,15 @@ void Picture::draw_channels(const Chain& volume) {
     const Json channel = stored.empty() ? Json() : stored[c];
     if ((!all && !is_active(channel)) || (c == 3 && is_colour_picture(volume.info()))) continue;
     if (drawn++ == most_channels) {
-      context_.warn(fmt::format("of {} channels, the first {} are shown.", count, most_channels));
+      context_.warn("channels_left_out", "of {} channels, the first {} are shown.", count,
+                    most_channels);
       return;
     }
-    const auto values = read_views(volume, c, scene_, context_);
+    const auto values = read_views(volume, c, framing_, context_);
     const auto [low, high] =
         is_colour_picture(volume.info()) && volume.info().dtype == DType::uint8
             ? std::pair(0.0, 255.0)
-            : choose_window(channel["window"], values, scene_.projection, count == 1);
+            : choose_window(channel["window"], values, framing_.projection, count == 1);
     const Colour colour = channel_colour(channel, c, count);
     for (std::size_t v = 0; v < views_.size(); ++v) {
       const Index width = views_[v].width();
@@ -179,7 +180,7 @@ void Picture::draw_channels(const Chain& volume) {
 
 void Picture::draw_labels(const Chain& labels) {
   const std::map<double, Colour> stated = stated_colours(labels.info().image_label);
-  const auto values = read_views(labels, 0, scene_, context_);
+  const auto values = read_views(labels, 0, framing_, context_);
   for (std::size_t v = 0; v < views_.size(); ++v) {
     const std::vector<double>& ids = values[v];
     const Index width = views_[v].width();
@@ -195,18 +196,18 @@ void Picture::draw_labels(const Chain& labels) {
       const Colour colour = found != stated.end()
                                 ? found->second
                                 : colour_of(cast_voxel<std::uint64_t>(std::abs(ids[i])));
-      views_[v].blend(x, i / width, colour, edge ? 1 : scene_.info.label ? 0.7 : 0.15);
+      views_[v].blend(x, i / width, colour, edge ? 1 : framing_.info.label ? 0.7 : 0.15);
     }
   }
 }
 
 std::optional<Point> Picture::point_of(const Position& position, const Orientation& view) const {
-  const auto pixel = [&](int axis) { return scene_.pixel_at(axis, position.at(axis - axis_z)); };
-  const auto plane = static_cast<double>(scene_.at[view.along]);
+  const auto pixel = [&](int axis) { return framing_.pixel_at(axis, position.at(axis - axis_z)); };
+  const auto plane = static_cast<double>(framing_.at[view.along]);
   const bool near =
       std::abs(position.at(view.along - axis_z) - plane) <= 1 ||
-      std::abs(pixel(view.along) - scene_.pixel_at(view.along, plane)) <= 2 * mark_radius;
-  if (!near && !scene_.projection && views_.size() > 1) return std::nullopt;
+      std::abs(pixel(view.along) - framing_.pixel_at(view.along, plane)) <= 2 * mark_radius;
+  if (!near && !framing_.projection && views_.size() > 1) return std::nullopt;
   return Point{pixel(view.across), pixel(view.down)};
 }
 
@@ -230,11 +231,11 @@ void Picture::join(const Position& from, const Position& to, const Colour& colou
 }
 
 Canvas Picture::compose() const {
-  const Shape& pixels = scene_.pixels;
+  const Shape& pixels = framing_.pixels;
   const Index depth = views_.size() > 1 ? gap + pixels[axis_z] : 0;
-  const double voxels_per_pixel = scene_.index_at(axis_x, 1) - scene_.index_at(axis_x, 0);
+  const double voxels_per_pixel = framing_.index_at(axis_x, 1) - framing_.index_at(axis_x, 0);
   const auto span = static_cast<double>(std::max({pixels[axis_x], pixels[axis_y], pixels[axis_z]}));
-  const auto [voxels, text] = choose_bar(scene_.info.axes[axis_x], span / 4 * voxels_per_pixel);
+  const auto [voxels, text] = choose_bar(framing_.info.axes[axis_x], span / 4 * voxels_per_pixel);
   const Index bar = std::llround(voxels / voxels_per_pixel);
   const Index top = pixels[axis_y] + depth + 2 * gap;
   Canvas canvas(

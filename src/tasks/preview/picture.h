@@ -6,7 +6,7 @@
 
 namespace voxmill::previews {
 
-/// z, y and x in the scene's voxels.
+/// A position has z, y and x, in the voxels of the level that was named.
 using Position = std::array<double, 3>;
 
 /// The views of a volume, drawn layer by layer.
@@ -15,11 +15,11 @@ class Picture {
   /// Throws for options that do not suit the volume. Sets aside the memory that drawing takes.
   Picture(const Info& info, const PreviewOptions& options, Context& context);
 
-  const Scene& scene() const { return scene_; }
+  const Framing& framing() const { return framing_; }
 
   void draw_channels(const Chain& volume);
   void draw_labels(const Chain& labels);
-  // In a slice, these show only what is near it. `mark` returns whether any view does.
+  // A slice shows only the marks and lines near it. `mark` returns whether any view shows its mark.
   bool mark(const Position& position, const Colour& colour);
   void join(const Position& from, const Position& to, const Colour& colour);
 
@@ -29,7 +29,7 @@ class Picture {
  private:
   std::optional<Point> point_of(const Position& position, const Orientation& view) const;
 
-  Scene scene_;
+  Framing framing_;
   Context& context_;
   std::vector<Canvas> views_;
 };

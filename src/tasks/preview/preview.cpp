@@ -20,6 +20,13 @@ bool is_png(std::string_view start) {
 
 constexpr FileKind preview_kind{"PNG file", "preview", is_png};
 
+void warn_of_input(const std::vector<Remark>& notes, const Context& context) {
+  for (Remark note : notes) {
+    note.is_warning = true;
+    context.tell(std::move(note));
+  }
+}
+
 void draw_labels(previews::Picture& picture, const Volume& image, const std::string& wanted,
                  const Context& context) {
   const Origin& origin = *Volume::State::of(image).origin;
@@ -32,9 +39,9 @@ void draw_labels(previews::Picture& picture, const Volume& image, const std::str
   }
   for (const std::string& name : wanted.empty() ? names : std::vector{wanted}) {
     try {
-      const Info& finest = picture.scene().info;
+      const Info& finest = picture.framing().info;
       // Levels are chosen, and voxels placed, by the geometry that the files state.
-      previews::Scene stated = picture.scene();
+      previews::Framing stated = picture.framing();
       stated.info.axes =
           open_input(origin.image_folder, {.level = origin.options.level}).volume.info().axes;
       const Path path = origin.image_folder / "labels" / name;
@@ -52,20 +59,20 @@ void draw_labels(previews::Picture& picture, const Volume& image, const std::str
       picture.draw_labels(Chain(labels.shared_source(), info));
     } catch (const Error& error) {
       if (!wanted.empty() || !is_fault_of_input(error)) throw;
-      context.warn(fmt::format("labels are left out: {}", error.what()));
+      context.warn("labels_left_out", "labels are left out: {}", error.what());
     }
   }
 }
 
 void draw_tracks(previews::Picture& picture, const Tracks& tracks, const Context& context) {
-  for (const Remark& note : tracks.notes()) context.warn(note);
+  warn_of_input(tracks.notes(), context);
   const Column positions = tracks.positions();
   const Column links = tracks.links();
   const Column lineages = tracks.lineages();
   const Index width = positions.shape[1];
   const auto* const numbers = static_cast<const double*>(positions.data.get());
   const auto frames_off = [&](Index node) {
-    return std::abs(numbers[node * width] - static_cast<double>(picture.scene().at[axis_t]));
+    return std::abs(numbers[node * width] - static_cast<double>(picture.framing().at[axis_t]));
   };
   const auto place = [&](Index node) {
     previews::Position position{};
@@ -177,12 +184,12 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
   }
 
   Context context(run);
-  for (const Remark& note : volume.notes()) context.warn(note);
+  warn_of_input(volume.notes(), context);
   const std::string png = naming(without_trailing_slash(input).native(), [&] {
     previews::Picture picture(info, options, context);
     Chain shown = levels.volume;
     if (const int level = levels.levels.size() > 1
-                              ? level_to_show(levels, opening.level, picture.scene())
+                              ? level_to_show(levels, opening.level, picture.framing())
                               : opening.level;
         level != opening.level) {
       const Chain coarser = open_input(input, {level, opening.axes}).volume;
@@ -201,8 +208,9 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     for (const previews::Position& pick : picks)
       marked += picture.mark(pick, {1, 0.85F, 0}) ? 1 : 0;
     if (marked < std::ssize(picks)) {
-      context.note(phrase("the slices show {} of {}: only those near them. To see all, pass `max`.",
-                          marked, counted(std::ssize(picks), "pick")));
+      context.note("picks_not_shown",
+                   "the slices show {} of {}: only those near them. To see all, pass `projection`.",
+                   marked, counted(std::ssize(picks), "pick"));
     }
     return picture.compose().png();
   });

@@ -1,8 +1,7 @@
 #include "tasks/preview/views.h"
 
-#include <mutex>
-
-#include "engine/work.h"
+#include "engine/computed/accumulate.h"
+#include "engine/window.h"
 #include "ops/astype/cast.h"
 #include "ops/bin/bin.h"
 
@@ -11,88 +10,80 @@ namespace {
 
 constexpr double nothing = std::numeric_limits<double>::quiet_NaN();
 
-/// Voxels in a plane, at about the size of the pixels.
+/// The voxels of one view, at about the size of the pixels.
 struct Plane {
+  Plane(const Info& own_grid, int along)
+      : grid(own_grid), box(Box::of(grid.shape).with(along, {0, 1})), values(box.size()) {}
+
+  View view() {
+    return View::dense(reinterpret_cast<std::byte*>(values.data()), DType::float64, box);
+  }
+
   Info grid;
+  Box box;
   std::vector<double> values;
 };
 
-/// Keeps, for each of some views, the greatest value along each line of sight.
-class Projector final : public Sink {
- public:
-  Projector(const Info& grid, std::span<const Orientation> views) : Sink({}), views_(views) {
-    for (const Orientation& view : views)
-      planes.push_back(
-          {grid, std::vector(grid.shape[view.across] * grid.shape[view.down], nothing)});
-  }
-
-  void write(const View& voxels, Worker& /*worker*/) override {
-    const Box& box = voxels.box;
-    const Range xs = box.range(axis_x);
-    for (std::size_t i = 0; i < views_.size(); ++i) {
-      const Orientation& view = views_[i];
-      const Index width = planes[i].grid.shape[view.across];
-      const std::scoped_lock lock(mutexes_.at(i));
-      for_each_position(box.with(axis_x, {xs.begin, xs.begin + 1}), [&](const Shape& start) {
-        const auto* const row = reinterpret_cast<const double*>(voxels.at(start));
-        double* const most = &planes[i].values[start[view.down] * width + start[view.across]];
-        const Index step = view.across == axis_x ? 1 : 0;
-        for (Index x = 0; x < xs.size(); ++x) {
-          double& own = most[x * step];
-          if (row[x] > own || std::isnan(own)) own = row[x];
-        }
-      });
-    }
-  }
-
-  std::vector<Plane> planes;
-
- private:
-  std::span<const Orientation> views_;
-  std::array<std::mutex, 3> mutexes_;
-};
-
 /// How many voxels of `grid` one pixel spans.
-double voxels_per_pixel(const Info& grid, const Scene& scene, int axis) {
+double voxels_per_pixel(const Info& grid, const Framing& framing, int axis) {
   const auto at = [&](double pixel) {
-    return grid.axes[axis].index_of(scene.info.axes[axis], scene.index_at(axis, pixel));
+    return grid.axes[axis].index_of(framing.info.axes[axis], framing.index_at(axis, pixel));
   };
   return std::abs(at(1) - at(0));
 }
 
-std::vector<Plane> project(const Chain& volume, const Box& box, std::span<const Orientation> views,
-                           const Scene& scene, Context& context) {
-  Chain part = volume.then(make_slice(volume.info(), box));
+/// A box of the volume, binned so that its voxels are about as large as the pixels.
+Chain binned_to_pixels(const Chain& volume, const Box& box, const Framing& framing) {
+  const Chain part = volume.then(make_slice(volume.info(), box));
   Shape factors = ones;
   for (const int axis : spatial_axes) {
     if (box.extent(axis) > 1)
-      factors[axis] = std::llround(std::clamp(voxels_per_pixel(part.info(), scene, axis), 1.0,
+      factors[axis] = std::llround(std::clamp(voxels_per_pixel(part.info(), framing, axis), 1.0,
                                               static_cast<double>(box.extent(axis))));
   }
-  const BlockMethod method = scene.projection      ? BlockMethod::max
+  const BlockMethod method = framing.projection    ? BlockMethod::max
                              : volume.info().label ? BlockMethod::mode
                                                    : BlockMethod::mean;
-  if (factors != ones) part = part.then(make_bin(part.info(), factors, method));
-  const auto sink = std::make_shared<Projector>(part.info(), views);  // which knows of labels
-  if (part.info().dtype != DType::float64) part = part.then(make_cast(part.info(), DType::float64));
-  Work({{part, {{part.info().shape, ones, sink}}, {}, "reading"}}, context, "").run();
-  return std::move(sink->planes);
+  return factors == ones ? part : part.then(make_bin(part.info(), factors, method));
 }
 
-/// The two voxels round a pixel, and the weight of the second. Negative outside the grid.
+/// For each view, the greatest value along each line of sight. NaN is left out.
+std::vector<Plane> project(const Chain& volume, std::span<const Orientation> views,
+                           Context& context) {
+  std::vector<Plane> planes;
+  planes.reserve(views.size());
+  std::vector<std::pair<Accumulation, View>> results;
+  for (const Orientation& view : views) {
+    results.emplace_back(Accumulation{view.along, Accumulation::Method::max,
+                                      std::numeric_limits<double>::infinity()},
+                         planes.emplace_back(volume.info(), view.along).view());
+  }
+  accumulate_together(volume, results, context, "", "reading");
+  return planes;
+}
+
+Plane read_slice(Chain slice, int along, Context& context) {
+  Plane plane(slice.info(), along);
+  if (slice.info().dtype != DType::float64)
+    slice = slice.then(make_cast(slice.info(), DType::float64));
+  read_window(slice, plane.view(), context, "");
+  return plane;
+}
+
+/// The two voxels round a pixel, and the second one's weight. They are -1 outside the grid.
 struct Between {
   Index first = -1;
   Index second = -1;
   double weight = 0;
 };
 
-std::vector<Between> place_pixels(const Info& grid, const Scene& scene, int axis) {
-  std::vector<Between> places(scene.pixels[axis]);
+std::vector<Between> place_pixels(const Info& grid, const Framing& framing, int axis) {
+  std::vector<Between> places(framing.pixels[axis]);
   const auto last = static_cast<double>(grid.shape[axis] - 1);
   for (Index pixel = 0; pixel < std::ssize(places); ++pixel) {
-    const double index = scene.index_at(axis, static_cast<double>(pixel));
+    const double index = framing.index_at(axis, static_cast<double>(pixel));
     const double at =
-        grid.axes[axis].present ? grid.axes[axis].index_of(scene.info.axes[axis], index) : 0;
+        grid.axes[axis].present ? grid.axes[axis].index_of(framing.info.axes[axis], index) : 0;
     // A level whose size was rounded down ends a little early.
     if (grid.label && !(at >= -1 && at <= last + 1)) continue;
     const double inside = std::clamp(grid.label ? std::round(at) : at, 0.0, last);
@@ -103,16 +94,18 @@ std::vector<Between> place_pixels(const Info& grid, const Scene& scene, int axis
   return places;
 }
 
-std::vector<double> to_pixels(const Plane& plane, const Orientation& view, const Scene& scene) {
-  const auto columns = place_pixels(plane.grid, scene, view.across);
-  const Index width = plane.grid.shape[view.across];
+std::vector<double> to_pixels(const Plane& plane, const Orientation& view, const Framing& framing) {
+  const auto columns = place_pixels(plane.grid, framing, view.across);
+  // The plane is in C order, so in the view across z its rows run down the picture.
+  const Index across = view.across < view.down ? plane.grid.shape[view.down] : 1;
+  const Index down = view.across < view.down ? 1 : plane.grid.shape[view.across];
   std::vector<double> pixels;
-  pixels.reserve(scene.pixels[view.across] * scene.pixels[view.down]);
-  for (const Between& row : place_pixels(plane.grid, scene, view.down)) {
+  pixels.reserve(framing.pixels[view.across] * framing.pixels[view.down]);
+  for (const Between& row : place_pixels(plane.grid, framing, view.down)) {
     for (const Between& column : columns) {
       const auto in_row = [&](Index y) {
-        return std::lerp(plane.values[y * width + column.first],
-                         plane.values[y * width + column.second], column.weight);
+        return std::lerp(plane.values[y * down + column.first * across],
+                         plane.values[y * down + column.second * across], column.weight);
       };
       const bool outside = row.first < 0 || column.first < 0;
       pixels.push_back(outside ? nothing
@@ -124,45 +117,45 @@ std::vector<double> to_pixels(const Plane& plane, const Orientation& view, const
 
 }  // namespace
 
-int level_to_show(const Opened& input, int first, const Scene& scene) {
+int level_to_show(const Opened& input, int first, const Framing& framing) {
   const std::optional<Info>& finest = input.levels[first];
   for (int k = static_cast<int>(input.levels.size()) - 1; k > first && finest; --k) {
     const std::optional<Info>& level = input.levels[k];
     const auto will_do = [&](int axis) {
       return level && (level->shape[axis] == finest->shape[axis] ||
-                       voxels_per_pixel(*level, scene, axis) >= 0.98);
+                       voxels_per_pixel(*level, framing, axis) >= 0.98);
     };
     if (std::ranges::all_of(spatial_axes, will_do)) return k;
   }
   return first;
 }
 
-std::vector<std::vector<double>> read_views(const Chain& volume, Index channel, const Scene& scene,
-                                            Context& context) {
+std::vector<std::vector<double>> read_views(const Chain& volume, Index channel,
+                                            const Framing& framing, Context& context) {
   const Info& info = volume.info();
-  const Index time = std::min(scene.at[axis_t], info.shape[axis_t] - 1);
+  const Index time = std::min(framing.at[axis_t], info.shape[axis_t] - 1);
   const Box box =
       Box::of(info.shape).with(axis_t, {time, time + 1}).with(axis_c, {channel, channel + 1});
-  const auto views = std::span(orientations).first(scene.view_count());
+  const auto views = std::span(orientations).first(framing.view_count());
   const std::vector<Plane> whole =
-      scene.projection ? project(volume, box, views, scene, context) : std::vector<Plane>();
+      framing.projection ? project(binned_to_pixels(volume, box, framing), views, context)
+                         : std::vector<Plane>();
   std::vector<std::vector<double>> pixels;
   for (std::size_t i = 0; i < views.size(); ++i) {
     const int axis = views[i].along;
-    const double at =
-        info.axes[axis].present
-            ? info.axes[axis].index_of(scene.info.axes[axis], static_cast<double>(scene.at[axis]))
-            : 0;
+    const double at = info.axes[axis].present
+                          ? info.axes[axis].index_of(framing.info.axes[axis],
+                                                     static_cast<double>(framing.at[axis]))
+                          : 0;
     const auto last = static_cast<double>(info.shape[axis] - 1);
     const Index plane = std::llround(std::clamp(at, 0.0, last));
-    if (scene.projection) {
-      pixels.push_back(to_pixels(whole[i], views[i], scene));
+    if (framing.projection) {
+      pixels.push_back(to_pixels(whole[i], views[i], framing));
     } else if (info.label && !(at >= -1 && at <= last + 1)) {
-      pixels.emplace_back(scene.pixels[views[i].across] * scene.pixels[views[i].down], nothing);
+      pixels.emplace_back(framing.pixels[views[i].across] * framing.pixels[views[i].down], nothing);
     } else {
-      pixels.push_back(to_pixels(project(volume, box.with(axis, {plane, plane + 1}),
-                                         views.subspan(i, 1), scene, context)[0],
-                                 views[i], scene));
+      const Chain slice = binned_to_pixels(volume, box.with(axis, {plane, plane + 1}), framing);
+      pixels.push_back(to_pixels(read_slice(slice, axis, context), views[i], framing));
     }
   }
   return pixels;

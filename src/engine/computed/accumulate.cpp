@@ -1,0 +1,200 @@
+#include "engine/computed/accumulate.h"
+
+#include <mutex>
+
+#include "base/error.h"
+#include "engine/computed/accumulation_rules.h"
+#include "engine/computed/source.h"
+#include "engine/tiling.h"
+#include "engine/window.h"
+#include "engine/work.h"
+
+namespace voxmill {
+namespace {
+
+/// A result whose states take no more than this is not cut into further passes.
+constexpr Index least_state_bytes = mebibyte;
+
+/// Keeps a State for each line along the axis, and stores their results at the end.
+template <class T, class Rule>
+class Accumulator final : public Sink {
+ public:
+  using State = typename Rule::State;
+
+  Accumulator(Rule rule, int axis, const View& out)
+      : Sink({.shared_bytes = out.box.size() * Index{sizeof(State)}}),
+        rule_(std::move(rule)),
+        axis_(axis),
+        out_(out) {}
+
+  void begin() override { states_ = Buffer(layout().shared_bytes); }
+
+  void write(const View& voxels, Worker& worker) override {
+    const Timer timer(worker.tally, Activity::measure, voxels.byte_count());
+    const Box& box = voxels.box;
+    Box starts = box;
+    for (const int axis : {axis_, axis_x}) starts.end[axis] = starts.begin[axis] + 1;
+    for_each_position(starts, [&](const Shape& start) {
+      Shape place = start;
+      place[axis_] = 0;
+      const Index offset = out_.box.offset(place);
+      const std::scoped_lock lock(rows_[offset / out_.box.extent(axis_x) % rows_.size()]);
+      const std::byte* row = voxels.at(start);
+      if (axis_ == axis_x) {
+        add_to_one(reinterpret_cast<const T*>(row), box.extent(axis_x), states()[offset]);
+        return;
+      }
+      for (Index i = 0; i < box.extent(axis_); ++i, row += voxels.strides[axis_])
+        add_to_each(reinterpret_cast<const T*>(row), box.extent(axis_x), states() + offset);
+    });
+  }
+
+  void finish() override {
+    const State* state = states();
+    for_each_position(
+        out_.box, [&](const Shape& place) { rule_.store(*state++, out_.dtype, out_.at(place)); });
+  }
+
+ private:
+  State* states() const { return reinterpret_cast<State*>(states_.bytes().data()); }
+
+  void add_to_one(const T* row, Index width, State& state) const {
+    State own = state;
+    for (Index x = 0; x < width; ++x) rule_.add(own, row[x]);
+    state = own;
+  }
+
+  void add_to_each(const T* row, Index width, State* __restrict states) const {
+    for (Index x = 0; x < width; ++x) rule_.add(states[x], row[x]);
+  }
+
+  Rule rule_;
+  int axis_;
+  View out_;
+  Buffer states_;
+  std::array<std::mutex, 256> rows_;  ///< Each guards every 256th row of the states.
+};
+
+bool keeps_extreme(const Accumulation& accumulation) {
+  return accumulation.method == Accumulation::Method::max ||
+         accumulation.method == Accumulation::Method::min;
+}
+
+SinkPtr make_accumulator(const Info& input, const Accumulation& accumulation, const View& out) {
+  const Info result = accumulated_info(input, accumulation);
+  if (out.box != Box::of(result.shape) ||
+      (out.dtype != result.dtype && out.dtype != DType::float64))
+    fail(ErrorKind::mismatch, "an accumulation needs an array of its result's shape and dtype.");
+  const Index length = input.shape[accumulation.axis];
+  return visit_real(input.dtype, [&]<class T>(T) {
+    const auto with = [&]<class Rule>(Rule rule) -> SinkPtr {
+      return std::make_shared<Accumulator<T, Rule>>(std::move(rule), accumulation.axis, out);
+    };
+    if (keeps_extreme(accumulation)) return with(ExtremeRule<T>(accumulation));
+    if constexpr (is_float_voxel<T>) {
+      // Two bands keep at least 36 bits of lines up to this length, which is ample for float32.
+      if constexpr (sizeof(T) < 8) {
+        if (length <= 65536) return with(FloatSumRule<T, 2>(accumulation, length));
+      }
+      return with(FloatSumRule<T, 3>(accumulation, length));
+    } else {
+      return with(IntegerSumRule<T>(accumulation, length));
+    }
+  });
+}
+
+Pass accumulating_pass(const Chain& input, const SinkPtr& sink, std::string_view task) {
+  return {input, {{input.info().shape, ones, sink}}, {}, std::string(task)};
+}
+
+/// The two halves of a box of the result. The cut goes where it parts the fewest grains.
+std::array<Box, 2> halves_of(const Box& box, const Shape& grain) {
+  const auto grains = [&](int axis) {
+    return std::pair(box.extent(axis) > grain[axis], box.extent(axis) > 1);
+  };
+  const int axis = std::ranges::max({axis_t, axis_c, axis_z, axis_y, axis_x}, {}, grains);
+  const Index half = box.extent(axis) / 2;
+  const Index middle = box.begin[axis] + (grains(axis).first ? round_up(half, grain[axis]) : half);
+  return {box.with(axis, {box.begin[axis], middle}), box.with(axis, {middle, box.end[axis]})};
+}
+
+}  // namespace
+
+Info accumulated_info(const Info& input, const Accumulation& accumulation) {
+  const int axis = accumulation.axis;
+  require_real(input.dtype);
+  if (input.shape[axis] == 0)
+    fail(ErrorKind::mismatch, "there are no voxels along {} to accumulate.", axis_names[axis]);
+  Shape factors = ones;
+  factors[axis] = input.shape[axis];
+  Info info = reduced(input, factors, false);
+  info.forget_display();
+  if (axis == axis_z) info.projections = nullptr;
+  if (axis == axis_c) {
+    info.axes[axis_c] = input.axes[axis_c];
+    info.channel_names.clear();
+    info.omero = {};
+  }
+  if (keeps_extreme(accumulation)) return info;
+  const bool averages = accumulation.method == Accumulation::Method::mean;
+  info.label = false;
+  info.is_fraction = info.is_fraction && averages;
+  if (dtype_kind(input.dtype) != 'f')
+    info.dtype =
+        averages ? DType::float64 : (dtype_kind(input.dtype) == 'i' ? DType::int64 : DType::uint64);
+  if (input.dtype == DType::float16) info.dtype = DType::float32;
+  return info;
+}
+
+Chain accumulated(const Chain& input, const Accumulation& accumulation) {
+  const int axis = accumulation.axis;
+  Computation computation{accumulated_info(input.info(), accumulation)};
+  if (product(input.info().shape) > 0) {
+    computation.grain = grain_in_output(input);
+    computation.grain[axis] = 1;
+    computation.least_memory = window_budget(input, Context({.threads = 1})) + least_state_bytes;
+  }
+  computation.input_box = [axis, length = input.info().shape[axis]](const Box& box) {
+    return box.with(axis, {0, length});
+  };
+  computation.compute = [input, accumulation](const View& out, Context& context) {
+    accumulate_into(input, accumulation, out, context, "", "accumulating");
+  };
+  return computed_from(input, std::move(computation));
+}
+
+void accumulate_into(const Chain& input, const Accumulation& accumulation, const View& out,
+                     Context& context, std::string_view name, std::string_view task) {
+  if (out.box.empty()) return;
+  const Box lines = out.box.with(accumulation.axis, {0, input.info().shape[accumulation.axis]});
+  const Chain part = input.then(make_slice(input.info(), lines));
+  const SinkPtr sink = make_accumulator(part.info(), accumulation, out.moved_to({}));
+  std::optional<Work> work;
+  try {
+    work.emplace(std::vector{accumulating_pass(part, sink, task)}, context, name);
+  } catch (const Error& error) {
+    if (error.code() != "too_little_memory" || sink->layout().shared_bytes <= least_state_bytes)
+      throw;
+  }
+  if (work) {
+    work->run();
+    return;
+  }
+  for (const Box& half : halves_of(out.box, grain_in_output(input)))
+    accumulate_into(input, accumulation, out.sub(half), context, name, task);
+}
+
+void accumulate_together(const Chain& input,
+                         const std::vector<std::pair<Accumulation, View>>& results,
+                         Context& context, std::string_view name, std::string_view task) {
+  std::vector<SinkPtr> sinks;
+  for (const auto& [accumulation, out] : results)
+    sinks.push_back(make_accumulator(input.info(), accumulation, out));
+  const std::vector<SinkPtr> watchers(sinks.begin() + 1, sinks.end());
+  Work work({accumulating_pass(input, watched(sinks[0], watchers), task)}, context, name);
+  for (const SinkPtr& watcher : watchers) watcher->begin();
+  work.run();
+  for (const SinkPtr& watcher : watchers) watcher->finish();
+}
+
+}  // namespace voxmill
