@@ -14,7 +14,7 @@ std::string without_scheme(std::string text) {
   return text;
 }
 
-Taken parse_part(std::string_view part, std::string_view all, Index length) {
+AxisSlice parse_part(std::string_view part, std::string_view all, Index length) {
   const std::vector<std::string_view> fields = split(part, ':');
   std::array<std::optional<Index>, 3> numbers;
   bool valid = !part.empty() && fields.size() <= numbers.size();
@@ -40,15 +40,14 @@ Taken parse_part(std::string_view part, std::string_view all, Index length) {
 Address Address::parse(const Path& text) {
   if (text.empty() || is_url(text) || is_present(text)) return {text};
   const std::string rest = without_scheme(text.native());
-  std::size_t at = rest.find("::");
-  std::size_t query = at + 2;
-  if (at == std::string::npos) {
-    // Elsewhere a question mark belongs to a pattern of file names.
-    at = std::min({rest.find("?path="), rest.find("?slice="), rest.find("?/")});
-    if (at == std::string::npos || (rest[at + 1] == '/' && !is_file(rest.substr(0, at))))
-      return {rest};
-    query = at + 1;
-  }
+  // Elsewhere a question mark belongs to a pattern of file names.
+  std::size_t mark = std::min({rest.find("?path="), rest.find("?slice="), rest.find("?/")});
+  if (mark != std::string::npos && rest[mark + 1] == '/' && !is_file(rest.substr(0, mark)))
+    mark = std::string::npos;
+  // Two colons after the question mark are a part of a slice.
+  const std::size_t at = std::min(mark, rest.find("::"));
+  if (at == std::string::npos) return {rest};
+  const std::size_t query = at + (at == mark ? 1 : 2);
   Address address{rest.substr(0, at)};
   std::string_view inner = std::string_view(rest).substr(query);
   if (inner.starts_with("slice=")) {
@@ -63,7 +62,7 @@ Address Address::parse(const Path& text) {
   return address;
 }
 
-std::vector<Taken> parse_slice(std::string_view text, const std::vector<Index>& shape) {
+std::vector<AxisSlice> parse_slice(std::string_view text, const std::vector<Index>& shape) {
   std::vector<std::string_view> parts = split(text, ',');
   if (const auto dots = std::ranges::find(parts, "...");
       dots != parts.end() && parts.size() <= shape.size() + 1) {
@@ -73,10 +72,10 @@ std::vector<Taken> parse_slice(std::string_view text, const std::vector<Index>& 
   if (parts.size() > shape.size())
     fail(ErrorKind::mismatch, "the slice {} has more parts than the data's {}.", text,
          counted(std::ssize(shape), "dimension"));
-  std::vector<Taken> taken;
+  std::vector<AxisSlice> slices;
   for (std::size_t i = 0; i < parts.size(); ++i)
-    taken.push_back(parse_part(trim(parts[i]), text, shape[i]));
-  return taken;
+    slices.push_back(parse_part(trim(parts[i]), text, shape[i]));
+  return slices;
 }
 
 }  // namespace voxmill
