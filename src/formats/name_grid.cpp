@@ -8,15 +8,15 @@
 namespace voxmill {
 namespace {
 
-/// Each run of digits in a name with the text before it, and then the rest.
-struct Parts {
+/// A name, split into its runs of digits and the texts before, between and after them.
+struct NameParts {
   std::vector<std::string_view> texts;
   std::vector<std::string_view> numbers;
 };
 
-Parts parts_of(std::string_view name) {
+NameParts parts_of(std::string_view name) {
   constexpr std::string_view digits = "0123456789";
-  Parts parts;
+  NameParts parts;
   for (std::size_t at = 0; (at = name.find_first_of(digits)) != std::string_view::npos;) {
     const std::size_t end = std::min(name.find_first_not_of(digits, at), name.size());
     parts.texts.push_back(name.substr(0, at));
@@ -27,7 +27,7 @@ Parts parts_of(std::string_view name) {
   return parts;
 }
 
-/// In lower case, and without one separator after it.
+/// Returns the last word in lower case. One separator may follow it.
 std::string last_word(std::string_view text) {
   if (!text.empty() && std::string_view("_-= ").find(text.back()) != std::string_view::npos)
     text.remove_suffix(1);
@@ -35,8 +35,8 @@ std::string last_word(std::string_view text) {
   return lower.substr(lower.find_last_not_of("abcdefghijklmnopqrstuvwxyz") + 1);
 }
 
-/// What the last word of `text` says that the number after it counts: t, c, z, or p for positions
-/// and other things that are images of their own. Otherwise 0.
+/// Returns what the number after `text` counts, by the last word: t, c, z, or p for positions and
+/// other things that are images of their own. It is 0 for any other word.
 char meaning_of_label(std::string_view text) {
   constexpr std::array<std::pair<char, std::string_view>, 4> meanings{{
       {'t', "t tp tm tl time timepoint"},
@@ -46,7 +46,7 @@ char meaning_of_label(std::string_view text) {
   }};
   const std::string word = last_word(text);
   if (word == "track" && to_lower(text).find("man_track") != std::string::npos)
-    return 't';  // the Cell Tracking Challenge's
+    return 't';  // The Cell Tracking Challenge names its frames so.
   for (const auto& [meaning, words] : meanings) {
     if (std::ranges::count(split(words, ' '), word) > 0) return meaning;
   }
@@ -58,7 +58,7 @@ char letter_of_label(std::string_view text) {
   return meaning == 'p' ? '\0' : meaning;
 }
 
-bool differ_in_labelled_number(const Parts& a, const Parts& b) {
+bool differ_in_labelled_number(const NameParts& a, const NameParts& b) {
   for (std::size_t i = 0; i < std::min(a.numbers.size(), b.numbers.size()); ++i) {
     const char meaning = meaning_of_label(a.texts[i]);
     if (a.numbers[i] != b.numbers[i] && meaning != 0 && meaning == meaning_of_label(b.texts[i]))
@@ -67,9 +67,10 @@ bool differ_in_labelled_number(const Parts& a, const Parts& b) {
   return false;
 }
 
-/// Whether number `i` goes on with the one before it, as a decimal fraction does, or as a part of
-/// a date and its time of day, such as 2024-01-31_12-00-20.
-bool continues_number(const Parts& parts, std::size_t i, const std::set<std::string_view>& values) {
+/// Whether number `i` continues the one before it, as a decimal fraction does, or as a part of a
+/// date and time such as 2024-01-31_12-00-20.
+bool continues_number(const NameParts& parts, std::size_t i,
+                      const std::set<std::string_view>& values) {
   const auto has_other_width = [&](std::string_view value) {
     return value.size() != parts.numbers[i].size();
   };
@@ -84,7 +85,7 @@ bool continues_number(const Parts& parts, std::size_t i, const std::set<std::str
 }  // namespace
 
 std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
-  const Parts first = parts_of(files[0].native());
+  const NameParts first = parts_of(files[0].native());
   std::string letters;
   for (const std::string_view text : first.texts) letters += letter_of_label(text);
   if (std::ssize(letters) == std::ranges::count(letters, '\0')) return {};
@@ -92,7 +93,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
   std::vector<std::set<Index>> values(first.numbers.size());
   std::vector<Index> before;
   for (const Path& file : files) {
-    const Parts parts = parts_of(file.native());
+    const NameParts parts = parts_of(file.native());
     if (parts.texts != first.texts) return {};
     std::vector<Index> place;
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -104,7 +105,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
       if (!number) return {};
       values[i].insert(place.emplace_back(*number));
     }
-    // With none twice, as many files as there are combinations are all of them.
+    // If no combination occurs twice, counting the files shows whether all are there.
     if (place <= before) return {};
     before = std::move(place);
   }
@@ -115,7 +116,7 @@ std::vector<NamedAxis> find_name_grid(const std::vector<Path>& files) {
     if (std::ranges::count(grid, letters[i], &NamedAxis::letter) > 0) return {};
     grid.push_back({letters[i], std::ssize(values[i])});
     combinations *= grid.back().size;
-    // A long count after a lone C or W is a sample's name and its planes.
+    // In a long series, a lone C or W belongs to the sample's name, and the number counts planes.
     constexpr Index most_channels_after_a_letter = 16;
     if (letters[i] == 'c' && last_word(first.texts[i]).size() == 1 &&
         values[i].size() == files.size() && std::ssize(files) > most_channels_after_a_letter)
@@ -141,13 +142,13 @@ std::string check_grid_numbering(const std::vector<Path>& files, const std::vect
 }
 
 std::string find_mixed_names(const std::vector<Path>& files) {
-  const Parts first = parts_of(files[0].native());
+  const NameParts first = parts_of(files[0].native());
   const auto unlike = [&](const Path& file) {
     return fmt::format("{} and {}", files[0].filename().native(), file.filename().native());
   };
   std::vector<std::set<std::string_view>> values(first.numbers.size());
   for (const Path& file : files) {
-    const Parts parts = parts_of(file.native());
+    const NameParts parts = parts_of(file.native());
     if (parts.texts == first.texts) {
       for (std::size_t i = 0; i < values.size(); ++i) values[i].insert(parts.numbers[i]);
       continue;

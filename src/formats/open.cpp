@@ -170,7 +170,8 @@ std::vector<double> take_time_step(Info& info, const Info& opened, std::vector<d
   return rest;
 }
 
-/// `opened` is the level that the voxel size speaks of; `info` is that level or another.
+/// Applies the user's voxel size and unit to `info`, which may be any level. The voxel size is that
+/// of the level `opened`.
 void override_geometry(Info& info, const Info& opened, const OpenOptions& options) {
   const auto unit = length_unit(options.unit);
   if (!unit && !options.unit.empty()) {
@@ -229,7 +230,7 @@ void note_replaced_units(const Info& stated, const OpenOptions& options,
       fmt::join(changes, ", "), fmt::join(converted, ",")));
 }
 
-/// A slice goes by the order of the file.
+/// Applies the slice of a data URL, whose parts are in the order of the file's dimensions.
 void apply_slice(Opened& input, std::string_view text) {
   Info info = input.volume.info();
   std::vector<std::size_t> axes;
@@ -240,14 +241,14 @@ void apply_slice(Opened& input, std::string_view text) {
   if (shape.size() == 2 && text == "0" && input.stored.format != "hdf5") return;
   Box box = Box::of(info.shape);
   Shape steps = ones;
-  for (std::size_t i = 0; const Taken& taken : parse_slice(text, shape)) {
+  for (std::size_t i = 0; const AxisSlice& slice : parse_slice(text, shape)) {
     const auto axis = static_cast<int>(axes[i++]);
-    box = box.with(axis, taken.range);
-    steps.at(axis) = taken.step;
-    if (i == 1 && input.stored.scan) input.stored.scan->keep(taken.range, taken.step);
+    box = box.with(axis, slice.range);
+    steps.at(axis) = slice.step;
+    if (i == 1 && input.stored.scan) input.stored.scan->keep(slice.range, slice.step);
     if (i == 1 && shape.size() == 3)
-      keep_slice(input.stored.exposures.values, taken.range, taken.step);
-    if (taken.single && info.present_axes().size() > 1) info.axes.at(axis).present = false;
+      keep_slice(input.stored.exposures.values, slice.range, slice.step);
+    if (slice.single && info.present_axes().size() > 1) info.axes.at(axis).present = false;
   }
   input.volume = Chain(input.volume.shared_source(), info).then(make_slice(info, box, steps));
   input.levels = {input.volume.info()};
@@ -333,7 +334,7 @@ std::optional<StoredImage> open_several_images(const Path& path, const OpenOptio
     StoredImage image = open_address(address, options, Purpose::volume);
     if (!image.images.empty()) return image;
   } catch (const Error& error) {
-    // Whoever opens the input meets the fault again.
+    // The caller opens the input next, and gets this error then.
     if (!is_fault_of_input(error)) throw;
   }
   return std::nullopt;

@@ -6,25 +6,26 @@
 
 namespace voxmill {
 
-/// An input, in the order t, c, z, y, x and with the user's overrides.
+/// An open input, with its axes in the order t, c, z, y, x and the user's options applied.
 struct Opened {
   Chain volume;
   StoredImage stored;
-  /// The geometry of each of `stored.levels`, or of the volume alone. Nothing for a broken level.
+  /// The geometry of each of `stored.levels`, or of the volume alone. A broken level has none.
   std::vector<std::optional<Info>> levels;
 };
 
-/// Recognises the format by content. Errors name the path.
+/// Opens an input in whichever format of the table recognises it. Errors name the path.
 Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose = Purpose::volume);
 
-/// The first image of an input that holds several, with the way to the others. Nothing for any
-/// other input, nor for one that cannot be opened.
+/// Returns the first image of an input that holds several, with the function that opens the others.
+/// It returns nothing for any other input, and for one that cannot be opened.
 std::optional<StoredImage> open_several_images(const Path& path, const OpenOptions& options);
 
-/// Where the file does not name its axes, the first is time. Throws if there is no time axis.
+/// Opens a movie. If the file does not name its axes, the first is time. Throws if there is no time
+/// axis.
 Opened open_time_lapse(const Path& path);
 
-/// The second half of open_input, for voxels from elsewhere.
+/// Applies the user's options to an image and orders its axes, as open_input does after opening it.
 Opened interpret(StoredImage image, const OpenOptions& options);
 
 }  // namespace voxmill

@@ -5,7 +5,7 @@
 
 namespace voxmill {
 
-/// The volume of an input that was opened by this name and with these options.
+/// Makes the volume of an input that was opened by this name and with these options.
 Volume volume_of(Opened input, const Path& path, const OpenOptions& options);
 
 }  // namespace voxmill

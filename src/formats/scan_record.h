@@ -20,45 +20,46 @@ void keep_slice(std::vector<T>& all, Range range, Index step) {
   all = std::move(kept);
 }
 
-/// A value for each frame, or none.
+/// One value for each frame. The list is empty if the values are not known.
 struct FrameValues {
   std::vector<double> values;
-  std::string origin;  ///< For people: where they are from.
+  std::string origin;  ///< Where the values are from, as messages show it.
 };
 
-/// Flats or darks that are not among the frames of the projections.
+/// Flats or darks that are stored apart from the projections.
 struct FramesApart {
-  std::string path;              ///< Of their dataset, within the file; or empty.
-  std::vector<Index> positions;  ///< Of each frame among the projections, if the file says.
-  std::optional<double> value;   ///< Of every pixel, for a scan that took no such frames.
+  std::string path;  ///< The path of their dataset within the file, if there is one.
+  /// Each frame's position among the projections, if the file states it.
+  std::vector<Index> positions;
+  std::optional<double> value;  ///< The value of every pixel, for a scan that took no such frames.
   std::string value_origin;
   std::optional<double> exposure;
 };
 
 /// What a beamline's file says of the frames of its detector.
 struct ScanRecord {
-  std::string layout;  ///< For people: "NXtomo", "NeXus", "Data Exchange".
+  std::string layout;  ///< The name that users see: "NXtomo", "NeXus" or "Data Exchange".
   std::vector<FrameKind> kinds;
-  FrameValues angles;     ///< Degrees.
-  FrameValues currents;   ///< Milliamperes, if the file has a unit.
-  FrameValues exposures;  ///< Seconds, likewise.
-  /// In place of `angles`, if they are unlikely to be true.
+  FrameValues angles;     ///< The unit is degrees.
+  FrameValues currents;   ///< The unit is milliamperes, if the file states one.
+  FrameValues exposures;  ///< The unit is seconds, if the file states one.
+  /// Angles that are unlikely to be true are kept here, and not in `angles`.
   FrameValues doubted_angles;
-  std::string angle_doubt;      ///< Why, as it follows "the angles of NAME".
-  double degrees_per_unit = 1;  ///< Of the file's angles that state no unit.
+  std::string angle_doubt;      ///< The reason, worded to follow "the angles of NAME".
+  double degrees_per_unit = 1;  ///< The factor for those angles of the file that state no unit.
   FramesApart flats;
   FramesApart darks;
   /// Whether the file calls the stored frames mirrored. A correction turns them back.
   bool flipped_left_right = false;
   bool flipped_up_down = false;
-  /// Doubts about the angles, and about the currents, which matter only if those are used.
+  /// These warnings matter only if the angles or the currents are used.
   std::vector<Remark> angle_notes;
   std::vector<Remark> current_notes;
 
   const FrameValues& stated_angles() const { return angle_doubt.empty() ? angles : doubted_angles; }
   const FramesApart& apart(FrameKind kind) const { return kind == FrameKind::flat ? flats : darks; }
 
-  /// From a value for each projection to one for each frame.
+  /// Turns one value for each projection into one for each frame. Other frames get NaN.
   std::vector<double> spread(const std::vector<double>& values) const {
     std::vector<double> all(kinds.size(), std::numeric_limits<double>::quiet_NaN());
     for (std::size_t i = 0, next = 0; i < kinds.size(); ++i) {
@@ -77,7 +78,7 @@ struct ScanRecord {
     }
   }
 
-  /// The runs of consecutive frames of one kind.
+  /// Returns the runs of consecutive frames of one kind.
   std::vector<Range> runs(FrameKind kind) const {
     std::vector<Range> found;
     for (Index i = 0; i < std::ssize(kinds); ++i) {

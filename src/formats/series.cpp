@@ -20,7 +20,7 @@ void check_file_count(std::size_t files) {
   }
 }
 
-/// The one number in which two names differ, in each of them.
+/// If two names differ in one number alone, returns its value in each.
 std::optional<std::pair<Index, Index>> differing_numbers(std::string_view a, std::string_view b) {
   std::size_t start = std::ranges::mismatch(a, b).in1 - a.begin();
   while (start > 0 && digits.find(a[start - 1]) != std::string_view::npos) --start;
@@ -32,7 +32,8 @@ std::optional<std::pair<Index, Index>> differing_numbers(std::string_view a, std
   return std::pair(*first, *second);
 }
 
-/// Whether all are times of day as HHMMSS, after a date or not, that lie evenly apart.
+/// Whether all the numbers are evenly spaced times of day, written as HHMMSS with or without a
+/// date.
 bool are_even_clock_times(const std::vector<std::pair<Index, Index>>& pairs) {
   const auto is_time = [](Index n) { return n >= 10000 && n % 100 < 60 && n / 100 % 100 < 60; };
   const auto seconds = [](Index n) { return n / 10000 * 3600 + n / 100 % 100 * 60 + n % 100; };

@@ -6,17 +6,17 @@
 
 #include "hdf5/object.h"
 
-// What the two files that call HDF5 share.
+// This header serves the two files that call the HDF5 library.
 
 namespace voxmill::hdf5 {
 
 /// Holds the lock, and keeps the library from printing its errors. It may be nested.
-class Call {
+class LibraryLock {
  public:
-  Call();
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call();
+  LibraryLock();
+  LibraryLock(const LibraryLock&) = delete;
+  LibraryLock& operator=(const LibraryLock&) = delete;
+  ~LibraryLock();
 
  private:
   std::unique_lock<std::recursive_mutex> lock_;
@@ -24,7 +24,7 @@ class Call {
   void* printer_data_ = nullptr;
 };
 
-/// The innermost cause of the library's last error.
+/// Returns the innermost cause of the library's last error.
 std::string last_error();
 
 [[noreturn]] void fail_in_library();
@@ -42,7 +42,7 @@ class Id {
   Id(const Id&) = delete;
   Id& operator=(const Id&) = delete;
   ~Id() {
-    const Call call;
+    const LibraryLock lock;
     H5Idec_ref(id_);
   }
 
@@ -57,8 +57,8 @@ struct Object::Handle {
   Id id;
 };
 
-/// Calls `get(buffer, size)`, which returns the length of a name, once for that and once to fill
-/// it.
+/// Reads a name through `get(buffer, size)`, which returns its length. The first call learns the
+/// length, and the second fills the buffer.
 template <class Get>
 std::string get_name(const Get& get) {
   std::string name(checked(get(nullptr, 0)), '\0');

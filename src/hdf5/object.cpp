@@ -1,4 +1,4 @@
-// Files, links, groups and attributes.
+// This file opens files, follows links, and reads groups and attributes.
 
 #include <pthread.h>
 
@@ -11,10 +11,10 @@
 namespace voxmill::hdf5 {
 namespace {
 
-// On the whole way to one object, as a link's path may hold further links.
+// These limits hold for the whole way to one object, as a link's path may hold further links.
 constexpr int most_links = 32;
 constexpr int most_steps = 256;
-/// Of an attribute that is read as a list.
+/// This limit holds for an attribute that is read as a list.
 constexpr hssize_t most_attribute_elements = 1024;
 
 std::recursive_mutex& library_mutex() {
@@ -33,25 +33,25 @@ hid_t open_file(const Path& path) {
   checked(H5Pset_file_locking(*access, false, true));
   H5AC_cache_config_t cache{.version = H5AC__CURR_CACHE_CONFIG_VERSION};
   checked(H5Pget_mdc_config(*access, &cache));
-  cache.initial_size = cache.min_size = 128 * kibibyte;  // ten times that in memory
-  // It grows only for one large entry, such as the names of a group, which each look-up would
-  // otherwise read anew.
+  cache.initial_size = cache.min_size = 128 * kibibyte;  // It takes ten times that in memory.
+  // The cache grows only for one large entry, such as the names of a group, which each look-up
+  // would otherwise read anew.
   cache.max_size = 8 * mebibyte;
   cache.incr_mode = H5C_incr__off;
   cache.flash_incr_mode = H5C_flash_incr__add_space;
   cache.flash_multiple = 2;
   cache.decr_mode = H5C_decr__off;
   checked(H5Pset_mdc_config(*access, &cache));
-  // The newer layout marks a file as open for writing. This, which h5clear uses, overlooks the
-  // mark.
+  // The newer layout marks a file that is open for writing. This property, which h5clear uses,
+  // ignores the mark.
   if (bool overlook = true; H5Pexist(*access, "clear_status_flags") > 0)
     checked(H5Pset(*access, "clear_status_flags", &overlook));
   hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, *access);
   if (file >= 0) return file;
   const std::string cause = last_error();
-  // A file that is being written for many readers opens only as such.
+  // A file that is being written in SWMR mode opens only in that mode.
   file = H5Fopen(path.c_str(), H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, *access);
-  // One that this process has open already, through h5py, opens only with the same settings.
+  // A file that this process has open already, through h5py, opens only with the same settings.
   if (file < 0 && cause.find("locking") != std::string::npos)
     file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
   if (file < 0) fail(ErrorKind::corrupt, "{}: HDF5 cannot open it: {}.", path.native(), cause);
@@ -60,12 +60,12 @@ hid_t open_file(const Path& path) {
 
 }  // namespace
 
-Call::Call() : lock_(library_mutex()) {
+LibraryLock::LibraryLock() : lock_(library_mutex()) {
   H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-Call::~Call() {
+LibraryLock::~LibraryLock() {
   H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 
@@ -87,37 +87,37 @@ void fail_in_library() {
 }
 
 Object Object::root(const Path& file) {
-  File::open(file);  // for the system's own words, if it cannot be read
-  const Call call;
+  File::open(file);  // If it cannot be read, this gives the system's error.
+  const LibraryLock lock;
   const Id opened(open_file(file));
   return {std::make_shared<Handle>(H5Oopen(*opened, "/", H5P_DEFAULT)), file, "/"};
 }
 
-struct Object::Trail {
+struct Object::StepCount {
   int links = 0;
   int steps = 0;
 };
 
 Object Object::at(std::string_view path) const {
-  const Call call;
-  Trail trail;
-  return follow(path, trail);
+  const LibraryLock lock;
+  StepCount count;
+  return follow(path, count);
 }
 
-Object Object::follow(std::string_view path, Trail& trail) const {
+Object Object::follow(std::string_view path, StepCount& count) const {
   Object object =
       path.starts_with('/')
           ? Object(std::make_shared<Handle>(H5Oopen(*handle_->id, "/", H5P_DEFAULT)), file_, "/")
           : *this;
   for (const std::string_view name : split(path, '/')) {
-    if (!name.empty() && name != ".") object = object.child(std::string(name), trail);
+    if (!name.empty() && name != ".") object = object.child(std::string(name), count);
   }
   return object;
 }
 
-Object Object::child(const std::string& name, Trail& trail) const {
+Object Object::child(const std::string& name, StepCount& count) const {
   const std::string path = (path_ == "/" ? "" : path_) + "/" + name;
-  if (++trail.steps > most_steps) {
+  if (++count.steps > most_steps) {
     fail(ErrorKind::corrupt, "the way to {:.200} leads through more groups than the limit of {}.",
          path, most_steps);
   }
@@ -137,18 +137,18 @@ Object Object::child(const std::string& name, Trail& trail) const {
   }
   if (link.type != H5L_TYPE_SOFT && link.type != H5L_TYPE_EXTERNAL)
     fail(ErrorKind::unsupported, "{} is a kind of link that only its writer knows.", path);
-  if (++trail.links > most_links) {
+  if (++count.links > most_links) {
     fail(ErrorKind::corrupt, "the links to {} run in a circle, or are more than the limit of {}.",
          path, most_links);
   }
   std::string value(link.u.val_size + 1, '\0');  // NOLINT(*-union-access)
   checked(H5Lget_val(*handle_->id, name.c_str(), value.data(), value.size(), H5P_DEFAULT));
-  if (link.type == H5L_TYPE_SOFT) return follow(value.substr(0, value.find('\0')), trail);
+  if (link.type == H5L_TYPE_SOFT) return follow(value.substr(0, value.find('\0')), count);
   const char* file = nullptr;
   const char* target = nullptr;
   checked(H5Lunpack_elink_val(value.data(), value.size() - 1, nullptr, &file, &target));
   try {
-    return root(find_linked_file(file_, file)).follow(target, trail);
+    return root(find_linked_file(file_, file)).follow(target, count);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found) throw;
     fail(error, "{} is a link to another file, and {}", path, error.what());
@@ -156,19 +156,19 @@ Object Object::child(const std::string& name, Trail& trail) const {
 }
 
 bool Object::has(const std::string& name) const {
-  const Call call;
+  const LibraryLock lock;
   return is_group() && checked(H5Lexists(*handle_->id, name.c_str(), H5P_DEFAULT)) > 0;
 }
 
 Index Object::count_members() const {
-  const Call call;
+  const LibraryLock lock;
   H5G_info_t about{};
   if (is_group()) checked(H5Gget_info(*handle_->id, &about));
   return static_cast<Index>(std::min<hsize_t>(about.nlinks, std::numeric_limits<Index>::max()));
 }
 
 std::vector<std::string> Object::names(std::size_t most) const {
-  const Call call;
+  const LibraryLock lock;
   struct List {
     std::vector<std::string> names;
     std::size_t most;
@@ -186,7 +186,7 @@ std::vector<std::string> Object::names(std::size_t most) const {
 }
 
 std::string Object::identity() const {
-  const Call call;
+  const LibraryLock lock;
   H5O_info_t about{};
 #if H5_VERSION_GE(1, 12, 0)
   checked(H5Oget_info3(*handle_->id, &about, H5O_INFO_BASIC));
@@ -201,12 +201,12 @@ std::string Object::identity() const {
 }
 
 bool Object::is_group() const {
-  const Call call;
+  const LibraryLock lock;
   return H5Iget_type(*handle_->id) == H5I_GROUP;
 }
 
 std::string Object::text_attribute(const std::string& name) const {
-  const Call call;
+  const LibraryLock lock;
   if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
   const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
   const Id type(H5Aget_type(*attribute));
@@ -226,7 +226,7 @@ std::string Object::text_attribute(const std::string& name) const {
 }
 
 std::vector<std::string> Object::text_list_attribute(const std::string& name) const {
-  const Call call;
+  const LibraryLock lock;
   if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
   const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
   const Id type(H5Aget_type(*attribute));
@@ -254,7 +254,7 @@ std::vector<std::string> Object::text_list_attribute(const std::string& name) co
 }
 
 std::vector<double> Object::number_list_attribute(const std::string& name) const {
-  const Call call;
+  const LibraryLock lock;
   if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
   const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
   const Id type(H5Aget_type(*attribute));
@@ -272,7 +272,7 @@ bool is_hdf5(const Path& path) {
   constexpr std::string_view signature = "\x89HDF\r\n\x1A\n";
   const File file = File::open(path);
   const Index size = file.size();
-  // A block of the user's may come first, as in MATLAB's files.
+  // A user block may come before the signature, as in MATLAB's files.
   for (Index at = 0; at + 8 <= size; at = std::max<Index>(512, 2 * at)) {
     std::array<std::byte, 8> start{};
     file.read(at, start);

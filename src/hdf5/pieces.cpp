@@ -5,13 +5,13 @@
 namespace voxmill::hdf5 {
 namespace {
 
-constexpr Index far = Index{1} << 56;
+constexpr Index most_position = Index{1} << 56;
 
 Index length_of(const Blocks& blocks) {
   return blocks.count * blocks.block;
 }
 
-/// Of the kth voxel that is selected.
+/// Returns the position of the kth selected voxel.
 Index position_of(const Blocks& blocks, Index k) {
   return blocks.start + k / blocks.block * blocks.stride + k % blocks.block;
 }
@@ -27,7 +27,7 @@ int long_axis_before(const Shape& lengths, int axis) {
   return axis - 1;
 }
 
-/// The end of the range from k on over which both run without a jump.
+/// Returns the end of the range from k on in which neither selection jumps.
 Index end_of_run(const Blocks& a, const Blocks& b, Index k) {
   return k + std::min(a.block - k % a.block, b.block - k % b.block);
 }
@@ -90,10 +90,13 @@ Selection resolve(const Selection& selection, const Shape& shape) {
   Shape reach{};
   for (int axis = 0; axis < rank; ++axis) {
     Blocks& blocks = result[axis];
-    const auto is_sane = [](Index value, Index least) { return value >= least && value < far; };
+    const auto is_sane = [](Index value, Index least) {
+      return value >= least && value < most_position;
+    };
     if (!is_sane(blocks.start, 0) || !is_sane(blocks.stride, 1) ||
         !is_sane(blocks.count, Blocks::unlimited) || !is_sane(blocks.block, Blocks::unlimited)) {
-      fail(ErrorKind::corrupt, "the virtual dataset maps voxels past the limit of {}.", far);
+      fail(ErrorKind::corrupt, "the virtual dataset maps voxels past the limit of {}.",
+           most_position);
     }
     const Index rest = std::max<Index>(shape[axis] - blocks.start, 0);
     if (selection.empty() || blocks.block == Blocks::unlimited) blocks.block = rest;

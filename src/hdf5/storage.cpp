@@ -1,4 +1,4 @@
-// What the library tells of a dataset, and its reads.
+// This file asks the library how a dataset is stored, and reads through it.
 
 #include <climits>
 
@@ -31,7 +31,7 @@ bool is_bytes(hid_t type) {
          (H5Tget_class(type) == H5T_STRING && H5Tis_variable_str(type) == 0);
 }
 
-/// As h5py writes them: two little-endian floats, r and i.
+/// h5py writes a complex number as two little-endian floats, r and i.
 bool is_complex_pair(hid_t type) {
   if (H5Tget_nmembers(type) != 2 || H5Tget_member_index(type, "r") != 0) return false;
   if (H5Tget_member_offset(type, 0) != 0 || H5Tget_member_offset(type, 1) != H5Tget_size(type) / 2)
@@ -59,7 +59,7 @@ std::optional<DType> dtype_of(hid_t type) {
   }
 }
 
-/// The stored type with all of its bits in use, and big-endian if that is.
+/// Returns the stored type with all of its bits in use, in the stored byte order.
 hid_t full_type(hid_t type) {
   const std::size_t size = H5Tget_size(type);
   const bool wide_float = H5Tget_class(type) == H5T_FLOAT && size > 2;
@@ -144,7 +144,7 @@ std::vector<Filter> filters_of(hid_t creation) {
 }  // namespace
 
 std::optional<std::vector<Index>> Object::numeric_shape() const {
-  const Call call;
+  const LibraryLock lock;
   if (H5Iget_type(*handle_->id) != H5I_DATASET) return std::nullopt;
   const Id type(H5Dget_type(*handle_->id));
   if (!dtype_of(*type) || is_bytes(*type)) return std::nullopt;
@@ -152,7 +152,7 @@ std::optional<std::vector<Index>> Object::numeric_shape() const {
 }
 
 Storage Object::storage() const {
-  const Call call;
+  const LibraryLock lock;
   const hid_t dataset = *handle_->id;
   if (H5Iget_type(dataset) != H5I_DATASET) fail(ErrorKind::mismatch, "{} is not a dataset.", path_);
   const Id type(H5Dget_type(dataset));
@@ -209,11 +209,12 @@ Storage Object::storage() const {
 }
 
 Index Object::chunk_size(const std::vector<Index>& start) const {
-  const Call call;
+  const LibraryLock lock;
   const Sizes offset = to_sizes(start);
   hsize_t size = 0;
   if (H5Dget_chunk_storage_size(*handle_->id, offset.data(), &size) < 0) {
-    // The call that tells an absent chunk from a damaged index walks through all of that.
+    // The other call tells an absent chunk from a damaged index, but walks through the whole index.
+    // So it is spared where the library's message shows that the chunk is absent.
     if (last_error().find("not allocated") != std::string::npos) return 0;
     unsigned mask = 0;
     haddr_t address = 0;
@@ -223,7 +224,7 @@ Index Object::chunk_size(const std::vector<Index>& start) const {
 }
 
 std::optional<RawChunk> Object::read_chunk(const std::vector<Index>& start, Bytes out) const {
-  const Call call;
+  const LibraryLock lock;
   const Sizes offset = to_sizes(start);
   const Index size = chunk_size(start);
   if (size == 0) return std::nullopt;
@@ -245,7 +246,7 @@ std::optional<RawChunk> Object::read_chunk(const std::vector<Index>& start, Byte
 
 void Object::read(const std::vector<Index>& start, const std::vector<Index>& shape,
                   Bytes out) const {
-  const Call call;
+  const LibraryLock lock;
   const Id space(H5Dget_space(*handle_->id));
   const int count = checked(H5Sget_simple_extent_ndims(*space));
   const Sizes sizes = to_sizes(shape);

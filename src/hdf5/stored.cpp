@@ -1,4 +1,4 @@
-// Datasets whose voxels are in their own file.
+// This file reads datasets that are not virtual.
 
 #include "base/error.h"
 #include "codec/checksum.h"
@@ -11,12 +11,12 @@
 namespace voxmill::hdf5 {
 namespace {
 
-/// The library's record of an open file, with its cache of metadata.
+/// The library holds this much for an open file, with its cache of metadata.
 constexpr Index open_file_bytes = 2 * mebibyte;
-/// Before version 2, HDF5 could have no larger.
+/// Before version 2, HDF5 allowed no larger chunks.
 constexpr Index most_chunk_bytes = 4 * gibibyte;
 
-/// Null for a filter that we do not decode ourselves.
+/// Returns a filter's name and its codec, which is null if we do not decode the filter ourselves.
 std::pair<std::string, CodecPtr> codec_for(const Filter& filter, Index element_size) {
   const auto value = [&](std::size_t i) {
     return i < filter.values.size() ? Index{filter.values[i]} : 0;
@@ -55,19 +55,19 @@ std::pair<std::string, CodecPtr> codec_for(const Filter& filter, Index element_s
 }
 
 enum class Route : std::uint8_t {
-  raw,      ///< Read from the file, past the library.
-  chunks,   ///< Fetched under the library's lock, and decoded outside it.
-  library,  ///< Decoded by the library, under its lock.
+  raw,      ///< The voxels are read from the file, without the library.
+  chunks,   ///< Chunks are fetched under the library's lock, and decoded outside it.
+  library,  ///< The library decodes the voxels, under its lock.
 };
 
 /// Bytes of a raw dataset that lie together in a file.
 struct Stretch {
   Path file;
   Index offset = 0;
-  Range bytes;  ///< Of the dataset.
+  Range bytes;  ///< Which bytes of the dataset they are.
 };
 
-struct Stored {
+struct StoredDataset {
   Path file;
   std::string path;
   Storage storage;
@@ -77,17 +77,17 @@ struct Stored {
   std::vector<CodecPtr> codecs;
   Shape shape = ones;
   Shape grain = ones;
-  Index stored_bound = 0;  ///< Of a chunk, at any stage of its filters.
-  Index file_bytes = 0;    ///< When it was opened.
+  Index stored_bound = 0;  ///< The most bytes that a chunk has at any stage of its filters.
+  Index file_bytes = 0;    ///< The size of the file when it was opened.
 
   std::vector<Index> own(const Shape& values) const {
     return {values.end() - std::ssize(storage.shape), values.end()};
   }
 };
 
-/// The library would seek raw files in the working directory alone, and fill up a short one with
-/// zeros.
-std::vector<Stretch> find_stretches(const Stored& stored) {
+/// Finds where the bytes of a raw dataset lie. The library would seek raw files in the working
+/// directory alone, and fill up a short one with zeros.
+std::vector<Stretch> find_stretches(const StoredDataset& stored) {
   const Index all = product(stored.shape) * item_size(stored.storage.dtype);
   std::vector<Stretch> stretches;
   if (stored.storage.offset >= 0)
@@ -127,7 +127,7 @@ std::vector<Stretch> find_stretches(const Stored& stored) {
 
 class StoredReader final : public Reader {
  public:
-  explicit StoredReader(const Stored& stored) : stored_(stored) {
+  explicit StoredReader(const StoredDataset& stored) : stored_(stored) {
     if (stored.route == Route::raw) return;
     file_ = File::open(stored.file);
     const Storage now = naming(stored.file.native(), [&] {
@@ -198,7 +198,7 @@ class StoredReader final : public Reader {
     if (!direct) copy(whole.sub(out.box), out);
   }
 
-  /// False if the chunk is absent.
+  /// Decodes a chunk, or returns false if it is absent.
   bool decode(const Object& object, const View& chunk, bool filtered, Worker& worker) const {
     Scratch::Frame frame(worker.scratch);
     Bytes held = stored_.codecs.empty() ? chunk.bytes() : frame.take(stored_.stored_bound);
@@ -226,21 +226,22 @@ class StoredReader final : public Reader {
     return true;
   }
 
-  const Stored& stored_;
+  const StoredDataset& stored_;
   std::optional<File> file_;
   std::optional<Object> object_;
 };
 
 class StoredSource final : public Source {
  public:
-  explicit StoredSource(Stored stored) : Source(layout_of(stored)), stored_(std::move(stored)) {}
+  explicit StoredSource(StoredDataset stored)
+      : Source(layout_of(stored)), stored_(std::move(stored)) {}
 
   std::unique_ptr<Reader> open_reader() const override {
     return std::make_unique<StoredReader>(stored_);
   }
 
  private:
-  static Layout layout_of(const Stored& stored) {
+  static Layout layout_of(const StoredDataset& stored) {
     Layout layout{stored.shape, stored.storage.dtype, stored.grain, stored.route == Route::raw,
                   raw_needs};
     if (layout.raw) return layout;
@@ -263,13 +264,13 @@ class StoredSource final : public Source {
     return layout;
   }
 
-  Stored stored_;
+  StoredDataset stored_;
 };
 
 }  // namespace
 
 Dataset open_stored(const Object& object, const Storage& storage, Unwritten unwritten) {
-  Stored stored{object.file(), object.path(), storage, unwritten};
+  StoredDataset stored{object.file(), object.path(), storage, unwritten};
   stored.file_bytes = File::open(stored.file).size();
   stored.shape = to_shape(storage.shape);
   const bool chunked = !storage.chunk.empty();

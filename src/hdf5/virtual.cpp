@@ -13,7 +13,7 @@ namespace {
 
 constexpr int most_nesting = 8;
 constexpr Index most_mappings = Index{1} << 20;
-/// Each piece is held against each gap of its source, and may take it over.
+/// Each piece is compared with each gap of its source, and may inherit it.
 constexpr Index most_comparisons = Index{1} << 24;
 constexpr Index most_inherited_gaps = Index{1} << 18;
 
@@ -32,17 +32,19 @@ bool is_unlimited(const Blocks& blocks) {
   return blocks.count == Blocks::unlimited || blocks.block == Blocks::unlimited;
 }
 
-/// What the virtual datasets that one is made from have in common.
-struct Family {
+/// The state that a virtual dataset shares with the virtual datasets that it is made from.
+struct SharedResolution {
   Unwritten unwritten = Unwritten::fill;
-  std::vector<std::string> ancestors;           ///< The identities of those being resolved.
-  std::map<std::string, Dataset> opened;        ///< By identity, so that none is resolved twice.
-  std::map<std::string, std::string> problems;  ///< Of those that could not be.
+  std::vector<std::string> ancestors;  ///< The identities of the datasets that are being resolved.
+  /// The keys are identities, so that no dataset is resolved twice.
+  std::map<std::string, Dataset> opened;
+  std::map<std::string, std::string> problems;  ///< Why each of the others could not be opened.
   Index mappings = 0;
   Index pieces = 0;
   Index comparisons = 0;
   Index inherited_gaps = 0;
-  bool refused = false;  ///< The error that is rising is no mere gap.
+  /// Whether the current error refuses the whole dataset, and is not just a gap.
+  bool refused = false;
 
   [[noreturn]] void refuse(ErrorKind kind, const std::string& message) {
     refused = true;
@@ -61,28 +63,28 @@ struct Family {
   }
 };
 
-Dataset resolve_virtual(const Object& object, const Storage& storage, Family& family);
+Dataset resolve_virtual(const Object& object, const Storage& storage, SharedResolution& shared);
 
 class Resolver {
  public:
-  Resolver(const Object& object, const Storage& storage, Family& family)
-      : object_(object), family_(family), is_top_(family.ancestors.empty()) {
-    family.ancestors.push_back(object.identity());
-    assembly_.layout = {.shape = to_shape(storage.shape), .dtype = storage.dtype};
-    assembly_.fill = storage.fill;
-    assembly_.first_axis = rank - std::max(static_cast<int>(storage.shape.size()), 1);
-    // All is counted before any piece is made.
+  Resolver(const Object& object, const Storage& storage, SharedResolution& shared)
+      : object_(object), shared_(shared), is_top_(shared.ancestors.empty()) {
+    shared.ancestors.push_back(object.identity());
+    dataset_.layout = {.shape = to_shape(storage.shape), .dtype = storage.dtype};
+    dataset_.fill = storage.fill;
+    dataset_.first_axis = rank - std::max(static_cast<int>(storage.shape.size()), 1);
+    // Everything is counted against the limits before any piece is made.
     for (const Mapping& mapping : storage.mappings) plan_blocks(mapping);
-    for (const Link& link : links_) add(link);
-    if (family.unwritten == Unwritten::refuse && is_top_) find_unmapped_frames();
+    for (const ResolvedMapping& link : links_) add(link);
+    if (shared.unwritten == Unwritten::refuse && is_top_) find_unmapped_frames();
   }
 
   Dataset finish(int dimensions) && {
-    word_gaps();
+    describe_gaps();
     const std::string details =
         fmt::format("virtual, from {}{}", counted(std::ssize(known_), "dataset"), details_);
     files_.insert(object_.file());
-    return {make_virtual_source(std::move(assembly_)),
+    return {make_virtual_source(std::move(dataset_)),
             dimensions,
             details,
             {files_.begin(), files_.end()},
@@ -90,17 +92,18 @@ class Resolver {
   }
 
  private:
-  struct Known {
+  struct OpenedSource {
     std::size_t index = 0;
-    std::string problem;  ///< If it cannot be read.
+    std::string problem;  ///< Why the source cannot be read, if it cannot.
   };
 
-  /// A mapping, resolved.
-  struct Link {
+  /// A mapping whose selections and source are resolved.
+  struct ResolvedMapping {
     Selection from;
     Selection to;
     std::optional<std::size_t> source;
-    std::string problem;  ///< Why there is no source, or else what is said where it ends too soon.
+    /// Why there is no source, or else the cause to give where the source ends too soon.
+    std::string problem;
   };
 
   /// A mapping with numbered names has a source for each block.
@@ -109,14 +112,14 @@ class Resolver {
     const bool numbered =
         expand(mapping.file + mapping.dataset, 0) != expand(mapping.file + mapping.dataset, 1);
     if (!numbered || open_end == mapping.to.end()) {
-      family_.spend(family_.mappings, 1, most_mappings, "mappings");
+      shared_.spend(shared_.mappings, 1, most_mappings, "mappings");
       plan({expand(mapping.file, 0), expand(mapping.dataset, 0), mapping.from, mapping.to});
       return;
     }
-    resolve(mapping.to, assembly_.layout.shape);  // for its checks
-    const Index length = assembly_.layout.shape[rank - (mapping.to.end() - open_end)];
+    resolve(mapping.to, dataset_.layout.shape);  // This only checks the selection.
+    const Index length = dataset_.layout.shape[rank - (mapping.to.end() - open_end)];
     const Index count = ceil_div(std::max<Index>(length - open_end->start, 0), open_end->stride);
-    family_.spend(family_.mappings, count, most_mappings, "mappings");
+    shared_.spend(shared_.mappings, count, most_mappings, "mappings");
     for (Index b = 0; b < count; ++b) {
       Mapping one{expand(mapping.file, b), expand(mapping.dataset, b), mapping.from, mapping.to};
       one.to[open_end - mapping.to.begin()] = {.start = open_end->start + b * open_end->stride,
@@ -125,22 +128,22 @@ class Resolver {
     }
   }
 
-  const Known& open_source(const Mapping& mapping) {
+  const OpenedSource& open_source(const Mapping& mapping) {
     const auto [place, added] =
-        known_.try_emplace({mapping.file, mapping.dataset}, Known{assembly_.sources.size()});
+        known_.try_emplace({mapping.file, mapping.dataset}, OpenedSource{dataset_.sources.size()});
     if (!added) return place->second;
-    const std::size_t depth = family_.ancestors.size();
+    const std::size_t depth = shared_.ancestors.size();
     try {
       const Dataset& dataset = open_member(mapping);
-      assembly_.sources.push_back(dataset.source);
+      dataset_.sources.push_back(dataset.source);
       nesting_ = std::max(nesting_, dataset.nesting);
       if (seen_.insert(&dataset).second) files_.insert(dataset.files.begin(), dataset.files.end());
       if (details_.empty()) details_ = "; the first: " + dataset.details;
     } catch (const Error& error) {
-      if (family_.refused) throw;
+      if (shared_.refused) throw;
       place->second.problem = error.what();
     }
-    family_.ancestors.resize(depth);
+    shared_.ancestors.resize(depth);
     return place->second;
   }
 
@@ -150,75 +153,75 @@ class Resolver {
                               : Object::root(find_linked_file(object_.file(), mapping.file));
     const Object object = holder.at("/" + mapping.dataset);
     const std::string identity = object.identity();
-    if (std::ranges::count(family_.ancestors, identity) > 0) {
-      // The search for a file that has moved can find a namesake.
+    if (std::ranges::count(shared_.ancestors, identity) > 0) {
+      // The search for a file that has moved can find another file of the same name.
       if (Path(mapping.file).is_absolute() && !is_file(mapping.file))
         fail(ErrorKind::not_found, "{} is missing.", mapping.file);
-      family_.refuse(ErrorKind::corrupt, fmt::format("{} in {} is made from itself.", object.path(),
+      shared_.refuse(ErrorKind::corrupt, fmt::format("{} in {} is made from itself.", object.path(),
                                                      object.file().native()));
     }
-    const auto require_nesting = [this, depth = std::ssize(family_.ancestors)](int more) {
+    const auto require_nesting = [this, depth = std::ssize(shared_.ancestors)](int more) {
       if (depth + more <= most_nesting) return;
-      family_.refuse(ErrorKind::unsupported,
+      shared_.refuse(ErrorKind::unsupported,
                      fmt::format("virtual datasets are nested deeper than the limit of {}. Copy "
                                  "one of them into a plain one.",
                                  most_nesting));
     };
-    if (const auto found = family_.opened.find(identity); found != family_.opened.end()) {
+    if (const auto found = shared_.opened.find(identity); found != shared_.opened.end()) {
       require_nesting(found->second.nesting);
       return found->second;
     }
-    if (const auto found = family_.problems.find(identity); found != family_.problems.end())
+    if (const auto found = shared_.problems.find(identity); found != shared_.problems.end())
       throw Error(ErrorKind::corrupt, found->second);
     try {
       const Storage storage = object.storage();
       if (storage.is_virtual) require_nesting(1);
-      return family_.opened[identity] = storage.is_virtual
-                                            ? resolve_virtual(object, storage, family_)
-                                            : open_stored(object, storage, family_.unwritten);
+      return shared_.opened[identity] = storage.is_virtual
+                                            ? resolve_virtual(object, storage, shared_)
+                                            : open_stored(object, storage, shared_.unwritten);
     } catch (const Error& error) {
-      family_.problems[identity] = error.what();
+      shared_.problems[identity] = error.what();
       throw;
     }
   }
 
   void plan(const Mapping& mapping) {
-    Link link{.to = resolve(mapping.to, assembly_.layout.shape)};
-    const Known& known = open_source(mapping);
+    ResolvedMapping link{.to = resolve(mapping.to, dataset_.layout.shape)};
+    const OpenedSource& known = open_source(mapping);
     link.problem = known.problem;
     if (known.problem.empty()) {
-      const Shape& shape = assembly_.sources[known.index]->layout().shape;
+      const Shape& shape = dataset_.sources[known.index]->layout().shape;
       link.problem =
           fmt::format("{} in {} is smaller or of another shape than the virtual dataset expects.",
                       mapping.dataset, mapping.file);
       link.from = resolve(mapping.from, shape);
       if (fit(link.from, mapping.from, count_selected(link.to), shape)) {
-        link.from = resolve(link.from, shape);  // for its checks
+        link.from = resolve(link.from, shape);  // This checks the new selection.
         link.source = known.index;
       }
     }
     const Index pieces = count_pieces(link.source ? link.from : link.to, link.to);
-    family_.spend(family_.pieces, pieces, most_pieces, "separate pieces");
+    shared_.spend(shared_.pieces, pieces, most_pieces, "separate pieces");
     if (link.source) {
-      const Source::Layout& source = assembly_.sources[*link.source]->layout();
-      if (is_complex(source.dtype) != is_complex(assembly_.layout.dtype) ||
-          (is_complex(source.dtype) && source.dtype != assembly_.layout.dtype)) {
+      const Source::Layout& source = dataset_.sources[*link.source]->layout();
+      if (is_complex(source.dtype) != is_complex(dataset_.layout.dtype) ||
+          (is_complex(source.dtype) && source.dtype != dataset_.layout.dtype)) {
         fail(ErrorKind::unsupported, "the virtual dataset is {}, but {} in {} is {}.",
-             dtype_name(assembly_.layout.dtype), mapping.dataset, mapping.file,
+             dtype_name(dataset_.layout.dtype), mapping.dataset, mapping.file,
              dtype_name(source.dtype));
       }
-      family_.spend(family_.comparisons, pieces * std::ssize(source.gaps), most_comparisons,
+      shared_.spend(shared_.comparisons, pieces * std::ssize(source.gaps), most_comparisons,
                     "pieces times gaps in their sources");
     }
     links_.push_back(std::move(link));
   }
 
-  void add(const Link& link) {
+  void add(const ResolvedMapping& link) {
     if (!link.source) {
       for (const Box& box : boxes_of(link.to)) add_gap(box, link.problem);
       return;
     }
-    const Source::Layout& source = assembly_.sources[*link.source]->layout();
+    const Source::Layout& source = dataset_.sources[*link.source]->layout();
     for (Piece& piece : pair_up(link.from, link.to)) {
       piece.source = *link.source;
       const Box wanted = piece.to_source(piece.box);
@@ -231,14 +234,14 @@ class Resolver {
         lack(wanted.with(axis, {source.shape[axis], wanted.end[axis]}), link.problem);
       for (const Gap& gap : source.gaps) {
         if (lack(gap.box, gap.cause))
-          family_.spend(family_.inherited_gaps, 1, most_inherited_gaps, "gaps from its sources");
+          shared_.spend(shared_.inherited_gaps, 1, most_inherited_gaps, "gaps from its sources");
       }
-      assembly_.pieces.push_back(piece);
+      dataset_.pieces.push_back(piece);
     }
   }
 
-  /// A selection of all, or without limit, has the size that its source happens to have. Lengthens
-  /// it to `count` voxels, so that what an aborted scan lacks becomes a gap.
+  /// An unlimited selection, or one of a whole dataset, has the size that its source happens to
+  /// have. This lengthens it to `count` voxels, so that what an aborted scan lacks becomes a gap.
   static bool fit(Selection& from, const Selection& stated, Index count, const Shape& shape) {
     if (count_selected(from) == count) return true;
     const auto open_end = std::ranges::find_if(stated, is_unlimited);
@@ -261,10 +264,10 @@ class Resolver {
   }
 
   void add_gap(const Box& box, const std::string& cause) {
-    const Box real = intersect(box, Box::of(assembly_.layout.shape));
+    const Box real = intersect(box, Box::of(dataset_.layout.shape));
     if (real.empty()) return;
-    std::vector<Gap>& gaps = assembly_.layout.gaps;
-    const int axis = assembly_.first_axis;
+    std::vector<Gap>& gaps = dataset_.layout.gaps;
+    const int axis = dataset_.first_axis;
     if (!gaps.empty() && gaps.back().cause == cause &&
         gaps.back().box.end[axis] == real.begin[axis] &&
         gaps.back().box.with(axis, {}) == real.with(axis, {})) {
@@ -274,13 +277,13 @@ class Resolver {
     }
   }
 
-  /// Between a detector's modules the fill value is meant; in place of whole frames it is not.
+  /// The fill value is intended between a detector's modules, but not in place of whole frames.
   void find_unmapped_frames() {
-    const int axis = assembly_.first_axis;
-    const Box all = Box::of(assembly_.layout.shape);
+    const int axis = dataset_.first_axis;
+    const Box all = Box::of(dataset_.layout.shape);
     std::vector<Range> covered{{all.end[axis], all.end[axis]}};
-    for (const Piece& piece : assembly_.pieces) covered.push_back(piece.box.range(axis));
-    for (const Gap& gap : assembly_.layout.gaps) covered.push_back(gap.box.range(axis));
+    for (const Piece& piece : dataset_.pieces) covered.push_back(piece.box.range(axis));
+    for (const Gap& gap : dataset_.layout.gaps) covered.push_back(gap.box.range(axis));
     std::ranges::sort(covered, {}, &Range::begin);
     Index reached = 0;
     for (const Range& range : covered) {
@@ -289,42 +292,42 @@ class Resolver {
     }
   }
 
-  void word_gaps() {
+  void describe_gaps() {
     if (!is_top_) return;
-    for (Gap& gap : assembly_.layout.gaps) {
-      const auto [begin, end] = gap.box.range(assembly_.first_axis);
+    for (Gap& gap : dataset_.layout.gaps) {
+      const auto [begin, end] = gap.box.range(dataset_.first_axis);
       gap.cause = fmt::format("{} cannot be read: {}",
                               end - begin > 1 ? fmt::format("frames {}-{}", begin, end - 1)
                                               : fmt::format("frame {}", begin),
                               gap.cause);
-      if (family_.unwritten == Unwritten::refuse)
+      if (shared_.unwritten == Unwritten::refuse)
         gap.cause += phrase(" Restore that, or pass `skip_frames={}:{}`.", begin, end);
     }
   }
 
   const Object& object_;
-  Family& family_;
+  SharedResolution& shared_;
   bool is_top_;
-  int nesting_ = 0;  ///< Of the deepest source.
-  std::vector<Link> links_;
+  int nesting_ = 0;  ///< The nesting of the deepest source.
+  std::vector<ResolvedMapping> links_;
   std::set<const Dataset*> seen_;
-  Assembly assembly_;
-  std::map<std::pair<std::string, std::string>, Known> known_;
+  VirtualDataset dataset_;
+  std::map<std::pair<std::string, std::string>, OpenedSource> known_;
   std::set<Path> files_;
   std::string details_;
 };
 
-Dataset resolve_virtual(const Object& object, const Storage& storage, Family& family) {
+Dataset resolve_virtual(const Object& object, const Storage& storage, SharedResolution& shared) {
   if (storage.element_size != item_size(storage.dtype))
     fail(ErrorKind::unsupported, "virtual datasets of strings are not read.");
-  return Resolver(object, storage, family).finish(static_cast<int>(storage.shape.size()));
+  return Resolver(object, storage, shared).finish(static_cast<int>(storage.shape.size()));
 }
 
 }  // namespace
 
 Dataset open_virtual(const Object& object, const Storage& storage, Unwritten unwritten) {
-  Family family{unwritten};
-  return resolve_virtual(object, storage, family);
+  SharedResolution shared{unwritten};
+  return resolve_virtual(object, storage, shared);
 }
 
 }  // namespace voxmill::hdf5

@@ -8,12 +8,12 @@
 namespace voxmill::hdf5 {
 namespace {
 
-/// Detectors deal their frames out to a few files in turn.
+/// Detectors write their frames to a few files in turn, so a few readers stay open.
 constexpr Index kept_readers = 4;
-/// How many sources may give one voxel. Through nested datasets their number would multiply.
+/// At most so many sources may give one voxel. Through nested datasets their number would multiply.
 constexpr Index most_overlap = 8;
 
-/// Finds the pieces in a box without going through them all. They must outlive this.
+/// Finds the pieces in a box without going through them all. The pieces must outlive the index.
 class PieceIndex {
  public:
   PieceIndex(const std::vector<Piece>& pieces, int axis) : pieces_(pieces), axis_(axis) {
@@ -38,30 +38,30 @@ class PieceIndex {
  private:
   const std::vector<Piece>& pieces_;
   int axis_;
-  std::vector<std::size_t> by_start_;  ///< Along the axis.
+  std::vector<std::size_t> by_start_;  ///< The pieces, sorted by where they start along the axis.
   std::vector<Index> reach_;           ///< The furthest end of the pieces so far, in that order.
 };
 
 class VirtualReader final : public Reader {
  public:
-  VirtualReader(const Source& source, const Assembly& assembly, const PieceIndex& index)
-      : source_(source), assembly_(assembly), index_(index) {}
+  VirtualReader(const Source& source, const VirtualDataset& dataset, const PieceIndex& index)
+      : source_(source), dataset_(dataset), index_(index) {}
 
   void read(const View& out, Worker& worker) override {
     source_.require(out.box);
     std::vector<std::size_t> found = index_.pieces_in(out.box);
     const auto covers = [&](std::size_t i) {
-      return intersect(assembly_.pieces[i].box, out.box) == out.box;
+      return intersect(dataset_.pieces[i].box, out.box) == out.box;
     };
     if (const auto last = std::find_if(found.rbegin(), found.rend(), covers);
         last != found.rend()) {
       found.erase(found.begin(), last.base() - 1);
     } else {
-      fill(out, assembly_.fill);
+      fill(out, dataset_.fill);
     }
     Index voxels = 0;
     for (const std::size_t i : found) {
-      voxels += intersect(assembly_.pieces[i].box, out.box).size();
+      voxels += intersect(dataset_.pieces[i].box, out.box).size();
       if (voxels > most_overlap * out.box.size()) {
         fail(ErrorKind::corrupt,
              "the virtual dataset takes the same voxels from more sources than the limit of {}.",
@@ -69,8 +69,8 @@ class VirtualReader final : public Reader {
       }
     }
     for (const std::size_t i : found) {
-      const Piece& piece = assembly_.pieces[i];
-      const Source& source = *assembly_.sources[piece.source];
+      const Piece& piece = dataset_.pieces[i];
+      const Source& source = *dataset_.sources[piece.source];
       const View part = piece.to_source(out.sub(intersect(piece.box, out.box)));
       if (source.layout().dtype == out.dtype) {
         read_box(source, reader_for(source), part, worker);
@@ -100,35 +100,35 @@ class VirtualReader final : public Reader {
   }
 
   const Source& source_;
-  const Assembly& assembly_;
+  const VirtualDataset& dataset_;
   const PieceIndex& index_;
-  std::list<Entry> readers_;  ///< The last used comes first.
+  std::list<Entry> readers_;  ///< The reader that was used last comes first.
 };
 
 /// The grain is that of the largest piece that has to be decoded.
-Source::Layout layout_of(const Assembly& assembly) {
-  Source::Layout layout = assembly.layout;
+Source::Layout layout_of(const VirtualDataset& dataset) {
+  Source::Layout layout = dataset.layout;
   const auto weight = [&](const Piece& piece) {
-    return std::pair(!assembly.sources[piece.source]->layout().raw, piece.box.size());
+    return std::pair(!dataset.sources[piece.source]->layout().raw, piece.box.size());
   };
-  const auto largest = std::ranges::max_element(assembly.pieces, {}, weight);
+  const auto largest = std::ranges::max_element(dataset.pieces, {}, weight);
   layout.grain = grow_to(ones, layout.shape, 16 * kibibyte);
   layout.raw = true;
-  if (largest != assembly.pieces.end() && weight(*largest).first) {
-    const Shape& grain = assembly.sources[largest->source]->layout().grain;
+  if (largest != dataset.pieces.end() && weight(*largest).first) {
+    const Shape& grain = dataset.sources[largest->source]->layout().grain;
     for (int axis = 0; axis < rank; ++axis)
       layout.grain[axis] = largest->source_axis[axis] < 0 ? 1 : grain[largest->source_axis[axis]];
     layout.raw = false;
   }
-  const Index open_at_once = std::min(kept_readers, std::ssize(assembly.sources));
+  const Index open_at_once = std::min(kept_readers, std::ssize(dataset.sources));
   Index casting = 0;
-  for (const SourcePtr& source : assembly.sources) {
+  for (const SourcePtr& source : dataset.sources) {
     const Source::Layout& own = source->layout();
     layout.needs.scratch = std::max(layout.needs.scratch, own.needs.scratch);
     layout.needs.heap = std::max(layout.needs.heap, own.needs.heap);
     layout.shared_bytes = std::max(layout.shared_bytes, (open_at_once + 1) * own.shared_bytes);
     if (own.dtype == layout.dtype) continue;
-    layout.raw = false;  // which bounds what is cast at a time
+    layout.raw = false;  // That bounds how much is cast at a time.
     casting = std::max(
         casting, 2 * Scratch::footprint(product(layout.grain) *
                                         std::max(item_size(own.dtype), item_size(layout.dtype))));
@@ -139,24 +139,24 @@ Source::Layout layout_of(const Assembly& assembly) {
 
 class VirtualSource final : public Source {
  public:
-  explicit VirtualSource(Assembly assembly)
-      : Source(layout_of(assembly)),
-        assembly_(std::move(assembly)),
-        index_(assembly_.pieces, assembly_.first_axis) {}
+  explicit VirtualSource(VirtualDataset dataset)
+      : Source(layout_of(dataset)),
+        dataset_(std::move(dataset)),
+        index_(dataset_.pieces, dataset_.first_axis) {}
 
   std::unique_ptr<Reader> open_reader() const override {
-    return std::make_unique<VirtualReader>(*this, assembly_, index_);
+    return std::make_unique<VirtualReader>(*this, dataset_, index_);
   }
 
  private:
-  Assembly assembly_;
+  VirtualDataset dataset_;
   PieceIndex index_;
 };
 
 }  // namespace
 
-SourcePtr make_virtual_source(Assembly assembly) {
-  return std::make_shared<VirtualSource>(std::move(assembly));
+SourcePtr make_virtual_source(VirtualDataset dataset) {
+  return std::make_shared<VirtualSource>(std::move(dataset));
 }
 
 }  // namespace voxmill::hdf5

@@ -6,14 +6,15 @@
 namespace voxmill::hdf5 {
 
 /// A virtual dataset whose mappings are resolved.
-struct Assembly {
-  Source::Layout layout;  ///< Only its shape, dtype and gaps: the rest follows from the sources.
+struct VirtualDataset {
+  /// Only the shape, dtype and gaps are set. The rest follows from the sources.
+  Source::Layout layout;
   Voxel fill{};
   int first_axis = 0;
   std::vector<SourcePtr> sources;
   std::vector<Piece> pieces;  ///< Where they overlap, the later one holds.
 };
 
-SourcePtr make_virtual_source(Assembly assembly);
+SourcePtr make_virtual_source(VirtualDataset dataset);
 
 }  // namespace voxmill::hdf5

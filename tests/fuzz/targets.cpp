@@ -181,7 +181,7 @@ void read_results(std::string_view input, const Path& folder) {
 void parse_url(std::string_view input, const Path& folder) {
   naming(folder.native(), [&] {
     const std::vector<Index> shape{7, 1, Index{1} << 40};
-    const std::vector<Taken> taken = parse_slice(Address::parse(input).slice, shape);
+    const std::vector<AxisSlice> taken = parse_slice(Address::parse(input).slice, shape);
     for (std::size_t i = 0; i < taken.size(); ++i) {
       const auto& [range, step, single] = taken[i];
       if (range.begin < 0 || range.size() < 1 || range.end > shape.at(i) || step < 1)

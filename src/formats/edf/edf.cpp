@@ -1,4 +1,4 @@
-// The ESRF Data Format: blocks of a text header in braces, and a frame after it.
+// A file in the ESRF Data Format is a list of blocks. Each is a text header in braces and a frame.
 
 #include "formats/edf/edf.h"
 
@@ -14,33 +14,34 @@ namespace voxmill {
 namespace {
 
 constexpr Index most_header_bytes = mebibyte;
-/// Values that are read are numbers and single words.
+/// Longer values are cut off, as only numbers and single words are read.
 constexpr std::size_t longest_value = 256;
 
-using Entries = std::map<std::string, std::string, std::less<>>;
+using EdfEntries = std::map<std::string, std::string, std::less<>>;
 
-struct Header {
-  Entries own;
-  std::shared_ptr<const Entries> defaults;
+struct EdfHeader {
+  EdfEntries own;
+  std::shared_ptr<const EdfEntries> defaults;
 };
 
-struct Frame {
+struct EdfFrame {
   std::size_t file = 0;
   Index offset = 0;
   bool swapped = false;
 };
 
-struct Stack {
+struct EdfStack {
   std::vector<Path> files;
-  std::vector<Frame> frames;
+  std::vector<EdfFrame> frames;
   Shape frame = ones;
   DType dtype = DType::uint8;
-  Header first;
+  EdfHeader first;
   std::vector<double> exposures;  ///< Seconds for each frame, or NaN where a header has none.
 };
 
-/// Moves `at` past the header that starts there. Nothing if only padding is left.
-std::optional<Header> read_header(const File& file, Index& at) {
+/// Reads the header that starts at `at`, and moves `at` past it. Returns nothing if only padding is
+/// left.
+std::optional<EdfHeader> read_header(const File& file, Index& at) {
   constexpr std::string_view padding{" \t\r\n\0", 5};
   const Index left = file.size() - at;
   for (Index size = 4 * kibibyte;; size *= 4) {
@@ -58,7 +59,7 @@ std::optional<Header> read_header(const File& file, Index& at) {
            format_bytes(most_header_bytes));
     }
     if (close == std::string::npos) continue;
-    Header header;
+    EdfHeader header;
     for (const std::string_view line :
          split(std::string_view(text).substr(open + 1, close - open - 1), ';')) {
       const std::size_t equals = line.find('=');
@@ -71,8 +72,9 @@ std::optional<Header> read_header(const File& file, Index& at) {
   }
 }
 
-std::string value_of(const Header& header, std::string_view key, std::string_view otherwise = {}) {
-  for (const Entries* const entries : {&header.own, header.defaults.get()}) {
+std::string value_of(const EdfHeader& header, std::string_view key,
+                     std::string_view otherwise = {}) {
+  for (const EdfEntries* const entries : {&header.own, header.defaults.get()}) {
     if (entries == nullptr) break;
     if (const auto found = entries->find(to_lower(key)); found != entries->end())
       return found->second;
@@ -80,7 +82,7 @@ std::string value_of(const Header& header, std::string_view key, std::string_vie
   return std::string(otherwise);
 }
 
-Index count_of(const Header& header, std::string_view key, std::string_view otherwise = {}) {
+Index count_of(const EdfHeader& header, std::string_view key, std::string_view otherwise = {}) {
   const auto value = to_integer(value_of(header, key, otherwise));
   if (!value || *value < 0)
     fail(ErrorKind::corrupt, "the header's {} is missing, or is no count.", key);
@@ -88,7 +90,7 @@ Index count_of(const Header& header, std::string_view key, std::string_view othe
 }
 
 /// "Long" is 32 bits in the specification, but some programs write the 64 of their C.
-DType edf_dtype(const Header& header, Index bytes_per_pixel) {
+DType edf_dtype(const EdfHeader& header, Index bytes_per_pixel) {
   const std::string stated = value_of(header, "DataType", "FloatValue");
   const std::string name = to_lower(stated);
   const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
@@ -113,7 +115,7 @@ DType edf_dtype(const Header& header, Index bytes_per_pixel) {
 }
 
 /// Returns the exposure time in seconds, or NaN. A unit may follow it, as in "20 ms" or "0.1_s".
-double exposure_of(const Header& header) {
+double exposure_of(const EdfHeader& header) {
   for (const std::string_view key : {"count_time", "ExposureTime", "exposure_time"}) {
     std::string text = value_of(header, key);
     std::ranges::replace_if(
@@ -128,7 +130,7 @@ double exposure_of(const Header& header) {
   return std::numeric_limits<double>::quiet_NaN();
 }
 
-void refuse_variants(const Header& header) {
+void refuse_variants(const EdfHeader& header) {
   const std::array<std::pair<std::string_view, std::string_view>, 5> usual{
       {{"Compression", "none uncompressed nospecificvalue"},
        {"DataValueOffset", "0"},
@@ -143,17 +145,17 @@ void refuse_variants(const Header& header) {
   }
 }
 
-void add_file(Stack& stack, std::size_t index) {
+void add_file(EdfStack& stack, std::size_t index) {
   const File file = File::open(stack.files[index]);
   const std::size_t before = stack.frames.size();
-  std::shared_ptr<const Entries> general;
+  std::shared_ptr<const EdfEntries> general;
   Index at = 0;
   Index blocks = 0;
   while (auto header = read_header(file, at)) {
     if (header->own.contains("edf_dataformatversion") && !header->own.contains("edf_datablockid") &&
         !header->own.contains("dim_1")) {
-      // It has no frame, and gives the others their defaults.
-      general = std::make_shared<Entries>(std::move(header->own));
+      // This general header has no frame, and gives the other headers their defaults.
+      general = std::make_shared<EdfEntries>(std::move(header->own));
       continue;
     }
     header->defaults = general;
@@ -196,7 +198,7 @@ void add_file(Stack& stack, std::size_t index) {
   }
 }
 
-/// A file that is cut between two frames looks whole, but for the files beside it.
+/// A file that is cut between two frames looks whole. Only the counts of the other files show it.
 std::optional<Remark> doubt_about_counts(const std::vector<Path>& files,
                                          const std::vector<Index>& counts) {
   const auto [least, most] = std::ranges::minmax_element(counts);
@@ -211,11 +213,11 @@ std::optional<Remark> doubt_about_counts(const std::vector<Path>& files,
 
 class EdfReader final : public Reader {
  public:
-  explicit EdfReader(const Stack& stack) : stack_(stack) {}
+  explicit EdfReader(const EdfStack& stack) : stack_(stack) {}
 
   void read(const View& out, Worker& worker) override {
     for (Index z = out.box.begin[axis_z]; z < out.box.end[axis_z]; ++z) {
-      const Frame& frame = stack_.frames[z];
+      const EdfFrame& frame = stack_.frames[z];
       const Path& path = stack_.files[frame.file];
       if (!file_ || file_->name() != path.native()) file_ = File::open(path);
       const View plane = out.sub(out.box.with(axis_z, {z, z + 1}));
@@ -226,13 +228,13 @@ class EdfReader final : public Reader {
   }
 
  private:
-  const Stack& stack_;
+  const EdfStack& stack_;
   std::optional<File> file_;
 };
 
 class EdfSource final : public Source {
  public:
-  explicit EdfSource(Stack stack)
+  explicit EdfSource(EdfStack stack)
       : Source({Box::of(stack.frame).with(axis_z, {0, std::ssize(stack.frames)}).shape(),
                 stack.dtype, raw_grain(stack.frame, stack.dtype), true, raw_needs}),
         stack_(std::move(stack)) {}
@@ -242,10 +244,10 @@ class EdfSource final : public Source {
   }
 
  private:
-  Stack stack_;
+  EdfStack stack_;
 };
 
-/// In meters, by the specification.
+/// The specification gives pixel sizes in meters.
 Dimension pixel_dimension(char letter, const std::string& text) {
   const auto size = to_real(
       text.ends_with("_m") || text.ends_with(" m") ? text.substr(0, text.size() - 2) : text);
@@ -263,7 +265,7 @@ bool is_edf(const Path& file, std::string_view start) {
 
 /// With `stacked`, even a single frame gets a z axis.
 StoredImage open_edf(const std::vector<Path>& files, bool stacked, Purpose purpose) {
-  Stack stack{files};
+  EdfStack stack{files};
   std::vector<Index> counts;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const Index before = std::ssize(stack.frames);

@@ -29,7 +29,8 @@ class ReframedReader final : public Reader {
   DType dtype_;
 };
 
-/// The first corner of a source, with its bits taken as another type of the same size.
+/// A source without the padding at its far ends, and with its bits read as another type of the same
+/// size.
 class ReframedSource final : public Source {
  public:
   ReframedSource(SourcePtr stored, const Shape& shape, DType dtype)
@@ -59,7 +60,7 @@ std::vector<std::string> numbered_members(const hdf5::Object& group, std::string
   return names;
 }
 
-/// The member at the end of `steps`, if each is there.
+/// Returns the member at the end of `steps`, if each of them exists.
 std::optional<hdf5::Object> find_member(hdf5::Object object,
                                         std::initializer_list<std::string_view> steps) {
   for (const std::string_view step : steps) {
@@ -95,7 +96,7 @@ void apply_axis_attributes(std::vector<Dimension>& dimensions, const hdf5::Objec
   const std::vector<double> sizes = dataset.number_list_attribute("element_size_um");
   if (sizes.empty()) return;
   name_dimensions(dimensions);
-  // It has a size for each dimension, or else those of z, y and x.
+  // The attribute has a size for each dimension, or else the sizes of z, y and x.
   const bool has_others = std::ranges::any_of(
       dimensions, [](const Dimension& each) { return each.letter == 't' || each.letter == 'c'; });
   const bool for_each = sizes.size() == dimensions.size() && (sizes.size() > 3 || !has_others);
@@ -118,7 +119,8 @@ void apply_bigdataviewer(StoredImage& image, const hdf5::Object& root,
                          const std::vector<std::string_view>& steps) {
   image.details = "BigDataViewer " + image.details;
   image.dimensions = {{'z'}, {'y'}, {'x'}};
-  // Its Java has no unsigned shorts. Only a setup that names its type means what is stored.
+  // BigDataViewer stores unsigned shorts as signed ones, since Java has no others. They are signed
+  // only if the setup says so.
   const auto setup = find_member(root, {steps[1]});
   const Source::Layout& layout = image.source->layout();
   if (layout.dtype == DType::int16 && !(setup && setup->text_attribute("dataType") == "int16"))

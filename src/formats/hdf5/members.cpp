@@ -26,8 +26,8 @@ std::vector<Member> list_members(const hdf5::Object& root) {
     if (!group.object || !group.object->is_group() ||
         std::ranges::count(group.path, '/') == deepest)
       continue;
-    // Links may give a group a second place, or run in circles. Collections hold a beamline's every
-    // motor.
+    // Links may give a group a second place, or run in circles. An NXcollection is skipped because
+    // it lists every motor of the beamline.
     if (group.nexus_class == "NXcollection" || ++visits[group.object->identity()] > 2) continue;
     if (group.object->count_members() > most_members_of_group) {
       fail(ErrorKind::unsupported,

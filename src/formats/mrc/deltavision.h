@@ -15,7 +15,7 @@ struct DeltaVision {
   std::optional<Remark> doubt;  ///< See StoredImage.
 };
 
-/// `bytes` are the header as it is stored. Nothing for any other MRC file.
+/// Returns nothing for any other MRC file. `bytes` are the header as it is stored.
 std::optional<DeltaVision> read_deltavision(const MrcHeader& header, std::string_view bytes,
                                             bool big_endian);
 

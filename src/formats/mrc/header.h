@@ -6,13 +6,14 @@ namespace voxmill {
 
 /// The 1024 bytes that begin an MRC2014 file, as they lie in it.
 struct MrcHeader {
-  std::array<std::int32_t, 3> size{};  ///< Columns, rows, sections.
+  std::array<std::int32_t, 3> size{};  ///< The counts of columns, rows and sections.
   std::int32_t mode = 0;
-  std::array<std::int32_t, 3> start{};     ///< Of the columns, rows, sections.
-  std::array<std::int32_t, 3> sampling{};  ///< Voxels along the cell's x, y, z.
-  std::array<float, 3> cell{};             ///< Angstroms along x, y, z.
+  std::array<std::int32_t, 3> start{};     ///< The first column, row and section.
+  std::array<std::int32_t, 3> sampling{};  ///< The voxels along the cell's x, y and z.
+  std::array<float, 3> cell{};             ///< The unit is angstroms, along x, y and z.
   std::array<float, 3> cell_angles{90, 90, 90};
-  std::array<std::int32_t, 3> axis_of{1, 2, 3};  ///< The columns, rows, sections: x is 1, z is 3.
+  /// The axes of the columns, rows and sections, where x is 1 and z is 3.
+  std::array<std::int32_t, 3> axis_of{1, 2, 3};
   float min = 0;
   float max = 0;
   float mean = 0;
@@ -24,7 +25,7 @@ struct MrcHeader {
   std::int32_t imod_stamp = 0;
   std::int32_t imod_flags = 0;
   std::array<char, 36> more_extra{};
-  std::array<float, 3> origin{};  ///< Angstroms along x, y, z.
+  std::array<float, 3> origin{};  ///< The unit is angstroms, along x, y and z.
   std::array<char, 4> map{'M', 'A', 'P', ' '};
   std::array<std::uint8_t, 4> machine_stamp{0x44, 0x44, 0, 0};
   float deviation = 0;

@@ -24,7 +24,7 @@ bool has_flag(const MrcHeader& header, ImodFlag flag) {
   return is_from_imod(header) && (header.imod_flags & static_cast<int>(flag)) != 0;
 }
 
-struct Start {
+struct ParsedMrcHeader {
   MrcHeader header;
   bool swapped = false;
   bool gzipped = false;
@@ -41,7 +41,7 @@ bool is_sane(const MrcHeader& header) {
 }
 
 /// Machine stamps are often wrong or missing, so the byte order is the one that makes sense.
-std::optional<Start> read_start(const Path& path) {
+std::optional<ParsedMrcHeader> parse_mrc_header(const Path& path) {
   const File file = File::open(path);
   std::string bytes = file.read_start(sizeof(MrcHeader));
   const bool gzipped = bytes.starts_with("\x1f\x8b\x08");
@@ -57,13 +57,14 @@ std::optional<Start> read_start(const Path& path) {
   MrcHeader big = little;
   swap_bytes(std::as_writable_bytes(std::span(&big, 1)), 4);
   if (is_sane(little) && (!is_sane(big) || little.machine_stamp[0] != 0x11)) {
-    return Start{little, false, gzipped, bytes};
+    return ParsedMrcHeader{little, false, gzipped, bytes};
   }
-  if (is_sane(big)) return Start{big, true, gzipped, bytes};
-  // One that says what it is gets to be told what is wrong with it.
+  if (is_sane(big)) return ParsedMrcHeader{big, true, gzipped, bytes};
+  // A damaged header that still has MRC's marks is accepted here, so that the error names the
+  // damage.
   const std::uint8_t stamp = little.machine_stamp[0];
   if (bytes.compare(208, 4, "MAP ") != 0 || (stamp != 0x11 && stamp != 0x44)) return std::nullopt;
-  return Start{stamp == 0x11 ? big : little, stamp == 0x11, gzipped, bytes};
+  return ParsedMrcHeader{stamp == 0x11 ? big : little, stamp == 0x11, gzipped, bytes};
 }
 
 void check_lengths(const MrcHeader& header) {
@@ -92,12 +93,13 @@ DType mrc_dtype(const MrcHeader& header) {
        header.mode);
 }
 
-/// The float's shortest decimal form, which is what its writer meant: 13.28, not 13.279999733.
+/// Returns the float's shortest decimal form, which is what its writer meant: 13.28, not
+/// 13.279999733.
 double as_written(float value) {
   return to_real(fmt::format("{}", value)).value_or(value);
 }
 
-/// Sections, rows, columns.
+/// Returns the dimensions of the sections, the rows and the columns, in that order.
 std::vector<Dimension> dimensions_of(const MrcHeader& header) {
   std::array<std::int32_t, 3> axis_of{1, 2, 3};
   if (std::ranges::is_permutation(header.axis_of, axis_of)) {
@@ -199,12 +201,13 @@ class MrcSource final : public Source {
 
 StoredImage open_mrc(const OpenRequest& request) {
   const Path& path = request.path;
-  const auto start = read_start(path);
+  const auto start = parse_mrc_header(path);
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
   check_lengths(header);
-  const std::optional<DeltaVision> optical = read_deltavision(header, start->bytes, start->swapped);
-  const DType dtype = optical ? optical->dtype : mrc_dtype(header);
+  const std::optional<DeltaVision> deltavision =
+      read_deltavision(header, start->bytes, start->swapped);
+  const DType dtype = deltavision ? deltavision->dtype : mrc_dtype(header);
   RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
                  {1, 1, header.size[2], header.size[1], header.size[0]},
                  start->swapped};
@@ -221,18 +224,18 @@ StoredImage open_mrc(const OpenRequest& request) {
     fail(ErrorKind::corrupt,
          "the file is truncated: it has {} bytes, and its MRC header describes {}.", size, needed);
   }
-  if (optical) {
-    if (start->gzipped && optical->shape != array.shape) {
+  if (deltavision) {
+    if (start->gzipped && deltavision->shape != array.shape) {
       fail(ErrorKind::unsupported,
            "the channels and times of a gzipped DeltaVision file are not read. Unzip it.");
     }
-    array.shape = optical->shape;
+    array.shape = deltavision->shape;
     return {.format = "mrc",
             .details = fmt::format("DeltaVision, mode {}", header.mode),
             .source = std::make_shared<MrcSource>(path, array, dtype, start->gzipped),
-            .dimensions = optical->dimensions,
-            .channel_names = optical->channel_names,
-            .doubt = optical->doubt};
+            .dimensions = deltavision->dimensions,
+            .channel_names = deltavision->channel_names,
+            .doubt = deltavision->doubt};
   }
   // A stack of volumes says how many sections each has.
   const Index depth = header.sampling[2];
@@ -258,7 +261,7 @@ StoredImage open_mrc(const OpenRequest& request) {
   const std::string ending = to_lower(path.extension().native());
   if (header.space_group == 0 && header.size[2] > 1 &&
       (ending == ".mrcs" || ending == ".st" || ending == ".ali") && request.options.axes.empty()) {
-    image.dimensions[0] = {'t'};  // along which no pyramid mixes the images
+    image.dimensions[0] = {'t'};  // No pyramid mixes images along t.
   }
   const auto skewed = [](float angle) { return angle > 0 && std::abs(angle - 90) > 0.01F; };
   if (std::ranges::any_of(header.cell_angles, skewed)) {
@@ -273,13 +276,14 @@ StoredImage open_mrc(const OpenRequest& request) {
 
 constinit const Format mrc_format{
     .name = "MRC",
-    .recognises = [](const Path& file, std::string_view) { return read_start(file).has_value(); },
+    .recognises = [](const Path& file,
+                     std::string_view) { return parse_mrc_header(file).has_value(); },
     .open_file = open_mrc,
     .writer = {.name = "MRC",
                .endings = ".mrc .mrcs .rec .map",
                .may_replace =
                    [](const Path& existing) {
-                     return is_file(existing) && read_start(existing).has_value();
+                     return is_file(existing) && parse_mrc_header(existing).has_value();
                    },
                .dtype_for = mrc_dtype_for,
                .make_sink =

@@ -12,16 +12,17 @@ namespace {
 
 constexpr Index measured_at_once = 4096;
 
-/// What the header says of the values.
-struct Density {
+/// The statistics of the values, which the header records.
+struct ValueStatistics {
   double count = 0;
   double mean = 0;
-  double squares = 0;  ///< Of the distances from the mean.
+  double squares = 0;  ///< The sum of the squared distances from the mean.
   float min = std::numeric_limits<float>::infinity();
   float max = -std::numeric_limits<float>::infinity();
 
   void add(std::span<const float> values) {
-    // Sums of distances from a nearby value do not cancel, and several run side by side.
+    // Distances from a nearby value are summed, to avoid cancellation. Several sums run side by
+    // side so that they vectorise.
     constexpr std::size_t ways = 8;
     const double near = values[0];
     std::array<double, ways> sums{};
@@ -39,8 +40,8 @@ struct Density {
         highs[i] = std::max(highs[i], value);
       }
     }
-    Density part{static_cast<double>(values.size()), 0, 0, std::ranges::min(lows),
-                 std::ranges::max(highs)};
+    ValueStatistics part{static_cast<double>(values.size()), 0, 0, std::ranges::min(lows),
+                         std::ranges::max(highs)};
     for (std::size_t i = 0; i < ways; ++i) {
       part.mean += sums[i] / part.count;
       part.squares += sums_of_squares[i];
@@ -50,7 +51,7 @@ struct Density {
     add(part);
   }
 
-  void add(const Density& other) {
+  void add(const ValueStatistics& other) {
     const double gap = other.mean - mean;
     const double share = other.count / (count + other.count);
     squares += other.squares + gap * gap * count * share;
@@ -112,14 +113,14 @@ class MrcSink final : public RawSink {
  protected:
   void write_metadata(const File& file) const override {
     MrcHeader header = header_;
-    // The format's way to say that the figures are not known.
+    // These values are MRC's way to say that the statistics are not known.
     std::tie(header.min, header.max, header.mean, header.deviation) = std::tuple(0, -1, -2, -1);
-    if (density_.count > 0 && std::isfinite(density_.squares)) {
-      header.min = density_.min;
-      header.max = density_.max;
-      header.mean = static_cast<float>(density_.mean);
+    if (statistics_.count > 0 && std::isfinite(statistics_.squares)) {
+      header.min = statistics_.min;
+      header.max = statistics_.max;
+      header.mean = static_cast<float>(statistics_.mean);
       header.deviation =
-          static_cast<float>(std::sqrt(std::max(density_.squares, 0.0) / density_.count));
+          static_cast<float>(std::sqrt(std::max(statistics_.squares, 0.0) / statistics_.count));
     }
     file.write(0, std::as_bytes(std::span(&header, 1)));
   }
@@ -130,27 +131,27 @@ class MrcSink final : public RawSink {
     Scratch::Frame frame(worker.scratch);
     const auto floats = frame.take_array<float>(measured_at_once);
     const Grid pieces{grow_to(ones, voxels.box.shape(), measured_at_once / 2), voxels.box.begin};
-    Density density;
+    ValueStatistics statistics;
     for_each_position(pieces.cells(voxels.box), [&](const Shape& index) {
       const Box box = intersect(pieces.box(index), voxels.box);
       cpu_device().convert(voxels.sub(box),
                            View::dense(std::as_writable_bytes(floats).data(), DType::float32, box));
-      density.add(floats.first(box.size()));
+      statistics.add(floats.first(box.size()));
     });
     const std::scoped_lock lock(mutex_);
-    density_.add(density);
+    statistics_.add(statistics);
   }
 
   MrcHeader header_;
   std::mutex mutex_;
-  Density density_;
+  ValueStatistics statistics_;
 };
 
 }  // namespace
 
 std::optional<DType> mrc_dtype_for(DType dtype) {
   if (dtype == DType::boolean) return DType::int8;
-  if (dtype == DType::uint8) return DType::uint16;  // readers disagree on the sign of bytes
+  if (dtype == DType::uint8) return DType::uint16;  // Readers disagree on the sign of bytes.
   for (const auto& mode : mrc_modes) {
     if (mode.second == dtype) return dtype;
   }

@@ -36,7 +36,8 @@ class ExchangeFields {
     }
   }
 
-  /// Of the first of `names` in `group` that holds one. areaDetector may repeat it for each frame.
+  /// Returns the number in the first of `names` in `group` that holds one. areaDetector may repeat
+  /// it for each frame.
   std::optional<Number> number(std::string_view group,
                                const std::vector<std::string>& names) const {
     for (const std::string& name : names) {
@@ -50,7 +51,7 @@ class ExchangeFields {
     return std::nullopt;
   }
 
-  /// Of a string of a fixed length, in lower case.
+  /// Returns a string of a fixed length, in lower case.
   std::string text(std::string_view path) const {
     std::string letters;
     for (const double code : numbers(path)) {
@@ -65,8 +66,8 @@ class ExchangeFields {
   std::string top_;
 };
 
-/// The position of each flat or dark: that of the projection with its angle, or one beyond the
-/// last. The search goes on from the frame before, as a scan may pass an angle twice.
+/// Places each flat or dark at the projection with its angle, or one beyond the last projection.
+/// The search continues from the frame before, as a scan may pass an angle twice.
 std::vector<Index> positions_by_angle(const std::vector<double>& own,
                                       const std::vector<double>& projections) {
   const Index count = std::ssize(projections);
@@ -158,7 +159,7 @@ void read_exchange_exposures(const ExchangeFields& fields, FoundScan& scan) {
   record.darks.exposure = seconds(*usual);
 }
 
-/// At the sample if the file says, and otherwise at the detector.
+/// Returns the pixel size at the sample if the file states it, and otherwise that at the detector.
 Dimension read_exchange_pixel(const ExchangeFields& fields, char letter) {
   const auto named = [letter](std::string_view name) {
     return std::vector{fmt::format("detector/{}_{}", name, letter),

@@ -15,7 +15,7 @@ namespace {
 
 using Members = std::vector<const Member*>;
 
-/// Of those that could all be meant.
+/// A message names at most so many of the series that could be meant.
 constexpr std::size_t most_named_series = 8;
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
@@ -61,9 +61,9 @@ std::vector<double> numbers_of(const Member& member, double factor = 1) {
   return values;
 }
 
-class Finder {
+class ScanFinder {
  public:
-  explicit Finder(const std::vector<Member>& members) : members_(members) {
+  explicit ScanFinder(const std::vector<Member>& members) : members_(members) {
     for (const Member& member : members) {
       by_path_.emplace(member.path, &member);
       if (member.name() != "image_key") continue;
@@ -124,8 +124,8 @@ class Finder {
     return data.path.starts_with("/exchange") || at(data.parent() + "/data_white") != nullptr;
   }
 
-  /// How surely a member is a scan's frames; 0 for not at all.
-  int standing(const Member& member) const {
+  /// Rates how likely a member is to hold a scan's frames, from 0 for not at all to 3.
+  int likelihood(const Member& member) const {
     if (member.name() != "data" || (member.object && shape_of(member).size() != 3)) return 0;
     const bool keyed = at(member.parent() + "/image_key") != nullptr || is_exchange(member);
     const std::string holder = class_of(member.parent());
@@ -135,37 +135,37 @@ class Finder {
   }
 
   const Member* choose_frames(const std::string& inner) {
-    Members all = select(inner, [&](const Member& member) { return standing(member) > 0; });
+    Members all = select(inner, [&](const Member& member) { return likelihood(member) > 0; });
     // Of several paths to the same frames, the deepest is that of the entry made for tomography.
     std::ranges::stable_sort(all, std::greater(), [&](const Member* member) {
-      return std::pair(standing(*member), std::ranges::count(member->path, '/'));
+      return std::pair(likelihood(*member), std::ranges::count(member->path, '/'));
     });
     Members whole;
     std::set<std::string> seen;
     for (const Member* member : all) {
       if (!member->object || !seen.insert(member->object->identity()).second) continue;
-      if (whole.empty() || standing(*member) == standing(*whole[0]) ||
+      if (whole.empty() || likelihood(*member) == likelihood(*whole[0]) ||
           entry_of(*member) != entry_of(*whole[0]))
         whole.push_back(member);
     }
     if (!whole.empty())
-      std::erase_if(whole, [keyed = standing(*whole[0]) > 1, this](const Member* member) {
-        return keyed && standing(*member) == 1;
+      std::erase_if(whole, [keyed = likelihood(*whole[0]) > 1, this](const Member* member) {
+        return keyed && likelihood(*member) == 1;
       });
     if (whole.size() > 1) {
       fail(ErrorKind::mismatch, "there are several scans: {}. Name one after the file, as in ::{}.",
            paths_of(whole), whole[0]->parent());
     }
-    if (!all.empty() && (whole.empty() || standing(*whole[0]) < standing(*all[0]) - 1)) {
+    if (!all.empty() && (whole.empty() || likelihood(*whole[0]) < likelihood(*all[0]) - 1)) {
       std::vector<std::string> problems;
       for (const Member* member : all) {
-        if (!member->object && standing(*member) == standing(*all[0]))
+        if (!member->object && likelihood(*member) == likelihood(*all[0]))
           problems.push_back(member->problem);
       }
       fail(ErrorKind::not_found, "the frames cannot be read: {}", fmt::join(problems, " "));
     }
     for (const Member* member : all) {
-      if (!member->object && standing(*member) == 3 && entry_of(*member) != entry_of(*whole[0])) {
+      if (!member->object && likelihood(*member) == 3 && entry_of(*member) != entry_of(*whole[0])) {
         found_.notes.push_back(make_warning("other_scan_unreadable",
                                             "{} is taken, as another scan cannot be read: {}",
                                             whole[0]->path, member->problem));
@@ -178,7 +178,8 @@ class Finder {
     return shape_of(member).size() <= 2 && size_of(member) == count_;
   }
 
-  /// The one series among `candidates` that has a value for each frame. Copies count as one.
+  /// Returns the one series among `candidates` that has a value for each frame. Copies count as
+  /// one.
   FrameValues choose_series(const Members& candidates, double (*factor)(const hdf5::Object&),
                             std::string_view what, std::vector<Remark>& notes) const {
     Members different;
@@ -220,7 +221,7 @@ class Finder {
     return {};
   }
 
-  /// Each list is tried only if those before it held nothing, not even what is unfit.
+  /// A list is tried only if those before it held no series at all, not even an unusable one.
   FrameValues first_series(const std::vector<Members>& lists, double (*factor)(const hdf5::Object&),
                            std::string_view what, std::vector<Remark>& notes) const {
     for (const Members& list : lists) {
@@ -294,7 +295,7 @@ class Finder {
     }
   }
 
-  /// Of what is optional, so that a fault in it does not keep the frames from being read.
+  /// Reads an optional field. A fault in it must not keep the frames from being read.
   std::optional<double> single_number(const std::string& path) const {
     const Member* const member = at(path);
     if (member == nullptr || size_of(*member) != 1) return std::nullopt;
@@ -312,7 +313,7 @@ class Finder {
     return {letter, value, 0, length_unit(units_of(object_of(*at(path)))).value_or("")};
   }
 
-  /// At the sample if the file says, since optics or a cone beam magnify it onto the detector.
+  /// The size at the sample is preferred, since optics or a cone beam magnify it onto the detector.
   void read_pixel_sizes() {
     found_.y = read_pixel_size(detector_, 'y', "pixel_size");
     found_.x = read_pixel_size(detector_, 'x', "pixel_size");
@@ -376,8 +377,9 @@ class Finder {
 
   void read_nexus(const Member& data) {
     ScanRecord& record = found_.record;
-    record.layout =
-        standing(data) > 1 && data.path.ends_with("/instrument/detector/data") ? "NXtomo" : "NeXus";
+    record.layout = likelihood(data) > 1 && data.path.ends_with("/instrument/detector/data")
+                        ? "NXtomo"
+                        : "NeXus";
     read_keys();
     read_exposures();
     read_pixel_sizes();
@@ -429,7 +431,7 @@ class Finder {
 }  // namespace
 
 std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std::string& inner) {
-  return Finder(members).find(inner);
+  return ScanFinder(members).find(inner);
 }
 
 std::string units_of(const hdf5::Object& object) {

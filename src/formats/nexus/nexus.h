@@ -3,7 +3,8 @@
 #include "formats/hdf5/members.h"
 #include "formats/stored_image.h"
 
-// Finding a tomography scan in an HDF5 file: NXtomo, NeXus as beamlines write it, Data Exchange.
+// These functions find a tomography scan in an HDF5 file: NXtomo, NeXus as beamlines write it, or
+// Data Exchange.
 
 namespace voxmill {
 
@@ -15,14 +16,14 @@ struct FoundScan {
   std::vector<Remark> notes;
 };
 
-/// The scan at or below `inner`. Throws, with a list, if there are several.
+/// Returns the scan at or below `inner`. Throws, with a list, if there are several.
 std::optional<FoundScan> find_scan(const std::vector<Member>& members, const std::string& inner);
 
-/// As the dataset states it; or empty.
+/// Returns the unit as the dataset states it, or an empty string.
 std::string units_of(const hdf5::Object& object);
 
-/// From a dataset's `units`: what makes its values degrees, or milliamperes. Throws for a unit that
-/// is no angle; currents count only in ratios, so any will do.
+/// These return the factor that turns a dataset's values into degrees or milliamperes. A unit that
+/// is no angle is an error. Currents count only in ratios, so any unit will do for them.
 double to_degrees(const hdf5::Object& angles);
 double to_milliamperes(const hdf5::Object& currents);
 

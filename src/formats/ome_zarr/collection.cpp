@@ -14,7 +14,8 @@ constexpr std::array<std::string_view, 5> group_keys{"plate", "well", "labels", 
                                                      "bioformats2raw.layout"};
 constexpr std::array<std::string_view, 4> image_keys{"ome", "multiscales", "omero", "image-label"};
 
-/// Of the wells of a plate, the images of a well or a series, and the labels of an image.
+/// This limit holds for the wells of a plate, the images of a well or a series, and the labels of
+/// an image.
 constexpr std::size_t most_members = 100'000;
 
 std::string key_of(const Json& entry, std::string_view what) {
@@ -82,7 +83,7 @@ void add_series(Collection& series, const std::optional<zarr::Node>& about) {
   }
 }
 
-/// Returns whether that has left the list empty.
+/// Removes `key` from the list, and returns whether the list is empty now.
 bool erase_entry(Json& list, const std::string& folder, const std::string& key) {
   Json::Array kept = list.items();
   std::erase_if(kept,

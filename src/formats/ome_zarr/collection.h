@@ -2,14 +2,14 @@
 
 #include "zarr/node.h"
 
-// The groups of OME-Zarr that hold images: plates, wells, bioformats2raw's series, and `labels`.
+// Plates, wells, bioformats2raw's series and `labels` are the groups of OME-Zarr that hold images.
 
 namespace voxmill {
 
 struct Collection {
   struct Member {
     std::string key;
-    /// Set if this stands for a well that cannot be read: a whole message, which names it.
+    /// If the member is a well that cannot be read, this is the error's message, which names it.
     std::optional<std::string> fault;
   };
   struct Group {
@@ -20,7 +20,8 @@ struct Collection {
   std::string kind;  ///< "plate", "well" or "series".
   Path path;
   StorePtr store;
-  std::vector<Group> groups;  ///< The root first; then rows and wells, and bioformats2raw's `OME`.
+  /// The root comes first. The rows and wells, and bioformats2raw's `OME`, follow.
+  std::vector<Group> groups;
   std::vector<Member> images;
 
   /// bioformats2raw wraps even a single image.
@@ -29,17 +30,17 @@ struct Collection {
   void remove(const std::string& key);
 };
 
-/// Nothing if `path` is anything else.
+/// Returns nothing if `path` is no plate, well or series.
 std::optional<Collection> find_collection(const Path& given);
 
-/// The keys of an image's label images in its group `labels`: those that are listed, whether they
-/// are there or not, and then the others.
+/// Returns the keys of an image's label images in its group `labels`. Those that the group lists
+/// come first, whether they exist or not.
 std::vector<std::string> list_labels(const Path& image);
 
-/// Gives `to` those attributes of `from` that the specification does not have, and that it lacks.
+/// Copies the attributes that OME-Zarr does not define, unless `to` has them already.
 void carry_attributes(const zarr::Node& from, zarr::Node& to);
 
-/// A group that is no image, with its attributes as OME-Zarr `version` has them.
+/// Returns a group that is no image, with its attributes rewritten for that version of OME-Zarr.
 zarr::Node in_version(const zarr::Node& group, std::string_view version);
 
 }  // namespace voxmill

@@ -15,7 +15,7 @@ std::string describe_storage(const zarr::Array& array) {
   return fmt::format("Zarr v{}, {}", array.node.format, array.describe_storage());
 }
 
-/// The array's own names, if each is that of a different axis.
+/// Uses the array's dimension names, if each names a different axis.
 std::vector<Dimension> named_dimensions(const zarr::Array& array) {
   std::vector<Dimension> dimensions;
   for (const std::string& name : array.dimension_names) {
@@ -58,7 +58,7 @@ std::function<bool()> adopt_geometry(const Path& path, StoredImage& image) {
       return std::bind_front(finer_levels_hold_only_specks, store, multiscale->datasets, k);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // The array is sound, and this is the way to its voxels when the image's metadata is not.
+    // The array is sound, and opening it by its path must work when the image's metadata is broken.
   }
   return {};
 }
@@ -163,8 +163,8 @@ StoredImage open_level(const ImageGroup& group, int level) {
        (path / members[0]).native());
 }
 
-/// The image that a group is, or in a bioformats2raw collection holds first. Otherwise throws, and
-/// says what the group is instead.
+/// Returns the group as an image, or the first image of a bioformats2raw series. For any other
+/// group it throws, and says what the group is.
 ImageGroup find_image(const Path& path, zarr::Node group) {
   if (auto multiscale = parse_multiscale(group)) {
     return {path, std::move(group), std::move(*multiscale), {}};
@@ -234,7 +234,7 @@ std::vector<Index> image_bytes(const Collection& collection, int level) {
       if (level >= 0 && level < std::ssize(image.multiscale.datasets))
         size = level_info(image, level).byte_count();
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // Whoever works on the image meets the fault again.
+      // The error comes again when the image is processed.
     }
   }
   return sizes;

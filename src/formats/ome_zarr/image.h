@@ -13,17 +13,17 @@ struct ImageGroup {
   std::vector<Remark> notes;
 };
 
-/// The image at `path`, or the first of a bioformats2raw collection. Otherwise throws, and says
-/// what is there instead. Errors name the path.
+/// Opens the image at `path`, or the first of a bioformats2raw series. For anything else it throws,
+/// and says what is there instead. Errors name the path.
 ImageGroup open_image_group(const Path& path);
 
-/// Whether an image says that it is one, or a group above it lists it as one.
+/// Whether an image holds labels, by its own metadata or by the list of a group above it.
 bool is_label_image(const Path& path, const zarr::Node& group);
 
-/// The shape, dtype and geometry of a level.
+/// Returns the shape, dtype and geometry of level `k`.
 Info level_info(const ImageGroup& image, std::size_t k);
 
-/// The bytes of that level of each image; 0 where it cannot be opened.
+/// Returns the size of that level of each image in bytes, or 0 where it cannot be opened.
 std::vector<Index> image_bytes(const Collection& collection, int level);
 
 /// Opens a plain array, or a level of an OME-Zarr image.

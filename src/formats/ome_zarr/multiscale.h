@@ -3,13 +3,13 @@
 #include "formats/stored_image.h"
 #include "zarr/node.h"
 
-// OME-Zarr's `multiscales` metadata, read from versions 0.1 to 0.6 and written in 0.4 and 0.5.
+// OME-Zarr's `multiscales` metadata is read in versions 0.1 to 0.6, and written in 0.4 and 0.5.
 
 namespace voxmill {
 
 struct Transform {
-  std::vector<double> scale;        ///< Empty if none is stated.
-  std::vector<double> translation;  ///< Likewise.
+  std::vector<double> scale;        ///< The list is empty if no scale is stated.
+  std::vector<double> translation;  ///< The list is empty if no translation is stated.
 };
 
 struct Dataset {
@@ -19,30 +19,34 @@ struct Dataset {
 
 struct Multiscale {
   std::string version;
-  std::vector<Dimension> axes;  ///< Letters and units. Empty before version 0.3.
+  /// The letters and units of the axes, which versions before 0.3 lack.
+  std::vector<Dimension> axes;
   std::vector<Dataset> datasets;
-  Transform common;  ///< Applies after each dataset's own. Version 0.6 has none.
+  Transform common;  ///< This applies after each dataset's own transform. Version 0.6 has none.
   std::string name;
   std::string method;
-  bool is_ours = false;        ///< Whether voxmill made the levels.
-  std::size_t from_level = 0;  ///< If so, the levels up to this one may have been made otherwise.
-  bool has_systems = false;    ///< Whether it is laid out as in version 0.6.
+  bool is_ours = false;  ///< Whether voxmill made the levels.
+  /// If voxmill made the levels, those up to this one may be another tool's.
+  std::size_t from_level = 0;
+  bool has_systems = false;  ///< Whether it is laid out as in version 0.6.
 
-  /// The axes with a dataset's geometry, for its array of `count` dimensions.
+  /// Returns the axes with a dataset's geometry. Its array has `count` dimensions.
   std::vector<Dimension> dimensions(const Dataset& dataset, std::size_t count) const;
 };
 
-/// The part of a group's attributes that is OME's: "ome" in version 0.5, and all before that.
+/// Returns OME's part of a group's attributes: "ome" from version 0.5 on, and all of them before
+/// that.
 const Json& ome_attributes(const zarr::Node& group);
 Json& ome_attributes(zarr::Node& group);
 
-/// The group's first multiscale, or nothing if it is not an image.
+/// Returns the group's first multiscale, or nothing if it is not an image.
 std::optional<Multiscale> parse_multiscale(const zarr::Node& group);
 
-/// The path of a member, such as a "level", as a key. Throws unless it lies below the group.
+/// Turns the path of a member into a key. Throws unless it lies below the group; the error calls
+/// the member `what`, such as "level".
 std::string parse_key(const Json& path, std::string_view what);
 
-/// An entry of `datasets`.
+/// Makes an entry of `datasets`.
 Json dataset_json(const Dataset& dataset);
 
 /// A channel's range, and the part of it that viewers spread from black to full colour.
@@ -66,7 +70,7 @@ zarr::Node make_image_group(std::string_view version, const std::vector<Info>& l
                             const std::vector<std::string>& paths, std::string_view name,
                             std::string_view method, const Json& provenance);
 
-/// The letter for a dimension called "Z", "time" or the like; 0 for other names.
+/// Returns the letter for a dimension called "Z", "time" or the like, and 0 for other names.
 char letter_of_name(std::string_view name);
 
 }  // namespace voxmill

@@ -55,7 +55,7 @@ void flatten(const Json& list, Json::Array& flat) {
   }
 }
 
-/// Composes the list, whatever its order.
+/// Composes a list of scales and translations, in whatever order they come.
 Transform parse_transforms(const Json& list) {
   Transform result;
   Json::Array flat;
@@ -87,7 +87,7 @@ Transform parse_transforms(const Json& list) {
   return result;
 }
 
-/// The coordinate system of the same multiscale that an end of a transform names.
+/// Returns the coordinate system of this multiscale that a transform's input or output names.
 const Json* find_system(const Json& multiscale, const Json& end) {
   for (const Json& system : multiscale["coordinateSystems"].items()) {
     if (end["path"].is_null() && system["name"] == (end.is_object() ? end["name"] : end))

@@ -20,7 +20,7 @@ bool is_colour(const std::string& text) {
   return text.size() == 6 && text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
 }
 
-/// The input's display settings, completed to what the schema asks of every channel.
+/// Completes the input's display settings with what the schema requires of every channel.
 Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
   constexpr std::array<std::string_view, 6> colours{"FF0000", "00FF00", "0000FF",
                                                     "FF00FF", "00FFFF", "FFFF00"};

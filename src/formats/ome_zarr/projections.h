@@ -2,11 +2,13 @@
 
 #include "volume/info.h"
 
-// The attribute `projections`, which marks a Zarr image as a scan's and holds its angles.
+// The attribute `projections` marks a Zarr image as the projections of a scan, and holds their
+// angles.
 
 namespace voxmill {
 
-/// In degrees, and empty if they are not known. Nothing for any other image.
+/// Returns the angles in degrees, or an empty list if they are not known. It returns nothing if the
+/// image holds no projections.
 std::optional<std::vector<double>> read_angles(const Json& attributes);
 
 /// Does nothing unless the planes are projections.

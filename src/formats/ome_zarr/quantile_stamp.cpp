@@ -12,26 +12,28 @@ namespace {
 
 constexpr std::string_view quantile_stamp_key = "voxmill_stamp";
 
-/// How much of an array a digest takes in. Stored stamps depend on these numbers, and on all the
+/// How much of an array a digest samples. Stored stamps depend on these numbers, and on all the
 /// arithmetic below.
 struct StampEffort {
-  Index windows = 0;      ///< Of bytes, over all the files that it takes.
-  Index raw_windows = 0;  ///< Likewise where chunks hardly shrink, so that sizes tell nothing.
+  Index windows = 0;  ///< How many windows of bytes are read, over all the sampled files.
+  /// The same count for chunks that hardly compress, whose sizes tell nothing.
+  Index raw_windows = 0;
   bool may_read_all = false;
 };
 constexpr StampEffort thorough_effort{4, 2048, true};
-/// For each file alone, which then gets a window only if its chunks are raw.
+/// This effort is spent on each file alone, which then gets a window only if its chunks are raw.
 constexpr StampEffort brief_effort{1, 2, false};
 
-/// One of the numbers below `total` from the `i`th of `count` equal parts. Its place in the part
-/// varies, so as not to fall in with a grid.
-Index scattered(Index i, Index count, Index total, Index seed) {
+/// Picks a number from the `i`th of `count` equal parts of `total`. Its place in the part varies,
+/// so that the samples do not line up with a grid.
+Index pick_from_part(Index i, Index count, Index total, Index seed) {
   const auto start = [&](Index k) { return static_cast<Index>(Int128{k} * total / count); };
   const std::uint64_t noise = static_cast<std::uint64_t>(seed + i + 1) * 0x9E3779B97F4A7C15U >> 16U;
   return start(i) + static_cast<Index>(noise) % std::max<Index>(start(i + 1) - start(i), 1);
 }
 
-/// The keys of the files that a digest takes in: all, unless there are very many.
+/// Returns the keys of the files that a digest samples. That is all of them, unless there are very
+/// many.
 std::vector<std::string> stamped_files(const zarr::Array& array) {
   constexpr Index most_files = 16384;
   constexpr Index index_budget = 16 * mebibyte;
@@ -41,7 +43,7 @@ std::vector<std::string> stamped_files(const zarr::Array& array) {
   const Index count = std::min({files.size(), most_files, affordable});
   std::vector<std::string> keys;
   for (Index i = 0; i < count; ++i)
-    keys.push_back(array.file_key(files.position(scattered(i, count, files.size(), 0))));
+    keys.push_back(array.file_key(files.position(pick_from_part(i, count, files.size(), 0))));
   return keys;
 }
 
@@ -50,7 +52,7 @@ class ChunkDigest {
   ChunkDigest(const zarr::Array& array, const StampEffort& effort)
       : array_(array), effort_(effort) {}
 
-  /// Adds a file, with `credit` more windows of raw chunks to spend.
+  /// Adds a file to the digest, and allows `credit` more windows of raw chunks to be read.
   void take(const std::string& key, Index seed, Index credit) {
     credit_ += credit;
     naming(array_.store->name(key), [&] { add_file(key, seed); });
@@ -103,7 +105,7 @@ class ChunkDigest {
       };
       for (Index at = 0; takes_all && at < size; at += window_bytes) add_from(at);
       for (; !takes_all && next < count; ++next) {
-        const Index at = scattered(next, count, total, seed) - passed;
+        const Index at = pick_from_part(next, count, total, seed) - passed;
         if (at >= size) break;
         add_from(at);
       }
@@ -115,7 +117,8 @@ class ChunkDigest {
   StampEffort effort_;
   Scratch scratch_;
   std::array<std::byte, window_bytes> buffer_{};
-  Index credit_ = 0;  ///< In windows of raw chunks. What one file leaves goes to the next.
+  /// The windows of raw chunks that may still be read. What one file leaves goes to the next.
+  Index credit_ = 0;
   std::uint32_t crc_ = 0;
 };
 
@@ -132,7 +135,7 @@ std::string thorough_digest(const zarr::Array& array) {
   return with_layout(digest.crc(), array);
 }
 
-/// It needs a request or two for each file, and makes many of them at once.
+/// This digest needs only a request or two for each file, and makes many of them at once.
 std::string brief_digest(const zarr::Array& array) {
   const std::vector<std::string> keys = stamped_files(array);
   const Index lanes = array.store->is_distant() ? std::min<Index>(32, std::ssize(keys)) : 1;
@@ -144,7 +147,7 @@ std::string brief_digest(const zarr::Array& array) {
       crcs[i] = digest.crc();
     }
   };
-  // With both policies, a share for which no thread can be had runs on this one.
+  // With both launch policies, a share runs on this thread if no other can be started.
   std::vector<std::future<void>> others;
   for (Index lane = 1; lane < lanes; ++lane)
     others.push_back(std::async(std::launch::async | std::launch::deferred, take_share, lane));
@@ -188,7 +191,7 @@ bool has_stale_quantiles(const StorePtr& store, const zarr::Node& root) {
            (thorough ? thorough_digest(array) : brief_digest(array));
   } catch (const Error& error) {
     if (!is_fault_of_input(error)) throw;
-    return true;  // whoever measures them again meets the fault
+    return true;  // Measuring them again reports the fault.
   }
 }
 

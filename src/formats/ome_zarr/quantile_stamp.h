@@ -8,24 +8,24 @@
 
 namespace voxmill {
 
-/// A digest of the sizes of an array's chunks, and of some of their bytes. It holds no times and no
-/// names, so a copy has the same. What it reads is bounded, and over a network is
-/// a request or two for each file.
+/// Makes a digest of the sizes of an array's chunks and of some of their bytes. It includes no
+/// times and no names, so a copy has the same stamp. It reads a bounded amount, and over a network
+/// makes a request or two for each file.
 Json make_quantile_stamp(const zarr::Array& array);
 
 /// Replaces the stored quantiles and their stamp.
 void write_stamped_quantiles(Json& attributes, const Quantiles& quantiles, Json stamp);
 
-/// The array of which the attributes of `root` speak: itself, or its level 0.
+/// Opens the array that the attributes of `root` describe: `root` itself, or its level 0.
 zarr::Array described_array(const StorePtr& store, const zarr::Node& root);
 
 /// Whether voxmill has stored the quantiles in these attributes.
 bool has_quantile_stamp(const Json& attributes);
 
-/// Whether the quantiles of `root` have a stamp, and it is not that of the chunks.
+/// Whether the quantiles of `root` have a stamp that no longer matches the chunks.
 bool has_stale_quantiles(const StorePtr& store, const zarr::Node& root);
 
-/// The quantiles that the image or array in `folder` stores now. None if they are stale.
+/// Returns the quantiles that the image or array in `folder` stores now, or none if they are stale.
 Quantiles current_quantiles(const Path& folder);
 
 }  // namespace voxmill

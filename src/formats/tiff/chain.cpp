@@ -7,7 +7,7 @@
 namespace voxmill {
 namespace {
 
-/// libtiff's own limit.
+/// This is libtiff's own limit.
 constexpr Index most_tags = 4096;
 /// Tags may share their values, which libtiff then reads again for each. Beyond the file's size
 /// they may take this much, and so much more for each page.
@@ -20,9 +20,9 @@ constexpr Index description_tag = 270;
 constexpr Index first_private_tag = 32768;
 constexpr std::array<Index, 19> type_sizes{0, 1, 1, 2, 4, 8, 1, 1, 2, 4, 8, 4, 8, 4, 0, 0, 8, 8, 8};
 
-class Walk {
+class ChainWalker {
  public:
-  explicit Walk(const File& file) : file_(file), size_(file.size()) {
+  explicit ChainWalker(const File& file) : file_(file), size_(file.size()) {
     if (size_ < least_file_bytes) return;
     big_endian_ = number(0, 1) == 'M';
     word_ = number(2, 2) == 43 ? 8 : 4;
@@ -38,7 +38,7 @@ class Walk {
 
   std::vector<TiffEntry> run() {
     if (size_ < least_file_bytes) return {};
-    // A circle leads back to the mark, which moves on each time that the count has doubled.
+    // A circular chain leads back to the mark, which moves on each time that the count has doubled.
     Index mark = 0;
     Index pages = 0;
     for (Index at = number(word_, word_); at != 0; at = read_directory(at, pages)) {
@@ -53,7 +53,8 @@ class Walk {
   }
 
  private:
-  /// Unsigned, and cut down to what no file reaches, so that sums of a few cannot overflow.
+  /// Reads an unsigned number. It is capped far beyond any file's size, so that sums of a few
+  /// cannot overflow.
   Index number(Index at, Index bytes) {
     if (at < start_ || at + bytes > start_ + held_) {
       start_ = at;
@@ -70,7 +71,8 @@ class Walk {
 
   Index entry_bytes() const { return 4 + 2 * word_; }
 
-  /// The bytes of a directory's tags; none if it is damaged.
+  /// Returns the range of bytes that holds a directory's tags. It is empty if the directory is
+  /// damaged.
   Range entries(Index directory) {
     const Index first = directory + (word_ == 8 ? 8 : 2);
     if (first > size_) return {};
@@ -79,7 +81,7 @@ class Walk {
     return {first, first + tags * entry_bytes()};
   }
 
-  /// Returns where the next is, or 0.
+  /// Checks a directory's tags, and returns the offset of the next directory, or 0.
   Index read_directory(Index directory, Index page) {
     const auto [first, link] = entries(directory);
     if (first == link) return 0;
@@ -129,11 +131,11 @@ class Walk {
 }  // namespace
 
 std::vector<TiffEntry> check_tiff_chain(const File& file) {
-  return naming(file.name(), [&] { return Walk(file).run(); });
+  return naming(file.name(), [&] { return ChainWalker(file).run(); });
 }
 
 int read_short_tag(const File& file, Index directory, int tag) {
-  return static_cast<int>(Walk(file).find_short(directory, tag));
+  return static_cast<int>(ChainWalker(file).find_short(directory, tag));
 }
 
 }  // namespace voxmill

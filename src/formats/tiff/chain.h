@@ -4,7 +4,7 @@
 
 namespace voxmill {
 
-/// In one file: libtiff reads no more.
+/// libtiff reads no more pages than this from one file.
 inline constexpr Index most_tiff_pages = Index{1} << 20;
 
 /// A tag of a page, as its directory lists it.
@@ -12,7 +12,7 @@ struct TiffEntry {
   int tag = 0;
   int type = 0;
   Index count = 0;
-  Index offset = 0;  ///< Of its values, in the file.
+  Index offset = 0;  ///< Where its values lie in the file.
 };
 
 /// Walks a TIFF file's chain of pages without reading their tags' values, and throws if it runs in
@@ -22,7 +22,8 @@ struct TiffEntry {
 /// Returns the private tags of the first page, whose meaning libtiff does not know.
 std::vector<TiffEntry> check_tiff_chain(const File& file);
 
-/// The value of a page's tag that is one short, or 0. For tags that libtiff drops.
+/// Returns the value of a page's tag that is one short, or 0. It serves for tags that libtiff
+/// drops.
 int read_short_tag(const File& file, Index directory, int tag);
 
 }  // namespace voxmill

@@ -1,4 +1,4 @@
-// The two informal ways of arranging pages: ImageJ's lines of key=value, and tifffile's JSON.
+// Two informal conventions arrange pages: ImageJ's lines of key=value, and tifffile's JSON.
 
 #include <charconv>
 #include <map>
@@ -14,7 +14,7 @@
 namespace voxmill {
 namespace {
 
-/// Those of length 1 count too. NumPy has no more.
+/// NumPy allows no more dimensions. Those of length 1 count too.
 constexpr std::size_t most_dimensions = 64;
 
 /// ImageJ writes the micro sign as the text \u00B5, and older versions as one Latin-1 byte.
@@ -32,8 +32,8 @@ std::string decode_unit(std::string_view text) {
   return unit.append(text);
 }
 
-/// The entries of one type. The block starts with "IJIJ" and pairs of a type and a count of
-/// entries.
+/// Returns the entries of one type in ImageJ's metadata. That block starts with "IJIJ" and pairs of
+/// a type and a count of entries.
 std::vector<std::string_view> imagej_entries(const TiffTags& tags, std::uint32_t type) {
   const std::string_view data = tags.imagej_metadata;
   if (tags.imagej_sizes.empty() || tags.imagej_sizes[0] > data.size()) return {};
@@ -54,7 +54,7 @@ std::vector<std::string_view> imagej_entries(const TiffTags& tags, std::uint32_t
   return entries;
 }
 
-/// The slice labels.
+/// Returns the first line of each slice's label.
 std::vector<std::string> imagej_labels(const TiffTags& tags) {
   const bool big = tags.imagej_metadata.starts_with("IJIJ");
   std::vector<std::string> labels;
@@ -127,7 +127,7 @@ class ImageJ {
     return value > 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
   }
 
-  /// A spatial dimension. Its origin is given in pixels, as the index that lies at 0.
+  /// Makes a spatial dimension. ImageJ gives its origin in pixels, as the index that lies at 0.
   Dimension space(char letter, std::optional<double> scale) const {
     const std::string unit = decode_unit(text(fmt::format("{}unit", letter), text("unit")));
     Dimension dimension{letter, scale, 0, length_unit(unit).value_or("")};
@@ -165,7 +165,7 @@ bool is_split_off(TiffStack& stack, Index images) {
 bool apply_imagej(TiffStack& stack) {
   if (!stack.tags.description.starts_with("ImageJ=")) return false;
   const ImageJ imagej(stack.tags.description);
-  stack.flavour = "ImageJ TIFF";
+  stack.dialect_name = "ImageJ TIFF";
   Index frames = imagej.count("frames");
   Index slices = imagej.count("slices");
   Index channels = imagej.count("channels");
@@ -185,7 +185,7 @@ bool apply_imagej(TiffStack& stack) {
   }
   if (is_split_off(stack, images)) frames = slices = channels = images = 1;
   require_pages(stack, images);
-  // A plain stack may state its images alone.
+  // A plain stack may state only its number of images.
   const Index pages = std::ssize(stack.pages);
   if (frames * slices * channels == 1) slices = pages;
   if (frames * slices * channels != pages) {
@@ -222,7 +222,7 @@ bool apply_shaped(TiffStack& stack) {
     json = Json::parse(stack.tags.description);
     shape = json["shape"].integers("the shape");
   } catch (const Error&) {
-    return false;  // somebody else's text
+    return false;  // Another program wrote this text.
   }
   if (shape.size() > most_dimensions) {
     fail(ErrorKind::unsupported, "its description has {} dimensions, and the limit is {}.",
@@ -271,7 +271,7 @@ bool apply_shaped(TiffStack& stack) {
   // One plane split off a stack by another program keeps the description of the whole.
   if (stack.pages.size() == 1 && count > 1 && !json["truncated"].is_true()) return false;
   require_pages(stack, count);
-  // Several arrays that were appended to one file.
+  // More pages than the shape has are further arrays that were appended to the file.
   const Index pages = std::ssize(stack.pages);
   if (pages % count != 0) return false;
   if (pages > count && outer.size() == 1 && outer[0].dimension.letter == 0) {

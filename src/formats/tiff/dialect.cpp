@@ -81,7 +81,7 @@ void doubt_pages(TiffStack& stack, std::string_view cause) {
       "unknown_page_order",
       "the pages of this {} may be channels, planes or times, but {}. {} Or, if they are one "
       "stack, pass `axes={}`.",
-      stack.flavour, cause, export_advice,
+      stack.dialect_name, cause, export_advice,
       format.samples == 1 ? "zyx" : (format.interleaved ? "zyxc" : "zcyx"));
 }
 

@@ -16,9 +16,9 @@ namespace {
 constexpr std::uint32_t imagej_sizes_tag = 50838;
 constexpr std::uint32_t imagej_metadata_tag = 50839;
 
-/// Of a strip or tile that has to be decoded.
+/// This limit holds for a strip or tile that has to be decoded.
 constexpr Index most_segment_bytes = 16 * gibibyte;
-/// What a tile that is left out may stand for, or a few bytes under a codec that has no bound.
+/// An omitted tile, or a few bytes of a codec with no known ratio, may decode to at most this.
 constexpr Index most_bytes_from_nothing = 64 * mebibyte;
 
 template <class T>
@@ -27,7 +27,7 @@ T field(TIFF* tiff, std::uint32_t tag, T otherwise = {}) {
   return TIFFGetField(tiff, tag, &value) == 1 ? value : otherwise;
 }
 
-/// A tag that is a list. libtiff gives its length in 16 or 32 bits, depending on the version.
+/// Reads a tag that is a list. libtiff gives its length in 16 or 32 bits, depending on the version.
 template <class T>
 std::span<const T> list_field(TIFF* tiff, std::uint32_t tag) {
   const TIFFField* const known = TIFFFindField(tiff, tag, TIFF_ANY);
@@ -44,7 +44,7 @@ std::span<const T> list_field(TIFF* tiff, std::uint32_t tag) {
   return found == 1 ? std::span(data, count + short_count) : std::span<const T>();
 }
 
-/// How many times a strip's size its decoder may hold: as a window, or as a whole image of its own.
+/// Returns how many times a strip's size its decoder may hold, as a window or as a whole image.
 Index decoder_copies(int compression) {
   if (compression == COMPRESSION_NONE || compression == COMPRESSION_LZW ||
       compression == COMPRESSION_PACKBITS)
@@ -55,7 +55,7 @@ Index decoder_copies(int compression) {
   return streams ? 1 : 4;
 }
 
-/// The most that `stored` bytes can decode to.
+/// Returns the most that `stored` bytes can decode to.
 Index most_decoded_bytes(int compression, Index stored) {
   const auto times = [stored](Index ratio) { return std::min(stored, Index{1} << 40) * ratio; };
   if (stored == 0) return most_bytes_from_nothing;
@@ -70,7 +70,7 @@ Index most_decoded_bytes(int compression, Index stored) {
     case COMPRESSION_LZW:
       return times(4096);
     default:
-      return std::max(times(32768), most_bytes_from_nothing);  // zstd reaches that ratio
+      return std::max(times(32768), most_bytes_from_nothing);  // zstd can reach that ratio.
   }
 }
 
@@ -94,15 +94,17 @@ DType tiff_dtype(int bits, int sample_format) {
 struct TiffFile::State {
   std::string name;
   Index size = 0;
-  std::string complaint;  ///< libtiff's first since the last call.
+  std::string first_error;  ///< The first error that libtiff has reported since the last call.
   std::unique_ptr<TIFF, decltype(&TIFFClose)> handle{nullptr, &TIFFClose};
 
   std::vector<TiffEntry> entries;  ///< The private tags of the first page.
   bool lost_description = false;
-  bool lost_offsets = false;           ///< Of some strips or tiles of the current page.
+  /// Whether the current page lacks the offsets of some strips or tiles.
+  bool lost_offsets = false;
   std::optional<Segments> short_jpeg;  ///< The size of a JPEG that does not fill its strip or tile.
-  std::optional<int> dropped_predictor;  ///< Of the current page, once it has been looked up.
-  std::vector<std::byte> stored;         ///< For Deflate.
+  /// The current page's predictor, once it has been looked up.
+  std::optional<int> dropped_predictor;
+  std::vector<std::byte> stored;  ///< The buffer for the compressed bytes of Deflate.
 
   TIFF* tiff() const { return handle.get(); }
 
@@ -118,7 +120,7 @@ struct TiffFile::State {
 
   [[noreturn]] void fail_corrupt(std::string_view what) const {
     fail(ErrorKind::corrupt, "{}: the file is truncated or corrupt: {}{}{}.", name, what,
-         complaint.empty() ? "" : ": ", complaint);
+         first_error.empty() ? "" : ": ", first_error);
   }
 
   static int on_error(TIFF* /*tiff*/, void* self, const char* /*module*/, const char* format,
@@ -126,17 +128,18 @@ struct TiffFile::State {
     State& state = *static_cast<State*>(self);
     std::array<char, 256> text{};
     std::vsnprintf(text.data(), text.size(), format, arguments);
-    if (!state.complaint.empty()) return 1;
-    state.complaint = text.data();
-    if (state.complaint.starts_with(state.name + ": "))
-      state.complaint.erase(0, state.name.size() + 2);
-    if (state.complaint.ends_with('.')) state.complaint.pop_back();
-    std::ranges::replace(state.complaint, '\n', ' ');
+    if (!state.first_error.empty()) return 1;
+    state.first_error = text.data();
+    if (state.first_error.starts_with(state.name + ": "))
+      state.first_error.erase(0, state.name.size() + 2);
+    if (state.first_error.ends_with('.')) state.first_error.pop_back();
+    std::ranges::replace(state.first_error, '\n', ' ');
     return 1;
   }
 
-  /// Most warnings are about tags and do no harm; but some decoders only warn as they invent
-  /// pixels, and libtiff as it fills up a short list of offsets with zeros.
+  /// Most warnings are about tags and do no harm. But some decoders only warn when they invent
+  /// pixels, and libtiff only warns when it fills up a short list of offsets with zeros. libtiff
+  /// gives its warnings no codes, so they are told apart by their format strings.
   static int on_warning(TIFF* tiff, void* self, const char* module, const char* format,
                         va_list arguments) {
     State& state = *static_cast<State*>(self);
@@ -153,7 +156,8 @@ struct TiffFile::State {
       return 1;
     }
     if (words.starts_with("Improper JPEG strip/tile size")) {
-      std::array<unsigned, 4> sizes{};  // as expected, and as found
+      // These are the expected width and height, and the actual ones.
+      std::array<unsigned, 4> sizes{};
       for (unsigned& size : sizes) size = va_arg(arguments, unsigned);
       state.short_jpeg = Segments{sizes[2], sizes[3]};
       return 1;
@@ -192,7 +196,7 @@ struct TiffFile::State {
     if (*dropped_predictor <= 1) return;
     const StoredRows rows = stored_rows(*dropped_predictor);
     if (!can_restore(rows, out)) fail_corrupt("its predictor does not suit its samples");
-    if (rows.swapped) swap_bytes(out, rows.word);  // back to how they are stored
+    if (rows.swapped) swap_bytes(out, rows.word);  // This restores the stored byte order.
     restore_rows(out, rows);
   }
 
@@ -251,7 +255,8 @@ TiffFile::TiffFile(const Path& path) : state_(std::make_unique<State>()) {
   const File file = File::open(path);
   state_->size = file.size();
   state_->entries = check_tiff_chain(file);
-  // m: no memory map, whose pages would count as ours. c: strips as the file has them.
+  // The mode m turns off the memory map, whose pages would count as our memory. The mode c keeps
+  // the strips as the file has them.
   state_->open("rmc");
   if (state_->lost_description)
     state_->fail_corrupt("its description, which says what its pages are, is cut off");
@@ -261,7 +266,7 @@ TiffFile::TiffFile(const Path& path) : state_(std::make_unique<State>()) {
 TiffFile::TiffFile(const Path& path, std::uint64_t directory) : state_(std::make_unique<State>()) {
   state_->name = path.native();
   state_->size = File::open(path).size();
-  state_->open("rmch");  // h: not the first page, whose description may be long
+  state_->open("rmch");  // The mode h skips the first page, whose description may be long.
   go_to(directory);
 }
 
@@ -269,7 +274,7 @@ TiffFile::~TiffFile() = default;
 
 bool TiffFile::next_page() {
   if (TIFFLastDirectory(state_->tiff()) != 0) return false;
-  state_->complaint.clear();
+  state_->first_error.clear();
   state_->lost_offsets = false;
   const Index page = TIFFCurrentDirectory(state_->tiff());
   if (TIFFReadDirectory(state_->tiff()) == 0) {
@@ -281,7 +286,7 @@ bool TiffFile::next_page() {
 
 void TiffFile::go_to(std::uint64_t directory) {
   if (TIFFCurrentDirOffset(state_->tiff()) == directory) return;
-  state_->complaint.clear();
+  state_->first_error.clear();
   if (TIFFSetSubDirectory(state_->tiff(), directory) == 0)
     state_->fail_corrupt("a page cannot be read");
   state_->prepare_page();
@@ -436,22 +441,22 @@ void TiffFile::decode(Index x, Index y, Index sample, Bytes out) {
   TIFF* const tiff = state_->tiff();
   const auto row = static_cast<std::uint32_t>(y);
   const auto plane = static_cast<std::uint16_t>(sample);
-  state_->complaint.clear();
+  state_->first_error.clear();
   const bool tiled = TIFFIsTiled(tiff) != 0;
   const std::uint32_t segment =
       tiled ? TIFFComputeTile(tiff, static_cast<std::uint32_t>(x), row, 0, plane)
             : TIFFComputeStrip(tiff, row, plane);
   if (tiled && TIFFGetStrileByteCount(tiff, segment) == 0) {
-    std::ranges::fill(out, std::byte{0});  // slide scanners leave out the tiles that are empty
+    std::ranges::fill(out, std::byte{0});  // Slide scanners leave out empty tiles.
     return;
   }
   if (state_->inflate(segment, out)) return;
   state_->short_jpeg.reset();
   const tmsize_t size = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(
       tiff, segment, out.data(), std::ssize(out));
-  bool whole = size == std::ssize(out) && state_->complaint.empty();
+  bool whole = size == std::ssize(out) && state_->first_error.empty();
   if (const std::optional<Segments> jpeg = state_->short_jpeg) {
-    // It may only lack what lies beyond the edge of the page.
+    // The JPEG may only lack what lies beyond the edge of the page.
     const Segments all = segment_size();
     whole =
         whole &&

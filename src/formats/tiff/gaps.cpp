@@ -1,4 +1,4 @@
-// The planes that a TIFF's metadata describes, and that were never written.
+// A TIFF's metadata may describe planes that were never written.
 
 #include "base/error.h"
 #include "formats/series.h"

@@ -10,8 +10,8 @@
 namespace voxmill {
 namespace {
 
-/// How many planes, on average, the TiffData elements may make of a page.
-constexpr Index most_placings = 16;
+/// The TiffData elements may use each page for at most so many planes, on average.
+constexpr Index most_uses_of_page = 16;
 
 /// A document and the files that it describes. Its images share the scans of those.
 class OmeSet {
@@ -44,14 +44,15 @@ class OmeSet {
     return one_file_ || planes.file == xml_path.filename().native();
   }
 
-  /// The same for all spellings of a file's name. An empty name is the file that holds the XML.
+  /// Returns a key that is the same for all spellings of a file's name. An empty name means the
+  /// file that holds the XML.
   std::string identity(const std::string& name) const {
     if (name.empty()) return "";
     std::error_code ignored;
     return "/" + canonical(xml_path.parent_path() / name, ignored).native();
   }
 
-  /// A scan that begins at `first_page` or runs over it.
+  /// Returns a scan of the file's pages that begins at `first_page` or includes it.
   const TiffStack& scan(const std::string& name, const std::string& key, Index first_page) {
     for (const auto& [start, known] : scans_[key]) {
       if (start == first_page || (start < first_page && first_page <= known.pages.back().number))
@@ -70,7 +71,7 @@ class OmeSet {
 
  private:
   const TiffStack& keep(const std::string& key, Index first_page, TiffStack scanned) {
-    scanned.tags.description.clear();  // each file may repeat the XML of all
+    scanned.tags.description.clear();  // Each file may repeat the XML of the whole set.
     scanned.tags.description.shrink_to_fit();
     return scans_[key].emplace_back(first_page, std::move(scanned)).second;
   }
@@ -82,10 +83,10 @@ class OmeSet {
   std::map<std::string, std::list<std::pair<Index, TiffStack>>> scans_;
 };
 
-/// The files of one image, numbered as it comes to them.
+/// The files of one image, numbered in the order in which its planes name them.
 class FileSet {
  public:
-  /// A `later` image than the first may follow pages of another format.
+  /// If the image is `later` than the first, pages of another format may come before its own.
   FileSet(OmeSet& set, const OmeImage& image, bool later) : set_(set) {
     if (!later) return;
     for (const OmePlanes& planes : image.planes) {
@@ -94,7 +95,7 @@ class FileSet {
     }
   }
 
-  /// The number of the file that holds the planes.
+  /// Returns the number of the file that holds the planes.
   std::int32_t find(const OmePlanes& planes) {
     if (!set_.is_own(planes) && planes.file.empty())
       fail(ErrorKind::corrupt, "the OME-XML does not name the file of some planes.");
@@ -109,7 +110,7 @@ class FileSet {
   std::vector<const TiffStack*> scans;
 
  private:
-  /// Empty for the file that holds the XML.
+  /// Returns an empty name for the file that holds the XML.
   std::string name_of(const OmePlanes& planes) const {
     return set_.is_own(planes) ? "" : planes.file;
   }
@@ -121,17 +122,17 @@ class FileSet {
 };
 
 /// Consecutive planes that are consecutive pages of one file of the set.
-struct Run {
+struct PlaneRun {
   Index plane = 0;
   Index count = 0;
   std::int32_t file = 0;
-  Index page = 0;  ///< Among those that were scanned.
+  Index page = 0;  ///< The index of the first page among those that were scanned.
 };
 
 /// `planes` has the image's t, c and z in the order of its pages.
-std::vector<Run> find_runs(const OmeImage& image, const Box& planes, const Order& order,
-                           FileSet& files) {
-  std::vector<Run> runs;
+std::vector<PlaneRun> find_runs(const OmeImage& image, const Box& planes, const Order& order,
+                                FileSet& files) {
+  std::vector<PlaneRun> runs;
   for (const OmePlanes& stated : image.planes) {
     const std::int32_t file = files.find(stated);
     const Shape position = permute(stated.first, order);
@@ -150,17 +151,17 @@ std::vector<Run> find_runs(const OmeImage& image, const Box& planes, const Order
   return runs;
 }
 
-/// The file and page of each plane. The file is -1 for a plane that was never written.
-std::vector<std::pair<std::int32_t, Index>> place_planes(const std::vector<Run>& runs, Index planes,
-                                                         const FileSet& files) {
+/// Returns the file and page of each plane. The file is -1 for a plane that was never written.
+std::vector<std::pair<std::int32_t, Index>> place_planes(const std::vector<PlaneRun>& runs,
+                                                         Index planes, const FileSet& files) {
   Index placed = 0;
-  for (const Run& run : runs) placed += run.count;
+  for (const PlaneRun& run : runs) placed += run.count;
   // Some programs fill in for the planes of an aborted run by naming one page again for each.
   Index pages = 0;
   for (const TiffStack* const scan : files.scans) pages += std::ssize(scan->pages);
-  if (placed > most_placings * std::max(pages, std::ssize(runs))) {
+  if (placed > most_uses_of_page * std::max(pages, std::ssize(runs))) {
     fail(ErrorKind::corrupt, "the OME-XML makes {} planes of {}, and the limit is {} of each.",
-         placed, counted(pages, "page"), most_placings);
+         placed, counted(pages, "page"), most_uses_of_page);
   }
   if (placed == 0) {
     fail(ErrorKind::corrupt,
@@ -168,7 +169,7 @@ std::vector<std::pair<std::int32_t, Index>> place_planes(const std::vector<Run>&
   }
   check_missing_planes(placed, planes);
   std::vector<std::pair<std::int32_t, Index>> places(planes, {-1, 0});
-  for (const Run& run : runs) {
+  for (const PlaneRun& run : runs) {
     for (Index i = 0; i < run.count; ++i) places[run.plane + i] = {run.file, run.page + i};
   }
   return places;
@@ -193,7 +194,7 @@ TiffStack assemble_image(OmeSet& set, Index number) {
   TiffStack stack{.metadata_file = set.xml_path,
                   .format = format,
                   .tags = files.scans[first]->tags,
-                  .flavour = "OME-TIFF",
+                  .dialect_name = "OME-TIFF",
                   .z = image.dimensions[axis_z],
                   .y = image.dimensions[axis_y],
                   .x = image.dimensions[axis_x],
@@ -212,7 +213,7 @@ TiffStack assemble_image(OmeSet& set, Index number) {
   const auto places = place_planes(find_runs(image, planes, order, files), planes.size(), files);
   for (const TiffStack* const scan : files.scans) stack.files.push_back(scan->files[0]);
   if (std::ranges::count(stack.files, set.xml_path) > 0) stack.metadata_file.clear();
-  stack.gathered = stack.files.size() > 1;
+  stack.files_from_metadata = stack.files.size() > 1;
   for (const auto& [file, page] : places) {
     if (file < 0) {
       stack.pages.push_back(missing_page);
@@ -223,13 +224,14 @@ TiffStack assemble_image(OmeSet& set, Index number) {
   return stack;
 }
 
-/// The files that the user has named. None stand for all that the document describes.
+/// The files that the user has named. An empty list means all that the document describes.
 struct NamedFiles {
   std::span<const Path> paths;
-  std::string uuid;  ///< Of the first.
+  std::string uuid;  ///< The UUID of the first file.
 };
 
-/// The numbers of the images that have planes in those files. Sets `covers` if each file has some.
+/// Returns the numbers of the images that have planes in the named files. Sets `covers` if each
+/// file has some.
 std::vector<Index> find_held_images(const OmeSet& set, const NamedFiles& named, bool& covers) {
   std::set<std::string> others;
   for (const Path& path : named.paths) others.insert(path.filename().native());
@@ -275,7 +277,7 @@ TiffStack assemble_images(const std::shared_ptr<OmeSet>& set, std::optional<Inde
          "files.",
          count);
   }
-  stack.gathered = stack.gathered || (covers && named.paths.size() > 1);
+  stack.files_from_metadata = stack.files_from_metadata || (covers && named.paths.size() > 1);
   if (chosen) return stack;
   if (held.size() > 1) {
     stack.images = held;

@@ -15,15 +15,17 @@ namespace {
 constexpr std::string_view capitals = "TCZYX";
 constexpr Index most_depth = 256;
 
-/// The position after the next `end`, or the end of the text.
+/// Returns the position after the next `end`, or the end of the text.
 std::size_t after(std::string_view xml, std::size_t at, std::string_view end) {
   const std::size_t found = xml.find(end, at);
   return found == std::string_view::npos ? xml.size() : found + end.size();
 }
 
-/// Before the parser, whose nodes take twenty times the bytes of the shortest tags.
+/// This check comes before parsing, as the parser's nodes take twenty times the bytes of the
+/// shortest tags.
 void check_depth(std::string_view xml) {
-  if (xml.substr(0, 4).find('\0') != std::string_view::npos) return;  // UTF-16 or UTF-32
+  // The text is UTF-16 or UTF-32.
+  if (xml.substr(0, 4).find('\0') != std::string_view::npos) return;
   Index depth = 0;
   for (std::size_t at = 0; (at = after(xml, at, "<")) < xml.size();) {
     const std::string_view rest = xml.substr(at);
@@ -44,7 +46,7 @@ void check_depth(std::string_view xml) {
   }
 }
 
-/// Whatever the prefix of their namespace.
+/// Returns the children with this name, whatever the prefix of their namespace.
 std::vector<pugi::xml_node> children(const pugi::xml_node& parent, std::string_view name) {
   std::vector<pugi::xml_node> found;
   for (const pugi::xml_node& child : parent.children()) {
@@ -75,7 +77,7 @@ std::optional<Index> count(const pugi::xml_node& node, const std::string& name) 
 }
 
 std::optional<double> real(const pugi::xml_node& node, const std::string& name) {
-  // Software that follows its computer's language writes decimal commas.
+  // Software that follows its computer's locale may write decimal commas.
   std::string number(text(node, name));
   std::ranges::replace(number, ',', '.');
   const auto value = to_real(number);
@@ -134,7 +136,7 @@ std::uint32_t parse_colour(const pugi::xml_node& channel) {
   return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
 }
 
-/// Of a channel of OME-Zarr's display settings.
+/// Returns OME's colour for a channel of OME-Zarr's display settings.
 std::optional<std::int32_t> ome_colour(const Json& channel) {
   std::string hex = channel["color"].string_or("");
   if (hex.starts_with('#')) hex.erase(0, 1);
@@ -163,7 +165,7 @@ FoldedAxes parse_modulo(const pugi::xml_node& modulo) {
   return folded;
 }
 
-/// A name as an attribute keeps it.
+/// Returns a name without the characters that an XML attribute cannot keep.
 std::string printable(std::string_view name) {
   std::string result = xml_characters(name);
   std::ranges::replace(result, '\r', ' ');

@@ -4,45 +4,46 @@
 
 namespace voxmill {
 
-/// Also of any other description of a TIFF file.
+/// This limit holds for any other description of a TIFF file too.
 inline constexpr Index most_xml_bytes = gibibyte;
 
 /// A run of planes that are consecutive pages of one file.
 struct OmePlanes {
-  Shape first{};  ///< t, c and z of the first.
+  Shape first{};  ///< The t, c and z of the first plane.
   Index page = 0;
-  std::optional<Index> count;  ///< Not set: as many as there are.
-  std::string file;            ///< Empty for the file that holds the XML.
+  std::optional<Index> count;  ///< Without a count, the run has all the remaining pages.
+  std::string file;            ///< The name is empty for the file that holds the XML.
   std::string uuid;
 };
 
 /// One image of an OME-XML document.
 struct OmeImage {
   std::string name;
-  std::string order;  ///< t, c and z, the slowest first.
+  std::string order;  ///< The letters t, c and z, the slowest first.
   Shape shape = ones;
   std::array<Dimension, rank> dimensions;
   std::vector<std::string> channel_names;
-  std::vector<std::uint32_t> channel_colours;  ///< 0xRRGGBB; 0 where none is stated.
+  std::vector<std::uint32_t> channel_colours;  ///< Each is 0xRRGGBB, or 0 if none is stated.
   std::vector<OmePlanes> planes;
   /// Set if a Modulo annotation folds a further axis into t, c or z, as in "the axis 'tile' into
   /// z".
   std::string folded_axis;
 };
 
-/// Entities that the document declares stay as they are written, and nothing is fetched.
+/// A parsed OME-XML document. Entities that it declares stay as they are written, and nothing is
+/// fetched.
 class OmeDocument {
  public:
   explicit OmeDocument(std::string_view xml);
 
-  /// Of the file that holds the XML.
+  /// Returns the UUID of the file that holds the XML.
   std::string uuid() const;
-  /// If not empty, the XML is only a pointer to this file.
+  /// Returns the file that has the real XML, if this document only points to it.
   std::string metadata_file() const;
   Index image_count() const;
   /// Throws if there is no such image.
   OmeImage image(Index number) const;
-  /// Where an image's planes are, whatever else it says.
+  /// Returns where an image's planes are, without checking the rest of its description.
   std::vector<OmePlanes> planes(Index number) const;
 
  private:
@@ -50,10 +51,10 @@ class OmeDocument {
   std::shared_ptr<const Tree> tree_;
 };
 
-/// OME's name for the type; empty if it has none.
+/// Returns OME's name for the type, or an empty one if OME lacks the type.
 std::string_view ome_type_name(DType dtype);
 
-/// The document for a file whose pages are the planes of `info` in C order.
+/// Makes the document for a file whose pages are the planes of `info` in C order.
 std::string make_ome_xml(const Info& info, std::string_view name);
 
 }  // namespace voxmill

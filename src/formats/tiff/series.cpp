@@ -1,4 +1,4 @@
-// One volume from many TIFF files.
+// This file makes one volume from many TIFF files.
 
 #include <set>
 
@@ -17,7 +17,7 @@ std::vector<Index> sizes_of(const TiffStack& stack) {
   return sizes;
 }
 
-/// The axes that the pages of each file have.
+/// Returns the letters of the axes that each file has on its own.
 std::string own_letters(const TiffStack& stack) {
   std::string letters{stack.y.letter, stack.x.letter};
   for (const PageDimension& outer : stack.outer)
@@ -25,7 +25,8 @@ std::string own_letters(const TiffStack& stack) {
   return letters;
 }
 
-/// The letters of the stack's dimensions in the order of its files, as --axes takes them.
+/// Returns the letters of the stack's dimensions in the order of its files, as the option `axes`
+/// takes them.
 std::string stored_letters(const TiffStack& stack) {
   std::vector<Dimension> all;
   for (const PageDimension& outer : stack.outer) all.push_back(outer.dimension);
@@ -34,14 +35,14 @@ std::string stored_letters(const TiffStack& stack) {
   if (format.samples > 1 && !format.interleaved) all.push_back({'c'});
   all.insert(all.end(), {stack.y, stack.x});
   if (format.interleaved) all.push_back({'c'});
-  if (all.size() > rank) return std::string(axis_names);  // to_image refuses it
+  if (all.size() > rank) return std::string(axis_names);  // to_image refuses such a stack.
   name_dimensions(all);
   std::string letters;
   for (const Dimension& dimension : all) letters += dimension.letter;
   return letters;
 }
 
-/// Why the files cannot make the axes that their names label. Empty if they can.
+/// Returns why the files cannot make the axes that their names label, or else an empty string.
 std::string find_clash(const TiffStack& stack, const std::vector<NamedAxis>& grid) {
   // A long run of numbers after a C is more likely a sample's name and its planes.
   constexpr Index most_channels = 128;
@@ -55,7 +56,7 @@ std::string find_clash(const TiffStack& stack, const std::vector<NamedAxis>& gri
   return "";
 }
 
-/// The files make the axes of `grid`. Returns false if the user has named others.
+/// Adds the axes of `grid`. Returns false, with nothing changed, if the user has named others.
 bool add_named_axes(TiffStack& stack, const std::vector<NamedAxis>& grid, std::string_view named) {
   const std::vector<PageDimension> own = stack.outer;
   std::string letters;
@@ -74,7 +75,7 @@ bool add_named_axes(TiffStack& stack, const std::vector<NamedAxis>& grid, std::s
   return false;
 }
 
-/// The files make a new first axis: z, or time if each file has planes of its own.
+/// Adds a first axis that runs over the files: z, or time if each file has planes of its own.
 void add_file_axis(TiffStack& stack) {
   const std::string taken = own_letters(stack) + (stack.format.samples > 1 ? "c" : "");
   const std::string_view wanted = "ztc";
@@ -92,11 +93,11 @@ void require_own_pages(const TiffStack& stack, const Path& file) {
        file.native(), stack.files[0].native());
 }
 
-/// Gives the files their axes. A detector's frames make one, whatever their names.
+/// Gives the files their axes. A detector's frames make one axis, whatever their names.
 void arrange_files(TiffStack& stack, const OpenRequest& request) {
   const std::vector<Path>& files = stack.files;
   const bool by_names = request.purpose == Purpose::volume && files.size() > 1;
-  const bool adds_axes = by_names && !stack.goes_on_in_time;
+  const bool adds_axes = by_names && !stack.continues_in_time;
   const auto grid = adds_axes ? find_name_grid(files) : std::vector<NamedAxis>();
   if (!grid.empty() && request.options.axes.empty())
     std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
@@ -104,7 +105,7 @@ void arrange_files(TiffStack& stack, const OpenRequest& request) {
   if (!grid.empty() && cause.empty() && add_named_axes(stack, grid, request.options.axes)) {
     cause = check_grid_numbering(files, grid, stack.notes);
   } else {
-    if (!stack.goes_on_in_time && (files.size() > 1 || stack.outer.empty())) add_file_axis(stack);
+    if (!stack.continues_in_time && (files.size() > 1 || stack.outer.empty())) add_file_axis(stack);
     check_numbering(files, stack.notes);
     if (adds_axes && cause.empty()) cause = find_mixed_names(files);
     if (by_names && cause.empty()) cause = find_missing_number(files);
@@ -113,7 +114,7 @@ void arrange_files(TiffStack& stack, const OpenRequest& request) {
 }
 
 /// The metadata of the first file has chosen the files. None that were asked for may be dropped.
-void check_gathered(TiffStack& stack, const std::vector<Path>& files) {
+void check_files_from_metadata(TiffStack& stack, const std::vector<Path>& files) {
   std::set<Path> used;
   for (const Path& file : stack.files) used.insert(file.filename());
   used.insert(stack.metadata_file.filename());
@@ -122,7 +123,7 @@ void check_gathered(TiffStack& stack, const std::vector<Path>& files) {
   if (stray != files.end()) {
     fail(ErrorKind::unsupported,
          "{} is no part of the {} that {} belongs to. Name one of the files, and its set is read.",
-         stray->filename().native(), stack.flavour, files[0].filename().native());
+         stray->filename().native(), stack.dialect_name, files[0].filename().native());
   }
   if (stack.files.size() > files.size()) {
     stack.notes.push_back(
@@ -132,7 +133,8 @@ void check_gathered(TiffStack& stack, const std::vector<Path>& files) {
   }
 }
 
-/// Whether the pixels of two files differ in size by more than `share`. With 0, by anything at all.
+/// Whether the pixel sizes of two files differ by more than the fraction `share`. With 0, any
+/// difference counts.
 bool pixels_differ(const TiffStack& a, const TiffStack& b, double share) {
   const auto differ = [share](const Dimension& p, const Dimension& q) {
     if (share == 0) return p.scale != q.scale || p.unit != q.unit;
@@ -147,8 +149,9 @@ bool pixels_differ(const TiffStack& a, const TiffStack& b, double share) {
 StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& request) {
   TiffStack stack = read_tiff_stack(files[0], request.image, files);
   const bool one_of_several = request.image || !stack.images.empty();
-  if (stack.gathered && !one_of_several) check_gathered(stack, files);
-  if (stack.gathered || (one_of_several && files.size() == 1)) return to_image(std::move(stack));
+  if (stack.files_from_metadata && !one_of_several) check_files_from_metadata(stack, files);
+  if (stack.files_from_metadata || (one_of_several && files.size() == 1))
+    return to_image(std::move(stack));
   std::vector<Index> sizes = sizes_of(stack);
   const std::size_t first_pages = stack.pages.size();
   bool sizes_differ = false;
@@ -161,12 +164,12 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
       fail(ErrorKind::unsupported, "{} holds several images. Convert the files one by one.",
            files[one_of_several ? 0 : i].native());
     }
-    if (stack.goes_on_in_time && next.goes_on_in_time) {
+    if (stack.continues_in_time && next.continues_in_time) {
       sizes[0] = next.outer[0].size;
       stack.outer[0].size += sizes[0];
     }
     if (sizes_of(next) != sizes || next.files.size() > 1 ||
-        next.goes_on_in_time != stack.goes_on_in_time) {
+        next.continues_in_time != stack.continues_in_time) {
       fail(ErrorKind::mismatch,
            "{} has {}, and {} has {} or arranges them otherwise. All files must be alike.",
            files[i].native(), counted(std::ssize(next.pages), "page"), files[0].filename().native(),
@@ -189,8 +192,8 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
     }
     for (const TiffPage& page : next.pages) stack.append(next, page, static_cast<std::int32_t>(i));
   }
-  // What a plane says of the stack that it was split off does not concern a stack of them all.
-  if (first_pages == 1 && files.size() > 1 && stack.flavour == "ImageJ TIFF")
+  // Planes that were split off a stack need no warning when they are stacked again.
+  if (first_pages == 1 && files.size() > 1)
     std::erase_if(stack.notes, [](const Remark& note) { return note.code == "split_off_plane"; });
   stack.name.clear();
   arrange_files(stack, request);

@@ -137,8 +137,8 @@ class TiffSource final : public Source {
     const Index bytes = product(layout.grain) * item_size(format.dtype);
     const Index copies = format.bits != 8 * item_size(format.dtype) ? 2 : 1;
     layout.needs.scratch = std::max(raw_needs.scratch, copies * Scratch::footprint(bytes));
-    // libtiff holds the stored strip, the page's tables, a note of each page that it has seen, and
-    // the decoder.
+    // libtiff holds the stored strip, the page's tables, a record of each page that it has seen,
+    // and the decoder.
     layout.needs.heap = stack.segments.most_stored_bytes + 32 * (format.plane_bytes() / bytes) +
                         128 * std::ssize(stack.pages) + stack.tags.description_bytes +
                         stack.segments.decoder_copies * bytes + 512 * kibibyte;

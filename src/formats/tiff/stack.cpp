@@ -15,11 +15,13 @@ void widen(Segments& all, const Segments& page) {
          std::max(all.decoder_copies, page.decoder_copies)};
 }
 
-/// Most writers put a printer's or a screen's resolution without meaning it. So inches are believed
-/// only beyond any printer's, and centimeters unless they are such a figure converted.
+/// Most writers put a printer's or a screen's resolution without meaning it. So a resolution in
+/// inches is believed only if it is finer than any printer's. One in centimeters is believed unless
+/// it equals a usual figure for screens or printers.
 void apply_resolution(TiffStack& stack) {
   const TiffTags& tags = stack.tags;
-  const bool inches = tags.resolution_unit == 2 || tags.resolution_unit == 0;  // TIFF's default
+  // Inches are TIFF's default.
+  const bool inches = tags.resolution_unit == 2 || tags.resolution_unit == 0;
   if (!inches && tags.resolution_unit != 3) return;
   const double per_unit = inches ? 25400 : 10000;
   const double per_inch = std::min(tags.x_resolution, tags.y_resolution) * 25400 / per_unit;
@@ -36,8 +38,9 @@ void apply_resolution(TiffStack& stack) {
   }
 }
 
-/// As OME-Zarr's display settings. Programs write white for a channel whose colour nobody chose, so
-/// if all are white or black there are none, and the channels get colours that tell them apart.
+/// Turns colours into OME-Zarr's display settings. Programs write white for a channel whose colour
+/// nobody chose. So if all are white or black there are no settings, and the channels get colours
+/// that tell them apart.
 Json display_settings(const std::vector<std::uint32_t>& colours) {
   constexpr std::uint32_t white = 0xFFFFFF;
   if (std::ranges::all_of(colours, [](std::uint32_t c) { return c == 0 || c == white; })) return {};
@@ -50,7 +53,7 @@ Json display_settings(const std::vector<std::uint32_t>& colours) {
   return omero;
 }
 
-/// Adds the pages from the current one on, which has this number.
+/// Adds the pages from the current one on. `number` is the current page's.
 void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
   const bool ome = number > 0 || is_ome_xml(stack.tags.description);
   const bool tiled = file.is_tiled();
@@ -68,7 +71,7 @@ void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
       stack.segments = {};
     }
     if (format != stack.format) {
-      if (ome) break;  // the next image begins
+      if (ome) break;  // The next image begins here.
       if (thumbnails || is_slide) continue;
       fail(ErrorKind::mismatch, "{}: page {} is {}, but the first is {}. All planes must be alike.",
            stack.files[0].native(), number, format.describe(), stack.format.describe());
@@ -80,7 +83,8 @@ void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
   if (stack.pages.size() > 1) stack.outer.push_back({{}, std::ssize(stack.pages)});
 }
 
-/// Arranges the pages too, unless the file has OME-XML. An error names the file's dialect.
+/// Scans a file's pages, and arranges them unless it has OME-XML. An error names the file's
+/// dialect.
 TiffStack scan_in_dialect(const Path& path) {
   TiffDialect dialect = dialect_by_ending(path);
   const auto is_refused = [&] { return !dialect.name.empty() && dialect.arrange == nullptr; };
@@ -93,7 +97,7 @@ TiffStack scan_in_dialect(const Path& path) {
     if (is_ome_xml(stack.tags.description)) return stack;
     apply_resolution(stack);
     if (dialect.arrange != nullptr) {
-      stack.flavour = dialect.name;
+      stack.dialect_name = dialect.name;
       dialect.arrange(stack);
     } else if (!apply_imagej(stack)) {
       apply_shaped(stack);
@@ -108,7 +112,7 @@ TiffStack scan_in_dialect(const Path& path) {
   }
 }
 
-/// The planes that were never written. `letters` are those of the source's dimensions.
+/// Returns the planes that were never written. `letters` are those of the source's dimensions.
 std::vector<Gap> gaps_of(const TiffStack& stack, const TiffAxes& axes, std::string_view letters) {
   if (std::ranges::none_of(stack.pages, &TiffPage::is_missing)) return {};
   const std::size_t first = rank - letters.size();
@@ -194,7 +198,7 @@ TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen,
   });
 }
 
-void offer_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open) {
+void set_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open) {
   stack = open(0);
   if (count == 1) return;
   for (Index image = 0; image < count; ++image) stack.images.push_back(image);
@@ -247,8 +251,8 @@ StoredImage to_image(TiffStack stack) {
 
   TiffAxes axes{.y_axis = format.interleaved ? rank - 3 : rank - 2};
   if (format.samples > 1) axes.sample_axis = format.interleaved ? rank - 1 : rank - 3;
-  StoredImage image{stack.flavour == "OME-TIFF" ? "ome-tiff" : "tiff",
-                    fmt::format("{}, {}, {}", stack.flavour, stack.tags.compression,
+  StoredImage image{stack.dialect_name == "OME-TIFF" ? "ome-tiff" : "tiff",
+                    fmt::format("{}, {}, {}", stack.dialect_name, stack.tags.compression,
                                 counted(std::ssize(stack.pages), "page"))};
   if (stack.files.size() > 1) image.details += fmt::format(" in {} files", stack.files.size());
   for (std::size_t i = 0; i < all.size(); ++i) {

@@ -1,5 +1,5 @@
-// Zeiss LSM. A page holds all channels of a plane, and a record in the first says what the pages
-// are.
+// In Zeiss LSM, a page holds all channels of a plane. A record in the first page says what the
+// pages are.
 
 #include "base/error.h"
 #include "formats/tiff/dialect.h"
@@ -63,12 +63,12 @@ void arrange_lsm(TiffStack& stack) {
   Dimension time{'t'};
   set_scale(time, number_at<double>(record, 112), "second");
   set_outer(stack, {{time, times}, {stack.z, planes}});
-  stack.tags.rgb = false;  // any three channels are marked as RGB
+  stack.tags.rgb = false;  // LSM marks any three channels as RGB.
   apply_lsm_channels(stack, file, number_at<std::uint32_t>(record, 108));
   if (images == 1) return;
 
   const auto pages = std::make_shared<const std::vector<TiffPage>>(std::exchange(stack.pages, {}));
-  offer_images(stack, images, [pages, model = stack, count = times * planes](Index image) {
+  set_images(stack, images, [pages, model = stack, count = times * planes](Index image) {
     TiffStack own = model;
     own.pages.assign(pages->begin() + image * count, pages->begin() + (image + 1) * count);
     return own;

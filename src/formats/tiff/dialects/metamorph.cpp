@@ -1,5 +1,5 @@
-// MetaMorph's two formats: STK, whose planes all follow one directory, and MetaSeries, which
-// ImageXpress writes too.
+// MetaMorph has two formats. In STK all planes follow one directory. MetaSeries has a page for each
+// plane, and ImageXpress writes it too.
 
 #include <set>
 
@@ -75,7 +75,8 @@ void arrange_stk(TiffStack& stack) {
          planes);
   }
 
-  // Each plane has the distance to the next, and then the day and millisecond of its making.
+  // Each plane's record holds the distance to the next plane, and the day and millisecond at which
+  // it was taken.
   constexpr Index record_bytes = 24;
   const std::string records = read_part(file, entry->offset, record_bytes * planes);
   if (std::ssize(records) < record_bytes * planes)
@@ -87,7 +88,7 @@ void arrange_stk(TiffStack& stack) {
   const auto distance = [&](Index plane) {
     return std::abs(fraction_at(records, record_bytes * plane));
   };
-  // The first or the last plane may have no distance, for want of a neighbour.
+  // The first or the last plane may have no distance, as it lacks a neighbour.
   const double step = std::max(distance(0), distance(1));
   const double duration = seconds(planes - 1) - seconds(0);
   const Index wavelengths = count_stk_wavelengths(stack, file, planes);

@@ -1,5 +1,5 @@
-// NDTiff, of Micro-Manager and Pycro-Manager. A file beside the TIFFs lists where each plane lies,
-// and its place on the axes.
+// Micro-Manager and Pycro-Manager write NDTiff. A file beside the TIFFs lists where each plane
+// lies, and its place on the axes.
 
 #include <map>
 
@@ -12,7 +12,7 @@ namespace voxmill {
 namespace {
 
 struct IndexedPlane {
-  Shape place{};  ///< Its t, c and z.
+  Shape place{};  ///< The plane's t, c and z.
   TiffPage page;
 };
 
@@ -38,7 +38,8 @@ class NdTiffIndex {
   /// Each combination of the other axes, such as a stage position, is an image.
   std::vector<std::vector<IndexedPlane>> images;
   std::vector<Path> files;
-  std::array<std::map<std::string, Index>, 3> labels;  ///< Of t, c and z, where they are words.
+  /// The index of each label along t, c and z, where the labels are words.
+  std::array<std::map<std::string, Index>, 3> labels;
   Range channels{std::numeric_limits<Index>::max(), std::numeric_limits<Index>::min()};
 
  private:
@@ -63,7 +64,8 @@ class NdTiffIndex {
     const Json axes = Json::parse(take_text());
     IndexedPlane plane{.page = scanned.pages[0]};
     plane.page.file = find_file(take_text());
-    // The offset, width, height, type and compression, and three numbers for the metadata.
+    // The entry ends with the offset, width, height, type and compression, and three numbers for
+    // the metadata.
     const std::string_view numbers = take(32);
     plane.page.raw_offset = number_at<std::uint32_t>(numbers, 0);
     const auto type = number_at<std::uint32_t>(numbers, 12);
@@ -106,7 +108,7 @@ class NdTiffIndex {
   std::map<std::map<std::string, std::string>, std::size_t> image_numbers_;
 };
 
-/// The settings of the acquisition. Their length follows a mark, which version 3 has moved.
+/// Reads the settings of the acquisition. Their length follows a marker, which version 3 has moved.
 Json read_ndtiff_summary(const Path& path) {
   const File file = File::open(path);
   const std::string head = file.read_start(28);
@@ -156,9 +158,9 @@ void arrange_ndtiff(TiffStack& stack) {
   for (const auto& [name, c] : index->labels[axis_c]) stack.channel_names[c] = name;
   stack.files = index->files;
   stack.metadata_file = path;
-  stack.gathered = true;
+  stack.files_from_metadata = true;
   stack.pages.clear();
-  offer_images(stack, std::ssize(index->images), [index, model = stack, time](Index image) {
+  set_images(stack, std::ssize(index->images), [index, model = stack, time](Index image) {
     return place_indexed_planes(model, *index, image, time);
   });
 }

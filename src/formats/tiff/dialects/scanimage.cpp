@@ -1,4 +1,4 @@
-// ScanImage. Its pages run over the saved channels first, and its settings are lines of MATLAB.
+// ScanImage's pages run over the saved channels first, and its settings are lines of MATLAB.
 
 #include "base/error.h"
 #include "formats/tiff/dialect.h"
@@ -8,7 +8,7 @@ namespace {
 
 class ScanImageSettings {
  public:
-  /// They are in the tag Software, and before ScanImage 2016 in the description.
+  /// The settings are in the tag Software, or before ScanImage 2016 in the description.
   explicit ScanImageSettings(const TiffTags& tags)
       : text_(tags.software + "\n" + tags.description) {}
 
@@ -17,7 +17,7 @@ class ScanImageSettings {
     return trim(rest.substr(0, rest.find('\r')));
   }
 
-  /// Of a number, a vector or a matrix.
+  /// Returns the elements of a number, a vector or a matrix.
   std::vector<double> numbers(std::string_view key) const {
     std::string list(text(key));
     std::ranges::replace_if(
@@ -32,7 +32,7 @@ class ScanImageSettings {
 
   double number(std::string_view key) const { return to_real(text(key)).value_or(0); }
 
-  /// The first of the keys that holds a count, or else 0. Inf is none.
+  /// Returns the value of the first key that holds a finite count, or else 0.
   Index count(std::initializer_list<std::string_view> keys) const {
     for (const std::string_view key : keys) {
       if (number(key) >= 1 && number(key) < 1e9) return static_cast<Index>(number(key));
@@ -48,7 +48,7 @@ class ScanImageSettings {
 };
 
 void apply_scanimage_sizes(TiffStack& stack, const ScanImageSettings& settings) {
-  // The x and y of the field's four corners, clockwise from the top left.
+  // The setting holds the x and y of the field's four corners, clockwise from the top left.
   if (const auto corners = settings.numbers("SI.hRoiManager.imagingFovUm"); corners.size() == 8) {
     const auto side = [&](std::size_t to) {
       return std::hypot(corners[to] - corners[0], corners[to + 1] - corners[1]);
@@ -59,7 +59,7 @@ void apply_scanimage_sizes(TiffStack& stack, const ScanImageSettings& settings) 
   for (const std::string_view key :
        {"SI.hStackManager.stackZStepSize", "SI.hStackManager.actualStackZStepSize"})
     set_scale(stack.z, std::abs(settings.number(key)), "micrometer");
-  // The list of depths overrules a step, and has none if it is uneven.
+  // The list of depths overrules the stated step. If it is uneven, z gets no scale.
   const std::vector<double> depths = settings.numbers("SI.hStackManager.zs");
   if (depths.size() < 2) return;
   const double step = depths[1] - depths[0];
@@ -133,7 +133,7 @@ void arrange_scanimage(TiffStack& stack) {
     set_outer(stack, {{stack.z, slices}, {time, repeats}, {{'c'}, channels}});
   } else {
     set_outer(stack, {{time, ceil_div(frames, period)}, {stack.z, slices}, {{'c'}, channels}});
-    stack.goes_on_in_time = !stack.outer.empty() && stack.outer[0].dimension.letter == 't';
+    stack.continues_in_time = !stack.outer.empty() && stack.outer[0].dimension.letter == 't';
   }
 }
 

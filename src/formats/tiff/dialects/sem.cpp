@@ -18,7 +18,8 @@ std::string text_of_tag(const TiffStack& stack, int tag) {
   return "\n" + text;
 }
 
-/// In micrometers, or 0. The line after the key is like "Image Pixel Size = 26.37 nm".
+/// Returns a length in micrometers, or 0. The line after the key is like "Image Pixel Size = 26.37
+/// nm".
 double zeiss_length(std::string_view text, std::string_view key) {
   const std::string_view value =
       text_between(text_between(text, fmt::format("\n{}\n", key), "\n"), "=", "\n");
@@ -38,7 +39,8 @@ void apply_sem_pixel_size(TiffStack& stack) {
     set_scale(stack.x, 1e6 * width, "micrometer");
     set_scale(stack.y, 1e6 * height, "micrometer");
   }
-  // The later overrules the earlier: AP_PIXEL_SIZE may speak of the screen, and not of the image.
+  // Later sizes overrule earlier ones, as AP_PIXEL_SIZE may be that of the screen and not of the
+  // image.
   const std::string zeiss = text_of_tag(stack, 34118);
   if (zeiss.empty()) return;
   for (const double size :

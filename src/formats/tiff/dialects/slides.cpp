@@ -1,4 +1,5 @@
-// Slide scanners. The scan of their pages has left out the coarser levels, thumbnails and labels.
+// These are the dialects of slide scanners. Their coarser levels, thumbnails and labels were left
+// out when the pages were scanned.
 
 #include "base/error.h"
 #include "formats/tiff/dialect.h"
@@ -6,10 +7,10 @@
 namespace voxmill {
 namespace {
 
-/// Spectral cubes have a few dozen.
+/// Spectral cubes have only a few dozen bands.
 constexpr std::size_t most_named_bands = 1024;
 
-/// "255,128,0" as 0xFF8000; 0 for any other text.
+/// Turns "255,128,0" into 0xFF8000, and any other text into 0.
 std::uint32_t colour_of_triple(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ',');
   std::uint32_t colour = 0;
