@@ -167,6 +167,7 @@ def description():
         tiff_file(voxels, metadata={"axes": "TZYX"}),
         tiff_file(voxels, imagej=True, metadata={"unit": "um", "spacing": 2, "finterval": 3}),
         tiff_file(voxels, ome=True, metadata={"axes": "TCYX", "Channel": {"Name": list("abc")}}),
+        tiff_file(voxels, ome=True, metadata={"axes": "ZRYX"}),
     ):
         yield tifffile.tiffcomment(io.BytesIO(file)).encode()
 

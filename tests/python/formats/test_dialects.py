@@ -12,7 +12,7 @@ import tifffile
 import voxmill as vm
 from dialects import write_deltavision, write_lsm, write_ndtiff, write_scanimage, write_stk
 from oversized import write_tiff
-from support import assert_same, levels, noise, ome, refusal, run
+from support import assert_same, levels, noise, ome, refusal, run, warns
 
 PLANES = noise((12, 6, 8))
 GREY = {"photometric": "minisblack", "metadata": None}
@@ -195,7 +195,7 @@ def test_a_plane_that_kept_the_description_of_its_stack():
     opened("a.tif", "yx", plane)
     for i in range(2):
         tifffile.imwrite(f"p{i}.tif", plane, description=about, metadata=None)
-    with pytest.warns(vm.VoxmillWarning, match="3500 planes"):
+    with warns("split_off_plane", match="3500 planes"):
         opened("p0.tif", "yx", plane)
     opened("p?.tif", "zyx", np.stack([plane] * 2))
     with open("p0.tif", "ab") as file:
@@ -291,7 +291,7 @@ def test_imaris():
 def test_public_files_are_read(data, name, axes, shape, total, scale):
     volume = vm.open(data / "microscopes" / name)
     assert (volume.axes, volume.shape, volume.scale[-1]) == (axes, shape, scale)
-    lossy = name.endswith(".svs")  # JPEG's decoders differ a little
+    lossy = name.endswith(".svs")  # JPEG's decoders differ a little.
     assert volume[...].sum(dtype="i8") == pytest.approx(total, abs=total * 1e-3 * lossy)
 
 

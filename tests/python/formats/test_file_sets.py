@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 import voxmill as vm
-from support import assert_same, levels, noise, ome, refusal, run, save_zarr
+from support import assert_same, codes, levels, noise, ome, refusal, run, save_zarr, warns
 
 import zarr
 
@@ -56,8 +56,8 @@ def test_all_images_of_a_file_become_a_series(version):
         for i, image in enumerate(images):
             about = {"axes": "CZYX"[-image.ndim :], "Name": f"well {i}"}
             writer.write(image, photometric="minisblack", metadata=about)
-    result = run("convert", "a.ome.tif", "a.zarr", "--crop", "z=1:3", "--ome-version", version)
-    assert "warning" not in result.stderr
+    flags = ("--crop", "z=1:3", "--ome-version", version, "--quiet")
+    assert codes("convert", "a.ome.tif", "a.zarr", *flags) == {}
     run("validate", "a.zarr")
     assert len(vm.list_images("a.zarr")) == 3
     for i, image in enumerate(images):
@@ -96,7 +96,7 @@ def test_a_channel_with_one_plane_for_each_stack(compression):
     assert_same(volume[:, 1, 0], STACK[:, 1, 0])
     with pytest.raises(vm.Error, match="c=1,z=1:4 were never written"):
         volume[...]
-    with pytest.warns(vm.VoxmillWarning, match="zeros stand for the missing planes c=1,z=1:4"):
+    with warns("gaps_filled", match="c=1,z=1:4"):
         vm.convert("a.tif", "a.zarr", skip_broken=True)
     wanted = STACK.copy()
     wanted[:, 1, 1:] = 0
@@ -104,7 +104,7 @@ def test_a_channel_with_one_plane_for_each_stack(compression):
 
 
 def write_files(name, planes):
-    """The name takes the indices of all axes before y and x."""
+    """`name` is formatted with the indices of all axes before y and x."""
     Path("in").mkdir()
     for index in np.ndindex(planes.shape[: name.count("{")]):
         tifffile.imwrite("in/" + name.format(*index), planes[index], **GREY)
@@ -178,7 +178,7 @@ def test_an_array_that_is_not_in_memory_is_not_read_whole():
 
 
 class Labelled:
-    """What voxmill uses of xarray's DataArray."""
+    """Has the parts of xarray's DataArray that voxmill uses."""
 
     dims = ()
     _in_memory = True
@@ -235,7 +235,7 @@ def test_into_takes_one_image_and_fills_gaps_on_request():
     planes = '<TiffData PlaneCount="19"/>'
     xml = f"<OME >{ome_image(planes, 3, 2)}</OME>"
     tifffile.imwrite("a.tif", STACK.reshape(24, 6, 8)[:19], description=xml, **GREY)
-    assert "zeros" in run("convert", "a.tif", "out.zarr/0", "--into", "--skip-broken").stderr
+    assert "gaps_filled" in codes("convert", "a.tif", "out.zarr/0", "--into", "--skip-broken")
     wanted = STACK.copy()
     wanted.reshape(24, 6, 8)[19:] = 0
     assert_same(levels("out.zarr")[0], wanted)

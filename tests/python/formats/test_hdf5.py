@@ -62,7 +62,7 @@ def by_h5py(name):
 )
 def test_filters(name, shape, chunks, dtype, order, shrinks):
     array = noise(shape, dtype)
-    array = np.abs(array) % 5 if shrinks else array  # what does not shrink skips some filters
+    array = np.abs(array) % 5 if shrinks else array  # Some filters skip what does not shrink.
     stored = array.astype(array.dtype.newbyteorder(order))
     volume = vm.open(save("a.h5", stored, chunks=tuple(map(min, chunks, shape)), **FILTERS[name]))
     assert_same(volume[...], array)
@@ -104,7 +104,7 @@ def test_types_and_layouts(dtype, file, chunks):
 
 def test_the_newest_layout_is_read_or_asks_for_a_later_library():
     name = save("a.h5", STACK, file={"libver": "latest"}, compression="gzip")
-    if "libhdf5_serial" in Path("/proc/self/maps").read_text():  # Debian's, which is older
+    if "libhdf5_serial" in Path("/proc/self/maps").read_text():  # Debian's HDF5 is older.
         assert "later HDF5" in refusal("info", name)
     else:
         assert_same(vm.open(name)[...], STACK)
@@ -230,7 +230,7 @@ def test_a_moved_folder(absolute):
     Path("before").mkdir()
     save_virtual("before/all.h5", save_in_parts(Path("before"), STACK, [5], absolute))
     shutil.move("before", "after")
-    save("raw0.h5", 0 * STACK[:5])  # the working directory has no say
+    save("raw0.h5", 0 * STACK[:5])  # A namesake in the working directory is ignored.
     assert_same(vm.open("after/all.h5")[...], STACK)
 
 
@@ -326,7 +326,7 @@ def test_raw_files_are_sought_beside_their_file_and_never_filled_up():
     Path("scan").mkdir()
     parts = [("0.raw", 7, 1001), ("1.raw", 0, h5py.h5f.UNLIMITED)]
     save("scan/a.h5", STACK, external=parts)
-    assert_same(vm.open("scan/a.h5")[...], STACK)  # as h5py left them
+    assert_same(vm.open("scan/a.h5")[...], STACK)  # They are where h5py left them.
     for name, *_ in parts:
         shutil.move(name, "scan")
         Path(name).write_bytes(bytes(STACK.nbytes))

@@ -28,7 +28,7 @@ def test_input_past_a_limit_is_refused(case):
     make, name, words = CASES[case]
     make()
     if case == "hdf5_chunk" and (Path(__file__).parents[3] / ".deps/route").read_text() == "apt\n":
-        words = "it may need a later HDF5"  # Debian's knows no chunks of over 4 GiB
+        words = "it may need a later HDF5"  # Debian's HDF5 knows no chunks of over 4 GiB.
     for verb, *rest in COMMANDS:
         assert_refused_cheaply([verb, name, *rest], words)
 
@@ -60,7 +60,7 @@ def test_xml_entities_stay_text_and_nothing_is_fetched():
 
 def test_only_elements_count_as_depth():
     shallow = """<!-- <a> --><![CDATA[<a>]]><?p <a> ?><a b=">" c='"'/><a></a>""" * 300
-    deepest = "<a>" * 253 + "</a>" * 253  # within OME, Image and Pixels
+    deepest = "<a>" * 253 + "</a>" * 253  # OME, Image and Pixels add three levels.
     write_tiff(description=ome_xml(shallow + deepest))
     assert vm.open("a.tif").shape == (4, 4)
     write_tiff(description=ome_xml(f"{shallow}<a>{deepest}</a>"))
@@ -71,7 +71,7 @@ def test_virtual_datasets_that_share_their_sources_are_resolved_once():
     plane = np.arange(16, dtype="uint8").reshape(4, 4)
     with h5py.File("a.h5", "w") as file:
         file.update({f"8.{i}": plane for i in range(12)})
-    for level in range(8):  # 12 ** 8 ways lead down
+    for level in range(8):  # There are 12 ** 8 ways down.
         for i in range(12):
             write_virtual(f"{level}.{i}", [f"{level + 1}.{k}" for k in range(12)])
     assert_same(vm.open("a.h5::/0.0")[...], plane)

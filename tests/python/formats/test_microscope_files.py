@@ -7,7 +7,7 @@ import ome_types
 import pytest
 import tifffile
 import voxmill as vm
-from support import assert_same, geometry, levels, noise, ome, refusal, run
+from support import assert_same, codes, geometry, levels, noise, ome, refusal, run, warns
 
 import zarr
 
@@ -26,10 +26,10 @@ def test_a_unit_alone_says_which_sizes_it_changes():
     sizes = {f"PhysicalSize{axis}": 108 for axis in "XY"}
     units = {f"PhysicalSize{axis}Unit": "nm" for axis in "XY"}
     write_ome("a.ome.tif", STACK[0, 0], "ZYX", PhysicalSizeZ=0.5, **sizes, **units)
-    message = run("convert", "a.ome.tif", "a.zarr", "--unit", "um", "--quiet").stderr
-    assert "x goes from 108 nanometer to 108 micrometer" in message
-    assert "z goes" not in message
-    assert "--voxel-size 0.5,0.108,0.108." in message
+    said = codes("convert", "a.ome.tif", "a.zarr", "--unit", "um", "--quiet")
+    assert said == {"unit_replaced": "voxel_size=0.5,0.108,0.108"}
+    message = run("info", "a.ome.tif", "--unit", "um").stderr
+    assert "so y goes from 108 nanometer to 108 micrometer, x goes from" in message
     assert run("info", "a.ome.tif", "--unit", "um", "--voxel-size", "0.5,0.108,0.108").stderr == ""
     assert run("info", "a.zarr", "--unit", "micron").stderr == ""
 
@@ -112,7 +112,7 @@ def write_planes(name, stack=STACK):
 )
 def test_labelled_numbers_in_names_become_axes(name):
     write_planes(name)
-    assert "warning" not in run("convert", "planes", "a.zarr").stderr
+    assert codes("convert", "planes", "a.zarr", "--quiet") == {}
     assert_same(levels("a.zarr")[0], STACK)
 
 
@@ -128,8 +128,8 @@ def test_names_of_stacks_and_numbers_without_padding():
 )
 def test_other_names_make_one_axis_only_on_request(name):
     write_planes(name)
-    assert "--axes zyx" in refusal("info", "planes")
-    with pytest.warns(UserWarning, match="do not count up"):
+    assert codes("info", "planes", status=1) == {"names_not_one_stack": "axes=zyx"}
+    with warns("irregular_names"):
         assert vm.open("planes", axes="zyx").shape == (30, 6, 8)
 
 
@@ -137,13 +137,13 @@ def test_a_grid_with_a_gap_a_hole_or_named_axes():
     write_planes("z{z}_ch{c}.tif", STACK[:1])
     assert vm.open("planes", axes="zcyx").axes == "czyx"
     assert "the axes are 'zcyx'" in refusal("info", "planes", "--axes", "czyx", status=2)
-    with pytest.warns(UserWarning, match="do not count up"):
+    with warns("irregular_names"):
         assert vm.open("planes", axes="tyx").shape == (15, 6, 8)
-    with pytest.warns(UserWarning, match="Missing: 2"):
+    with warns("numbering_gap", match="Missing: 2"):
         assert_same(vm.open("planes/z[!2]*", axes="zcyx")[...], STACK[0][:, [0, 1, 3, 4]])
     Path("planes/z2_ch1.tif").unlink()
     assert "every combination" in refusal("info", "planes")
-    with pytest.warns(UserWarning, match="do not count up|has a gap"):
+    with warns("irregular_names", "numbering_gap"):
         assert vm.open("planes", axes="zyx").shape == (14, 6, 8)
 
 
@@ -161,13 +161,14 @@ def test_an_image_of_an_ome_tiff_is_chosen_by_number():
         for i, image in enumerate(images):
             metadata = {"axes": "CZYX"[-image.ndim :], "PhysicalSizeX": i + 1}
             file.write(image, photometric="minisblack", metadata=metadata)
+    assert codes("info", "a.ome.tif") == {"first_image_only": ""}
     assert "::0 to ::3" in run("info", "a.ome.tif").stderr
     for i, image in enumerate(images):
-        assert "warning" not in run("convert", f"a.ome.tif::{i}", f"{i}.zarr").stderr
+        assert codes("convert", f"a.ome.tif::{i}", f"{i}.zarr", "--quiet") == {}
         assert_same(levels(f"{i}.zarr")[0], image)
         assert vm.open(f"a.ome.tif::{i}").scale[-1] == i + 1
     assert "there is no image 4" in refusal("info", "a.ome.tif::4")
-    assert "by number" in refusal("info", "a.ome.tif::first")
+    assert "no_such_part" in codes("info", "a.ome.tif::first", status=1)
     tifffile.imwrite("plain.tif", STACK[0, 0])
     assert "no OME-XML" in refusal("info", "plain.tif::1")
 
@@ -188,3 +189,40 @@ def test_positions_in_a_file_each():
 def test_a_graph_of_tracks_is_named_as_one():
     zarr.create_group("a.geff", attributes={"geff": {"directed": True}}).create_group("edges")
     assert "voxmill tracks info" in refusal("info", "a.geff")
+
+
+@pytest.mark.parametrize(
+    ("axes", "stored"), [("TZR", "tzyx"), ("THZ", "tzyx"), ("CAZ", "czyx"), ("CZE", "czyx")]
+)
+def test_an_axis_that_a_modulo_annotation_folds_is_refused(axes, stored):
+    write_ome("a.ome.tif", STACK, axes + "YX")
+    assert codes("convert", "a.ome.tif", "a.zarr", status=1) == {"folded_axis": f"axes={stored}"}
+    assert_same(vm.open("a.ome.tif", axes=stored)[...].reshape(STACK.shape), STACK)
+
+
+def test_a_modulo_annotation_that_mixes_nothing_is_read():
+    write_ome("spectra.ome.tif", STACK, "CEZYX")
+    assert vm.open("spectra.ome.tif").axes == "czyx"
+    assert_same(vm.open("spectra.ome.tif")[...], STACK.reshape(6, 5, 6, 8))
+    write_ome("one_tile.ome.tif", STACK[0, :, :1], "ZRYX")
+    assert "ModuloAlongZ" in tifffile.tiffcomment("one_tile.ome.tif")
+    assert_same(vm.open("one_tile.ome.tif")[...], STACK[0, :, 0])
+
+
+def test_a_modulo_annotation_counts_only_for_its_own_image():
+    with tifffile.TiffWriter("a.ome.tif") as file:
+        for axes in ("CZYX", "ZPYX"):
+            file.write(STACK[0], photometric="minisblack", metadata={"axes": axes})
+    assert_same(vm.open("a.ome.tif::0")[...], STACK[0])
+    assert "'phase' into z" in refusal("info", "a.ome.tif::1")
+    assert "'phase' into z" in refusal("convert", "a.ome.tif", "a.zarr")
+
+
+def test_a_modulo_annotation_with_labels_in_a_later_file_of_a_series():
+    write_ome("t0.ome.tif", STACK[0, 0, :4], "ZYX")
+    write_ome("t1.ome.tif", STACK[0, :2, :2], "ZAYX")
+    xml = tifffile.tiffcomment("t1.ome.tif")
+    assert 'Start="0" End="1"/>' in xml
+    labels = "><Label>0</Label><Label>90</Label></ModuloAlongZ>"
+    tifffile.tiffcomment("t1.ome.tif", xml.replace('Start="0" End="1"/>', labels))
+    assert codes("info", "t*.tif", status=1) == {"folded_axis": "axes=tzyx"}

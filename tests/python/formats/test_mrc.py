@@ -71,7 +71,7 @@ def test_origin(header, expected):
 def test_mrcfile_validates_what_we_write(dtype):
     array = noise((7, 16, 19), dtype)
     if dtype == "float16":
-        array /= 64  # or mrcfile's own sum of squares overflows
+        array /= 64  # Otherwise mrcfile's own sum of squares overflows.
     save_zarr("a.zarr", array, chunks=(2, 5, 7))
     run("convert", "a.zarr", "b.mrc", "--voxel-size", "3,2,1", "--unit", "nm", "--crop", "z=1:")
     complaints = io.StringIO()

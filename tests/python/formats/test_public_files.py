@@ -59,7 +59,7 @@ def check_schema(data, version, name, attributes):
 
 
 def model_of(path):
-    """In a process of its own: beside ngio, ome-zarr-models 1.7 mixes up Zarr's two versions."""
+    """Runs in its own process: beside ngio, ome-zarr-models 1.7 mixes up Zarr's versions."""
     script = (
         "import sys, zarr, ome_zarr_models as m;"
         "print(type(m.open_ome_zarr(zarr.open_group(sys.argv[1], mode='r'))).__name__)"
@@ -98,7 +98,7 @@ def test_real_volumes_convert_and_peers_accept_them(data, name, version):
         assert_same(image.get_as_numpy(), level)
         if k > 0:
             expected = downsample(found[k - 1], np.rint(scales[k] / scales[k - 1]))
-            if level.dtype.kind == "f":  # TensorStore sums floats in single precision
+            if level.dtype.kind == "f":  # TensorStore sums floats in single precision.
                 np.testing.assert_allclose(level, expected, atol=1e-6 * abs(found[k - 1]).max())
             else:
                 assert_same(level, expected)

@@ -125,7 +125,7 @@ def test_a_transform_beside_the_datasets_multiplies_in():
         "datasets": [{"path": "0", "coordinateTransformations": transforms([1, 2, 3], [1, 1, 1])}],
         "coordinateTransformations": transforms([10, 10, 10], [5, 0, 0]),
     }
-    make_group({"multiscales": [multiscale]}, zarr_format=3)  # no wrapper, and capitals
+    make_group({"multiscales": [multiscale]}, zarr_format=3)  # It lacks the key "ome".
     volume = vm.open("a.zarr")
     assert (volume.axes, volume.scale, volume.translation) == ("zyx", (10, 20, 30), (15, 10, 10))
 

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 import voxmill as vm
 from oversized import ome_xml, write_tiff
-from support import assert_same, levels, noise, refusal, run, save_zarr
+from support import assert_same, levels, noise, refusal, run, save_zarr, warns
 
 GREY = {"photometric": "minisblack"}
 
@@ -128,7 +128,7 @@ def test_planes_are_in_natural_order_and_a_gap_is_named(name):
     message = run("convert", name, "out.zarr").stderr
     assert levels("out.zarr")[0][:, 0, 0].tolist() == [1, 2, 4, 10]
     assert "3 (between p2.tif and p4.tif)" in message
-    with pytest.warns(UserWarning, match="5 to 9"):
+    with warns("numbering_gap", match="5 to 9"):
         vm.open(name)
 
 
@@ -237,7 +237,7 @@ def test_a_stack_written_in_batches():
     with tifffile.TiffWriter("a.tif") as writer:
         for batch in (stack[:2], stack[2:]):
             writer.write(batch, **GREY)
-    with pytest.warns(UserWarning, match="appended"):
+    with warns("appended_arrays"):
         assert_same(vm.open("a.tif")[...], stack)
 
 
@@ -267,7 +267,7 @@ def test_only_tiles_that_are_left_out_are_zeros():
     tile = noise((16, 16), "uint8")
     tifffile.imwrite("a.tif", iter([tile, None]), shape=(16, 32), dtype="uint8", tile=(16, 16))
     assert_same(vm.open("a.tif")[...], np.hstack([tile, 0 * tile]))
-    for damage in ({256: 32}, {324: 0}):  # one tile of two is listed; one lies in the header
+    for damage in ({256: 32}, {324: 0}):  # One lists too few tiles, one a tile at 0.
         write_tiff({256: 16, 257: 16, 322: 16, 323: 16} | damage, tile.tobytes())
         assert "lacks some of its data" in refusal("info", "a.tif")
 
@@ -283,7 +283,7 @@ def test_a_jpeg_may_lack_only_what_is_beyond_the_page():
 
 def test_a_fax_whose_rows_do_not_fit_is_refused():
     fax = {257: 2, 258: 1, 259: 2}
-    white = bytes([0b10011000])  # the code for a run of 8
+    white = bytes([0b10011000])  # This is the code for a run of 8.
     write_tiff(fax | {256: 8}, white * 2 + bytes(2))
     assert_same(vm.open("a.tif")[...], np.zeros((2, 8), bool))
     write_tiff(fax | {256: 5}, white * 2 + bytes(2))
@@ -349,7 +349,7 @@ def test_a_file_in_a_folder_whose_xml_is_of_another_file():
 
 def test_the_time_of_the_first_plane_survives_ome_tiff():
     metadata = {"axes": "TYX", "TimeIncrement": 500, "TimeIncrementUnit": "ms"}
-    metadata["Plane"] = {"DeltaT": [2, 2.5, 3, 3.5, 4]}  # in seconds, unless a unit is given
+    metadata["Plane"] = {"DeltaT": [2, 2.5, 3, 3.5, 4]}  # Without a unit, these are seconds.
     tifffile.imwrite("a.ome.tif", noise((5, 6, 8)), metadata=metadata)
     vm.open("a.ome.tif").crop(t=slice(1, 4)).write("b.tif")
     assert vm.open("b.tif").translation[0] == 2500
