@@ -47,7 +47,10 @@ Stack::Stack(const Path& path, OpenOptions options)
     fail(ErrorKind::mismatch, "the frames of a scan run along its first axis, so that must be z.");
   if (input.stored.scan) record = *input.stored.scan;
   record.kinds.resize(input.volume.info().shape[axis_z], FrameKind::projection);
-  if (!input.stored.scan) record.angles.values = input.volume.info().angles();
+  if (!input.stored.scan) {
+    record.angles.values = input.volume.info().angles();
+    record.exposures = input.stored.exposures;
+  }
   files = input.stored.files;
 }
 
