@@ -94,7 +94,7 @@ void Output::list_in_image() const {
   bare.attributes.member("labels") = Json::Array{};
   zarr::Node group =
       old && !ome_attributes(*old)["labels"].is_null() ? *old : in_version(bare, version_);
-  if (old) carry_attributes(*old, group);
+  if (old) copy_unknown_attributes(*old, group);
   const std::string name = target_.path.filename();
   Json& listed = ome_attributes(group).member("labels");
   if (std::ranges::count(listed.items(), Json(name)) == 0) listed.push_back(name);

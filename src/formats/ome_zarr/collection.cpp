@@ -160,9 +160,9 @@ std::vector<std::string> list_labels(const Path& image) {
   });
 }
 
-void carry_attributes(const zarr::Node& from, zarr::Node& to) {
+void copy_unknown_attributes(const zarr::Node& from, zarr::Node& to) {
   const bool wrapped = from.attributes["ome"].is_object();
-  const auto carry = [](const Json& source, Json& target, bool is_ome) {
+  const auto copy_from = [](const Json& source, Json& target, bool is_ome) {
     const JsonIndex given(source);
     const JsonIndex own(target);
     Json::Object added;
@@ -180,8 +180,8 @@ void carry_attributes(const zarr::Node& from, zarr::Node& to) {
     std::ranges::move(added, std::back_inserter(all));
     target = std::move(all);
   };
-  carry(from.attributes, to.attributes, !wrapped);
-  if (wrapped) carry(from.attributes["ome"], ome_attributes(to), true);
+  copy_from(from.attributes, to.attributes, !wrapped);
+  if (wrapped) copy_from(from.attributes["ome"], ome_attributes(to), true);
 }
 
 zarr::Node in_version(const zarr::Node& group, std::string_view version) {
@@ -196,7 +196,7 @@ zarr::Node in_version(const zarr::Node& group, std::string_view version) {
   const bool bare = version == "0.4" || ome.object("").empty();
   zarr::Node result =
       zarr::make_group(version == "0.4" ? 2 : 3, bare ? ome : Json(Json::Object{{"ome", ome}}));
-  carry_attributes(group, result);
+  copy_unknown_attributes(group, result);
   return result;
 }
 

@@ -38,7 +38,7 @@ std::optional<Collection> find_collection(const Path& given);
 std::vector<std::string> list_labels(const Path& image);
 
 /// Copies the attributes that OME-Zarr does not define, unless `to` has them already.
-void carry_attributes(const zarr::Node& from, zarr::Node& to);
+void copy_unknown_attributes(const zarr::Node& from, zarr::Node& to);
 
 /// Returns a group that is no image, with its attributes rewritten for that version of OME-Zarr.
 zarr::Node in_version(const zarr::Node& group, std::string_view version);

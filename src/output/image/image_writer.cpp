@@ -153,7 +153,7 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteSettings& sett
       if (windows_go_with(info_.omero, old_quantiles_)) info_.forget_windows();
     }
   }
-  carry_attributes(input.node, images_[0].group);
+  copy_unknown_attributes(input.node, images_[0].group);
   copy_user_metadata(input, images_[0]);
   const bool has_chosen_levels = settings.levels || !settings.shapes.empty() ||
                                  !settings.paths.empty() || origin.options.level > 0;
@@ -224,7 +224,7 @@ void ImageWriter::add_labels(const Volume::State& volume, WriteSettings settings
                              name, history_of(volume), context_, &labelled);
       });
       const ImageGroup input = open_image_group(folder / key);
-      carry_attributes(input.node, image.group);
+      copy_unknown_attributes(input.node, image.group);
       copy_user_metadata(input, image);
       const std::vector<Dataset>& levels = input.multiscale.datasets;
       for (const std::string& member : input_->list(key)) {

@@ -22,7 +22,7 @@ from past_limits import (
     trackmate,
     with_attribute,
 )
-from support import assert_same, info, noise, ome, refusal, run
+from support import assert_same, info, noise, ome, refusal, run, warns
 
 import zarr
 
@@ -45,7 +45,7 @@ def test_input_past_a_limit_is_refused_in_little_memory(name, make, message, com
         assert os.listdir() == [name]
 
 
-@pytest.mark.filterwarnings("ignore:there is no column")
+@pytest.mark.filterwarnings("ignore::voxmill.VoxmillWarning")
 def test_what_lies_at_the_limits_is_read():
     with_attribute(Path("deep.zarr"), "[" * 254 + "]" * 254)
     run("convert", "deep.zarr", "copy.zarr")
@@ -85,7 +85,7 @@ def test_metadata_that_could_not_be_read_again_is_not_written():
 
 def test_a_long_comment_among_short_ones_is_read():
     put("a.csv", f"t,y,x,note\n0,0,0,{'a' * 3500}\n" + "0,0,0,\n" * 10_000)
-    with pytest.warns(match="there is no column"):
+    with warns("no_edges"):
         assert vm.read_tracks("a.csv").node_props["note"][0] == "a" * 3500
 
 

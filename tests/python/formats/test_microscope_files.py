@@ -36,9 +36,9 @@ def test_a_unit_alone_says_which_sizes_it_changes():
 
 def test_a_voxel_size_that_gets_no_unit_is_noted():
     tifffile.imwrite("a.tif", STACK[0, 0])
-    assert "--unit" in run("convert", "a.tif", "a.zarr", "--voxel-size", 2).stderr
-    assert "--unit" not in run("convert", "a.zarr", "b.zarr").stderr
-    assert "note" not in run("convert", "a.tif", "c.zarr", "--voxel-size", 2, "--unit", "um").stderr
+    assert "no_unit" in codes("convert", "a.tif", "a.zarr", "--voxel-size", 2)
+    assert codes("convert", "a.zarr", "b.zarr") == {}
+    assert codes("convert", "a.tif", "c.zarr", "--voxel-size", 2, "--unit", "um") == {}
 
 
 def test_four_sizes_set_the_time_step_of_an_image_and_its_labels():

@@ -12,6 +12,7 @@ from support import (
     FLOATS,
     INTEGERS,
     assert_same,
+    codes,
     downsample,
     info,
     noise,
@@ -139,7 +140,7 @@ def test_old_versions_get_no_guessed_voxel_size(version, more, shape, axes):
     found = info("a.zarr")
     assert found["axes"] == list(axes)
     assert (set(found["scale"]), set(found["units"])) == ({1}, {None})
-    assert "no voxel size" in run("convert", "a.zarr", "b.zarr").stderr
+    assert "no_voxel_size" in codes("convert", "a.zarr", "b.zarr")
 
 
 def test_axes_in_another_order_are_brought_into_order():

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 import voxmill as vm
 from oversized import ome_xml, write_tiff
-from support import assert_same, levels, noise, refusal, run, save_zarr, warns
+from support import assert_same, codes, levels, noise, refusal, run, save_zarr, warns
 
 GREY = {"photometric": "minisblack"}
 
@@ -220,7 +220,7 @@ def test_resolutions_in_centimeters(per_cm, size):
         "a.tif", noise((5, 6, 8)), resolution=(per_cm, per_cm), resolutionunit="centimeter"
     )
     assert vm.open("a.tif").scale == pytest.approx((1, size, size))
-    assert "no voxel size" in run("convert", "a.tif", "b.zarr").stderr
+    assert {"no_voxel_size", "no_voxel_size_for_axis"} & set(codes("convert", "a.tif", "b.zarr"))
 
 
 @pytest.mark.parametrize("axes", ["ZYXC", "CXYZ", "YXCZ"])
