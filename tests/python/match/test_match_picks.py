@@ -257,7 +257,7 @@ def test_a_folder_of_version_1_still_opens():
 
 def test_a_dry_run_estimates_and_writes_nothing():
     make_scene()
-    assert re.search(r"time +about \d+ s", match("--dry-run").stdout)
+    assert re.search(r"time +about \d+(\.\d)? s", match("--dry-run").stdout)
     assert not list(Path().glob("out*"))
 
 
