@@ -15,7 +15,7 @@ Command finish_command() {
       "finish", "Complete an output after all its runs with --part, or name those that are missing",
       "voxmill finish out.ome.zarr"};
   command.add_positional(
-      "OUT", "What the parts wrote to. Their memory, threads and device are the defaults here",
+      "OUT", "The output that the parts wrote to. By default their memory, threads and device are used",
       values->output);
   values->running.add_to(command);
   command.run = [values] {

@@ -11,19 +11,19 @@ from . import _voxmill
 from ._errors import BadTypeError, BadValueError, Remark, kept_warnings, warn
 from ._options import Resources, as_callback, run_options
 
-# Enough to even out the workers, and few enough that each outweighs its start.
+# This many parts for each thread even out the workers, and each is still worth its start-up time.
 _PARTS_PER_SLOT = 2
 
 
 def absolute(value: Any) -> Any:
-    """A worker has a working directory of its own. What is not a path stays as it is."""
+    """Makes a path absolute, as a worker has another working directory. Other values stay."""
     if not isinstance(value, str | os.PathLike) or "://" in os.fsdecode(value):
         return value
     return os.path.join(os.getcwd(), os.fsdecode(value))
 
 
 def _share_of_worker(resources: Resources) -> Resources:
-    """A task has one of a worker's threads, and half of that thread's memory."""
+    """By default a task gets one of a worker's threads, and half of that thread's memory."""
     worker = importlib.import_module("distributed").get_worker()
     limit = worker.memory_manager.memory_limit
     usual: Resources = {"threads": 1}
@@ -44,6 +44,8 @@ def _run_part(call: Callable[..., Any], resources: Resources, part: tuple[int, i
 
 
 class Cluster:
+    """Spreads the parts of one call on `volume` over the workers of a Dask client."""
+
     def __init__(self, client: Any, volume: Any, resources: Resources) -> None:
         if not (hasattr(client, "submit") and hasattr(client, "nthreads")):
             raise BadTypeError(f"client must be a dask.distributed.Client, not {client!r}.")
@@ -70,7 +72,7 @@ class Cluster:
             for done, future in enumerate(completed(futures, loop=self._client.loop), 1):
                 result, warnings = future.result()
                 for warning in warnings:
-                    # The parts say the same with other figures.
+                    # Each part gives the same warning with other figures, so one is enough.
                     if warning.code not in self._warned:
                         self._warned.add(warning.code)
                         warn([warning])
@@ -81,13 +83,15 @@ class Cluster:
             self._client.cancel(futures)
 
     def write(self, call: Callable[..., Any], output: str) -> None:
-        """`call` takes the resources, and returns nothing."""
+        """Runs `call(**resources)` for each part of `output`, and once more to complete it."""
         count = _voxmill.count_parts(output) or self._count
         list(self._run(call, [(i, count) for i in range(count)]))
         self._progress = None
         list(self._run(call, [(count, count)]))
 
     def survey(self, volume: Any) -> Callable[[bytes], Iterator[bytes]]:
+        """Returns a function that has every part answer a question of `statistics`."""
+
         def spread(question: bytes) -> Iterator[bytes]:
             parts = [(i, self._count) for i in range(self._count)]
             return map(zlib.decompress, self._run(Call(_answer, volume, question), parts))

@@ -66,7 +66,7 @@ def _expected(struct: object, name: str) -> str:
         ("cone_axis", "translation"): "a number for each axis",
         ("levels", "count", "box", "candidates"): "a whole number",
         ("chunks", "shards", "bin", "at"): "whole numbers",
-        ("factors", "fractional_factors"): "numbers or 'auto'",
+        ("factors",): "numbers or 'auto'",
         ("tilts", "dose", "defocus"): "numbers or a path",
         ("paths",): "strings",
     }.items():

@@ -1,4 +1,4 @@
-"""OME-Zarr as a whole: pyramids in place, empty ones, and plates."""
+"""Rebuilds pyramids in place, creates empty ones, and lists the images of plates."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,15 +34,17 @@ def build_pyramid(
     dry_run: bool = False,
     **resources: Unpack[Resources],
 ) -> None:
-    """Adds or rebuilds the levels of an OME-Zarr image in place. What is None stays as it is.
+    """Adds or rebuilds the levels of an OME-Zarr image in place.
+
+    An option that is None keeps what the image has.
 
     Args:
         path: The image, whose labels get the same levels; or a plate, a well or a series.
-        levels: How many there are to be; level 0 counts.
-        method: See `Volume.write`.
+        levels: The number of levels, level 0 included.
+        method: How a level is made; see `Volume.write`.
         from_level: This level and the finer ones are only read.
-        factors: Between levels, for z, y and x; or "auto", which halves the finest axes.
-        shapes: Of all levels, level 0 first, in place of factors.
+        factors: The factors between levels along z, y and x, or "auto" to halve the finest axes.
+        shapes: The shapes of all levels, level 0 first, in place of factors.
         region: Ranges by axis, such as `dict(z=slice(0, 10))`, in which `from_level` was edited.
             Only the voxels that depend on them are rebuilt.
         dry_run: Print the plan, and write nothing.
@@ -80,14 +82,14 @@ def create_pyramid(
     Write its level 0 with `Volume.write_into` or with any Zarr library, and call `build_pyramid`.
 
     Args:
-        path: It ends in .zarr, or is IMAGE/labels/NAME.
-        shape: Of level 0. It may be left out if there are `shapes` with all axes.
-        dtype: Of the voxels.
+        path: The output, which ends in .zarr or is IMAGE/labels/NAME.
+        shape: The shape of level 0. It may be left out if there are `shapes` with all axes.
+        dtype: The type of the voxels.
         axes: Letters of "tczyx", in that order; by default the last of those.
         scale: The voxel size: for every axis, or for the spatial ones.
-        translation: The world position of the first voxel's centre, likewise.
-        unit: Of the spatial axes, such as "micrometer".
-        layout: As for `Volume.write`.
+        translation: The world position of the first voxel's centre, for the same axes.
+        unit: The unit of the spatial axes, such as "micrometer".
+        layout: The options of the layout, as for `Volume.write`.
     """
     refuse_synonym(layout, "voxel_size", "scale")
     options = write_options(layout)
@@ -103,5 +105,5 @@ def create_pyramid(
 
 
 def list_images(path: PathLike) -> list[Path]:
-    """The images of a plate, a well, a series or a TIFF with several; none for anything else."""
+    """Lists the images of a plate, a well, a series or a TIFF with several. Others have none."""
     return _voxmill.list_images(path_name(path))

@@ -53,8 +53,8 @@ def test_pyramid_refuses_a_base_without_chunks(image, flags):
 
 def test_reading_a_level_without_chunks_is_a_warning(image):
     remove_chunks("a.zarr/0")
-    (code,) = codes("convert", image, "b.zarr", "--quiet")
-    assert code not in codes("convert", image, "c.zarr", "--level", 1)
+    assert "level_without_chunks" in codes("convert", image, "b.zarr", "--quiet")
+    assert "level_without_chunks" not in codes("convert", image, "c.zarr", "--level", 1)
 
 
 def test_pyramid_goes_on_from_the_first_level_that_has_chunks(image):
@@ -79,7 +79,7 @@ def test_pyramid_refuses_labels_without_a_base_but_takes_an_empty_image(image):
 @pytest.mark.parametrize("is_deep", [False, True])
 def test_a_file_among_chunks_is_never_deleted(image, name, is_deep):
     shutil.copytree(image, "in.zarr")
-    name = "1.5" if is_deep and name == "2024" else name  # a number would be a chunk there
+    name = "1.5" if is_deep and name == "2024" else name  # A whole number would be a chunk.
     for level, lines in (
         ("2", ["pyramid a.zarr", "pyramid a.zarr --levels 2", "convert in.zarr a.zarr"]),
         ("labels/cells/1", ["pyramid a.zarr", "convert in.zarr a.zarr"]),

@@ -91,7 +91,7 @@ class Bucket:
         return f"s3://{bucket}/{self.name}/{key}"
 
     def download(self, folder="copy"):
-        """By AWS's own client."""
+        """Downloads the objects with AWS's own client."""
         shutil.rmtree(folder, ignore_errors=True)
         for page in self.client.get_paginator("list_objects_v2").paginate(
             Bucket="private", Prefix=self.name + "/"

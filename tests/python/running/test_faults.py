@@ -69,7 +69,7 @@ class CleanRun:
             assert pieces_of(aside, "outputs") == {name: self.old[name]}
 
     def assert_recovers(self, step):
-        """By the same command. Parts are run again only if `finish` asks for that."""
+        """Runs the same command again. Parts are run again only if `finish` asks for that."""
         steps = self.job.steps()
         for words in steps[step:]:
             done = Run(words, exchange=self.exchange).end()
@@ -148,7 +148,7 @@ def test_a_fault_at_every_call_where_names_cannot_be_swapped(name):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_nothing_appears_before_it_is_on_the_disk(name):
-    """Which is what a power cut would show. A marker counts as output."""
+    """This checks the order that a power cut would expose. A marker counts as output."""
 
     def is_below(path, folder):
         return f"{path}/".startswith(f"{folder}/")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import voxmill as vm
 from matching_reference import ball
-from support import noise, refusal, run
+from support import codes, noise, refusal, run
 from test_devices import assert_like_the_cpus, double, listed, passes, shared_folder  # noqa: F401
 from test_devices import save_search as save_files
 
@@ -82,14 +82,15 @@ def test_one_wrong_card_of_two_is_found(monkeypatch):
 def test_the_cpu_takes_over_in_the_middle_of_the_jobs(monkeypatch):
     search = (*save_search((10, 12, 14)), "--background")
     spoil(monkeypatch, CRASH="keep_best", AFTER=4)
-    assert run(*search, "out", "--job-size", 100).stderr.count("goes on on the CPU") == 1
+    monkeypatch.setenv("VOXMILL_CODES", "1")
+    assert run(*search, "out", "--job-size", 100).stderr.count("[cpu_fallback") == 1
     assert not Path("out.partial").exists()
     assert_like_the_cpus(search, "out")
 
 
 def test_python_warns_and_a_dry_run_goes_on(monkeypatch):
     spoil(monkeypatch, NO_PLAN=1)
-    assert "goes on on the CPU" in run(*save_search(), "out", "--dry-run").stderr
+    assert "cpu_fallback" in codes(*save_search(), "out", "--dry-run")
     np.save("a.npy", noise((9, 9, 9), "float32"))
     script = (
         "import numpy as np, voxmill as vm; a = np.load('a.npy');"
