@@ -15,7 +15,8 @@ Command finish_command() {
       "finish", "Complete an output after all its runs with --part, or name those that are missing",
       "voxmill finish out.ome.zarr"};
   command.add_positional(
-      "OUT", "The output that the parts wrote to. By default their memory, threads and device are used",
+      "OUT",
+      "The output that the parts wrote to. By default their memory, threads and device are used",
       values->output);
   values->running.add_to(command);
   command.run = [values] {

@@ -63,6 +63,12 @@ void tell_doubts(const Chain& volume, const Context& context) {
   }
 }
 
+/// Labels are written in the version of their image.
+WriteSettings settings_for(const WriteOptions& options,
+                           const std::optional<LabelledImage>& labelled) {
+  return labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
+}
+
 Report write_single_file(const Volume::State& volume, const Target& target,
                          const WriteOptions& options, Context& context) {
   const Info& info = volume.chain.info();
@@ -127,7 +133,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   const WriteSettings settings = naming(name, [&] {
     if (!target.labelled.empty())
       labelled = fit_to_image(volume.chain, options, target.labelled, context);
-    return labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
+    return settings_for(options, labelled);
   });
   ImageWriter writer(volume, target.content(), settings, target.stem, name, context,
                      !target.is_one_file() && !state_->name().empty(),
@@ -157,22 +163,24 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
          "{}: only a folder can be filled later. End the name in .zarr.", name);
   Context context({});
   Voxel none{};
-  std::optional<WriteSettings> settings;
-  NewImage image = naming(name, [&] {
+  std::optional<LabelledImage> labelled;
+  const Chain empty = naming(name, [&] {
     Chain volume =
         chain_of(asvolume({none.data(), dtype, shape, std::vector<Index>(shape.size())}, geometry));
     if (!geometry.axes.empty() && to_lower(geometry.axes) != volume.info().letters())
       fail(ErrorKind::invalid_argument, "OME-Zarr has the axes in the order {}, not {}.",
            volume.info().letters(), geometry.axes);
     describe_output(volume.info());
-    std::optional<LabelledImage> labelled;
     if (!target.labelled.empty())
       labelled = fit_to_image(volume, options, target.labelled, context);
-    settings = labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
-    return lay_out_image(volume, open_writable_store(target.content()), *settings, target.stem,
+    return volume;
+  });
+  const WriteSettings settings = naming(name, [&] { return settings_for(options, labelled); });
+  NewImage image = naming(name, [&] {
+    return lay_out_image(empty, open_writable_store(target.content()), settings, target.stem,
                          Json::Object{}, context, labelled ? &*labelled : nullptr);
   });
-  Output output(target, settings.value(), {}, {});
+  Output output(target, settings, {}, {});
   if (options.dry_run) return;
   output.begin(Json::Object{{"task", "create"}});
   for (const Pass& pass : image.passes) {
