@@ -125,6 +125,25 @@ def write_in_parts():
     vm.asvolume(noise((24, 400, 400))).write("s3://bucket/a.zarr", levels=1, codec="none")
 
 
+@pytest.mark.parametrize("missing", [0, 1])
+def test_an_upload_that_the_server_no_longer_knows_counts_if_its_object_is_whole(serve, missing):
+    """This is what a second attempt to join the parts meets, if the first one's answer was lost."""
+    bucket, sizes = s3(end=(404, {}, [b"<Error><Code>NoSuchUpload</Code></Error>"])), []
+
+    def of(request):
+        if "partNumber" in request.path:
+            sizes.append(len(request.body))
+        if request.path.endswith("/c/0/0/0") and request.headers.get("Range") == "bytes=0-0":
+            return 206, {"Content-Range": f"bytes 0-0/{sum(sizes) - missing}"}, [b"x"]
+        return bucket(request)
+
+    serve(of)
+    with pytest.raises(vm.Error) if missing else contextlib.nullcontext() as caught:
+        write_in_parts()
+    assert len(sizes) == 2
+    assert not missing or caught.value.code == "no_such_upload"
+
+
 def truncated(token):
     page = f"<ListBucketResult><IsTruncated>true</IsTruncated>{token}</ListBucketResult>"
     return 200, {}, [page.encode()]
