@@ -21,7 +21,7 @@ FAULTS = {
     "no ranking": ({"SKIP": "keep_best"}, "wrong scores"),
     "no ranking after the first rotation": ({"SKIP": "keep_best", "AFTER": 1}, "wrong scores"),
     "no division": ({"SKIP": "divide_by_deviation"}, "wrong scores"),
-    "no correlation after the rehearsal": (
+    "no correlation after the trial run": (
         {"SKIP": "correlate_planes", "AFTER": 3},
         "wrong scores",
     ),
