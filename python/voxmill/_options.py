@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypedDict, TypeVar
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ Integers = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 Reals = SupportsFloat | Sequence[SupportsFloat] | NDArray[np.number[Any]]
 Pair = Sequence[SupportsFloat] | NDArray[np.number[Any]]
 
-_Struct = TypeVar("_Struct")
 _log = logging.getLogger("voxmill")
 
 
@@ -57,37 +56,6 @@ def whole_numbers(values: Any, name: str) -> list[int]:
     if not numbers or not all(type(n) is int and abs(n) < 2**63 for n in numbers):
         raise BadTypeError(f"{name} must be whole numbers, not {values!r}.")
     return numbers
-
-
-def _expected(struct: object, name: str) -> str:
-    """What a field takes, from what it holds by default where the name does not tell."""
-    for names, words in {
-        ("limits", "range", "to", "tilt_range"): "two numbers",
-        ("cone_axis", "translation"): "a number for each axis",
-        ("levels", "count", "box", "candidates"): "a whole number",
-        ("chunks", "shards", "bin", "at"): "whole numbers",
-        ("factors",): "numbers or 'auto'",
-        ("tilts", "dose", "defocus"): "numbers or a path",
-        ("paths",): "strings",
-    }.items():
-        if name in names:
-            return words
-    kinds = {bool: "True or False", int: "a whole number", str: "a string", list: "numbers"}
-    return kinds.get(type(getattr(struct, name)), "a number")
-
-
-def fill(struct: _Struct, **fields: object) -> _Struct:
-    """Sets the fields that are not None."""
-    for name, value in fields.items():
-        try:
-            if value is not None:
-                setattr(struct, name, value.item() if isinstance(value, np.generic) else value)
-        except TypeError:
-            shown = value[0] if isinstance(value, list) and len(value) == 1 else value
-            raise BadTypeError(
-                f"{name} must be {_expected(struct, name)}, not {shown!r}."
-            ) from None
-    return struct
 
 
 def path_name(path: PathLike) -> str:

@@ -40,7 +40,8 @@ class Operation {
 struct OperationKind {
   std::unique_ptr<Operation> (*make)();
   int order = 0;  ///< Operations that are given as flags apply in this order, the lowest first.
-  /// Arguments as JSON that suit any volume along z, y and x. The property tests draw from them.
+  /// Arguments as JSON that suit a volume of 3 x 11 x 20 x 23 voxels along t, z, y and x. The
+  /// property tests draw from them, and vary their whole numbers.
   std::vector<std::string_view> examples;
   std::string_view name;  ///< The table sets it to the folder's name.
 };

@@ -5,10 +5,7 @@
 
 #include "engine/planner.h"
 #include "engine/run.h"
-#include "ops/astype/cast.h"
-#include "ops/bin/bin.h"
-#include "ops/normalize/normalize.h"
-#include "ops/resample/resample.h"
+#include "ops/table.h"
 #include "support.h"
 
 namespace voxmill::test {
@@ -49,31 +46,47 @@ Shape pick_shape(const Shape& most) {
   return shape;
 }
 
-StepPtr pick_step(const Info& info) {
-  const Index kind = pick(0, 5);
-  if (kind == 3) return make_normalize(info, {.low = -100, .high = 30000, .gamma = 0.7});
-  if (kind == 4)
-    return make_bin(info, pick_shape({1, 1, 3, 3, 3}), static_cast<BlockMethod>(pick(0, 5)));
-  if (kind == 5) {
-    Shape shape = info.shape;
-    for (const int axis : spatial_axes)
-      shape[axis] = pick(0, 3) == 0 ? shape[axis] : pick(1, axis == axis_z ? 40 : 150);
-    return make_resample(info, shape, static_cast<Interpolation>(pick(0, 2)), pick(0, 1) == 1);
+/// The same arguments, with each whole number replaced by any other of up to twice its size.
+Json with_numbers_varied(Json value) {
+  if (value.is_integer()) {
+    const Index number = value.integer("");
+    return number == 0 ? 0 : pick(1, 2 * std::abs(number)) * (number < 0 ? -1 : 1);
   }
-  if (kind == 0) return make_cast(info, real_dtypes.at(pick(1, 8)));
-  Box box = Box::of(info.shape);
-  for (int axis = 0; axis < rank; ++axis) {
-    box.begin[axis] = pick(0, info.shape[axis] / 3);
-    box.end[axis] -= pick(0, info.shape[axis] / 3);
-  }
-  return make_slice(info, box, kind == 1 ? ones : pick_shape({2, 2, 3, 3, 3}));
+  for (std::size_t i = 0; i < value.items().size(); ++i)
+    value.element(i) = with_numbers_varied(value.element(i));
+  for (const auto& [key, member] : value.is_object() ? value.object("") : Json::Object())
+    value.member(key) = with_numbers_varied(member);
+  return value;
 }
 
-Voxels compute_at_once(const Chain& volume, const View& input) {
+/// How often each operation has taken part in a pass.
+using Uses = std::map<std::string_view, int>;
+
+/// Applies an operation of the table, unless it refuses the arguments that were drawn for it.
+Chain with_any_operation(const Chain& chain, Uses& uses) {
+  const OperationKind& kind = *rc::gen::elementOf(operations());
+  const std::string_view example = *rc::gen::elementOf(kind.examples);
+  const std::unique_ptr<Operation> operation = kind.make();
+  set_arguments(operation->parameters(), with_numbers_varied(Json::parse(example)));
+  try {
+    const auto limits = [](NumberPair /*quantiles*/) { return NumberPair(-100, 30000); };
+    Chain longer = operation->apply({chain, "noise", limits});
+    if (product(longer.info().shape) > 4'000'000) return chain;
+    ++uses[kind.name];
+    return longer;
+  } catch (const Error& error) {
+    RC_ASSERT(error.kind() == ErrorKind::invalid_argument || error.kind() == ErrorKind::mismatch);
+    return chain;
+  }
+}
+
+Voxels compute_at_once(const Chain& volume) {
+  Voxels input(volume.source_info().dtype, volume.source_info().shape);
+  Worker worker;
+  read_box(volume.source(), *volume.source().open_reader(), input.view(), worker);
   Voxels whole(volume.info().dtype, volume.info().shape);
-  Scratch scratch;
-  Scratch::Frame frame(scratch);
-  volume.compute(input, whole.view().box, whole.view(), cpu_device(), frame);
+  Scratch::Frame frame(worker.scratch);
+  volume.compute(input.view(), whole.view().box, whole.view(), cpu_device(), frame);
   return whole;
 }
 
@@ -88,16 +101,16 @@ Index least_budget(const Pass& pass) {
   return 0;
 }
 
-void check_one_pass() {
+void check_one_pass(Uses& uses) {
   Voxels input = Voxels::noise(real_dtypes.at(pick(1, 8)), pick_shape({2, 2, 50, 130, 170}), 5);
   const auto source = std::make_shared<CountingSource>(
       input.view(), pick_shape({2, 2, 20, 130, 170}), pick(0, 3) == 0);
   Pass pass{Chain(source, info_of(input.view())), {}, static_cast<BlockMethod>(pick(0, 5))};
-  for (Index n = pick(0, 3); n > 0; --n)
-    pass.volume = pass.volume.then(pick_step(pass.volume.info()));
+  for (Index n = pick(0, 3); n > 0; --n) pass.volume = with_any_operation(pass.volume, uses);
 
   const DType dtype = pass.volume.info().dtype;
-  std::vector<Voxels> expected{compute_at_once(pass.volume, input.view())};
+  std::vector<Voxels> expected{compute_at_once(pass.volume)};
+  const Index earlier_decodes = source->decodes();
   std::vector<std::shared_ptr<RecordingSink>> sinks;
   for (Index k = 0, count = pick(1, 4); k < count; ++k) {
     Level level{pass.volume.info().shape};
@@ -128,7 +141,7 @@ void check_one_pass() {
   const Outcome outcome = run(pass, plan, context);
   RC_ASSERT(plan.peak_bytes <= memory);
   RC_ASSERT(outcome.scratch_used <= plan.scratch_bytes);
-  RC_ASSERT(source->decodes() == plan.decodes);
+  RC_ASSERT(source->decodes() - earlier_decodes == plan.decodes);
   for (std::size_t k = 0; k < sinks.size(); ++k) {
     RC_ASSERT(sinks[k]->written() == product(pass.levels[k].shape));
     const bool equal = sinks[k]->voxels() == expected[k];
@@ -138,7 +151,9 @@ void check_one_pass() {
 
 TEST(Engine, VoxelsDoNotDependOnChunksBudgetOrThreads) {
   ::setenv("RC_PARAMS", "seed=1 max_success=150 noshrink=1", 0);
-  EXPECT_TRUE(rc::check(&check_one_pass));
+  Uses uses;
+  EXPECT_TRUE(rc::check([&] { check_one_pass(uses); }));
+  for (const OperationKind& kind : operations()) EXPECT_GT(uses[kind.name], 5) << kind.name;
 }
 
 /// Planes of 512 x 512 into chunks 32 deep: a slab is 16 MiB.

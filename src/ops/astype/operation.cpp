@@ -29,7 +29,8 @@ class AstypeOperation final : public Operation {
 OperationKind astype_operation() {
   return {make_operation<AstypeOperation>,
           90,
-          {R"({"dtype": "uint8"})", R"({"dtype": "int16"})", R"({"dtype": "float64"})"}};
+          {R"({"dtype": "uint8"})", R"({"dtype": "int16"})", R"({"dtype": "int32"})",
+           R"({"dtype": "uint64"})", R"({"dtype": "float64"})"}};
 }
 
 }  // namespace voxmill

@@ -26,10 +26,12 @@ class BinOperation final : public Operation {
 }  // namespace
 
 OperationKind bin_operation() {
-  return {make_operation<BinOperation>,
-          30,
-          {R"({"factors": [2]})", R"({"factors": [1, 3, 2]})",
-           R"({"factors": [2, 1, 3], "method": "max"})"}};
+  return {
+      make_operation<BinOperation>,
+      30,
+      {R"({"factors": [2]})", R"({"factors": [1, 3, 2]})",
+       R"({"factors": [2, 1, 2], "method": "max"})", R"({"factors": [2, 2, 1], "method": "mode"})",
+       R"({"factors": [1, 2, 2], "method": "median"})"}};
 }
 
 }  // namespace voxmill

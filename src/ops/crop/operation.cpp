@@ -28,7 +28,8 @@ OperationKind crop_operation() {
   return {make_operation<CropOperation>,
           10,
           {R"({"ranges": {"x": [-5, null, 1]}})",
-           R"({"ranges": {"z": [0, 3, 1], "y": [null, null, 2]}})"}};
+           R"({"ranges": {"t": [-1, null, 1], "z": [2, -1, 1], "y": [5, -4, 1], "x": [7, -6, 1]}})",
+           R"({"ranges": {"z": [1, null, 2], "y": [null, null, 2]}})"}};
 }
 
 }  // namespace voxmill

@@ -75,7 +75,9 @@ OperationKind resample_operation() {
   return {make_operation<ResampleOperation>,
           40,
           {R"({"voxel_size": "isotropic"})", R"({"voxel_size": [1.5]})",
-           R"({"shape": [5, 9, 7], "method": "cubic"})"}};
+           R"({"shape": [20, 75, 70], "method": "cubic"})",
+           R"({"shape": [7, 60, 75], "method": "nearest"})",
+           R"({"shape": [20, 9, 75], "antialias": false})"}};
 }
 
 }  // namespace voxmill
