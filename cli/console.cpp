@@ -19,6 +19,7 @@ template <class Instead>
 std::string without_controls(std::string_view raw, const Instead& instead) {
   const std::string text = valid_utf8(raw);
   std::string result;
+  result.reserve(text.size());  // a histogram may be so long that growing would break the cap
   for (std::size_t i = 0; i < text.size(); ++i) {
     // The controls from U+0080 to U+009F take two bytes, of which the second is the code.
     const bool is_wide = text[i] == '\xC2' && static_cast<unsigned char>(text[i + 1]) < 0xA0;
