@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
 
 namespace voxmill {
 
@@ -13,13 +12,6 @@ struct Remark {
   std::string option;
   /// Whether it says that an input is doubtful, or that a result is probably not what was meant.
   bool is_warning = false;
-
-  // TRANSITION: to be deleted once every remark has a code.
-  Remark() = default;
-  Remark(std::string uncoded) : text(std::move(uncoded)) {}  // NOLINT
-  Remark(const char* uncoded) : text(uncoded) {}             // NOLINT
-  Remark(std::string c, std::string t, std::string o, bool w)
-      : code(std::move(c)), text(std::move(t)), option(std::move(o)), is_warning(w) {}
 
   /// A remark can stand wherever its text is wanted.
   operator const std::string&() const { return text; }  // NOLINT(*-explicit-constructor)

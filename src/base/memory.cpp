@@ -50,9 +50,9 @@ void Buffer::Unmap::operator()(std::byte* data) const {
 }
 
 View Scratch::Frame::take(DType dtype, const Box& box) {
-  if (scratch_.remote_ == nullptr)
+  if (scratch_.device_stack_ == nullptr)
     return View::dense(take(box.size() * item_size(dtype)).data(), dtype, box);
-  const View view = scratch_.remote_->push(dtype, box);
+  const View view = scratch_.device_stack_->push(dtype, box);
   ++pushed_;
   return view;
 }

@@ -26,12 +26,12 @@ class Buffer {
 };
 
 /// A stack of dense arrays in a device's memory.
-class RemoteStack {
+class DeviceStack {
  public:
-  RemoteStack() = default;
-  RemoteStack(const RemoteStack&) = delete;
-  RemoteStack& operator=(const RemoteStack&) = delete;
-  virtual ~RemoteStack() = default;
+  DeviceStack() = default;
+  DeviceStack(const DeviceStack&) = delete;
+  DeviceStack& operator=(const DeviceStack&) = delete;
+  virtual ~DeviceStack() = default;
 
   virtual View push(DType dtype, const Box& box) = 0;
   virtual void pop(int count) = 0;
@@ -45,8 +45,8 @@ class Scratch {
   static constexpr Index footprint(Index size) { return round_up(size, 64) + 64; }
 
   explicit Scratch(Bytes memory = {}) : memory_(memory) {}
-  /// Makes a Scratch whose views lie in a device's memory, unless `remote` is null.
-  explicit Scratch(RemoteStack* remote) : remote_(remote) {}
+  /// Makes a Scratch whose views lie in a device's memory, unless `stack` is null.
+  explicit Scratch(DeviceStack* stack) : device_stack_(stack) {}
 
   /// The most that was ever in use at once. What exceeds the memory given comes from the system.
   Index high_water() const { return high_water_; }
@@ -58,7 +58,7 @@ class Scratch {
     Frame& operator=(const Frame&) = delete;
     ~Frame() {
       scratch_.used_ = mark_;
-      if (pushed_ > 0) scratch_.remote_->pop(pushed_);
+      if (pushed_ > 0) scratch_.device_stack_->pop(pushed_);
     }
 
     Scratch& scratch() const { return scratch_; }
@@ -79,7 +79,7 @@ class Scratch {
 
  private:
   Bytes memory_;
-  RemoteStack* remote_ = nullptr;
+  DeviceStack* device_stack_ = nullptr;
   Index used_ = 0;
   Index high_water_ = 0;
 };

@@ -110,7 +110,7 @@ int first_dense_axis(const View& view) {
 
 void copy(const View& from, const View& to) {
   if (from.box.empty()) return;
-  if (const Remote* const home = to.home != nullptr ? to.home : from.home) {
+  if (const OffHostMemory* const home = to.home != nullptr ? to.home : from.home) {
     home->copy(from, to);
     return;
   }

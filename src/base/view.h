@@ -16,12 +16,12 @@ struct View;
 
 /// Memory that the processor cannot address, such as a GPU's. The `data` of a view of it is good
 /// only for arithmetic, and of the functions here only `copy` takes such a view.
-class Remote {
+class OffHostMemory {
  public:
-  Remote() = default;
-  Remote(const Remote&) = delete;
-  Remote& operator=(const Remote&) = delete;
-  virtual ~Remote() = default;
+  OffHostMemory() = default;
+  OffHostMemory(const OffHostMemory&) = delete;
+  OffHostMemory& operator=(const OffHostMemory&) = delete;
+  virtual ~OffHostMemory() = default;
 
   /// Copies between two views, of which at least one lies in this memory.
   virtual void copy(const View& from, const View& to) const = 0;
@@ -32,8 +32,8 @@ struct View {
   std::byte* data = nullptr;  ///< The voxel at box.begin.
   DType dtype = DType::uint8;
   Box box;
-  Shape strides{};               ///< In bytes.
-  const Remote* home = nullptr;  ///< It is null for the host's memory.
+  Shape strides{};                      ///< In bytes.
+  const OffHostMemory* home = nullptr;  ///< It is null for the host's memory.
 
   static View dense(std::byte* data, DType dtype, const Box& box);
 
@@ -70,7 +70,7 @@ struct View {
 
 /// A view, with the device's memory that it lies in.
 struct Resident {
-  std::shared_ptr<const Remote> memory;
+  std::shared_ptr<const OffHostMemory> memory;
   View view;
 };
 

@@ -27,7 +27,7 @@ class Accelerator : public Device {
   virtual Index free_bytes() const = 0;
 
   /// The calling thread's stack of temporary arrays.
-  virtual RemoteStack& stack() const = 0;
+  virtual DeviceStack& stack() const = 0;
   /// Waits for the calling thread's work, and frees its stack unless that is small.
   virtual void rest() const = 0;
 
@@ -36,7 +36,7 @@ class Accelerator : public Device {
 };
 
 /// The memory of an Accelerator.
-class DeviceMemory : public Remote {
+class DeviceMemory : public OffHostMemory {
  public:
   virtual const Accelerator& device() const = 0;
 };

@@ -49,12 +49,6 @@ class Context {
   void warn(std::string_view code, fmt::format_string<Args...> format, Args&&... args) const {
     tell(make_warning(code, format, std::forward<Args>(args)...));
   }
-  // TRANSITION: these two are to be deleted once every remark has a code.
-  void note(Remark remark) const { tell(std::move(remark)); }
-  void warn(Remark remark) const {
-    remark.is_warning = true;
-    tell(std::move(remark));
-  }
   void release_notes() const;
   /// Tells the user, unless that was done a moment ago and the task is not complete. May throw.
   void progress(std::string_view task, Index done, Index total);

@@ -19,7 +19,7 @@ class Gpu final : public Accelerator {
   Program program(const Variant& variant) const;
   /// Plans a transform. A few plans are kept when their users are done with them.
   std::shared_ptr<Fft> fft(const Shape& shape, bool float64) const;
-  /// See Remote::copy.
+  /// See OffHostMemory::copy.
   void copy(const View& from, const View& to) const;
 
   mutable std::atomic<Index> allocated = 0;
@@ -27,7 +27,7 @@ class Gpu final : public Accelerator {
 
   const Facts& facts() const override { return runtime_.facts; }
   Index free_bytes() const override;
-  RemoteStack& stack() const override { return lane(); }
+  DeviceStack& stack() const override { return lane(); }
   void rest() const override;
   Resident allocate(DType dtype, const Box& box) const override;
 

@@ -42,7 +42,7 @@ class Arguments {
 ///
 /// Threads have a lane each, so one's copies overlap another's kernels. Within a lane, one half of
 /// the pinned memory is filled or emptied while the other travels.
-class Lane final : public RemoteStack {
+class Lane final : public DeviceStack {
  public:
   explicit Lane(const Gpu& gpu);
 

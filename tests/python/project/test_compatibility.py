@@ -14,7 +14,7 @@ import scans
 import tifffile
 import voxmill as vm
 from numpy.testing import assert_allclose
-from support import assert_same, codes, downsample, levels, noise, refusal, run, save_zarr, snapshot
+from support import assert_same, codes, downsample, levels, refusal, run, snapshot
 
 import zarr
 
@@ -223,35 +223,37 @@ def test_files_of_picks():
         assert_picks(vm.read_picks(name, "a.mrc"), "a", scores)
 
 
-STACK = noise((16, 16, 16), "uint8")
-CONVERT = ("convert", "in.zarr", "out.zarr", "--levels", 1, "--chunks", 4, "--shards", 8)
+# The set of 0.1.0 holds what these commands left unfinished. The last two have done part 0 of 2.
+JOBS = "--levels 3 --chunks 4,8,8 --shards 8,16,16 --job-size 1K --threads 1 --factors 1,2,2"
+UNFINISHED = {
+    "interrupted.zarr": f"convert stack.zarr interrupted.zarr {JOBS}",
+    "parts.zarr": f"convert stack.zarr parts.zarr {JOBS}",
+    "match-parts": contents.MATCH.replace(" match ", " match-parts "),
+}
 
 
-def leave_earlier_work(version):
-    """Leaves part 0 of 2 as an earlier voxmill did, with a plan that has no recipe."""
-    save_zarr("in.zarr", STACK, chunks=(8, 8, 8))
-    run(*CONVERT, "--part", "0/2")
-    plan = json.loads(Path("out.zarr.partial/plan.json").read_text())
-    del plan["recipe"]
-    Path("out.zarr.partial/plan.json").write_text(json.dumps(plan | {"voxmill_plan": version}))
+@pytest.fixture
+def unfinished(in_own_folder):
+    subprocess.run(["tar", "-xf", SETS / "0.1.0/stores.tar.gz"], check=True)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_unfinished_output_of_an_earlier_version_begins_again(version):
-    leave_earlier_work(version)
-    Path("out.zarr.partial/new/0/c/0/0/0").write_text("made of other voxels")
-    Path("out.zarr.partial/new/leftover").write_text("of another layout")
-    assert "resuming" not in codes(*CONVERT, "--job-size", "1K")
-    assert_same(levels("out.zarr")[0], STACK)
-    assert sorted(path.name for path in Path("out.zarr").iterdir()) == ["0", "zarr.json"]
-    assert not Path("out.zarr.partial").exists()
+@pytest.mark.parametrize("output", UNFINISHED)
+def test_an_unfinished_output_of_an_earlier_version_begins_again(unfinished, output):
+    for shard in Path(f"{output}.partial").glob("new/0/c/*/*/*"):
+        shard.write_text("made of other voxels")
+    assert "resuming" not in codes(*UNFINISHED[output].split())
+    assert not Path(f"{output}.partial").exists()
+    if output == "match-parts":
+        assert_search(output, "a")
+    else:
+        assert_same(levels(output)[0], zarr.open_array("stack.zarr")[...])
 
 
-@pytest.mark.parametrize("words", [(*CONVERT, "--part", "1/2"), ("finish", "out.zarr")])
-def test_the_parts_of_an_earlier_version_are_refused_and_left_as_they_are(words):
-    leave_earlier_work(2)
-    assert "out.zarr" in refusal(*words)
-    assert list(codes(*words, status=1)) == ["earlier_version"]
+@pytest.mark.parametrize("output", ["parts.zarr", "match-parts"])
+def test_the_parts_of_an_earlier_version_are_refused_and_left_as_they_are(unfinished, output):
+    for words in ([*UNFINISHED[output].split(), "--part", "1/2"], ["finish", output]):
+        assert output in refusal(*words)
+        assert list(codes(*words, status=1)) == ["earlier_version"]
 
 
 @stored
