@@ -17,7 +17,7 @@ void declare(CLI::App& app, const Argument& argument, int word_count) {
     try {
       argument.take(value);
     } catch (const Error& error) {
-      throw Error(error.kind(), argument.name + ": " + error.what());
+      fail(error, "{}: {}", argument.name, error.what());
     }
   };
   const bool named = argument.name.starts_with('-');
