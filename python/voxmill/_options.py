@@ -119,7 +119,7 @@ def run_options(resources: Resources, warns: bool = True) -> _voxmill.RunOptions
         raise BadTypeError("progress must be a tqdm bar, or a function of (done, total).")
     profile = sys.stderr.write if keywords.pop("profile", False) else None
     part = keywords.pop("part", None)
-    if device := keywords.pop("device", None):
+    if (device := keywords.pop("device", None)) not in (None, ""):
         keywords["device"] = str(device)  # It may be a torch.device.
     run = _voxmill.run_options(keywords, progress, _note_or_warn if warns else _note, profile)
     if part is not None:
