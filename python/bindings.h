@@ -27,8 +27,6 @@ using WithoutGil = nb::call_guard<GilReleased>;
 /// Decodes text that may quote a file name, which need not be UTF-8.
 nb::str decode(std::string_view text);
 
-nb::list decode_all(const std::vector<std::string>& texts);
-
 /// A Python object that the engine may copy and drop while it does not hold the GIL.
 std::shared_ptr<nb::object> share(nb::object object);
 

@@ -35,12 +35,6 @@ nb::str decode(std::string_view text) {
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
-nb::list decode_all(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) list.append(decode(text));
-  return list;
-}
-
 nb::list remarks_of(const std::vector<Remark>& remarks) {
   nb::list list;
   for (const Remark& remark : remarks) {

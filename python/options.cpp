@@ -50,9 +50,9 @@ void bind_options(nb::module_& module) {
   bind_table<ArrayOptions>(module, "ArrayOptions");
   bind_table<WriteOptions>(module, "WriteOptions");
   bind_table<PyramidOptions>(module, "PyramidOptions");
-  nb::class_<Report>(module, "Report")
-
-      .def_prop_ro("plan", [](const Report& report) { return decode(report.plan); });
+  nb::class_<Report>(module, "Report").def_prop_ro("plan", [](const Report& report) {
+    return decode(report.plan);
+  });
 }
 
 }  // namespace voxmill::python

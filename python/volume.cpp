@@ -8,6 +8,12 @@ namespace {
 
 using Integers = std::vector<std::int64_t>;
 
+nb::list decode_all(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(decode(text));
+  return list;
+}
+
 /// The package takes these from an array, which it keeps alive.
 ArrayView make_view(std::uintptr_t address, std::string_view dtype, Integers shape,
                     Integers strides, bool swapped, ArrayMemory memory, std::int64_t offset) {

@@ -130,13 +130,6 @@ std::vector<std::string_view> given_layout(WriteOptions options) {
   return names;
 }
 
-Parameters parameters_of(IntoOptions& options) {
-  return {{"method", &options.method},
-          {"label", &options.label},
-          {"skip_broken", &options.skip_broken},
-          dry_run_parameter(options.dry_run)};
-}
-
 Parameters parameters_of(PyramidOptions& options) {
   return grouped(
       {{"Levels",

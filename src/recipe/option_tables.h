@@ -17,7 +17,6 @@ Parameters parameters_of(RunOptions& options);
 Parameters parameters_of(OpenOptions& options);
 Parameters parameters_of(ArrayOptions& options);
 Parameters parameters_of(WriteOptions& options);
-Parameters parameters_of(IntoOptions& options);
 Parameters parameters_of(PyramidOptions& options);
 Parameters parameters_of(HistogramOptions& options);
 /// This leaves out the histogram, which has a table of its own.

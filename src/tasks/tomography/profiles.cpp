@@ -9,6 +9,22 @@ double as_sample(float value) {
   return std::abs(value) < 0x1p31F ? value : unknown;
 }
 
+/// The means of up to 64 blocks, in which noise and fine patterns cancel.
+Profile block_means(const Profile& profile, const SampleGrid& grid) {
+  const Index most = std::clamp<Index>(grid.size() / 16, 1, 64);
+  const Index across =
+      std::min(grid.columns, most / std::min(grid.rows, static_cast<Index>(std::sqrt(most))));
+  const Index down = std::min(grid.rows, most / across);
+  std::vector<Profile> blocks(down * across);
+  for (Index i = 0; i < grid.size(); ++i) {
+    const Index row = i / grid.columns * down / grid.rows;
+    blocks[row * across + i % grid.columns * across / grid.columns].push_back(profile[i]);
+  }
+  Profile means(blocks.size());
+  std::ranges::transform(blocks, means.begin(), mean_of);
+  return means;
+}
+
 }  // namespace
 
 Profile profile_of(std::span<const float> frame) {
@@ -71,21 +87,6 @@ double quantile_of(Profile profile, double share) {
       profile.begin() + std::llround(share * static_cast<double>(profile.size() - 1));
   std::ranges::nth_element(profile, place);
   return *place;
-}
-
-Profile block_means(const Profile& profile, const SampleGrid& grid) {
-  const Index most = std::clamp<Index>(grid.size() / 16, 1, 64);
-  const Index across =
-      std::min(grid.columns, most / std::min(grid.rows, static_cast<Index>(std::sqrt(most))));
-  const Index down = std::min(grid.rows, most / across);
-  std::vector<Profile> blocks(down * across);
-  for (Index i = 0; i < grid.size(); ++i) {
-    const Index row = i / grid.columns * down / grid.rows;
-    blocks[row * across + i % grid.columns * across / grid.columns].push_back(profile[i]);
-  }
-  Profile means(blocks.size());
-  std::ranges::transform(blocks, means.begin(), mean_of);
-  return means;
 }
 
 Profile lit_ratios(const Profile& a, const Profile& b, const SampleGrid& grid) {

@@ -25,9 +25,6 @@ double mean_of(const Profile& profile);
 double deviation_of(const Profile& profile);
 double quantile_of(Profile profile, double share);
 
-/// The means of up to 64 blocks, in which noise and fine patterns cancel.
-Profile block_means(const Profile& profile, const SampleGrid& grid);
-
 /// Returns a / b for each block that has a good share of the beam in either.
 Profile lit_ratios(const Profile& a, const Profile& b, const SampleGrid& grid);
 

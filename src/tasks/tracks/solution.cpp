@@ -25,6 +25,14 @@ std::optional<Flags> read_flags(const Property& property) {
   return flags;
 }
 
+/// Returns the property `solution` if it holds nothing but true and false, and otherwise null.
+const Property* find_solution(const std::vector<Property>& properties) {
+  for (const Property& property : properties) {
+    if (to_lower(property.name) == "solution" && read_flags(property)) return &property;
+  }
+  return nullptr;
+}
+
 Flags solution_flags(const std::vector<Property>& properties, Index count) {
   const Property* const solution = find_solution(properties);
   return (solution != nullptr ? read_flags(*solution) : std::nullopt).value_or(Flags(count, true));
@@ -66,13 +74,6 @@ void require_forward_edges(const Graph& graph) {
 }
 
 }  // namespace
-
-const Property* find_solution(const std::vector<Property>& properties) {
-  for (const Property& property : properties) {
-    if (to_lower(property.name) == "solution" && read_flags(property)) return &property;
-  }
-  return nullptr;
-}
 
 Flags chosen_nodes(const Graph& graph) {
   Flags chosen = solution_flags(graph.node_props, graph.node_count());

@@ -7,9 +7,6 @@
 
 namespace voxmill::tracks {
 
-/// Returns the property `solution` if it holds nothing but true and false, and otherwise null.
-const Property* find_solution(const std::vector<Property>& properties);
-
 Flags chosen_nodes(const Graph& graph);
 /// Flags the edges by their own property, whether or not their nodes are chosen.
 Flags chosen_edges(const Graph& graph);
