@@ -206,23 +206,8 @@ bool Object::is_group() const {
 }
 
 std::string Object::text_attribute(const std::string& name) const {
-  const LibraryLock lock;
-  if (H5Aexists(*handle_->id, name.c_str()) <= 0) return {};
-  const Id attribute(H5Aopen(*handle_->id, name.c_str(), H5P_DEFAULT));
-  const Id type(H5Aget_type(*attribute));
-  const Id space(H5Aget_space(*attribute));
-  if (H5Tget_class(*type) != H5T_STRING || H5Sget_simple_extent_npoints(*space) != 1) return {};
-  std::string text;
-  if (H5Tis_variable_str(*type) > 0) {
-    char* held = nullptr;
-    checked(H5Aread(*attribute, *type, static_cast<void*>(&held)));
-    if (held != nullptr) text = held;
-    H5free_memory(held);
-  } else {
-    text.resize(H5Tget_size(*type));
-    checked(H5Aread(*attribute, *type, text.data()));
-  }
-  return std::string(trim(text.substr(0, text.find('\0'))));
+  const std::vector<std::string> texts = text_list_attribute(name);
+  return texts.size() == 1 ? std::string(trim(texts[0])) : std::string();
 }
 
 std::vector<std::string> Object::text_list_attribute(const std::string& name) const {

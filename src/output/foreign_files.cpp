@@ -43,7 +43,7 @@ std::optional<std::string> find_among_levels(const Store& store, const std::stri
                                              const Store* copied) {
   const std::string own = join_key(key, name);
   if (is_link(store.name(own))) return std::nullopt;  // Only the link would be removed.
-  const auto node = node_at(store, own);
+  const auto node = zarr::readable_node(store, own);
   if (node && node->is_array) return zarr::find_foreign_file(store, own);
   const auto leads_on = [&](const std::string& member) {
     return leads_to_level(image, join_key(name, member));
@@ -63,17 +63,9 @@ std::optional<std::string> find_among_levels(const Store& store, const std::stri
 
 }  // namespace
 
-std::optional<zarr::Node> node_at(const Store& store, const std::string& key) {
-  try {
-    return zarr::read_node(store, key);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 std::optional<std::string> find_foreign_member(const Store& store, const std::string& key,
                                                const Store* copied) {
-  const auto own = node_at(store, key);
+  const auto own = zarr::readable_node(store, key);
   if (own && own->is_array) return zarr::find_foreign_file(store, key, copied);
   const std::vector<std::string> names = store.list(key);
   const zarr::Node group = own.value_or(zarr::Node{});
@@ -100,7 +92,7 @@ std::optional<std::string> find_foreign_member(const Store& store, const std::st
       if (own && !is_copied) return member;  // A group has no chunks.
       continue;
     }
-    const auto node = node_at(store, member);
+    const auto node = zarr::readable_node(store, member);
     if (node ? node->is_array : has_usual_name && !is_copied) {
       // If the metadata can be read, an array that it does not list as a level is the user's own.
       if (node && own && !is_copied) return member;

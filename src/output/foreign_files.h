@@ -6,12 +6,9 @@
 
 namespace voxmill {
 
-/// Reads a node, and returns nothing if it is absent or damaged. An image with damaged metadata can
-/// still be replaced, if its levels have the usual names.
-std::optional<zarr::Node> node_at(const Store& store, const std::string& key);
-
 /// Returns the key of a file or folder below `key` that belongs to no level of an image. Members
 /// that the store `copied` has too do not count, as the new output gets them again. It may be null.
+/// An image with damaged metadata can still be replaced, if its levels have the usual names.
 std::optional<std::string> find_foreign_member(const Store& store, const std::string& key,
                                                const Store* copied);
 

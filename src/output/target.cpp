@@ -21,7 +21,7 @@ Path without_ome(const Path& stem) {
 Path image_to_label(const Path& path) {
   const Path above = std::filesystem::absolute(path).lexically_normal().parent_path();
   if (above.filename() != "labels") return {};
-  const auto node = node_at(*open_store(above.parent_path()), "");
+  const auto node = zarr::readable_node(*open_store(above.parent_path()), "");
   if (!node || ome_attributes(*node)["multiscales"].is_null()) return {};
   const Path given = parent_folder(path);
   return given.filename() == "labels" ? parent_folder(given) : above.parent_path();

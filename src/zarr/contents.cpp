@@ -6,14 +6,6 @@
 namespace voxmill::zarr {
 namespace {
 
-std::optional<Node> readable_node(const Store& store, const std::string& key) {
-  try {
-    return read_node(store, key);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 /// How many indices the key of a chunk has; 0 if that is not known.
 std::size_t index_count(const std::optional<Node>& array) {
   return array ? array->document["shape"].items().size() : 0;

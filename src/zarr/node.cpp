@@ -71,6 +71,14 @@ std::optional<Node> read_node(const Store& store, std::string_view key) {
               std::move(attributes).value_or(Json::Object{})};
 }
 
+std::optional<Node> readable_node(const Store& store, std::string_view key) {
+  try {
+    return read_node(store, key);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::optional<std::string> unknown_extension(const Json& document,
                                              std::span<const std::string_view> known) {
   for (const auto& [name, value] : document.object("the metadata")) {

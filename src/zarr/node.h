@@ -16,6 +16,8 @@ struct Node {
 
 /// Returns nothing if there is neither an array nor a group at `key`.
 std::optional<Node> read_node(const Store& store, std::string_view key);
+/// Returns nothing for a node whose metadata is damaged, too.
+std::optional<Node> readable_node(const Store& store, std::string_view key);
 
 /// Finds a member of a version 3 document that is not `known`, and so may change the meaning of the
 /// rest. Members with "must_understand": false do not count.
