@@ -25,7 +25,7 @@ from ._arrays import (
 from ._cluster import Call, Cluster, absolute
 from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError
-from ._layout import write_options
+from ._layout import Layout, write_options
 from ._options import (
     Integers,
     Pair,
@@ -367,39 +367,14 @@ class Volume:
             client: A `dask.distributed.Client`, whose workers then do the jobs of OME-Zarr.
             resources: See `Volume`.
         """
-        layout: dict[str, Any] = {
-            "ome_version": ome_version,
-            "levels": levels,
-            "factors": factors,
-            "shapes": shapes,
-            "paths": paths,
-            "method": method,
-            "label": label,
-            "chunks": chunks,
-            "shards": shards,
-            "codec": codec,
-            "separator": separator,
-            "fill_value": fill_value,
-            "attributes": attributes,
-            "overwrite": overwrite,
-        }
-        options = write_options(
-            layout,
-            image_only=image_only,
-            skip_broken=skip_broken,
-            keep_levels=keep_levels,
-            dry_run=dry_run,
-        )
+        given = locals()
+        layout = {name: given[name] for name in Layout.__annotations__}
+        more = {"image_only": image_only, "skip_broken": skip_broken, "keep_levels": keep_levels}
+        options = write_options(layout, dry_run=dry_run, **more)
         if client is not None and not dry_run:
             output = absolute(path_name(path))
-            more = {
-                "image_only": image_only,
-                "skip_broken": skip_broken,
-                "keep_levels": keep_levels,
-            }
-            Cluster(client, self, resources).write(
-                Call(Volume.write, self, output, **layout, **more), output
-            )
+            call = Call(Volume.write, self, output, **layout, **more)
+            Cluster(client, self, resources).write(call, output)
             return
         report = self._native.write(path_name(path), options, self._run(resources))
         log_findings(report)

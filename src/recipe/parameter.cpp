@@ -197,4 +197,11 @@ void set_arguments(const Parameters& parameters, const Json& arguments) {
   }
 }
 
+void set_recorded(const Parameters& parameters, const Json& object) {
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.take(object[parameter.name]))
+      fail(ErrorKind::corrupt, "its {} must be {}.", parameter.name, parameter.expected());
+  }
+}
+
 }  // namespace voxmill

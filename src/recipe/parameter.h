@@ -79,4 +79,7 @@ const Parameter& parameter_named(const Parameters& parameters, std::string_view 
 /// with the code "wrong_type" for a value of another type.
 void set_arguments(const Parameters& parameters, const Json& arguments);
 
+/// Sets the parameters that a stored `object` has members for, and ignores its other members.
+void set_recorded(const Parameters& parameters, const Json& object);
+
 }  // namespace voxmill

@@ -29,14 +29,6 @@ Json stamp_of_version_1(const Volume& volume) {
   return stamp_of(files, 4096);
 }
 
-/// Sets the parameters that `object` has members for, and ignores its other members.
-void set_recorded(const Parameters& parameters, const Json& object) {
-  for (const Parameter& parameter : parameters) {
-    if (!parameter.take(object[parameter.name]))
-      fail(ErrorKind::corrupt, "its {} must be {}.", parameter.name, parameter.expected());
-  }
-}
-
 /// Says how to open the volume again. Returns null unless opening a file gives exactly this volume.
 Json describe_file(const Volume& volume) {
   const Volume::State& state = Volume::State::of(volume);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tasks/match/filters/tilt_files.h"
+#include "tasks/match/parameters.h"
 #include "text/numbers.h"
 
 namespace voxmill::matching {
@@ -276,25 +277,18 @@ void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensS
                span_of(filters.phase_shift), given.source());
 }
 
-/// Calls `action(key, member)` for all that is stored, but for the tilt range.
-template <class Self, class Action>
-void for_each_member(Self& filters, const Action& action) {
-  auto& settings = filters.settings;
-  action("lowpass", settings.lowpass);
-  action("highpass", settings.highpass);
-  action("whiten", settings.whiten);
-  action("suppress_beads", settings.suppress_beads);
-  action("tilts", filters.tilts);
-  action("dose", filters.dose);
-  action("dose_weighting", settings.dose_weighting);
-  action("defocus", filters.defocus);
-  action("phase_shift", filters.phase_shift);
-  action("voltage", settings.voltage);
-  action("spherical_aberration", settings.spherical_aberration);
-  action("amplitude_contrast", settings.amplitude_contrast);
-  action("phase_flipped", settings.phase_flipped);
-  action("tilt_axis", settings.tilt_axis);
-  action("beam_axis", settings.beam_axis);
+/// What a search records of its filters: the options, with the resolved lists in their places.
+Parameters recorded_parameters(Filters& filters) {
+  const Parameters lists{{"tilts", &filters.tilts},
+                         {"dose", &filters.dose},
+                         {"defocus", &filters.defocus},
+                         {"phase_shift", &filters.phase_shift}};
+  Parameters options = parameters_of(filters.settings);
+  std::erase_if(options, [&](const Parameter& option) {
+    return option.name == "dose_per_tilt" ||
+           std::ranges::count(lists, option.name, &Parameter::name) > 0;
+  });
+  return options + lists;
 }
 
 }  // namespace
@@ -328,37 +322,17 @@ Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomog
 }
 
 Json Filters::to_json() const {
+  Filters copy = *this;
   Json json;
-  for_each_member(*this, [&]<class T>(std::string_view key, const T& value) {
-    if constexpr (std::is_same_v<T, List>) {
-      json.member(key) = Json::list(value);
-    } else if constexpr (std::is_same_v<T, std::optional<double>>) {
-      if (value) json.member(key) = *value;
-    } else {
-      json.member(key) = value;
-    }
-  });
-  if (const auto& range = settings.tilt_range)
-    json.member("tilt_range") = Json::Array{range->first, range->second};
+  for (const Parameter& parameter : recorded_parameters(copy)) {
+    if (!parameter.value().is_null()) json.member(parameter.name) = parameter.value();
+  }
   return json;
 }
 
 Filters Filters::from_json(const Json& json) {
   Filters filters;
-  for_each_member(filters, [&]<class T>(std::string_view key, T& value) {
-    if (json[key].is_null()) return;
-    if constexpr (std::is_same_v<T, List>) {
-      value = json[key].reals(key);
-    } else if constexpr (std::is_same_v<T, bool>) {
-      value = json[key].is_true();
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      value = json[key].string(key);
-    } else {
-      value = json[key].real(key);
-    }
-  });
-  if (const Json::Array& range = json["tilt_range"].items(); range.size() == 2)
-    filters.settings.tilt_range = {range[0].real("tilt_range"), range[1].real("tilt_range")};
+  set_recorded(recorded_parameters(filters), json);
   const std::size_t count = filters.tilts.size();
   const std::string axes = filters.settings.tilt_axis + filters.settings.beam_axis;
   const auto letters = std::string_view(axes).substr(axes.starts_with('-') ? 1 : 0);
