@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "formats/open.h"
-#include "formats/opened_volume.h"
 #include "output/convert.h"
 #include "pyramid/rebuild.h"
 #include "statistics/stored_quantiles.h"

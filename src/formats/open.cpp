@@ -5,6 +5,7 @@
 #include "formats/address.h"
 #include "formats/series.h"
 #include "formats/table.h"
+#include "volume/state.h"
 #include "volume/units.h"
 #include "zarr/node.h"
 
@@ -347,6 +348,15 @@ Opened open_time_lapse(const Path& path) {
   if (input.stored.format == "ome-zarr" || count < 3)
     fail(ErrorKind::mismatch, "{}: the image has no time axis.", path.native());
   return open_input(path, {.axes = count == 3 ? "tyx" : "tzyx"});
+}
+
+Volume volume_of(Opened input, const Path& path, const OpenOptions& options) {
+  auto origin = std::make_shared<Origin>(
+      Origin{without_trailing_slash(path), std::move(input.stored.files),
+             std::move(input.stored.notes), input.stored.zarr_folder, input.stored.quantiles,
+             input.stored.image_folder, input.stored.image_name, options});
+  return make_volume(std::move(input.volume), std::move(origin),
+                     {call_with("open", options, path)});
 }
 
 }  // namespace voxmill

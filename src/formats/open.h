@@ -2,7 +2,7 @@
 
 #include "formats/stored_image.h"
 #include "volume/chain.h"
-#include "voxmill/options.h"
+#include "voxmill/volume.h"
 
 namespace voxmill {
 
@@ -27,5 +27,8 @@ Opened open_time_lapse(const Path& path);
 
 /// Applies the user's options to an image and orders its axes, as open_input does after opening it.
 Opened interpret(StoredImage image, const OpenOptions& options);
+
+/// Makes the volume of an input that was opened by this name and with these options.
+Volume volume_of(Opened input, const Path& path, const OpenOptions& options);
 
 }  // namespace voxmill

@@ -9,7 +9,6 @@
 #include "formats/ome_zarr/collection.h"
 #include "formats/ome_zarr/image.h"
 #include "formats/open.h"
-#include "formats/opened_volume.h"
 #include "output/cast_watch.h"
 #include "output/image/image_writer.h"
 #include "output/input_stamps.h"

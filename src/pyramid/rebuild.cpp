@@ -7,7 +7,6 @@
 #include "formats/ome_zarr/collection.h"
 #include "formats/ome_zarr/quantile_stamp.h"
 #include "pyramid/collection_update.h"
-#include "pyramid/losses.h"
 #include "pyramid/passes.h"
 #include "pyramid/publish.h"
 #include "pyramid/region.h"
@@ -15,12 +14,39 @@
 #include "store/guard.h"
 #include "store/zip.h"
 #include "text/unicode.h"
+#include "zarr/contents.h"
 
 namespace voxmill {
 namespace {
 
 /// The folder within an image in which its new levels are made.
 constexpr std::string_view revision_folder = "pyramid.partial";
+
+/// Throws if the level to start from has no chunks but a coarser one has, as in an image that was
+/// downloaded only in part.
+void refuse_empty_base(const RevisedImage& revised) {
+  const std::vector<Dataset>& datasets = revised.image.multiscale.datasets;
+  const std::size_t kept = revised.revision.kept;
+  const StorePtr store = open_folder_store(revised.image.path);
+  if (kept >= datasets.size() || zarr::has_chunks(*store, revised.revision.base.key)) return;
+  for (std::size_t k = kept; k < datasets.size(); ++k) {
+    if (!zarr::has_chunks(*store, datasets[k].path)) continue;
+    fail(ErrorKind::mismatch,
+         "{0}: level {1} has no chunks but level {2} has, so the only voxels would be lost. Fetch "
+         "level {1}, or {3}. If the image is meant to be empty, remove the chunks of its coarser "
+         "levels first.",
+         revised.image.path.native(), kept - 1, k,
+         revised.key.empty() ? phrase("pass `from_level={}`", k) : "move these labels away");
+  }
+}
+
+/// Throws if a level that is to be replaced or dropped holds a file that is no chunk or metadata.
+void refuse_foreign_files(const RevisedImage& revised) {
+  const StorePtr store = open_folder_store(revised.image.path);
+  for (const RevisedLevel& level : revised.revision.levels)
+    zarr::refuse_foreign_files(*store, level.dataset.path);
+  for (const std::string& path : revised.revision.dropped) zarr::refuse_foreign_files(*store, path);
+}
 
 void add_labels(std::vector<RevisedImage>& images, const PyramidOptions& options,
                 const Context& context) {

@@ -1,9 +1,9 @@
 #include "tasks/tomography/correction.h"
 
 #include "base/error.h"
+#include "engine/computed/accumulate.h"
 #include "ops/table.h"
 #include "tasks/tomography/distortion.h"
-#include "tasks/tomography/mean_frame.h"
 #include "tasks/tomography/steps.h"
 
 namespace voxmill::tomography {
@@ -54,6 +54,20 @@ void add_frame(Division& division, const Moment& frame, const Correction& correc
           ratio(frame.current, correction.current == CurrentRule::per_flat ? flat.current : common);
     weights.flats.at(k) = static_cast<float>(weight);
   }
+}
+
+/// Averages the finite values of a float32 stack along z. A mean that is not positive becomes 1.
+Plane measure_mean_frame(const Chain& frames, std::string_view name, const RunOptions& run) {
+  // A value beyond this is no transmission, and one such frame would spoil its pixel in all.
+  constexpr double largest = 0x1p24 - 1;
+  Plane mean(frame_shape(frames.info(), name));
+  Context context(run);
+  context.reserve(mean.view().byte_count());
+  accumulate_into(frames, {axis_z, Accumulation::Method::mean, largest}, mean.view(), context, name,
+                  "averaging");
+  context.release_notes();
+  for (float& pixel : mean.pixels()) pixel = pixel > 0 ? pixel : 1;
+  return mean;
 }
 
 }  // namespace
