@@ -6,7 +6,6 @@
 #include "console.h"
 #include "interrupt.h"
 #include "recipe/option_tables.h"
-#include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 

@@ -1,5 +1,4 @@
 #include "commands/match_flags.h"
-#include "console.h"
 
 namespace voxmill::cli {
 namespace {

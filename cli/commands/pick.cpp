@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "commands/match_flags.h"
-#include "console.h"
 
 namespace voxmill::cli {
 namespace {

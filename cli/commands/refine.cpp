@@ -1,6 +1,5 @@
 #include "base/fingerprint.h"
 #include "commands/match_flags.h"
-#include "console.h"
 
 namespace voxmill::cli {
 

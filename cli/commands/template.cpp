@@ -1,7 +1,6 @@
 #include "base/fingerprint.h"
 #include "run_flags.h"
 #include "tasks/match/parameters.h"
-#include "voxmill/voxmill.h"
 
 namespace voxmill::cli {
 namespace {

@@ -1,6 +1,5 @@
 #include "voxmill/voxmill.h"
 
-#include "base/error.h"
 #include "formats/open.h"
 #include "output/convert.h"
 #include "pyramid/rebuild.h"

@@ -1,7 +1,5 @@
 #include "formats/gaps.h"
 
-#include "base/error.h"
-
 namespace voxmill {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "base/error.h"
 #include "ops/astype/checked_cast.h"
 
 namespace voxmill {

@@ -6,7 +6,6 @@
 #include "base/fingerprint.h"
 #include "engine/batch.h"
 #include "formats/gaps.h"
-#include "formats/ome_zarr/collection.h"
 #include "formats/ome_zarr/image.h"
 #include "formats/open.h"
 #include "output/cast_watch.h"

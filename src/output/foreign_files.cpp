@@ -1,6 +1,5 @@
 #include "output/foreign_files.h"
 
-#include "base/error.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "store/guard.h"
 #include "zarr/contents.h"

@@ -1,7 +1,6 @@
 #include "pyramid/levels.h"
 
 #include "base/error.h"
-#include "ops/resample/resample.h"
 
 namespace voxmill {
 namespace {

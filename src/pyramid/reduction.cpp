@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "ops/bin/bin.h"
-#include "ops/resample/resample.h"
 
 namespace voxmill {
 namespace {

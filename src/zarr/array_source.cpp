@@ -1,4 +1,3 @@
-#include <atomic>
 #include <list>
 #include <map>
 #include <mutex>

@@ -1,7 +1,6 @@
 #include "formats/tiff/dialect.h"
 
 #include "base/error.h"
-#include "formats/tiff/ome_xml.h"
 
 namespace voxmill {
 namespace {

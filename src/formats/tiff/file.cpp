@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "codec/compressors.h"
-#include "formats/tiff/chain.h"
 #include "formats/tiff/predictor.h"
 
 namespace voxmill {

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/series.h"
 #include "formats/tiff/ome_xml.h"
 #include "formats/tiff/stack.h"
 

@@ -6,7 +6,6 @@
 #include "formats/ome_zarr/collection.h"
 #include "formats/ome_zarr/image.h"
 #include "formats/ome_zarr/quantile_stamp.h"
-#include "ops/resample/resample.h"
 #include "output/image/labels.h"
 #include "pyramid/revision.h"
 #include "statistics/stored_quantiles.h"

@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/process/per_process.h"
 #include "base/process/system.h"
 #include "base/process/waiting.h"

@@ -1,6 +1,5 @@
 #include "tasks/validate/levels.h"
 
-#include "ops/resample/resample.h"
 #include "tasks/validate/compare.h"
 
 namespace voxmill::validation {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/series.h"
 #include "formats/tiff/dialect.h"
 #include "text/unicode.h"
 #include "volume/units.h"
