@@ -33,6 +33,11 @@ else()
   if(versioned_modules AND module_suffix MATCHES abi3)
     file(REMOVE ${versioned_modules})
   endif()
+  # Links to files that have since moved must not stay behind.
+  file(GLOB_RECURSE old_links ${package}/*.py)
+  if(old_links)
+    file(REMOVE ${old_links})
+  endif()
   file(GLOB_RECURSE package_files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/voxmill CONFIGURE_DEPENDS
     voxmill/*.py voxmill/*.pyi voxmill/py.typed)
   foreach(name IN LISTS package_files)

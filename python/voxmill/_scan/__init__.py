@@ -33,7 +33,7 @@ class Scan:
     """A scan whose parts have been found. Get one from `voxmill.open_scan`."""
 
     def __init__(self, path: str, keywords: dict[str, Any], resources: Resources) -> None:
-        """Users do not call this, but `voxmill.open_scan`."""
+        """Not for users: call `voxmill.open_scan`."""
         self._resources = resources
         self._native = _voxmill.open_scan(path, _voxmill.ScanRequest(**keywords))
 
