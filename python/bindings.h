@@ -39,11 +39,14 @@ nb::bytes bytes_of(const std::vector<T>& values) {
 /// Makes a `voxmill._errors.Remark` of each remark.
 nb::list remarks_of(const std::vector<Remark>& remarks);
 
-/// Takes numbers, strings, paths, slices, mappings, arrays and other iterables. Returns nothing for
+/// Takes numbers, strings, paths, mappings, arrays and other iterables. Returns nothing for
 /// any other object.
 std::optional<Json> to_json(nb::handle value);
 nb::object from_json(const Json& value);
 
+/// The plain value of a keyword. Where the parameter wants ranges, it takes slices, ranges and
+/// indices.
+Json keyword_value(const Parameter& parameter, nb::handle value);
 /// Raises the TypeError for a keyword whose value the parameter does not take.
 [[noreturn]] void refuse_keyword(const Parameter& parameter, nb::handle value);
 void set_keywords(const Parameters& parameters, const nb::dict& keywords);

@@ -14,8 +14,8 @@ Report convert_with_keywords(const std::filesystem::path& input,
   StepFlags flags;
   for (const auto& [key, value] : step_keywords) {
     const Parameter& parameter = parameter_named(flags.parameters(), nb::cast<std::string>(key));
-    const std::optional<Json> plain = to_json(value);
-    if (!plain || !flags.take(parameter.name, *plain)) refuse_keyword(parameter, value);
+    if (!flags.take(parameter.name, keyword_value(parameter, value)))
+      refuse_keyword(parameter, value);
   }
   const GilReleased released;
   return run_conversion({input, output, opening, flags.steps(), layout, into}, run);

@@ -50,9 +50,6 @@ std::optional<Json> plain_value(nb::handle value, int depth) {
     std::filesystem::path text;
     return nb::try_cast(value, text) ? std::optional<Json>(text.native()) : std::nullopt;
   }
-  if (nb::isinstance<nb::slice>(value))
-    return plain_list(nb::make_tuple(value.attr("start"), value.attr("stop"), value.attr("step")),
-                      depth);
   if (nb::hasattr(value, "keys")) return plain_mapping(value, depth);
   if (nb::hasattr(value, "tolist")) return plain_value(value.attr("tolist")(), depth + 1);
   if (nb::hasattr(value, "__index__")) return plain_value(value.attr("__index__")(), depth + 1);
@@ -61,10 +58,37 @@ std::optional<Json> plain_value(nb::handle value, int depth) {
   return std::nullopt;
 }
 
+/// A list of three numbers must not pass for a start, a stop and a step.
+std::optional<Json> plain_range(nb::handle value) {
+  if (nb::isinstance<nb::slice>(value) || Py_TYPE(value.ptr()) == &PyRange_Type)
+    return plain_list(nb::make_tuple(value.attr("start"), value.attr("stop"), value.attr("step")),
+                      0);
+  const std::optional<Json> index = plain_value(value, 0);
+  return index && index->is_integer() ? index : std::nullopt;
+}
+
+/// Takes a mapping of ranges if `has_keys`, and otherwise one range or several.
+std::optional<Json> plain_ranges(nb::handle value, bool has_keys) {
+  if (auto single = plain_range(value))
+    return has_keys ? std::nullopt : std::optional<Json>(Json::Array{*single});
+  if (!nb::hasattr(value, has_keys ? "keys" : "__iter__")) return std::nullopt;
+  Json ranges = has_keys ? Json(Json::Object{}) : Json(Json::Array{});
+  for (const nb::handle item : value) {
+    const std::optional<Json> own = has_keys ? plain_range(value[item]) : plain_range(item);
+    if (!own) return std::nullopt;
+    if (has_keys) {
+      ranges.member(nb::str(item).c_str()) = *own;
+    } else {
+      ranges.push_back(*own);
+    }
+  }
+  return ranges;
+}
+
 /// Words a value of the command, such as "1,2,2", "3:6" or "z=0:1", as Python takes it.
 std::string in_python(std::string_view value) {
   const bool is_placeholder =
-      std::ranges::none_of(value, [](char c) { return c >= 'a' && c <= 'z'; });
+      std::ranges::all_of(value, [](char c) { return c >= 'A' && c <= 'Z'; });
   if (const auto parts = split(value, ','); parts.size() > 1) {
     std::vector<std::string> items;
     for (const std::string_view part : parts)
@@ -75,9 +99,9 @@ std::string in_python(std::string_view value) {
   }
   if (const auto sides = split(value, '='); sides.size() == 2)
     return fmt::format("dict({}={})", sides[0], in_python(sides[1]));
-  if (const auto ends = split(value, ':'); ends.size() == 2 && is_placeholder)
+  if (const auto ends = split(value, ':'); ends.size() == 2)
     return fmt::format("slice({}, {})", ends[0], ends[1]);
-  return is_placeholder ? std::string(value) : fmt::format("'{}'", value);
+  return is_placeholder || to_real(value) ? std::string(value) : fmt::format("'{}'", value);
 }
 
 }  // namespace
@@ -104,6 +128,18 @@ nb::object from_json(const Json& value) {
   return members;
 }
 
+Json keyword_value(const Parameter& parameter, nb::handle value) {
+  const bool has_keys = std::holds_alternative<std::map<char, Slice>*>(parameter.field);
+  const bool has_ranges = has_keys || std::holds_alternative<std::vector<Slice>*>(parameter.field);
+  const auto plain =
+      has_ranges && !value.is_none() ? plain_ranges(value, has_keys) : to_json(value);
+  if (!plain) refuse_keyword(parameter, value);
+  // Where a word such as "auto" stands for the empty list, a caller cannot have meant that list.
+  if (!parameter.traits.unset.empty() && plain->is_array() && plain->items().empty())
+    fail(ErrorKind::invalid_argument, "{} is empty.", parameter.name);
+  return *plain;
+}
+
 void refuse_keyword(const Parameter& parameter, nb::handle value) {
   fail({ErrorKind::invalid_argument, "wrong_type"}, "{} must be {}, not {}.", parameter.name,
        parameter.expected(), nb::repr(value).c_str());
@@ -112,14 +148,17 @@ void refuse_keyword(const Parameter& parameter, nb::handle value) {
 void set_keywords(const Parameters& parameters, const nb::dict& keywords) {
   for (const auto& [key, value] : keywords) {
     const Parameter& parameter = parameter_named(parameters, nb::cast<std::string>(key));
-    const std::optional<Json> plain = to_json(value);
-    if (!plain || !parameter.take(*plain)) refuse_keyword(parameter, value);
+    if (!parameter.take(keyword_value(parameter, value))) refuse_keyword(parameter, value);
   }
 }
 
 std::string word_as_keyword(const Mention& mention) {
   const std::string_view value = mention.value.value_or("");
+  // These flags stand for steps, which in Python are methods.
   if (mention.name == "dtype" && !value.empty()) return fmt::format("astype('{}')", value);
+  if (mention.name == "normalize" && !value.empty())
+    return fmt::format("normalize(quantiles={})", in_python(value));
+  if (mention.name == "crop" && !value.empty()) return in_python(value).replace(0, 4, "crop");
   if (mention.command == "pick" && mention.name == "report") return "Match.write_report";
   std::string text = fmt::format("{}={}", mention.name, mention.value ? in_python(value) : "True");
   if (mention.name == "angles" && !value.empty()) text = fmt::format("angles='{}'", value);

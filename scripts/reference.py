@@ -37,9 +37,9 @@ def flags(command: str) -> dict[str, bool]:
 
 
 def members(owner: type) -> dict[str, Any]:
-    """Methods and properties; and a dataclass's fields, each as its docstring."""
+    """Finds methods and properties. A field of a dataclass or an exception gives its docstring."""
     found: dict[str, Any] = {}
-    if dataclasses.is_dataclass(owner):
+    if dataclasses.is_dataclass(owner) or issubclass(owner, Exception):
         body = ast.parse(inspect.getsource(owner)).body[0].body
         for node, after in itertools.pairwise([*body, None]):
             if isinstance(node, ast.AnnAssign):

@@ -38,7 +38,7 @@ def convert(
     dry_run: bool = False,
     **options: Unpack[ConvertKeywords],
 ) -> None:
-    """Does what the command `voxmill convert` does. Each of its flags is a keyword here.
+    """Does what the command `voxmill convert` does. Its flags are keywords here.
 
     Of a plate, a well, a series or a TIFF file it converts every image, and copies all else.
 

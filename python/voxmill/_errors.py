@@ -11,14 +11,12 @@ from ._voxmill import ErrorKind
 
 
 class Error(Exception):
-    """Raised by voxmill. The message names the file, the cause and the way out.
+    """Raised by voxmill. The message names the file, the cause and the way out."""
 
-    Its `code` names the cause, and `option` is the option that the message points to, if any.
-    Programs should go by those, as the message may change.
-    """
-
-    code = "invalid_argument"
-    option = ""
+    code: str = "invalid_argument"
+    """A name for the cause. Programs should go by it, as the message may change."""
+    option: str = ""
+    """The option that the message points to, such as "memory=48M". It is empty if there is none."""
 
     def __reduce__(self) -> tuple[object, ...]:
         # Without this, Dask rebuilds an error by `__new__`, which `MemoryError` refuses.
@@ -26,13 +24,12 @@ class Error(Exception):
 
 
 class VoxmillWarning(UserWarning):
-    """Says that an input is doubtful, or that a result is probably not what was meant.
+    """Says that an input is doubtful, or that a result is probably not what was meant."""
 
-    It has a `code` and an `option`, as `Error` has.
-    """
-
-    code = ""
-    option = ""
+    code: str = ""
+    """A name for the kind of warning; see `Error.code`."""
+    option: str = ""
+    """The option that the message points to; see `Error.option`."""
 
 
 class Remark(NamedTuple):

@@ -149,10 +149,10 @@ class Volume:
                 raise BadTypeError(f"crop takes a slice or an integer, not {letter}={part!r}.")
             if isinstance(part, slice):
                 span = _indexing.span(part, length)
-                bounds[letter] = (span.start, span.stop, max(-1, min(span.step, 2**40)))
+                bounds[letter] = slice(span.start, span.stop, max(-1, min(span.step, 2**40)))
             else:
                 at = _indexing.position(part, length, letter)
-                bounds[letter] = (at, at + 1, 1)
+                bounds[letter] = slice(at, at + 1)
         return self._then("crop", ranges=bounds)
 
     def stride(self, steps: Integers) -> Volume:

@@ -60,8 +60,8 @@ StepFlags::StepFlags() {
 
 bool StepFlags::take(std::string_view flag, const Json& value) {
   const Parameter& parameter = parameter_named(flags_, flag);
-  if (value.is_null() || value == Json(false)) return true;
   const Json before = parameter.value();
+  if (value.is_null() || (value == Json(false) && !before.is_true())) return true;
   if (!parameter.take(value)) return false;
   const auto index = static_cast<std::size_t>(&parameter - flags_.data());
   Entry& entry = *std::prev(std::ranges::upper_bound(entries_, index, {}, &Entry::first_flag));

@@ -145,7 +145,8 @@ class CastWatch::Sampler final : public Step {
 
 Chain CastWatch::watched(const Chain& volume, bool labels) {
   Chain result(volume.shared_source(), volume.source_info());
-  for (StepPtr step : volume.steps()) {
+  const Chain wanted = labels ? volume.as_labels() : volume;
+  for (StepPtr step : wanted.steps()) {
     const Info& input = result.info();
     const DType dtype = step->info().dtype;
     if (dtype != input.dtype && is_checked_cast(*step)) {

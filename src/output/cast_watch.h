@@ -13,7 +13,7 @@ namespace voxmill {
 class CastWatch {
  public:
   /// Returns the same volume with its casts watched, which must not be computed once this watch is
-  /// gone. With `labels`, a cast that would change a label throws.
+  /// gone. With `labels`, no step mixes voxels, and a cast that would change a label throws.
   Chain watched(const Chain& volume, bool labels);
   /// Tells the user what the casts have lost so far, if that is much.
   void report(const Context& context) const;

@@ -166,6 +166,8 @@ Report convert_images(ImageSet set, const Conversion& request, const RunOptions&
       if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
       std::vector<Remark> warnings;
       const Volume volume = after_steps(set.open(i), request, own.options(), warnings);
+      // The images of a plate are alike, so the steps' doubts are told only of the first.
+      if (i == 0) std::ranges::move(chain_of(volume).doubts(), std::back_inserter(warnings));
       for (Remark& warning : warnings) {
         warning.is_warning = true;
         own.tell(about(member.key, warning));

@@ -55,14 +55,6 @@ bool looks_like_pattern(std::string_view name) {
          (letter != std::string_view::npos && name[letter] == 'd');
 }
 
-void tell_doubts(const Chain& volume, const Context& context) {
-  const Info* before = &volume.source_info();
-  for (const StepPtr& step : volume.steps()) {
-    if (auto doubt = step->doubt(*before)) context.tell(std::move(*doubt));
-    before = &step->info();
-  }
-}
-
 /// Labels are written in the version of their image.
 WriteSettings settings_for(const WriteOptions& options,
                            const std::optional<LabelledImage>& labelled) {
@@ -113,15 +105,14 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
         "`crop=z=N`.",
         name);
   }
-  tell_doubts(state_->chain, context);
+  for (Remark& doubt : state_->chain.doubts()) context.tell(std::move(doubt));
   CastWatch watch;
   State volume = *state_;
   std::vector<Remark> filled;
   if (options.skip_broken) volume.chain = with_gaps_filled(volume.chain, filled);
   for (Remark& warning : filled) context.tell(std::move(warning));
   const bool labels = options.label || !target.labelled.empty();
-  if (labels) volume.chain = naming(name, [&] { return as_labels(volume.chain); });
-  volume.chain = watch.watched(volume.chain, labels);
+  volume.chain = naming(name, [&] { return watch.watched(volume.chain, labels); });
   const auto conclude = [&](Report report) {
     watch.report(context);
     context.release_notes();

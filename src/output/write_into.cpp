@@ -166,8 +166,8 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
   CastWatch watch;
   const Chain volume = naming(name, [&] {
     const zarr::Array& array = arrays[0].staged;
-    return fitted_to(watch.watched(labels ? as_labels(whole) : whole, labels), array.dtype,
-                     permute(array.shape, order), options.method, labels);
+    return fitted_to(watch.watched(whole, labels), array.dtype, permute(array.shape, order),
+                     options.method, labels);
   });
   PyramidPasses pyramid(volume, order, arrays[0].staged);
   std::optional<Gathering> gathering;

@@ -60,7 +60,8 @@ bool from_value(const Json& value, T& field) {
   } else if constexpr (is_list<T>) {
     field.clear();
     if (!value.is_array())
-      return !is_list<typename T::value_type> && from_value(value, field.emplace_back());
+      return !is_list<typename T::value_type> && !value.is_bool() &&
+             from_value(value, field.emplace_back());
     return std::ranges::all_of(items, [&](const Json& item) {
       return (item.is_array() || !is_list<typename T::value_type>) &&
              from_value(item, field.emplace_back());
@@ -125,11 +126,11 @@ std::string_view words_for() {
         {std::is_same_v<T, NumberTriple>, "three numbers"},
         {std::is_same_v<T, NumbersOrFile>, "numbers or a path"},
         {std::is_same_v<T, DType>, "a data type"},
-        {std::is_same_v<T, AxisRanges>, "ranges by the letters of axes"},
+        {std::is_same_v<T, AxisRanges>, "slices or indices by the letters of axes"},
         {std::is_same_v<T, std::vector<std::int64_t>>, "whole numbers"},
         {std::is_same_v<T, std::vector<double>>, "numbers"},
         {std::is_same_v<T, std::vector<std::string>>, "strings"},
-        {std::is_same_v<T, std::vector<Slice>>, "indices and ranges"},
+        {std::is_same_v<T, std::vector<Slice>>, "integers, slices and ranges"},
         {is_list<T>, "a shape for each level"},
         {true, "a string"}};
     return std::ranges::find(words, true, &std::pair<bool, std::string_view>::first)->second;

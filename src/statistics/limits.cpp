@@ -22,7 +22,7 @@ NumberPair stored_or_measured(const Volume::State& volume, NumberPair quantiles,
                               const RunOptions& run) {
   const auto [low, high] = quantiles;
   const Origin& origin = *volume.origin;
-  const bool were_stored = volume.chain.steps().empty() && find_quantile(origin.quantiles, low) &&
+  const bool were_stored = volume.chain.is_as_stored() && find_quantile(origin.quantiles, low) &&
                            find_quantile(origin.quantiles, high);
   if (were_stored) {
     const Quantiles stored = current_quantiles(origin.zarr_folder);

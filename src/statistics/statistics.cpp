@@ -11,7 +11,7 @@ namespace {
 
 zarr::Node node_to_store_in(const Volume::State& state) {
   const Path& folder = state.origin->zarr_folder;
-  if (folder.empty() || !state.chain.steps().empty()) {
+  if (folder.empty() || !state.chain.is_as_stored()) {
     fail(ErrorKind::mismatch,
          "quantiles can be stored only for a Zarr array or level 0 of an OME-Zarr image, with no "
          "steps.");

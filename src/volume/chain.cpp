@@ -52,6 +52,25 @@ StepPtr Step::instead_for_labels(const Info& /*labels*/) const {
   fail(ErrorKind::invalid_argument, "labels cannot go through a step that changes their values.");
 }
 
+Chain Chain::as_labels() const {
+  Chain labels(source_, source_info_);
+  for (const StepPtr& step : steps_) {
+    const StepPtr other = step->instead_for_labels(labels.info());
+    labels = labels.then(other ? other : step);
+  }
+  return labels;
+}
+
+std::vector<Remark> Chain::doubts() const {
+  std::vector<Remark> found;
+  const Info* before = &source_info_;
+  for (const StepPtr& step : steps_) {
+    if (auto doubt = step->doubt(*before)) found.push_back(std::move(*doubt));
+    before = &step->info();
+  }
+  return found;
+}
+
 Range Chain::input_range(int axis, Range output) const {
   for (std::size_t i = steps_.size(); i-- > 0;) output = steps_[i]->input_range(axis, output);
   return output;

@@ -16,6 +16,12 @@ class Chain {
   const Info& info() const { return steps_.empty() ? source_info_ : steps_.back()->info(); }
   const std::vector<StepPtr>& steps() const { return steps_; }
   Chain then(StepPtr step) const;
+  /// Whether the voxels are those of the input, with nothing computed from them.
+  bool is_as_stored() const { return steps_.empty() && !source_->layout().is_computed(); }
+  /// The same chain for voxels that are labels, in which no step mixes them. Throws if one must.
+  Chain as_labels() const;
+  /// The warnings of all steps whose arguments were probably not meant.
+  std::vector<Remark> doubts() const;
 
   // These say which voxels of the source the output needs, as Step's do for one step.
   Range input_range(int axis, Range output) const;

@@ -1,10 +1,13 @@
 #include "engine/computed/accumulate.h"
 
+#include <unistd.h>
+
 #include <numeric>
 
 #include "engine/window.h"
 #include "ops/astype/cast.h"
 #include "support.h"
+#include "volume/state.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::test {
@@ -135,6 +138,23 @@ TEST(Accumulate, MemoryDoesNotGrowWithTheAxis) {
     return least_to_read(accumulated(chunked(none, {1, 1, 1, 512, 512}), {axis_z, Method::mean}));
   };
   EXPECT_EQ(least(5000), least(50));
+}
+
+TEST(Accumulate, WhatIsStoredWithTheInputIsNotTakenForTheResults) {
+  const Path path = Path(testing::TempDir()) / fmt::format("voxmill-sum-{}.zarr", ::getpid());
+  std::vector<std::uint8_t> threes(std::size_t{4} * 5 * 6, 3);
+  const Volume array = asvolume({threes.data(), DType::uint8, {4, 5, 6}});
+  array.write(path);
+  array.write(path / "labels/cells");
+  const Volume image = open(path);
+  const Volume sum =
+      make_volume(accumulated(chain_of(image), {.method = Accumulation::Method::sum}),
+                  Volume::State::of(image).origin);
+  EXPECT_EQ(image.limits({0, 1}), NumberPair(3, 3));
+  EXPECT_EQ(sum.limits({0, 1}), NumberPair(12, 12));
+  EXPECT_THROW(sum.statistics({.store = true}), Error);
+  EXPECT_THROW(sum.write(path.native() + ".sum.zarr"), Error);
+  std::filesystem::remove_all(path);
 }
 
 TEST(Accumulate, SeveralResultsTakeOnePass) {

@@ -73,19 +73,6 @@ def _unpickle(version: int, *parts: Any) -> Scan:
     return Scan(path, scan_keywords_of_version_1(keywords) if version == 1 else keywords, resources)
 
 
-def _bounds(part: Any, name: str) -> tuple[int | None, int | None, int]:
-    try:
-        if isinstance(part, slice | range):
-            start, stop = (
-                end if end is None else operator.index(end) for end in (part.start, part.stop)
-            )
-            return start, stop, 1 if part.step is None else operator.index(part.step)
-        at = operator.index(part)
-    except TypeError:
-        raise BadTypeError(f"{name} takes integers, slices and ranges, not {part!r}.") from None
-    return at, at + 1 or None, 1
-
-
 def _sources(given: Any, name: str) -> list[str]:
     if given is None:
         return []
@@ -146,10 +133,6 @@ def open_scan(
         options: The keywords of `FlatField`, and the resources of `Volume`.
     """
     correction, resources = split_keywords(options)
-    if crop is not None and not isinstance(crop, Mapping):
-        raise BadTypeError(f"crop must be like {{'y': slice(0, 100)}}, not {crop!r}.")
-    several = isinstance(skip_frames, Iterable) and not isinstance(skip_frames, range | str)
-    skipped: Any = skip_frames if several else [skip_frames]
     keywords = {
         "axes": axes,
         "voxel_size": voxel_size,
@@ -159,8 +142,8 @@ def open_scan(
         "darks": _sources(darks, "darks"),
         "exposure": exposure,
         "bin": bin,
-        "skip_frames": [_bounds(part, "skip_frames") for part in skipped],
-        "crop": {axis: _bounds(part, "crop") for axis, part in (crop or {}).items()},
+        "skip_frames": skip_frames,
+        "crop": crop,
     }
     keywords |= _series(angles, "angles") | _series(currents, "currents") | correction
     scan = Scan(input_name(path), keywords, resources)

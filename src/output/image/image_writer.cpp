@@ -115,7 +115,7 @@ ImageWriter::ImageWriter(const Volume::State& volume, const Path& folder,
   summary_ += images_[0].summary;
   SinkPtr& finest = images_[0].passes[0].levels[0].sink;
   if (!settings.label) finest = watched(finest, gathering_.emplace(info_, context).sinks());
-  if (volume.chain.steps().empty()) old_quantiles_ = origin.quantiles;
+  if (volume.chain.is_as_stored()) old_quantiles_ = origin.quantiles;
   if (!origin.image_folder.empty() && !settings.image_only && labelled == nullptr)
     inherit(volume, settings);
 
@@ -141,7 +141,7 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteSettings& sett
   ImageGroup input = open_image_group(origin.image_folder);
   // These attributes describe the voxels, so they are written anew.
   input.node.attributes.erase("projections");
-  if (!volume.chain.steps().empty() || origin.options.level > 0)
+  if (!volume.chain.is_as_stored() || origin.options.level > 0)
     input.node.attributes.erase("image_statistics");
   // The quantiles of narrow types are measured during the write, and those of wider ones are
   // copied.
@@ -156,7 +156,7 @@ void ImageWriter::inherit(const Volume::State& volume, const WriteSettings& sett
   copy_user_metadata(input, images_[0]);
   const bool has_chosen_levels = settings.levels || !settings.shapes.empty() ||
                                  !settings.paths.empty() || origin.options.level > 0;
-  if (!has_chosen_levels && volume.chain.steps().empty() &&
+  if (!has_chosen_levels && volume.chain.is_as_stored() &&
       images_[0].paths.size() < input.multiscale.datasets.size()) {
     context_.note(
         "fewer_levels",

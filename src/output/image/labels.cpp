@@ -36,6 +36,11 @@ class Relabel final : public Step {
 Chain labels_of(const Volume::State& volume, const std::string& name) {
   const Origin& origin = *volume.origin;
   const Path path = origin.image_folder / "labels" / name;
+  if (volume.chain.source().layout().is_computed())
+    fail({ErrorKind::mismatch, "labels_cannot_follow"},
+         "{}: labels cannot follow an operation that mixes axes. To leave them out, pass "
+         "`image_only`.",
+         path.native());
   const Info& image = volume.chain.source_info();
   const OpenOptions& given = origin.options;
   Opened labels = open_input(path, {});
@@ -71,15 +76,6 @@ Chain labels_of(const Volume::State& volume, const std::string& name) {
     before = &step->info();
   }
   return chain;
-}
-
-Chain as_labels(const Chain& volume) {
-  Chain labels(volume.shared_source(), volume.source_info());
-  for (const StepPtr& step : volume.steps()) {
-    const StepPtr other = step->instead_for_labels(labels.info());
-    labels = labels.then(other ? other : step);
-  }
-  return labels;
 }
 
 LabelledImage fit_to_image(Chain& labels, const WriteOptions& options, const Path& folder,

@@ -9,10 +9,6 @@ namespace voxmill {
 /// the volume has been.
 Chain labels_of(const Volume::State& volume, const std::string& name);
 
-/// Returns the volume as if it had held labels from the start: steps that would mix voxels take the
-/// mode or the nearest one. Throws if the voxels were normalised.
-Chain as_labels(const Chain& volume);
-
 /// Places `labels` on the image in `folder`, and returns what they must take over from it. Throws
 /// if they do not fit, or if `options` ask for other levels or another version.
 LabelledImage fit_to_image(Chain& labels, const WriteOptions& options, const Path& folder,

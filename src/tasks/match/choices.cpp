@@ -64,7 +64,7 @@ Coarsening coarsen(const Volume& tomogram, const SearchSetup& setup) {
   const Index factor = naming(setup.tomogram.file(), [&] { return coarse_factor(setup.particle); });
   const Volume::State& state = Volume::State::of(tomogram);
   const Origin& origin = *state.origin;
-  if (!origin.image_folder.empty() && state.chain.steps().empty()) {
+  if (!origin.image_folder.empty() && state.chain.is_as_stored()) {
     const Opened opened = open_input(origin.path, origin.options);
     const Info& fine = setup.tomogram.info();
     for (int level = origin.options.level + 1; level < std::ssize(opened.levels); ++level) {

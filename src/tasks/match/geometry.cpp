@@ -77,7 +77,7 @@ VolumeReader template_reader(const Volume& tomogram, const Volume& particle,
   // A map may truly have 1 angstrom, but then it is large enough to hold a particle.
   const double side = static_cast<double>(std::ranges::max(given.shape())) * *own / *wanted;
   const bool size_was_given = !Volume::State::of(tomogram).origin->options.voxel_size.empty();
-  if (size_was_given && side < least_template_side && given.volume().steps().empty()) {
+  if (size_was_given && side < least_template_side && given.volume().is_as_stored()) {
     context.warn(
         "template_size_assumed",
         "{} says that its voxels are 1 angstrom, which is too small for a particle. It is taken to "

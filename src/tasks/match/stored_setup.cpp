@@ -33,7 +33,7 @@ Json stamp_of_version_1(const Volume& volume) {
 Json describe_file(const Volume& volume) {
   const Volume::State& state = Volume::State::of(volume);
   const Path& given = state.origin->path;
-  if (given.empty() || !state.chain.steps().empty()) return {};
+  if (given.empty() || !state.chain.is_as_stored()) return {};
   // A stamp takes in the file's name, so a link keeps its own.
   std::error_code ignored;
   const std::string path = std::filesystem::is_symlink(given, ignored)

@@ -71,8 +71,7 @@ Parameters parameters_of(ScanRequest& request) {
       {"crop", &scan.crop},
       {"bin", &scan.bin},
   };
-  return grouped(
-             {{"ScanParts of the scan, in place of the file's. voxmill info shows those", parts}}) +
+  return grouped({{"Parts of the scan, in place of those that voxmill info shows", parts}}) +
          parameters_of(request.correction) + parameters_of(scan.input);
 }
 

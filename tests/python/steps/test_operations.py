@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import re
 import shutil
 import warnings
 from pathlib import Path
@@ -19,6 +20,16 @@ OPERATIONS = _voxmill.operations()
 EXAMPLES = [(name, example) for name, entry in OPERATIONS.items() for example in entry["examples"]]
 
 
+def with_slices(example):
+    """JSON gives a range as its start, stop and step."""
+    return {
+        key: {axis: slice(*own) for axis, own in value.items()}
+        if isinstance(value, dict)
+        else value
+        for key, value in example.items()
+    }
+
+
 def as_keywords(name, example):
     """The example as keywords of `convert`, or None if no flags can say it."""
     flags = OPERATIONS[name]["flags"]
@@ -27,12 +38,7 @@ def as_keywords(name, example):
     ]
     if not example or example.keys() - flags.keys() or any(step != 1 for *_, step in ranges):
         return None
-    return {
-        flags[key]: {axis: slice(*own) for axis, own in value.items()}
-        if isinstance(value, dict)
-        else value
-        for key, value in example.items()
-    }
+    return {flags[key]: value for key, value in with_slices(example).items()}
 
 
 def as_text(value):
@@ -57,7 +63,7 @@ def volume():
 
 
 def apply(volume, name, example):
-    return volume._then(name, volume._run({}), **example)
+    return volume._then(name, volume._run({}), **with_slices(example))
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
@@ -92,6 +98,11 @@ def save_input(kind, array):
     if kind == "tif":
         tifffile.imwrite("in.tif", array, photometric="minisblack")
         return "in.tif"
+    if kind == "series":
+        with tifffile.TiffWriter("in.ome.tif") as file:
+            for image in (array, array[::-1]):
+                file.write(image, photometric="minisblack", metadata={"axes": "ZYX"})
+        return "in.ome.tif"
     if kind == "array":
         return str(save_zarr("in.zarr", array, chunks=(4, 8, 8)))
     geometry = {"scale": (2, 1, 1), "unit": "um"}
@@ -175,7 +186,7 @@ def requests(draw):
 
 @settings(max_examples=120)
 @given(
-    kind=st.sampled_from(["tif", "array", "image", "labelled", "labels"]),
+    kind=st.sampled_from(["tif", "series", "array", "image", "labelled", "labels"]),
     dtype=st.sampled_from(["uint8", "uint16", "int16", "float32"]),
     request=requests(),
 )
@@ -205,3 +216,40 @@ def test_python_invents_no_labels(through):
     else:
         vm.open("in.zarr").bin(2).resample(1.5).write("out.zarr", label=True)
     assert set(np.unique(vm.open("out.zarr"))) == {10, 20, 200}
+
+
+@pytest.mark.parametrize("steps", [{"bin": 2}, {"resample": 1.5}])
+def test_no_image_of_a_series_gets_invented_labels(steps):
+    source = save_input("series", np.array([10, 20, 200], "uint8")[noise((8, 12, 12), "uint8") % 3])
+    vm.convert(source, "out.zarr", label=True, **steps)
+    for image in vm.list_images("out.zarr"):
+        assert set(np.unique(vm.open(image))) == {10, 20, 200}
+    with pytest.raises(ValueError, match="labels"):
+        vm.convert(source, "b.zarr", label=True, limits=(0, 255), dtype="uint8")
+
+
+def test_a_range_is_a_slice_and_three_numbers_are_not(volume):
+    vm.convert("a.zarr", "b.zarr", axes="tzyx", crop={"z": range(2, 5)}, levels=2)
+    assert_same(vm.open("b.zarr")[...], volume[:, 2:5])
+    for wrong in ([1, 5, 7], (2, 5), np.arange(3), "2:5"):
+        with pytest.raises(TypeError, match="crop must be slices"):
+            vm.convert("a.zarr", "c.zarr", crop={"z": wrong})
+        with pytest.raises(TypeError, match="region must be slices"):
+            vm.build_pyramid("b.zarr", region={"z": wrong})
+
+
+@pytest.mark.parametrize("keywords", [{"resample": []}, {"resample": True}, {"shards": []}])
+def test_a_value_that_says_nothing_is_refused(volume, keywords):
+    with pytest.raises(vm.Error, match=next(iter(keywords))):
+        vm.convert("a.zarr", "b.zarr", **keywords)
+
+
+def test_advice_is_valid_python(caplog):
+    tifffile.imwrite(
+        "a.tif", np.ones((64, 512, 512), "uint16"), compression="zlib", rowsperstrip=512
+    )
+    with caplog.at_level(logging.INFO, "voxmill"):
+        vm.open("a.tif").write("b.zarr", memory="20M", dry_run=True)
+        vm.asvolume(np.array([1e-7, 3e-6])).normalize()
+    assert re.search(r"memory='\d+M'", caplog.text)
+    assert "limits=(1e-07, 3e-06)" in caplog.text
