@@ -2,7 +2,6 @@
 
 import logging
 import pickle
-import re
 import shutil
 import warnings
 from pathlib import Path
@@ -245,11 +244,9 @@ def test_a_value_that_says_nothing_is_refused(volume, keywords):
 
 
 def test_advice_is_valid_python(caplog):
-    tifffile.imwrite(
-        "a.tif", np.ones((64, 512, 512), "uint16"), compression="zlib", rowsperstrip=512
-    )
     with caplog.at_level(logging.INFO, "voxmill"):
-        vm.open("a.tif").write("b.zarr", memory="20M", dry_run=True)
         vm.asvolume(np.array([1e-7, 3e-6])).normalize()
-    assert re.search(r"memory='\d+M'", caplog.text)
     assert "limits=(1e-07, 3e-06)" in caplog.text
+    cube = noise((16, 16, 16), "float32")
+    with pytest.raises(vm.Error, match=r"memory='\d+M'"):
+        vm.match(cube, cube[:7, :7, :7], angular_step=1, memory="64M")
