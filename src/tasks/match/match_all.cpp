@@ -114,6 +114,15 @@ Report run_recorded_search(const Recipe& recipe, const RunOptions& run) {
   return match(search.tomogram, search.particle, search.options, run).report();
 }
 
+/// A recipe comes from a file, and must not lead the write to another place than `output`.
+Report finish_into(const Path& output, const Recipe& recipe, const RunOptions& run) {
+  const Path written = recipe.output.circumstances["output"].string_or("");
+  if (full_name(written) != full_name(output))
+    fail(ErrorKind::mismatch, "{}: its parts wrote to {}, and only that can be finished.",
+         output.native(), written.native());
+  return run_recorded_search(recipe, run);
+}
+
 /// Completes the search of one tomogram, of which `entry` is the name and the fingerprint.
 void finish_in_batch(const Path& output, const Json& entry, RunOptions run) {
   if (is_file(output / record_file) &&
@@ -127,7 +136,7 @@ void finish_in_batch(const Path& output, const Json& entry, RunOptions run) {
     fail({ErrorKind::not_found, "search_not_begun"},
          "{}: no part has begun its search. Run all parts again, and then finish.",
          output.native());
-  run_recorded_search(recipe, run);
+  finish_into(output, recipe, run);
 }
 
 }  // namespace
@@ -200,8 +209,8 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
 
 Report finish_search(const Recipe& recipe, const RunOptions& run) {
   const Json::Array& batch = recipe.output.circumstances["batch"].items();
-  if (batch.empty()) return run_recorded_search(recipe, run);
   const Path folder = path_of(recipe.output);
+  if (batch.empty()) return finish_into(folder, recipe, run);
   std::vector<std::string> names;
   for (const Json& entry : batch) {
     const std::string& name = names.emplace_back(checked_name(entry["name"]));

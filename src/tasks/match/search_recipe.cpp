@@ -33,6 +33,9 @@ void save_values(const Path& path, const std::vector<T>& values) {
 
 template <class T>
 std::vector<T> load_values(const Path& path) {
+  if (!is_present(path))
+    fail({ErrorKind::not_found, "missing_parts"},
+         "{}: it is missing. Run the parts again, and then finish.", path.native());
   const File file = File::open(path);
   std::vector<T> values(file.size() / sizeof(T));
   file.read(0, std::as_writable_bytes(std::span(values)));

@@ -298,13 +298,13 @@ def set_level_path(path):
 def change_in_every_way(image="work/a.zarr"):
     """Returns the statuses."""
     lines = [
-        "convert {} work/b.zarr --keep-levels",
-        "convert {} work/c.zarr --skip-broken",
+        "convert {} work/b.zarr --keep-levels --overwrite",
+        "convert {} work/c.zarr --skip-broken --overwrite",
         "pyramid {} --region x=0:10",
         "pyramid {} --levels 3",
         "pyramid {} --levels 1",
     ]
-    statuses = [attempt(*words_for(line, image)).returncode for line in lines]
+    statuses = [attempt(*line.format(image).split()).returncode for line in lines]
     assert set(statuses) <= {0, 1}
     return statuses
 
@@ -390,16 +390,31 @@ def test_unfinished_output_that_came_with_a_store_leads_nowhere_else(outside, fo
     assert attempt(*line.split(), "--part", "1/2").returncode == 1
 
 
-def test_finish_runs_nothing_but_its_own_output(outside):
-    run("convert", "in/a.tif", "work/b.zarr", "--part", "0/1")
-    for words in (
-        ["convert", "in/a.tif", "outside/x.zarr", "--overwrite"],
-        ["pyramid", "outside/x.zarr"],
-        ["stats", "outside/x.zarr", "--store"],
-    ):
-        plan = json.loads(Path("work/b.zarr.partial/plan.json").read_text())
-        put("work/b.zarr.partial/plan.json", json.dumps(plan | {"command": [os.getcwd(), *words]}))
-        refusal("finish", "work/b.zarr")
+def redirect(plan, call=None, **circumstances):
+    def change(document):
+        output = document["recipe"]["output"]
+        if call:
+            output |= {"call": call, "arguments": {}}
+            output["circumstances"] = {"run": output["circumstances"]["run"]}
+        output["circumstances"] |= circumstances
+
+    edit_attributes(plan, change)
+
+
+@pytest.mark.parametrize("call", [None, "convert", "build_pyramid", "statistics"])
+def test_finish_runs_nothing_but_its_own_output(outside, call):
+    run("convert", "in/a.tif", "work/b.zarr", "--part", "0/1", "--overwrite")
+    redirect("work/b.zarr.partial/plan.json", call, path="outside/x.zarr")
+    assert "only that can be finished" in refusal("finish", "work/b.zarr")
+
+
+@pytest.mark.parametrize("tomograms", ["in/tomo.mrc", "in/tomo.mrc in/tomo2.mrc"])
+def test_finish_completes_no_search_in_another_place(outside, tomograms):
+    run(*f"match {tomograms} {SEARCH.format('work/found')} --part 0/1".split())
+    for plan in Path("work").rglob("plan.json"):
+        redirect(plan, output="outside/found")
+    result = attempt("finish", "work/found")
+    assert (result.returncode, b"only that can be finished" in result.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(
