@@ -123,7 +123,7 @@ nb::object from_json(const Json& value) {
     return list;
   }
   if (value.is_null()) return nb::none();
-  const nb::dict members;
+  nb::dict members;  // NOLINT(misc-const-correctness): it is moved out
   for (const auto& [key, member] : value.object("")) members[key.c_str()] = from_json(member);
   return members;
 }

@@ -15,7 +15,7 @@ RunOptions make_run_options(const nb::dict& keywords, nb::object progress, nb::o
                             nb::object profile) {
   using Clock = std::chrono::steady_clock;
   RunOptions options;
-  if (keywords.size() > 0) set_keywords(parameters_of(options), keywords);
+  if (!keywords.empty()) set_keywords(parameters_of(options), keywords);
   // Taking the GIL from a busy thread costs 5 ms, so a short call does not look for Ctrl-C.
   const auto quiet_until = Clock::now() + std::chrono::milliseconds(progress.is_none() ? 50 : 0);
   options.progress = [quiet_until, callback = share(std::move(progress))](const Progress& now) {

@@ -30,10 +30,9 @@ class Run {
 
   Outcome complete() {
     work_on_all_threads();
-    while (uncomputed_) {
-      compute(*uncomputed_);
-      schedule_.finish(*uncomputed_);
-      uncomputed_.reset();
+    while (const auto task = std::exchange(uncomputed_, std::nullopt)) {
+      compute(*task);
+      schedule_.finish(*task);
       work_on_all_threads();
     }
     Outcome outcome;

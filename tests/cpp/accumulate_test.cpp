@@ -37,7 +37,7 @@ Result of_line(DType dtype, std::vector<T> line, Method method,
   const Chain volume = accumulated(chunked(view, view.box.shape()), {axis_x, method, largest});
   EXPECT_EQ(item_size(volume.info().dtype), sizeof(Result));
   Voxels first = read_whole(volume);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests are seeded
   for (int round = 0; round < 6; ++round) {
     std::ranges::shuffle(line, random);
     EXPECT_EQ(read_whole(volume), first);

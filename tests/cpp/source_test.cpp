@@ -93,6 +93,7 @@ TEST(LazyVolume, CallsOverlapOnlyIfTheyMayAndTheirMemoryFits) {
 
 template <class Exception>
 void expect_to_pass_through(const Exception& exception) {
+  // NOLINTNEXTLINE(bugprone-std-exception-baseclass,*-copy-constructor-throws): it may be anything
   const Volume volume = lazy_volume(numbered({4, 100, 100}, [&] { throw exception; }));
   EXPECT_THROW(values_of(volume), Exception);
   EXPECT_THROW(volume.statistics(), Exception);
@@ -165,7 +166,7 @@ TEST(ComputedSource, GetsTheThreadsAndTheMemoryThatItsRunLeaves) {
 }
 
 TEST(ComputedSource, StopsWhenTheProgressCallbackThrows) {
-  struct Stop {};
+  struct Stop : std::exception {};
   const Info info = info_of(View::dense(nullptr, DType::uint8, Box::of(ones)));
   const auto endless = [](const View& /*out*/, Context& context) {
     for (int i = 0; i < 1000; ++i) {

@@ -14,7 +14,7 @@ using NumberRows = std::vector<std::vector<double>>;
 
 std::vector<double> list_saved_as(std::string_view text) {
   const Path path = Path(testing::TempDir()) / "voxmill-list.txt";
-  write_text(path, std::string(text));
+  write_text(path, text);
   return read_number_list(path);
 }
 
