@@ -4,7 +4,7 @@
 
 # For code that steers and never loops over voxels, where optimising is most of the build's time
 # and none of a run's.
-set(VOXMILL_LIGHT_UNITS api output pyramid recipe device-gpu)
+set(VOXMILL_LIGHT_UNITS api output device-gpu)
 set(VOXMILL_LIGHT_OPTIMISATION $<$<CONFIG:Release>:-O1>)
 if(VOXMILL_SANITIZE)
   # Its tests have tiny inputs, so only the kernels, the engine and what is fuzzed need speed.
@@ -58,6 +58,9 @@ function(voxmill_engine_units result)
     if(VOXMILL_FUZZED_SOURCES AND "/src/${name}" MATCHES "${VOXMILL_FUZZED_SOURCES}")
       set(is_fuzzed TRUE)
     endif()
+    # Small folders that only steer share a unit, and so do all tables of parameters.
+    string(REGEX REPLACE "^(recipe|tasks/describe)/.*|^tasks/.*/parameters\\.cpp$" api name ${name})
+    string(REGEX REPLACE "^pyramid/.*" output name ${name})
     # The folders within a layer or a task share its unit.
     string(REGEX MATCH "^(tasks/[^/]+|device/gpu|[^/]+)" name ${name})
     string(REPLACE / - name ${name})

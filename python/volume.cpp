@@ -37,6 +37,23 @@ Volume then(const Volume& volume, const std::string& name, const nb::dict& keywo
   return with_steps(volume, {call}, measuring_limits(*run));
 }
 
+/// Crops each axis to a start, a stop and a step that lie within it. The result is only read, so a
+/// loop over small windows is spared the cost of a recipe.
+Volume window_of(const Volume& volume, const std::vector<Integers>& ranges) {
+  const Volume::State& state = Volume::State::of(volume);
+  const Info& info = state.chain.info();
+  Box box = Box::of(info.shape);
+  Shape steps = ones;
+  std::size_t i = 0;
+  for (const int axis : info.present_axes()) {
+    const Integers& range = ranges.at(i++);
+    box = box.with(axis, {range.at(0), range.at(1)});
+    steps[axis] = range.at(2);
+  }
+  const StepPtr slice = slice_unless_whole(info, box, steps);
+  return slice ? make_volume(state.chain.then(slice), state.origin) : volume;
+}
+
 Volume make_again(const nb::dict& document, const RunOptions& run, const ArrayView* array) {
   const Recipe recipe = Recipe::from_json(to_json(document).value_or(Json()));
   const GilReleased released;
@@ -75,6 +92,7 @@ void bind_volume(nb::module_& module) {
       .def("channel_names", [](const Volume& volume) { return decode_all(volume.channel_names()); })
       .def("notes", [](const Volume& volume) { return remarks_of(volume.notes()); })
       .def("then", &then, nb::arg("name"), nb::arg("keywords"), nb::arg("run").none() = nb::none())
+      .def("window", &window_of)
       .def("recipe",
            [](const Volume& volume) {
              return from_json(Volume::State::of(volume).recipe.to_json());

@@ -17,8 +17,8 @@ _BACKWARDS = slice(None, None, -1)
 class Window:
     """What an index selects."""
 
-    ranges: list[slice]
-    """What to read of each axis of the volume, with positive steps."""
+    ranges: list[tuple[int, int, int]]
+    """Start, stop and a positive step for each axis of the volume."""
     shape: tuple[int, ...]
     """The shape of the result."""
     _undo: tuple[Any, ...]
@@ -68,7 +68,7 @@ def span(part: slice, length: int) -> range:
 
 
 def window(index: Any, shape: tuple[int, ...], axes: str) -> Window:
-    ranges: list[slice] = []
+    ranges: list[tuple[int, int, int]] = []
     result: list[int] = []
     undo: list[Any] = []
     for part in _expand(index, len(shape)):
@@ -82,9 +82,9 @@ def window(index: Any, shape: tuple[int, ...], axes: str) -> Window:
             undo.append(_FORWARDS if picked.step > 0 else _BACKWARDS)
             picked = picked[undo[-1]]
             step = picked.step if len(picked) > 1 else 1
-            ranges.append(slice(picked[0], picked[-1] + 1, step) if picked else slice(0, 0))
+            ranges.append((picked[0], picked[-1] + 1, step) if picked else (0, 0, 1))
         else:
             at = position(part, shape[axis], axes[axis])
-            ranges.append(slice(at, at + 1))
+            ranges.append((at, at + 1, 1))
             undo.append(None)
     return Window(ranges, tuple(result), tuple(undo))

@@ -281,15 +281,14 @@ class Volume:
                 or pyopencl array, or a CPU or CUDA tensor that speaks DLPack.
             resources: See `Volume`.
         """
-        axes = self.axes
-        window = _indexing.window(index, self._shape, axes)
+        window = _indexing.window(index, self._shape, self.axes)
         given = out is not None
         out = out if given else new_beside(None, window.shape, self._dtype)
         result = output_array(out, window.shape, self._dtype) if given else out
         run = self._run(resources)
         if result.size:
             target = window.as_stored(result)
-            part = self._native.then("crop", {"ranges": dict(zip(axes, window.ranges))})
+            part = self._native.window(window.ranges)
             log_findings(read_into(part, target, run, self._could_spoil(target)))
         return cast(Array, out)
 
