@@ -294,6 +294,19 @@ def url():
     yield b"scan%20a.nx::/entry/data?slice=...,1"
 
 
+def recipe():
+    steps = volume().crop(x=slice(1, 4)).normalize(limits=(0, 9)).bin(2).resample(1.5).stride(2)
+    yield json.dumps(steps.astype("uint8")._native.recipe()).encode()
+    yield from (b"crop=z=0:2,x=3", b"shapes=4,5/2,3", b"limits=0,9", b"memory=1.5G", b"paths=a,b")
+
+
+def aws():
+    yield (
+        b"[default]\nregion = eu-west-1\nservices = own\naws_access_key_id = a\n"
+        b"aws_secret_access_key = b\n\n[services own]\ns3 =\n  endpoint_url = http://127.0.0.1:9\n"
+    )
+
+
 def seeds(target):
     """Files are made in the working folder."""
     return list(globals()[f"{target}_" if target in ("zarr", "zip") else target]())

@@ -7,6 +7,8 @@
 #include "base/error.h"
 #include "codec/hdf5_filters.h"
 #include "formats/address.h"
+#include "ops/table.h"
+#include "store/remote/s3_account.h"
 #include "tasks/match/filters/tilt_files.h"
 #include "tasks/match/picks/pick_reading.h"
 #include "voxmill/voxmill.h"
@@ -190,6 +192,34 @@ void parse_url(std::string_view input, const Path& folder) {
   });
 }
 
+/// The input is a recipe, whose steps are applied to a small array, or the text after any flag.
+void read_recipe(std::string_view input, const Path& folder) {
+  naming(folder.native(), [&] {
+    std::array<std::uint8_t, 120> voxels{};
+    const Volume small = asvolume({voxels.data(), DType::uint8, {4, 5, 6}});
+    if (input.starts_with('{')) {
+      const Recipe recipe = Recipe::from_text(input);
+      options_of<WriteOptions>(recipe.output);
+      with_steps(small, recipe.steps);
+      return;
+    }
+    StepFlags steps;
+    WriteOptions layout;
+    RunOptions run;
+    const Parameters flags = steps.parameters() + parameters_of(layout) + parameters_of(run);
+    const Parameter& flag = parameter_named(flags, input.substr(0, input.find('=')));
+    set_arguments({flag}, Json::Object{{std::string(flag.name),
+                                        flag.parse(input.substr(input.find('=') + 1))}});
+  });
+}
+
+void read_aws_config(std::string_view input, const Path& folder) {
+  const Path path = put(folder / "config", input);
+  const std::array variables{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"};
+  for (const char* variable : variables) ::setenv(variable, path.c_str(), 1);
+  naming(path.native(), &S3Account::find);
+}
+
 // Some differ only in their seeds, which are what leads a fuzzer to a parser.
 constexpr std::array all{
     Target{"zarr", read_store},
@@ -211,6 +241,8 @@ constexpr std::array all{
     Target{"tilts", read_tilts},
     Target{"results", read_results},
     Target{"url", parse_url},
+    Target{"recipe", read_recipe},
+    Target{"aws", read_aws_config},
 };
 
 }  // namespace
