@@ -2,7 +2,7 @@ voxmill_find_package(GTest gtest "libgtest-dev libgmock-dev")
 voxmill_find_library(rapidcheck rapidcheck.h rapidcheck librapidcheck-dev)
 
 if(VOXMILL_SANITIZE STREQUAL thread)
-  set(test_sources cpp/engine_test.cpp cpp/source_test.cpp cpp/store_test.cpp cpp/zarr_test.cpp)
+  set(test_sources cpp/engine_test.cpp cpp/computed_source_test.cpp cpp/store_test.cpp cpp/zarr_test.cpp)
 else()
   file(GLOB test_sources CONFIGURE_DEPENDS cpp/*.cpp)
   list(APPEND test_sources fuzz/targets.cpp fuzz/kept_test.cpp)
