@@ -70,7 +70,14 @@ def _unpickle(version: int, *parts: Any) -> Scan:
     """Stored pickles name this function, so it keeps its name and its place."""
     check_version(version, _PICKLE_VERSION, "scan")
     path, keywords, resources = parts
-    return Scan(path, scan_keywords_of_version_1(keywords) if version == 1 else keywords, resources)
+    if version == 1:
+        keywords = scan_keywords_of_version_1(keywords)
+    # A pickle holds a range as its start, stop and step, which a keyword does not take.
+    ranges = {
+        "skip_frames": [slice(*bounds) for bounds in keywords["skip_frames"]],
+        "crop": {axis: slice(*bounds) for axis, bounds in keywords["crop"].items()},
+    }
+    return Scan(path, keywords | ranges, resources)
 
 
 def _sources(given: Any, name: str) -> list[str]:

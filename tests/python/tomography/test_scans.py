@@ -440,6 +440,23 @@ def test_open_scan():
     assert list(given.angles) == list(range(17))
 
 
+@pytest.mark.parametrize(
+    ("keywords", "kept"),
+    [
+        ({}, np.s_[:]),
+        ({"crop": {"z": -1}}, np.s_[-1:]),
+        ({"skip_frames": AT[0]}, np.s_[1:]),
+        ({"skip_frames": [range(AT[0], AT[2]), AT[-1]], "crop": {"z": slice(3)}}, np.s_[2:5]),
+    ],
+)
+def test_a_pickled_scan_keeps_its_ranges(keywords, kept):
+    save_nxtomo("scan.nx", FRAMES, USUAL)
+    scan = pickle.loads(pickle.dumps(vm.open_scan("scan.nx", **keywords)))
+    assert_same(scan.angles, 10.0 * AT[kept])
+    assert_close(scan.corrected[...], reference(FRAMES, USUAL)[kept])
+    assert_same(pickle.loads(pickle.dumps(scan.corrected))[...], scan.corrected[...])
+
+
 def test_long_runs_are_reduced_under_the_least_budget_that_is_named():
     keys = keys_of((DARK, 2), (FLAT, 81), (PROJECTION, 3))
     frames = np.random.default_rng(0).integers(1000, 1064, (len(keys), 1024, 1024), "uint16")
