@@ -31,7 +31,8 @@ std::string ungrouped(std::string text) {
 }
 
 /// Whether a line that does not start as a number is still more likely a row than a header: a digit
-/// comes before any letter, or it starts with a word for a missing value.
+/// comes before any letter, it starts with a word for a missing value, or it is a negative number
+/// after one word.
 bool is_damaged_row(std::string_view line) {
   const std::string lower = to_lower(line);
   const std::size_t letter = lower.find_first_of("abcdefghijklmnopqrstuvwxyz");
@@ -39,6 +40,9 @@ bool is_damaged_row(std::string_view line) {
   if (letter == std::string::npos) return false;
   const std::size_t start = lower.find_first_not_of("\"'+-");
   const std::string word = lower.substr(start, lower.find_first_of("\"' \t,;", start) - start);
+  if (const auto words = words_of(lower);
+      words.size() == 2 && saved_number(words[1]).value_or(0) < 0)
+    return true;
   return word == "nan" || word == "inf" || word == "infinity" || word == "na" || word == "n/a";
 }
 

@@ -247,10 +247,19 @@ def test_any_dash_is_a_minus(dash):
     assert filters_in()["tilts"] == [-60, -30, 0, 30]
 
 
-@pytest.mark.parametrize("first", ["?60", "\u00e2\u20ac\u201c60", "(60)", "NaN", "-inf", "#N/A"])
+@pytest.mark.parametrize(
+    "first", ["?60", "\u00e2\u20ac\u201c60", "(60)", "NaN", "-inf", "#N/A", "about -60.5"]
+)
 def test_a_damaged_first_row_is_no_header(first):
     Path("a.tlt").write_text(f"angle\n{first}\n-30\n0\n30\n", "utf-8")
     assert "a.tlt: line 2 " in refusal("match", "t.mrc", "t.mrc", "out", "--tilts", "a.tlt")
+
+
+@pytest.mark.parametrize("title", ["Series 12", "Tilts from -60 to 30", 'The "best one'])
+def test_a_title_is_no_row(title):
+    Path("a.tlt").write_text(f"{title}\n-60\n-30\n0\n30\n", "utf-8")
+    lens_of("--tilts", "a.tlt")
+    assert filters_in()["tilts"] == [-60, -30, 0, 30]
 
 
 @pytest.mark.parametrize("flags", [("--lowpass", 40), ("--highpass", 400), ("--defocus", 3)])

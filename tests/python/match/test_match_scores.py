@@ -187,9 +187,20 @@ def test_a_part_of_low_contrast_is_scored_as_exactly(tomogram, mask, factor):
     np.testing.assert_allclose(search(uneven, mask).scores[:, :, :14], expected, atol=1e-4)
 
 
-def test_a_voxel_beyond_double_precision_gets_a_warning(tomogram):
+def test_a_voxel_beyond_double_precision_is_refused(tomogram):
     hot = tomogram.copy()
     hot[5, 5, 5] = 1e9
-    with pytest.warns(vm.VoxmillWarning) as caught:
-        search(hot, "spherical")
-    assert "extreme_voxels" in {warning.message.code for warning in caught}
+    tifffile.imwrite("hot.tif", hot)
+    with pytest.raises(vm.Error, match=r"hot\.tif") as caught:
+        search(vm.open("hot.tif"), "spherical")
+    assert caught.value.code == "extreme_voxels"
+
+
+def test_a_simulation_without_noise_is_refused_and_found_with_some():
+    particle = chiral_particle(11)
+    clean = np.fft.ifftn(np.fft.fftn(np.pad(particle, 20).astype("float64"))).real
+    with pytest.raises(vm.Error) as caught:
+        vm.match(clean, particle, rotations=ROTATIONS[:1])
+    assert caught.value.code == "extreme_voxels"
+    noisy = clean + np.random.default_rng(0).normal(0, 1e-3 * particle.max(), clean.shape)
+    assert vm.match(noisy, particle, rotations=ROTATIONS[:1]).scores[25, 25, 25] > 0.999

@@ -40,6 +40,14 @@ auto on_device(const Action& action) {
   }
 }
 
+void refuse_extremes(const VolumeReader& tomogram) {
+  naming(tomogram.file(), [] {
+    fail({ErrorKind::mismatch, "extreme_voxels"},
+         "some voxels lie so far above the noise that the scores around them would be wrong. Clip "
+         "them, or pass `suppress_beads=`. To a simulation without noise, add some.");
+  });
+}
+
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -99,7 +107,7 @@ class Search::Tiles {
         static_cast<double>(box.size()) * static_cast<double>(request.rotations.size());
     report(0);
     const bool wanted = image_.read(box, reading_);
-    if (wanted && !on_device([&] { return load(box); })) return false;
+    if (wanted && !load(box)) return false;
     tally.loading += seconds_since(std::exchange(start, Clock::now()));
     Trials trials;
     if (wanted) {
@@ -166,12 +174,7 @@ class Search::Tiles {
           magnitude <= most_contrast_for_float &&
           magnitude <= most_contrast_for_quiet_parts * contrast.quiet * contrast.quiet;
       if (!layout_.float64 && !suits_float32) return false;
-      if (!(magnitude <= most_contrast_for_double) &&
-          !std::exchange(search_.tally_.has_extremes, true)) {
-        search_.context_.warn("extreme_voxels",
-                              "some voxels are so extreme that scores all over their tile are "
-                              "inexact, or 0. Clip them, or pass `suppress_beads=`.");
-      }
+      if (!(magnitude <= most_contrast_for_double)) refuse_extremes(search_.inputs_.tomogram);
       factor_ = 1;
     } else {
       if (particle_.score() == Score::cc) centre = 0;
@@ -180,6 +183,11 @@ class Search::Tiles {
       factor_ = particle_.scale() / scale;
     }
     loaded_ = {box, centre, scale, magnitude};
+    on_device([&] { hand_over(box, centre, scale, magnitude); });
+    return true;
+  }
+
+  void hand_over(const Box& box, double centre, double scale, double magnitude) {
     correlator_->begin(box.shape(), magnitude);
     for_each_in_parallel(box.extent(axis_z), layout_.threads, [&](Index z, int /*thread*/) {
       std::vector<std::uint8_t> searched(box.extent(axis_y) * box.extent(axis_x));
@@ -191,7 +199,6 @@ class Search::Tiles {
       correlator_->divide_by_deviation();
     }
     transform(centre, scale, false);
-    return true;
   }
 
   void transform(double centre, double scale, bool for_deviation) {

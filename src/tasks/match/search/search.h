@@ -69,7 +69,6 @@ class Search {
     double done = 0;  ///< Voxels times rotations, searched or skipped.
     double trials = 0;
     Index float64_tiles = 0;
-    bool has_extremes = false;
     double loading = 0;  ///< This and the next two are in seconds.
     double scoring = 0;
     double writing = 0;
