@@ -54,9 +54,10 @@ Context::Context(RunOptions options, Buffer* spare)
   if (options_.memory < 0) fail(ErrorKind::invalid_argument, "memory must be positive.");
   if (options_.whole_process) {
     // Code that has not run yet is still to be paged in. How much of it already is varies from run
-    // to run, but the least budget that an error names must be valid for the next.
+    // to run, but the least budget that an error names must be valid for the next. So the usual
+    // size must stay well above what the command pages in, which is up to 22 MiB with HDF5.
     constexpr Index step = 8 * mebibyte;
-    constexpr Index usual_code = 20 * mebibyte;
+    constexpr Index usual_code = 25 * mebibyte;
     const auto [data, files] = resident_memory();
     baseline_ = round_up(data + (files < usual_code ? usual_code : files + step), step);
     if (device().accelerator() != nullptr)

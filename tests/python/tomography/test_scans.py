@@ -462,9 +462,9 @@ def test_long_runs_are_reduced_under_the_least_budget_that_is_named():
     frames = np.random.default_rng(0).integers(1000, 1064, (len(keys), 1024, 1024), "uint16")
     frames[:2] //= 10
     save_nxtomo("scan.nx", frames, keys, chunks=(1, 1024, 1024), **hdf5plugin.Bitshuffle())
-    option = codes("flatfield", "scan.nx", "out.zarr", "--memory", "1M", status=1)[
-        "too_little_memory"
-    ]
+    too_little = ("flatfield", "scan.nx", "out.zarr", "--memory", "1M")
+    # Every run must name the same budget, however much code it has paged in.
+    (option,) = {codes(*too_little, status=1)["too_little_memory"] for _ in range(12)}
     least = int(option.removeprefix("memory=").removesuffix("M"))
     assert least < 100
     assert peak_memory("flatfield", "scan.nx", "out.zarr", "--memory", f"{least}M") < least * 2**20
