@@ -31,7 +31,9 @@ void declare(CLI::App& app, const Argument& argument, int word_count) {
       app.add_option_function<std::string>(argument.name + std::to_string(i), take);
     return;
   }
-  CLI::Option* const option = app.add_option_function<std::string>(argument.name, take);
+  const std::string names =
+      argument.other_name.empty() ? argument.name : argument.name + "," + argument.other_name;
+  CLI::Option* const option = app.add_option_function<std::string>(names, take);
   option->type_name(argument.placeholder);
   if (argument.repeats) option->trigger_on_parse();
   if (!named) option->required();
@@ -69,6 +71,8 @@ void Command::add(const Parameters& parameters, const std::vector<std::string_vi
     arguments.push_back({flag_of(parameter.flag()), std::string(parameter.placeholder),
                          std::string(parameter.help), take, std::string(parameter.group),
                          parameter.traits.repeats});
+    if (!parameter.traits.other_flag.empty())
+      arguments.back().other_name = flag_of(parameter.traits.other_flag);
   }
 }
 

@@ -19,7 +19,8 @@ struct Argument {
   /// Takes the value, which is empty for a flag. It may throw an Error of kind invalid_argument.
   std::function<void(const std::string&)> take;
   std::string group = "Options";
-  bool repeats = false;  ///< Whether it may be given several times.
+  bool repeats = false;    ///< Whether it may be given several times.
+  std::string other_name;  ///< Another spelling of an option, which the help does not show.
 };
 
 /// Makes a `take` that stores the text in a string or a path.

@@ -111,7 +111,9 @@ std::string explain_stray_words(const Command& command, const Words& words) {
       continue;
     }
     const std::string name = words[i].substr(0, words[i].find('='));
-    const auto known = std::ranges::find(command.arguments, name, &Argument::name);
+    const auto known = std::ranges::find_if(command.arguments, [&](const Argument& argument) {
+      return name == argument.name || name == argument.other_name;
+    });
     if (known == command.arguments.end()) {
       return fmt::format("{} is not a flag of {}.{}", name, command.name,
                          suggest(nearest(name, flags)));

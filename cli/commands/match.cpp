@@ -66,7 +66,7 @@ Command match_command() {
        .repeats = true});
   command.add(parameters_of(values->request));
   add_whole_voxels_flag(command, options.picking);
-  command.add(parameters_of(values->opening));
+  command.add(geometry_parameters(values->opening));
   values->running.add_to(command, options.dry_run);
   command.run = [values] { run_match(*values); };
   return command;

@@ -24,7 +24,7 @@ Command refine_command() {
                          values->particle);
   command.add_positional("PICKS", "A STAR, Dynamo or TSV file, with angles", values->picks);
   command.add_positional("OUT", "The file to write", values->output);
-  command.add(refining_parameters(values->request) + parameters_of(values->opening) +
+  command.add(refining_parameters(values->request) + geometry_parameters(values->opening) +
               parameters_of(values->writing));
   values->running.add_to(command);
   command.run = [values] {

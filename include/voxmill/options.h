@@ -30,6 +30,15 @@ struct OpenOptions {
   std::string axes;                ///< Letters of "tczyx", in the order the file stores its axes.
   std::vector<double> voxel_size;  ///< Per spatial axis.
   std::string unit;                ///< The voxel size's unit, such as "nm" or "micrometer".
+
+  /// The names of the files in a folder, which say where each belongs: "{well}_s{field}_w{c}.tif".
+  /// It may have {t}, {c}, {z}, {field}, {well} or {row} and {column}, and {} for any text.
+  std::string pattern;
+  /// The files that `pattern` is to pass over, each as a shell would name them: "*_thumb*".
+  std::vector<std::string> ignore;
+
+  std::vector<std::string> channel_names;    ///< One for each channel, in place of the file's.
+  std::vector<std::string> channel_colours;  ///< One for each channel, as RRGGBB in hexadecimal.
 };
 
 /// The axes and the geometry of an array in memory.
@@ -41,6 +50,9 @@ struct ArrayOptions {
   std::vector<double> translation;  ///< The first voxel's centre, in the same form as `scale`.
   std::string unit;                 ///< The unit of the spatial axes.
   bool label = false;               ///< Whether the voxels are labels, which steps never mix.
+
+  std::vector<std::string> channel_names;    ///< One for each channel.
+  std::vector<std::string> channel_colours;  ///< One for each channel, as RRGGBB in hexadecimal.
 };
 
 /// With u = (x - low) / (high - low), or 0 where they are equal, a voxel becomes

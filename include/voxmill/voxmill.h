@@ -50,8 +50,10 @@ VOXMILL_API Description describe(const std::filesystem::path& path,
 
 /// Lists the images of an OME-Zarr plate, well or bioformats2raw series, or of a TIFF file that
 /// holds several. Any other input has none. A well that cannot be read is listed in place of its
-/// images.
-VOXMILL_API std::vector<std::filesystem::path> list_images(const std::filesystem::path& path);
+/// images. Those that a pattern makes of a folder are named as "FOLDER::B/3/0", and open with the
+/// same options.
+VOXMILL_API std::vector<std::filesystem::path> list_images(const std::filesystem::path& path,
+                                                           const OpenOptions& options = {});
 
 struct ConvertOptions {
   OpenOptions input;

@@ -106,4 +106,4 @@ def create_pyramid(
 
 def list_images(path: PathLike) -> list[Path]:
     """Lists the images of a plate, a well, a series or a TIFF with several. Others have none."""
-    return _voxmill.list_images(path_name(path))
+    return _voxmill.list_images(path_name(path), _voxmill.OpenOptions())

@@ -106,12 +106,13 @@ Report run_conversion(const Conversion& request, const RunOptions& run) {
   return write_after_steps(volume, request, run);
 }
 
-std::vector<std::filesystem::path> list_images(const std::filesystem::path& path) {
+std::vector<std::filesystem::path> list_images(const std::filesystem::path& path,
+                                               const OpenOptions& options) {
   std::vector<Path> paths;
   if (const auto collection = find_collection(path)) {
     for (const Collection::Member& image : collection->images)
       paths.push_back(collection->path / image.key);
-  } else if (const auto first = open_several_images(path, {})) {
+  } else if (const auto first = open_several_images(path, options)) {
     for (const Index number : first->images) paths.push_back(numbered_image(path, number));
   }
   return paths;

@@ -18,6 +18,19 @@ Parameter dry_run_parameter(bool& dry_run) {
   return {.name = "dry_run", .field = &dry_run, .traits = {.is_circumstance = true}};
 }
 
+Parameters channel_parameters(std::vector<std::string>& names, std::vector<std::string>& colours) {
+  return {{"channel_names",
+           &names,
+           "A,B,...",
+           "Names of the input's channels, such as DAPI,GFP",
+           {.is_recorded_if_given = true}},
+          {"channel_colours",
+           &colours,
+           "RGB,...",
+           "Colours of the input's channels in hexadecimal, such as 0000FF,00FF00",
+           {.is_recorded_if_given = true, .other_flag = "channel_colors"}}};
+}
+
 }  // namespace
 
 Parameters parameters_of(RunOptions& options) {
@@ -43,7 +56,7 @@ Parameters parameters_of(RunOptions& options) {
   return grouped({{running_group, resources}});
 }
 
-Parameters parameters_of(OpenOptions& options) {
+Parameters geometry_parameters(OpenOptions& options) {
   return grouped(
       {{input_group,
         {
@@ -57,12 +70,32 @@ Parameters parameters_of(OpenOptions& options) {
         }}});
 }
 
+Parameters parameters_of(OpenOptions& options) {
+  const Parameters files{
+      {"pattern",
+       &options.pattern,
+       "NAMES",
+       "Arrange a folder's files by their names, as with '{well}_s{field}_w{c}.tif'. There are "
+       "{t}, {c}, {z}, {field}, {well}, {row}, {column}, and {} for any text",
+       {.is_recorded_if_given = true}},
+      {"ignore",
+       &options.ignore,
+       "GLOB",
+       "Files that the pattern is to pass over, such as '*_thumb*'. May be repeated",
+       {.repeats = true, .is_recorded_if_given = true}},
+  };
+  return geometry_parameters(options) +
+         grouped({{input_group,
+                   files + channel_parameters(options.channel_names, options.channel_colours)}});
+}
+
 Parameters parameters_of(ArrayOptions& options) {
-  return {{"axes", &options.axes},
-          {"scale", &options.scale},
-          {"translation", &options.translation},
-          {"unit", &options.unit},
-          {"label", &options.label}};
+  const Parameters geometry{{"axes", &options.axes},
+                            {"scale", &options.scale},
+                            {"translation", &options.translation},
+                            {"unit", &options.unit},
+                            {"label", &options.label}};
+  return geometry + channel_parameters(options.channel_names, options.channel_colours);
 }
 
 Parameters parameters_of(WriteOptions& options) {

@@ -15,6 +15,8 @@ inline constexpr std::string_view running_group = "Running";
 /// The table has the plain values. Each front end sets the callbacks and the part in its own way.
 Parameters parameters_of(RunOptions& options);
 Parameters parameters_of(OpenOptions& options);
+/// The part of that table which applies to scans and tomograms, as they have no channels.
+Parameters geometry_parameters(OpenOptions& options);
 Parameters parameters_of(ArrayOptions& options);
 Parameters parameters_of(WriteOptions& options);
 Parameters parameters_of(PyramidOptions& options);

@@ -43,6 +43,10 @@ struct ParameterTraits {
   /// Whether it says where a file is, or what to do about an existing output. Such a value is left
   /// out when runs are compared, and out of an image's metadata.
   bool is_circumstance = false;
+  /// Whether recipes leave it out while it is empty. A parameter that is newer than the release has
+  /// this, so that the runs which the release has left unfinished are still recognised.
+  bool is_recorded_if_given = false;
+  std::string_view other_flag;  ///< Another spelling of the flag, which the help does not show.
 };
 
 struct Parameter {

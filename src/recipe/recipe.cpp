@@ -68,8 +68,11 @@ std::string percent_unescaped(const std::string& text) {
 Call Call::of(std::string name, const Parameters& parameters) {
   Call call{std::move(name)};
   for (const Parameter& parameter : parameters) {
+    Json value = parameter.value();
+    const bool is_empty = value.is_null() || value == Json("") || value == Json(Json::Array{});
+    if (is_empty && parameter.traits.is_recorded_if_given) continue;
     Json& values = parameter.traits.is_circumstance ? call.circumstances : call.arguments;
-    values.member(parameter.name) = parameter.value();
+    values.member(parameter.name) = std::move(value);
   }
   return call;
 }

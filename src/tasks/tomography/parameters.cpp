@@ -72,7 +72,7 @@ Parameters parameters_of(ScanRequest& request) {
       {"bin", &scan.bin},
   };
   return grouped({{"Parts of the scan, in place of those that voxmill info shows", parts}}) +
-         parameters_of(request.correction) + parameters_of(scan.input);
+         parameters_of(request.correction) + geometry_parameters(scan.input);
 }
 
 }  // namespace voxmill
