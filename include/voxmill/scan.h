@@ -16,6 +16,10 @@ struct FlatFieldOptions {
   std::string current;
   std::string flat_method;  ///< How a run of flats becomes one: median (the default) or mean.
   std::string dark_method;  ///< How a run of darks becomes one: mean (the default) or median.
+  /// The flats are multiplied by this, less their dark: 2 suits flats of half the exposure.
+  double flat_factor = 1;
+  /// A quotient that is not finite or not positive is filled from the good ones along its row.
+  bool fill_dead = false;
   std::optional<double> nan_value = 1;  ///< It replaces a quotient that is not finite.
   bool distortion = false;              ///< Move the flat onto each frame first.
   /// The side of the tiles that move as one, by default 100 pixels. Setting it implies
