@@ -27,8 +27,15 @@ struct FlatFieldOptions {
   std::optional<std::int64_t> distortion_tile;
   /// A pixel this far above the median of its 3 x 3 neighbourhood becomes that median.
   std::optional<double> hot_pixels;
+  /// Ranges of y and x that the sample never enters, counted as a crop counts them. Each frame is
+  /// divided by its mean there.
+  std::map<char, Slice> air;
   bool double_flat = false;  ///< Divide by the mean of all corrected frames.
-  bool minus_log = false;    ///< -ln(clip(q, 1e-6, 10)).
+  /// The ratio delta / beta for Paganin's phase retrieval, which also needs a pixel size.
+  std::optional<double> paganin;
+  std::optional<double> energy;    ///< The beam's energy in keV, in place of the file's.
+  std::optional<double> distance;  ///< From sample to detector in mm, in place of the file's.
+  bool minus_log = false;          ///< -ln(clip(q, 1e-6, 10)).
   /// Take frames and angles as they are: refuse none that seem wrong, and leave none out.
   bool trust_scan = false;
 };
@@ -80,6 +87,20 @@ struct ScanOptions {
   std::vector<std::int64_t> bin;  ///< Factors for y and x, or one for both.
 };
 
+/// Where the axis of rotation lies on the detector.
+struct Centre {
+  /// A column of the corrected projections, so after any flip, crop and binning. The middle of
+  /// their first pixel is 0.
+  double centre = 0;
+  double confidence = 0;  ///< From 0 to 1. Below a half, the centre is doubtful.
+  /// Whether the scan covers a whole turn with the axis near one side of the detector.
+  bool half_acquisition = false;
+  /// The cause of a low confidence, as a sentence without its capital. Otherwise it is empty.
+  std::string doubt;
+
+  bool is_doubtful() const { return confidence < 0.5; }
+};
+
 /// A tomography scan whose parts have been found. An immutable value.
 class VOXMILL_API Scan {
  public:
@@ -99,6 +120,8 @@ class VOXMILL_API Scan {
   Volume corrected(const RunOptions& run = {}) const;
   /// The shape and metadata of the corrected projections, for dry runs. Reading it throws.
   Volume outline() const;
+  /// Finds the centre of rotation, from a few dozen of the projections.
+  Centre find_centre(const RunOptions& run = {}) const;
 
  private:
   std::shared_ptr<const State> state_;

@@ -49,6 +49,8 @@ struct ScanRecord {
   double degrees_per_unit = 1;  ///< The factor for those angles of the file that state no unit.
   FramesApart flats;
   FramesApart darks;
+  std::optional<double> energy;    ///< The energy of the beam, in keV.
+  std::optional<double> distance;  ///< From the sample to the detector, in millimeters.
   /// Whether the file calls the stored frames mirrored. A correction turns them back.
   bool flipped_left_right = false;
   bool flipped_up_down = false;

@@ -57,6 +57,8 @@ class PartFinder {
     if (!settings_.current)
       notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
     parts.flips = describe_flips(record);
+    parts.energy = settings_.options.energy ? settings_.options.energy : record.energy;
+    parts.distance = settings_.options.distance ? settings_.options.distance : record.distance;
     parts.angles_origin = record.stated_angles().origin;
     parts.currents_origin = record.currents.origin;
     parts.files = stack_.files;

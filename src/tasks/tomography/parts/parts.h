@@ -19,6 +19,10 @@ struct ScanParts {
   std::string angles_origin;
   std::string currents_origin;
   std::string flips;  ///< The flips that are applied, as `describe_flips` words them.
+  /// The beam's energy in keV, and the distance from sample to detector in millimeters. They are
+  /// those of the options, or else those of the file.
+  std::optional<double> energy;
+  std::optional<double> distance;
 };
 
 /// Finds the parts, and checks all that can be checked without reading a frame. Errors name the
