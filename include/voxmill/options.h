@@ -116,7 +116,8 @@ struct RunOptions {
   std::optional<Part> part;
 };
 
-/// How an output is laid out. All but `overwrite` and `dry_run` apply to OME-Zarr alone. Factors,
+/// How an output is laid out. The defaults are those of OME-Zarr. TIFF takes `levels`, `factors`,
+/// `method`, `label`, `chunks` and `codec`, and without them has one level, uncompressed. Factors,
 /// shapes, chunks and shards may also have a value for every axis.
 struct WriteOptions {
   std::string ome_version;    ///< "0.5" (the default) or "0.4".
@@ -132,7 +133,9 @@ struct WriteOptions {
   /// Per spatial axis. By default a shard holds some hundreds of chunks. An empty list means no
   /// shards.
   std::optional<std::vector<std::int64_t>> shards;
-  std::string codec;      ///< blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip or none.
+  /// blosc-zstd, blosc-lz4, zstd, gzip or none; for TIFF deflate, zstd or none. ":LEVEL" may
+  /// follow, and for Blosc then ":bitshuffle" or ":noshuffle".
+  std::string codec;
   std::string separator;  ///< The separator in the keys of chunks: "/" (the default) or ".".
   bool overwrite = false;
   bool dry_run = false;  ///< Plan and check, but write nothing.
@@ -152,8 +155,8 @@ struct WriteOptions {
 };
 
 struct IntoOptions {
-  /// With nearest, linear or cubic, the volume is zoomed to the array's shape, as in a pyramid.
-  /// Without a method the shapes must be equal.
+  /// With any method of a pyramid, the volume is reduced or zoomed to the array's shape. Without a
+  /// method the shapes must be equal.
   std::string method;
   bool dry_run = false;
   /// Whether the voxels are labels. Those of a label image's level always are.
