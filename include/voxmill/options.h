@@ -53,6 +53,9 @@ struct ArrayOptions {
 
   std::vector<std::string> channel_names;    ///< One for each channel.
   std::vector<std::string> channel_colours;  ///< One for each channel, as RRGGBB in hexadecimal.
+  /// A unit for every axis in the array's order, as people write it. One that is empty or unknown
+  /// is left out, and `unit` replaces those of the spatial axes.
+  std::vector<std::string> units;
 };
 
 /// With u = (x - low) / (high - low), or 0 where they are equal, a voxel becomes

@@ -94,7 +94,8 @@ Parameters parameters_of(ArrayOptions& options) {
                             {"scale", &options.scale},
                             {"translation", &options.translation},
                             {"unit", &options.unit},
-                            {"label", &options.label}};
+                            {"label", &options.label},
+                            {"units", &options.units, "", "", {.is_recorded_if_given = true}}};
   return geometry + channel_parameters(options.channel_names, options.channel_colours);
 }
 
