@@ -34,7 +34,7 @@ std::vector<std::string> Volume::units() const {
 }
 
 std::vector<std::string> Volume::channel_names() const {
-  return state_->chain.info().channel_names;
+  return state_->chain.info().channel_names();
 }
 
 std::map<double, double> Volume::stored_quantiles() const {

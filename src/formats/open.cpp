@@ -285,8 +285,11 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
         Projections{fit ? *image.angles : std::vector<double>(), info.axes[axis_z].translation,
                     info.axes[axis_z].scale});
   }
-  if (std::ssize(image.channel_names) == info.shape[axis_c])
-    info.channel_names = image.channel_names;
+  if (std::ssize(image.channels) == info.shape[axis_c] &&
+      std::ranges::count(image.channels, Channel{}) < info.shape[axis_c])
+    info.channels = image.channels;
+  info.name = image.image_name;
+  info.acquired = image.acquired;
   if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;
 
   std::vector<std::optional<Info>> levels;

@@ -39,8 +39,9 @@ struct StoredImage {
   std::vector<StoredLevel> levels;  ///< The list is empty if the format has no levels.
   bool label = false;
   std::string image_name;
-  Path image_folder;  ///< The group of an OME-Zarr image.
-  std::vector<std::string> channel_names;
+  Path image_folder;              ///< The group of an OME-Zarr image.
+  std::vector<Channel> channels;  ///< They are ignored unless there is one for each channel.
+  std::string acquired;           ///< See Info. A text that is no such date is ignored.
   Json image_label;
   Json omero;
   Path zarr_folder;     ///< The Zarr node whose attributes describe these voxels, if there is one.

@@ -10,6 +10,20 @@ double Axis::index_of(const Axis& other, double index) const {
   return (world * length_ratio(other.unit, unit).value_or(1) - translation) / scale;
 }
 
+std::vector<std::string> Info::channel_names() const {
+  std::vector<std::string> names;
+  for (const Channel& channel : channels) names.push_back(channel.name);
+  if (std::ranges::all_of(names, &std::string::empty)) names.clear();
+  return names;
+}
+
+std::uint32_t Info::shown_colour(Index channel) const {
+  constexpr std::array<std::uint32_t, 6> usual{0xFF0000, 0x00FF00, 0x0000FF,
+                                               0xFF00FF, 0x00FFFF, 0xFFFF00};
+  const std::uint32_t otherwise = shape[axis_c] == 1 ? 0xFFFFFF : usual.at(channel % usual.size());
+  return channels.empty() ? otherwise : channels.at(channel).colour.value_or(otherwise);
+}
+
 std::vector<double> Info::angles() const {
   std::vector<double> result;
   if (!projections || projections->angles.empty()) return result;
@@ -86,7 +100,7 @@ std::array<T, rank> Info::spread(const std::vector<T>& values, std::string_view 
     }
   }
   std::string names = letters();
-  std::erase_if(names, [](char name) { return name == 't' || name == 'c'; });
+  std::erase_if(names, [](char letter) { return letter == 't' || letter == 'c'; });
   if (values.size() != 1 && values.size() != names.size()) {
     fail(ErrorKind::mismatch, "{} needs one value for each of {}, or one for all, but has {}.",
          what, fmt::join(names, ", "), values.size());

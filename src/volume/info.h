@@ -8,6 +8,7 @@
 #include "base/box.h"
 #include "base/dtype.h"
 #include "base/json/json.h"
+#include "volume/channel.h"
 
 namespace voxmill {
 
@@ -48,10 +49,21 @@ struct Info {
   bool has_voxel_size = false;  ///< Without one, the scales count voxels of the original.
   bool label = false;
   bool is_fraction = false;  ///< Values from 0 to 1 fill the range of an unsigned type in a cast.
-  std::vector<std::string> channel_names;  ///< One per channel, or none.
+  std::vector<Channel> channels;  ///< One per channel, or none if nothing is known of any.
+  std::string name;               ///< The image's name in its file. Empty if it has none.
+  /// When the acquisition began, in ISO 8601: "2021-03-04T15:06:07", perhaps with a fraction and a
+  /// time zone. Empty if it is not known.
+  std::string acquired;
   Json image_label;  ///< OME-Zarr's colours and properties of labels, if the input had them.
-  Json omero;        ///< OME-Zarr's display settings, if the input had them.
+  /// OME-Zarr's display settings, if the input had them. The names and colours in `channels` count,
+  /// and not those here.
+  Json omero;
   std::shared_ptr<const Projections> projections;
+
+  /// Returns one name for each channel, or none if no channel has a name.
+  std::vector<std::string> channel_names() const;
+  /// Returns the colour that the channel is shown in: its own, or else one that sets it apart.
+  std::uint32_t shown_colour(Index channel) const;
 
   /// The angle of each plane, wherever steps have put it. Empty if they are not known.
   std::vector<double> angles() const;

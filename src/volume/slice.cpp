@@ -13,7 +13,7 @@ void keep_channels(Info& info, Range range, Index step, Index channels) {
     for (Index c = range.begin; c < range.end; c += step) kept.push_back(all[c]);
     return kept;
   };
-  info.channel_names = pick(info.channel_names);
+  info.channels = pick(info.channels);
   Json::Array shown = pick(info.omero["channels"].items());
   if (shown.empty()) {
     info.omero = {};

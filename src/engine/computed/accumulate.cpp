@@ -132,7 +132,7 @@ Info accumulated_info(const Info& input, const Accumulation& accumulation) {
   if (axis == axis_z) info.projections = nullptr;
   if (axis == axis_c) {
     info.axes[axis_c] = input.axes[axis_c];
-    info.channel_names.clear();
+    info.channels.clear();
     info.omero = {};
   }
   if (keeps_extreme(accumulation)) return info;

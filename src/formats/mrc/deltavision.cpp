@@ -61,7 +61,8 @@ std::optional<DeltaVision> read_deltavision(const MrcHeader& header, std::string
   std::ranges::copy(shape, file.shape.end() - std::ssize(shape));
   // The header has room for five wavelengths.
   for (Index c = 0; c < std::min<Index>(channels, 5) && field(198 + 2 * c) > 0; ++c)
-    file.channel_names.push_back(fmt::format("{} nm", field(198 + 2 * c)));
+    file.channels.push_back({.name = fmt::format("{} nm", field(198 + 2 * c)),
+                             .emission = static_cast<double>(field(198 + 2 * c))});
   if (image_type == several_positions && times > 1) {
     std::string letters;
     for (const Dimension& dimension : file.dimensions) letters += dimension.letter;

@@ -11,7 +11,7 @@ struct DeltaVision {
   DType dtype = DType::uint8;
   Shape shape = ones;
   std::vector<Dimension> dimensions;
-  std::vector<std::string> channel_names;
+  std::vector<Channel> channels;
   std::optional<Remark> doubt;  ///< See StoredImage.
 };
 

@@ -234,7 +234,7 @@ StoredImage open_mrc(const OpenRequest& request) {
             .details = fmt::format("DeltaVision, mode {}", header.mode),
             .source = std::make_shared<MrcSource>(path, array, dtype, start->gzipped),
             .dimensions = deltavision->dimensions,
-            .channel_names = deltavision->channel_names,
+            .channels = deltavision->channels,
             .doubt = deltavision->doubt};
   }
   // A stack of volumes says how many sections each has.

@@ -33,12 +33,9 @@ void add_channels(StoredImage& image, const Path& path, const zarr::Node& group)
   image.label = is_label_image(path, group);
   image.image_label = ome["image-label"];
   image.omero = ome["omero"];
-  bool named = false;
-  for (const Json& channel : image.omero["channels"].items()) {
-    named = named || channel["label"].is_string();
-    image.channel_names.push_back(channel["label"].string_or(""));
-  }
-  if (!named) image.channel_names.clear();
+  for (const Json& channel : image.omero["channels"].items())
+    image.channels.push_back(
+        {channel["label"].string_or(""), parse_colour(channel["color"].string_or(""))});
 }
 
 /// A level that is opened by its own path still has the geometry that its image gives it. Returns

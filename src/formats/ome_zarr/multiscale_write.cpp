@@ -16,19 +16,14 @@ Json axes_json(const Info& info) {
   return axes;
 }
 
-bool is_colour(const std::string& text) {
-  return text.size() == 6 && text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
-}
-
 /// Completes the input's display settings with what the schema requires of every channel.
 Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
-  constexpr std::array<std::string_view, 6> colours{"FF0000", "00FF00", "0000FF",
-                                                    "FF00FF", "00FFFF", "FFFF00"};
   const Index count = info.shape[axis_c];
   const Json::Array& given = info.omero["channels"].items();
   const bool has_given = std::ssize(given) == count;
   const bool measured = std::ssize(windows) == count;
-  if (!has_given && !measured && info.channel_names.empty()) return {};
+  if (!has_given && !measured && info.channels.empty()) return {};
+  const std::vector<std::string> names = info.channel_names();
   const bool integers = is_integer(info.dtype);
   const auto [low, high] = integers ? integer_range(info.dtype) : std::pair(0.0, 1.0);
   Json omero = has_given ? info.omero : Json(Json::Object{});
@@ -37,11 +32,8 @@ Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
   for (Index c = 0; c < count; ++c) {
     const bool is_alpha = c == 3 && is_colour_picture(info);
     Json channel = has_given ? given[c] : Json(Json::Object{{"active", !is_alpha}});
-    if (!info.channel_names.empty()) channel.member("label") = info.channel_names[c];
-    std::string colour = channel["color"].string_or("");
-    if (colour.starts_with('#')) colour.erase(0, 1);
-    if (!is_colour(colour)) colour = count == 1 ? "FFFFFF" : colours.at(c % colours.size());
-    channel.member("color") = colour;
+    if (!names.empty()) channel.member("label") = names[c];
+    channel.member("color") = format_colour(info.shown_colour(c));
     Json& window = channel.member("window");
     const DisplayWindow own = measured ? windows[c] : DisplayWindow{low, high, low, high};
     for (const auto& [key, value] :
@@ -70,7 +62,7 @@ Json dataset_json(const Dataset& dataset) {
 }
 
 bool is_colour_picture(const Info& info) {
-  const std::vector<std::string>& names = info.channel_names;
+  const std::vector<std::string> names = info.channel_names();
   return (names.size() == 3 || (names.size() == 4 && names[3] == "alpha")) && names[0] == "red" &&
          names[1] == "green" && names[2] == "blue";
 }

@@ -209,8 +209,11 @@ bool apply_imagej(TiffStack& stack) {
                        time_unit(decode_unit(imagej.text("tunit", "s"))).value_or("")};
   stack.outer = {{time, frames}, {imagej.space('z', spacing), slices}, {{'c'}, channels}};
   std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
-  stack.channel_names = channel_names(imagej_labels(stack.tags), channels);
-  stack.channel_colours = imagej_colours(stack.tags);
+  stack.channels = named_channels(channel_names(imagej_labels(stack.tags), channels));
+  if (const auto colours = imagej_colours(stack.tags); std::ssize(colours) == channels) {
+    stack.channels.resize(channels);
+    for (Index c = 0; c < channels; ++c) stack.channels[c].colour = colours[c];
+  }
   return true;
 }
 

@@ -197,8 +197,8 @@ TiffStack assemble_image(OmeSet& set, Index number) {
                   .z = image.dimensions[axis_z],
                   .y = image.dimensions[axis_y],
                   .x = image.dimensions[axis_x],
-                  .channel_names = image.channel_names,
-                  .channel_colours = image.channel_colours,
+                  .channels = image.channels,
+                  .acquired = image.acquired,
                   .folded_axis = image.folded_axis,
                   .name = image.name};
   Order order{axis_y, axis_x};

@@ -1,6 +1,5 @@
 #include "formats/tiff/ome_xml.h"
 
-#include <charconv>
 #include <map>
 #include <pugixml.hpp>
 
@@ -132,19 +131,8 @@ OmePlanes parse_planes(const pugi::xml_node& data) {
 }
 
 /// OME's colours are red, green, blue and alpha in a signed integer, which some write unsigned.
-std::uint32_t parse_colour(const pugi::xml_node& channel) {
+std::uint32_t stated_colour(const pugi::xml_node& channel) {
   return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
-}
-
-/// Returns OME's colour for a channel of OME-Zarr's display settings.
-std::optional<std::int32_t> ome_colour(const Json& channel) {
-  std::string hex = channel["color"].string_or("");
-  if (hex.starts_with('#')) hex.erase(0, 1);
-  std::uint32_t colour = 0;
-  const char* const end = hex.data() + hex.size();
-  if (hex.size() != 6 || std::from_chars(hex.data(), end, colour, 16).ptr != end)
-    return std::nullopt;
-  return static_cast<std::int32_t>(colour << 8U | 0xFFU);
 }
 
 /// For each of t, c and z, the type of the axis that a Modulo annotation folds into it, if any.
@@ -259,13 +247,8 @@ OmeImage OmeDocument::image(Index number) const {
     image.dimensions.at(axis) = parse_dimension(pixels, first_plane, axis);
   }
   check_size(image.shape, 1);
-  bool named = false;
-  for (const pugi::xml_node& channel : children(pixels, "Channel")) {
-    named =
-        !image.channel_names.emplace_back(channel.attribute("Name").as_string()).empty() || named;
-    image.channel_colours.push_back(parse_colour(channel));
-  }
-  if (!named) image.channel_names.clear();
+  for (const pugi::xml_node& channel : children(pixels, "Channel"))
+    image.channels.push_back({channel.attribute("Name").as_string(), stated_colour(channel)});
   image.planes = planes(number);
   image.folded_axis = tree_->find_folded_axis(tree_->images[number], image.shape);
   if (image.folded_axis.empty()) image.folded_axis = tree_->find_folded_axis(pixels, image.shape);
@@ -302,14 +285,14 @@ std::string make_ome_xml(const Info& info, std::string_view name) {
   set(pixels, "DimensionOrder", "XYZCT");
   set(pixels, "Type", ome_type_name(info.dtype));
   set(pixels, "BigEndian", "false");
-  const Json::Array& shown = info.omero["channels"].items();
   for (Index c = 0; c < info.shape[axis_c]; ++c) {
     const pugi::xml_node channel = pixels.append_child("Channel");
     set(channel, "ID", fmt::format("Channel:0:{}", c));
     set(channel, "SamplesPerPixel", 1);
-    if (!info.channel_names.empty()) set(channel, "Name", printable(info.channel_names[c]));
-    if (std::ssize(shown) != info.shape[axis_c]) continue;
-    if (const auto colour = ome_colour(shown[c])) set(channel, "Color", *colour);
+    if (info.channels.empty()) continue;
+    const Channel& own = info.channels[c];
+    if (!own.name.empty()) set(channel, "Name", printable(own.name));
+    if (own.colour) set(channel, "Color", static_cast<std::int32_t>(*own.colour << 8U | 0xFFU));
   }
   const pugi::xml_node data = pixels.append_child("TiffData");
   set(data, "IFD", 0);

@@ -22,8 +22,8 @@ struct OmeImage {
   std::string order;  ///< The letters t, c and z, the slowest first.
   Shape shape = ones;
   std::array<Dimension, rank> dimensions;
-  std::vector<std::string> channel_names;
-  std::vector<std::uint32_t> channel_colours;  ///< Each is 0xRRGGBB, or 0 if none is stated.
+  std::vector<Channel> channels;
+  std::string acquired;  ///< See Info.
   std::vector<OmePlanes> planes;
   /// Set if a Modulo annotation folds a further axis into t, c or z, as in "the axis 'tile' into
   /// z".

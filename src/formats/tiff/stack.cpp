@@ -38,21 +38,6 @@ void apply_resolution(TiffStack& stack) {
   }
 }
 
-/// Turns colours into OME-Zarr's display settings. Programs write white for a channel whose colour
-/// nobody chose. So if all are white or black there are no settings, and the channels get colours
-/// that tell them apart.
-Json display_settings(const std::vector<std::uint32_t>& colours) {
-  constexpr std::uint32_t white = 0xFFFFFF;
-  if (std::ranges::all_of(colours, [](std::uint32_t c) { return c == 0 || c == white; })) return {};
-  Json omero;
-  for (const std::uint32_t colour : colours) {
-    omero.member("channels")
-        .push_back(Json::Object{{"active", true},
-                                {"color", fmt::format("{:06X}", colour == 0 ? white : colour)}});
-  }
-  return omero;
-}
-
 /// Adds the pages from the current one on. `number` is the current page's.
 void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
   const bool ome = number > 0 || is_ome_xml(stack.tags.description);
@@ -236,9 +221,10 @@ StoredImage to_image(TiffStack stack) {
       samples = {{'c'}, channels->size * format.samples, channels->stride};
       all.erase(channels);
     }
-    if (stack.tags.rgb && samples.size == 3) stack.channel_names = {"red", "green", "blue"};
+    if (stack.tags.rgb && samples.size == 3)
+      stack.channels = named_channels({"red", "green", "blue"});
     if (stack.tags.rgb && samples.size == 4 && format.interleaved && format.dtype == DType::uint8)
-      stack.channel_names = {"red", "green", "blue", "alpha"};
+      stack.channels = named_channels({"red", "green", "blue", "alpha"});
     if (!format.interleaved) all.push_back(samples);
   }
   all.push_back({stack.y, format.height, 0});
@@ -281,8 +267,9 @@ StoredImage to_image(TiffStack stack) {
       return to_image(open(number));
     };
   }
-  image.channel_names = stack.channel_names;
-  image.omero = display_settings(stack.channel_colours);
+  image.channels = stack.channels;
+  drop_unchosen_colours(image.channels);
+  image.acquired = stack.acquired;
   image.notes = stack.notes;
   image.files = stack.files;
   if (!stack.metadata_file.empty()) image.files.push_back(stack.metadata_file);

@@ -27,8 +27,8 @@ struct TiffStack {
   Dimension z{'z'};  ///< The spacing that a single plane states for the stack that it is from.
   Dimension y{'y'};
   Dimension x{'x'};
-  std::vector<std::string> channel_names;
-  std::vector<std::uint32_t> channel_colours;  ///< Each is 0xRRGGBB, or 0 if none is stated.
+  std::vector<Channel> channels;
+  std::string acquired;  ///< See Info.
   std::vector<Remark> notes;
   std::optional<Remark> doubt;  ///< See StoredImage.
   std::string folded_axis;      ///< See OmeImage.

@@ -31,7 +31,7 @@ Json as_json(const Opened& input) {
   add_geometry(json, info);
   for (const std::string& unit : info.present(&Axis::unit))
     json.member("units").push_back(unit.empty() ? Json() : unit);
-  json.member("channel_names") = Json::list(info.channel_names);
+  json.member("channel_names") = Json::list(info.channel_names());
   for (std::size_t k = 0; k < input.levels.size(); ++k) {
     Json level = Json::Object{
         {"path", level_path(input, k)}, {"shape", {}}, {"scale", {}}, {"translation", {}}};
@@ -75,8 +75,8 @@ std::string as_text(const Opened& input) {
   if (std::ranges::any_of(info.axes, [](const Axis& axis) { return axis.translation != 0; })) {
     text += line_of("translation", per_axis(info, &Axis::translation));
   }
-  if (!info.channel_names.empty())
-    text += line_of("channels", fmt::format("{}", fmt::join(info.channel_names, ", ")));
+  if (!info.channel_names().empty())
+    text += line_of("channels", fmt::format("{}", fmt::join(info.channel_names(), ", ")));
   for (std::size_t k = 0; k < input.stored.levels.size(); ++k) {
     const auto& level = input.levels[k];
     const std::string path = level_path(input, k);

@@ -1,6 +1,5 @@
 #include "tasks/preview/picture.h"
 
-#include <charconv>
 #include <map>
 
 #include "base/error.h"
@@ -52,13 +51,7 @@ Framing make_framing(const Info& info, const PreviewOptions& options) {
   return framing;
 }
 
-Colour channel_colour(const Json& channel, Index c, Index count) {
-  constexpr std::array<unsigned, 6> usual{0xFF0000, 0x00FF00, 0x0000FF,
-                                          0xFF00FF, 0x00FFFF, 0xFFFF00};
-  unsigned rgb = count == 1 ? 0xFFFFFF : usual.at(c % usual.size());
-  std::string text = channel["color"].string_or("");
-  std::erase(text, '#');
-  if (text.size() == 6) std::from_chars(text.data(), text.data() + text.size(), rgb, 16);
+Colour channel_colour(std::uint32_t rgb) {
   return {static_cast<float>(rgb >> 16 & 255) / 255, static_cast<float>(rgb >> 8 & 255) / 255,
           static_cast<float>(rgb & 255) / 255};
 }
@@ -167,7 +160,7 @@ void Picture::draw_channels(const Chain& volume) {
         is_colour_picture(volume.info()) && volume.info().dtype == DType::uint8
             ? std::pair(0.0, 255.0)
             : choose_window(channel["window"], values, framing_.projection, count == 1);
-    const Colour colour = channel_colour(channel, c, count);
+    const Colour colour = channel_colour(volume.info().shown_colour(c));
     for (std::size_t v = 0; v < views_.size(); ++v) {
       const Index width = views_[v].width();
       for (Index i = 0; i < std::ssize(values[v]); ++i) {

@@ -18,13 +18,14 @@ void apply_lsm_channels(TiffStack& stack, const File& file, Index offset) {
   if (number_at<std::uint32_t>(block, 4) != channels) return;
   for (Index c = 0; c < channels; ++c) {
     const auto rgb = number_at<std::uint32_t>(block, number_at<std::uint32_t>(block, 12) + 4 * c);
-    stack.channel_colours.push_back((rgb & 0xFFU) << 16U | (rgb & 0xFF00U) | (rgb >> 16U & 0xFFU));
+    stack.channels.push_back(
+        {.colour = (rgb & 0xFFU) << 16U | (rgb & 0xFF00U) | (rgb >> 16U & 0xFFU)});
   }
   if (number_at<std::uint32_t>(block, 8) != channels) return;
   std::size_t at = number_at<std::uint32_t>(block, 16);
   for (Index c = 0; c < channels && at + 4 <= block.size(); ++c) {
     const std::string name = block.substr(at + 4, number_at<std::uint32_t>(block, at));
-    stack.channel_names.push_back(decode_text(name.substr(0, name.find('\0'))));
+    stack.channels[c].name = decode_text(name.substr(0, name.find('\0')));
     at += 4 + name.size();
   }
 }

@@ -154,8 +154,8 @@ void arrange_ndtiff(TiffStack& stack) {
   set_scale(stack.z, setting("z-step_um"), "micrometer");
   Dimension time{'t'};
   set_scale(time, setting("Interval_ms") / 1000, "second");
-  stack.channel_names.resize(index->labels[axis_c].size());
-  for (const auto& [name, c] : index->labels[axis_c]) stack.channel_names[c] = name;
+  stack.channels.resize(index->labels[axis_c].size());
+  for (const auto& [name, c] : index->labels[axis_c]) stack.channels[c].name = name;
   stack.files = index->files;
   stack.metadata_file = path;
   stack.files_from_metadata = true;

@@ -36,10 +36,9 @@ void arrange_qptiff(TiffStack& stack) {
     const std::string xml = description_of(stack, page);
     // The scanner's profile has names and colours of its own.
     const std::string_view own = std::string_view(xml).substr(0, xml.find("<ScanProfile"));
-    stack.channel_names.emplace_back(text_between(own, "<Name>", "<"));
-    stack.channel_colours.push_back(colour_of_triple(text_between(own, "<Color>", "<")));
+    stack.channels.push_back({std::string(text_between(own, "<Name>", "<")),
+                              colour_of_triple(text_between(own, "<Color>", "<"))});
   }
-  if (std::ranges::count(stack.channel_names, "") > 0) stack.channel_names.clear();
 }
 
 }  // namespace voxmill

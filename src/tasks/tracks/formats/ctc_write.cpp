@@ -46,7 +46,7 @@ class MaskWriter {
       : graph_(graph), labels_(labels), segmentation_(std::move(segmentation)), frame_(image) {
     frame_.shape[axis_t] = frame_.shape[axis_c] = 1;
     frame_.axes[axis_t] = frame_.axes[axis_c] = {};
-    frame_.channel_names.clear();
+    frame_.channels.clear();
     frame_.dtype =
         labels.empty() || std::ranges::max(labels) <= 65535 ? DType::uint16 : DType::uint32;
     const GraphAxes axes = find_axes(graph);
