@@ -70,6 +70,7 @@ void bind_images(nb::module_& module);
 void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_scan(nb::module_& module);
+void bind_slices(nb::module_& module);
 void bind_statistics(nb::module_& module);
 void bind_tracks(nb::module_& module);
 void bind_volume(nb::module_& module);

@@ -14,6 +14,7 @@ from ._matching.search import Match, match, match_all, open_match, refine
 from ._matching.templates import make_template
 from ._open import asvolume, open
 from ._pyramid import build_pyramid, create_pyramid, list_images
+from ._reconstruction.slices import reconstruct
 from ._scan import Scan, open_scan
 from ._scan.flat_field import FlatField
 from ._statistics import Histogram, Statistics
@@ -55,6 +56,7 @@ __all__ = [
     "preview",
     "read_picks",
     "read_tracks",
+    "reconstruct",
     "refine",
     "rigid_transform",
     "rotation_set",

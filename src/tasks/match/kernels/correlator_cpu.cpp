@@ -16,11 +16,13 @@
 #define HWY_TARGET_INCLUDE "tasks/match/kernels/correlator_cpu.cpp"
 #include <hwy/foreach_target.h>
 
-#include "tasks/match/kernels/fft-inl.h"
+#include "device/cpu/fft-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxmill::matching::HWY_NAMESPACE {
 namespace {
+
+using namespace cpu::HWY_NAMESPACE;
 
 template <class T>
 class TileCorrelator final : public Correlator {

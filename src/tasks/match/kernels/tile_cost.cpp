@@ -1,4 +1,4 @@
-#include "tasks/match/kernels/fft_plan.h"
+#include "device/fft_plan.h"
 #include "tasks/match/kernels/tile_geometry.h"
 
 namespace voxmill::matching {

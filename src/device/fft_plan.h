@@ -8,7 +8,7 @@
 
 #include "base/box.h"
 
-namespace voxmill::matching {
+namespace voxmill {
 
 /// The radices of a transform of `length`, outermost first. There are at least two, so that the
 /// first stage and the last, which read and write elsewhere, are never the same.
@@ -53,4 +53,15 @@ std::vector<FftStage<T>> plan_fft(Index length) {
   return stages;
 }
 
-}  // namespace voxmill::matching
+/// Where the stages of an analysis leave `frequency`, which is from 0 to the length.
+template <class T>
+Index fft_position(const std::vector<FftStage<T>>& stages, Index frequency) {
+  Index position = 0;
+  for (const FftStage<T>& stage : stages) {
+    position += frequency % stage.radix * stage.span;
+    frequency /= stage.radix;
+  }
+  return position;
+}
+
+}  // namespace voxmill

@@ -14,10 +14,10 @@
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
-#include "tasks/match/kernels/fft_plan.h"
+#include "device/fft_plan.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace voxmill::matching::HWY_NAMESPACE {
+namespace voxmill::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -33,9 +33,10 @@ struct Prefetcher {
   }
 };
 
-template <class T>
+/// `Fused` arithmetic is faster. Without it, every instruction set gives the same bits.
+template <class T, class VectorTag = hn::ScalableTag<T>, bool Fused = true>
 struct Fft {
-  using Tag = hn::ScalableTag<T>;
+  using Tag = VectorTag;
   using Vector = hn::Vec<Tag>;
   using Stages = std::vector<FftStage<T>>;
   static constexpr Index lanes = hn::MaxLanes(Tag());
@@ -48,6 +49,14 @@ struct Fft {
   };
 
   static HWY_INLINE Vector set(double value) { return hn::Set(Tag(), static_cast<T>(value)); }
+  /// Returns c + a b.
+  static HWY_INLINE Vector mul_add(Vector a, Vector b, Vector c) {
+    return Fused ? hn::MulAdd(a, b, c) : hn::Add(c, hn::Mul(a, b));
+  }
+  /// Returns c - a b.
+  static HWY_INLINE Vector neg_mul_add(Vector a, Vector b, Vector c) {
+    return Fused ? hn::NegMulAdd(a, b, c) : hn::Sub(c, hn::Mul(a, b));
+  }
   static HWY_INLINE Complex load(const T* at) {
     return {hn::Load(Tag(), at), hn::Load(Tag(), at + lanes)};
   }
@@ -68,16 +77,16 @@ struct Fft {
   }
   /// Returns a + k b.
   static HWY_INLINE Complex add_scaled(const Complex& a, double k, const Complex& b) {
-    return {hn::MulAdd(set(k), b.re, a.re), hn::MulAdd(set(k), b.im, a.im)};
+    return {mul_add(set(k), b.re, a.re), mul_add(set(k), b.im, a.im)};
   }
   /// Returns a + i k b.
   static HWY_INLINE Complex add_turned(const Complex& a, double k, const Complex& b) {
-    return {hn::NegMulAdd(set(k), b.im, a.re), hn::MulAdd(set(k), b.re, a.im)};
+    return {neg_mul_add(set(k), b.im, a.re), mul_add(set(k), b.re, a.im)};
   }
   static HWY_INLINE Complex twiddled(const Complex& a, const T* twiddle) {
     const Vector c = hn::Set(Tag(), twiddle[0]);
     const Vector s = hn::Set(Tag(), twiddle[1]);
-    return {hn::NegMulAdd(a.im, s, hn::Mul(a.re, c)), hn::MulAdd(a.re, s, hn::Mul(a.im, c))};
+    return {neg_mul_add(a.im, s, hn::Mul(a.re, c)), mul_add(a.re, s, hn::Mul(a.im, c))};
   }
 
   static HWY_INLINE void four(Complex& a, Complex& b, Complex& c, Complex& d) {
@@ -166,8 +175,8 @@ struct Fft {
     HWY_INLINE Complex get(Index i) const {
       const Complex f = load(image + i * pitch);
       const Complex t = load(kernel + i * pitch);
-      return {hn::MulAdd(f.im, t.im, hn::Mul(f.re, t.re)),
-              hn::NegMulAdd(f.im, t.re, hn::Mul(f.re, t.im))};
+      return {mul_add(f.im, t.im, hn::Mul(f.re, t.re)),
+              neg_mul_add(f.im, t.re, hn::Mul(f.re, t.im))};
     }
   };
 
@@ -286,7 +295,7 @@ struct Fft {
   }
 };
 
-}  // namespace voxmill::matching::HWY_NAMESPACE
+}  // namespace voxmill::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

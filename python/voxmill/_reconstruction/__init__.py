@@ -1,0 +1,1 @@
+"""The functions of tomography that take arrays of sinograms."""
