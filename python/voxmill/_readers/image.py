@@ -87,6 +87,8 @@ class Image:
     levels: Sequence[Image] = ()
     """Coarser resolutions that the file stores, the finest first. Only their geometry and voxels are used."""
     notes: Sequence[Note] = ()
+    gaps: Sequence[Box] = ()
+    """The boxes whose voxels were never written."""
 
 
 @dataclass(frozen=True)

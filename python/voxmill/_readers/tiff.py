@@ -1,0 +1,142 @@
+"""The dialects and compressions of TIFF that the engine does not read itself, through tifffile."""
+
+from __future__ import annotations
+
+import logging
+import os
+from typing import Any
+
+import imagecodecs  # noqa: F401  Without it, tifffile would fail only at the first compressed tile.
+import tifffile
+
+from . import describing
+from .describing import positive
+from .image import Channel, Dimension, File, Image, Note, NotRead
+from .stored import StoredFile, cut_short
+from .tiff_dialects import DIALECTS, MICROMETERS, Description
+from .tiff_pages import Pages, check_pages
+
+_NAMES = {"T": "t", "C": "c", "Z": "z", "Y": "y", "X": "x", "S": "sample", "E": "wavelength"}
+_PLAIN = ("generic", "uniform", "shaped")
+
+
+def open_file(path: str) -> File:
+    file = StoredFile(os.path.realpath(path))
+    with describing.complaints("tifffile") as logged, _open_checked(path, file, logged) as tif:
+        all_series = list(tif.series(squeeze=False))
+        for series in all_series:
+            if series.is_truncated or series.transform:
+                raise NotRead
+            for level in series.levels:
+                check_pages(list(level))
+        if all_series and all_series[0].kind == "lsm":
+            del all_series[1:]  # The second series holds thumbnails.
+        # tifffile warns of every BIF file, though only some have tiles to stitch.
+        notes = [] if tif.is_bif else describing.passed_on(logged)
+        images = [_describe(tif, series, file, notes) for series in all_series]
+        files = {p.parent.filehandle.path for series in all_series for p in series if p is not None}
+    if not any(images):
+        raise NotRead("This one holds no image but previews.")
+    kind = all_series[0].kind
+    name = "tiff" if kind in _PLAIN else {"ome": "ome-tiff", "qpi": "qptiff"}.get(kind, kind)
+    return File(name, list(filter(None, images)), sorted(files - {file.name}), file.close)
+
+
+def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) -> Any:
+    """Where the chain of pages breaks off, tifffile takes the pages before that for the whole."""
+    try:
+        tif = tifffile.TiffFile(path)
+    except (IndexError, tifffile.TiffFileError) as error:
+        raise ValueError(f"the file is truncated or damaged: {error}") from error
+    try:
+        if len(tif.pages) and not tif.is_scanimage:
+            link = file.read_at(tif.pages.next_page_offset, tif.tiff.offsetsize)
+            following = int.from_bytes(link, "little" if tif.byteorder == "<" else "big")
+            if following:
+                raise cut_short(file.size, max(following, file.size) + 1)
+        errors = [record for record in logged if record.levelno >= logging.ERROR]
+        if errors or not tif.pages:
+            cause = errors[0].getMessage() if errors else "it has no page."
+            raise ValueError(f"the file is truncated or damaged: {cause}")
+    except BaseException:
+        tif.close()
+        raise
+    return tif
+
+
+def _describe(tif: Any, series: Any, file: StoredFile, notes: list[Note]) -> Image | None:
+    found = Description(
+        {letter: _dimension(series, letter) for letter in series.dims},
+        series.name,
+        acquired=describing.iso_date(series.attrs.get("datetime") or series.keyframe.datetime),
+        notes=list(notes),
+    )
+    names = series.coords.get("C", ())
+    found.channels = [Channel(str(name)) for name in names if isinstance(name, str)]
+    if series.kind in DIALECTS:
+        DIALECTS[series.kind](tif, series, found)
+    if not found.is_wanted:
+        return None
+    _name_unlabelled(series, found)
+    dimensions = list(found.dimensions.values())
+    count = next((dimension.size for dimension in dimensions if dimension.name == "c"), 1)
+
+    pages = Pages(list(series), [dimension.size for dimension in dimensions], file)
+    return Image(
+        dimensions,
+        pages.dtype,
+        pages.read,
+        pages.grain,
+        pages.memory,
+        is_thread_safe=True,
+        name=found.name,
+        details=pages.details,
+        channels=found.channels if len(found.channels) == count else (),
+        acquired=found.acquired,
+        levels=[
+            _level(level, dimensions, file)
+            for level in series.levels[1:]
+            if level.axes == series.axes
+        ],
+        notes=found.notes,
+        gaps=pages.gaps(),
+    )
+
+
+def _dimension(series: Any, letter: str) -> Dimension:
+    name = _NAMES.get(letter) or tifffile.TIFF.AXES_NAMES.get(letter, f"axis {letter}")
+    size, unit = series.sizes[letter], series.coord_units.get(letter, "")
+    step = positive(abs(series.coord_scales.get(letter, 0)))
+    if not step or letter not in ("T", "Z", "Y", "X", "I"):
+        return Dimension(name, size)
+    if unit == "inch":  # Programs write a screen's or a printer's resolution where they know none.
+        return describing.in_space(name, size, step * 25400 if step * 25400 < 10 else None)
+    if unit in MICROMETERS:
+        return describing.in_space(name, size, step * MICROMETERS[unit])
+    return Dimension(name, size, step, unit=unit)
+
+
+def _name_unlabelled(series: Any, found: Description) -> None:
+    """The pages of a plain TIFF are a stack. Those of an instrument could be anything."""
+    unlabelled = [
+        letter
+        for letter, each in found.dimensions.items()
+        if letter[0] in "IQ" and each.size > 1 and each.name not in ("t", "z")
+    ]
+    if len(unlabelled) == 1 and series.kind in _PLAIN and "Z" not in found.dimensions:
+        found.change(unlabelled[0], name="z")
+    elif unlabelled and series.kind != "ome":
+        raise NotRead
+    if "Y" not in found.dimensions:  # A scan of one line has none.
+        found.dimensions = {"Y": Dimension("y", 1), **found.dimensions}
+
+
+def _level(level: Any, finest: list[Dimension], file: StoredFile) -> Image:
+    dimensions = [
+        fine if size == fine.size else describing.coarser(fine, size, fine.size / size)
+        for fine, size in zip(finest, level.shape)
+    ]
+    pages = Pages(list(level), level.shape, file)
+    return Image(
+        dimensions, pages.dtype, pages.read, pages.grain, pages.memory, is_thread_safe=True
+    )
