@@ -25,6 +25,12 @@ class Buffer {
   std::unique_ptr<std::byte, Unmap> data_{nullptr, Unmap{0}};
 };
 
+/// Memory that a step keeps for its parameters.
+struct Held {
+  Index bytes = 0;
+  bool resident = true;  ///< It is false in a dry run, which leaves them unread.
+};
+
 /// A stack of dense arrays in a device's memory.
 class DeviceStack {
  public:

@@ -10,9 +10,23 @@ namespace voxmill {
 
 struct RunOptions;
 
-enum class Activity : std::uint8_t { read, decode, steps, measure, reduce, encode, write, sync };
-inline constexpr std::array<std::string_view, 8> activity_names{
-    "read", "decode", "steps", "measure", "reduce", "encode", "write", "sync"};
+enum class Activity : std::uint8_t {
+  read,
+  decode,
+  scratch,
+  steps,
+  phase,
+  rings,
+  slices,
+  measure,
+  reduce,
+  encode,
+  write,
+  sync
+};
+inline constexpr std::array<std::string_view, 12> activity_names{
+    "read",   "decode",  "scratch", "steps",  "phase", "rings",
+    "slices", "measure", "reduce",  "encode", "write", "sync"};
 
 /// What steps have counted among their voxels, by names that are string literals.
 using NamedCounts = std::map<std::string_view, Index>;

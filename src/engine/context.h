@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "base/file.h"
 #include "base/remark.h"
 #include "device/accelerator.h"
 #include "volume/step.h"
@@ -38,6 +39,13 @@ class Context {
   /// Adds to the baseline what steps hold. All passes of a call share that, so it counts once.
   void hold(const Held& held);
 
+  /// The sum of what the passes on this context have measured.
+  Tally& tally() { return tally_; }
+  /// The folder of the unfinished output, which exists while passes run and may hold their scratch
+  /// files. It is empty if the call makes no output on a local disk.
+  const Path& staging_folder() const { return staging_folder_; }
+  void set_staging_folder(Path folder) { staging_folder_ = std::move(folder); }
+
   /// Keeps a remark until the work has ended well or has run for a while, so that a prompt refusal
   /// is the only line that a user gets.
   void tell(Remark remark) const { remarks_.push_back(std::move(remark)); }
@@ -70,6 +78,8 @@ class Context {
   int threads_;
   Index memory_;
   Buffer* spare_;
+  Tally tally_;
+  Path staging_folder_;
   Index baseline_ = 0;
   Index held_ = 0;
   bool lacks_address_space_ = false;

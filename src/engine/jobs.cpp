@@ -1,6 +1,8 @@
 #include "engine/jobs.h"
 
 #include "base/error.h"
+#include "engine/computed/preparation.h"
+#include "engine/planner.h"
 #include "engine/stamp.h"
 
 namespace voxmill {
@@ -99,7 +101,8 @@ Jobs::Jobs(std::vector<Pass> passes, Context& context, std::string_view name, bo
     cut(std::move(pass), part ? std::min(size, share / 4) : size,
         part ? std::max(std::min(8 * size, share / 2), share / 16) : 2 * size);
   }
-  for (const CutPass& cut_pass : cut_passes_) {
+  for (CutPass& cut_pass : cut_passes_) {
+    if (Preparation::is_needed_by(cut_pass.pass.volume)) plan_preparation(cut_pass);
     const Report first = work_on(cut_pass, 0, false, {});
     const Info& info = cut_pass.pass.volume.info();
     const Index count = cut_pass.cells().size();
@@ -151,6 +154,19 @@ void Jobs::cut(Pass pass, Index wanted, Index most) {
   const Index limit = most * voxel_bytes(pass);
   cut_passes_.push_back({std::move(pass), job});
   if (rest) cut(std::move(*rest), wanted, limit);
+}
+
+void Jobs::plan_preparation(CutPass& cut_pass) {
+  Chain& volume = cut_pass.pass.volume;
+  context_.hold(volume.held());
+  const Plan first =
+      naming(name_, [&] { return make_plan(region_of(cut_pass.pass, cut_pass.box(0)), context_); });
+  cut_pass.preparation = std::make_shared<Preparation>(volume, first.lent_bytes, context_, name_);
+  const Report planned = cut_pass.preparation->work().counts();
+  report_.plan += cut_pass.preparation->describe();
+  report_.peak_bytes = std::max(report_.peak_bytes, planned.peak_bytes);
+  report_.input_chunks += planned.input_chunks;
+  report_.planned_decodes += planned.planned_decodes;
 }
 
 Json Jobs::describe() const {
@@ -209,6 +225,10 @@ void Jobs::run(Journal* journal, const Path& written) {
     }
     // A part leaves the arrays' metadata to the process that completes them.
     if (!journal->is_part()) for_each_sink(pass, [](Sink& sink) { sink.begin(); });
+    if (cut_pass.preparation && left > 0) {
+      cut_pass.preparation->run(true);
+      report_.decodes += cut_pass.preparation->work().report().decodes;
+    }
     const Index each = pass.volume.info().byte_count() / count;
     Index done = 0;
     journal->run(stem, count, !pass.reads_output, [&](Index job) {
@@ -230,6 +250,7 @@ void Jobs::run(Journal* journal, const Path& written) {
       for_each_sink(pass, [&](Sink& sink) { marker.member("learnt").push_back(sink.hand_over()); });
       return marker;
     });
+    if (cut_pass.preparation) cut_pass.preparation->end();
     if (journal->is_part()) continue;
     for (Index job = 0; job < count; ++job) {
       const Json marker = journal->marker(stem, job);

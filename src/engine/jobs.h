@@ -37,6 +37,7 @@ class Jobs {
   struct CutPass {
     Pass pass;
     Shape job = ones;
+    std::shared_ptr<Preparation> preparation;  ///< One serves all jobs, if they need any.
 
     Box cells() const { return Grid{job}.cells(Box::of(pass.volume.info().shape)); }
     Box box(Index i) const {
@@ -45,6 +46,8 @@ class Jobs {
   };
 
   void cut(Pass pass, Index wanted, Index most);
+  /// Plans the pass's preparation, and adds that to the report.
+  void plan_preparation(CutPass& cut_pass);
   /// Stamps the voxels that the job reads; see stamp_box.
   std::string stamp(const CutPass& cut_pass, Index job,
                     const std::function<void()>& reading = {}) const;

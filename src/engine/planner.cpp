@@ -378,8 +378,9 @@ Plan make_plan(const Pass& pass, const Context& context) {
   Plan plan = choose_plan(pass, context);
   if (plan.threads > context.threads()) plan.cores = context.threads();
   if (const Source::Layout& source = pass.volume.source().layout(); source.is_computed()) {
-    // A quarter stays free, since a workspace that was kept may be larger than the plan's.
-    const Index unused = (context.memory() - context.baseline() - plan.peak_bytes) / 4 * 3;
+    // Some stays free, since a workspace that was kept may be larger than the plan's.
+    const Index left = context.memory() - context.baseline() - plan.peak_bytes;
+    const Index unused = left - std::min(left / 4, context.memory() / 16);
     plan.lent_bytes = source.shared_bytes + unused;
     plan.peak_bytes += unused;
   }

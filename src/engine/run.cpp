@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include <condition_variable>
+#include <set>
 
 #include "base/process/waiting.h"
 #include "engine/grain_keeper.h"
@@ -70,12 +71,17 @@ class Run {
       share = std::max(share, static_cast<double>(now.done) / static_cast<double>(now.total));
       context_.progress(pass_.task, before + static_cast<Index>(share * own), info.byte_count());
     };
+    const auto note = [&](const Remark& remark) {
+      if (noted_.insert(remark.code).second) context_.tell(remark);
+    };
     const RunOptions lent{.threads = context_.threads(),
                           .memory = plan_.lent_bytes,
                           .device = context_.options().device,
-                          .progress = progress};
+                          .progress = progress,
+                          .note = note};
     workers_[0].lent = &lent;
-    fill(task, *pass_.volume.source().open_reader(), workers_[0]);
+    if (!computing_) computing_ = pass_.volume.source().open_reader();
+    fill(task, *computing_, workers_[0]);
     workers_[0].lent = nullptr;
   }
 
@@ -212,6 +218,8 @@ class Run {
   Cores cores_;
   /// The tile of a computed source that is to be filled next. Its plan has only one slot.
   std::optional<Task> uncomputed_;
+  std::unique_ptr<Reader> computing_;
+  std::set<std::string> noted_;  ///< The codes of a computed source's remarks, which tiles repeat.
   int idle_ = 0;
   std::exception_ptr failure_;
 };
@@ -224,6 +232,7 @@ Outcome run(const Pass& pass, const Plan& plan, Context& context) {
     if (level.sink) level.sink->begin();
   }
   const Outcome outcome = Run(pass, plan, context, workspace.bytes()).complete();
+  context.tally().add(outcome.tally);
   context.return_workspace(std::move(workspace));
   const Source& source = pass.volume.source();
   if (const ChunkFiles* const files = source.stored_box(Box::of(source.layout().shape)).files)

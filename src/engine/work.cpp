@@ -1,6 +1,7 @@
 #include "engine/work.h"
 
 #include "base/error.h"
+#include "engine/computed/preparation.h"
 #include "engine/planner.h"
 
 namespace voxmill {
@@ -32,10 +33,24 @@ std::string labelled_line(std::string_view label, std::string_view text) {
 
 Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
     : passes_(std::move(passes)), context_(context) {
-  for (const Pass& pass : passes_) {
+  for (Pass& pass : passes_) {
     naming(name, [&] { pass.volume.require_whole(); });
     context.hold(pass.volume.held());
-    const Plan& plan = plans_.emplace_back(naming(name, [&] { return make_plan(pass, context); }));
+    const auto plan_pass = [&] { return naming(name, [&] { return make_plan(pass, context); }); };
+    Plan& plan = plans_.emplace_back(plan_pass());
+    auto& preparation = preparations_.emplace_back();
+    if (Preparation::is_needed_by(pass.volume)) {
+      preparation = std::make_shared<Preparation>(pass.volume, plan.lent_bytes, context, name);
+      plan = plan_pass();
+    }
+    const Shape& tiles = plan.stages[0].tile_count;
+    if (const Index times = tiles[axis_y] * tiles[axis_x];
+        times > 1 && pass.volume.source().layout().makes_whole_planes) {
+      context.note("repeated_slices",
+                   "with {} of memory, each slice is computed {} times. More memory would be "
+                   "faster, and so would chunks of fewer slices.",
+                   format_bytes(context.memory()), times);
+    }
     if (plan.input_chunks > 0 && times_decoded(plan) >= 1.1) {
       context.note(
           "repeated_decodes",
@@ -48,7 +63,13 @@ Work::Work(std::vector<Pass> passes, Context& context, std::string_view name)
 void Work::run(const std::function<void(std::size_t)>& after) {
   ran_ = true;
   for (std::size_t i = 0; i < passes_.size(); ++i) {
+    Preparation* const preparation = preparations_[i].get();
+    if (preparation != nullptr) {
+      preparation->run(false);
+      tally_.add(preparation->work().tally_);
+    }
     tally_.add(voxmill::run(passes_[i], plans_[i], context_).tally);
+    if (preparation != nullptr) preparation->end();
     if (after) after(i);
   }
 }
@@ -60,9 +81,22 @@ void Work::sync(const Path& path) {
 
 Report Work::report(std::string_view preface) const {
   context_.release_notes();
-  Report report{.plan = std::string(preface) + describe_plan()};
+  Report report = counts();
+  report.plan = std::string(preface) + describe_plan();
   if (ran_ && context_.options().profile)
     context_.options().profile(report.plan + "\n" + describe_profile());
+  return report;
+}
+
+Report Work::counts() const {
+  Report report;
+  for (const auto& preparation : preparations_) {
+    if (!preparation) continue;
+    const Report own = preparation->work().counts();
+    report.peak_bytes = std::max(report.peak_bytes, own.peak_bytes);
+    report.input_chunks += own.input_chunks;
+    report.planned_decodes += own.planned_decodes;
+  }
   for (const Plan& plan : plans_) {
     report.peak_bytes = std::max(report.peak_bytes, plan.peak_bytes + context_.baseline());
     report.input_chunks += plan.input_chunks;
@@ -84,6 +118,7 @@ std::string Work::describe_plan() const {
     const Stage& first = plan.stages[0];
     if (plans_.size() > 1)
       text += labelled_line("pass", fmt::format("{} of {}", i + 1, plans_.size()));
+    if (preparations_[i]) text += preparations_[i]->describe();
     text += labelled_line(
         "tiles", fmt::format("{} of {}, {} at a time", product(first.tile_count),
                              passes_[i].volume.info().format(first.tiles.cell), first.slots));

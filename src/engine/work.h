@@ -5,6 +5,8 @@
 
 namespace voxmill {
 
+class Preparation;
+
 /// The passes of one call, from their plans to the report. All are planned before any runs, so a
 /// budget that is too small is refused while nothing has been written.
 class Work {
@@ -21,12 +23,16 @@ class Work {
   /// is made.
   Report report(std::string_view preface = {}) const;
 
- private:
+  /// The report but for its text, which can be had without ending the call.
+  Report counts() const;
   std::string describe_plan() const;
+
+ private:
   std::string describe_profile() const;
 
   std::vector<Pass> passes_;
   std::vector<Plan> plans_;
+  std::vector<std::shared_ptr<Preparation>> preparations_;  ///< Null for a pass that needs none.
   Context& context_;
   Tally tally_;
   bool ran_ = false;

@@ -94,6 +94,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   Recipe recipe = state_->recipe;
   recipe.output = call_with("write", options, path);
   Context context(keeping_recipe(run, recipe));
+  if (!is_url(target.path)) context.set_staging_folder(target.staging_folder());
   if (run.part) target.require_fit_for_parts();
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,

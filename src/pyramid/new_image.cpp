@@ -1,6 +1,7 @@
 #include "pyramid/new_image.h"
 
 #include "base/error.h"
+#include "engine/computed/source.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "formats/ome_zarr/projections.h"
 #include "zarr/new_array.h"
@@ -8,9 +9,22 @@
 namespace voxmill {
 namespace {
 
-Shape choose_chunk(const Info& info, const Info& listed, const WriteSettings& settings) {
-  if (!settings.chunks.empty()) return listed.spread_all(settings.chunks, "chunks", ones);
-  return info.shape[axis_z] > 1 ? Shape{1, 1, 64, 64, 64} : Shape{1, 1, 1, 512, 512};
+/// Where planes are computed whole, a pass holds all those of a chunk at once. So large ones get
+/// chunks of fewer planes, which are the wider for it.
+Shape automatic_chunk(const Chain& volume) {
+  if (volume.info().shape[axis_z] == 1) return {1, 1, 1, 512, 512};
+  Shape chunk{1, 1, 64, 64, 64};
+  if (!volume.source().layout().makes_whole_planes) return chunk;
+  const auto plane_bytes = [](const Info& info) { return info.byte_count() / info.shape[axis_z]; };
+  // Planes that steps have made much smaller can be gathered beside the computed ones.
+  const Index most = most_whole_planes(
+      std::max(plane_bytes(volume.info()),
+               std::min(plane_bytes(volume.source_info()), 4 * plane_bytes(volume.info()))));
+  while (chunk[axis_z] > most) {
+    chunk[axis_z] /= 2;
+    chunk[chunk[axis_x] > chunk[axis_y] ? axis_y : axis_x] *= 2;
+  }
+  return chunk;
 }
 
 /// Doubles the shard along x, y and z in turn, until it has 256 chunks or would exceed 1 GiB.
@@ -52,9 +66,11 @@ std::vector<Index> choose_shard(const Info& info, const Info& listed, const Shap
 }
 
 /// The lists of chunks and shards that the user gave follow the axes of `listed`.
-zarr::ArrayOptions choose_storage(const Info& info, const Info& listed,
+zarr::ArrayOptions choose_storage(const Chain& volume, const Info& listed,
                                   const WriteSettings& settings) {
-  const Shape chunk = choose_chunk(info, listed, settings);
+  const Info& info = volume.info();
+  const Shape chunk = settings.chunks.empty() ? automatic_chunk(volume)
+                                              : listed.spread_all(settings.chunks, "chunks", ones);
   zarr::ArrayOptions storage{.format = settings.zarr_format,
                              .dtype = info.dtype,
                              .chunk = info.present(chunk),
@@ -135,7 +151,7 @@ NewImage lay_out_image(const Chain& volume, const StorePtr& store, const WriteSe
   finest.label = finest.label || settings.label;
   check_image(finest);
   zarr::ArrayOptions storage =
-      choose_storage(finest, labelled != nullptr ? labelled->info : finest, settings);
+      choose_storage(volume, labelled != nullptr ? labelled->info : finest, settings);
   const LevelRule rule = choose_rule(finest, settings, labelled);
   rule.require_shape(finest, 0);
   const std::vector<std::string>& paths = labelled != nullptr ? labelled->paths : settings.paths;

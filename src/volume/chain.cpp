@@ -48,6 +48,12 @@ Chain Chain::then(StepPtr step) const {
   return result;
 }
 
+Chain Chain::with_source(SourcePtr source) const {
+  Chain result = *this;
+  result.source_ = std::move(source);
+  return result;
+}
+
 StepPtr Step::instead_for_labels(const Info& /*labels*/) const {
   fail(ErrorKind::invalid_argument, "labels cannot go through a step that changes their values.");
 }
@@ -131,7 +137,7 @@ Index Chain::host_scratch_bytes(const Shape& output) const {
 }
 
 Held Chain::held() const {
-  Held all;
+  Held all = source_->layout().held;
   for (const StepPtr& step : steps_)
     all = {all.bytes + step->held().bytes, all.resident && step->held().resident};
   return all;

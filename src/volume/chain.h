@@ -16,6 +16,8 @@ class Chain {
   const Info& info() const { return steps_.empty() ? source_info_ : steps_.back()->info(); }
   const std::vector<StepPtr>& steps() const { return steps_; }
   Chain then(StepPtr step) const;
+  /// The same steps after another source of the same voxels.
+  Chain with_source(SourcePtr source) const;
   /// Whether the voxels are those of the input, with nothing computed from them.
   bool is_as_stored() const { return steps_.empty() && !source_->layout().is_computed(); }
   /// The same chain for voxels that are labels, in which no step mixes them. Throws if one must.

@@ -60,6 +60,8 @@ class Source {
     /// If its voxels are computed by passes of their own, this is how many bytes those go through.
     /// A run reads such a source on the calling thread alone, a large tile at a time.
     Index computed_from_bytes = 0;
+    bool makes_whole_planes = false;  ///< Whether computing a part of a plane costs as much as all.
+    Held held;                        ///< What the steps hold that it is computed from.
 
     bool is_computed() const { return computed_from_bytes > 0; }
   };

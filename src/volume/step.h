@@ -10,12 +10,6 @@
 
 namespace voxmill {
 
-/// Memory that a step keeps for its parameters.
-struct Held {
-  Index bytes = 0;
-  bool resident = true;  ///< It is false in a dry run, which leaves them unread.
-};
-
 /// One operation on voxels. It is immutable, has no I/O and no threads, and works in global
 /// coordinates: a box of its output is the same however the rest is cut.
 class Step {
