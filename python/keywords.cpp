@@ -87,6 +87,7 @@ std::optional<Json> plain_ranges(nb::handle value, bool has_keys) {
 
 /// Words a value of the command, such as "1,2,2", "3:6" or "z=0:1", as Python takes it.
 std::string in_python(std::string_view value) {
+  if (value.starts_with('\'')) return std::string(value);
   const bool is_placeholder =
       std::ranges::all_of(value, [](char c) { return c >= 'A' && c <= 'Z'; });
   if (const auto parts = split(value, ','); parts.size() > 1) {

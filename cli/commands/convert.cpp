@@ -19,7 +19,7 @@ Command convert_command() {
   command.add_positional("IN", input_help, values->in);
   command.add_positional("OUT",
                          "The output, whose ending chooses the format: .zarr, .ozx, .zip, .tif or "
-                         ".mrc. IMAGE/labels/NAME adds labels",
+                         ".mrc. IMAGE/labels/NAME adds labels, and PLATE/B/3 a well",
                          values->out);
   command.add(parameters_of(request.opening));
   add_step_flags(command, values->steps);

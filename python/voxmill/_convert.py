@@ -1,6 +1,6 @@
 """From one file to another, as the command `voxmill convert` does it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, Unpack, cast
 
 from numpy.typing import DTypeLike
@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from . import _voxmill
 from ._arrays import dtype_name
 from ._layout import Layout, write_options
+from ._open import refuse_synonym
 from ._options import Integers, Pair, PathLike, Reals, Resources, input_name, path_name, run_options
 
 
@@ -31,6 +32,10 @@ def convert(
     axes: str | None = None,
     voxel_size: Reals | None = None,
     unit: str | None = None,
+    pattern: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    channel_names: Sequence[str] | None = None,
+    channel_colours: Sequence[str] | None = None,
     image_only: bool = False,
     skip_broken: bool = False,
     keep_levels: bool = False,
@@ -44,11 +49,15 @@ def convert(
 
     Args:
         source: What `open` takes, or several images.
-        path: What `Volume.write` takes.
+        path: What `Volume.write` takes. Several images may also become a well, as "plate.zarr/B/3".
         level: The pyramid level to read.
         axes: See `open`.
         voxel_size: See `open`.
         unit: See `open`.
+        pattern: See `open`. With {field} the folder becomes a series, and with {well} a plate.
+        ignore: See `open`.
+        channel_names: See `open`.
+        channel_colours: See `open`.
         image_only: See `Volume.write`.
         skip_broken: Whether to leave out wells, images and labels that cannot be read, and to
             write zeros for planes that the input lacks.
@@ -59,6 +68,17 @@ def convert(
             in this order: `crop=dict(z=slice(0, 100))`; `normalize=(0.001, 0.999)` or `limits=`,
             with `gamma=`; `bin=`; `resample=`, to a voxel size or "isotropic"; and `dtype=`.
     """
+    refuse_synonym(options, "channel_colors", "channel_colours")
+    opening = _voxmill.OpenOptions(
+        level=level,
+        axes=axes,
+        voxel_size=voxel_size,
+        unit=unit,
+        pattern=pattern,
+        ignore=ignore,
+        channel_names=channel_names,
+        channel_colours=channel_colours,
+    )
     steps: dict[str, Any] = dict(options)
     resources = {name: steps.pop(name) for name in Resources.__optional_keys__ & steps.keys()}
     layout = {name: steps.pop(name) for name in Layout.__optional_keys__ & steps.keys()}
@@ -68,7 +88,7 @@ def convert(
     report = _voxmill.convert(
         input_name(source) if hasattr(source, "data_path") else path_name(source),
         path_name(path),
-        _voxmill.OpenOptions(level=level, axes=axes, voxel_size=voxel_size, unit=unit),
+        opening,
         steps,
         write_options(layout, dry_run=dry_run, **more),
         bool(into),

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -31,6 +31,10 @@ def open(
     axes: str | None = None,
     voxel_size: Reals | None = None,
     unit: str | None = None,
+    pattern: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    channel_names: Sequence[str] | None = None,
+    channel_colours: Sequence[str] | None = None,
     **resources: Unpack[Resources],
 ) -> Volume:
     """Opens a volume. Only its metadata is read.
@@ -44,10 +48,26 @@ def open(
             first is the time step in seconds.
         unit: The unit of the voxel size, such as "micrometer", in place of the file's. The
             numbers are not converted.
+        pattern: The names of the files in the folder `path`, which say where each belongs, such as
+            "t{t}_z{z}_{c}.tif". It may also have {field}, {well} or {row} and {column}, and {} for
+            any text. Then "FOLDER::B/3/0" is one image of a plate, and `axes` are each file's.
+        ignore: The files that `pattern` is to pass over, such as "*_thumb*".
+        channel_names: A name for each channel, in place of the file's.
+        channel_colours: A colour for each channel, such as "00FF00", in place of the file's.
         resources: Defaults for all that this volume computes; see `Volume`.
     """
     refuse_synonym(resources, "scale", "voxel_size")
-    options = _voxmill.OpenOptions(level=level, axes=axes, voxel_size=voxel_size, unit=unit)
+    refuse_synonym(resources, "channel_colors", "channel_colours")
+    options = _voxmill.OpenOptions(
+        level=level,
+        axes=axes,
+        voxel_size=voxel_size,
+        unit=unit,
+        pattern=pattern,
+        ignore=ignore,
+        channel_names=channel_names,
+        channel_colours=channel_colours,
+    )
     native = _voxmill.open(input_name(path), options)
     warn(native.notes())
     return Volume(native, None, check_resources(resources))

@@ -104,6 +104,16 @@ def create_pyramid(
     _voxmill.create_pyramid(path_name(path), lengths, dtype_name(dtype), geometry, options)
 
 
-def list_images(path: PathLike) -> list[Path]:
-    """Lists the images of a plate, a well, a series or a TIFF with several. Others have none."""
-    return _voxmill.list_images(path_name(path), _voxmill.OpenOptions())
+def list_images(
+    path: PathLike, *, pattern: str | None = None, ignore: str | Sequence[str] | None = None
+) -> list[Path]:
+    """Lists the images of a plate, a well, a series or a file with several. Others have none.
+
+    Args:
+        path: The input.
+        pattern: See `open`. The images are then named as "FOLDER::B/3/0", and open with the same
+            pattern.
+        ignore: See `open`.
+    """
+    options = _voxmill.OpenOptions(pattern=pattern, ignore=ignore)
+    return _voxmill.list_images(path_name(path), options)

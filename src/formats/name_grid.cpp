@@ -191,8 +191,8 @@ Remark doubt_about_names(const std::vector<Path>& files, std::string_view cause,
   const std::string pattern = commonest_pattern(files);
   return make_warning(
       "names_not_one_stack",
-      "{}. Choose among the files with a quoted pattern{}, or stack them as they are with "
-      "`axes={}`.",
+      "{}. Say what the names mean with `pattern=`, choose among the files with a quoted "
+      "pattern{}, or stack them as they are with `axes={}`.",
       cause, pattern.empty() ? "" : fmt::format(", such as '{}'", pattern), axes);
 }
 

@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/address.h"
+#include "formats/given_channels.h"
+#include "formats/pattern/arranged_image.h"
 #include "formats/series.h"
 #include "formats/table.h"
 #include "volume/state.h"
@@ -88,6 +90,9 @@ StoredImage open_as_file(const OpenRequest& request, const std::string& inner) {
 StoredImage open_address(const Address& address, const OpenOptions& options, Purpose purpose) {
   const Path& path = address.file;
   if (path.empty()) fail(ErrorKind::invalid_argument, "the input's name is empty.");
+  if (!options.pattern.empty()) return open_by_pattern(path, address.inner, options);
+  if (!options.ignore.empty())
+    fail(ErrorKind::invalid_argument, "`ignore=` applies only together with `pattern=`.");
   const OpenRequest request{path, options, purpose};
   for (const Format& format : all_formats()) {
     if (format.open_tree == nullptr) continue;
@@ -263,7 +268,8 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
     throw Error(ErrorKind::mismatch, image.doubt->code, image.doubt->text, image.doubt->option);
   const auto name_axes = [&](std::vector<Dimension>& dimensions) {
     name_dimensions(dimensions);
-    if (!options.axes.empty()) rename_axes(dimensions, options.axes);
+    // With a pattern, the option has named the axes of each file already.
+    if (!options.axes.empty() && options.pattern.empty()) rename_axes(dimensions, options.axes);
   };
   const Source::Layout& layout = image.source->layout();
   name_axes(image.dimensions);
@@ -291,6 +297,7 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
   info.name = image.image_name;
   info.acquired = image.acquired;
   if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;
+  set_given_channels(info, options.channel_names, options.channel_colours);
 
   std::vector<std::optional<Info>> levels;
   for (StoredLevel& level : image.levels) {
@@ -332,6 +339,7 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
 std::optional<StoredImage> open_several_images(const Path& path, const OpenOptions& options) {
   const Path clean = without_trailing_slash(path);
   const Address address = Address::parse(clean);
+  if (!options.pattern.empty()) return std::nullopt;  // Those are for find_arranged_images.
   if (is_url(clean) || !address.inner.empty() || !address.slice.empty()) return std::nullopt;
   try {
     if (!may_be_several_images(address.file)) return std::nullopt;

@@ -36,6 +36,8 @@ struct StoredImage {
   std::string details;  ///< The version, the compression and the chunks, as users see them.
   SourcePtr source;
   std::vector<Dimension> dimensions;
+  /// For a single plane: where it lies along z, and the spacing of the stack that it is from.
+  Dimension plane_z;
   std::vector<StoredLevel> levels;  ///< The list is empty if the format has no levels.
   bool label = false;
   std::string image_name;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "device/devices.h"
 #include "engine/work.h"
+#include "formats/given_channels.h"
 #include "formats/open.h"
 #include "volume/state.h"
 #include "voxmill/voxmill.h"
@@ -60,6 +61,7 @@ Chain with_geometry(SourcePtr source, std::size_t count, const ArrayOptions& opt
                     .label = options.label};
   const Opened opened = interpret(std::move(image), {.axes = options.axes, .unit = options.unit});
   Info info = opened.volume.info();
+  set_given_channels(info, options.channel_names, options.channel_colours);
   set_per_axis(opened, options.scale, "the scale", [&](std::size_t axis, double value) {
     if (value <= 0) fail(ErrorKind::invalid_argument, "the scale must be positive, not {}.", value);
     info.axes.at(axis).scale = value;

@@ -7,7 +7,9 @@
 #include "engine/batch.h"
 #include "formats/gaps.h"
 #include "formats/ome_zarr/image.h"
+#include "formats/ome_zarr/plate.h"
 #include "formats/open.h"
+#include "formats/pattern/arranged_image.h"
 #include "output/cast_watch.h"
 #include "output/image/image_writer.h"
 #include "output/input_stamps.h"
@@ -32,7 +34,16 @@ struct ImageSet {
   std::vector<Index> sizes;           ///< In bytes; 0 for an image that cannot be opened.
   std::vector<std::string> names;     ///< What messages call each image.
   std::function<Volume(Index)> open;  ///< It may be called on several threads at once.
+  std::vector<Index> incomplete;      ///< The images that are known to lack planes.
 };
+
+/// The groups around a series, in the layout of bioformats2raw.
+std::vector<Collection::Group> groups_of_series(const std::vector<Collection::Member>& images) {
+  Json keys;
+  for (const Collection::Member& image : images) keys.push_back(image.key);
+  return {{"", zarr::make_group(2, Json::Object{{"bioformats2raw.layout", 3}})},
+          {"OME", zarr::make_group(2, Json::Object{{"series", keys}})}};
+}
 
 ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
   ImageSet set{.files = {file_of(collection)}, .sizes = image_bytes(collection, options.level)};
@@ -59,9 +70,8 @@ ImageSet images_in_files(const Path& input, const StoredImage& first, const Open
         options);
   };
   std::set<Path> files(first.files.begin(), first.files.end());
-  Json keys;
   for (Index i = 0; i < std::ssize(first.images); ++i) {
-    keys.push_back(set.collection.images.emplace_back(Collection::Member{fmt::to_string(i)}).key);
+    set.collection.images.push_back({fmt::to_string(i)});
     set.names.push_back(numbered_image(input, first.images[i]).native());
     Index& size = set.sizes.emplace_back(0);
     try {
@@ -75,9 +85,50 @@ ImageSet images_in_files(const Path& input, const StoredImage& first, const Open
     }
   }
   set.files.assign(files.begin(), files.end());
-  set.collection.groups = {{"", zarr::make_group(2, Json::Object{{"bioformats2raw.layout", 3}})},
-                           {"OME", zarr::make_group(2, Json::Object{{"series", keys}})}};
+  set.collection.groups = groups_of_series(set.collection.images);
   return set;
+}
+
+ImageSet images_by_pattern(Arrangement given, const OpenOptions& options, const RunOptions& run) {
+  const auto arrangement = std::make_shared<const Arrangement>(std::move(given));
+  Context context(run);
+  ArrangementSurvey survey = survey_images(*arrangement, options, context);
+  ImageSet set{.collection = arrangement->collection(),
+               .files = {arrangement->folder},
+               .sizes = std::move(survey.sizes),
+               .incomplete = std::move(survey.incomplete)};
+  if (arrangement->kind == "series")
+    set.collection.groups = groups_of_series(set.collection.images);
+  for (const Arrangement::Image& image : arrangement->images)
+    set.names.push_back(arrangement->address_of(image));
+  set.open = [arrangement, options, odd = std::move(survey.odd)](Index i) {
+    if (odd.contains(i)) throw Error(ErrorKind::mismatch, "files_differ", odd.at(i), {});
+    return volume_of(open_arranged_image(*arrangement, i, options),
+                     arrangement->address_of(arrangement->images[i]), options);
+  };
+  return set;
+}
+
+/// Makes the images the fields of a well. Those of a plate must all lie in one.
+void make_into_well(ImageSet& set, const Conversion& request) {
+  Collection& collection = set.collection;
+  if (collection.kind == "well") return;
+  const Path first = Path(collection.images[0].key).parent_path();
+  std::vector<std::string> keys;
+  for (Collection::Member& image : collection.images) {
+    const Path key = image.key;
+    if (collection.kind == "plate" && (collection.store || key.parent_path() != first)) {
+      fail({ErrorKind::mismatch, "plate_into_well"},
+           "{}: it is a plate, and {} can hold one well. Choose one, such as {}.",
+           request.input.native(), request.output.native(),
+           Path(set.names[0]).parent_path().native());
+    }
+    image.key = collection.kind == "plate" ? key.filename().native() : fmt::to_string(keys.size());
+    keys.push_back(image.key);
+  }
+  collection.kind = "well";
+  collection.groups = {{"", make_well_group(keys)}};
+  collection.store = nullptr;  // What lies beside the images of a series has no place in a well.
 }
 
 /// Applies the steps to one image. Where broken planes are skipped, zeros stand for them first.
@@ -142,9 +193,11 @@ Json describe_conversion(const ImageSet& set, const Conversion& request,
 Report convert_images(ImageSet set, const Conversion& request, const RunOptions& given) {
   const RunOptions run =
       keeping_recipe(given, request.own_steps ? Recipe{} : recipe_of(request, request.layout));
-  const Target target = Target::of(request.output);
-  const WriteSettings settings =
-      naming(target.path.native(), [&] { return WriteSettings(request.layout); });
+  Target target = Target::of(request.output);
+  if (target.is_well()) make_into_well(set, request);
+  target.is_plate = set.collection.kind == "plate" && !set.collection.store;
+  const WriteSettings settings = naming(
+      target.path.native(), [&] { return WriteSettings(request.layout, target.usual_version()); });
   Collection& collection = set.collection;
   Output output(target, settings, set.files, collection.path);
   const Path folder = target.content();
@@ -197,6 +250,11 @@ Report convert_images(ImageSet set, const Conversion& request, const RunOptions&
   for (Index i = 0; i < std::ssize(sizes) && !settings.skip_broken; ++i) {
     if (sizes[i] == 0) convert_image(i, context);
   }
+  for (const Index i : settings.skip_broken ? std::vector<Index>() : set.incomplete) {
+    std::vector<Remark> ignored;
+    const Volume volume = after_steps(set.open(i), request, given, ignored);
+    naming(set.names[i], [&] { chain_of(volume).require_whole(); });
+  }
   Report report;
   if (settings.dry_run || target.zipped || !needs_jobs(sizes, run)) {
     if (!settings.dry_run)
@@ -246,6 +304,11 @@ Path numbered_image(const Path& input, Index number) {
 
 Report convert_collection(Collection collection, const Conversion& request, const RunOptions& run) {
   return convert_images(images_in_zarr(std::move(collection), request.opening), request, run);
+}
+
+Report convert_arranged(Arrangement arrangement, const Conversion& request, const RunOptions& run) {
+  return convert_images(images_by_pattern(std::move(arrangement), request.opening, run), request,
+                        run);
 }
 
 Report convert_series(const StoredImage& first, const Conversion& request, const RunOptions& run) {

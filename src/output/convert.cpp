@@ -19,7 +19,7 @@ void check_into(const Conversion& request) {
            "`into` keeps the array's layout, and of those options takes only `method=` and "
            "`label`.");
   }
-  if (const auto images = list_images(request.input); images.size() > 1) {
+  if (const auto images = list_images(request.input, request.opening); images.size() > 1) {
     fail(ErrorKind::mismatch,
          "{}: it holds {} images, and an array can hold one. Choose one, such as {}.",
          request.input.native(), images.size(), images[0].native());
@@ -30,7 +30,7 @@ void check_into(const Conversion& request) {
 std::optional<Report> convert_several(const Conversion& request, const RunOptions& run) {
   const auto holds_several = [&] {
     const Target target = Target::of(request.output, request.layout.label);
-    return target.is_zarr() && target.labelled.empty();
+    return target.is_zarr() && target.labelled.empty() && (!target.in_plate || target.is_well());
   };
   const auto refuse_several = [&](std::size_t count, const Path& first) {
     fail(ErrorKind::mismatch,
@@ -38,7 +38,11 @@ std::optional<Report> convert_several(const Conversion& request, const RunOption
          ".zarr, or choose one, such as {}.",
          request.input.native(), count, request.output.native(), first.native());
   };
-  if (auto collection = find_collection(request.input)) {
+  if (auto arranged = find_arranged_images(request.input, request.opening)) {
+    if (holds_several()) return convert_arranged(std::move(*arranged), request, run);
+    if (arranged->images.size() > 1)
+      refuse_several(arranged->images.size(), arranged->address_of(arranged->images[0]));
+  } else if (auto collection = find_collection(request.input)) {
     if (collection->is_one_image()) return std::nullopt;
     if (holds_several()) return convert_collection(std::move(*collection), request, run);
     if (collection->kind == "series")
@@ -109,7 +113,10 @@ Report run_conversion(const Conversion& request, const RunOptions& run) {
 std::vector<std::filesystem::path> list_images(const std::filesystem::path& path,
                                                const OpenOptions& options) {
   std::vector<Path> paths;
-  if (const auto collection = find_collection(path)) {
+  if (const auto arranged = find_arranged_images(path, options)) {
+    for (const Arrangement::Image& image : arranged->images)
+      paths.push_back(arranged->address_of(image));
+  } else if (const auto collection = find_collection(path)) {
     for (const Collection::Member& image : collection->images)
       paths.push_back(collection->path / image.key);
   } else if (const auto first = open_several_images(path, options)) {

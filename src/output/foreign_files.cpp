@@ -16,6 +16,11 @@ bool leads_to_level(const zarr::Node& group, const std::string& name) {
          });
 }
 
+bool is_row_of(const zarr::Node& plate, const std::string& name) {
+  return std::ranges::any_of(ome_attributes(plate)["plate"]["rows"].items(),
+                             [&](const Json& row) { return row["name"].string_or("") == name; });
+}
+
 /// Whether a name has only the characters of chunks' keys and of the usual paths of levels.
 bool is_numbered(std::string_view name) {
   return name.find_first_not_of("c.0123456789") == std::string_view::npos;
@@ -63,7 +68,7 @@ std::optional<std::string> find_among_levels(const Store& store, const std::stri
 }  // namespace
 
 std::optional<std::string> find_foreign_member(const Store& store, const std::string& key,
-                                               const Store* copied) {
+                                               const Store* copied, bool is_plate) {
   const auto own = zarr::readable_node(store, key);
   if (own && own->is_array) return zarr::find_foreign_file(store, key, copied);
   const std::vector<std::string> names = store.list(key);
@@ -83,7 +88,7 @@ std::optional<std::string> find_foreign_member(const Store& store, const std::st
       if (auto foreign = find_among_levels(store, key, group, name, copied)) return foreign;
       continue;
     }
-    const bool has_usual_name = is_numbered(name);
+    const bool has_usual_name = is_numbered(name) || (is_plate && is_row_of(group, name));
     const bool is_copied = is_copied_again(copied, member);
     if (!(is_copied || has_usual_name) || !(has_metadata || (is_copied && !key.empty())))
       return member;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/ome_zarr/image.h"
+#include "formats/ome_zarr/plate.h"
 #include "store/remote/remote.h"
 #include "store/zip.h"
 
@@ -20,11 +21,16 @@ Output::Output(Target target, const WriteSettings& settings, std::vector<Path> i
     fail(ErrorKind::invalid_argument,
          "{}: .ozx is not defined for OME-Zarr 0.4. End the name in .zip.", target_.path.native());
   }
+  if (target_.in_plate) target_.in_plate->check(version_);
   target_.check(overwrite_, inputs_, copied_);
 }
 
 Output::~Output() {
   try {
+    if (staging_ && target_.in_plate) {
+      staging_.reset();
+      target_.in_plate->remove_empty_folders();
+    }
     if (remote_ && !remote_->is_worth_keeping() &&
         !open_remote_store(target_.path)->has(version_ == "0.4" ? ".zattrs" : "zarr.json"))
       clear_remote();
@@ -80,10 +86,20 @@ void Output::publish(Context& context, const std::function<void(const Path&)>& s
       context.progress("packing", static_cast<Index>(done * static_cast<double>(bytes)), bytes);
     });
   }
+  if (const StorePtr well = target_.is_well() ? open_folder_store(made) : nullptr;
+      well && !zarr::read_node(*well, ""))
+    zarr::write_node(*well, "", in_version(make_well_group({"0"}), version_));
   sync(made);
-  // The run may have taken hours, so this is checked again.
-  target_.check(overwrite_, inputs_, copied_);
-  staging_->publish(made, target_.path);
+  const auto move = [&] {
+    // The run may have taken hours, so this is checked again.
+    target_.check(overwrite_, inputs_, copied_);
+    staging_->publish(made, target_.path);
+  };
+  if (target_.in_plate) {
+    target_.in_plate->fill(version_, context, move);
+  } else {
+    move();
+  }
   if (!target_.labelled.empty()) list_in_image();
 }
 

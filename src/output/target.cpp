@@ -70,6 +70,10 @@ void Target::require_fit_for_parts() const {
          path.native());
 }
 
+std::string_view Target::usual_version() const {
+  return in_plate && in_plate->version == "0.4" ? "0.4" : "0.5";
+}
+
 Path Target::staging_folder() const {
   if (is_url(path)) return path / remote_journal;
   return labelled.empty() ? Path(path.native() + ".partial") : labelled / "labels.partial";
@@ -102,13 +106,20 @@ Target Target::of(const Path& path, bool label) {
       fail(ErrorKind::invalid_argument, "{}: labels cannot have this name.", path.native());
     return target;
   }
+  if (named == nullptr) target.in_plate = PlatePlace::of(target.path);
+  if (const auto& place = target.in_plate) {
+    target.stem =
+        join_key(join_key(place->row, place->column), place->field.empty() ? "0" : place->field);
+    target.path = behind_link(target.path);
+    return target;
+  }
   if (named == nullptr) {
     fail(ErrorKind::invalid_argument, "{}: the ending must say what to write: {}.{}", path.native(),
          list_output_endings(),
          zarr::ancestors_of(target.path, 3).empty()
              ? ""
-             : " Inside OME-Zarr only labels are added, as IMAGE/labels/NAME, where a plate's "
-               "IMAGE is like PLATE/A/1/0.");
+             : " OME-Zarr can take labels, as IMAGE/labels/NAME. A plate can take a well, as "
+               "PLATE/A/1, and an image, as PLATE/A/1/0.");
   }
   target.format = named;
   target.zipped = named->writer.is_archive;
@@ -149,7 +160,7 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
   }
   if (!is_zarr()) return;
   const StorePtr model = copied.empty() ? nullptr : open_store(copied);
-  if (const auto foreign = find_foreign_member(*open_store(path), "", model.get())) {
+  if (const auto foreign = find_foreign_member(*open_store(path), "", model.get(), is_plate)) {
     fail({ErrorKind::exists, "foreign_files"},
          "{}: it holds other files than an image's levels, such as {}, so it is not replaced. "
          "Remove it yourself, or choose another output.",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/ome_zarr/format.h"
+#include "output/plate/plate_place.h"
 
 namespace voxmill {
 
@@ -12,11 +13,18 @@ struct Target {
   bool zipped = false;  ///< Whether OME-Zarr is packed into one file.
   Path labelled;        ///< The image that the output is to be labels of, if any.
 
-  /// Throws for an ending that names no format. IMAGE/labels/NAME needs none.
+  std::optional<PlatePlace> in_plate;  ///< It is set if the output is a well or a field of a plate.
+  bool is_plate = false;  ///< Whether the output is a plate, and so may replace the rows of one.
+
+  /// Throws for an ending that names no format. IMAGE/labels/NAME needs none, and nor do a plate's
+  /// wells and fields.
   static Target of(const Path& path, bool label = false);
 
   bool is_zarr() const { return format->writer.make_sink == nullptr; }
   bool is_one_file() const { return !is_zarr() || zipped; }
+  bool is_well() const { return in_plate && in_plate->field.empty(); }
+  /// The version of OME-Zarr to write if the options name none.
+  std::string_view usual_version() const;
   /// Throws if the output is a single file, which parts cannot share.
   void require_fit_for_parts() const;
 
@@ -28,6 +36,8 @@ struct Target {
 
   /// Where the output is made. S3 renames nothing, so there it is made in place.
   Path content() const;
+  /// Where the output is made if it is one image, which in a well is the first field.
+  Path image_content() const { return is_well() ? content() / "0" : content(); }
 
   /// Throws unless the path is free, or may be overwritten. What is there must then have the
   /// output's format, and be no input nor a part of one. Beside levels, it may hold only what the

@@ -55,10 +55,11 @@ bool looks_like_pattern(std::string_view name) {
          (letter != std::string_view::npos && name[letter] == 'd');
 }
 
-/// Labels are written in the version of their image.
-WriteSettings settings_for(const WriteOptions& options,
+/// Labels are written in the version of their image, and a well in that of its plate.
+WriteSettings settings_for(const WriteOptions& options, const Target& target,
                            const std::optional<LabelledImage>& labelled) {
-  return labelled ? WriteSettings(options, labelled->version) : WriteSettings(options);
+  return WriteSettings(options,
+                       labelled ? std::string_view(labelled->version) : target.usual_version());
 }
 
 Report write_single_file(const Volume::State& volume, const Target& target,
@@ -125,9 +126,9 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   const WriteSettings settings = naming(name, [&] {
     if (!target.labelled.empty())
       labelled = fit_to_image(volume.chain, options, target.labelled, context);
-    return settings_for(options, labelled);
+    return settings_for(options, target, labelled);
   });
-  ImageWriter writer(volume, target.content(), settings, target.stem, name, context,
+  ImageWriter writer(volume, target.image_content(), settings, target.stem, name, context,
                      !target.is_one_file() && !state_->name().empty(),
                      labelled ? &*labelled : nullptr);
   Output output(target, settings, volume.origin->files, volume.origin->image_folder);
@@ -167,9 +168,10 @@ void create_pyramid(const std::filesystem::path& path, const std::vector<std::in
       labelled = fit_to_image(volume, options, target.labelled, context);
     return volume;
   });
-  const WriteSettings settings = naming(name, [&] { return settings_for(options, labelled); });
+  const WriteSettings settings =
+      naming(name, [&] { return settings_for(options, target, labelled); });
   NewImage image = naming(name, [&] {
-    return lay_out_image(empty, open_writable_store(target.content()), settings, target.stem,
+    return lay_out_image(empty, open_writable_store(target.image_content()), settings, target.stem,
                          Json::Object{}, context, labelled ? &*labelled : nullptr);
   });
   Output output(target, settings, {}, {});

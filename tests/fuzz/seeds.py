@@ -294,6 +294,12 @@ def url():
     yield b"scan%20a.nx::/entry/data?slice=...,1"
 
 
+def pattern():
+    yield b"T_{t}/{}_{well}_s{field}_w{c}.TIF\nT_1/a_B03_s1_w1.TIF\nT_2/a_AA1_s2_wGFP.tif"
+    yield b"r{row}c{column}p{z:02}{c}{}.tiff\nr01c02p011sk.tiff\nr01c02p021.tiff\nr01c02p041.tiff"
+    yield b"{well}_{t}.tif\nA1_00d04h00m.tif\nA1_2024y01m31d_12h30m.tif\nA - 01_7.tif"
+
+
 def recipe():
     steps = volume().crop(x=slice(1, 4)).normalize(limits=(0, 9)).bin(2).resample(1.5).stride(2)
     yield json.dumps(steps.astype("uint8")._native.recipe()).encode()

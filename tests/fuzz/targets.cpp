@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "codec/hdf5_filters.h"
 #include "formats/address.h"
+#include "formats/pattern/arrangement.h"
 #include "ops/table.h"
 #include "store/remote/s3_account.h"
 #include "tasks/match/filters/tilt_files.h"
@@ -192,6 +193,31 @@ void parse_url(std::string_view input, const Path& folder) {
   });
 }
 
+/// The first line is a pattern, and the others are the names of files.
+void arrange_names(std::string_view input, const Path& folder) {
+  naming(folder.native(), [&] {
+    const std::vector<std::string_view> lines = split(input, '\n');
+    const NamePattern pattern(lines[0]);
+    make_folders(folder / "in");
+    for (const std::string_view name : std::span(lines).subspan(1)) {
+      const auto place = pattern.match(name);
+      if (place && pattern.with_texts(name, place->texts).empty())
+        throw std::logic_error("a name that fits cannot be rebuilt");
+      if (!is_plain_name(name)) continue;
+      std::error_code ignored;
+      std::filesystem::create_directories((folder / "in" / name).parent_path(), ignored);
+      put(folder / "in" / name, "");
+    }
+    const Arrangement arranged =
+        arrange_folder(folder / "in", "", {.pattern = std::string(lines[0])});
+    arranged.collection();
+    for (const Arrangement::Image& image : arranged.images) {
+      if (image.files.back().cell >= product(arranged.counts))
+        throw std::logic_error("a file lies outside its image");
+    }
+  });
+}
+
 /// The input is a recipe, whose steps are applied to a small array, or the text after any flag.
 void read_recipe(std::string_view input, const Path& folder) {
   naming(folder.native(), [&] {
@@ -241,6 +267,7 @@ constexpr std::array all{
     Target{"tilts", read_tilts},
     Target{"results", read_results},
     Target{"url", parse_url},
+    Target{"pattern", arrange_names},
     Target{"recipe", read_recipe},
     Target{"aws", read_aws_config},
 };

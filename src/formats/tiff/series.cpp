@@ -196,6 +196,8 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   if (first_pages == 1 && files.size() > 1)
     std::erase_if(stack.notes, [](const Remark& note) { return note.code == "split_off_plane"; });
   stack.name.clear();
+  // Without a spacing, z counts planes, and a height means nothing along it.
+  if (!stack.z.scale) stack.z.translation = 0;
   arrange_files(stack, request);
   return to_image(std::move(stack));
 }

@@ -111,7 +111,9 @@ class TiffReader final : public Reader {
 class TiffSource final : public Source {
  public:
   TiffSource(TiffStack stack, const TiffAxes& axes)
-      : Source(layout_of(stack, axes)), stack_(std::move(stack)), axes_(axes) {}
+      : Source(layout_of(stack, axes)), stack_(std::move(stack)), axes_(axes) {
+    stack_.tags = {};  // A pattern keeps a source for each of thousands of files.
+  }
 
   std::unique_ptr<Reader> open_reader() const override {
     return std::make_unique<TiffReader>(stack_, axes_, !layout().raw);

@@ -260,6 +260,7 @@ StoredImage to_image(TiffStack stack) {
         "each part as an image of its own, or read the planes as they are stored with `axes={}`.",
         stack.folded_axis, letters);
   }
+  image.plane_z = stack.z;
   image.image_name = stack.name;
   image.images = std::exchange(stack.images, {});
   if (stack.open_image) {

@@ -2,6 +2,7 @@
 #include "engine/work.h"
 #include "formats/ome_zarr/collection.h"
 #include "formats/open.h"
+#include "formats/pattern/arranged_image.h"
 #include "tasks/tomography/parts/parts.h"
 #include "text/unicode.h"
 #include "voxmill/voxmill.h"
@@ -117,17 +118,19 @@ Description describe_image(const Opened& input) {
 }
 
 /// Describes the first image in full, and gives each image a line.
-Description describe_collection(const Collection& collection, const OpenOptions& options) {
+Description describe_collection(const Collection& collection,
+                                const std::function<Opened(Index)>& open_image) {
   Description first;
   std::vector<Remark> notes;
   std::string lines;
   Json images;
   Index bytes = 0;
-  for (const auto& [key, fault] : collection.images) {
+  for (Index i = 0; i < std::ssize(collection.images); ++i) {
+    const auto& [key, fault] = collection.images[i];
     Json entry = Json::Object{{"path", key}};
     try {
       if (fault) throw Error(ErrorKind::corrupt, *fault);
-      const Opened input = open_input(collection.path / key, options);
+      const Opened input = open_image(i);
       const Info& info = input.volume.info();
       const Description own = describe_image(input);
       if (first.json.empty()) first = {line_of("first image", key) + own.text, own.json};
@@ -163,8 +166,15 @@ Description describe_collection(const Collection& collection, const OpenOptions&
 }  // namespace
 
 Description describe(const std::filesystem::path& path, const OpenOptions& options) {
-  const auto collection = find_collection(path);
-  if (collection && !collection->is_one_image()) return describe_collection(*collection, options);
+  if (const auto arranged = find_arranged_images(path, options)) {
+    return describe_collection(arranged->collection(),
+                               [&](Index i) { return open_arranged_image(*arranged, i, options); });
+  }
+  if (const auto collection = find_collection(path); collection && !collection->is_one_image()) {
+    return describe_collection(*collection, [&](Index i) {
+      return open_input(collection->path / collection->images[i].key, options);
+    });
+  }
   return describe_image(open_input(path, options));
 }
 

@@ -128,7 +128,7 @@ def test_names_of_stacks_and_numbers_without_padding():
 )
 def test_other_names_make_one_axis_only_on_request(name):
     write_planes(name)
-    assert codes("info", "planes", status=1) == {"names_not_one_stack": "axes=zyx"}
+    assert codes("info", "planes", status=1) == {"names_not_one_stack": "pattern="}
     with warns("irregular_names"):
         assert vm.open("planes", axes="zyx").shape == (30, 6, 8)
 

@@ -81,6 +81,9 @@ def save_images():
     )
     shutil.copytree("image.ome.zarr", "plate.zarr/A/1/0")
     shutil.copytree("plate.zarr", "plate.ome.zarr")
+    Path("screen").mkdir()
+    for name in ("A01_s1_w1", "A01_s1_w2", "A01_s1_w1_thumb", "B03_s1_w1", "B03_s1_w2"):
+        tifffile.imwrite(f"screen/exp_{name}.TIF", stack[0])
 
 
 def save_scans():

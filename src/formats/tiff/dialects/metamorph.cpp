@@ -58,6 +58,23 @@ std::string_view metaseries_property(std::string_view xml, std::string_view name
   return text_between(text_between(xml, fmt::format("id=\"{}\"", name), ">"), "value=\"", "\"");
 }
 
+/// Takes over the stage's position, which is in micrometers, and the name of the illumination.
+void apply_metaseries_stage(TiffStack& stack) {
+  const std::string_view xml = stack.tags.description;
+  stack.z.unit = "micrometer";
+  for (const auto& [dimension, key] : {std::pair{&stack.x, "stage-position-x"},
+                                       {&stack.y, "stage-position-y"},
+                                       {&stack.z, "z-position"}}) {
+    const auto position = to_real(metaseries_property(xml, key));
+    const auto ratio = length_ratio("micrometer", dimension->unit);
+    if (position && ratio && std::isfinite(*position * *ratio))
+      dimension->translation = *position * *ratio;
+  }
+  const std::string light = decode_text(metaseries_property(xml, "_IllumSetting_"));
+  if (stack.pages.size() == 1 && !light.empty() && light.find('&') == std::string::npos)
+    stack.channels = named_channels({light});
+}
+
 }  // namespace
 
 void arrange_stk(TiffStack& stack) {
@@ -115,6 +132,7 @@ void arrange_metaseries(TiffStack& stack) {
     set_scale(stack.x, to_real(metaseries_property(first, "spatial-calibration-x")), *unit);
     set_scale(stack.y, to_real(metaseries_property(first, "spatial-calibration-y")), *unit);
   }
+  apply_metaseries_stage(stack);
   const std::size_t count = stack.pages.size();
   if (count < 2) return;
   const std::string second = description_of(stack, 1);
