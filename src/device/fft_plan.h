@@ -35,10 +35,10 @@ struct FftStage {
 };
 
 template <class T>
-std::vector<FftStage<T>> plan_fft(Index length) {
+std::vector<FftStage<T>> plan_fft(Index length, const std::vector<int>& radices) {
   std::vector<FftStage<T>> stages;
   Index block = length;
-  for (const int radix : fft_radices(length)) {
+  for (const int radix : radices) {
     FftStage<T>& stage = stages.emplace_back(FftStage<T>{radix, block / radix, length / block});
     for (Index j = 0; j < stage.span; ++j) {
       for (Index leg = 1; leg < radix; ++leg) {
@@ -51,6 +51,11 @@ std::vector<FftStage<T>> plan_fft(Index length) {
     block /= radix;
   }
   return stages;
+}
+
+template <class T>
+std::vector<FftStage<T>> plan_fft(Index length) {
+  return plan_fft<T>(length, fft_radices(length));
 }
 
 /// Where the stages of an analysis leave `frequency`, which is from 0 to the length.

@@ -130,6 +130,13 @@ struct Fft {
       const Complex q = add_scaled(inner, -ratio, outer);
       x = {add(x[0], sum), add_turned(first, -sine, p), add_turned(second, sine, q),
            add_turned(second, -sine, q), add_turned(first, sine, p)};
+    } else if constexpr (Radix == 6) {
+      // Two and three have no common factor, so no twiddles come between them.
+      std::array<Complex, 3> even{add(x[0], x[3]), add(x[2], x[5]), add(x[4], x[1])};
+      std::array<Complex, 3> odd{sub(x[0], x[3]), sub(x[2], x[5]), sub(x[4], x[1])};
+      butterfly(even);
+      butterfly(odd);
+      x = {even[0], odd[1], even[2], odd[0], even[1], odd[2]};
     } else if constexpr (Radix == 8) {
       constexpr double half = std::numbers::sqrt2 / 2;
       four(x[0], x[2], x[4], x[6]);

@@ -14,10 +14,8 @@ using cpu::HWY_NAMESPACE::Prefetcher;
 
 // More lanes would need more memory, and their transforms would not fit into the cache.
 using Tag = hn::CappedTag<float, 8>;
-#ifndef FUSED
-#define FUSED false
-#endif
-using F = cpu::HWY_NAMESPACE::Fft<float, Tag, FUSED>;
+// Fused arithmetic gains nothing here, where loads and stores set the pace.
+using F = cpu::HWY_NAMESPACE::Fft<float, Tag, false>;
 using Vector = F::Vector;
 using Complex = F::Complex;
 constexpr Index lanes = F::lanes;
@@ -43,9 +41,7 @@ HWY_INLINE Complex load_stored(const float* at, Index stored) {
 
 /// Stores an element of the workspace. It may spoil what follows, up to `end`.
 HWY_INLINE void put_stored(const Complex& value, float* at, Index stored, const float* end) {
-  if (HWY_LIKELY(stored == lanes)) {
-    F::stream(value, at);
-  } else if (at + stored + lanes <= end) {
+  if (HWY_LIKELY(at + stored + lanes <= end)) {
     hn::StoreU(value.re, Tag(), at);
     hn::StoreU(value.im, Tag(), at + stored);
   } else {
@@ -57,15 +53,23 @@ HWY_INLINE void put_stored(const Complex& value, float* at, Index stored, const 
   }
 }
 
-void transform(const BlockedFft& fft, float* data, Prefetcher ahead = {}) {
+HWY_NOINLINE void run_twiddled(const FftStage<float>& stage, F::Dense data) {
   Prefetcher none;
-  for (const FftStage<float>& stage : fft.outer)
-    F::run<true, true>(stage, F::Dense{data}, F::Dense{data}, none);
+  if (stage.radix == 6) {
+    F::butterflies<true, true>(stage, data, data, none, std::make_index_sequence<6>());
+  } else {
+    F::run<true, true>(stage, data, data, none);
+  }
+}
+
+void transform(const BlockedFft& fft, float* data) {
+  Prefetcher none;
+  for (const FftStage<float>& stage : fft.outer) run_twiddled(stage, {data});
   for (Index start = 0; start < std::ssize(fft.positions); start += fft.block) {
     const F::Dense block{data + start * pitch};
     for (std::size_t k = 0; k + 1 < fft.inner.size(); ++k)
-      F::run<true, true>(fft.inner[k], block, block, ahead);
-    F::run<true, false>(fft.inner.back(), block, block, ahead);
+      run_twiddled(fft.inner[k], block);
+    F::run<true, false>(fft.inner.back(), block, block, none);
   }
 }
 
@@ -166,8 +170,14 @@ HWY_INLINE void deal_out(const SliceGroup& group, Index spoke, const Sample& sam
     const Index start = strips.starts[strip] + tables.offsets[spoke * strips.count() + strip];
     float* at = group.workspace + start * 2 * stored;
     const float* const end = at + part.size() * 2 * stored;
-    for (Index r = part.begin; r < part.end; ++r, at += 2 * stored)
-      put_stored(sample(r), at, stored, end);
+    for (Index r = part.begin; r < part.end; ++r, at += 2 * stored) {
+      const Complex value = sample(r);
+      if (stored == lanes) {
+        F::stream(value, at);
+      } else {
+        put_stored(value, at, stored, end);
+      }
+    }
   }
 }
 
@@ -211,100 +221,129 @@ void filter(const SliceGroup& group, Index pair, float* own) {
   hwy::FlushStream();
 }
 
-/// The kernel's weights along one axis, for as many samples of a spoke as a vector has lanes.
+/// The kernel's weights along one axis, for up to `run` samples of a spoke.
 struct Weights {
+  static constexpr Index run = 64;
+
   /// `place` is that of the first sample, plus half a cell. Only its fraction counts.
-  HWY_INLINE Weights(const GriddingKernel& kernel, GridPlace place, GridPlace step) {
+  HWY_INLINE Weights(const GriddingKernel& kernel, GridPlace place, GridPlace step, Index count) {
     const hn::RebindToUnsigned<Tag> words;
-    const auto fractions =
-        hn::Add(hn::Set(words, static_cast<std::uint32_t>(place - grid_cell / 2)),
-                hn::Mul(hn::Iota(words, 0), hn::Set(words, static_cast<std::uint32_t>(step))));
-    const Vector x =
-        hn::Mul(hn::ConvertTo(Tag(), hn::BitCast(hn::RebindToSigned<Tag>(), fractions)),
-                splat(1.0F / grid_cell));
-    const Vector square = hn::Mul(x, x);
-    for (int tap = 0; tap <= taps / 2; ++tap) {
-      const auto& c = kernel.polynomials[tap];
-      Vector even = splat(c[GriddingKernel::terms - 2]);
-      Vector odd = splat(c[GriddingKernel::terms - 1]);
-      for (int term = GriddingKernel::terms - 4; term >= 0; term -= 2) {
-        even = F::mul_add(even, square, splat(c[term]));
-        odd = F::mul_add(odd, square, splat(c[term + 1]));
-      }
-      if (tap == taps / 2) {
-        hn::Store(even, Tag(), of_tap[tap].data());
-      } else {
-        hn::Store(F::mul_add(odd, x, even), Tag(), of_tap[tap].data());
-        hn::Store(F::neg_mul_add(odd, x, even), Tag(), of_tap[taps - 1 - tap].data());
+    const auto word = [&](GridPlace value) HWY_ATTR {
+      return hn::Set(words, static_cast<std::uint32_t>(value));
+    };
+    auto fractions = hn::Add(word(place - grid_cell / 2), hn::Mul(hn::Iota(words, 0), word(step)));
+    for (Index k = 0; k < count; k += lanes, fractions = hn::Add(fractions, word(lanes * step))) {
+      const auto from_middle = hn::BitCast(hn::RebindToSigned<Tag>(), fractions);
+      const Vector x = hn::Mul(hn::ConvertTo(Tag(), from_middle), splat(1.0F / grid_cell));
+      const Vector square = hn::Mul(x, x);
+      HWY_UNROLL(3)
+      for (int tap = 0; tap <= taps / 2; ++tap) {
+        const auto& c = kernel.polynomials[tap];
+        Vector even = splat(c[GriddingKernel::terms - 2]);
+        Vector odd = splat(c[GriddingKernel::terms - 1]);
+        for (int term = GriddingKernel::terms - 4; term >= 0; term -= 2) {
+          even = F::mul_add(even, square, splat(c[term]));
+          odd = F::mul_add(odd, square, splat(c[term + 1]));
+        }
+        if (tap == taps / 2) {
+          hn::Store(even, Tag(), &of_tap[tap][k]);
+        } else {
+          hn::Store(F::mul_add(odd, x, even), Tag(), &of_tap[tap][k]);
+          hn::Store(F::neg_mul_add(odd, x, even), Tag(), &of_tap[taps - 1 - tap][k]);
+        }
       }
     }
   }
 
-  alignas(64) std::array<std::array<float, lanes>, taps> of_tap;
+  alignas(64) std::array<std::array<float, run>, taps> of_tap;
 };
+
+/// A spoke's way through a strip. Places have half a cell added, so that their whole part is the
+/// first cell that the kernel reaches.
+struct Walk {
+  GridPlace column;
+  GridPlace row;
+  GridPlace column_step;
+  GridPlace row_step;
+};
+
+/// Adds `count` samples to the grid, and returns the next. `column_at` has the start of each column.
+HWY_NOINLINE const float* spread_samples(const GriddingKernel& kernel, Walk walk, Index count,
+                                         const float* sample, Index stored,
+                                         float* const* column_at) {
+  constexpr Index run = Weights::run;
+  for (; count > 0; count -= run) {
+    const Index now = std::min(count, run);
+    const Weights across(kernel, walk.column, walk.column_step, now);
+    const Weights down(kernel, walk.row, walk.row_step, now);
+    for (Index k = 0; k < now; ++k) {
+      const Complex value = load_stored(sample, stored);
+      __builtin_prefetch(sample + 16 * pitch);
+      std::array<Vector, taps> weights;
+      for (int j = 0; j < taps; ++j) weights[j] = splat(down.of_tap[j][k]);
+      float* const* const columns = column_at + (walk.column >> 32);
+      const Index row = (walk.row >> 32) * pitch;
+      // Unrolled, this loop has more addresses than there are registers.
+      HWY_UNROLL(1)
+      for (int i = 0; i < taps; ++i) {
+        const Complex share = scaled(value, splat(across.of_tap[i][k]));
+        float* const cells = columns[i] + row;
+        HWY_UNROLL(5)
+        for (int j = 0; j < taps; ++j) {
+          const Complex sum = F::load(cells + j * pitch);
+          F::store({F::mul_add(share.re, weights[j], sum.re),
+                    F::mul_add(share.im, weights[j], sum.im)},
+                   cells + j * pitch);
+        }
+      }
+      sample += 2 * stored;
+      walk.column += walk.column_step;
+      walk.row += walk.row_step;
+    }
+  }
+  return sample;
+}
 
 /// Adds all samples of a strip to its columns, spoke by spoke and from the origin outwards.
 void spread(const SliceGroup& group, Index strip, float* own) {
   const SliceTables& tables = group.tables;
-  const Range columns = tables.strips.columns(strip);
-  const Index stored = group.stored_lanes;
+  const Strips& strips = tables.strips;
+  const Range columns = strips.columns(strip);
   // What falls outside the strip goes into a spare column.
   std::array<float*, Strips::widest + 2 * taps> column_at{};
   const Index before = columns.begin - (taps - 1);
   for (Index i = 0; i < std::ssize(column_at); ++i) {
-    const bool inside = before + i >= columns.begin && before + i < columns.end;
-    column_at[i] =
-        own + (inside ? i - (taps - 1) : columns.size()) * tables.strips.column_pitch * pitch;
+    const Index column = before + i - columns.begin;
+    const bool inside = column >= 0 && column < columns.size();
+    column_at[i] = own + (inside ? column : strips.width) * strips.column_pitch * pitch;
   }
-  const float* sample = group.workspace + tables.strips.starts[strip] * 2 * stored;
+  const float* sample = group.workspace + strips.starts[strip] * 2 * group.stored_lanes;
   for (const Spoke& spoke : tables.spokes.all) {
     const Range part = tables.spokes.reaching(spoke, columns);
-    const GridPlace column_step = spoke.column_step;
-    const GridPlace row_step = spoke.row_step;
-    GridPlace column = part.begin * column_step + grid_cell / 2 - before * grid_cell;
-    GridPlace row = part.begin * row_step + (tables.spokes.grid + 1) * (grid_cell / 2);
-    for (Index left = part.size(); left > 0; left -= lanes) {
-      const Weights across(tables.kernel, column, column_step);
-      const Weights down(tables.kernel, row, row_step);
-      for (Index k = 0; k < std::min(left, lanes); ++k) {
-        const Complex value = load_stored(sample, stored);
-        __builtin_prefetch(sample + 16 * pitch);
-        std::array<Vector, taps> weights;
-        for (int j = 0; j < taps; ++j) weights[j] = splat(down.of_tap[j][k]);
-        HWY_UNROLL(5)
-        for (int i = 0; i < taps; ++i) {
-          const Complex share = scaled(value, splat(across.of_tap[i][k]));
-          float* const cells = column_at[(column >> 32) + i] + (row >> 32) * pitch;
-          HWY_UNROLL(5)
-          for (int j = 0; j < taps; ++j) {
-            const Complex sum = F::load(cells + j * pitch);
-            F::store({F::mul_add(share.re, weights[j], sum.re),
-                      F::mul_add(share.im, weights[j], sum.im)},
-                     cells + j * pitch);
-          }
-        }
-        sample += 2 * stored;
-        column += column_step;
-        row += row_step;
-      }
-    }
+    const Walk walk{part.begin * spoke.column_step + grid_cell / 2 - before * grid_cell,
+                    part.begin * spoke.row_step + (tables.spokes.grid + 1) * (grid_cell / 2),
+                    spoke.column_step, spoke.row_step};
+    sample = spread_samples(tables.kernel, walk, part.size(), sample, group.stored_lanes,
+                            column_at.data());
   }
 }
 
+/// Leaves the strip's columns as it finds them, which is 0.
 void grid(const SliceGroup& group, Index strip, float* own) {
   const SliceTables& tables = group.tables;
   const Index length = tables.spokes.grid;
   const Index width = tables.strips.columns(strip).size();
   const Index column_pitch = tables.strips.column_pitch * pitch;
-  std::fill_n(own, (width + 1) * column_pitch, 0.0F);
-  spread(group, strip, own);
+  float* const columns = own + tables.strips.own_rows * pitch;
+  spread(group, strip, columns);
 
   const Index stored = group.stored_lanes;
   const Index size = tables.spokes.size;
   const std::int32_t* const positions = tables.voxel_positions.data();
   for (Index column = 0; column < width; ++column) {
+    float* const start = columns + column * column_pitch;
     // The grid is periodic, and the kernel has reached past both of its ends.
-    float* const cells = own + column * column_pitch + taps / 2 * pitch;
+    float* const cells = start + taps / 2 * pitch;
     for (Index i = -taps / 2; i < 0; ++i)
       add_to(cells + (length + i) * pitch, F::load(cells + i * pitch));
     for (Index i = 0; i <= taps / 2; ++i)
@@ -317,8 +356,8 @@ void grid(const SliceGroup& group, Index strip, float* own) {
       put_stored(F::load(cells + positions[y] * pitch), at, stored, end);
       put_stored(F::load(cells + positions[y + 1] * pitch), at + 2 * stored, stored, end);
     }
+    std::fill_n(start, column_pitch, 0.0F);
   }
-  hwy::FlushStream();
 }
 
 /// Makes the whole spectrum of one row plus i times another, from the halves that the strips hold.

@@ -19,8 +19,9 @@ Strips::Strips(const Spokes& spokes, int threads) : all_columns(spokes.grid_colu
   // With this pitch the cells that one sample reaches lie in different sets of the cache.
   column_pitch = round_up(spokes.grid, 64) + 13;
   static_assert(GriddingKernel::taps <= 13);
-  // One more column takes what falls outside the strip. The other stages need less than 3 rows.
-  own = std::max((width + 1) * column_pitch, 3 * spokes.padded);
+  own_rows = std::max(2 * spokes.padded, spokes.grid);
+  // One more column takes what falls outside the strip.
+  own = own_rows + (width + 1) * column_pitch;
 }
 
 }  // namespace voxmill::tomography

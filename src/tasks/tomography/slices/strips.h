@@ -25,7 +25,8 @@ struct Strips {
   std::vector<Index> starts;
   /// From one column to the next, where a thread makes a strip.
   Index column_pitch = 0;
-  /// The length of each thread's own memory.
+  /// A thread's own memory has room for the rows of the other stages, and then for a strip.
+  Index own_rows = 0;
   Index own = 0;
 };
 

@@ -7,7 +7,8 @@ namespace {
 
 /// Rises smoothly from 0 at -1 to 1 at 1. Its values at x and -x add up to 1.
 float smooth_rise(double x) {
-  return static_cast<float>(0.5 + 0.5 * std::sin(std::numbers::pi / 2 * std::clamp(x, -1.0, 1.0)));
+  x = std::clamp(x, -1.0, 1.0);
+  return static_cast<float>(0.5 + x * (15 - x * x * (10 - 3 * x * x)) / 16);
 }
 
 std::vector<float> overlap_weights(const SliceGeometry& geometry) {
@@ -69,9 +70,18 @@ std::vector<Range> pair_spokes(const std::vector<Spoke>& spokes) {
   return pairs;
 }
 
+/// A first stage of six saves a pass over the most usual lengths, such as 3072.
+std::vector<int> radices_with_six(Index length) {
+  std::vector<int> plain = fft_radices(length);
+  if (length % 6 != 0) return plain;
+  std::vector<int> radices = fft_radices(length / 6);
+  radices.insert(radices.begin(), 6);
+  return radices.size() < plain.size() ? radices : plain;
+}
+
 }  // namespace
 
-BlockedFft::BlockedFft(Index length) : outer(plan_fft<float>(length)), block(length) {
+BlockedFft::BlockedFft(Index length) : outer(plan_fft<float>(length, radices_with_six(length))), block(length) {
   for (Index i = 0; i < length; ++i)
     positions.push_back(static_cast<std::int32_t>(fft_position(outer, i)));
   constexpr Index most_in_cache = 512;
