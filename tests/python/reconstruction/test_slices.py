@@ -4,7 +4,15 @@ import h5py
 import numpy as np
 import pytest
 import voxmill as vm
-from back_projection import Blobs, Ellipses, disc, reference, relative_error, shepp_logan
+from back_projection import (
+    Blobs,
+    Ellipses,
+    disc,
+    filter_taps,
+    reference,
+    relative_error,
+    shepp_logan,
+)
 from support import warns
 
 HALF_TURN = np.arange(240) * 0.75
@@ -56,9 +64,9 @@ def test_the_narrowest_detectors(columns):
     sinogram[:, columns // 2] = 1
     result = vm.reconstruct(sinogram, np.arange(60) * 3, columns // 2)
     assert result.shape == (columns, columns)
-    # One column is extended into a constant, of which the ramp leaves next to nothing.
     expected = reference(sinogram, np.arange(60) * 3, columns // 2)
     assert np.isfinite(result).all()
+    # With fewer than three columns the bright one is an end, which the reference does not extend.
     assert columns < 3 or np.abs(result - expected).max() < 0.03 * expected.max()
 
 
@@ -78,9 +86,14 @@ def test_shepp_logan_is_no_worse_than_algotoms_back_projection():
 
 def test_a_sample_wider_than_the_field_has_no_bright_rim():
     sinogram = Ellipses([(1, 80, 80, 0, 0, 0)]).sinogram(HALF_TURN, 128, 63.5)
-    inside = vm.reconstruct(sinogram, HALF_TURN, 63.5)[disc(128, 63)]
-    assert inside.min() > 0.5
-    assert inside.max() < 1
+    result = vm.reconstruct(sinogram, HALF_TURN, 63.5)
+    assert result[disc(128, 64)].max() < 1
+    # All projections of this disc are alike, so one row of the slice needs only one of them.
+    taps = filter_taps(np.arange(-127, 128), "ramp")
+    filtered = np.convolve(np.pad(sinogram[0], 127, "edge"), taps, "valid")
+    lands = np.outer(np.arange(8, 120) - 63.5, np.cos(np.deg2rad(HALF_TURN))) + 63.5
+    expected = np.pi * np.interp(lands, np.arange(128), filtered).mean(1)
+    assert np.abs(result[64, 8:120] - expected).max() < 0.01
 
 
 @pytest.mark.parametrize("count", [600, 601])

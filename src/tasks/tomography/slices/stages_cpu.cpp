@@ -67,8 +67,7 @@ void transform(const BlockedFft& fft, float* data) {
   for (const FftStage<float>& stage : fft.outer) run_twiddled(stage, {data});
   for (Index start = 0; start < std::ssize(fft.positions); start += fft.block) {
     const F::Dense block{data + start * pitch};
-    for (std::size_t k = 0; k + 1 < fft.inner.size(); ++k)
-      run_twiddled(fft.inner[k], block);
+    for (std::size_t k = 0; k + 1 < fft.inner.size(); ++k) run_twiddled(fft.inner[k], block);
     F::run<true, false>(fft.inner.back(), block, block, none);
   }
 }
@@ -228,9 +227,8 @@ struct Weights {
   /// `place` is that of the first sample, plus half a cell. Only its fraction counts.
   HWY_INLINE Weights(const GriddingKernel& kernel, GridPlace place, GridPlace step, Index count) {
     const hn::RebindToUnsigned<Tag> words;
-    const auto word = [&](GridPlace value) HWY_ATTR {
-      return hn::Set(words, static_cast<std::uint32_t>(value));
-    };
+    const auto word = [&](GridPlace value)
+                          HWY_ATTR { return hn::Set(words, static_cast<std::uint32_t>(value)); };
     auto fractions = hn::Add(word(place - grid_cell / 2), hn::Mul(hn::Iota(words, 0), word(step)));
     for (Index k = 0; k < count; k += lanes, fractions = hn::Add(fractions, word(lanes * step))) {
       const auto from_middle = hn::BitCast(hn::RebindToSigned<Tag>(), fractions);
@@ -267,7 +265,8 @@ struct Walk {
   GridPlace row_step;
 };
 
-/// Adds `count` samples to the grid, and returns the next. `column_at` has the start of each column.
+/// Adds `count` samples to the grid, and returns the next. `column_at` has the start of each
+/// column.
 HWY_NOINLINE const float* spread_samples(const GriddingKernel& kernel, Walk walk, Index count,
                                          const float* sample, Index stored,
                                          float* const* column_at) {
@@ -291,9 +290,9 @@ HWY_NOINLINE const float* spread_samples(const GriddingKernel& kernel, Walk walk
         HWY_UNROLL(5)
         for (int j = 0; j < taps; ++j) {
           const Complex sum = F::load(cells + j * pitch);
-          F::store({F::mul_add(share.re, weights[j], sum.re),
-                    F::mul_add(share.im, weights[j], sum.im)},
-                   cells + j * pitch);
+          F::store(
+              {F::mul_add(share.re, weights[j], sum.re), F::mul_add(share.im, weights[j], sum.im)},
+              cells + j * pitch);
         }
       }
       sample += 2 * stored;

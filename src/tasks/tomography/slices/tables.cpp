@@ -81,7 +81,8 @@ std::vector<int> radices_with_six(Index length) {
 
 }  // namespace
 
-BlockedFft::BlockedFft(Index length) : outer(plan_fft<float>(length, radices_with_six(length))), block(length) {
+BlockedFft::BlockedFft(Index length)
+    : outer(plan_fft<float>(length, radices_with_six(length))), block(length) {
   for (Index i = 0; i < length; ++i)
     positions.push_back(static_cast<std::int32_t>(fft_position(outer, i)));
   constexpr Index most_in_cache = 512;
