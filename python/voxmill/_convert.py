@@ -7,9 +7,18 @@ from numpy.typing import DTypeLike
 
 from . import _voxmill
 from ._arrays import dtype_name
-from ._layout import Layout, write_options
+from ._layout import Layout, output_name, write_options
 from ._open import refuse_synonym
-from ._options import Integers, Pair, PathLike, Reals, Resources, input_name, path_name, run_options
+from ._options import (
+    Integers,
+    Pair,
+    PathOrZarr,
+    Reals,
+    Resources,
+    input_name,
+    path_name,
+    run_options,
+)
 
 
 class ConvertKeywords(Layout, Resources, total=False):
@@ -25,8 +34,8 @@ class ConvertKeywords(Layout, Resources, total=False):
 
 
 def convert(
-    source: PathLike,
-    path: PathLike,
+    source: PathOrZarr,
+    path: PathOrZarr,
     *,
     level: int = 0,
     axes: str | None = None,
@@ -84,10 +93,11 @@ def convert(
     layout = {name: steps.pop(name) for name in Layout.__optional_keys__ & steps.keys()}
     if steps.get("dtype") is not None:
         steps["dtype"] = dtype_name(steps["dtype"])
+    output = path_name(path) if into else output_name(path, layout)
     more = {"image_only": image_only, "skip_broken": skip_broken, "keep_levels": keep_levels}
     report = _voxmill.convert(
-        input_name(source) if hasattr(source, "data_path") else path_name(source),
-        path_name(path),
+        input_name(source) if hasattr(source, "data_path") else path_name(source, writes=False),
+        output,
         opening,
         steps,
         write_options(layout, dry_run=dry_run, **more),

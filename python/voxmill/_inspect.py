@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from . import _voxmill
-from ._options import PathLike, Reals, Resources, path_name, run_options
+from ._options import PathLike, PathOrZarr, Reals, Resources, path_name, run_options
 
 
 class Finding(tuple[str, str]):
@@ -46,14 +46,16 @@ def validate(path: PathLike, *, deep: bool = False, **resources: Unpack[Resource
         resources: See `Volume`.
     """
     options = _voxmill.ValidateOptions(deep=bool(deep))
-    found = json.loads(_voxmill.validate(path_name(path), options, run_options(resources)))
+    found = json.loads(
+        _voxmill.validate(path_name(path, writes=False), options, run_options(resources))
+    )
     kinds = ("errors", "warnings", "advice")
     return Validation(*([_finding(entry) for entry in found[kind]] for kind in kinds))
 
 
 def preview(
-    source: PathLike,
-    path: PathLike,
+    source: PathOrZarr,
+    path: PathOrZarr,
     *,
     projection: bool = False,
     at: Sequence[int] | None = None,
@@ -97,9 +99,11 @@ def preview(
         time=time,
         size=size,
         labels=labels,
-        tracks=None if tracks is None else path_name(tracks),
+        tracks=None if tracks is None else path_name(tracks, writes=False),
         picks=None if picks is None else path_name(picks),
         overwrite=overwrite,
         name=name,
     )
-    _voxmill.preview(path_name(source), path_name(path), options, run_options(resources))
+    _voxmill.preview(
+        path_name(source, writes=False), path_name(path), options, run_options(resources)
+    )

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from . import _voxmill
 from ._errors import BadTypeError, Remark, warn
+from ._zarr_nodes import ZarrNode, is_zarr_node, zarr_path
 
 PathLike = str | os.PathLike[str]
+PathOrZarr = PathLike | ZarrNode
 Integers = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 Reals = SupportsFloat | Sequence[SupportsFloat] | NDArray[np.number[Any]]
 Pair = Sequence[SupportsFloat] | NDArray[np.number[Any]]
@@ -58,7 +60,10 @@ def whole_numbers(values: Any, name: str) -> list[int]:
     return numbers
 
 
-def path_name(path: PathLike) -> str:
+def path_name(path: PathOrZarr, writes: bool = True) -> str:
+    """Returns a path as text. Unless the caller only reads, a Zarr node must be writable."""
+    if is_zarr_node(path):
+        return zarr_path(path, writes)
     if not isinstance(path, str | bytes | os.PathLike) or "\0" in os.fsdecode(path):
         advice = " For an array, call asvolume." if hasattr(path, "shape") else ""
         raise BadTypeError(f"this {type(path).__name__} is not a path.{advice}")
@@ -67,7 +72,9 @@ def path_name(path: PathLike) -> str:
 
 def input_name(path: Any) -> str:
     """Makes a path absolute, as voxels are read later, perhaps from another working directory."""
-    name = path_name(path.path() if hasattr(path, "data_path") else path)  # silx's DataUrl
+    name = path_name(
+        path.path() if hasattr(path, "data_path") else path, writes=False
+    )  # silx's DataUrl
     if not os.path.lexists(name):
         name = re.sub(r"^(silx|fabio|file):(//)?", "", name)
     if not name or "://" in name or name.startswith("::"):

@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike
 from . import _voxmill
 from ._arrays import dtype_name
 from ._errors import BadTypeError
-from ._layout import Layout, write_options
+from ._layout import Layout, output_name, write_options
 from ._open import refuse_synonym
 from ._options import (
     Integers,
-    PathLike,
+    PathOrZarr,
     Reals,
     Resources,
     path_name,
@@ -23,7 +23,7 @@ from ._options import (
 
 
 def build_pyramid(
-    path: PathLike,
+    path: PathOrZarr,
     levels: int | None = None,
     method: str | None = None,
     from_level: int = 0,
@@ -39,7 +39,8 @@ def build_pyramid(
     An option that is None keeps what the image has.
 
     Args:
-        path: The image, whose labels get the same levels; or a plate, a well or a series.
+        path: The image, whose labels get the same levels; or a plate, a well or a series. It may
+            be a `zarr.Group`, which must be opened again to show the new levels.
         levels: The number of levels, level 0 included.
         method: How a level is made; see `Volume.write`.
         from_level: This level and the finer ones are only read.
@@ -67,7 +68,7 @@ def build_pyramid(
 
 
 def create_pyramid(
-    path: PathLike,
+    path: PathOrZarr,
     shape: Integers | None = None,
     dtype: DTypeLike = "uint16",
     axes: str | None = None,
@@ -82,7 +83,8 @@ def create_pyramid(
     Write its level 0 with `Volume.write_into` or with any Zarr library, and call `build_pyramid`.
 
     Args:
-        path: The output, which ends in .zarr or is IMAGE/labels/NAME.
+        path: The output, which ends in .zarr or is IMAGE/labels/NAME, or an empty `zarr.Group`
+            with such a path.
         shape: The shape of level 0. It may be left out if there are `shapes` with all axes.
         dtype: The type of the voxels.
         axes: Letters of "tczyx", in that order; by default the last of those.
@@ -92,7 +94,9 @@ def create_pyramid(
         layout: The options of the layout, as for `Volume.write`.
     """
     refuse_synonym(layout, "voxel_size", "scale")
-    options = write_options(layout)
+    keywords = dict(layout)
+    output = output_name(path, keywords)
+    options = write_options(keywords)
     if shape is None:
         shapes = layout.get("shapes")
         if shapes is None or len(shapes) == 0:
@@ -101,11 +105,11 @@ def create_pyramid(
     letters = "".join(axes) if isinstance(axes, list | tuple) else axes
     geometry = _voxmill.ArrayOptions(axes=letters, scale=scale, translation=translation, unit=unit)
     lengths = whole_numbers(shape, "shape")
-    _voxmill.create_pyramid(path_name(path), lengths, dtype_name(dtype), geometry, options)
+    _voxmill.create_pyramid(output, lengths, dtype_name(dtype), geometry, options)
 
 
 def list_images(
-    path: PathLike, *, pattern: str | None = None, ignore: str | Sequence[str] | None = None
+    path: PathOrZarr, *, pattern: str | None = None, ignore: str | Sequence[str] | None = None
 ) -> list[Path]:
     """Lists the images of a plate, a well, a series or a file with several. Others have none.
 
@@ -116,4 +120,4 @@ def list_images(
         ignore: See `open`.
     """
     options = _voxmill.OpenOptions(pattern=pattern, ignore=ignore)
-    return _voxmill.list_images(path_name(path), options)
+    return _voxmill.list_images(path_name(path, writes=False), options)

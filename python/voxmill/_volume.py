@@ -25,11 +25,11 @@ from ._arrays import (
 from ._cluster import Call, Cluster, absolute
 from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError
-from ._layout import Layout, write_options
+from ._layout import Layout, output_name, write_options
 from ._options import (
     Integers,
     Pair,
-    PathLike,
+    PathOrZarr,
     Reals,
     Resources,
     log_findings,
@@ -304,7 +304,7 @@ class Volume:
 
     def write(
         self,
-        path: PathLike,
+        path: PathOrZarr,
         *,
         ome_version: Literal["0.5", "0.4"] | None = None,
         levels: int | None = None,
@@ -313,7 +313,7 @@ class Volume:
         paths: Sequence[str] | None = None,
         method: str | None = None,
         label: bool = False,
-        chunks: Integers | None = None,
+        chunks: Integers | Literal["auto"] | None = None,
         shards: Integers | Literal["auto", "none"] | None = "auto",
         codec: str | None = None,
         separator: Literal["/", "."] | None = None,
@@ -334,9 +334,13 @@ class Volume:
         From OME-Zarr to OME-Zarr, the image's labels and tables of regions go through the steps
         that move voxels, and its other tables and unknown attributes are copied.
 
+        TIFF has one level, uncompressed, unless `levels`, `factors`, `method`, `chunks` or `codec`
+        say otherwise. Its levels and its tiles concern only y and x.
+
         Args:
             path: The output, whose ending chooses the format: .zarr, .ozx, .zip, .tif or .mrc.
-                IMAGE/labels/NAME adds labels to an image.
+                IMAGE/labels/NAME adds labels to an image, and FOLDER/slice_{z:04}.tif makes a file
+                of each plane. An empty `zarr.Group` becomes the image.
             ome_version: The version of OME-Zarr, which is "0.5" by default.
             levels: The number of levels, with level 0. By default they go down to a side of 256.
             factors: The factors between levels in z, y and x, which may be fractions. "auto" halves
@@ -348,12 +352,13 @@ class Volume:
                 "cubic" or "linear" (the default for fractions and shapes).
             label: Whether the voxels are labels. Then `bin` takes the mode in place of the mean,
                 and `resample` the nearest voxel.
-            chunks: The shape of a chunk in z, y and x. By default a side is 64 for volumes and 512
-                for planes.
+            chunks: The shape of a chunk in z, y and x. By default, or with "auto", a side is 64
+                for volumes and 512 for planes.
             shards: The shape of a shard in z, y and x. With "auto" a shard holds some hundreds of
                 chunks. None or "none" writes no shards.
             codec: The compression: "blosc-zstd[:LEVEL]" (the default), "blosc-lz4", "zstd[:LEVEL]",
-                "gzip" or "none".
+                "gzip" or "none". Blosc takes ":bitshuffle" or ":noshuffle" at the end. TIFF takes
+                "deflate[:LEVEL]" or "zstd[:LEVEL]".
             separator: The separator in the keys of chunks, which is "/" by default.
             fill_value: The value of the chunks that are not stored.
             attributes: Attributes to add to the image's group.
@@ -368,22 +373,23 @@ class Volume:
         """
         given = locals()
         layout = {name: given[name] for name in Layout.__annotations__}
+        output = output_name(path, layout)
         more = {"image_only": image_only, "skip_broken": skip_broken, "keep_levels": keep_levels}
         options = write_options(layout, dry_run=dry_run, **more)
         if client is not None and not dry_run:
-            output = absolute(path_name(path))
+            output = absolute(output)
             call = Call(Volume.write, self, output, **layout, **more)
             Cluster(client, self, resources).write(call, output)
             return
-        report = self._native.write(path_name(path), options, self._run(resources))
+        report = self._native.write(output, options, self._run(resources))
         log_findings(report)
         if dry_run:
             print(report.plan, end="")
 
     def write_into(
         self,
-        path: PathLike,
-        method: Literal["nearest", "linear", "cubic"] | None = None,
+        path: PathOrZarr,
+        method: str | None = None,
         **resources: Unpack[Resources],
     ) -> None:
         """Replaces all voxels of an existing Zarr array, in one step. Its layout stays.
@@ -392,9 +398,10 @@ class Volume:
         renews the image's stored quantiles.
 
         Args:
-            path: An array of the volume's dtype, such as a level of an image.
-            method: Zooms the volume to the array's shape, as a pyramid does. Without one, the
-                shapes must be equal.
+            path: An array of the volume's dtype, such as a level of an image. It may be a
+                `zarr.Array`.
+            method: Reduces or zooms the volume to the array's shape, with any method of `write`.
+                Without one, the shapes must be equal.
             resources: See `Volume`.
         """
         run = self._run(resources)

@@ -34,8 +34,8 @@ struct FormatWriter {
   bool (*may_replace)(const Path& existing) = nullptr;
   /// Returns the smallest type of the format that holds every value of a type, if there is one.
   std::optional<DType> (*dtype_for)(DType) = nullptr;
-  /// Makes the sink, and tells in `notes` what the format cannot keep. OME-Zarr and OME-TIFF have no
-  /// single sink, but one for each level.
+  /// Makes the sink, and tells in `notes` what the format cannot keep. OME-Zarr and OME-TIFF have
+  /// no single sink, but one for each level.
   SinkPtr (*make_sink)(const SinkRequest&, std::vector<Remark>& notes) = nullptr;
   bool is_archive = false;  ///< Whether the output is made as a folder, and then zipped.
 };

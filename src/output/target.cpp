@@ -4,7 +4,9 @@
 #include "base/fingerprint.h"
 #include "formats/ome_zarr/multiscale.h"
 #include "formats/table.h"
+#include "formats/tiff/tiff.h"
 #include "output/foreign_files.h"
+#include "output/plane_folder.h"
 #include "store/guard.h"
 #include "store/remote/remote.h"
 #include "store/staging.h"
@@ -66,8 +68,8 @@ Path behind_link(const Path& output) {
 void Target::require_fit_for_parts() const {
   if (is_one_file())
     fail(ErrorKind::invalid_argument,
-         "{}: a single file is not written in parts. Write a .zarr, and convert that.",
-         path.native());
+         "{}: {} is not written in parts. Write a .zarr, and convert that.", path.native(),
+         planes.empty() ? "a single file" : "a folder of planes");
 }
 
 std::string_view Target::usual_version() const {
@@ -97,6 +99,9 @@ Target Target::of(const Path& path, bool label) {
   }
   if (!archive_of(parent_folder(target.path)).empty()) require_folder(target.path);
   const Format* const named = format_of_output(target.path);
+  if (named != nullptr && named->name == tiff_format.name) {
+    if (auto folder = plane_folder_target(target.path)) return std::move(*folder);
+  }
   if (named == nullptr || (label && ending == ".zarr"))
     target.labelled = image_to_label(target.path);
   if (!target.labelled.empty()) {
@@ -137,13 +142,18 @@ void Target::check(bool overwrite, const std::vector<Path>& inputs, const Path& 
   }
   for (const Path& input : inputs) {
     std::error_code ignored;
-    if (format->open_series != nullptr && equivalent(input, parent_folder(path), ignored)) {
+    if (format->open_series != nullptr && planes.empty() &&
+        equivalent(input, parent_folder(path), ignored)) {
       fail(ErrorKind::exists,
            "{}: it would become one of the input's planes. Choose another folder.", path.native());
     }
   }
   for (const Path& place : {path, staging_folder()}) spare_inputs(place, inputs);
   if (!is_present(path)) return;
+  if (!planes.empty()) {
+    check_plane_folder(*this, overwrite);
+    return;
+  }
   for (const Path& input : inputs) {
     if (labelled.empty() && is_folder(input) && is_within(path, input))
       fail(ErrorKind::exists, "{}: it is a part of the input. Choose another output.",

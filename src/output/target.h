@@ -12,6 +12,8 @@ struct Target {
   std::string stem;     ///< The file's name without its endings.
   bool zipped = false;  ///< Whether OME-Zarr is packed into one file.
   Path labelled;        ///< The image that the output is to be labels of, if any.
+  /// If `path` is a folder of TIFF planes, the pattern of their names, as "slice_{z:04}.tif".
+  std::string planes;
 
   std::optional<PlatePlace> in_plate;  ///< It is set if the output is a well or a field of a plate.
   bool is_plate = false;  ///< Whether the output is a plate, and so may replace the rows of one.
@@ -20,12 +22,12 @@ struct Target {
   /// wells and fields.
   static Target of(const Path& path, bool label = false);
 
-  bool is_zarr() const { return format->writer.make_sink == nullptr; }
+  bool is_zarr() const { return format->writer.dtype_for == nullptr; }
   bool is_one_file() const { return !is_zarr() || zipped; }
   bool is_well() const { return in_plate && in_plate->field.empty(); }
   /// The version of OME-Zarr to write if the options name none.
   std::string_view usual_version() const;
-  /// Throws if the output is a single file, which parts cannot share.
+  /// Throws if the output is not a folder of OME-Zarr, as parts can share no other.
   void require_fit_for_parts() const;
 
   /// All labels of an image share one staging folder, which keeps two runs from changing the

@@ -1,10 +1,16 @@
+#include "output/write.h"
+
+#include <set>
+
 #include "formats/gaps.h"
+#include "formats/tiff/writing/plane_names.h"
 #include "ops/astype/cast.h"
 #include "output/cast_watch.h"
 #include "output/image/image_writer.h"
 #include "output/image/labels.h"
 #include "output/input_stamps.h"
 #include "output/output.h"
+#include "output/tiff_output.h"
 #include "store/remote/remote.h"
 #include "voxmill/voxmill.h"
 
@@ -22,10 +28,8 @@ void refuse_layout(WriteOptions options) {
          "`{}=` applies to OME-Zarr; this format has one level, uncompressed.", given[0]);
 }
 
-Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& options,
-                      const Context& context) {
-  refuse_layout(options);
-  const FormatWriter& writer = target.format->writer;
+/// Returns the volume in the smallest type of the format that holds its values.
+Chain in_dtype_of(const FormatWriter& writer, Chain volume, const Context& context) {
   const std::string_view format = writer.name;
   const DType given = volume.info().dtype;
   const auto dtype = writer.dtype_for(given);
@@ -38,20 +42,29 @@ Pass single_file_pass(Chain volume, const Target& target, const WriteOptions& op
                  dtype_name(given), dtype_name(*dtype), format);
     volume = volume.then(make_cast(volume.info(), *dtype));
   }
+  return volume;
+}
+
+NewFile lay_out_file(const std::vector<Chain>& images, const Target& target,
+                     const WriteOptions& options, const Context& context) {
+  const FormatWriter& writer = target.format->writer;
+  if (writer.make_sink == nullptr) return lay_out_tiff(images, target, options, context);
+  refuse_layout(options);
+  const Chain& volume = images.at(0);
   std::vector<Remark> notes;
   const SinkPtr sink = writer.make_sink(
       {target.content(), volume.info(), target.stem, target.path.extension()}, notes);
   for (Remark& note : notes) context.tell(std::move(note));
-  return {volume, {{volume.info().shape, ones, sink}}, {}, "writing"};
+  return {{{volume, {{volume.info().shape, ones, sink}}, {}, "writing"}}};
 }
 
-/// Whether a name is like p_%04d.tif or p_*.tif.
+/// Whether a name is like p_%04d.tif, p_*.tif or p_{z}.mrc.
 bool looks_like_pattern(std::string_view name) {
   const std::size_t percent = name.find('%');
   const std::size_t letter = percent == std::string_view::npos
                                  ? percent
                                  : name.find_first_not_of("0123456789", percent + 1);
-  return name.find('*') != std::string_view::npos ||
+  return name.find('*') != std::string_view::npos || PlaneNames::is_pattern(name) ||
          (letter != std::string_view::npos && name[letter] == 'd');
 }
 
@@ -62,16 +75,28 @@ WriteSettings settings_for(const WriteOptions& options, const Target& target,
                        labelled ? std::string_view(labelled->version) : target.usual_version());
 }
 
-Report write_single_file(const Volume::State& volume, const Target& target,
-                         const WriteOptions& options, Context& context) {
-  const Info& info = volume.chain.info();
-  const Origin& origin = *volume.origin;
+}  // namespace
+
+Report write_file(const std::vector<Volume::State>& images, const Target& target,
+                  const WriteOptions& options, Context& context) {
+  const Info& info = images.at(0).chain.info();
+  const Origin& origin = *images[0].origin;
   const std::string& name = target.path.native();
-  const std::string summary = naming(name, [&] { return describe_output(info); });
-  Pass pass =
-      naming(name, [&] { return single_file_pass(volume.chain, target, options, context); });
-  Output output(target, WriteSettings(options), origin.files, {});
-  Work work({std::move(pass)}, context, origin.path.empty() ? name : origin.path.native());
+  std::string summary;
+  std::vector<Chain> chains;
+  std::set<Path> inputs;
+  NewFile file = naming(name, [&] {
+    for (const Volume::State& image : images) {
+      summary += describe_output(image.chain.info());
+      chains.push_back(in_dtype_of(target.format->writer, image.chain, context));
+      inputs.insert(image.origin->files.begin(), image.origin->files.end());
+    }
+    return lay_out_file(chains, target, options, context);
+  });
+  summary += file.summary;
+  Output output(target, WriteSettings({.overwrite = options.overwrite}),
+                {inputs.begin(), inputs.end()}, {});
+  Work work(std::move(file.passes), context, origin.path.empty() ? name : origin.path.native());
   note_missing_sizes(info, context);
   if (!info.angles().empty())
     context.note("angles_left_behind", "only OME-Zarr keeps the angles of the projections.");
@@ -86,8 +111,6 @@ Report write_single_file(const Volume::State& volume, const Target& target,
   return work.report(summary);
 }
 
-}  // namespace
-
 Report Volume::write(const std::filesystem::path& path, const WriteOptions& options,
                      const RunOptions& run) const {
   const Target target = Target::of(path, options.label || state_->chain.info().label);
@@ -100,11 +123,11 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
   if (run.part && state_->name().empty())
     fail(ErrorKind::invalid_argument,
          "parts need a volume that each can open. Write the array to a file first.");
-  if (looks_like_pattern(target.stem)) {
+  if (target.planes.empty() && looks_like_pattern(target.stem)) {
     context.warn(
         "not_a_pattern",
-        "{} is one output of just that name, not a file for each plane. For one plane, pass "
-        "`crop=z=N`.",
+        "{} is one output of just that name, not a file for each plane. For those, write a name "
+        "such as FOLDER/slice_{{z:04}}.tif.",
         name);
   }
   for (Remark& doubt : state_->chain.doubts()) context.tell(std::move(doubt));
@@ -120,7 +143,7 @@ Report Volume::write(const std::filesystem::path& path, const WriteOptions& opti
     context.release_notes();
     return report;
   };
-  if (!target.is_zarr()) return conclude(write_single_file(volume, target, options, context));
+  if (!target.is_zarr()) return conclude(write_file({volume}, target, options, context));
 
   std::optional<LabelledImage> labelled;
   const WriteSettings settings = naming(name, [&] {

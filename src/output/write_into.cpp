@@ -91,9 +91,33 @@ struct ReplacedArray {
   zarr::Array staged;
 };
 
+/// Reduces blocks of whole factors. Where several factors fit a short axis, and the array is a
+/// `level` of an image, the voxel sizes decide.
+Chain reduced_to(const Chain& volume, const Info& info, const Shape& shape, const Method& method,
+                 const std::optional<Info>& level) {
+  Info coarser = info;
+  coarser.shape = shape;
+  for (const int axis : spatial_axes) {
+    if (!level || !info.has_voxel_size) break;
+    const Axis& own = info.axes[axis];
+    coarser.axes[axis].scale *=
+        own.index_of(level->axes[axis], 1) - own.index_of(level->axes[axis], 0);
+  }
+  const auto reduction = can_follow(info.shape, shape)
+                             ? std::optional(Reduction::between(info, coarser, method))
+                             : std::nullopt;
+  if (!reduction || reduction->method.zoom) {
+    fail({ErrorKind::mismatch, "no_whole_factors"},
+         "no whole factors make {} of {}, as {} needs. Pass `method=` with nearest, linear or "
+         "cubic.",
+         info.format(shape), info.format(info.shape), method.name());
+  }
+  return reduction->apply(volume);
+}
+
 /// Returns the volume in the array's shape. Throws if it does not fit.
 Chain fitted_to(const Chain& volume, DType dtype, const Shape& shape, const std::string& method,
-                bool labels) {
+                bool labels, const std::optional<Info>& level) {
   Info info = volume.info();
   if (dtype != info.dtype) {
     fail(ErrorKind::mismatch, "the array is {}, but the volume is {}. Cast it first.",
@@ -105,10 +129,12 @@ Chain fitted_to(const Chain& volume, DType dtype, const Shape& shape, const std:
   if (method.empty() || !can) {
     fail(ErrorKind::mismatch, "the array is {}, but the volume is {}. {}", info.format(shape),
          info.format(info.shape),
-         can ? phrase("To resample it, pass `method=` with nearest, linear or cubic.")
+         can ? phrase("To resample it, pass `method=` with one such as mean, nearest or linear.")
              : "Time and channels are not resampled.");
   }
   info.label = info.label || labels;
+  if (const auto found = Method::find(method); !found || !found->zoom)
+    return reduced_to(volume, info, shape, Method::choose(info, method, {}), level);
   return volume.then(make_zoom(info, shape, parse_interpolation(method)));
 }
 
@@ -167,7 +193,8 @@ Report Volume::write_into(const std::filesystem::path& path, const IntoOptions& 
   const Chain volume = naming(name, [&] {
     const zarr::Array& array = arrays[0].staged;
     return fitted_to(watch.watched(whole, labels), array.dtype, permute(array.shape, order),
-                     options.method, labels);
+                     options.method, labels,
+                     image ? std::optional(level_info(image->group, image->level)) : std::nullopt);
   });
   PyramidPasses pyramid(volume, order, arrays[0].staged);
   std::optional<Gathering> gathering;

@@ -35,8 +35,7 @@ WriteSettings::WriteSettings(const WriteOptions& options, std::string_view usual
   if (separator.empty()) separator = "/";
   if (separator != "/" && separator != ".")
     fail(ErrorKind::invalid_argument, "the separator must be '/' or '.', not '{}'.", separator);
-  codec = compression.name;
-  if (compression.level > 0) codec += fmt::format(":{}", compression.level);
+  codec = compression.text();
 }
 
 bool chooses_levels(const WriteOptions& options) {

@@ -49,6 +49,24 @@ void read_piece(const ReadAt& read, const RawArray& array, const Shape& strides,
                  [&](const View& part) { read_piece(read, array, strides, part, scratch); });
 }
 
+void write_piece(const WriteAt& write, const RawArray& array, const Shape& strides,
+                 const View& voxels, Scratch& scratch) {
+  const bool one_run = View{nullptr, voxels.dtype, voxels.box, strides}.is_dense();
+  const Index offset = array.offset + offset_of(voxels.box.begin, strides);
+  if (one_run && voxels.is_dense()) {
+    write(offset, voxels.bytes());
+  } else if (one_run && voxels.byte_count() <= raw_piece_bytes) {
+    Scratch::Frame frame(scratch);
+    const View gathered = frame.take(voxels.dtype, voxels.box);
+    copy(voxels, gathered);
+    write(offset, gathered.bytes());
+  } else {
+    const int axis = first_long_axis(voxels.box);
+    for_each_slice(voxels, axis, one_run ? voxels.box.extent(axis) / 2 : 1,
+                   [&](const View& part) { write_piece(write, array, strides, part, scratch); });
+  }
+}
+
 Sink::Layout raw_layout(const Shape& shape, DType dtype, Index extra_scratch) {
   return {.chunk = raw_grain(shape, dtype),
           .file = {},
@@ -63,6 +81,12 @@ void read_raw(const ReadAt& read, const RawArray& array, const View& out, Worker
   read_piece(read, array, strides, out, worker.scratch);
 }
 
+void write_raw(const WriteAt& write, const RawArray& array, const View& voxels, Worker& worker) {
+  const Timer timer(worker.tally, Activity::write, voxels.byte_count());
+  const Shape strides = View::dense(nullptr, voxels.dtype, Box::of(array.shape)).strides;
+  write_piece(write, array, strides, voxels, worker.scratch);
+}
+
 Shape raw_grain(const Shape& shape, DType dtype) {
   Shape limit = shape;
   for (Index& length : limit) length = std::max<Index>(length, 1);
@@ -72,29 +96,12 @@ Shape raw_grain(const Shape& shape, DType dtype) {
 RawSink::RawSink(Path path, const Shape& shape, DType dtype, Index offset, Index extra_scratch)
     : Sink(raw_layout(shape, dtype, extra_scratch)),
       path_(std::move(path)),
-      stored_(View::dense(nullptr, dtype, Box::of(shape))),
-      offset_(offset) {}
+      stored_{offset, shape} {}
 
 void RawSink::write(const View& voxels, Worker& worker) {
-  const Timer timer(worker.tally, Activity::write, voxels.byte_count());
-  if (file_) write_piece(*file_, voxels, worker.scratch);
-}
-
-void RawSink::write_piece(const File& file, const View& voxels, Scratch& scratch) const {
-  const bool one_run = View{nullptr, voxels.dtype, voxels.box, stored_.strides}.is_dense();
-  const Index offset = offset_ + offset_of(voxels.box.begin, stored_.strides);
-  if (one_run && voxels.is_dense()) {
-    file.write(offset, voxels.bytes());
-  } else if (one_run && voxels.byte_count() <= raw_piece_bytes) {
-    Scratch::Frame frame(scratch);
-    const View gathered = frame.take(voxels.dtype, voxels.box);
-    copy(voxels, gathered);
-    file.write(offset, gathered.bytes());
-  } else {
-    const int axis = first_long_axis(voxels.box);
-    for_each_slice(voxels, axis, one_run ? voxels.box.extent(axis) / 2 : 1,
-                   [&](const View& part) { write_piece(file, part, scratch); });
-  }
+  if (!file_) return;
+  write_raw([&file = *file_](Index offset, ConstBytes bytes) { file.write(offset, bytes); },
+            stored_, voxels, worker);
 }
 
 void RawSink::finish() {

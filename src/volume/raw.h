@@ -21,6 +21,12 @@ using ReadAt = std::function<void(Index, Bytes)>;
 /// Reads any box into any strides, going forwards and in few calls.
 void read_raw(const ReadAt& read, const RawArray& array, const View& out, Worker& worker);
 
+/// Stores its second argument at the position in its first.
+using WriteAt = std::function<void(Index, ConstBytes)>;
+
+/// Writes any box from any strides, in the machine's byte order.
+void write_raw(const WriteAt& write, const RawArray& array, const View& voxels, Worker& worker);
+
 inline constexpr Index raw_piece_bytes = 256 * kibibyte;
 inline constexpr Needs raw_needs{Scratch::footprint(raw_piece_bytes), 0};
 
@@ -41,11 +47,8 @@ class RawSink : public Sink {
   virtual void write_metadata(const File& file) const = 0;
 
  private:
-  void write_piece(const File& file, const View& voxels, Scratch& scratch) const;
-
   Path path_;
-  View stored_;  ///< Only its strides are used; it has no memory.
-  Index offset_;
+  RawArray stored_;
   std::optional<File> file_;
 };
 

@@ -5,6 +5,9 @@
 namespace voxmill::zarr {
 namespace {
 
+/// Version 2 of Zarr states a shuffle by its place in this list.
+constexpr std::array<std::string_view, 3> blosc_shuffles{"noshuffle", "shuffle", "bitshuffle"};
+
 void clip(const std::vector<Index>& shape, std::vector<Index>& chunk, std::vector<Index>& shard) {
   for (std::size_t i = 0; i < shape.size(); ++i) {
     const Index clipped = std::min(chunk[i], shape[i]);
@@ -17,7 +20,7 @@ void clip(const std::vector<Index>& shape, std::vector<Index>& chunk, std::vecto
 
 /// The compressor's name in metadata, and its configuration.
 std::pair<std::string, Json::Object> configure(const ArrayOptions& options) {
-  const auto& [name, level] = options.compression;
+  const auto& [name, level, shuffle] = options.compression;
   const bool v3 = options.format == 3;
   if (name == "gzip") return {name, {{"level", level}}};
   if (name == "zstd") {
@@ -31,7 +34,9 @@ std::pair<std::string, Json::Object> configure(const ArrayOptions& options) {
       name == "blosc-zstd" ? std::clamp<Index>(item_size(options.dtype), 2, 4) * 128 * kibibyte : 0;
   Json::Object config{{"cname", name.substr(name.find('-') + 1)},
                       {"clevel", level},
-                      {"shuffle", v3 ? Json("shuffle") : Json(1)},
+                      {"shuffle", v3 ? Json(shuffle)
+                                     : Json(Index{std::ranges::find(blosc_shuffles, shuffle) -
+                                                  blosc_shuffles.begin()})},
                       {"blocksize", block}};
   if (v3) config.emplace_back("typesize", item_size(options.dtype));
   return {"blosc", config};
@@ -98,20 +103,37 @@ Compression Compression::parse(std::string_view text) {
   constexpr std::array<Known, 5> known{
       {{"blosc-zstd", 1, 9}, {"blosc-lz4", 5, 9}, {"zstd", 1, 22}, {"gzip", 1, 9}, {"none", 0, 0}}};
   if (text.empty()) return {};
-  const std::size_t colon = text.find(':');
-  const auto* const found = std::ranges::find(known, text.substr(0, colon), &Known::name);
-  if (found == known.end() || (found->highest == 0 && colon != std::string_view::npos)) {
+  std::vector<std::string_view> parts = split(text, ':');
+  const auto* const found = std::ranges::find(known, parts[0], &Known::name);
+  if (found == known.end() || (found->highest == 0 && parts.size() > 1)) {
     fail(ErrorKind::invalid_argument,
-         "unknown codec '{}'. Choose from blosc-zstd[:LEVEL], blosc-lz4, zstd[:LEVEL], gzip, none.",
+         "unknown codec '{}'. Choose from blosc-zstd, blosc-lz4, zstd, gzip and none. Options may "
+         "follow, as in zstd:3 or blosc-zstd:3:bitshuffle.",
          text);
   }
-  if (colon == std::string_view::npos) return {std::string(found->name), found->level};
-  const auto level = to_integer(text.substr(colon + 1));
-  if (!level || *level < 1 || *level > found->highest) {
-    fail(ErrorKind::invalid_argument, "the level of {} must be from 1 to {}, not '{}'.",
-         found->name, found->highest, text.substr(colon + 1));
+  Compression compression{std::string(found->name), found->level};
+  if (std::ranges::count(blosc_shuffles, parts.back()) > 0) {
+    if (!found->name.starts_with("blosc")) {
+      fail(ErrorKind::invalid_argument,
+           "only Blosc shuffles. Choose a codec such as blosc-zstd:{}.", parts.back());
+    }
+    compression.shuffle = parts.back();
+    parts.pop_back();
   }
-  return {std::string(found->name), static_cast<int>(*level)};
+  if (parts.size() == 1) return compression;
+  const auto level = parts.size() == 2 ? to_integer(parts[1]) : std::nullopt;
+  if (!level || *level < 1 || *level > found->highest) {
+    fail(ErrorKind::invalid_argument, "the level of {} must be from 1 to {}, not '{}'.{}",
+         found->name, found->highest, fmt::join(std::span(parts).subspan(1), ":"),
+         found->name.starts_with("blosc") ? " After it may come :bitshuffle or :noshuffle." : "");
+  }
+  compression.level = static_cast<int>(*level);
+  return compression;
+}
+
+std::string Compression::text() const {
+  return fmt::format("{}{}{}", name, level > 0 ? fmt::format(":{}", level) : "",
+                     shuffle == "shuffle" ? "" : ":" + shuffle);
 }
 
 Node make_array_node(ArrayOptions options) {

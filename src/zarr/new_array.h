@@ -4,13 +4,16 @@
 
 namespace voxmill::zarr {
 
-/// A compressor as users name it: "blosc-zstd:3", "zstd", "none".
+/// A compressor as users name it: "blosc-zstd:3:bitshuffle", "zstd", "none".
 struct Compression {
   std::string name = "blosc-zstd";
   int level = 1;
+  std::string shuffle = "shuffle";  ///< For Blosc: "noshuffle", "shuffle" or "bitshuffle".
 
   /// Parses such a name. An empty text gives the default.
   static Compression parse(std::string_view text);
+  /// Returns the name with its level, and with its shuffle unless that is the default.
+  std::string text() const;
 };
 
 struct ArrayOptions {

@@ -72,7 +72,7 @@ TEST_F(FormatTable, EachLineIsCompleteAndUnambiguous) {
     const FormatWriter& writer = format.writer;
     EXPECT_EQ(writer.endings.empty(), writer.name.empty());
     EXPECT_EQ(writer.endings.empty(), writer.may_replace == nullptr);
-    EXPECT_EQ(writer.make_sink == nullptr, writer.dtype_for == nullptr);
+    EXPECT_TRUE(writer.make_sink == nullptr || writer.dtype_for != nullptr);
   }
 }
 

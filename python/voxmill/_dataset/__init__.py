@@ -346,7 +346,11 @@ def open_dataset(
         "units": units,
         "reversed": False,
     }
-    return Dataset(os.path.join(os.getcwd(), path_name(path)), options, check_resources(resources))
+    return Dataset(
+        os.path.join(os.getcwd(), path_name(path, writes=False)),
+        options,
+        check_resources(resources),
+    )
 
 
 def list_datasets(folder: PathLike, require_tracks: bool = False) -> list[Path]:

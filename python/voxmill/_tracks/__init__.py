@@ -237,6 +237,6 @@ def read_tracks(
         resources: See `Volume`.
     """
     options = _voxmill.TrackReadOptions(dataset=dataset, units=units)
-    native = _voxmill.read_tracks(path_name(path), options, run_options(resources))
+    native = _voxmill.read_tracks(path_name(path, writes=False), options, run_options(resources))
     warn(native.notes())
     return Tracks._of(native)

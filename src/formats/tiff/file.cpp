@@ -241,6 +241,12 @@ struct TiffFile::State {
   }
 };
 
+void Segments::widen(const Segments& other) {
+  *this = {std::max(width, other.width), std::max(height, other.height),
+           std::max(most_stored_bytes, other.most_stored_bytes),
+           std::max(decoder_copies, other.decoder_copies)};
+}
+
 std::string PageFormat::describe() const {
   std::string text = fmt::format("{} x {} {}", height, width, dtype_name(dtype));
   if (bits != 8 * item_size(dtype)) text += fmt::format(" in {} bits", bits);
@@ -286,6 +292,7 @@ bool TiffFile::next_page() {
 void TiffFile::go_to(std::uint64_t directory) {
   if (TIFFCurrentDirOffset(state_->tiff()) == directory) return;
   state_->first_error.clear();
+  state_->lost_offsets = false;
   if (TIFFSetSubDirectory(state_->tiff(), directory) == 0)
     state_->fail_corrupt("a page cannot be read");
   state_->prepare_page();
@@ -341,6 +348,7 @@ TiffTags TiffFile::tags() const {
   tags.description = field<const char*>(tiff, TIFFTAG_IMAGEDESCRIPTION, "");
   tags.description_bytes = std::ssize(tags.description);
   tags.software = field<const char*>(tiff, TIFFTAG_SOFTWARE, "");
+  tags.page_name = field<const char*>(tiff, TIFFTAG_PAGENAME, "");
   tags.entries = state_->entries;
   const auto metadata = list_field<char>(tiff, imagej_metadata_tag);
   const auto sizes = list_field<std::uint32_t>(tiff, imagej_sizes_tag);
@@ -357,6 +365,13 @@ TiffTags TiffFile::tags() const {
   tags.resolution_unit = field<std::uint16_t>(tiff, TIFFTAG_RESOLUTIONUNIT);
   tags.rgb = field<std::uint16_t>(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_RGB;
   return tags;
+}
+
+std::vector<std::uint64_t> TiffFile::sub_pages() const {
+  std::uint16_t count = 0;
+  const std::uint64_t* directories = nullptr;
+  if (TIFFGetField(state_->tiff(), TIFFTAG_SUBIFD, &count, &directories) != 1) return {};
+  return {directories, directories + count};
 }
 
 Segments TiffFile::segment_size() const {
@@ -433,7 +448,8 @@ TiffPage TiffFile::locate(const PageFormat& format, Segments& segments) const {
   return {.directory = TIFFCurrentDirOffset(tiff),
           .raw_offset = raw ? static_cast<Index>(first) : -1,
           .number = static_cast<std::int32_t>(page),
-          .swapped = TIFFIsByteSwapped(tiff) != 0};
+          .swapped = TIFFIsByteSwapped(tiff) != 0,
+          .has_sub_pages = !sub_pages().empty()};
 }
 
 void TiffFile::decode(Index x, Index y, Index sample, Bytes out) {

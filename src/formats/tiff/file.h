@@ -26,6 +26,9 @@ struct Segments {
   Index height = 0;
   Index most_stored_bytes = 0;
   Index decoder_copies = 0;  ///< How many decoded strips or tiles the decoder may hold.
+
+  /// Makes each member at least as large as that of `other`.
+  void widen(const Segments& other);
 };
 
 struct TiffPage {
@@ -34,6 +37,7 @@ struct TiffPage {
   std::int32_t file = 0;    ///< The number of its file among those of the volume.
   std::int32_t number = 0;  ///< Its number in its file's chain, where thumbnails count too.
   bool swapped = false;
+  bool has_sub_pages = false;
 
   bool is_missing() const { return file < 0; }
 };
@@ -54,6 +58,7 @@ struct TiffTags {
   int resolution_unit = 0;
   bool rgb = false;
   std::string software;
+  std::string page_name;
   std::vector<TiffEntry> entries;  ///< The private tags.
   /// The length of the description, which is kept when that is freed.
   Index description_bytes = 0;
@@ -80,6 +85,8 @@ class TiffFile {
   bool is_tiled() const;
   PageFormat format() const;
   TiffTags tags() const;
+  /// Returns the directories of its SubIFDs.
+  std::vector<std::uint64_t> sub_pages() const;
   /// Throws if the page's data reaches past the end of the file, or is too little for its pixels.
   TiffPage locate(const PageFormat& format, Segments& segments) const;
   /// Returns only the width and height of the strips or tiles.

@@ -194,6 +194,8 @@ TiffStack assemble_image(OmeSet& set, Index number) {
                   .format = format,
                   .tags = files.scans[first]->tags,
                   .dialect_name = "OME-TIFF",
+                  .may_have_levels = true,
+                  .t = image.dimensions[axis_t],
                   .z = image.dimensions[axis_z],
                   .y = image.dimensions[axis_y],
                   .x = image.dimensions[axis_x],
@@ -339,7 +341,8 @@ TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
 }
 
 StoredImage open_ome_companion(const OpenRequest& request) {
-  return to_image(assemble_images(read_companion(request.path), request.image, {}));
+  return to_image(assemble_images(read_companion(request.path), request.image, {}),
+                  request.options.level);
 }
 
 }  // namespace voxmill

@@ -4,8 +4,6 @@
 #include <pugixml.hpp>
 
 #include "base/error.h"
-#include "text/unicode.h"
-#include "text/xml_text.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -153,13 +151,6 @@ FoldedAxes parse_modulo(const pugi::xml_node& modulo) {
   return folded;
 }
 
-/// Returns a name without the characters that an XML attribute cannot keep.
-std::string printable(std::string_view name) {
-  std::string result = xml_characters(name);
-  std::ranges::replace(result, '\r', ' ');
-  return result;
-}
-
 }  // namespace
 
 struct OmeDocument::Tree {
@@ -253,69 +244,6 @@ OmeImage OmeDocument::image(Index number) const {
   image.folded_axis = tree_->find_folded_axis(tree_->images[number], image.shape);
   if (image.folded_axis.empty()) image.folded_axis = tree_->find_folded_axis(pixels, image.shape);
   return image;
-}
-
-std::string_view ome_type_name(DType dtype) {
-  if (dtype == DType::float32) return "float";
-  if (dtype == DType::float64) return "double";
-  if (dtype == DType::complex64) return "complex";
-  if (dtype == DType::complex128) return "double-complex";
-  return is_integer(dtype) && item_size(dtype) <= 4 ? dtype_name(dtype) : "";
-}
-
-std::string make_ome_xml(const Info& info, std::string_view name) {
-  const auto set = [](pugi::xml_node node, const std::string& key, const auto& value) {
-    node.append_attribute(key.c_str()) = fmt::to_string(value).c_str();
-  };
-  constexpr std::string_view schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
-  pugi::xml_document document;
-  const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
-  set(declaration, "version", "1.0");
-  set(declaration, "encoding", "UTF-8");
-  pugi::xml_node root = document.append_child("OME");
-  set(root, "xmlns", schema);
-  set(root, "xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance");
-  set(root, "xsi:schemaLocation", fmt::format("{0} {0}/ome.xsd", schema));
-  set(root, "Creator", "voxmill");
-  pugi::xml_node image = root.append_child("Image");
-  set(image, "ID", "Image:0");
-  set(image, "Name", printable(name));
-  pugi::xml_node pixels = image.append_child("Pixels");
-  set(pixels, "ID", "Pixels:0");
-  set(pixels, "DimensionOrder", "XYZCT");
-  set(pixels, "Type", ome_type_name(info.dtype));
-  set(pixels, "BigEndian", "false");
-  for (Index c = 0; c < info.shape[axis_c]; ++c) {
-    const pugi::xml_node channel = pixels.append_child("Channel");
-    set(channel, "ID", fmt::format("Channel:0:{}", c));
-    set(channel, "SamplesPerPixel", 1);
-    if (info.channels.empty()) continue;
-    const Channel& own = info.channels[c];
-    if (!own.name.empty()) set(channel, "Name", printable(own.name));
-    if (own.colour) set(channel, "Color", static_cast<std::int32_t>(*own.colour << 8U | 0xFFU));
-  }
-  const pugi::xml_node data = pixels.append_child("TiffData");
-  set(data, "IFD", 0);
-  set(data, "PlaneCount", info.shape[axis_t] * info.shape[axis_c] * info.shape[axis_z]);
-  pugi::xml_node plane;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    const Axis& own = info.axes.at(axis);
-    set(pixels, fmt::format("Size{}", capitals[axis]), info.shape[axis]);
-    const std::string_view symbol = unit_symbol(own.unit);
-    if (axis == axis_c || symbol.empty() || own.scale <= 0) continue;
-    set(pixels, size_attribute(axis), own.scale);
-    set(pixels, size_attribute(axis) + "Unit", symbol);
-    if (own.translation == 0) continue;
-    if (plane.empty()) {
-      plane = pixels.append_child("Plane");
-      for (const char* const key : {"TheZ", "TheC", "TheT"}) set(plane, key, 0);
-    }
-    set(plane, position_attribute(axis), own.translation);
-    set(plane, position_attribute(axis) + "Unit", symbol);
-  }
-  XmlText out;
-  document.save(out, "", pugi::format_raw);
-  return std::move(out.text);
 }
 
 }  // namespace voxmill

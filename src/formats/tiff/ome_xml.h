@@ -51,10 +51,4 @@ class OmeDocument {
   std::shared_ptr<const Tree> tree_;
 };
 
-/// Returns OME's name for the type, or an empty one if OME lacks the type.
-std::string_view ome_type_name(DType dtype);
-
-/// Makes the document for a file whose pages are the planes of `info` in C order.
-std::string make_ome_xml(const Info& info, std::string_view name);
-
 }  // namespace voxmill

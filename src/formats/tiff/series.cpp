@@ -1,10 +1,12 @@
 // This file makes one volume from many TIFF files.
 
+#include <map>
 #include <set>
 
 #include "base/error.h"
 #include "formats/name_grid.h"
 #include "formats/series.h"
+#include "formats/tiff/own_marks.h"
 #include "formats/tiff/stack.h"
 #include "volume/units.h"
 
@@ -43,14 +45,14 @@ std::string stored_letters(const TiffStack& stack) {
 }
 
 /// Returns why the files cannot make the axes that their names label, or else an empty string.
-std::string find_clash(const TiffStack& stack, const std::vector<NamedAxis>& grid) {
+std::string find_clash(const TiffStack& stack, const std::vector<NamedAxis>& grid, bool is_marked) {
   // A long run of numbers after a C is more likely a sample's name and its planes.
   constexpr Index most_channels = 128;
   const std::string taken = own_letters(stack) + (stack.format.samples > 1 ? "c" : "");
   for (const auto& [letter, size] : grid) {
     if (taken.find(letter) != std::string::npos)
       return fmt::format("the files' names count along {}, which each file has too", letter);
-    if (letter == 'c' && size > most_channels)
+    if (letter == 'c' && size > most_channels && !is_marked)
       return fmt::format("the files' names count {} channels", size);
   }
   return "";
@@ -61,8 +63,9 @@ bool add_named_axes(TiffStack& stack, const std::vector<NamedAxis>& grid, std::s
   const std::vector<PageDimension> own = stack.outer;
   std::string letters;
   for (const auto& [letter, size] : grid) {
+    const Dimension& stated = letter == 'z' ? stack.z : stack.t;
     stack.outer.insert(stack.outer.begin() + std::ssize(letters),
-                       {letter == 'z' ? stack.z : Dimension{letter}, size});
+                       {letter == 'c' ? Dimension{letter} : stated, size});
     letters += letter;
   }
   const std::string all = stored_letters(stack);
@@ -93,15 +96,34 @@ void require_own_pages(const TiffStack& stack, const Path& file) {
        file.native(), stack.files[0].native());
 }
 
+/// What the files of a folder of planes that voxmill wrote say of themselves.
+struct PlaneMarks {
+  std::vector<std::string> page_names;
+  std::map<Index, Channel> channels;  ///< The keys are the numbers that the page names give them.
+
+  void add(const TiffStack& file) {
+    const std::string& name =
+        page_names.emplace_back(file.tags.software == own_tiff_software ? file.tags.page_name : "");
+    if (const auto number = marked_channel(name); number && file.channels.size() == 1)
+      channels.try_emplace(*number, file.channels[0]);
+  }
+};
+
 /// Gives the files their axes. A detector's frames make one axis, whatever their names.
-void arrange_files(TiffStack& stack, const OpenRequest& request) {
+void arrange_files(TiffStack& stack, const PlaneMarks& marks, const OpenRequest& request) {
   const std::vector<Path>& files = stack.files;
   const bool by_names = request.purpose == Purpose::volume && files.size() > 1;
   const bool adds_axes = by_names && !stack.continues_in_time;
-  const auto grid = adds_axes ? find_name_grid(files) : std::vector<NamedAxis>();
+  auto grid = adds_axes ? find_marked_grid(marks.page_names) : std::vector<NamedAxis>();
+  const bool is_marked = !grid.empty();
+  if (adds_axes && !is_marked) grid = find_name_grid(files);
+  if (is_marked && !marks.channels.empty()) {
+    stack.channels.clear();
+    for (const auto& [number, channel] : marks.channels) stack.channels.push_back(channel);
+  }
   if (!grid.empty() && request.options.axes.empty())
     std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
-  std::string cause = find_clash(stack, grid);
+  std::string cause = find_clash(stack, grid, is_marked);
   if (!grid.empty() && cause.empty() && add_named_axes(stack, grid, request.options.axes)) {
     cause = check_grid_numbering(files, grid, stack.notes);
   } else {
@@ -151,15 +173,18 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   const bool one_of_several = request.image || !stack.images.empty();
   if (stack.files_from_metadata && !one_of_several) check_files_from_metadata(stack, files);
   if (stack.files_from_metadata || (one_of_several && files.size() == 1))
-    return to_image(std::move(stack));
+    return to_image(std::move(stack), request.options.level);
   std::vector<Index> sizes = sizes_of(stack);
   const std::size_t first_pages = stack.pages.size();
   bool sizes_differ = false;
   check_plane_count(std::ssize(stack.pages) * std::ssize(files));
   require_own_pages(stack, files[0]);
   stack.files = files;
+  PlaneMarks marks;
+  marks.add(stack);
   for (std::size_t i = 1; i < files.size(); ++i) {
     const TiffStack next = read_tiff_stack(files[i]);
+    marks.add(next);
     if (one_of_several || !next.images.empty()) {
       fail(ErrorKind::unsupported, "{} holds several images. Convert the files one by one.",
            files[one_of_several ? 0 : i].native());
@@ -198,8 +223,8 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   stack.name.clear();
   // Without a spacing, z counts planes, and a height means nothing along it.
   if (!stack.z.scale) stack.z.translation = 0;
-  arrange_files(stack, request);
-  return to_image(std::move(stack));
+  arrange_files(stack, marks, request);
+  return to_image(std::move(stack), request.options.level);
 }
 
 }  // namespace voxmill

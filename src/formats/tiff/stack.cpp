@@ -9,12 +9,6 @@
 namespace voxmill {
 namespace {
 
-void widen(Segments& all, const Segments& page) {
-  all = {std::max(all.width, page.width), std::max(all.height, page.height),
-         std::max(all.most_stored_bytes, page.most_stored_bytes),
-         std::max(all.decoder_copies, page.decoder_copies)};
-}
-
 /// Most writers put a printer's or a screen's resolution without meaning it. So a resolution in
 /// inches is believed only if it is finer than any printer's. One in centimeters is believed unless
 /// it equals a usual figure for screens or printers.
@@ -63,7 +57,7 @@ void scan_pages(TiffFile& file, TiffStack& stack, Index number, bool is_slide) {
     }
     Segments segments;
     stack.pages.push_back(file.locate(format, segments));
-    widen(stack.segments, segments);
+    stack.segments.widen(segments);
   } while (file.next_page());
   if (stack.pages.size() > 1) stack.outer.push_back({{}, std::ssize(stack.pages)});
 }
@@ -127,7 +121,7 @@ void TiffStack::append(const TiffStack& other, TiffPage page, std::int32_t file)
          other.files[0].native(), other.format.describe(), files[0].filename().native(),
          format.describe());
   }
-  widen(segments, other.segments);
+  segments.widen(other.segments);
   if (!page.is_missing()) page.file = file;
   pages.push_back(page);
 }
@@ -201,7 +195,8 @@ bool may_hold_several_images(const Path& path) {
   return document.image_count() > 1 || !document.metadata_file().empty();
 }
 
-StoredImage to_image(TiffStack stack) {
+StoredImage to_image(TiffStack stack, int level) {
+  const std::vector<TiffLevel> levels = choose_level(stack, level);
   struct Stored {
     Dimension dimension;
     Index size;
@@ -247,6 +242,16 @@ StoredImage to_image(TiffStack stack) {
     image.dimensions.push_back(all[i].dimension);
   }
   check_size(axes.shape, item_size(format.dtype));
+  for (const auto& [y, x] : levels) {
+    StoredLevel own{fmt::to_string(image.levels.size()),
+                    {axes.shape.end() - std::ssize(all), axes.shape.end()},
+                    image.dimensions};
+    for (std::size_t i = all.size() - (rank - axes.y_axis); const PageDimension& side : {y, x}) {
+      own.shape[i] = side.size;
+      own.dimensions[i++] = side.dimension;
+    }
+    image.levels.push_back(std::move(own));
+  }
   std::vector<Dimension> named = image.dimensions;
   name_dimensions(named);
   std::string letters;
@@ -264,8 +269,8 @@ StoredImage to_image(TiffStack stack) {
   image.image_name = stack.name;
   image.images = std::exchange(stack.images, {});
   if (stack.open_image) {
-    image.open_image = [open = std::exchange(stack.open_image, {})](Index number) {
-      return to_image(open(number));
+    image.open_image = [open = std::exchange(stack.open_image, {}), level](Index number) {
+      return to_image(open(number), level);
     };
   }
   image.channels = stack.channels;

@@ -23,7 +23,9 @@ struct TiffStack {
   TiffTags tags;      ///< The tags of the first page.
 
   std::string dialect_name = "TIFF";
+  bool may_have_levels = false;  ///< Whether the SubIFDs of its pages are coarser levels.
   std::vector<PageDimension> outer;
+  Dimension t{'t'};  ///< The time step that a single time point states for its movie.
   Dimension z{'z'};  ///< The spacing that a single plane states for the stack that it is from.
   Dimension y{'y'};
   Dimension x{'x'};
@@ -78,7 +80,17 @@ bool is_ome_xml(std::string_view text);
 /// store large stacks. Throws if the file is too short for them.
 void require_pages(TiffStack& stack, Index count);
 
-StoredImage to_image(TiffStack stack);
+/// The rows and columns of a level of a pyramid.
+struct TiffLevel {
+  PageDimension y;
+  PageDimension x;
+};
+
+/// Turns the stack into its level `level`, or throws if it has no such. Returns all its levels, or
+/// none if it has only one.
+std::vector<TiffLevel> choose_level(TiffStack& stack, int level);
+
+StoredImage to_image(TiffStack stack, int level);
 
 /// Whether the first bytes of a file are those of TIFF or BigTIFF.
 bool has_tiff_signature(std::string_view start);

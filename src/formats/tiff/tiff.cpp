@@ -1,6 +1,7 @@
 #include "formats/tiff/tiff.h"
 
 #include "formats/tiff/stack.h"
+#include "formats/tiff/writing/writer.h"
 
 namespace voxmill {
 
@@ -10,7 +11,7 @@ constinit const Format tiff_format{
     .recognises = [](const Path&, std::string_view start) { return has_tiff_signature(start); },
     .open_file =
         [](const OpenRequest& request) {
-          return to_image(read_tiff_stack(request.path, request.image));
+          return to_image(read_tiff_stack(request.path, request.image), request.options.level);
         },
     .open_series = open_tiff_series,
     .inner_name = InnerName::image_number,
@@ -22,11 +23,7 @@ constinit const Format tiff_format{
                      return is_file(existing) &&
                             has_tiff_signature(File::open(existing).read_start(4));
                    },
-               .dtype_for = ome_tiff_dtype_for,
-               .make_sink =
-                   [](const SinkRequest& request, std::vector<Remark>& notes) {
-                     return make_ome_tiff_sink(request.path, request.info, request.name, notes);
-                   }}};
+               .dtype_for = ome_tiff_dtype_for}};
 
 constinit const Format ome_companion_format{
     .name = "OME-XML",

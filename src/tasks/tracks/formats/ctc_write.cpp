@@ -1,7 +1,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/tiff/tiff.h"
+#include "formats/tiff/writing/writer.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/labels.h"
 #include "tasks/tracks/formats/masks.h"
@@ -61,7 +61,9 @@ class MaskWriter {
     const Column mask = segmentation_ ? relabel(*segmentation_, frame, rows, context) : mark(rows);
     const Column narrow = cast(mask, frame_.dtype);
     std::vector<Remark> ignored;
-    const SinkPtr sink = make_ome_tiff_sink(path, frame_, path.stem().native(), ignored);
+    TiffImage image{{frame_}};
+    image.levels[0].name = path.stem();
+    const SinkPtr sink = make_tiff_sinks({path, {image}}, ignored)[0][0];
     Worker worker;
     sink->begin();
     sink->write(View::dense(bytes_of(narrow).data(), frame_.dtype, Box::of(frame_.shape)), worker);
