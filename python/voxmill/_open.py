@@ -10,8 +10,9 @@ import numpy as np
 from . import _voxmill
 from ._arrays import is_lazy, named_axes, share, view_of
 from ._errors import BadTypeError, warn
-from ._options import PathLike, Reals, Resources, check_resources, input_name
+from ._options import PathOrZarr, Reals, Resources, check_resources, input_name
 from ._volume import Volume
+from ._zarr_nodes import is_zarr_node, stored_at
 
 
 def refuse_synonym(keywords: Mapping[str, object], given: str, meant: str) -> None:
@@ -25,7 +26,7 @@ _MOST_VOXELS_READ_AT_ONCE = 2**24
 
 
 def open(
-    path: PathLike,
+    path: PathOrZarr,
     level: int = 0,
     *,
     axes: str | None = None,
@@ -42,6 +43,8 @@ def open(
     Args:
         path: A Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
             "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
+            A `zarr.Group` or `zarr.Array` stands for its path. An array in a store that voxmill
+            does not read itself is read through zarr-python, as by `asvolume`.
         level: The level of an OME-Zarr pyramid to read. Level 0 is the finest.
         axes: Letters of "tczyx" in the order that the file stores its axes, in place of its own.
         voxel_size: The voxel size in z, y and x, in place of the file's. With four values, the
@@ -58,6 +61,16 @@ def open(
     """
     refuse_synonym(resources, "scale", "voxel_size")
     refuse_synonym(resources, "channel_colors", "channel_colours")
+    if is_zarr_node(path) and hasattr(path, "shape") and level == 0 and stored_at(path) is None:
+        return asvolume(
+            path,
+            axes,
+            voxel_size,
+            unit=unit,
+            channel_names=channel_names,
+            channel_colours=channel_colours,
+            **resources,
+        )
     options = _voxmill.OpenOptions(
         level=level,
         axes=axes,

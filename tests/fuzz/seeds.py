@@ -140,6 +140,8 @@ def tiff_file(voxels=VOXELS, **options):
 def tiff():
     volume().write("v.tif")
     yield taken("v.tif")
+    volume().write("v.tif", levels=2, codec="zstd")
+    yield taken("v.tif")
     yield tiff_file(byteorder=">", rowsperstrip=2, resolution=(5e3, 5e3), resolutionunit=3)
     yield tiff_file(imagej=True, truncate=True)
     yield tiff_file(VOXELS[:2], tile=(16, 16), compression="zlib", predictor=True, bigtiff=True)

@@ -125,6 +125,7 @@ JOBS = {
     "zarr 2": replacing(HALVES + " --ome-version 0.4 --separator .", "a", "b"),
     "ozx": replacing("convert in/{}.tif out/a.ozx --levels 1", "a", "b"),
     "tiff": replacing("convert in/{}.tif out/a.tif", "a", "b"),
+    "planes": replacing("convert in/{}.tif out/a/z{{z}}.tif --crop z=0:2 --codec zstd", "a", "b"),
     "mrc": replacing("convert in/{}.tif out/a.mrc", "a", "b"),
     "plate": Job("convert in/plate.zarr out/a.zarr --levels 1 --overwrite"),
     "jobs": replacing(HALVES + " --job-size 120", "b", "a"),

@@ -27,13 +27,6 @@ std::string name_of_plane_file(std::span<const int> axes, const Shape& position)
   return fmt::to_string(fmt::join(words, " "));
 }
 
-std::optional<Index> marked_channel(std::string_view page_name) {
-  for (const std::string_view word : split(page_name, ' ')) {
-    if (word.starts_with("c=")) return to_integer(word.substr(2));
-  }
-  return std::nullopt;
-}
-
 std::vector<NamedAxis> find_marked_grid(const std::vector<std::string>& page_names) {
   std::string first_letters;
   std::vector<Index> before;

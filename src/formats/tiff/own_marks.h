@@ -18,9 +18,6 @@ std::string name_of_reduced_page(std::string_view method);
 /// The name of the first page of a file in a folder of planes, as "t=3 z=10".
 std::string name_of_plane_file(std::span<const int> axes, const Shape& position);
 
-/// Returns the channel that such a name gives, if it gives one.
-std::optional<Index> marked_channel(std::string_view page_name);
-
 /// Returns the axes over which the files with such page names are in C order, but for those of
 /// length 1. There are none unless the names have every combination once, and in that order.
 std::vector<NamedAxis> find_marked_grid(const std::vector<std::string>& page_names);

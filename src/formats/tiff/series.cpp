@@ -1,6 +1,5 @@
 // This file makes one volume from many TIFF files.
 
-#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -96,31 +95,20 @@ void require_own_pages(const TiffStack& stack, const Path& file) {
        file.native(), stack.files[0].native());
 }
 
-/// What the files of a folder of planes that voxmill wrote say of themselves.
-struct PlaneMarks {
-  std::vector<std::string> page_names;
-  std::map<Index, Channel> channels;  ///< The keys are the numbers that the page names give them.
-
-  void add(const TiffStack& file) {
-    const std::string& name =
-        page_names.emplace_back(file.tags.software == own_tiff_software ? file.tags.page_name : "");
-    if (const auto number = marked_channel(name); number && file.channels.size() == 1)
-      channels.try_emplace(*number, file.channels[0]);
-  }
-};
+/// Returns the place that a file of a folder of planes states, if voxmill wrote it.
+std::string own_page_name(const TiffStack& file) {
+  return file.tags.software == own_tiff_software ? file.tags.page_name : "";
+}
 
 /// Gives the files their axes. A detector's frames make one axis, whatever their names.
-void arrange_files(TiffStack& stack, const PlaneMarks& marks, const OpenRequest& request) {
+void arrange_files(TiffStack& stack, const std::vector<std::string>& page_names,
+                   const OpenRequest& request) {
   const std::vector<Path>& files = stack.files;
   const bool by_names = request.purpose == Purpose::volume && files.size() > 1;
   const bool adds_axes = by_names && !stack.continues_in_time;
-  auto grid = adds_axes ? find_marked_grid(marks.page_names) : std::vector<NamedAxis>();
+  auto grid = adds_axes ? find_marked_grid(page_names) : std::vector<NamedAxis>();
   const bool is_marked = !grid.empty();
   if (adds_axes && !is_marked) grid = find_name_grid(files);
-  if (is_marked && !marks.channels.empty()) {
-    stack.channels.clear();
-    for (const auto& [number, channel] : marks.channels) stack.channels.push_back(channel);
-  }
   if (!grid.empty() && request.options.axes.empty())
     std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
   std::string cause = find_clash(stack, grid, is_marked);
@@ -180,11 +168,9 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   check_plane_count(std::ssize(stack.pages) * std::ssize(files));
   require_own_pages(stack, files[0]);
   stack.files = files;
-  PlaneMarks marks;
-  marks.add(stack);
+  std::vector<std::string> page_names{own_page_name(stack)};
   for (std::size_t i = 1; i < files.size(); ++i) {
     const TiffStack next = read_tiff_stack(files[i]);
-    marks.add(next);
     if (one_of_several || !next.images.empty()) {
       fail(ErrorKind::unsupported, "{} holds several images. Convert the files one by one.",
            files[one_of_several ? 0 : i].native());
@@ -201,6 +187,7 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
            first_pages);
     }
     require_own_pages(next, files[i]);
+    page_names.push_back(own_page_name(next));
     if (stack.folded_axis.empty()) stack.folded_axis = next.folded_axis;
     if (request.purpose == Purpose::volume && request.options.voxel_size.empty() &&
         pixels_differ(next, stack, 0.02)) {
@@ -223,7 +210,7 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   stack.name.clear();
   // Without a spacing, z counts planes, and a height means nothing along it.
   if (!stack.z.scale) stack.z.translation = 0;
-  arrange_files(stack, marks, request);
+  arrange_files(stack, page_names, request);
   return to_image(std::move(stack), request.options.level);
 }
 
