@@ -65,6 +65,7 @@ nb::class_<Options> bind_table(nb::module_& module, const char* name) {
 /// How Python names an option.
 std::string word_as_keyword(const Mention& mention);
 
+void bind_centre(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_images(nb::module_& module);
 void bind_match(nb::module_& module);

@@ -66,6 +66,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_match(module);
   python::bind_scan(module);
   python::bind_slices(module);
+  python::bind_centre(module);
   python::bind_tracks(module);
   module.def("version", &voxmill::version);
   module.def("parse_bytes", &voxmill::parse_bytes);

@@ -55,8 +55,8 @@ class VOXMILL_API FlatField {
   FlatField(const std::vector<FrameRun>& flats, const std::vector<FrameRun>& darks,
             const FlatFieldOptions& options = {}, const RunOptions& run = {});
 
-  /// The corrected frames, float32 and lazy; `distortion` and `double_flat` each read them once
-  /// now. `positions` are 0, 1, ... by default. Each list has a value for each frame, or none.
+  /// The corrected frames, float32 and lazy; `distortion`, `air` and `double_flat` each read them
+  /// once now. `positions` are 0, 1, ... by default. Each list has a value for each frame, or none.
   Volume operator()(const Volume& radios, const std::vector<std::int64_t>& positions = {},
                     const std::vector<double>& currents = {}, const RunOptions& run = {}) const;
 
@@ -120,7 +120,7 @@ class VOXMILL_API Scan {
   Volume corrected(const RunOptions& run = {}) const;
   /// The shape and metadata of the corrected projections, for dry runs. Reading it throws.
   Volume outline() const;
-  /// Finds the centre of rotation, from a few dozen of the projections.
+  /// Finds the centre of rotation, from 32 of the projections. A doubtful centre is no error here.
   Centre find_centre(const RunOptions& run = {}) const;
 
  private:

@@ -14,6 +14,7 @@ from ._matching.search import Match, match, match_all, open_match, refine
 from ._matching.templates import make_template
 from ._open import asvolume, open
 from ._pyramid import build_pyramid, create_pyramid, list_images
+from ._reconstruction.centre import Centre, find_centre
 from ._reconstruction.slices import reconstruct
 from ._scan import Scan, open_scan
 from ._scan.flat_field import FlatField
@@ -24,6 +25,7 @@ from ._volume import Volume
 __version__: str = _voxmill.version()
 
 __all__ = [
+    "Centre",
     "Dataset",
     "Device",
     "Error",
@@ -42,6 +44,7 @@ __all__ = [
     "convert",
     "create_pyramid",
     "devices",
+    "find_centre",
     "histogram",
     "list_datasets",
     "list_images",

@@ -98,6 +98,15 @@ void Fourier<T>::analyse(const Loop& loop) {
 }
 
 template <class T>
+void Fourier<T>::analyse_rows() {
+  constexpr Index size = sizeof(std::complex<T>);
+  const pocketfft::stride_t complex{shape_[axis_y] * half_ * size, half_ * size, size};
+  pocketfft::r2c(lengths(shape_[axis_z], shape_[axis_y], shape_[axis_x]),
+                 {complex[0], complex[1], size / 2}, complex, 2, true, row(0, 0), values_.data(),
+                 T{1});
+}
+
+template <class T>
 void Fourier<T>::synthesise(const Loop& loop) {
   transform_columns(false, loop);
   transform_planes(false, loop);

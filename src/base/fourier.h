@@ -33,6 +33,8 @@ class Fourier {
   void store(const View& to);
 
   void analyse(const Loop& loop = {});
+  /// Transforms each row by itself, along x alone.
+  void analyse_rows();
   /// Undoes `analyse`, with the scale included.
   void synthesise(const Loop& loop = {});
 

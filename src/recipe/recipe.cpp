@@ -69,7 +69,8 @@ Call Call::of(std::string name, const Parameters& parameters) {
   Call call{std::move(name)};
   for (const Parameter& parameter : parameters) {
     Json value = parameter.value();
-    const bool is_empty = value.is_null() || value == Json("") || value == Json(Json::Array{});
+    const bool is_empty = value.is_null() || value == Json("") || value == Json(Json::Array{}) ||
+                          value == Json(Json::Object{});
     if (is_empty && parameter.traits.is_recorded_if_given) continue;
     Json& values = parameter.traits.is_circumstance ? call.circumstances : call.arguments;
     values.member(parameter.name) = std::move(value);

@@ -6,32 +6,19 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from .. import _voxmill
-from .._arrays import is_lazy, may_overlap, new_beside, output_array, share, view_of
+from .._arrays import may_overlap, new_beside, output_array, view_of
 from .._errors import BadTypeError, BadValueError
-from .._open import asvolume
 from .._options import Reals, Resources, check_resources, run_options
-from .._volume import Volume
+from .sinograms import degrees, memory_of, sinogram_volume
 
 _HALF_ACQUISITION = {"auto": None, None: None, "on": True, True: True, "off": False, False: False}
-
-
-def _degrees(angles: Any) -> list[float]:
-    if angles is None:
-        return []
-    try:
-        degrees = np.asarray(angles, np.float64)
-    except (TypeError, ValueError):
-        raise BadTypeError("angles must be numbers, in degrees.") from None
-    if degrees.ndim != 1:
-        raise BadValueError(f"angles must be a list, but have the shape {degrees.shape}.")
-    return [float(angle) for angle in degrees]
 
 
 def _request(angles: Any, filter: Any, half_acquisition: Any) -> _voxmill.SliceRequest:
     if not isinstance(filter, str):
         raise BadTypeError(f"filter must be a name, such as 'ramp', not {filter!r}.")
     request = _voxmill.SliceRequest()
-    request.angles, request.filter = _degrees(angles), filter
+    request.angles, request.filter = degrees(angles), filter
     try:
         request.half_acquisition = _HALF_ACQUISITION[half_acquisition]
     except (KeyError, TypeError):
@@ -67,7 +54,7 @@ def reconstruct(
         filter: "ramp" is the sharpest, "shepp-logan" has less noise, and "hann" the least.
         out: A float32 array to write into.
         half_acquisition: Whether opposite projections of a whole turn complete each other, which
-            gives a larger slice. By default they do if the axis lies outside the middle fifth of
+            gives a larger slice. By default they do if the axis lies outside the middle third of
             the detector.
         resources: See `Volume`.
 
@@ -77,18 +64,20 @@ def reconstruct(
     """
     run = run_options(check_resources(resources))
     request = _request(angles, filter, half_acquisition)
-    memory = None if isinstance(sinograms, Volume) or is_lazy(sinograms) else share(sinograms)
-    given = sinograms if memory is None or not isinstance(memory, np.ndarray) else memory
-    if len(given.shape) not in (2, 3):
-        raise BadValueError(
-            f"sinograms have the axes rows, angles and columns, but these have shape {given.shape}."
-        )
-    rows = tuple(given.shape[:-2])
-    volume = given if isinstance(given, Volume) else asvolume(given, "zyx"[-len(given.shape) :])
-    if not "zyx".endswith(volume.axes):
-        raise BadValueError(f"a volume of sinograms must have the axes zyx, not {volume.axes}.")
+    volume = sinogram_volume(sinograms)
+    memory, rows = memory_of(sinograms), volume.shape[:-2]
     _voxmill.check_sinograms(volume._native, request)
 
+    if centre is None:
+        found = _voxmill.find_centre(volume._native, request, run)
+        if found.doubt:
+            error = BadValueError(
+                f"the centre of rotation may be {found.centre:.2f}, but that is doubtful: "
+                f"{found.doubt} Pass it as centre=."
+            )
+            error.code, error.option = "doubtful_centre", "centre="
+            raise error
+        centre = found.centre
     if not isinstance(centre, Real) or isinstance(centre, bool):
         raise BadTypeError(f"centre must be a number, not {centre!r}.")
     request.centre = float(centre)

@@ -42,7 +42,7 @@ class Scan:
         """The projections along z, float32 and lazy, with a flipped detector turned back.
 
         The first use reads the flats and darks, and checks them against three projections. With
-        `distortion` and with `double_flat`, it reads all projections.
+        `distortion`, `air` or `double_flat`, it reads all projections.
         """
         native = self._native.corrected(run_options(self._resources))
         return Volume(native, None, self._resources)
@@ -77,6 +77,8 @@ def _unpickle(version: int, *parts: Any) -> Scan:
         "skip_frames": [slice(*bounds) for bounds in keywords["skip_frames"]],
         "crop": {axis: slice(*bounds) for axis, bounds in keywords["crop"].items()},
     }
+    if "air" in keywords:
+        ranges["air"] = {axis: slice(*bounds) for axis, bounds in keywords["air"].items()}
     return Scan(path, keywords | ranges, resources)
 
 

@@ -66,7 +66,13 @@ class FlatField:
             turns the distortion on, unless `distortion` is False.
         hot_pixels: A result this far above the median of its 3 x 3 neighbourhood is replaced by
             that median.
+        air: Ranges that the sample never enters, as in `{"x": slice(0, 20)}`. Each radio is
+            divided by its mean there.
         double_flat: Whether to divide by the mean of the radios of a call, against rings.
+        paganin: The ratio delta / beta for Paganin's phase retrieval. It needs an energy, a
+            distance, and radios that have a voxel size with a unit.
+        energy: The energy of the beam in keV. `open_scan` takes the file's by default.
+        distance: From the sample to the detector in millimeters, likewise.
         minus_log: Whether to end with -ln(clip(q, 1e-6, 10)).
         trust_scan: Whether to use all frames as they are. By default a frame that is far from the
             rest of its run is left out, and flats or darks that cannot be such are refused.
@@ -85,7 +91,7 @@ class FlatField:
     ) -> None:
         named = {"interpolation": interpolation, "nan_value": nan_value, "distortion": distortion}
         own, self._resources = split_keywords({**options, **named})
-        self._mixes_pixels = own.get("hot_pixels") is not None
+        self._mixes_pixels = any(own.get(name) for name in ("hot_pixels", "paganin"))
         flat_runs, dark_runs = _by_position(flats, "flats"), _by_position(darks, "darks")
         currents: list[float] | list[None] = [None] * len(flat_runs)
         if flat_currents is not None:

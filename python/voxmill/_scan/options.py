@@ -14,7 +14,11 @@ class Refinements(Resources, total=False):
     dark_method: Literal["mean", "median"]
     distortion_tile: int | None
     hot_pixels: float | None
+    air: Mapping[str, slice | int] | None
     double_flat: bool
+    paganin: float | None
+    energy: float | None
+    distance: float | None
     minus_log: bool
     trust_scan: bool
 

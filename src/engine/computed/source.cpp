@@ -44,7 +44,7 @@ Source::Layout computed_layout(const Chain& input, const Computation& computatio
           .raw = true,
           .shared_bytes = std::max<Index>(computation.least_memory - input.held().bytes, 1) + kept,
           .computed_from_bytes = std::max(input.info().byte_count(), least_work),
-          .makes_whole_planes = computation.from_rows.has_value(),
+          .makes_whole_planes = computation.makes_whole_planes || computation.from_rows,
           .held = input.held()};
 }
 

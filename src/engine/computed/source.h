@@ -34,6 +34,7 @@ struct Computation {
   /// Several calls of the library may run it at once.
   Compute compute;
   std::optional<FromRows> from_rows;  ///< If it is set, it takes the place of `compute`.
+  bool makes_whole_planes = false;    ///< Whether a part of a plane costs as much as all of it.
 };
 
 /// A volume that is computed from `input` when it is read. A pass over it lends the computation all

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/nexus/beam.h"
 #include "formats/nexus/data_exchange.h"
 #include "formats/nexus/scan_angles.h"
 #include "hdf5/dataset.h"
@@ -90,6 +91,8 @@ class ScanFinder {
     } else {
       read_nexus(*data);
     }
+    read_beam(members_, is_exchange(*data) ? detector_.substr(0, detector_.rfind('/')) : entry_,
+              detector_, found_.record);
     return std::move(found_);
   }
 

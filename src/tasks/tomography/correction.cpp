@@ -4,6 +4,8 @@
 #include "engine/computed/accumulate.h"
 #include "ops/table.h"
 #include "tasks/tomography/distortion.h"
+#include "tasks/tomography/phase/air.h"
+#include "tasks/tomography/phase/paganin.h"
 #include "tasks/tomography/steps.h"
 
 namespace voxmill::tomography {
@@ -124,6 +126,12 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
   Chain chain = radios.then(make_division(radios.info(), std::move(division)));
   if (options.hot_pixels)
     chain = chain.then(make_hot_pixel_removal(chain.info(), *options.hot_pixels));
+  if (correction.air) {
+    const Range needed =
+        options.double_flat ? Range{0, std::ssize(correction.frames)} : correction.wanted;
+    chain = normalised_to_air(chain, *correction.air, references.are_read ? needed : Range{},
+                              correction.name, run);
+  }
   if (options.double_flat) {
     auto mean =
         std::make_shared<References>(References{references.frame, {}, {}, references.are_read});
@@ -136,6 +144,8 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
         chain.info(),
         {mean, std::vector<FrameMix>(count), std::vector<FrameWeights>(count), {}, {}, false}));
   }
+  if (options.paganin)
+    chain = retrieve_phase(chain, {*options.paganin, correction.energy, correction.distance});
   if (!options.minus_log) return chain;
   return operation_named("minus_log").make()->apply({chain, correction.name, {}});
 }

@@ -17,11 +17,15 @@ struct Correction {
   std::vector<Moment> frames;
   /// The frames that will be read; distortion is measured on no others, unless the mean needs them.
   Range wanted;
-  std::string name;  ///< The name of the file, for messages.
+  std::string name;        ///< The name of the file, for messages.
+  std::optional<Box> air;  ///< The region of air, in the frames as they are given.
+  /// The beam's energy in keV, and the distance to the detector in millimeters.
+  std::optional<double> energy;
+  std::optional<double> distance;
 };
 
-/// Returns the radios with the steps that correct them. Distortion and the double flat-field each
-/// read the radios once here, unless the references were not read.
+/// Returns the radios with the steps that correct them. Distortion, air and the double flat-field
+/// each read the radios once here, unless the references were not read.
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run);
 
 }  // namespace voxmill::tomography

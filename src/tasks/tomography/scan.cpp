@@ -7,6 +7,7 @@
 #include "tasks/tomography/parameters.h"
 #include "tasks/tomography/parts/blank_frames.h"
 #include "tasks/tomography/parts/parts.h"
+#include "tasks/tomography/phase/air.h"
 #include "volume/state.h"
 
 namespace voxmill {
@@ -151,10 +152,14 @@ Volume FlatField::operator()(const Volume& radios, const std::vector<std::int64_
       if (size != 0 && size != count)
         fail(ErrorKind::mismatch, "there are {} {} for {}.", size, what, counted(count, "radio"));
     }
-    tomography::Correction correction{.references = state_->references,
-                                      .settings = state_->settings,
-                                      .wanted = {0, count},
-                                      .name = given.name()};
+    tomography::Correction correction{
+        .references = state_->references,
+        .settings = state_->settings,
+        .wanted = {0, count},
+        .name = given.name(),
+        .air = tomography::locate_air(given.chain.info(), state_->settings.options.air),
+        .energy = state_->settings.options.energy,
+        .distance = state_->settings.options.distance};
     for (Index i = 0; i < count; ++i) {
       correction.frames.push_back({positions.empty() ? i : positions[i],
                                    currents.empty() ? std::nullopt : std::optional(currents[i])});
@@ -222,12 +227,17 @@ struct Scan::State {
       noted->notes.insert(noted->notes.end(), references->notes.begin(), references->notes.end());
       const Index lead = parts.projections.input_range(axis_z, {0, 1}).begin;
       const Range kept = late.input_range(axis_z, {0, late.info().shape[axis_z]});
-      const tomography::Correction correction{std::move(references),
-                                              settings,
-                                              parts.current,
-                                              parts.moments,
-                                              {kept.begin - lead, kept.end - lead},
-                                              origin->path.native()};
+      const tomography::Correction correction{
+          std::move(references),
+          settings,
+          parts.current,
+          parts.moments,
+          {kept.begin - lead, kept.end - lead},
+          origin->path.native(),
+          tomography::locate_air(parts.projections.info(), settings.options.air, early_crop,
+                                 factors),
+          parts.energy,
+          parts.distance};
       const Volume whole = make_volume(
           tomography::correct(chain_of(radios), correction, run != nullptr ? *run : RunOptions{}),
           noted);
@@ -267,8 +277,8 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
   state.recipe.source = call_with("open_scan", ScanRequest{scan, options}, path);
   state.factors = bin_factors(scan.bin, state.parts.projections.info());
   // Where a pixel depends on its neighbours, cropping first would change it.
-  const bool crops_first =
-      state.factors != ones || !(settings.distortion_tile || options.hot_pixels);
+  const bool crops_first = state.factors != ones || !(settings.distortion_tile || options.paganin ||
+                                                      !options.air.empty() || options.hot_pixels);
   for (const auto& range : scan.crop)
     (crops_first && range.first != 'z' ? state.early_crop : state.late_crop).insert(range);
   state.correct(nullptr);

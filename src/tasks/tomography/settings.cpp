@@ -33,6 +33,12 @@ Settings::Settings(const FlatFieldOptions& given) : options(given) {
            "the tile for distortion must be at least 32 pixels, not {}.", side);
     distortion_tile = side;
   }
+  for (const auto& [value, what] :
+       {std::pair(given.paganin, "the ratio delta / beta"), std::pair(given.energy, "the energy"),
+        std::pair(given.distance, "the distance")}) {
+    if (value && !(*value > 0 && std::isfinite(*value)))
+      fail(ErrorKind::invalid_argument, "{} must be positive, not {}.", what, *value);
+  }
   if (given.hot_pixels && !(*given.hot_pixels > 0)) {
     fail(ErrorKind::invalid_argument, "the threshold for hot pixels must be positive, not {}.",
          *given.hot_pixels);

@@ -11,21 +11,18 @@
 
 namespace voxmill::tomography {
 
-/// Finds the centre from float32 line integrals, whose projections run along z. It reads a few
-/// dozen of them, each once, within the context's budget, on which the result does not depend.
-/// `name` is the file that errors speak of. Throws if the angles cover too little of a half turn.
+/// Finds the centre from line integrals, whose projections run along z. It reads at most 32 of
+/// them, each once, within the context's budget, on which the result does not depend. `name` is the
+/// file that errors speak of. Throws if the angles cover too little of a half turn.
 Centre find_centre(const Chain& projections, std::span<const double> angles, Context& context,
                    std::string_view name);
 
-/// Does the same for sinograms of any dtype in the host's memory, whose z, y and x are rows, angles
-/// and columns.
-Centre find_centre(const View& sinograms, std::span<const double> angles, Context& context);
-
-/// Whether the angles go round a whole turn, so that each projection has an opposite one.
-bool covers_whole_turn(std::span<const double> angles);
+/// Does the same for sinograms, whose z, y and x are rows, angles and columns.
+Centre find_centre_of_sinograms(const Chain& sinograms, std::span<const double> angles,
+                                Context& context);
 
 /// Whether a scan with this centre is a half acquisition: it covers a whole turn, and its axis lies
-/// outside the middle fifth of the detector, on either side.
+/// outside the middle third of the detector, on either side.
 bool is_half_acquisition(std::span<const double> angles, Index columns, double centre);
 
 }  // namespace voxmill::tomography

@@ -7,6 +7,7 @@
 #include "engine/window.h"
 #include "ops/astype/cast.h"
 #include "output/arrays.h"
+#include "tasks/tomography/centre/centre.h"
 #include "tasks/tomography/slices/back_projector.h"
 #include "volume/state.h"
 
@@ -18,7 +19,8 @@ SliceGeometry requested_geometry(const Volume& sinograms, const SliceRequest& re
   const Index columns = chain_of(sinograms).info().shape[axis_x];
   check_slice_centre(request.centre, columns);
   return {columns, request.angles, request.centre, slice_filter_named(request.filter),
-          request.half_acquisition.value_or(false)};
+          request.half_acquisition.value_or(
+              is_half_acquisition(request.angles, columns, request.centre))};
 }
 
 /// Converts the sinograms a few rows at a time, as they are needed.
