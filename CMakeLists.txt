@@ -54,12 +54,18 @@ add_library(voxmill_static STATIC $<TARGET_OBJECTS:voxmill_objects>)
 target_include_directories(voxmill_static PUBLIC include)
 target_link_libraries(voxmill_static PRIVATE ${VOXMILL_LIBRARIES})
 
+# The module holds the commands too, for files whose readers are written in Python.
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/main\\.cpp$")
 voxmill_unit(cli_unit cli ${cli_sources})
-add_executable(voxmill_cli ${cli_unit})
+add_library(voxmill_commands STATIC ${cli_unit})
+target_compile_options(voxmill_commands PRIVATE ${VOXMILL_LIGHT_OPTIMISATION})
+target_include_directories(voxmill_commands PUBLIC cli src)
+target_link_libraries(voxmill_commands PUBLIC voxmill_static voxmill_fmt PRIVATE CLI11::CLI11)
+
+add_executable(voxmill_cli cli/main.cpp)
 target_compile_options(voxmill_cli PRIVATE ${VOXMILL_LIGHT_OPTIMISATION})
-target_include_directories(voxmill_cli PRIVATE cli src)
-target_link_libraries(voxmill_cli PRIVATE voxmill_static CLI11::CLI11 voxmill_fmt voxmill_runtime)
+target_link_libraries(voxmill_cli PRIVATE voxmill_commands voxmill_runtime)
 set_target_properties(voxmill_cli PROPERTIES OUTPUT_NAME voxmill)
 
 if(SKBUILD)

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -9,6 +10,8 @@
 
 namespace voxmill::cli {
 namespace {
+
+constexpr std::array stopping_signals{SIGINT, SIGTERM, SIGHUP};
 
 std::atomic<bool> deferred = false;
 std::atomic<bool> requested = false;
@@ -18,10 +21,17 @@ void on_signal(int number) {
   if (!deferred || (requested.exchange(true) && number == SIGINT)) ::_exit(interrupted_status);
 }
 
+void mask_signals(int how) {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int number : stopping_signals) ::sigaddset(&signals, number);
+  ::pthread_sigmask(how, &signals, nullptr);
+}
+
 }  // namespace
 
 void handle_interrupts() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int number : stopping_signals) {
     struct sigaction action{};
     ::sigaction(number, nullptr, &action);
     if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
@@ -31,6 +41,12 @@ void handle_interrupts() {
   }
   // Past a limit on file size, a write should fail with an error and not kill us.
   std::signal(SIGXFSZ, SIG_IGN);
+  mask_signals(SIG_UNBLOCK);
+}
+
+bool hold_interrupts() {
+  mask_signals(SIG_BLOCK);
+  return !requested;
 }
 
 void defer_interrupts() {

@@ -14,14 +14,24 @@ file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
 voxmill_unit(binding_unit python ${binding_sources})
 # One module serves Python 3.12 and all later ones.
 nanobind_add_module(_voxmill STABLE_ABI NB_SUPPRESS_WARNINGS ${binding_unit})
-target_include_directories(_voxmill PRIVATE ../src)
-target_link_libraries(_voxmill PRIVATE voxmill_static voxmill_fmt voxmill_runtime)
+target_link_libraries(_voxmill PRIVATE voxmill_commands voxmill_runtime)
 # Templates of the C++ library are visible whatever the compiler is told, and the loader would merge
 # them with those of other packages.
 target_link_options(_voxmill PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(SKBUILD)
+  set(interpreter_lines "#!python")  # The installer puts its own Python there.
+else()
+  # Both sh and Python can read these lines, and the path may hold spaces.
+  set(interpreter_lines
+    "#!/bin/sh\n\"exec\" \"\${VOXMILL_INTERPRETER:-${Python_EXECUTABLE}}\" \"$0\" \"$@\"")
+endif()
+configure_file(../cli/voxmill-python.in ${PROJECT_BINARY_DIR}/voxmill-python @ONLY
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+if(SKBUILD)
   install(TARGETS _voxmill DESTINATION voxmill)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/voxmill-python DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   # With links to the sources beside the module, this folder of the build can go on PYTHONPATH.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/voxmill)

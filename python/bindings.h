@@ -68,6 +68,7 @@ std::string word_as_keyword(const Mention& mention);
 void bind_centre(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_images(nb::module_& module);
+void bind_lazy(nb::module_& module);
 void bind_match(nb::module_& module);
 void bind_options(nb::module_& module);
 void bind_scan(nb::module_& module);

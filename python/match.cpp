@@ -96,7 +96,9 @@ void bind_match(nb::module_& module) {
       .def("write_picks",
            [](const Match& result, const std::filesystem::path& path, const nb::bytes& picks,
               const ExportOptions& options, const RunOptions& run) {
-             result.write_picks(path, from_bytes<Pick>(picks), options, run);
+             const auto rows = from_bytes<Pick>(picks);
+             const GilReleased released;
+             result.write_picks(path, rows, options, run);
            });
   module.def("rotation_set", [](double step, const RotationOptions& options) {
     return computed_bytes([&] { return rotation_set(step, options); });
@@ -122,6 +124,7 @@ void bind_match(nb::module_& module) {
     std::vector<TomogramPicks> lists;
     lists.reserve(given.size());
     for (const auto& [tomogram, rows] : given) lists.push_back({tomogram, from_bytes<Pick>(rows)});
+    const GilReleased released;
     write_picks(path, lists, options, run);
   });
   module.def("open_match", &open_match, WithoutGil());

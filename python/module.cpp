@@ -62,6 +62,7 @@ NB_MODULE(_voxmill, module) {  // NOLINT(performance-unnecessary-value-param)
   python::bind_options(module);
   python::bind_statistics(module);
   python::bind_volume(module);
+  python::bind_lazy(module);
   python::bind_images(module);
   python::bind_match(module);
   python::bind_scan(module);

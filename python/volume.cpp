@@ -1,5 +1,6 @@
 #include "api/recipes.h"
 #include "bindings.h"
+#include "lazy.h"
 #include "ops/table.h"
 #include "statistics/limits.h"
 
@@ -54,10 +55,21 @@ Volume window_of(const Volume& volume, const std::vector<Integers>& ranges) {
   return slice ? make_volume(state.chain.then(slice), state.origin) : volume;
 }
 
-Volume make_again(const nb::dict& document, const RunOptions& run, const ArrayView* array) {
+/// `array` is None, an ArrayView or the blocks of a lazy array.
+Volume make_again(const nb::dict& document, const RunOptions& run, const nb::object& array) {
   const Recipe recipe = Recipe::from_json(to_json(document).value_or(Json()));
+  ArrayWrapper wrap;
+  if (nb::isinstance<ArrayView>(array)) {
+    wrap = [view = nb::cast<ArrayView>(array)](const ArrayOptions& options) {
+      return asvolume(view, options);
+    };
+  } else if (!array.is_none()) {
+    wrap = [lazy = lazy_array_of(array)](const ArrayOptions& options) {
+      return lazy_volume(lazy, options);
+    };
+  }
   const GilReleased released;
-  return volume_from(recipe, run, array);
+  return volume_from(recipe, run, wrap);
 }
 
 /// The table of operations, for the tests.

@@ -66,6 +66,8 @@ def is_lazy(array: Any) -> bool:
 def named_axes(array: Any) -> str | None:
     """Finds the axes of an array with named dimensions, such as xarray's, if it knows any name."""
     names = getattr(array, "dims", None)
+    if names is None and hasattr(type(array), "dimension_units"):  # TensorStore
+        names = array.domain.labels
     if not isinstance(names, tuple | list):
         return None
     letters = [_LETTERS.get(str(name).lower(), "") for name in names]

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _voxmill
-from ._arrays import AnyArray, assign, new_beside, output_array, share, with_fewest_axes
+from ._arrays import AnyArray, assign, is_lazy, new_beside, output_array, share, with_fewest_axes
 from ._errors import BadValueError
+from ._lazy.arrays import Lazy, blocks_of
+from ._lazy.regrouping import regrouped
 from ._open import asvolume
 from ._options import Pair, Resources, listed, run_options
 from ._statistics import to_histogram
@@ -23,6 +25,35 @@ def _flat(array: AnyArray) -> Volume:
     return asvolume(array.ravel())
 
 
+def _is_streamed(a: Any) -> bool:
+    return not isinstance(a, Volume) and is_lazy(a) and len(a.shape) > 0 and 0 not in a.shape
+
+
+def _lazy_volume(a: Any, fixed: dict[int, int] | None = None) -> Volume:
+    """The axes stay in the array's order, and the first are merged if there are too many.
+
+    With `fixed`, some axes have only one index, and are left out.
+    """
+    blocks = blocks_of(a)
+    axes = [axis for axis in range(len(blocks.shape)) if axis not in (fixed or {})]
+    if fixed or len(axes) > _MOST_AXES:
+        merged = max(len(axes) - _MOST_AXES, 0) + 1
+        blocks = regrouped(blocks, [axes[:merged], *([axis] for axis in axes[merged:])], fixed)
+    return Volume(_voxmill.lazy_volume(blocks, _voxmill.ArrayOptions()), Lazy(a, blocks), {})
+
+
+def _map_lazy(a: Any, out: Any, step: Callable[[Volume], Volume], resources: Resources) -> Any:
+    shape, single = tuple(map(int, a.shape)), np.dtype(np.float32)
+    if len(shape) <= _MOST_AXES:
+        return step(_lazy_volume(a)).read(..., out, **resources)
+    target = None if out is None else output_array(out, shape, single)
+    result = step(_lazy_volume(a)).read(**resources).reshape(shape)
+    if target is None:
+        return result
+    assign(target, result)
+    return out
+
+
 def _as_one_volume(array: AnyArray | Volume) -> Volume:
     if isinstance(array, Volume):
         return array
@@ -34,6 +65,8 @@ def _map(a: Any, out: Any, step: Callable[[Volume], Volume], resources: Resource
     """`step` must treat each voxel alone."""
     if isinstance(a, Volume):
         return step(a).read(..., out, **resources)
+    if _is_streamed(a):
+        return _map_lazy(a, out, step, resources)
     array, single = share(a), np.dtype(np.float32)
     if out is None and isinstance(array, np.ndarray):
         out = np.empty_like(array, single)
@@ -52,7 +85,7 @@ def to_float(a: Any, out: Any = None, **resources: Unpack[Resources]) -> NDArray
     """Casts to float32.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
+        a: An array of any real dtype, shape, strides and byte order; a lazy array; or a `Volume`.
         out: A float32 array of the same shape, for the result.
         resources: See `Volume`.
     """
@@ -77,7 +110,7 @@ def normalize(
     For the keywords see `Volume.normalize`.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
+        a: An array of any real dtype, shape, strides and byte order; a lazy array; or a `Volume`.
         to: The range of the result.
         out: A float32 array of the same shape, for the result. It may be `a`.
     """
@@ -106,7 +139,7 @@ def histogram(
     NaN and values outside the range are not counted.
 
     Args:
-        a: An array of any real dtype, shape, strides and byte order; or a `Volume`.
+        a: An array of any real dtype, shape, strides and byte order; a lazy array; or a `Volume`.
         bins: The number of bins.
         range: The first and the last edge. By default it is the range of the finite values, which
             is widened by 0.5 on each side for a constant, and is (0, 1) if no value is finite.
@@ -117,22 +150,26 @@ def histogram(
             the channels of a colour image are pooled.
         resources: See `Volume`.
     """
-    array = a if isinstance(a, Volume) else share(a)
+    is_streamed = _is_streamed(a)
+    array = a if isinstance(a, Volume) or is_streamed else share(a)
     run = run_options(resources)
 
     def count(part: AnyArray | Volume, limits: Any) -> Any:
         options = _voxmill.HistogramOptions(bins=bins, range=limits, spacing=spacing)
         return to_histogram(_as_one_volume(part)._native.histogram(options, run))
 
-    pooled = count(array, listed(range))
+    pooled = count(_lazy_volume(a) if is_streamed else array, listed(range))
     counts = pooled.counts
     if channel_axis is not None:
-        if not isinstance(channel_axis, int | np.integer) or abs(channel_axis + 0.5) > array.ndim:
-            raise BadValueError(f"channel_axis {channel_axis} is not one of {array.ndim} axes.")
+        ndim = len(array.shape)
+        if not isinstance(channel_axis, int | np.integer) or abs(channel_axis + 0.5) > ndim:
+            raise BadValueError(f"channel_axis {channel_axis} is not one of {ndim} axes.")
         counts = np.empty((array.shape[channel_axis], bins), np.int64)
         for c in np.arange(len(counts)):
             if isinstance(array, Volume):
                 channel: Any = array.crop(**{array.axes[channel_axis]: c})
+            elif is_streamed:
+                channel = _lazy_volume(a, {channel_axis % ndim: int(c)})
             else:
                 channel = array.swapaxes(channel_axis, 0)[(slice(c, c + 1),)]
             counts[c] = count(channel, pooled.edges[[0, -1]].tolist()).counts

@@ -1,6 +1,5 @@
 """Where volumes come from."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
@@ -11,6 +10,8 @@ from . import _voxmill
 from ._arrays import is_lazy, named_axes, share, view_of
 from ._errors import BadTypeError, warn
 from ._options import PathOrZarr, Reals, Resources, check_resources, input_name
+from ._lazy.arrays import Lazy, blocks_of
+from ._lazy.coordinates import stated_channel_names, stated_geometry
 from ._volume import Volume
 from ._zarr_nodes import is_zarr_node, stored_at
 
@@ -19,10 +20,6 @@ def refuse_synonym(keywords: Mapping[str, object], given: str, meant: str) -> No
     """A file's voxel size is `voxel_size` and an array's is `scale`, which is easily mixed up."""
     if given in keywords:
         raise BadTypeError(f"got an unexpected keyword argument {given!r}. Here it is {meant}=.")
-
-
-# A template, a mask or a flat that is not in memory is read whole, up to 64 MiB of float32.
-_MOST_VOXELS_READ_AT_ONCE = 2**24
 
 
 def open(
@@ -42,6 +39,7 @@ def open(
 
     Args:
         path: A Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
+            a vendor's file such as CZI, ND2 or LIF (with the extra `voxmill[microscopes]`),
             "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
             A `zarr.Group` or `zarr.Array` stands for its path. An array in a store that voxmill
             does not read itself is read through zarr-python, as by `asvolume`.
@@ -86,6 +84,19 @@ def open(
     return Volume(native, None, check_resources(resources))
 
 
+def _completed(given: dict[str, Any], array: Any, axes: object) -> dict[str, Any]:
+    """Adds to the caller's keywords what the array says of itself."""
+    if not hasattr(array, "dims") and not hasattr(array, "dimension_units"):
+        return given
+    count = len(getattr(array, "dims", None) or getattr(array, "shape", ()))
+    letters = str(axes or "tczyx"[-count:]).lower()
+    stated = {"channel_names": stated_channel_names(array, letters)}
+    # Positions in the array's units would not suit a scale that may be in others.
+    if given["scale"] is None:
+        stated |= stated_geometry(array, letters)
+    return stated | {name: value for name, value in given.items() if value is not None}
+
+
 def asvolume(
     array: Any,
     axes: str | None = None,
@@ -96,16 +107,20 @@ def asvolume(
     label: bool = False,
     **resources: Unpack[Resources],
 ) -> Volume:
-    """Wraps an array's memory without a copy, so later changes to the array show in the volume.
+    """Wraps an array without a copy, so later changes to the array show in the volume.
+
+    A lazy array stays lazy: it is read chunk by chunk, within the memory cap, when its voxels are
+    needed. What it raises then reaches the caller as it is.
 
     Args:
         array: A NumPy or pyopencl array, or a CPU or CUDA tensor that speaks DLPack. It may have
-            one to five axes, and any strides and byte order. An array that is not in memory, such
-            as one of Dask, Zarr or h5py, is refused: `open` reads files within the memory cap.
+            one to five axes, and any strides and byte order. Or a lazy array: one of Dask, Zarr,
+            h5py, xarray or TensorStore, or any object with `shape`, `dtype` and slicing.
         axes: Letters of "tczyx" in the array's order; by default the names of xarray's dimensions,
             or else the last of those letters. The volume has them in the order t, c, z, y, x, so
             an image with axes "yxc" gives one with "cyx".
         scale: The voxel size, in the array's order: for every axis, or for the spatial ones.
+            Without it, xarray's coordinates give the scale, the translation and the units.
         translation: The world position of the first voxel's centre, in the same form as `scale`.
         unit: The unit of the spatial axes, such as "micrometer".
         label: Whether the voxels are labels, which steps and pyramids never mix.
@@ -114,19 +129,14 @@ def asvolume(
     if isinstance(array, Volume):
         raise BadTypeError("this is a volume already. To read it into memory, call its read().")
     refuse_synonym(resources, "voxel_size", "scale")
-    if is_lazy(array):
-        library = type(array).__module__.partition(".")[0]
-        raise BadTypeError(
-            f"this {type(array).__name__} of {library} is not in memory, and would be read whole, "
-            "whatever the memory cap. Pass the path of its file to open(), or read it first, as "
-            "with numpy.asarray(array)."
-        )
     if axes is None:
         axes = named_axes(array)
     letters = "".join(axes) if isinstance(axes, list | tuple) else axes
-    options = _voxmill.ArrayOptions(
-        axes=letters, scale=scale, translation=translation, unit=unit, label=label
-    )
+    given = {"scale": scale, "translation": translation, "unit": unit}
+    options = _voxmill.ArrayOptions(axes=letters, label=label, **_completed(given, array, letters))
+    if is_lazy(array):
+        lazy = Lazy(array, blocks_of(array))
+        return Volume(_voxmill.lazy_volume(lazy.blocks, options), lazy, check_resources(resources))
     shared = share(array)
     # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
     kept = shared.view() if isinstance(shared, np.ndarray) else shared
@@ -139,6 +149,4 @@ def to_volume(given: Any) -> Volume:
         return open(given)
     if isinstance(given, Volume):
         return given
-    if is_lazy(given) and math.prod(given.shape) <= _MOST_VOXELS_READ_AT_ONCE:
-        return asvolume(np.asarray(given), named_axes(given))
     return asvolume(given)

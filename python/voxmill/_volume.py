@@ -14,6 +14,7 @@ from ._arrays import (
     AnyArray,
     Array,
     dtype_name,
+    is_lazy,
     may_overlap,
     new_beside,
     output_array,
@@ -26,6 +27,7 @@ from ._cluster import Call, Cluster, absolute
 from ._device_arrays import DeviceArray
 from ._errors import BadTypeError, BadValueError
 from ._layout import Layout, output_name, write_options
+from ._lazy.arrays import Lazy, blocks_of
 from ._options import (
     Integers,
     Pair,
@@ -66,7 +68,7 @@ class Volume:
     """
 
     def __init__(
-        self, native: _voxmill.Volume, array: AnyArray | None, resources: Resources
+        self, native: _voxmill.Volume, array: AnyArray | Lazy | None, resources: Resources
     ) -> None:
         """Not for users: call `voxmill.open` or `voxmill.asvolume`."""
         self._native = native
@@ -83,6 +85,8 @@ class Volume:
         """Makes the options of a run. Call it just before the voxels are read."""
         if isinstance(self._array, DeviceArray):
             self._array.settle()
+        elif isinstance(self._array, Lazy):
+            self._array.blocks.forget()
         return run_options(self._resources | resources)
 
     @property
@@ -295,7 +299,7 @@ class Volume:
     def _could_spoil(self, target: AnyArray) -> bool:
         """Whether writing `target` might change voxels that are still to be read."""
         source = self._array
-        if source is None or not may_overlap(source, target):
+        if source is None or isinstance(source, Lazy) or not may_overlap(source, target):
             return False
         recipe = self._native.recipe()
         voxelwise = [step["call"] for step in recipe["steps"]] == ["normalize"]
@@ -434,7 +438,7 @@ class Volume:
         return _DLPACK_CPU
 
     def __reduce__(self) -> tuple[Any, ...]:
-        array = self._array.owner if isinstance(self._array, DeviceArray) else self._array
+        array = self._array.owner if isinstance(self._array, DeviceArray | Lazy) else self._array
         resources = without_progress(self._resources)
         return _unpickle, (_PICKLE_VERSION, array, self._native.recipe(), resources)
 
@@ -460,7 +464,10 @@ def _unpickle(version: int, *parts: Any) -> Volume:
         array = None if isinstance(source, str) else source
         parts = array, recipe_of_version_1(source, options, steps), resources
     array, recipe, resources = parts
+    run = run_options(resources, warns=False)  # whoever made the volume was warned already
+    if array is not None and is_lazy(array):
+        lazy = Lazy(array, blocks_of(array))
+        return Volume(_voxmill.volume_from(recipe, run, lazy.blocks), lazy, resources)
     shared = None if array is None else share(array)
     view = None if shared is None else view_of(shared)
-    run = run_options(resources, warns=False)  # whoever made the volume was warned already
     return Volume(_voxmill.volume_from(recipe, run, view), shared, resources)

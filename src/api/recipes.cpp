@@ -9,14 +9,13 @@
 namespace voxmill {
 namespace {
 
-Volume source_from(const Call& source, const RunOptions& run, const ArrayView* array) {
+Volume source_from(const Call& source, const RunOptions& run, const ArrayWrapper& wrap) {
   if (source.name == "open") return open(path_of(source), options_of<OpenOptions>(source));
   if (source.name == "open_scan") {
     const auto request = options_of<ScanRequest>(source);
     return open_scan(path_of(source), request.scan, request.correction).corrected(run);
   }
-  if (source.name == "asvolume" && array != nullptr)
-    return asvolume(*array, options_of<ArrayOptions>(source));
+  if (source.name == "asvolume" && wrap) return wrap(options_of<ArrayOptions>(source));
   fail({ErrorKind::unsupported, "unknown_operation"},
        "the recipe does not say how its voxels came about.");
 }
@@ -48,8 +47,8 @@ RunOptions as_parts_ran(RunOptions run, const Json& parts) {
 
 }  // namespace
 
-Volume volume_from(const Recipe& recipe, const RunOptions& run, const ArrayView* array) {
-  return with_steps(source_from(recipe.source, run, array), recipe.steps);
+Volume volume_from(const Recipe& recipe, const RunOptions& run, const ArrayWrapper& wrap) {
+  return with_steps(source_from(recipe.source, run, wrap), recipe.steps);
 }
 
 Path folder_of_parts(const Path& output) {

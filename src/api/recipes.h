@@ -8,8 +8,10 @@
 
 namespace voxmill {
 
-/// Makes a volume again. A recipe that starts from an array needs that `array`.
-Volume volume_from(const Recipe& recipe, const RunOptions& run, const ArrayView* array = nullptr);
+using ArrayWrapper = std::function<Volume(const ArrayOptions&)>;
+
+/// Makes a volume again. A recipe that starts from an array needs `wrap` to make that a volume.
+Volume volume_from(const Recipe& recipe, const RunOptions& run, const ArrayWrapper& wrap = {});
 
 /// The working directory of the parts that have begun an output. Empty if none has.
 Path folder_of_parts(const Path& output);

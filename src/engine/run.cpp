@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <set>
 
@@ -55,6 +56,7 @@ class Run {
       } catch (...) {
         const std::scoped_lock lock(mutex_);
         if (!failure_) failure_ = std::current_exception();
+        has_failed_ = true;
       }
       changed_.notify_all();
     });
@@ -155,6 +157,7 @@ class Run {
     }
     const Grid grains{source.grain};
     for_each_position(grains.cells(task.box), [&](const Shape& index) {
+      if (has_failed_) return;  // A batch of slow grains must not delay Ctrl-C.
       keeper_.read(*task.tile, view.sub(intersect(grains.box(index), task.box)), reader, worker);
     });
   }
@@ -222,6 +225,7 @@ class Run {
   std::set<std::string> noted_;  ///< The codes of a computed source's remarks, which tiles repeat.
   int idle_ = 0;
   std::exception_ptr failure_;
+  std::atomic<bool> has_failed_ = false;  ///< The same, for threads that do not hold the lock.
 };
 
 }  // namespace

@@ -64,8 +64,6 @@ struct Format {
   InnerName inner_name = InnerName::none;
   /// Returns false if a quick look shows that a file holds one image. Null means that all do.
   bool (*may_hold_several_images)(const Path& file) = nullptr;
-  /// The way forward from a refused format, if it is another than `export_advice`.
-  std::string_view advice;
 
   FormatWriter writer;
 
@@ -75,8 +73,9 @@ struct Format {
 inline constexpr std::string_view export_advice =
     "Convert it to OME-TIFF first, as with Bio-Formats' bfconvert.";
 
-/// Throws the error for a format that voxmill knows and does not read.
-[[noreturn]] void refuse_format(std::string_view name, std::string_view advice = {});
+/// Throws the error for a format that the engine knows and leaves to the outside readers. They also
+/// get a file for which a format throws an error with the code "variant_not_read".
+[[noreturn]] void refuse_format(std::string_view name);
 
 /// Whether a file belongs to a series of this format, by its ending or else by its content. A
 /// damaged file must not drop out of its series unnoticed.

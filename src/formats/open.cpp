@@ -4,6 +4,7 @@
 #include "base/fingerprint.h"
 #include "formats/address.h"
 #include "formats/given_channels.h"
+#include "formats/outside/outside.h"
 #include "formats/pattern/arranged_image.h"
 #include "formats/series.h"
 #include "formats/table.h"
@@ -67,6 +68,8 @@ StoredImage open_as_series(const OpenRequest& request, const std::string& inner)
   try {
     return format->open_series(files, whole);
   } catch (const Error& error) {
+    if (error.code() == "format_not_read")
+      fail(error, "{} Name one of the files, or join them with `pattern=`.", error.what());
     if (error.kind() != ErrorKind::mismatch || files.size() == 1) throw;
     const std::string pattern = commonest_pattern(files);
     fail(error, "{} To choose among the files, pass a quoted pattern{}.", error.what(),
@@ -74,17 +77,33 @@ StoredImage open_as_series(const OpenRequest& request, const std::string& inner)
   }
 }
 
-StoredImage open_as_file(const OpenRequest& request, const std::string& inner) {
-  const std::string start = File::open(request.path).read_start(kibibyte);
-  if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
-  const Format* const format = format_of_file(request.path, start);
+StoredImage open_natively(const OpenRequest& request, const Format* format,
+                          const std::string& inner) {
   if (format == nullptr) {
     fail({ErrorKind::unsupported, "unknown_format"},
          "the content is not {}, or its header is damaged.",
          list_format_names([](const Format& each) { return each.is_read(); }));
   }
-  if (!format->is_read()) refuse_format(format->name, format->advice);
-  return format->open_file(with_inner_name(request, *format, inner));
+  if (!format->is_read()) refuse_format(format->name);
+  StoredImage image = format->open_file(with_inner_name(request, *format, inner));
+  if (const auto& doubt = image.doubt;
+      doubt && doubt->code == "unknown_page_order" && request.options.axes.empty())
+    throw Error(ErrorKind::mismatch, doubt->code, doubt->text, doubt->option);
+  return image;
+}
+
+StoredImage open_as_file(const OpenRequest& request, const std::string& inner) {
+  const std::string start = File::open(request.path).read_start(kibibyte);
+  if (start.empty()) fail(ErrorKind::corrupt, "the file is empty.");
+  const Format* const format = format_of_file(request.path, start);
+  try {
+    return open_natively(request, format, inner);
+  } catch (const Error& error) {
+    if (!is_left_to_outside(error, request.path)) throw;
+    if (format == nullptr && !inner.empty() && !to_integer(inner)) throw;  // It is damaged HDF5.
+    return open_outside(with_inner_name(request, {.inner_name = InnerName::image_number}, inner),
+                        format != nullptr ? format->name : "", error);
+  }
 }
 
 StoredImage open_address(const Address& address, const OpenOptions& options, Purpose purpose) {
@@ -117,6 +136,9 @@ bool may_be_several_images(const Path& path) {
     if (!is_pattern(path) && (!is_folder(path) || zarr::read_node(*open_folder_store(path), "")))
       return false;
     files = files_of_series(path);
+  } else if (const Format* const own = format_of_file(path, File::open(path).read_start(kibibyte));
+             own == nullptr || !own->is_read()) {
+    return true;  // Only the outside readers can tell.
   }
   for (const Format& format : all_formats()) {
     if (format.may_hold_several_images == nullptr || !(is_file(path) || reads_series(format)))

@@ -48,7 +48,7 @@ std::span<const Format> all_formats() {
       {"Zeiss CZI", ".czi", "ZISRAWFILE"},
       {"Zeiss ZVI", ".zvi"},
       {"Nikon ND2", ".nd2", "\xDA\xCE\xBE\x0A"},
-      {"Leica LIF", ".lif", "", is_leica_lif},
+      {"Leica LIF", ".lif .lof .xlef .xlif .xlcf .xllf", "", is_leica_lif},
       {"Olympus OIR", "", "OLYMPUSRAWFORMAT"},
       {"Olympus OIB", ".oib"},
       {"Olympus OIF", ".oif"},
@@ -64,10 +64,7 @@ std::span<const Format> all_formats() {
       {"NRRD", "", "NRRD000"},
       {"PNG", "", "\x89PNG"},
       {"JPEG", ".jpg"},
-      {.name = "BigDataViewer XML",
-       .recognises = is_bigdataviewer_xml,
-       .advice = "Name one view in its HDF5 file, as in FILE.h5::/t00000/s00/0/cells, or export "
-                 "the image from Fiji as OME-TIFF."},
+      {.name = "BigDataViewer XML", .recognises = is_bigdataviewer_xml},
       mrc_format,  // It has no signature, only a plausible header, so it must come last.
   });
   return table;
@@ -106,9 +103,9 @@ std::string list_format_names(bool (*wanted)(const Format&)) {
   return join_with_or(names);
 }
 
-void refuse_format(std::string_view name, std::string_view advice) {
-  fail({ErrorKind::unsupported, "format_not_read"}, "it is in the format {}, which is not read. {}",
-       name, advice.empty() ? export_advice : advice);
+void refuse_format(std::string_view name) {
+  fail({ErrorKind::unsupported, "format_not_read"},
+       "it is in the format {}, which voxmill does not read by itself.", name);
 }
 
 bool is_file_of(const Format& format, const Path& file) {

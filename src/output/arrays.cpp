@@ -9,7 +9,9 @@
 #include "engine/work.h"
 #include "formats/given_channels.h"
 #include "formats/open.h"
+#include "volume/lazy_source.h"
 #include "volume/state.h"
+#include "volume/units.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill {
@@ -54,6 +56,25 @@ Shape shape_on(const std::vector<int>& axes, const std::vector<Index>& lengths) 
   return shape;
 }
 
+/// Gives the axes their units. They come with coordinates, where steps of 1 without a unit are only
+/// indices, and so no voxel size.
+void set_units(Info& info, const Opened& opened, const std::vector<std::string>& units) {
+  const std::vector<Dimension>& dimensions = opened.stored.dimensions;
+  if (units.size() != dimensions.size()) {
+    fail(ErrorKind::mismatch, "the array has {} units for {} axes.", units.size(),
+         dimensions.size());
+  }
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const char letter = dimensions[i].letter;
+    Axis& axis = info.axes.at(axis_names.find(letter));
+    if (axis.unit.empty() && letter != 'c')
+      axis.unit = (letter == 't' ? time_unit(units[i]) : length_unit(units[i])).value_or("");
+  }
+  info.has_voxel_size = std::ranges::any_of(spatial_axes, [&](int axis) {
+    return info.axes.at(axis).scale != 1 || !info.axes.at(axis).unit.empty();
+  });
+}
+
 /// The source of an array with `count` dimensions, with the axes and geometry that the user states.
 Chain with_geometry(SourcePtr source, std::size_t count, const ArrayOptions& options) {
   StoredImage image{.source = std::move(source),
@@ -69,6 +90,7 @@ Chain with_geometry(SourcePtr source, std::size_t count, const ArrayOptions& opt
   });
   set_per_axis(opened, options.translation, "the translation",
                [&](std::size_t axis, double value) { info.axes.at(axis).translation = value; });
+  if (!options.units.empty()) set_units(info, opened, options.units);
   return {permuted(opened.stored.source, canonical_order(opened.stored.dimensions)), info};
 }
 
@@ -102,30 +124,9 @@ Volume asvolume(const ArrayView& array, const ArrayOptions& options,
 }
 
 Volume lazy_volume(LazyArray array, const ArrayOptions& options) {
-  const std::vector<int> axes = last_axes(array.shape.size());
-  if (!array.read) fail(ErrorKind::invalid_argument, "the lazy array has no function to read it.");
-  if (array.memory < 0 || array.memory > Index{1} << 48)
-    fail(ErrorKind::invalid_argument, "a lazy array cannot need {} bytes of memory.", array.memory);
-  VoxelCallback callback{
-      shape_on(axes, array.shape), array.dtype, {}, array.memory, array.is_thread_safe};
-  check_size(callback.shape, item_size(array.dtype));
-  if (!array.chunks.empty()) {
-    if (array.chunks.size() != axes.size() || std::ranges::min(array.chunks) < 1)
-      fail(ErrorKind::invalid_argument, "the chunks must be {} positive lengths, not ({}).",
-           axes.size(), fmt::join(array.chunks, ", "));
-    Shape& grain = callback.grain.emplace(shape_on(axes, array.chunks));
-    for (const int axis : axes)
-      grain[axis] = std::min(grain[axis], std::max<Index>(callback.shape[axis], 1));
-  }
-  callback.read = [read = std::move(array.read), first = axes[0]](const View& out) {
-    const auto listed = [&](const Shape& all) {
-      return std::vector(all.begin() + first, all.end());
-    };
-    read(listed(out.box.begin),
-         {out.data, out.dtype, listed(out.box.shape()), listed(out.strides)});
-  };
-  return made_from(with_geometry(make_callback_source(std::move(callback)), axes.size(), options),
-                   {});
+  const std::size_t count = array.shape.size();
+  return make_volume(with_geometry(make_lazy_source(std::move(array)), count, options),
+                     std::make_shared<Origin>(), {call_with("asvolume", options)});
 }
 
 Report Volume::read(const ArrayView& out, const RunOptions& run) const {

@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "base/process/per_process.h"
 #include "base/process/waiting.h"
 #include "volume/raw.h"
 
@@ -28,7 +29,7 @@ class CallbackSource final : public Source {
     explicit Caller(const CallbackSource& source) : source_(source) {}
 
     void read(const View& out, Worker& worker) override {
-      std::unique_lock turn(source_.mutex_, std::defer_lock);
+      std::unique_lock turn(source_.mutex_.get(), std::defer_lock);
       if (!source_.callback_.is_thread_safe) {
         const Waiting waiting;
         turn.lock();
@@ -43,7 +44,7 @@ class CallbackSource final : public Source {
   };
 
   VoxelCallback callback_;
-  mutable std::mutex mutex_;
+  PerProcess<std::mutex> mutex_;
 };
 
 }  // namespace

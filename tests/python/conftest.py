@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+
+# A checkout's command then finds the readers for vendors' formats where the tests have them.
+os.environ.setdefault("VOXMILL_INTERPRETER", sys.executable)
 
 # `make test-full` has installed everything, so there a test that would be skipped fails.
 IS_FULL = "VOXMILL_TEST_FULL" in os.environ

@@ -185,11 +185,20 @@ void set_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> o
 }
 
 bool may_hold_several_images(const Path& path) {
-  const TiffTags tags = TiffFile(path).tags();
+  // Of a file that may be left to the outside readers, only they can tell.
+  if (!dialect_by_ending(path).name.empty()) return true;
+  const TiffFile file(path);
+  try {
+    file.format();
+  } catch (const Error& error) {
+    return error.code() == "variant_not_read";
+  }
+  const TiffTags tags = file.tags();
   const std::string_view text = tags.description;
   if (!is_ome_xml(text)) {
-    const auto arrange = dialect_of(path, tags).arrange;
-    return arrange == arrange_lsm || arrange == arrange_ndtiff;
+    const TiffDialect dialect = dialect_of(path, tags);
+    return !dialect.name.empty() && dialect.arrange != arrange_scanimage &&
+           dialect.arrange != arrange_metaseries;
   }
   const OmeDocument document(text);
   return document.image_count() > 1 || !document.metadata_file().empty();

@@ -165,18 +165,6 @@ def test_an_edf_file_that_is_cut_between_two_frames(cut):
     assert vm.open("a*.edf", axes="zyx").shape == (10, 6, 8)
 
 
-def test_an_array_that_is_not_in_memory_is_not_read_whole():
-    def never(block):
-        raise AssertionError
-
-    with h5py.File("a.h5", "w") as file:
-        file["a"] = STACK
-        lazy = dask.array.from_array(STACK).map_blocks(never, meta=STACK[:0])
-        for array in (lazy, file["a"], zarr.open_array(save_zarr("a.zarr", STACK))):
-            with pytest.raises(vm.Error, match="not in memory"):
-                vm.asvolume(array)
-
-
 class Labelled:
     """Has the parts of xarray's DataArray that voxmill uses."""
 
@@ -250,5 +238,3 @@ def test_a_small_argument_need_not_be_in_memory():
     with h5py.File("a.h5", "w") as file:
         stored = file.create_dataset("a", data=voxels)
         assert_same(vm.rigid_transform(stored, np.eye(3)), vm.rigid_transform(voxels, np.eye(3)))
-        with pytest.raises(vm.Error, match="not in memory"):
-            vm.rigid_transform(file.create_dataset("b", (300, 300, 300), "f4"), np.eye(3))
