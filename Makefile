@@ -41,6 +41,7 @@ everything: configure
 	@$(activate); $(compile)
 
 demo: build
+	@scripts/setup.sh microscopes
 	@$(activate); scripts/demo.sh "$$IN"
 
 wheel: build

@@ -1,4 +1,6 @@
 import argparse
+import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -17,12 +19,16 @@ from . import (
     threads,
     timelapse,
     tracks,
+    vendor,
 )
 from .harness import describe_machine, prefer_condas_pocl
 
 WORKLOADS = {
     "convert": convert.compare,
     "large": convert.large,
+    "vendor": vendor.czi_file,
+    "lazy": vendor.dask_array,
+    "large-vendor": vendor.large,
     "pyramid": pyramid.compare,
     "large-pyramid": pyramid.large,
     "plate": plate.compare,
@@ -61,6 +67,7 @@ def main() -> None:
     if unknown := set(arguments.names) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(unknown)}")
     prefer_condas_pocl()
+    os.environ["VOXMILL_INTERPRETER"] = sys.executable  # which has the readers for vendors' files
     print(describe_machine())
     for name in arguments.names or WORKLOADS:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:

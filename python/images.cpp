@@ -7,7 +7,9 @@
 namespace voxmill::python {
 namespace {
 
-Report convert_with_keywords(const std::filesystem::path& input,
+/// The input is a path, or the volume of an array.
+template <class Input>
+Report convert_with_keywords(const Input& input,
                              const std::filesystem::path& output, const OpenOptions& opening,
                              const nb::dict& step_keywords, const WriteOptions& layout, bool into,
                              const RunOptions& run) {
@@ -18,7 +20,11 @@ Report convert_with_keywords(const std::filesystem::path& input,
       refuse_keyword(parameter, value);
   }
   const GilReleased released;
-  return run_conversion({input, output, opening, flags.steps(), layout, into}, run);
+  if constexpr (std::is_same_v<Input, Volume>) {
+    return convert_volume(input, {{}, output, opening, flags.steps(), layout, into}, run);
+  } else {
+    return run_conversion({input, output, opening, flags.steps(), layout, into}, run);
+  }
 }
 
 }  // namespace
@@ -35,7 +41,8 @@ void bind_images(nb::module_& module) {
         create_pyramid(path, shape, parse_dtype(dtype), geometry, options);
       },
       WithoutGil());
-  module.def("convert", &convert_with_keywords);
+  module.def("convert", &convert_with_keywords<std::filesystem::path>);
+  module.def("convert", &convert_with_keywords<Volume>);
   bind_table<ValidateOptions>(module, "ValidateOptions");
   module.def(
       "validate",

@@ -22,7 +22,7 @@ once() {
 
 create_environment() {
   echo "Installing the compiler and libraries from conda-forge into .deps/env"
-  rm -rf "$deps"/{env,venv,done-requirements-*} build/{,*/}CMakeCache.txt build-wheel
+  rm -rf "$deps"/{env,venv,done-requirements-*,done-.deps-*} build/{,*/}CMakeCache.txt build-wheel
   if [[ $(basename "$conda") == micromamba ]]; then
     "$conda" create --yes --quiet --prefix "$deps/env" --file "$1"
   else
@@ -96,6 +96,16 @@ setup_build() {
   [[ -x $deps/venv/bin/pip ]] || "$python" -m venv "$deps/venv"
   once requirements/build.txt pip_install venv
   [[ $route != conda ]] || once requirements/sources.txt unpack_sources
+}
+
+# The readers for vendors' formats, which pyproject.toml lists, for the checkout's command and module.
+setup_microscopes() {
+  "$deps/venv/bin/python" - > "$deps/microscopes.txt" << 'END'
+import tomllib
+with open("pyproject.toml", "rb") as file:
+    print(*tomllib.load(file)["project"]["optional-dependencies"]["microscopes"], sep="\n")
+END
+  once .deps/microscopes.txt pip_install venv
 }
 
 setup_wheel() {

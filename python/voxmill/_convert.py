@@ -7,8 +7,9 @@ from numpy.typing import DTypeLike
 
 from . import _voxmill
 from ._arrays import dtype_name
+from ._errors import BadValueError
 from ._layout import Layout, output_name, write_options
-from ._open import refuse_synonym
+from ._open import open_array, refuse_synonym
 from ._options import (
     Integers,
     Pair,
@@ -19,6 +20,7 @@ from ._options import (
     path_name,
     run_options,
 )
+from ._zarr_nodes import is_zarr_node, stored_at
 
 
 class ConvertKeywords(Layout, Resources, total=False):
@@ -34,7 +36,7 @@ class ConvertKeywords(Layout, Resources, total=False):
 
 
 def convert(
-    source: PathOrZarr,
+    source: Any,
     path: PathOrZarr,
     *,
     level: int = 0,
@@ -57,7 +59,7 @@ def convert(
     Of a plate, a well, a series or a TIFF file it converts every image, and copies all else.
 
     Args:
-        source: What `open` takes, or several images.
+        source: What `open` takes, or several images, or an array that `asvolume` takes.
         path: What `Volume.write` takes. Several images may also become a well, as "plate.zarr/B/3".
         level: The pyramid level to read.
         axes: See `open`.
@@ -95,14 +97,24 @@ def convert(
         steps["dtype"] = dtype_name(steps["dtype"])
     output = path_name(path) if into else output_name(path, layout)
     more = {"image_only": image_only, "skip_broken": skip_broken, "keep_levels": keep_levels}
+    opened: str | _voxmill.Volume
+    if hasattr(source, "shape") and not (is_zarr_node(source) and stored_at(source)):
+        if level or pattern or ignore:
+            raise BadValueError("an array has no levels and no files to choose from.")
+        channels = {"channel_names": channel_names, "channel_colours": channel_colours}
+        volume = open_array(source, axes, voxel_size, unit=unit, **channels)
+        opened, run = volume._native, volume._run(cast(Resources, resources))
+    else:
+        opened = input_name(source) if hasattr(source, "data_path") else path_name(source, False)
+        run = run_options(cast(Resources, resources))
     report = _voxmill.convert(
-        input_name(source) if hasattr(source, "data_path") else path_name(source, writes=False),
+        opened,
         output,
         opening,
         steps,
         write_options(layout, dry_run=dry_run, **more),
         bool(into),
-        run_options(cast(Resources, resources)),
+        run,
     )
     if dry_run:
         print(report.plan, end="")

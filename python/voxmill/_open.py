@@ -8,10 +8,10 @@ import numpy as np
 
 from . import _voxmill
 from ._arrays import is_lazy, named_axes, share, view_of
-from ._errors import BadTypeError, warn
-from ._options import PathOrZarr, Reals, Resources, check_resources, input_name
+from ._errors import BadTypeError, BadValueError, warn
 from ._lazy.arrays import Lazy, blocks_of
 from ._lazy.coordinates import stated_channel_names, stated_geometry
+from ._options import PathOrZarr, Reals, Resources, check_resources, input_name, listed
 from ._volume import Volume
 from ._zarr_nodes import is_zarr_node, stored_at
 
@@ -84,12 +84,16 @@ def open(
     return Volume(native, None, check_resources(resources))
 
 
+def _letters_of(array: Any, axes: object) -> str:
+    count = len(getattr(array, "dims", None) or getattr(array, "shape", ()))
+    return str(axes or named_axes(array) or "tczyx"[-count:]).lower()
+
+
 def _completed(given: dict[str, Any], array: Any, axes: object) -> dict[str, Any]:
     """Adds to the caller's keywords what the array says of itself."""
     if not hasattr(array, "dims") and not hasattr(array, "dimension_units"):
         return given
-    count = len(getattr(array, "dims", None) or getattr(array, "shape", ()))
-    letters = str(axes or "tczyx"[-count:]).lower()
+    letters = _letters_of(array, axes)
     stated = {"channel_names": stated_channel_names(array, letters)}
     # Positions in the array's units would not suit a scale that may be in others.
     if given["scale"] is None:
@@ -105,6 +109,8 @@ def asvolume(
     translation: Reals | None = None,
     unit: str | None = None,
     label: bool = False,
+    channel_names: Sequence[str] | None = None,
+    channel_colours: Sequence[str] | None = None,
     **resources: Unpack[Resources],
 ) -> Volume:
     """Wraps an array without a copy, so later changes to the array show in the volume.
@@ -124,6 +130,8 @@ def asvolume(
         translation: The world position of the first voxel's centre, in the same form as `scale`.
         unit: The unit of the spatial axes, such as "micrometer".
         label: Whether the voxels are labels, which steps and pyramids never mix.
+        channel_names: A name for each channel; by default xarray's coordinates along c.
+        channel_colours: A colour for each channel, such as "00FF00".
         resources: Defaults for all that this volume computes; see `Volume`.
     """
     if isinstance(array, Volume):
@@ -132,7 +140,8 @@ def asvolume(
     if axes is None:
         axes = named_axes(array)
     letters = "".join(axes) if isinstance(axes, list | tuple) else axes
-    given = {"scale": scale, "translation": translation, "unit": unit}
+    given: dict[str, Any] = {"scale": scale, "translation": translation, "unit": unit}
+    given |= {"channel_names": channel_names, "channel_colours": channel_colours}
     options = _voxmill.ArrayOptions(axes=letters, label=label, **_completed(given, array, letters))
     if is_lazy(array):
         lazy = Lazy(array, blocks_of(array))
@@ -141,6 +150,20 @@ def asvolume(
     # A view of its own cannot be reshaped from outside, and stops the owner from being resized.
     kept = shared.view() if isinstance(shared, np.ndarray) else shared
     return Volume(_voxmill.asvolume(view_of(kept), options), kept, check_resources(resources))
+
+
+def open_array(array: Any, axes: str | None, voxel_size: Reals | None, **keywords: Any) -> Volume:
+    """Like `asvolume`, but with the voxel size in z, y and x, whatever the array's order."""
+    sizes = listed(voxel_size)
+    if sizes is not None and len(sizes) > 1:
+        spatial = [letter for letter in _letters_of(array, axes) if letter in "zyx"]
+        if len(sizes) != len(spatial):
+            raise BadValueError(
+                f"the voxel size needs one value for each of the array's {len(spatial)} spatial "
+                f"axes, or one for all, but has {len(sizes)}."
+            )
+        sizes = [sizes[sorted(spatial, reverse=True).index(letter)] for letter in spatial]
+    return asvolume(array, axes, sizes, **keywords)
 
 
 def to_volume(given: Any) -> Volume:

@@ -276,7 +276,7 @@ def create_pyramid(
     path: str, shape: list[int], dtype: str, geometry: ArrayOptions, options: WriteOptions, /
 ) -> None: ...
 def convert(
-    source: str,
+    source: str | Volume,
     path: str,
     opening: OpenOptions,
     steps: dict[str, Any],

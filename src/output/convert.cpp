@@ -12,13 +12,17 @@
 namespace voxmill {
 namespace {
 
-void check_into(const Conversion& request) {
+void check_layout_for_into(const Conversion& request) {
   for (const std::string_view name : given_layout(request.layout)) {
     if (name != "method" && name != "label")
       fail(ErrorKind::invalid_argument,
            "`into` keeps the array's layout, and of those options takes only `method=` and "
            "`label`.");
   }
+}
+
+void check_into(const Conversion& request) {
+  check_layout_for_into(request);
   if (const auto images = list_images(request.input, request.opening); images.size() > 1) {
     fail(ErrorKind::mismatch,
          "{}: it holds {} images, and an array can hold one. Choose one, such as {}.",
@@ -88,6 +92,11 @@ Report write_after_steps(const Volume& volume, const Conversion& request, const 
       write_result(with_steps(whole, request.steps, measuring_limits(run)), request, false, run);
   if (run.note) std::ranges::for_each(filled, run.note);
   return report;
+}
+
+Report convert_volume(const Volume& volume, const Conversion& request, const RunOptions& run) {
+  if (request.into) check_layout_for_into(request);
+  return write_after_steps(volume, request, run);
 }
 
 Report run_conversion(const Conversion& request, const RunOptions& run) {

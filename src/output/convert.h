@@ -18,6 +18,8 @@ struct Conversion {
 };
 
 Report run_conversion(const Conversion& request, const RunOptions& run);
+/// The same for a volume that is open already. The request's input is ignored.
+Report convert_volume(const Volume& volume, const Conversion& request, const RunOptions& run);
 
 /// Applies the steps of `request` to a volume, and writes the result. If a step has to measure the
 /// volume, all that the output could refuse is checked before that.
