@@ -25,7 +25,8 @@ struct HandOver {
 OutsideFile hand_over(const Path& /*file*/, std::string_view /*format*/) {
   for (const Path program : {"/proc/self/exe", called_as}) {
     std::error_code missing;
-    const Path script = std::filesystem::canonical(program, missing).parent_path() / "voxmill-python";
+    const Path script =
+        std::filesystem::canonical(program, missing).parent_path() / "voxmill-python";
     if (program.has_parent_path() && !missing && is_file(script))
       throw HandOver{script};  // NOLINT(hicpp-exception-baseclass)
   }

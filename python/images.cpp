@@ -9,10 +9,9 @@ namespace {
 
 /// The input is a path, or the volume of an array.
 template <class Input>
-Report convert_with_keywords(const Input& input,
-                             const std::filesystem::path& output, const OpenOptions& opening,
-                             const nb::dict& step_keywords, const WriteOptions& layout, bool into,
-                             const RunOptions& run) {
+Report convert_with_keywords(const Input& input, const std::filesystem::path& output,
+                             const OpenOptions& opening, const nb::dict& step_keywords,
+                             const WriteOptions& layout, bool into, const RunOptions& run) {
   StepFlags flags;
   for (const auto& [key, value] : step_keywords) {
     const Parameter& parameter = parameter_named(flags.parameters(), nb::cast<std::string>(key));

@@ -53,7 +53,9 @@ def _starts(chunks: Any, shape: Sequence[int]) -> list[Starts] | None:
     return [_starts_along(own, length) for own, length in zip(chunks, shape)]
 
 
-def _joined(starts: list[Starts] | None, shape: Sequence[int], itemsize: int) -> list[Starts] | None:
+def _joined(
+    starts: list[Starts] | None, shape: Sequence[int], itemsize: int
+) -> list[Starts] | None:
     """Joins small regular chunks to their neighbours, along the last axes first."""
     if starts is None:
         return None

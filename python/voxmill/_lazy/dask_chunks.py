@@ -71,7 +71,9 @@ class _Graph:
         (array,) = dask.optimize(array)
         self._name = array.name
         self._tasks = dict(array.__dask_graph__())
-        self._needs = {key: tuple(dask.core.get_dependencies(self._tasks, key)) for key in self._tasks}
+        self._needs = {
+            key: tuple(dask.core.get_dependencies(self._tasks, key)) for key in self._tasks
+        }
         users = collections.Counter(itertools.chain.from_iterable(self._needs.values()))
         self._shared = {key for key, count in users.items() if count > 1}
         self._run = importlib.import_module("dask.local").get_sync

@@ -39,9 +39,9 @@ std::vector<Gap> outside_gaps(const Json& listed, const std::vector<Dimension>& 
   for (const Json& gap : listed.items()) {
     Box box = Box::of(shape);
     for (std::size_t i = 0; i < letters.size(); ++i) {
-      box = box.with(static_cast<int>(rank - letters.size() + i),
-                     {gap["begin"].items().at(i).integer("a gap"),
-                      gap["end"].items().at(i).integer("a gap")});
+      box = box.with(
+          static_cast<int>(rank - letters.size() + i),
+          {gap["begin"].items().at(i).integer("a gap"), gap["end"].items().at(i).integer("a gap")});
     }
     gaps.push_back({box, phrase("the planes {} were never written. Leave them out with `crop=`, or "
                                 "have zeros in their place with `skip_broken`.",
@@ -88,10 +88,9 @@ StoredImage stored_image_of(OutsideImage outside, const Path& file) {
   image.image_name = facts["name"].string_or("");
   image.acquired = facts["acquired"].string_or("");
   for (const Json& channel : facts["channels"].items()) {
-    image.channels.push_back({channel["name"].string_or(""),
-                              parse_colour(channel["colour"].string_or("")),
-                              stated_number(channel["excitation"]),
-                              stated_number(channel["emission"])});
+    image.channels.push_back(
+        {channel["name"].string_or(""), parse_colour(channel["colour"].string_or("")),
+         stated_number(channel["excitation"]), stated_number(channel["emission"])});
   }
   drop_unchosen_colours(image.channels);
   image.files = {file};
@@ -148,10 +147,8 @@ StoredImage open_outside(const OpenRequest& request, std::string_view format,
     fail(ErrorKind::mismatch, "there is no image {}: it holds {}, counted from 0.",
          request.image.value_or(0), file.image_count);
   }
-  const auto open_image = [open = file.open, path = request.path,
-                           level = request.options.level](Index number) {
-    return stored_image_of(open(number, level), path);
-  };
+  const auto open_image = [open = file.open, path = request.path, level = request.options.level](
+                              Index number) { return stored_image_of(open(number, level), path); };
   StoredImage image = open_image(request.image.value_or(0));
   if (!request.image && file.image_count > 1) {
     image.images.resize(file.image_count);

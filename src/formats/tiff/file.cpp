@@ -84,8 +84,8 @@ DType tiff_dtype(int bits, int sample_format) {
   if (sample_format == SAMPLEFORMAT_IEEEFP) dtype = find_dtype('f', bits / 8);
   if (sample_format == SAMPLEFORMAT_COMPLEXIEEEFP) dtype = find_dtype('c', bits / 8);
   if (dtype && bits % 8 == 0) return *dtype;
-  fail({ErrorKind::unsupported, "variant_not_read"}, "samples of {} bits in TIFF's format {} are not read.", bits,
-       sample_format);
+  fail({ErrorKind::unsupported, "variant_not_read"},
+       "samples of {} bits in TIFF's format {} are not read.", bits, sample_format);
 }
 
 }  // namespace
@@ -323,7 +323,8 @@ PageFormat TiffFile::format() const {
     if (format.plane_bytes() == 0) fail(ErrorKind::corrupt, "a page has no pixels.");
     if (field<std::uint32_t>(tiff, TIFFTAG_IMAGEDEPTH, 1) > 1 ||
         field<std::uint32_t>(tiff, TIFFTAG_TILEDEPTH, 1) > 1) {
-      fail({ErrorKind::unsupported, "variant_not_read"}, "pages with a depth (SGI's extension) are not read.");
+      fail({ErrorKind::unsupported, "variant_not_read"},
+           "pages with a depth (SGI's extension) are not read.");
     }
     const auto compression = field<std::uint16_t>(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE);
     if (TIFFIsCODECConfigured(compression) == 0) {
@@ -336,7 +337,8 @@ PageFormat TiffFile::format() const {
       std::array<std::uint16_t, 2> sampling{};
       TIFFGetFieldDefaulted(tiff, TIFFTAG_YCBCRSUBSAMPLING, sampling.data(), &sampling[1]);
       if (sampling[0] != 1 || sampling[1] != 1)
-        fail({ErrorKind::unsupported, "variant_not_read"}, "subsampled YCbCr is read only from JPEG.");
+        fail({ErrorKind::unsupported, "variant_not_read"},
+             "subsampled YCbCr is read only from JPEG.");
     }
     return format;
   });

@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-import dask.array
 import fabio
 import h5py
 import numpy as np
 import pytest
 import tifffile
 import voxmill as vm
-from support import assert_same, codes, levels, noise, ome, refusal, run, save_zarr, warns
-
-import zarr
+from support import assert_same, codes, levels, noise, ome, refusal, run, warns
 
 STACK = noise((3, 2, 4, 6, 8))
 GREY = {"photometric": "minisblack", "metadata": None}

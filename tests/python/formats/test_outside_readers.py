@@ -32,7 +32,9 @@ def serve(monkeypatch):
 
 
 def image_of(voxels, names, **more):
-    dimensions = [Dimension(n, size) if isinstance(n, str) else n for n, size in zip(names, voxels.shape)]
+    dimensions = [
+        Dimension(n, size) if isinstance(n, str) else n for n, size in zip(names, voxels.shape)
+    ]
     return Image(dimensions, voxels.dtype, more.pop("read", voxels.__getitem__), **more)
 
 
@@ -63,7 +65,9 @@ def test_further_axes_are_channels_or_images(serve, grain):
 def test_images_are_numbered_through_the_file(serve):
     views = noise((2, 3, 5, 6))
     serve(image_of(SCENES[0], "tzx"), image_of(views, ["view", "tile", "y", "x"]))
-    assert [Path(name).name for name in vm.list_images("a.czi")] == [f"a.czi::{i}" for i in range(7)]
+    assert [Path(name).name for name in vm.list_images("a.czi")] == [
+        f"a.czi::{i}" for i in range(7)
+    ]
     assert_same(vm.open("a.czi::5")[...], views[1, 1])
     with warns("first_image_only"):
         assert vm.open("a.czi").shape == (4, 20, 1, 30)

@@ -64,7 +64,7 @@ def saved_zarr(**options):
 def shifted_tensorstore():
     save_zarr("a.zarr", np.pad(VOXELS, ((3, 0), (0, 0), (5, 1))), chunks=(4, 8, 8))
     store = ts.open({"driver": "zarr3", "kvstore": f"file://{Path('a.zarr').resolve()}"}).result()
-    return store[3:, :, 5:-1]
+    return store[3:, :, 5:35]
 
 
 def stored_xarray(**options):
@@ -306,7 +306,9 @@ def labelled(z=(4, 6, 8), lazy=False):
         "x": ("x", np.arange(5, dtype="float32") * np.float32(0.1) - 3, {"units": "nm"}),
         "channel": ["DAPI", "GFP"],
     }
-    array = xarray.DataArray(noise((2, 3, 4, 5, 2)), coordinates, ["time", "Z", "y", "x", "channel"])
+    array = xarray.DataArray(
+        noise((2, 3, 4, 5, 2)), coordinates, ["time", "Z", "y", "x", "channel"]
+    )
     return array.chunk() if lazy else array
 
 
@@ -337,7 +339,14 @@ def test_a_given_scale_replaces_the_coordinates():
 
 
 def test_tensorstore_names_its_axes_and_their_sizes():
-    array = ts.array(VOXELS, dimension_units=["4 nm", "5 nm", "40 nm"]).label["x", "y", "z"]
+    spec = {"driver": "zarr3", "kvstore": "memory://"}
+    about = {
+        "shape": VOXELS.shape,
+        "dtype": ts.uint16,
+        "dimension_units": ["4 nm", "5 nm", "40 nm"],
+    }
+    array = ts.open(spec, create=True, **about).result().label["x", "y", "z"]
+    array.write(VOXELS).result()
     volume = vm.asvolume(array[2:])
     assert (volume.scale, volume.translation) == ((40, 5, 4), (0, 0, 8))
     assert volume.units == ("nanometer",) * 3

@@ -35,7 +35,8 @@ void apply_lsm_channels(TiffStack& stack, const File& file, Index offset) {
 void arrange_lsm(TiffStack& stack) {
   const File file = File::open(stack.files[0]);
   if (file.size() > 4 * gibibyte)
-    fail({ErrorKind::unsupported, "variant_not_read"}, "it has over 4 GiB, where its offsets begin again at 0.");
+    fail({ErrorKind::unsupported, "variant_not_read"},
+         "it has over 4 GiB, where its offsets begin again at 0.");
   const TiffEntry& entry = *find_entry(stack.tags, lsm_record_tag);
   std::string record = read_part(file, entry.offset, 272);
   record.resize(std::min<std::size_t>(record.size(), number_at<std::uint32_t>(record, 4)));
@@ -51,8 +52,8 @@ void arrange_lsm(TiffStack& stack) {
   const Index images = length(264) * length(268);
   // The other types scan lines, splines or points, so that a page's rows are not y.
   if (const auto type = number_at<std::uint16_t>(record, 88); type != 0 && type != 3 && type != 6)
-    fail({ErrorKind::unsupported, "variant_not_read"}, "its scan is of type {}, and only scans of planes are read.",
-         type);
+    fail({ErrorKind::unsupported, "variant_not_read"},
+         "its scan is of type {}, and only scans of planes are read.", type);
   if (channels != stack.format.samples || images * times * planes != std::ssize(stack.pages)) {
     fail(ErrorKind::corrupt, "it describes {} of {}, but has {} of {}.",
          counted(images * times * planes, "plane"), counted(channels, "channel"),

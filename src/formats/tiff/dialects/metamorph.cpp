@@ -84,7 +84,8 @@ void arrange_stk(TiffStack& stack) {
   const Index planes = entry == nullptr ? 1 : entry->count;
   if (entry == nullptr || planes < 2) return;
   if (stack.pages.size() == 1 && stack.pages[0].raw_offset < 0)
-    fail({ErrorKind::unsupported, "variant_not_read"}, "its {} planes are compressed, which is not read.", planes);
+    fail({ErrorKind::unsupported, "variant_not_read"},
+         "its {} planes are compressed, which is not read.", planes);
   require_pages(stack, planes);
   if (std::ssize(stack.pages) != planes) {
     fail(ErrorKind::corrupt, "it has {} pages, and describes {} planes.", stack.pages.size(),

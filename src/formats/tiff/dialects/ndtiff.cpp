@@ -74,8 +74,8 @@ class NdTiffIndex {
         number_at<std::uint32_t>(numbers, 8) != format.height ||
         number_at<std::uint32_t>(numbers, 16) != 0 ||
         (type == 0 ? 1 : (type == 2 ? 3 : 2)) != format.samples * item_size(format.dtype)) {
-      fail({ErrorKind::unsupported, "variant_not_read"}, "its index lists a plane that is compressed, or is not {}.",
-           format.describe());
+      fail({ErrorKind::unsupported, "variant_not_read"},
+           "its index lists a plane that is compressed, or is not {}.", format.describe());
     }
     if (plane.page.raw_offset + format.plane_bytes() > file_sizes_[plane.page.file])
       plane.page = missing_page;
