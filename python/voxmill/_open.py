@@ -60,7 +60,7 @@ def open(
     refuse_synonym(resources, "scale", "voxel_size")
     refuse_synonym(resources, "channel_colors", "channel_colours")
     if is_zarr_node(path) and hasattr(path, "shape") and level == 0 and stored_at(path) is None:
-        return asvolume(
+        return open_array(
             path,
             axes,
             voxel_size,
