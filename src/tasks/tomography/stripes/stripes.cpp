@@ -1,0 +1,127 @@
+#include "tasks/tomography/stripes/stripes.h"
+
+#include <bit>
+#include <cmath>
+
+#include "engine/parallel.h"
+#include "tasks/tomography/stripes/defects.h"
+#include "tasks/tomography/stripes/fill.h"
+#include "tasks/tomography/stripes/offsets.h"
+
+namespace voxmill::tomography {
+namespace stripes {
+namespace {
+
+constexpr Index most_sectors = 48;
+/// In a smaller sinogram, stripes cannot be told from the sample.
+constexpr Index least_side = 16;
+
+using Line = std::span<float>;
+
+bool is_all_finite(Line line) {
+  std::int32_t largest = 0;
+  for (const float pixel : line)
+    largest = std::max(largest, std::bit_cast<std::int32_t>(pixel) & 0x7FFFFFFF);
+  return largest < 0x7F800000;
+}
+
+struct Summary {
+  std::vector<Profile> sectors;
+  ColumnMeans means;
+  std::vector<Line> lines;  ///< The projections' lines, but for those without any finite pixel.
+};
+
+/// Fills the pixels that are not finite, and takes the means.
+Summary summarise(const std::vector<Line>& all) {
+  const Index width = std::ssize(all[0]);
+  const Index sectors = std::min(most_sectors, std::ssize(all));
+  Summary summary{.means = {Profile(width)}};
+  std::vector<Line>& lines = summary.lines;
+  std::vector<float> changes(width);
+  std::vector<float> jitter(width);
+  for (Index k = 0; k < sectors; ++k) {
+    Profile sums(width);
+    const std::size_t before = lines.size();
+    for (Index z = k * std::ssize(all) / sectors; z < (k + 1) * std::ssize(all) / sectors; ++z) {
+      const Line line = all[z];
+      if (!is_all_finite(line)) {
+        for (const Range gap : runs_where(width, [&](Index x) { return !std::isfinite(line[x]); }))
+          fill_between(line, gap);
+        if (!is_all_finite(line)) continue;
+      }
+      const Line last = lines.empty() ? line : lines.back();
+      const Line earlier = lines.size() < 2 ? last : lines[lines.size() - 2];
+      for (Index x = 0; x < width; ++x) sums[x] += line[x];
+      for (Index x = 0; x < width; ++x) {
+        const float change = line[x] - last[x];
+        changes[x] += std::abs(change);
+        jitter[x] += std::abs(change - (last[x] - earlier[x]));
+      }
+      lines.push_back(line);
+    }
+    if (lines.size() == before) continue;
+    for (Index x = 0; x < width; ++x) {
+      sums[x] /= static_cast<double>(lines.size() - before);
+      summary.means.values[x] += sums[x] / static_cast<double>(sectors);
+    }
+    summary.sectors.push_back(std::move(sums));
+  }
+  // Only their ratios count, so sums serve as well as means. They must be finite to be sorted.
+  constexpr float largest = std::numeric_limits<float>::max();
+  for (Index x = 0; x < width; ++x) {
+    summary.means.changes.push_back(std::fmin(changes[x], largest));
+    summary.means.jitter.push_back(std::fmin(jitter[x], largest));
+  }
+  return summary;
+}
+
+void clean_sinogram(const std::vector<Line>& all) {
+  auto [sectors, means, lines] = summarise(all);
+  if (std::ssize(lines) < least_side) return;
+  std::vector<Range> defects = find_defects(means);
+  for (Profile& sector : sectors) {
+    for (const Range defect : defects) fill_between(std::span(sector), defect);
+  }
+  const Profile offsets = find_offsets(sectors);
+  for (Profile& sector : sectors) {
+    for (std::size_t x = 0; x < sector.size(); ++x) sector[x] -= offsets[x];
+  }
+  std::vector<Response> responses = find_responses(sectors);
+  std::erase_if(responses, [&](const Response& response) {
+    // A column that shows less than half of the contrast is not worth amplifying.
+    if (response.gain < 0.5) defects.push_back({response.column, response.column + 1});
+    return response.gain < 0.5;
+  });
+  const std::vector<float> subtracted(offsets.begin(), offsets.end());
+  for (const Line line : lines) {
+    for (std::size_t x = 0; x < line.size(); ++x) line[x] -= subtracted[x];
+    for (const auto& [x, level, gain] : responses)
+      line[x] = static_cast<float>(level + (line[x] - level) / gain);
+    for (const Range defect : defects) fill_between(line, defect);
+  }
+}
+
+}  // namespace
+}  // namespace stripes
+
+Index stripe_removal_bytes(Index columns) {
+  // The second term holds the lists of lines, for scans of up to 16,000 projections.
+  return (stripes::most_sectors + 32) * columns * Index{sizeof(double)} + mebibyte;
+}
+
+void remove_stripes(const View& sinograms, Context& context) {
+  const Box& box = sinograms.box;
+  if (std::min(box.extent(axis_z), box.extent(axis_x)) < stripes::least_side) return;
+  for_each_in_parallel(box.extent(axis_y), context.threads(), [&](Index row, int /*thread*/) {
+    std::vector<stripes::Line> lines;
+    lines.reserve(box.extent(axis_z));
+    for (Index z = 0; z < box.extent(axis_z); ++z) {
+      std::byte* const start =
+          sinograms.data + z * sinograms.strides[axis_z] + row * sinograms.strides[axis_y];
+      lines.emplace_back(reinterpret_cast<float*>(start), box.extent(axis_x));
+    }
+    stripes::clean_sinogram(lines);
+  });
+}
+
+}  // namespace voxmill::tomography
