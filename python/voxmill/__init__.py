@@ -16,6 +16,7 @@ from ._open import asvolume, open
 from ._pyramid import build_pyramid, create_pyramid, list_images
 from ._reconstruction.centre import Centre, find_centre
 from ._reconstruction.slices import reconstruct
+from ._reconstruction.stripes import remove_stripes
 from ._scan import Scan, open_scan
 from ._scan.flat_field import FlatField
 from ._statistics import Histogram, Statistics
@@ -61,6 +62,7 @@ __all__ = [
     "read_tracks",
     "reconstruct",
     "refine",
+    "remove_stripes",
     "rigid_transform",
     "rotation_set",
     "to_float",

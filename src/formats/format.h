@@ -37,7 +37,8 @@ struct FormatWriter {
   /// Makes the sink, and tells in `notes` what the format cannot keep. OME-Zarr and OME-TIFF have
   /// no single sink, but one for each level.
   SinkPtr (*make_sink)(const SinkRequest&, std::vector<Remark>& notes) = nullptr;
-  bool is_archive = false;  ///< Whether the output is made as a folder, and then zipped.
+  bool keeps_angles = false;  ///< Whether a single file holds the angles of projections.
+  bool is_archive = false;    ///< Whether the output is made as a folder, and then zipped.
 };
 
 /// What may follow the two colons in FILE::PART.

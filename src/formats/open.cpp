@@ -309,9 +309,15 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
     image.exposures = {};
   if (image.angles && info.axes[axis_z].present) {
     const bool fit = std::ssize(*image.angles) == info.shape[axis_z];
-    info.projections = std::make_shared<Projections>(
-        Projections{fit ? *image.angles : std::vector<double>(), info.axes[axis_z].translation,
-                    info.axes[axis_z].scale});
+    Projections projections{fit ? *image.angles : std::vector<double>(),
+                            info.axes[axis_z].translation, info.axes[axis_z].scale};
+    if (const auto& scan = image.scan) {
+      projections.energy = scan->energy;
+      projections.distance = scan->distance;
+      projections.has_other_frames =
+          std::ranges::count(scan->kinds, FrameKind::projection) < std::ssize(scan->kinds);
+    }
+    info.projections = std::make_shared<Projections>(std::move(projections));
   }
   if (std::ssize(image.channels) == info.shape[axis_c] &&
       std::ranges::count(image.channels, Channel{}) < info.shape[axis_c])

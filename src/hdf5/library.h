@@ -6,7 +6,7 @@
 
 #include "hdf5/object.h"
 
-// This header serves the two files that call the HDF5 library.
+// This header serves the files that call the HDF5 library.
 
 namespace voxmill::hdf5 {
 

@@ -98,8 +98,8 @@ Report write_file(const std::vector<Volume::State>& images, const Target& target
                 {inputs.begin(), inputs.end()}, {});
   Work work(std::move(file.passes), context, origin.path.empty() ? name : origin.path.native());
   note_missing_sizes(info, context);
-  if (!info.angles().empty())
-    context.note("angles_left_behind", "only OME-Zarr keeps the angles of the projections.");
+  if (!info.angles().empty() && !target.format->writer.keeps_angles)
+    context.note("angles_left_behind", "only OME-Zarr and NXtomo keep the projections' angles.");
   if (!origin.image_folder.empty() && is_folder(origin.image_folder / "labels"))
     context.note(
         "labels_left_behind",

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,9 @@ struct Projections {
   std::vector<double> angles;  ///< In degrees. Empty if they are not known.
   double first = 0;            ///< The world position in z of the first angle.
   double step = 1;
+  std::optional<double> energy;    ///< The energy of the beam, in keV.
+  std::optional<double> distance;  ///< From the sample to the detector, in millimeters.
+  bool has_other_frames = false;   ///< Whether flats, darks or invalid frames lie among them.
 };
 
 /// All that is known of a volume but its voxels.

@@ -4,6 +4,7 @@ import functools
 import operator
 import os
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -91,6 +92,10 @@ def _sources(given: Any, name: str) -> list[str]:
         return [f"{_sources(source, name)[0]}@{operator.index(at)}" for at, source in given.items()]
     if isinstance(given, list | tuple):
         return [text for source in given for text in _sources(source, name)]
+    if isinstance(given, Real) and not isinstance(given, bool):
+        return [repr(float(given))]
+    if isinstance(given, str) and given == "none":
+        return [given]
     if hasattr(given, "shape"):
         raise BadTypeError(f"{name} must be paths or data URLs here. For arrays, use FlatField.")
     return [input_name(given)]
@@ -110,7 +115,7 @@ def open_scan(
     bin: Integers | None = None,
     *,
     flats: PathLike | Mapping[int, PathLike] | None = None,
-    darks: PathLike | Mapping[int, PathLike] | None = None,
+    darks: PathLike | float | Mapping[int, PathLike] | None = None,
     skip_frames: Frames | Iterable[Frames] = (),
     angles: Reals | PathLike | None = None,
     currents: Reals | PathLike | None = None,
@@ -128,8 +133,9 @@ def open_scan(
         crop: The ranges to keep, as in `{"y": slice(1000, 1100)}`; z counts projections.
         bin: Factors for y and x. Projections, flats and darks are binned before they are divided.
         flats: Flats in place of the file's: any input or silx data URL, or several by their
-            positions; or nabu's file of reduced flats.
-        darks: Darks in place of the file's, in the same forms.
+            positions; or nabu's file of reduced flats. "none" stands for projections that are
+            corrected already.
+        darks: Darks in place of the file's, in the same forms, or one number for all pixels.
         skip_frames: Frames to leave out. They are numbered as in the file, flats and darks too.
         angles: Degrees for each frame or each projection; or a dataset, as "::/entry/theta"; or a
             text file with an angle on each line.

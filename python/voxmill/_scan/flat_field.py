@@ -1,6 +1,7 @@
 """Flat-field correction of arrays."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -51,7 +52,7 @@ class FlatField:
     Args:
         flats: One run of flats, or several by their positions in the scan. A run is one frame or
             more: an array, a volume, a path or a silx data URL.
-        darks: The darks, in the same forms. With none, the dark is 0.
+        darks: The darks, in the same forms, or one number for all pixels. With none, the dark is 0.
         interpolation: How runs are mixed between their positions. Beyond the first and the last
             run, that run holds.
         nan_value: The value in place of results that are not finite. None keeps them.
@@ -63,6 +64,10 @@ class FlatField:
             "nearest" or "interpolated".
         flat_method: How a run of flats becomes one: "median" by default, or "mean".
         dark_method: How a run of darks becomes one: "mean" by default, or "median".
+        flat_factor: The flats, less their dark, are multiplied by this. 2 suits flats of half the
+            exposure.
+        fill_dead: Whether results that are not finite or not positive are filled from their
+            neighbours in the row.
         distortion_tile: The side of the tiles that move as one, by default 100 pixels. Giving it
             turns the distortion on, unless `distortion` is False.
         hot_pixels: A result this far above the median of its 3 x 3 neighbourhood is replaced by
@@ -92,8 +97,11 @@ class FlatField:
     ) -> None:
         named = {"interpolation": interpolation, "nan_value": nan_value, "distortion": distortion}
         own, self._resources = split_keywords({**options, **named})
-        self._mixes_pixels = any(own.get(name) for name in ("hot_pixels", "paganin"))
-        flat_runs, dark_runs = _by_position(flats, "flats"), _by_position(darks, "darks")
+        self._mixes_pixels = any(own.get(name) for name in ("hot_pixels", "paganin", "fill_dead"))
+        flat_runs = _by_position(flats, "flats")
+        if isinstance(darks, Real) and flat_runs:
+            darks = np.full(next(iter(flat_runs.values())).shape[-2:], darks, np.float32)
+        dark_runs = _by_position(darks, "darks")
         currents: list[float] | list[None] = [None] * len(flat_runs)
         if flat_currents is not None:
             given: Any = flat_currents

@@ -12,6 +12,8 @@ class Refinements(Resources, total=False):
     current: Literal["per-flat", "nearest", "interpolated", "off"] | None
     flat_method: Literal["median", "mean"]
     dark_method: Literal["mean", "median"]
+    flat_factor: float
+    fill_dead: bool
     distortion_tile: int | None
     hot_pixels: float | None
     air: Mapping[str, slice | int] | None

@@ -6,6 +6,7 @@
 #include "formats/hdf5/conventions.h"
 #include "formats/hdf5/members.h"
 #include "formats/nexus/nexus.h"
+#include "formats/nexus/nxtomo_write.h"
 #include "hdf5/dataset.h"
 
 namespace voxmill {
@@ -74,6 +75,12 @@ constinit const Format hdf5_format{
     .name = "HDF5",
     .recognises = [](const Path& file, std::string_view) { return hdf5::is_hdf5(file); },
     .open_file = open_hdf5,
-    .inner_name = InnerName::dataset};
+    .inner_name = InnerName::dataset,
+    .writer = {.name = "NXtomo",
+               .endings = ".nx",
+               .may_replace = is_our_nxtomo,
+               .dtype_for = nxtomo_dtype_for,
+               .make_sink = make_nxtomo_sink,
+               .keeps_angles = true}};
 
 }  // namespace voxmill

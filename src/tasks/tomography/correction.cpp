@@ -7,6 +7,7 @@
 #include "tasks/tomography/phase/air.h"
 #include "tasks/tomography/phase/paganin.h"
 #include "tasks/tomography/steps.h"
+#include "tasks/tomography/stripes/dead_pixels.h"
 
 namespace voxmill::tomography {
 namespace {
@@ -49,8 +50,8 @@ void add_frame(Division& division, const Moment& frame, const Correction& correc
   };
   for (std::size_t k = 0; k < 2; ++k) {
     const Moment& flat = flats[blend.entry.at(k)];
-    double weight =
-        (k == 0 ? 1 - blend.weight : blend.weight) * ratio(frame.exposure, flat.exposure);
+    double weight = (k == 0 ? 1 - blend.weight : blend.weight) *
+                    ratio(frame.exposure, flat.exposure) * correction.settings.options.flat_factor;
     if (correction.current != CurrentRule::off)
       weight *=
           ratio(frame.current, correction.current == CurrentRule::per_flat ? flat.current : common);
@@ -110,7 +111,8 @@ CurrentRule check_moments(const std::vector<Moment>& frames, const std::vector<M
 Chain correct(const Chain& radios, const Correction& correction, const RunOptions& run) {
   const FlatFieldOptions& options = correction.settings.options;
   const References& references = *correction.references;
-  Division division{correction.references, {}, {}, {}, options.nan_value};
+  Division division{
+      correction.references, {}, {}, {}, options.fill_dead ? std::nullopt : options.nan_value};
   const std::vector<Moment> flats = moments_of(references.flats);
   const std::vector<Moment> darks = moments_of(references.darks);
   for (const Moment& frame : correction.frames)
@@ -124,6 +126,8 @@ Chain correct(const Chain& radios, const Correction& correction, const RunOption
     }
   }
   Chain chain = radios.then(make_division(radios.info(), std::move(division)));
+  if (options.fill_dead)
+    chain = chain.then(make_dead_pixel_filling(chain.info(), options.nan_value));
   if (options.hot_pixels)
     chain = chain.then(make_hot_pixel_removal(chain.info(), *options.hot_pixels));
   if (correction.air) {

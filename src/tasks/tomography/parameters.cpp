@@ -15,6 +15,10 @@ Parameters parameters_of(FlatFieldOptions& options) {
              "How a run of flats becomes one: median (default) or mean"},
             {"dark_method", &options.dark_method, "M",
              "How a run of darks becomes one: mean (default) or median"},
+            {"flat_factor", &options.flat_factor, "F",
+             "Multiply the flats by this, less their dark: 2 suits flats of half the exposure"},
+            {"fill_dead", &options.fill_dead, "",
+             "Fill results that are not finite or not positive from their neighbours in the row"},
             {"nan_value",
              &options.nan_value,
              "V",
@@ -64,9 +68,10 @@ Parameters parameters_of(ScanRequest& request) {
   const Parameters parts{
       {"flats", &scan.flats, "SRC[@P]",
        "Flats from any input or silx data URL, as a run at position P; or nabu's file of reduced "
-       "flats. May be repeated",
+       "flats. May be repeated. With none, the projections are corrected already",
        frames},
-      {"darks", &scan.darks, "SRC[@P]", "Darks, in the same forms as the flats. May be repeated",
+      {"darks", &scan.darks, "SRC[@P]",
+       "Darks, in the same forms as the flats, or one number for all pixels. May be repeated",
        frames},
       {"skip_frames",
        &scan.skip_frames,

@@ -257,7 +257,10 @@ Shape frame_shape(const Info& stack, std::string_view name) {
 }
 
 void check_runs(const std::vector<Run>& flats, const std::vector<Run>& darks, const Shape& frame) {
-  if (flats.empty()) fail(ErrorKind::mismatch, "there are no flats. Name some with `flats=`.");
+  if (flats.empty())
+    fail(ErrorKind::mismatch,
+         "there are no flats. Name some with `flats=`, or pass `flats=none` if the projections are "
+         "corrected already.");
   for (const auto& [runs, kind] : {std::pair(&flats, "flats"), std::pair(&darks, "darks")}) {
     for (const Run& run : *runs) {
       const Shape own = frame_shape(run.frames.info(), fmt::format("the {} of {}", kind, run.name));

@@ -28,7 +28,7 @@ double known_ratio(const std::optional<double>& a, const std::optional<double>& 
 /// exposure time alone, and one with the ring current too. A monitor may be wrong, so a fault must
 /// show under both.
 std::array<double, 2> light_scales(const Moment& from, const Moment& to) {
-  const double by_time = known_ratio(to.exposure, from.exposure);
+  const double by_time = known_ratio(to.exposure, from.exposure) * from.factor / to.factor;
   return {by_time, by_time * known_ratio(to.current, from.current)};
 }
 

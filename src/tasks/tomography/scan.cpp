@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/fingerprint.h"
+#include "tasks/tomography/no_flats.h"
 #include "tasks/tomography/parameters.h"
 #include "tasks/tomography/parts/blank_frames.h"
 #include "tasks/tomography/parts/parts.h"
@@ -25,7 +26,7 @@ std::string digest_of(const tomography::ScanParts& parts, const FlatFieldOptions
     for (const tomography::Run& run : *runs) {
       add(run.moment);
       const Box taken = run.frames.input_box(Box::of(run.frames.info().shape));
-      text += fmt::format(" {} {} {} {};", full_name(run.name).native(),
+      text += fmt::format(" {} {} {} {};", run.is_number ? run.name : full_name(run.name).native(),
                           run.frames.info().shape[axis_z], taken.begin, taken.end);
     }
   }
@@ -84,18 +85,20 @@ Chain without_blanks(const Chain& radios, const std::string& name) {
   return chain;
 }
 
-/// Returns the first, the middle and the last projection, to check flats and darks by. Returns none
-/// if they cannot be read without decoding a good part of a large scan.
+/// Returns the first, the middle and the last projection, to check flats and darks by. If they
+/// cannot be read without decoding a good part of a large scan, it returns none, or the first for a
+/// scan without flats.
 std::vector<tomography::Run> probe_projections(const tomography::ScanParts& parts,
                                                const std::string& name) {
   const Info& info = parts.projections.info();
   const Source::Layout& source = parts.projections.source().layout();
   const Index count = info.shape[axis_z];
   const Index depth = source.raw ? 1 : std::min(source.grain[axis_z], count);
-  if (depth > 1 && 100 * depth > count && info.byte_count() / count * depth > 32 * mebibyte)
-    return {};
+  const bool is_costly =
+      depth > 1 && 100 * depth > count && info.byte_count() / count * depth > 32 * mebibyte;
   std::vector<tomography::Run> runs;
   for (const Index z : std::set<Index>{0, count / 2, count - 1}) {
+    if (is_costly && (z > 0 || !parts.flats.empty())) break;
     runs.push_back(
         {parts.projections.then(make_slice(info, Box::of(info.shape).with(axis_z, {z, z + 1}))),
          parts.moments[z], name});
@@ -219,8 +222,13 @@ struct Scan::State {
       }
       std::optional<Context> context;
       if (run != nullptr) context.emplace(*run);
-      auto references = std::make_shared<tomography::References>(tomography::make_references(
-          runs[0], runs[1], runs[2], factors, settings, context ? &*context : nullptr));
+      Context* const reading = context ? &*context : nullptr;
+      auto references = std::make_shared<tomography::References>(
+          parts.flats.empty()
+              ? tomography::make_even_references(
+                    tomography::frame_shape(chain_of(radios).info(), "it"), runs[2], settings,
+                    reading)
+              : tomography::make_references(runs[0], runs[1], runs[2], factors, settings, reading));
       if (context) context->release_notes();
       if (context && context->timings() != nullptr) run->profile(context->timings()->describe());
       auto noted = std::make_shared<Origin>(*origin);
@@ -277,8 +285,9 @@ Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
   state.recipe.source = call_with("open_scan", ScanRequest{scan, options}, path);
   state.factors = bin_factors(scan.bin, state.parts.projections.info());
   // Where a pixel depends on its neighbours, cropping first would change it.
-  const bool crops_first = state.factors != ones || !(settings.distortion_tile || options.paganin ||
-                                                      !options.air.empty() || options.hot_pixels);
+  const bool crops_first =
+      state.factors != ones || !(settings.distortion_tile || options.paganin ||
+                                 !options.air.empty() || options.hot_pixels || options.fill_dead);
   for (const auto& range : scan.crop)
     (crops_first && range.first != 'z' ? state.early_crop : state.late_crop).insert(range);
   state.correct(nullptr);

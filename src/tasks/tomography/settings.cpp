@@ -35,7 +35,8 @@ Settings::Settings(const FlatFieldOptions& given) : options(given) {
   }
   for (const auto& [value, what] :
        {std::pair(given.paganin, "the ratio delta / beta"), std::pair(given.energy, "the energy"),
-        std::pair(given.distance, "the distance")}) {
+        std::pair(given.distance, "the distance"),
+        std::pair(std::optional(given.flat_factor), "the factor for the flats")}) {
     if (value && !(*value > 0 && std::isfinite(*value)))
       fail(ErrorKind::invalid_argument, "{} must be positive, not {}.", what, *value);
   }

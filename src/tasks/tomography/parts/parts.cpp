@@ -27,6 +27,8 @@ class PartFinder {
     stack_.reading = {stack_.record.flipped_left_right, stack_.record.flipped_up_down,
                       !settings.options.trust_scan, options.exposure};
     notes_ = stack_.input.stored.notes;
+    if (settings.options.energy) stack_.record.energy = settings.options.energy;
+    if (settings.options.distance) stack_.record.distance = settings.options.distance;
   }
 
   ScanParts find() && {
@@ -44,21 +46,19 @@ class PartFinder {
         stack_.select(frames, FrameKind::projection,
                       checked_angles(stack_, frames, settings_.options.trust_scan, notes_)),
         std::move(moments)};
-    parts.flats = runs_of(FrameKind::flat, options_.flats);
-    parts.darks = runs_of(FrameKind::dark, options_.darks);
-    complete_darks(parts);
-    check_runs(parts.flats, parts.darks, frame_shape(parts.projections.info(), "it"));
-
-    parts.current = check_moments(parts.moments, moments_of(parts.flats), settings_, notes_);
-    if (parts.darks.empty())
-      notes_.push_back(make_warning(
-          "no_darks", "there are no darks, so the dark is 0. To name some, pass `darks=`."));
+    if (std::ranges::count(options_.flats, "none") == 0) {
+      find_runs(parts);
+    } else if (options_.flats.size() > 1 || !options_.darks.empty() || settings_.distortion_tile) {
+      fail(ErrorKind::invalid_argument,
+           "`flats=none` stands for projections that are corrected already, so other flats, "
+           "`darks=` and `distortion` do not apply.");
+    }
     notes_.insert(notes_.end(), record.angle_notes.begin(), record.angle_notes.end());
     if (!settings_.current)
       notes_.insert(notes_.end(), record.current_notes.begin(), record.current_notes.end());
     parts.flips = describe_flips(record);
-    parts.energy = settings_.options.energy ? settings_.options.energy : record.energy;
-    parts.distance = settings_.options.distance ? settings_.options.distance : record.distance;
+    parts.energy = record.energy;
+    parts.distance = record.distance;
     parts.angles_origin = record.stated_angles().origin;
     parts.currents_origin = record.currents.origin;
     parts.files = stack_.files;
@@ -69,6 +69,27 @@ class PartFinder {
   }
 
  private:
+  void find_runs(ScanParts& parts) {
+    parts.flats = runs_of(FrameKind::flat, options_.flats);
+    parts.darks = runs_of(FrameKind::dark, options_.darks);
+    complete_darks(parts);
+    check_runs(parts.flats, parts.darks, frame_shape(parts.projections.info(), "it"));
+    for (Run& run : parts.flats) run.moment.factor = settings_.options.flat_factor;
+
+    parts.current = check_moments(parts.moments, moments_of(parts.flats), settings_, notes_);
+    if (parts.darks.empty())
+      notes_.push_back(make_warning(
+          "no_darks", "there are no darks, so the dark is 0. To name some, pass `darks=`."));
+    const auto& flat_time = parts.flats[0].moment.exposure;
+    if (settings_.options.flat_factor != 1 &&
+        exposures_differ(parts.moments[0].exposure, flat_time)) {
+      notes_.push_back(make_warning(
+          "exposure_counted_twice",
+          "the file's exposure times scale the flats already, and `flat_factor=` does so again. "
+          "If it is to take their place, pass `exposure=off`."));
+    }
+  }
+
   void mark_skipped() {
     const Index count = std::ssize(stack_.record.kinds);
     skipped_.assign(count, false);
@@ -161,6 +182,12 @@ class PartFinder {
                               ? std::nullopt
                               : to_integer(std::string_view(name).substr(sign + 1));
     if (position) name.resize(sign);
+    if (const auto value = is_present(name) ? std::nullopt : to_real(name);
+        value && std::isfinite(*value)) {
+      Run run = stack_.constant_run(*value, position.value_or(0), name);
+      run.is_number = true;
+      return {run};
+    }
     std::vector<ReducedFrame> reduced;
     const Address address = Address::parse(stack_.whole_name(name));
     try {

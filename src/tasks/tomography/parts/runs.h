@@ -13,6 +13,7 @@ struct Moment {
   /// A number above 0 pairs flats from another scan with that scan's darks, which serve nothing
   /// else.
   int other_scan = 0;
+  double factor = 1;  ///< The user's factor for the light of flats.
 };
 
 /// Flats or darks that are still to be read.
@@ -24,6 +25,7 @@ struct Run {
   std::vector<Index> numbers;
   std::vector<double> currents;  ///< The ring current of each frame, if it is known.
   bool can_skip = false;         ///< Whether the option `skip_frames` counts as `numbers` do.
+  bool is_number = false;        ///< Whether the user gave a number, which `name` is, and no input.
   std::optional<Chain> whole;    ///< The frames before they were cropped, if they were.
 };
 

@@ -79,8 +79,11 @@ Chain Stack::select(const std::vector<Index>& frames, FrameKind kind,
   Info info = all.source_info();
   info.shape[axis_z] = std::ssize(stored);
   info.axes[axis_z] = {.present = true, .translation = static_cast<double>(-lead)};
-  info.projections =
-      angles ? std::make_shared<Projections>(Projections{std::move(*angles)}) : nullptr;
+  info.projections = nullptr;
+  if (angles) {
+    info.projections = std::make_shared<Projections>(Projections{
+        .angles = std::move(*angles), .energy = record.energy, .distance = record.distance});
+  }
   SourcePtr source = select_frames(all.shared_source(), std::move(stored));
   // An image of zeros is a dark that its maker meant. Blank flats are judged with the others.
   const bool is_dark = kind == FrameKind::dark && input.stored.format == "hdf5";
@@ -148,14 +151,18 @@ std::vector<Run> Stack::runs_of(const std::vector<Index>& frames, FrameKind kind
   return runs;
 }
 
+Run Stack::constant_run(double value, Index position, std::string origin) const {
+  return {.frames = constant_frame(static_cast<float>(value), input.volume.info().shape),
+          .moment = {position},
+          .name = std::move(origin)};
+}
+
 std::vector<Run> Stack::runs_apart(FrameKind kind, std::optional<Index> position) const {
   const FramesApart& apart = record.apart(kind);
   const auto within = [&](const std::string& path) { return whole_name("::" + path); };
   std::vector<Run> runs;
   if (apart.value && (apart.path.empty() || is_placeholder(within(apart.path)))) {
-    runs.push_back({constant_frame(static_cast<float>(*apart.value), input.volume.info().shape),
-                    {position.value_or(0)},
-                    within(apart.value_origin)});
+    runs.push_back(constant_run(*apart.value, position.value_or(0), within(apart.value_origin)));
   } else if (!apart.path.empty()) {
     Stack stack(within(apart.path), {});
     stack.reading = reading;

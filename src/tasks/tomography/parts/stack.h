@@ -36,6 +36,9 @@ struct Stack {
   /// Returns one run for each exposure time among the frames, at the position of its first frame.
   std::vector<Run> runs_of(const std::vector<Index>& frames, FrameKind kind) const;
 
+  /// One frame of this input's shape, whose pixels all have the value.
+  Run constant_run(double value, Index position, std::string origin) const;
+
   /// The flats or darks that the file keeps apart from these frames. With `position` they are one
   /// run there.
   std::vector<Run> runs_apart(FrameKind kind, std::optional<Index> position) const;

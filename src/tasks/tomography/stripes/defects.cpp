@@ -50,7 +50,8 @@ std::vector<Range> find_defects(const ColumnMeans& means) {
     const Index left = std::max<Index>(x - reach - 1, 0);
     const Index right = std::min(x + reach + 1, width - 1);
     // Noise has second differences of 1.7 times its first ones, and a moving sample has less.
-    const bool has_noise = jitter[left] > 1.2 * changes[left] && jitter[right] > 1.2 * changes[right];
+    const bool has_noise =
+        jitter[left] > 1.2 * changes[left] && jitter[right] > 1.2 * changes[right];
     if (!has_noise) return false;
     if (means.jitter[x] < std::min(jitter[left], jitter[right]) / 5) return true;
     // Fewer photons pass a dense wall, and so it is noisier by right.

@@ -14,8 +14,8 @@ void fill_between(std::span<T> line, Range gap) {
   const T left = line[gap.begin > 0 ? gap.begin - 1 : gap.end];
   const T right = has_right ? line[gap.end] : left;
   for (Index x = gap.begin; x < gap.end; ++x) {
-    line[x] = left + (right - left) * static_cast<T>(x - gap.begin + 1) /
-                         static_cast<T>(gap.size() + 1);
+    line[x] =
+        left + (right - left) * static_cast<T>(x - gap.begin + 1) / static_cast<T>(gap.size() + 1);
   }
 }
 

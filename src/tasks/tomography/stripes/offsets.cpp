@@ -1,7 +1,7 @@
 // What stands still while the sample turns is a profile along the detector's row. It holds the
-// stripes, and the part of the sample that is symmetric about the axis. That part is smooth, but for
-// the walls of tubes and cylinders, after which the profile does not return to its level as it does
-// after a stripe.
+// stripes, and the part of the sample that is symmetric about the axis. That part is smooth, but
+// for the walls of tubes and cylinders, after which the profile does not return to its level as it
+// does after a stripe.
 
 #include "tasks/tomography/stripes/offsets.h"
 
@@ -156,7 +156,8 @@ class OffsetFinder {
       const double bend =
           median_within(steps_, {begin - 6, begin}) - median_within(steps_, {end, end + 6});
       keeps_slope = keeps_slope && std::abs(bend) < std::max(steepest / 10, limits_[begin] / 2);
-      if (end - jumps_[first].begin > (keeps_slope ? widest_stripe : widest_narrow_stripe) + 1) break;
+      if (end - jumps_[first].begin > (keeps_slope ? widest_stripe : widest_narrow_stripe) + 1)
+        break;
       if (std::abs(height) < std::max(0.12 * highest, 1.2 * limits_[begin])) return last;
     }
     return std::nullopt;

@@ -109,19 +109,24 @@ Index stripe_removal_bytes(Index columns) {
   return (stripes::most_sectors + 32) * columns * Index{sizeof(double)} + mebibyte;
 }
 
-void remove_stripes(const View& sinograms, Context& context) {
+void remove_stripes(const View& sinograms, Context& context, std::string_view task) {
   const Box& box = sinograms.box;
   if (std::min(box.extent(axis_z), box.extent(axis_x)) < stripes::least_side) return;
-  for_each_in_parallel(box.extent(axis_y), context.threads(), [&](Index row, int /*thread*/) {
-    std::vector<stripes::Line> lines;
-    lines.reserve(box.extent(axis_z));
-    for (Index z = 0; z < box.extent(axis_z); ++z) {
-      std::byte* const start =
-          sinograms.data + z * sinograms.strides[axis_z] + row * sinograms.strides[axis_y];
-      lines.emplace_back(reinterpret_cast<float*>(start), box.extent(axis_x));
-    }
-    stripes::clean_sinogram(lines);
-  });
+  for_each_in_parallel(
+      box.extent(axis_y), context.threads(),
+      [&](Index row, int /*thread*/) {
+        std::vector<stripes::Line> lines;
+        lines.reserve(box.extent(axis_z));
+        for (Index z = 0; z < box.extent(axis_z); ++z) {
+          std::byte* const start =
+              sinograms.data + z * sinograms.strides[axis_z] + row * sinograms.strides[axis_y];
+          lines.emplace_back(reinterpret_cast<float*>(start), box.extent(axis_x));
+        }
+        stripes::clean_sinogram(lines);
+      },
+      [&](Index done) {
+        if (!task.empty()) context.progress(task, done, box.extent(axis_y));
+      });
 }
 
 }  // namespace voxmill::tomography

@@ -1,0 +1,121 @@
+"""Stripes go, and the sample stays. Slices come from scikit-image."""
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+import voxmill as vm
+from skimage.transform import iradon
+
+WIDTH = 384
+ANGLES = np.arange(300) * 0.6
+# Each has its attenuation, its half axes, its place and its turn.
+HEAD = [
+    (0.010, 130, 175, 0, 0, 0),
+    (-0.008, 125, 166, 0, -3, 0),
+    (-0.002, 21, 59, 42, 0, -0.3),
+    (-0.002, 30, 78, -42, 0, 0.3),
+    (0.001, 40, 48, 0, 66, 0),
+    (0.004, 9, 5, -15, -115, 0),
+]
+
+
+def sinogram_of(ellipses, seed=0):
+    turn = np.radians(ANGLES)[:, None]
+    lines = np.random.default_rng(seed).normal(0, 0.01, (len(ANGLES), WIDTH))
+    for value, a, b, x, y, tilt in ellipses:
+        extent = (a * np.cos(turn - tilt)) ** 2 + (b * np.sin(turn - tilt)) ** 2
+        for within in (-0.25, 0.25):
+            u = np.arange(WIDTH) - WIDTH // 2 + within - x * np.cos(turn) - y * np.sin(turn)
+            lines += value * a * b / extent * np.sqrt(np.maximum(extent - u * u, 0))
+    return lines.astype(np.float32)
+
+
+def slice_of(sinogram, angles=ANGLES):
+    return iradon(np.broadcast_to(sinogram, (len(angles), sinogram.shape[-1])).T, angles)
+
+
+def planted(kind, random):
+    stripes = random.normal(0, 0.002, WIDTH)
+    widths = {"single": (1, 2), "narrow": (2, 7), "wide": (10, 30)}[kind]
+    for x in range(15, WIDTH - 45, widths[1] + 15):
+        start = x + random.integers(6)
+        height = random.uniform(0.03, 0.1) * random.choice([-1, 1])
+        stripes[start : start + random.integers(*widths)] += height
+    return stripes.astype(np.float32)
+
+
+@pytest.mark.parametrize("kind", ["single", "narrow", "wide"])
+def test_nine_tenths_of_planted_rings_go(kind):
+    clean, stripes = sinogram_of(HEAD), planted(kind, np.random.default_rng(5))
+    left = slice_of(vm.remove_stripes(clean + stripes) - clean)
+    assert np.linalg.norm(left) < 0.1 * np.linalg.norm(slice_of(stripes))
+
+
+def test_columns_that_are_dead_noisy_or_of_another_gain_are_mended():
+    clean = sinogram_of(HEAD)
+    spoilt = clean.copy()
+    spoilt[:, 100:103] = 0
+    spoilt[:, 0] = 13.8
+    spoilt[:, 150] += np.random.default_rng(1).normal(0, 0.3, len(ANGLES))
+    spoilt[:, 230] *= 1.3
+    spoilt[7, 260], spoilt[8, 270] = np.nan, np.inf
+    error = vm.remove_stripes(spoilt) - clean
+    assert np.sqrt((error**2).mean(0)).max() < 0.025  # Two pixels differ by 0.014 through noise.
+
+
+@pytest.mark.parametrize(("radius", "wall"), [(150, 2), (150, 5), (150, 20), (40, 4), (100, 100)])
+@pytest.mark.parametrize("faint", [0, 0.005])
+def test_a_tube_around_the_axis_keeps_its_attenuation(radius, wall, faint):
+    bore = max(radius - wall, 1e-3)
+    tube = sinogram_of([(0.01, radius, radius, 0, 0, 0), (-0.01, bore, bore, 0, 0, 0)])
+    tube += np.random.default_rng(2).normal(0, faint, WIDTH)
+    distance = np.hypot(*np.mgrid[:WIDTH, :WIDTH] - WIDTH // 2)
+    change = slice_of((vm.remove_stripes(tube) - tube).mean(0), ANGLES[::5])
+    assert abs(change[(distance > bore) & (distance < radius)].mean()) < 0.02 * 0.01
+
+
+def test_the_tooth_keeps_its_attenuation(data):
+    with h5py.File(data / "scans/aps-tooth/tooth.h5") as file:
+        raw, flat, dark = (file[f"exchange/data{kind}"][:, 0] for kind in ("", "_white", "_dark"))
+    lines = -np.log((raw - dark.mean(0)) / (flat.mean(0) - dark.mean(0)))
+    angles = np.arange(181) * 180 / 181
+    before, after = (slice_of(s[:, :591], angles) for s in (lines, vm.remove_stripes(lines)))
+    tooth = before > 0.003
+    assert tooth.sum() > 10_000
+    assert after[tooth].mean() == pytest.approx(before[tooth].mean(), rel=0.02)
+
+
+def test_the_bad_stripes_of_a_neutron_scan_go(data):
+    counts = tifffile.imread(data / "scans/neutron-360/sinogram_360_neutron_image.tif")
+    lines = -np.log(np.maximum(counts, 1) / counts.max())
+
+    def worst_column(sinogram):
+        return np.sqrt((np.diff(sinogram, 2, axis=1) ** 2).mean(0)).max()
+
+    assert worst_column(vm.remove_stripes(lines)) < worst_column(lines) / 10
+
+
+def test_each_row_is_treated_by_itself_in_any_memory():
+    random = np.random.default_rng(3)
+    rows = np.stack([sinogram_of(HEAD, seed) + planted("narrow", random) for seed in range(3)])
+    rows[1, 20] = np.nan
+    alone = np.stack([vm.remove_stripes(row, threads=1) for row in rows])
+    assert np.isfinite(np.delete(alone, 20, axis=1)).all()
+    fortran = np.empty(rows.shape, np.float32, order="F")
+    assert vm.remove_stripes(rows.astype(np.float64), out=fortran, threads=3) is fortran
+    np.testing.assert_array_equal(fortran, alone)
+    vm.remove_stripes(rows, out=rows)
+    np.testing.assert_array_equal(rows, alone)
+
+
+@pytest.mark.parametrize("shape", [(0, 20, 20), (1, 1), (15, 40), (16, 16), (2, 40, 17)])
+@pytest.mark.parametrize("value", [0, 0.5, 3e38, np.nan])
+def test_an_even_sinogram_stays_as_it_is(shape, value):
+    even = np.full(shape, value, np.float32)
+    np.testing.assert_array_equal(vm.remove_stripes(even), even)
+
+
+def test_other_shapes_are_refused():
+    with pytest.raises(ValueError, match="rows, angles and columns"):
+        vm.remove_stripes(np.zeros(40))
