@@ -1,7 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
-#include "tasks/tomography/stripes/stripes.h"
+#include "tasks/tomography/stripes/request.h"
 #include "tasks/tomography/write_corrected.h"
 
 namespace voxmill::python {
@@ -34,13 +34,7 @@ void bind_scan(nb::module_& module) {
     const auto note = tomography::count_bad_pixels(report);
     return remarks_of(note ? std::vector{*note} : std::vector<Remark>());
   });
-  module.def(
-      "remove_stripes",
-      [](const View& sinograms, const RunOptions& run) {
-        Context context(run);
-        tomography::remove_stripes(sinograms, context, "removing stripes");
-      },
-      WithoutGil());
+  module.def("remove_stripes", &tomography::remove_stripes_from, WithoutGil());
   module.def("flat_field", &make_flat_field, WithoutGil());
   module.def(
       "open_scan",

@@ -32,7 +32,7 @@ FOR_FRONT_ENDS = re.compile(
     r"(base|text|recipe|api)/.*|.*/parameters\.h|ops/table\.h|statistics/limits\.h"
     r"|output/(convert|small_file)\.h|formats/outside/readers\.h"
     r"|tasks/tomography/write_corrected\.h|tasks/match/request\.h"
-    r"|tasks/tomography/(centre|slices)/request\.h"
+    r"|tasks/tomography/[^/]+/request\.h"
 )
 
 

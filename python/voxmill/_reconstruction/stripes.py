@@ -47,7 +47,7 @@ def remove_stripes(
     if work is not given:
         volume = given if isinstance(given, Volume) else asvolume(given, "zyx"[-len(shape) :])
         volume.astype(float32).read(out=work, **resources)
-    _voxmill.remove_stripes(view_of(work[:, None] if work.ndim == 2 else work.swapaxes(0, 1)), run)
+    _voxmill.remove_stripes(view_of(work[None] if work.ndim == 2 else work), run)
     if not suits:
         target[...] = work
     return result

@@ -20,7 +20,8 @@ def test_corrected_projections_pass_unchanged():
     np.testing.assert_array_equal(vm.open("out.zarr")[...], fractions)
     scan = pickle.loads(pickle.dumps(vm.open_scan("p.tif", flats="none", minus_log=True)))
     np.testing.assert_allclose(scan.corrected[...], -np.log(fractions), atol=1e-6)
-    assert "--darks" in refusal("flatfield", "p.tif", "b.zarr", "--flats", "none", "--darks", "3")
+    flags = ["--flats", "none", "--darks", "3"]
+    assert "--darks" in refusal("flatfield", "p.tif", "b.zarr", *flags, status=2)
 
 
 def test_the_logarithm_of_counts_is_taken_against_the_open_beam():
@@ -55,7 +56,9 @@ def test_a_factor_makes_up_for_flats_of_a_shorter_exposure():
     in_memory = vm.FlatField(frames[3:8], frames[:3], flat_factor=8)(frames[8:])
     np.testing.assert_allclose(in_memory, expected, rtol=1e-5)
     for factor in ("0", "-1"):
-        assert "positive" in refusal("flatfield", "scan.nx", "b.zarr", f"--flat-factor={factor}")
+        assert "positive" in refusal(
+            "flatfield", "scan.nx", "b.zarr", f"--flat-factor={factor}", status=2
+        )
 
 
 def test_a_factor_on_top_of_stated_exposure_times_is_warned_of():

@@ -56,6 +56,7 @@ std::string describe_runs(const std::vector<Run>& runs) {
 
 /// Describes the currents or the exposure times of the projections and of the flats.
 std::string describe_light(const ScanParts& parts, std::optional<double> Moment::* value) {
+  if (parts.flats.empty()) return "not used";
   std::array<std::vector<double>, 2> values;
   for (const Moment& moment : parts.moments) values[0].push_back((moment.*value).value_or(0));
   for (const Run& run : parts.flats) values[1].push_back((run.moment.*value).value_or(0));
