@@ -14,6 +14,7 @@
 #include "output/image/image_writer.h"
 #include "output/input_stamps.h"
 #include "output/output.h"
+#include "output/write.h"
 #include "statistics/limits.h"
 #include "store/remote/remote.h"
 #include "store/zip.h"
@@ -59,7 +60,7 @@ ImageSet images_in_zarr(Collection collection, const OpenOptions& options) {
 
 /// The images of a file or a set of files, as a series in the layout of bioformats2raw.
 ImageSet images_in_files(const Path& input, const StoredImage& first, const OpenOptions& options) {
-  if (options.level != 0) open(input, options);  // This throws, as such files have no levels.
+  if (options.level != 0) open(input, options);  // This throws if there is no such level.
   ImageSet set{.collection = {.kind = "series"}};
   set.open = [input, numbers = first.images, open_image = first.open_image, options,
               mutex = std::make_shared<std::mutex>()](Index i) {
@@ -190,10 +191,45 @@ Json describe_conversion(const ImageSet& set, const Conversion& request,
   return plan;
 }
 
+/// Writes a series as the images of one OME-TIFF.
+Report convert_to_ome_tiff(const ImageSet& set, const Target& target, const Conversion& request,
+                           const RunOptions& run) {
+  if (run.part) target.require_fit_for_parts();
+  target.check(request.layout.overwrite, set.files);  // The steps may take long to measure.
+  Context context(run);
+  CastWatch watch;
+  std::vector<Volume::State> images;
+  for (Index i = 0; i < std::ssize(set.sizes); ++i) {
+    const Collection::Member& member = set.collection.images[i];
+    try {
+      if (member.fault) throw Error(ErrorKind::corrupt, *member.fault);
+      std::vector<Remark> warnings;
+      Volume::State image = Volume::State::of(after_steps(set.open(i), request, run, warnings));
+      if (i == 0) std::ranges::move(image.chain.doubts(), std::back_inserter(warnings));
+      for (Remark& warning : warnings) {
+        warning.is_warning = true;
+        context.tell(about(member.key, warning));
+      }
+      naming(set.names[i], [&] { image.chain.require_whole(); });
+      image.chain = watch.watched(image.chain, request.layout.label);
+      images.push_back(std::move(image));
+    } catch (const Error& error) {
+      const bool is_last_hope = images.empty() && i + 1 == std::ssize(set.sizes);
+      if (!is_fault_of_input(error) || !request.layout.skip_broken || is_last_hope) throw;
+      context.warn("left_out", "left out: {}", error.what());
+    }
+  }
+  const Report report = write_file(images, target, request.layout, context);
+  watch.report(context);
+  context.release_notes();
+  return report;
+}
+
 Report convert_images(ImageSet set, const Conversion& request, const RunOptions& given) {
   const RunOptions run =
       keeping_recipe(given, request.own_steps ? Recipe{} : recipe_of(request, request.layout));
   Target target = Target::of(request.output);
+  if (!target.is_zarr()) return convert_to_ome_tiff(set, target, request, run);
   if (target.is_well()) make_into_well(set, request);
   target.is_plate = set.collection.kind == "plate" && !set.collection.store;
   const WriteSettings settings = naming(

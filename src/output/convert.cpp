@@ -36,6 +36,9 @@ std::optional<Report> convert_several(const Conversion& request, const RunOption
     const Target target = Target::of(request.output, request.layout.label);
     return target.is_zarr() && target.labelled.empty() && (!target.in_plate || target.is_well());
   };
+  const auto holds_series = [&] {
+    return holds_several() || Target::of(request.output, request.layout.label).is_ome_tiff();
+  };
   const auto refuse_several = [&](std::size_t count, const Path& first) {
     fail(ErrorKind::mismatch,
          "{}: it holds {} images, and {} can hold one. Write them all to a name that ends in "
@@ -43,16 +46,18 @@ std::optional<Report> convert_several(const Conversion& request, const RunOption
          request.input.native(), count, request.output.native(), first.native());
   };
   if (auto arranged = find_arranged_images(request.input, request.opening)) {
-    if (holds_several()) return convert_arranged(std::move(*arranged), request, run);
+    if (arranged->kind == "series" ? holds_series() : holds_several())
+      return convert_arranged(std::move(*arranged), request, run);
     if (arranged->images.size() > 1)
       refuse_several(arranged->images.size(), arranged->address_of(arranged->images[0]));
   } else if (auto collection = find_collection(request.input)) {
     if (collection->is_one_image()) return std::nullopt;
-    if (holds_several()) return convert_collection(std::move(*collection), request, run);
+    if (collection->kind == "series" ? holds_series() : holds_several())
+      return convert_collection(std::move(*collection), request, run);
     if (collection->kind == "series")
       refuse_several(collection->images.size(), collection->path / collection->images[0].key);
   } else if (const auto first = open_several_images(request.input, request.opening)) {
-    if (!holds_several())
+    if (!holds_series())
       refuse_several(first->images.size(), numbered_image(request.input, first->images[0]));
     return convert_series(*first, request, run);
   }

@@ -65,6 +65,11 @@ Path behind_link(const Path& output) {
   return is_link(output) && exists(output, ignored) ? canonical(output) : output;
 }
 
+bool Target::is_ome_tiff() const {
+  return format->name == tiff_format.name && planes.empty() &&
+         without_ome(path.stem()) != path.stem();
+}
+
 void Target::require_fit_for_parts() const {
   if (is_one_file())
     fail(ErrorKind::invalid_argument,

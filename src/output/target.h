@@ -24,6 +24,8 @@ struct Target {
 
   bool is_zarr() const { return format->writer.dtype_for == nullptr; }
   bool is_one_file() const { return !is_zarr() || zipped; }
+  /// Whether the output is a file whose name says OME-TIFF, so that readers expect several images.
+  bool is_ome_tiff() const;
   bool is_well() const { return in_plate && in_plate->field.empty(); }
   /// The version of OME-Zarr to write if the options name none.
   std::string_view usual_version() const;

@@ -64,7 +64,7 @@ bool looks_like_pattern(std::string_view name) {
   const std::size_t letter = percent == std::string_view::npos
                                  ? percent
                                  : name.find_first_not_of("0123456789", percent + 1);
-  return name.find('*') != std::string_view::npos || PlaneNames::is_pattern(name) ||
+  return name.find('*') != std::string_view::npos || PlaneNames::has_field(name) ||
          (letter != std::string_view::npos && name[letter] == 'd');
 }
 

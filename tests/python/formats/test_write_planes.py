@@ -134,7 +134,7 @@ def test_overwrite_spares_foreign_files(add):
 @pytest.mark.parametrize(
     ("path", "code"),
     [
-        *((f"out/{name}.tif", "bad_plane_names") for name in ("{}", "{x}", "{z:4}", "{z}_{z}")),
+        *((f"out/{name}.tif", "bad_plane_names") for name in ("{z}_{x}", "{z:4}", "{z}_{z}")),
         *((f"out/{name}.tif", "bad_plane_names") for name in ("{c}{z}", "{z}0", "{t}/a", ".{z}")),
         ("slice_{z}.tif", "planes_need_folder"),
         ("in.zarr/../slice_{z}.tif", "planes_need_folder"),
@@ -149,4 +149,6 @@ def test_names_that_cannot_work(path, code):
 def test_other_braces_and_other_formats_name_one_file():
     run("convert", "in.zarr", "{3f2a-77}.tif")
     assert_same(tifffile.imread("{3f2a-77}.tif"), STACK)
-    assert "not_a_pattern" in codes("convert", "in.zarr", "a_{z}.mrc")
+    for name in ("a_{z}.mrc", "a_{i:04}.tif"):
+        assert "not_a_pattern" in codes("convert", "in.zarr", name)
+        assert_same(vm.open(name).read(), STACK)

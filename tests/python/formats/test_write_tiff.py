@@ -123,6 +123,30 @@ def test_levels_that_tifffile_wrote():
     assert k == 2
 
 
+def test_several_images_go_into_one_file():
+    arrays = {
+        "left": noise((3, 40, 50)),
+        "right": noise((2, 33, 20), "uint8"),
+        "up": noise((33, 20), "uint8"),
+    }
+    with tifffile.TiffWriter("in.ome.tif") as file:
+        for name, array in arrays.items():
+            file.write(array, photometric="minisblack", metadata={"Name": name})
+    run("convert", "in.ome.tif", "in.zarr")
+    assert "3 images" in refusal("convert", "in.zarr", "a.tif")
+    for source in ("in.ome.tif", "in.zarr"):
+        run("convert", source, "a.ome.tif", "--levels", 2, "--codec", "zstd", "--overwrite")
+        run("convert", "a.ome.tif", "b.zarr", "--level", 1, "--overwrite")
+        assert [image.name for image in ome_of("a.ome.tif").images] == list(arrays)
+        for i, array in enumerate(arrays.values()):
+            halved = downsample(array, (1, 2, 2)[-array.ndim :])
+            finest, coarser = tiff_levels("a.ome.tif", i)
+            assert_same(finest, array)
+            assert_same(coarser, halved)
+            assert_same(vm.open(f"b.zarr/{i}").read(), halved)
+    assert "input" in refusal("convert", "a.ome.tif", "a.ome.tif", "--overwrite")
+
+
 def test_a_damaged_level_leaves_the_finer_ones():
     array = noise((40, 40))
     vm.asvolume(array).write("a.tif", levels=3)

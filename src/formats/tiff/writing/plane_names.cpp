@@ -32,13 +32,21 @@ std::optional<Index> digits_of_format(std::string_view format) {
 
 }  // namespace
 
-bool PlaneNames::is_pattern(std::string_view name) {
+bool PlaneNames::has_field(std::string_view name) {
   return !first_name_field(name).empty();
+}
+
+bool PlaneNames::is_pattern(std::string_view name) {
+  const std::string lower = to_lower(name);
+  constexpr std::array starts{"{t}", "{c}", "{z}", "{t:", "{c:", "{z:"};
+  return has_field(name) && std::ranges::any_of(starts, [&](const char* start) {
+    return lower.find(start) != std::string::npos;
+  });
 }
 
 PlaneNames::PlaneNames(std::string_view pattern) {
   const Cause bad_pattern{ErrorKind::invalid_argument, "bad_plane_names"};
-  while (is_pattern(pattern)) {
+  while (has_field(pattern)) {
     const std::string_view field = first_name_field(pattern);
     const std::string inside = to_lower(field.substr(1, field.size() - 2));
     const std::string word = inside.substr(0, inside.find(':'));

@@ -10,7 +10,9 @@ namespace voxmill {
 /// The names of the files in a folder of planes, as a pattern such as slice_{z:04}.tif gives them.
 class PlaneNames {
  public:
-  /// Whether a name has a field in braces, be that a valid one or not.
+  /// Whether a name has a field in braces, such as {} or {i:04}, be that a valid one or not.
+  static bool has_field(std::string_view name);
+  /// Whether a name has a field for t, c or z. Without one, its braces are a part of it.
   static bool is_pattern(std::string_view name);
 
   /// Throws for a field that is not t, c or z, and if two planes could get one name.
