@@ -72,9 +72,8 @@ def path_name(path: PathOrZarr, writes: bool = True) -> str:
 
 def input_name(path: Any) -> str:
     """Makes a path absolute, as voxels are read later, perhaps from another working directory."""
-    name = path_name(
-        path.path() if hasattr(path, "data_path") else path, writes=False
-    )  # silx's DataUrl
+    is_data_url = hasattr(path, "data_path")  # silx has those.
+    name = path_name(path.path() if is_data_url else path, writes=False)
     if not os.path.lexists(name):
         name = re.sub(r"^(silx|fabio|file):(//)?", "", name)
     if not name or "://" in name or name.startswith("::"):

@@ -40,8 +40,8 @@ bool PlaneNames::is_pattern(std::string_view name) {
   const std::string lower = to_lower(name);
   constexpr std::array starts{"{t}", "{c}", "{z}", "{t:", "{c:", "{z:"};
   return has_field(name) && std::ranges::any_of(starts, [&](const char* start) {
-    return lower.find(start) != std::string::npos;
-  });
+           return lower.find(start) != std::string::npos;
+         });
 }
 
 PlaneNames::PlaneNames(std::string_view pattern) {
