@@ -67,6 +67,7 @@ Command validate_command();
 Command preview_command();
 Command stats_command();
 Command flatfield_command();
+Command reconstruct_command();
 Command template_command();
 Command match_command();
 Command refine_command();

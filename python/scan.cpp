@@ -1,6 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
+#include "tasks/tomography/reconstruction/parameters.h"
 #include "tasks/tomography/stripes/request.h"
 #include "tasks/tomography/write_corrected.h"
 
@@ -25,10 +26,12 @@ FlatField make_flat_field(const Runs& flats, const Runs& darks, const FlatFieldO
 void bind_scan(nb::module_& module) {
   bind_table<FlatFieldOptions>(module, "FlatFieldOptions");
   bind_table<ScanRequest>(module, "ScanRequest");
+  bind_table<ReconstructOptions>(module, "ReconstructOptions");
   nb::class_<FlatField>(module, "FlatField").def("correct", &FlatField::operator(), WithoutGil());
   nb::class_<Scan>(module, "Scan")
       .def("angles", &Scan::angles)
       .def("outline", &Scan::outline)
+      .def("reconstruct", &Scan::reconstruct, WithoutGil())
       .def("corrected", &Scan::corrected, WithoutGil());
   module.def("count_bad_pixels", [](const Report& report) {
     const auto note = tomography::count_bad_pixels(report);

@@ -101,6 +101,21 @@ struct Centre {
   bool is_doubtful() const { return confidence < 0.5; }
 };
 
+/// How a scan becomes slices. Each word is by default the first of those that it may be.
+struct ReconstructOptions {
+  std::optional<double> centre;  ///< It is counted as in `Centre`. Without one, it is found.
+  std::string rings;             ///< auto removes the stripes that become rings; off leaves them.
+  std::string filter;            ///< ramp, shepp-logan or hann.
+  std::string half_acquisition;  ///< auto, on or off.
+  /// auto, on or off: whether -ln of the projections is taken. With auto it is, unless the scan has
+  /// no flats and records that this was done.
+  std::string logarithm;
+  // These take the place of the scan's FlatFieldOptions of the same names.
+  std::optional<double> paganin;
+  std::optional<double> energy;
+  std::optional<double> distance;
+};
+
 /// A tomography scan whose parts have been found. An immutable value.
 class VOXMILL_API Scan {
  public:
@@ -120,6 +135,10 @@ class VOXMILL_API Scan {
   Volume corrected(const RunOptions& run = {}) const;
   /// The shape and metadata of the corrected projections, for dry runs. Reading it throws.
   Volume outline() const;
+  /// The slices along z, float32 and lazy: in 1/cm if there is a pixel size, and otherwise per
+  /// pixel. This call reads the flats and darks, and finds the centre unless it is given. It throws
+  /// `doubtful_centre` if that is not sure.
+  Volume reconstruct(const ReconstructOptions& options = {}, const RunOptions& run = {}) const;
   /// Finds the centre of rotation, from 32 of the projections. A doubtful centre is no error here.
   Centre find_centre(const RunOptions& run = {}) const;
 

@@ -23,6 +23,8 @@ def _history(recipe: Recipe) -> str:
     source: str = call.get("circumstances", {}).get("path", "an array")
     level = call.get("arguments", {}).get("level")
     steps = "".join(f", {step['call']}" for step in recipe["steps"])
+    if call["call"] == "reconstruct":
+        steps = f", reconstruct about column {call['arguments']['centre']:.2f}{steps}"
     return source + (f" at level {level}" if level else "") + steps
 
 

@@ -4,7 +4,7 @@
 #include "ops/table.h"
 #include "output/convert.h"
 #include "tasks/match/request.h"
-#include "tasks/tomography/parameters.h"
+#include "tasks/tomography/reconstruction/reconstruction.h"
 
 namespace voxmill {
 namespace {
@@ -16,6 +16,9 @@ Volume source_from(const Call& source, const RunOptions& run, const ArrayWrapper
     return open_scan(path_of(source), request.scan, request.correction).corrected(run);
   }
   if (source.name == "asvolume" && wrap) return wrap(options_of<ArrayOptions>(source));
+  if (source.name == "reconstruct")
+    return tomography::reconstruct_scan(path_of(source), options_of<ReconstructionRequest>(source),
+                                        run);
   fail({ErrorKind::unsupported, "unknown_operation"},
        "the recipe does not say how its voxels came about.");
 }

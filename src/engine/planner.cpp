@@ -234,7 +234,10 @@ class Planner {
       // A computed source fills one tile at a time, but has all threads for it.
       if (overlap && source_.is_computed()) continue;
       for (int threads = threads_; threads >= 1; threads = threads * 3 / 4) {
-        if (best_ && total / threads > best_->cost * (1 + 1e-9)) break;
+        const double shared_out = source_.is_computed()
+                                      ? filling / threads_ + (total - filling) / threads
+                                      : total / threads;
+        if (best_ && shared_out > best_->cost * (1 + 1e-9)) break;
         choice.tiling.threads = threads;
         choice.tiling.overlap = overlap;
         const Plan plan = lay_out(pass_, choice.tiling);
@@ -244,7 +247,7 @@ class Planner {
         least_bytes_ = std::min(least_bytes_, choice.bytes);
         if (choice.bytes > budget_) continue;
         choice.cost = overlap || source_.is_computed()
-                          ? total / threads
+                          ? shared_out
                           : time_in_turns(plan, filling, total - filling);
         const Index fresh =
             std::max<Index>(plan.workspace_bytes - kept_workspace_bytes(threads_, budget_), 0);

@@ -66,12 +66,13 @@ class Run {
   /// Fills a tile of a computed source, whose own passes get the threads meanwhile.
   void compute(const Task& task) {
     const Info& info = pass_.volume.info();
-    const Index before = schedule_.voxels_done() * item_size(info.dtype);
-    const auto own = static_cast<double>(task.tile->box.size() * item_size(info.dtype) - 1);
+    const Index before = voxels_computed_;
+    const auto own = static_cast<double>(task.tile->box.size() - 1);
     double share = 0;  // there may be several passes, and the bar must not run backwards
     const auto progress = [&](const Progress& now) {
       share = std::max(share, static_cast<double>(now.done) / static_cast<double>(now.total));
-      context_.progress(pass_.task, before + static_cast<Index>(share * own), info.byte_count());
+      voxels_computed_ = before + static_cast<Index>(share * own);
+      context_.progress(pass_.task, bytes_done(), info.byte_count());
     };
     const auto note = [&](const Remark& remark) {
       if (noted_.insert(remark.code).second) context_.tell(remark);
@@ -85,6 +86,15 @@ class Run {
     if (!computing_) computing_ = pass_.volume.source().open_reader();
     fill(task, *computing_, workers_[0]);
     workers_[0].lent = nullptr;
+    voxels_computed_ = before + task.tile->box.size();
+  }
+
+  /// For the progress. Computing a voxel is taken to be three quarters of the work on it.
+  Index bytes_done() const {
+    const Index drained = schedule_.voxels_done();
+    const bool is_computed = pass_.volume.source().layout().is_computed();
+    return (is_computed ? drained + (voxels_computed_ - drained) * 3 / 4 : drained) *
+           item_size(pass_.volume.info().dtype);
   }
 
   Bytes assign(Index size) {
@@ -107,7 +117,7 @@ class Run {
       }
       // A thread that finds work wakes one more, which does the same.
       const bool wake = task && idle_ > 0;
-      const Index done = schedule_.voxels_done() * item_size(info.dtype);
+      const Index done = bytes_done();
       lock.unlock();
       if (wake) changed_.notify_one();
       if (worker.id == 0 && done < info.byte_count()) {
@@ -223,6 +233,7 @@ class Run {
   std::optional<Task> uncomputed_;
   std::unique_ptr<Reader> computing_;
   std::set<std::string> noted_;  ///< The codes of a computed source's remarks, which tiles repeat.
+  Index voxels_computed_ = 0;
   int idle_ = 0;
   std::exception_ptr failure_;
   std::atomic<bool> has_failed_ = false;  ///< The same, for threads that do not hold the lock.

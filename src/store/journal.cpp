@@ -196,6 +196,7 @@ std::optional<Unfinished> read_unfinished(const Store& store) {
   Unfinished unfinished{plan["parts"].is_integer() ? static_cast<int>(plan["parts"].integer(""))
                                                    : 0};
   if (plan["recipe"].is_object()) unfinished.recipe = plan["recipe"].dump();
+  unfinished.plan = plan["plan"];
   return unfinished;
 }
 

@@ -72,6 +72,7 @@ void write_once(const Path& path, std::string_view text);
 struct Unfinished {
   int parts = 0;       ///< The number of parts, or 0 for a run that has none.
   std::string recipe;  ///< The recipe that the parts left; see Part::recipe.
+  Json plan;           ///< What the Journal was given.
 };
 
 /// Reads the plan of an unfinished output. Returns nothing if the store has none.

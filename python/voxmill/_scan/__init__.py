@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,7 @@ from .options import Correction, split_keywords
 _PICKLE_VERSION = 2
 
 Frames = int | slice | range
+Switch = Literal["auto", "on", "off"] | bool
 
 
 class Scan:
@@ -54,6 +55,57 @@ class Scan:
         angles = self._native.angles()
         return np.array(angles) if angles else None
 
+    def reconstruct(
+        self,
+        centre: float | Literal["auto"] | None = None,
+        rings: Literal["auto", "off"] | bool = "auto",
+        paganin: float | None = None,
+        *,
+        energy: float | None = None,
+        distance: float | None = None,
+        filter: Literal["ramp", "shepp-logan", "hann"] = "ramp",
+        half_acquisition: Switch = "auto",
+        slices: slice | int | None = None,
+        logarithm: Switch = "auto",
+        center: float | Literal["auto"] | None = None,
+        **resources: Unpack[Resources],
+    ) -> Volume:
+        """The slices along z, float32 and lazy: in 1/cm if there is a pixel size, else per pixel.
+
+        This call reads the flats and darks, and finds the centre unless it is given. The logarithm
+        is taken once, with or without `minus_log`.
+
+        Args:
+            centre: The column of the axis in the corrected projections, where the middle of the
+                first pixel is 0. If it is to be found and is doubtful, that is an error.
+            rings: Whether the stripes that become rings are removed.
+            paganin: The ratio delta / beta for Paganin's phase retrieval.
+            energy: The beam's energy in keV, in place of the file's.
+            distance: From sample to detector in millimeters, in place of the file's.
+            filter: The filter of the back-projection.
+            half_acquisition: Whether the scan is a whole turn about an axis near one edge.
+            slices: The slices to keep, which are those rows of the detector.
+            logarithm: Whether -ln of the projections is taken. With "auto" it is, unless the scan
+                has `flats="none"` and records that this was done.
+            center: Another spelling of `centre`.
+            resources: See `Volume`. They are the volume's defaults too.
+        """
+        if centre is not None and center is not None:
+            raise BadTypeError("give centre or center, but not both.")
+        options = _voxmill.ReconstructOptions(
+            centre=center if centre is None else centre,
+            rings=_word(rings, "auto"),
+            filter=filter,
+            half_acquisition=_word(half_acquisition, "on"),
+            logarithm=_word(logarithm, "on"),
+            paganin=paganin,
+            energy=energy,
+            distance=distance,
+        )
+        own = self._resources | resources
+        volume = Volume(self._native.reconstruct(options, run_options(own)), None, own)
+        return volume if slices is None else volume.crop(z=slices)
+
     def __reduce__(self) -> tuple[Any, ...]:
         source = self._native.outline().recipe()["source"]
         keywords = source["arguments"] | source["circumstances"]
@@ -65,6 +117,10 @@ class Scan:
         count, height, width = outline.shape()
         path = outline.recipe()["source"]["circumstances"]["path"]
         return f"<voxmill.Scan {count} projections of {height} x {width}; from {path}>"
+
+
+def _word(switch: str | bool, if_true: str) -> str:
+    return (if_true if switch else "off") if isinstance(switch, bool) else switch
 
 
 def _unpickle(version: int, *parts: Any) -> Scan:

@@ -9,6 +9,7 @@
 #include "tasks/tomography/parts/blank_frames.h"
 #include "tasks/tomography/parts/parts.h"
 #include "tasks/tomography/phase/air.h"
+#include "tasks/tomography/scan_opening.h"
 #include "volume/state.h"
 
 namespace voxmill {
@@ -276,8 +277,16 @@ Volume Scan::outline() const {
 
 Scan open_scan(const std::filesystem::path& path, const ScanOptions& scan,
                const FlatFieldOptions& options) {
+  return tomography::open_scan_through(path, {scan, options}, std::identity());
+}
+
+Scan tomography::open_scan_through(const std::filesystem::path& path, const ScanRequest& request,
+                                   const std::function<Chain(const Chain&)>& wrap) {
+  const ScanOptions& scan = request.scan;
+  const FlatFieldOptions& options = request.correction;
   const tomography::Settings settings(options);
   Scan::State state{tomography::find_parts(path, scan, settings), settings};
+  state.parts.projections = wrap(state.parts.projections);
   state.origin = std::make_shared<Origin>(Origin{.path = without_trailing_slash(path),
                                                  .files = state.parts.files,
                                                  .notes = state.parts.notes,

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import fabio
 import graphs
+import h5py
 import matching_reference
 import mrcfile
 import numpy as np
 import pytest
 import scans
+import spheres
 import tifffile
 import voxmill as vm
 from support import noise
@@ -89,6 +91,11 @@ def save_images():
 def save_scans():
     frames = scans.frames_for(scans.USUAL, (1100, 4))
     scans.save_nxtomo("scan.nx", frames, scans.USUAL)
+    angles = np.arange(90) * 2.0
+    tooth, _ = spheres.frames(angles, 2, 128, 60)
+    with h5py.File("tooth.h5", "w") as file:
+        parts = {"data_dark": tooth[:2], "data_white": tooth[2:4], "data": tooth[4:]}
+        file.create_group("exchange").update(parts | {"theta": angles})
     Path("radios").mkdir()
     for name, i in {"dark": 0, "ref00": 3, "ref10": 16, "radios/0": 7, "radios/1": 8}.items():
         fabio.edfimage.EdfImage(frames[i]).write(f"{name}.edf")
