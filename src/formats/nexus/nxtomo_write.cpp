@@ -10,8 +10,8 @@
 namespace voxmill {
 namespace {
 
-std::optional<double> pixel_in_meters(const Info& info, int axis) {
-  const auto ratio = length_ratio(info.axes[axis].unit, "meter");
+std::optional<double> pixel_in_micrometers(const Info& info, int axis) {
+  const auto ratio = length_ratio(info.axes[axis].unit, "micrometer");
   return ratio ? std::optional(info.axes[axis].scale * *ratio) : std::nullopt;
 }
 
@@ -47,8 +47,8 @@ Index write_nxtomo_entry(const Path& path, const Info& info, const std::string& 
   add_quantity(detector + "/distance", info.projections->distance, "mm");
   add_quantity(sample + "/propagation_distance", info.projections->distance, "mm");
   for (const std::string& group : {detector, sample}) {
-    add_quantity(group + "/x_pixel_size", pixel_in_meters(info, axis_x), "m");
-    add_quantity(group + "/y_pixel_size", pixel_in_meters(info, axis_y), "m");
+    add_quantity(group + "/x_pixel_size", pixel_in_micrometers(info, axis_x), "um");
+    add_quantity(group + "/y_pixel_size", pixel_in_micrometers(info, axis_y), "um");
   }
 
   const std::vector<double> angles = info.angles();
@@ -125,7 +125,7 @@ SinkPtr make_nxtomo_sink(const SinkRequest& request, std::vector<Remark>& notes)
          "the flats and darks among these frames would become projections. Write the scan's "
          "flat-field correction instead.");
   }
-  if (info.has_voxel_size && !pixel_in_meters(info, axis_x)) {
+  if (info.has_voxel_size && !pixel_in_micrometers(info, axis_x)) {
     notes.push_back(
         make_note("voxel_size_not_kept",
                   "a pixel size without a unit cannot be kept in NXtomo. Pass `unit=`."));

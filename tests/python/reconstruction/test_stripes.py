@@ -59,6 +59,7 @@ def test_columns_that_are_dead_noisy_or_of_another_gain_are_mended():
     spoilt[:, 0] = 13.8
     spoilt[:, 150] += np.random.default_rng(1).normal(0, 0.3, len(ANGLES))
     spoilt[:, 230] *= 1.3
+    spoilt[50:120, 200] += 0.4
     spoilt[7, 260], spoilt[8, 270] = np.nan, np.inf
     error = vm.remove_stripes(spoilt) - clean
     assert np.sqrt((error**2).mean(0)).max() < 0.025  # Two pixels differ by 0.014 through noise.
@@ -90,10 +91,11 @@ def test_the_bad_stripes_of_a_neutron_scan_go(data):
     counts = tifffile.imread(data / "scans/neutron-360/sinogram_360_neutron_image.tif")
     lines = -np.log(np.maximum(counts, 1) / counts.max())
 
-    def worst_column(sinogram):
-        return np.sqrt((np.diff(sinogram, 2, axis=1) ** 2).mean(0)).max()
+    def roughness(sinogram):
+        return np.sqrt((np.diff(sinogram, 2, axis=1) ** 2).mean(0))
 
-    assert worst_column(vm.remove_stripes(lines)) < worst_column(lines) / 10
+    assert roughness(lines).max() > 100 * np.median(roughness(lines))
+    assert roughness(vm.remove_stripes(lines)).max() < 2 * np.median(roughness(lines))
 
 
 def test_each_row_is_treated_by_itself_in_any_memory():

@@ -32,7 +32,7 @@ def test_nabu_reads_the_projections_and_their_geometry():
     assert NXtomo().load("out.nx", "entry0000").sample.name == "out"
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "uint16"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
 def test_angles_and_pixels_follow_the_steps_and_are_read_back(dtype):
     scan = vm.open_scan("scan.nx", voxel_size=(1, 3, 3), unit="um", energy=19, distance=120)
     volume = scan.corrected.crop(z=slice(1, None, 2)).bin((1, 2, 2)).astype(dtype)

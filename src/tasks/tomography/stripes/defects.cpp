@@ -16,9 +16,14 @@ double value_by_neighbours(const Profile& sector, Index x) {
   return std::clamp(pair(farthest_pair), std::min(low, high), std::max(low, high));
 }
 
-/// Fits a line to the column against its neighbours. It returns the gain 1 unless a change of gain
-/// explains most of their differences, which the detail of a sample does not.
-Response fit_response(const std::vector<Profile>& sectors, Index x) {
+struct ColumnFit {
+  Response response;
+  double stray = 0;  ///< How far the column strays from its neighbours, once its gain is restored.
+};
+
+/// Fits a line to the column against its neighbours. The gain is 1 unless another explains most of
+/// their differences, which the detail of a sample does not.
+ColumnFit fit_column(const std::vector<Profile>& sectors, Index x) {
   const auto count = static_cast<double>(sectors.size());
   std::array<double, 2> sums{};
   std::array<double, 3> products{};
@@ -32,10 +37,17 @@ Response fit_response(const std::vector<Profile>& sectors, Index x) {
   const double levels = products[0] - sums[0] * sums[0] / count;
   const double both = products[1] - sums[0] * sums[1] / count;
   const double errors = products[2] - sums[1] * sums[1] / count;
-  // Where only noise changes, the errors are as large as the changes and oppose them.
-  const bool is_sure = levels > 1e-9 * products[0] && both * both > 0.6 * levels * errors &&
-                       errors - both * both / levels < levels / 100;
-  return {x, sums[0] / count, is_sure ? 1 + both / levels : 1};
+  ColumnFit fit{{x, (sums[0] + sums[1]) / count}, std::sqrt(std::max(errors, 0.0))};
+  if (!(levels > 1e-9 * products[0])) return fit;
+  // Where only noise changes, the errors are as large as the changes and oppose them. A column that
+  // shows less than half of the contrast is not worth amplifying.
+  const double change = both / levels;
+  const double left = errors - both * change;
+  if (left < 0.4 * errors && left < levels / 100 && std::abs(change) > 0.005 && change > -0.5) {
+    fit.response.gain = 1 + change;
+    fit.stray = std::sqrt(std::max(left, 0.0));
+  }
+  return fit;
 }
 
 }  // namespace
@@ -61,21 +73,38 @@ std::vector<Range> find_defects(const ColumnMeans& means) {
   });
 }
 
-std::vector<Response> find_responses(const std::vector<Profile>& sectors) {
+UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors) {
   std::vector<Response> responses;
+  Profile strays;
   for (Index x = farthest_pair; x + farthest_pair < std::ssize(sectors[0]); ++x) {
-    const Response response = fit_response(sectors, x);
-    if (std::abs(response.gain - 1) > 0.005) responses.push_back(response);
+    const ColumnFit fit = fit_column(sectors, x);
+    responses.push_back(fit.response);
+    strays.push_back(fit.stray);
   }
-  // Several in a row are a small object that circles close to the axis.
-  std::vector<Response> apart;
-  for (std::size_t first = 0, last = 0; first < responses.size(); first = ++last) {
-    while (last + 1 < responses.size() && responses[last + 1].column <= responses[last].column + 2)
-      ++last;
-    if (last - first >= 3) continue;
-    for (std::size_t k = first; k <= last; ++k) apart.push_back(responses[k]);
+  const Index count = std::ssize(strays);
+  const Profile usual = running_median(strays, 3);
+  const auto strays_far = [&](Index i) {
+    const double around =
+        std::max(usual[std::max<Index>(i - 4, 0)], usual[std::min(i + 4, count - 1)]);
+    return around > 0 && strays[i] > 4 * around;
+  };
+  const auto is_unsteady = [&](Index i) { return responses[i].gain != 1 || strays_far(i); };
+  UnsteadyColumns unsteady;
+  for (const Range run : runs_where(count, is_unsteady)) {
+    if (run.size() > 3) continue;  // This is a small object that circles close to the axis.
+    for (Index i = run.begin; i < run.end; ++i) {
+      const Index x = responses[i].column;
+      std::vector<Range>& lost = unsteady.beyond_repair;
+      if (!strays_far(i)) {
+        unsteady.of_other_gain.push_back(responses[i]);
+      } else if (!lost.empty() && lost.back().end == x) {
+        ++lost.back().end;
+      } else {
+        lost.push_back({x, x + 1});
+      }
+    }
   }
-  return apart;
+  return unsteady;
 }
 
 }  // namespace voxmill::tomography::stripes

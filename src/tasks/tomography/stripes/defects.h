@@ -15,15 +15,22 @@ struct ColumnMeans {
 /// The runs of columns that do not respond, or that are far noisier than those beside them.
 std::vector<Range> find_defects(const ColumnMeans& means);
 
-/// A column reads `level + gain * (v - level)` for the true value v.
+/// A column's changes about its mean are `gain` times the true ones.
 struct Response {
   Index column = 0;
-  double level = 0;
+  double mean = 0;
   double gain = 1;
+
+  double true_value(double read) const { return mean + (read - mean) / gain; }
 };
 
-/// The columns whose stripes grow with the attenuation, and so become parts of rings. `sectors` are
-/// the means of a sinogram over equal parts of the scan, without their offsets.
-std::vector<Response> find_responses(const std::vector<Profile>& sectors);
+/// The columns whose stripes change during the scan, and so become parts of rings.
+struct UnsteadyColumns {
+  std::vector<Response> of_other_gain;
+  std::vector<Range> beyond_repair;
+};
+
+/// `sectors` are the means of a sinogram over equal parts of the scan.
+UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors);
 
 }  // namespace voxmill::tomography::stripes

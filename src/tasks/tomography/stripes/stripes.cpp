@@ -5,7 +5,6 @@
 
 #include "engine/parallel.h"
 #include "tasks/tomography/stripes/defects.h"
-#include "tasks/tomography/stripes/fill.h"
 #include "tasks/tomography/stripes/offsets.h"
 
 namespace voxmill::tomography {
@@ -17,6 +16,24 @@ constexpr Index most_sectors = 48;
 constexpr Index least_side = 16;
 
 using Line = std::span<float>;
+
+/// Fills a range of a line from the pixels on its two sides, or from the one that there is.
+template <class T>
+void fill_between(std::span<T> line, Range gap) {
+  const bool has_right = gap.end < std::ssize(line);
+  if (gap.begin == 0 && !has_right) return;
+  const T left = line[gap.begin > 0 ? gap.begin - 1 : gap.end];
+  const T right = has_right ? line[gap.end] : left;
+  for (Index x = gap.begin; x < gap.end; ++x) {
+    line[x] =
+        left + (right - left) * static_cast<T>(x - gap.begin + 1) / static_cast<T>(gap.size() + 1);
+  }
+}
+
+template <class T>
+void fill_all(std::span<T> line, const std::vector<Range>& gaps) {
+  for (const Range gap : gaps) fill_between(line, gap);
+}
 
 bool is_all_finite(Line line) {
   std::int32_t largest = 0;
@@ -45,8 +62,7 @@ Summary summarise(const std::vector<Line>& all) {
     for (Index z = k * std::ssize(all) / sectors; z < (k + 1) * std::ssize(all) / sectors; ++z) {
       const Line line = all[z];
       if (!is_all_finite(line)) {
-        for (const Range gap : runs_where(width, [&](Index x) { return !std::isfinite(line[x]); }))
-          fill_between(line, gap);
+        fill_all(line, runs_where(width, [&](Index x) { return !std::isfinite(line[x]); }));
         if (!is_all_finite(line)) continue;
       }
       const Line last = lines.empty() ? line : lines.back();
@@ -78,26 +94,24 @@ Summary summarise(const std::vector<Line>& all) {
 void clean_sinogram(const std::vector<Line>& all) {
   auto [sectors, means, lines] = summarise(all);
   if (std::ssize(lines) < least_side) return;
-  std::vector<Range> defects = find_defects(means);
+  const std::vector<Range> defects = find_defects(means);
+  for (Profile& sector : sectors) fill_all(std::span(sector), defects);
+  const UnsteadyColumns unsteady = find_unsteady_columns(sectors);
   for (Profile& sector : sectors) {
-    for (const Range defect : defects) fill_between(std::span(sector), defect);
+    for (const Response& response : unsteady.of_other_gain)
+      sector[response.column] = response.true_value(sector[response.column]);
+    fill_all(std::span(sector), unsteady.beyond_repair);
+    fill_all(std::span(sector), defects);
   }
   const Profile offsets = find_offsets(sectors);
-  for (Profile& sector : sectors) {
-    for (std::size_t x = 0; x < sector.size(); ++x) sector[x] -= offsets[x];
-  }
-  std::vector<Response> responses = find_responses(sectors);
-  std::erase_if(responses, [&](const Response& response) {
-    // A column that shows less than half of the contrast is not worth amplifying.
-    if (response.gain < 0.5) defects.push_back({response.column, response.column + 1});
-    return response.gain < 0.5;
-  });
   const std::vector<float> subtracted(offsets.begin(), offsets.end());
   for (const Line line : lines) {
+    fill_all(line, defects);
+    for (const Response& response : unsteady.of_other_gain)
+      line[response.column] = static_cast<float>(response.true_value(line[response.column]));
+    fill_all(line, unsteady.beyond_repair);
+    fill_all(line, defects);
     for (std::size_t x = 0; x < line.size(); ++x) line[x] -= subtracted[x];
-    for (const auto& [x, level, gain] : responses)
-      line[x] = static_cast<float>(level + (line[x] - level) / gain);
-    for (const Range defect : defects) fill_between(line, defect);
   }
 }
 
