@@ -127,3 +127,15 @@ except FileNotFoundError as error:
     total, message = run("python", "-c", script).splitlines()
     assert float(total) == 1770
     assert "absent.tif" in message
+
+
+def test_the_command_hands_a_vendors_file_to_its_own_python(environment, tmp_path):
+    """The module here stands for the extra, which the environment lacks."""
+    (tmp_path / "a.czi").write_bytes(b"ZISRAWFILE")
+    (tmp_path / "czifile.py").write_text("import sys; raise ValueError(sys.prefix)")
+    (tmp_path / "link").symlink_to(environment / "bin/voxmill")
+    variables = {"PATH": "", "PYTHONPATH": str(tmp_path)}
+    words = [tmp_path / "link", "info", tmp_path / "a.czi"]
+    result = subprocess.run(words, env=variables, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert f"a.czi: it cannot be read: {environment}" in result.stderr

@@ -19,7 +19,7 @@ class _Axis(NamedTuple):
 def _coordinates(array: Any) -> list[Any]:
     """One for each dimension, which is None where the array has none."""
     known = getattr(array, "coords", {})
-    return [known[name] if name in known else None for name in getattr(array, "dims", ())]
+    return [known.get(name) for name in getattr(array, "dims", ())]
 
 
 def _axis_of(coordinate: Any, letter: str) -> _Axis:

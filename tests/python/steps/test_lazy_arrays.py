@@ -146,10 +146,11 @@ def test_a_window_of_a_vast_dask_array():
 
 
 def test_the_chunks_count_against_the_cap():
-    ones = np.broadcast_to(np.uint16(1), (64, 1024, 1024))
+    ones = np.broadcast_to(np.uint16(1), (1, 4096, 4096))
     with pytest.raises(MemoryError) as refused:
-        vm.asvolume(Sliced(ones, (16, 1024, 1024))).statistics(memory="32M")
+        vm.asvolume(Sliced(ones, ones.shape)).read(np.s_[0, 0], memory="32M")
     assert refused.value.code == "too_little_memory"
+    assert vm.asvolume(Sliced(ones, (1, 512, 512))).read(np.s_[0, 0], memory="32M").all()
 
 
 @pytest.mark.parametrize("chunks", [None, (1, 512, 512)])
@@ -287,7 +288,7 @@ def test_python_exits_while_a_daemon_thread_reads():
 import threading, numpy as np, voxmill as vm
 begun = threading.Event()
 class Endless:
-    shape, dtype, chunks = (2**20, 256, 256), np.dtype("u1"), (1, 256, 256)
+    shape, dtype, chunks = (1024, 2048, 2048), np.dtype("u1"), (64, 256, 256)
     def __getitem__(self, box):
         begun.set()
         return np.ones(self.chunks, self.dtype)
@@ -351,3 +352,9 @@ def test_tensorstore_names_its_axes_and_their_sizes():
     assert (volume.scale, volume.translation) == ((40, 5, 4), (0, 0, 8))
     assert volume.units == ("nanometer",) * 3
     assert_same(volume[...], VOXELS[2:].T)
+
+
+def test_convert_takes_the_voxel_size_in_z_y_and_x():
+    vm.convert(Sliced(VOXELS), "a.zarr", axes="xyz", voxel_size=(3, 2, 1), unit="um")
+    assert geometry("a.zarr")[0][0].tolist() == [3, 2, 1]
+    assert_same(levels("a.zarr")[0], VOXELS.T)
