@@ -24,6 +24,7 @@ dependencies:
   - liblzf=3.6
   - libzip=1.*
   - libpng=1.6
+  - cfitsio=4.*
   - libcurl=8.*
   - opencl-headers
   - pugixml=1.15

@@ -40,6 +40,13 @@ void bind_images(nb::module_& module) {
         create_pyramid(path, shape, parse_dtype(dtype), geometry, options);
       },
       WithoutGil());
+  module.def("describe", [](const std::filesystem::path& path, const OpenOptions& options) {
+    const Description found = [&] {
+      const nb::gil_scoped_release released;
+      return describe(path, options);
+    }();
+    return nb::make_tuple(found.json, remarks_of(found.notes));
+  });
   module.def("convert", &convert_with_keywords<std::filesystem::path>);
   module.def("convert", &convert_with_keywords<Volume>);
   bind_table<ValidateOptions>(module, "ValidateOptions");

@@ -6,7 +6,7 @@ from ._dataset import Dataset, list_datasets, open_dataset
 from ._dataset.window import Window
 from ._devices import Device, devices
 from ._errors import Error, VoxmillWarning
-from ._inspect import Validation, preview, validate
+from ._inspect import Validation, info, preview, validate
 from ._intensity import histogram, normalize, to_float
 from ._matching.picks import read_picks, write_picks
 from ._matching.rotations import rigid_transform, rotation_set
@@ -47,6 +47,7 @@ __all__ = [
     "devices",
     "find_centre",
     "histogram",
+    "info",
     "list_datasets",
     "list_images",
     "make_template",

@@ -3,10 +3,24 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 from . import _voxmill
-from ._options import PathLike, PathOrZarr, Reals, Resources, path_name, run_options
+from ._errors import warn
+from ._options import PathLike, PathOrZarr, Reals, Resources, input_name, path_name, run_options
+
+
+def info(path: PathOrZarr, *, pattern: str | None = None) -> dict[str, Any]:
+    """Returns all that a file says of its images, as `voxmill info --json` prints it.
+
+    Args:
+        path: Anything that `open` or `convert` takes.
+        pattern: A pattern for the names of a folder's files; see `open`.
+    """
+    text, notes = _voxmill.describe(input_name(path), _voxmill.OpenOptions(pattern=pattern))
+    warn(notes)
+    described: dict[str, Any] = json.loads(text)
+    return described
 
 
 class Finding(tuple[str, str]):

@@ -38,12 +38,12 @@ def open(
     """Opens a volume. Only its metadata is read.
 
     Args:
-        path: A Zarr array, an OME-Zarr image, TIFF, EDF, a folder or pattern of those, MRC,
-            a vendor's file such as CZI, ND2 or LIF (with the extra `voxmill[microscopes]`),
+        path: A Zarr array, an OME-Zarr image, TIFF, PNG, FITS, EDF, a folder or pattern of those,
+            MRC, a vendor's file such as CZI, ND2 or LIF (with the extra `voxmill[microscopes]`),
             "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
             A `zarr.Group` or `zarr.Array` stands for its path. An array in a store that voxmill
             does not read itself is read through zarr-python, as by `asvolume`.
-        level: The level of an OME-Zarr pyramid to read. Level 0 is the finest.
+        level: The level of a stored pyramid to read. Level 0 is the finest.
         axes: Letters of "tczyx" in the order that the file stores its axes, in place of its own.
         voxel_size: The voxel size in z, y and x, in place of the file's. With four values, the
             first is the time step in seconds.

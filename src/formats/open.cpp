@@ -8,6 +8,7 @@
 #include "formats/pattern/arranged_image.h"
 #include "formats/series.h"
 #include "formats/table.h"
+#include "text/dates.h"
 #include "volume/state.h"
 #include "volume/units.h"
 #include "zarr/node.h"
@@ -44,8 +45,8 @@ OpenRequest with_inner_name(OpenRequest request, const Format& format, const std
     request.image = to_integer(inner);
     if (format.inner_name != InnerName::image_number || request.image.value_or(-1) < 0) {
       fail({ErrorKind::mismatch, "no_such_part"},
-           "only an HDF5 file has datasets to name, and this is none. An OME-TIFF's images are "
-           "chosen by number, as with ::1.");
+           "only an HDF5 file has datasets to name, and this is none. The images of a file that "
+           "holds several are chosen by number, as with ::1.");
     }
   }
   return request;
@@ -323,7 +324,7 @@ Opened interpret(StoredImage image, const OpenOptions& options) {
       std::ranges::count(image.channels, Channel{}) < info.shape[axis_c])
     info.channels = image.channels;
   info.name = image.image_name;
-  info.acquired = image.acquired;
+  info.acquired = iso_date(image.acquired);
   if (std::ssize(image.omero["channels"].items()) == info.shape[axis_c]) info.omero = image.omero;
   set_given_channels(info, options.channel_names, options.channel_colours);
 
@@ -347,7 +348,7 @@ Opened open_input(const Path& path, const OpenOptions& options, Purpose purpose)
     const Address address = Address::parse(clean);
     StoredImage image = open_address(address, options, purpose);
     if (options.level > 0 && image.levels.empty()) {
-      fail(ErrorKind::mismatch, "there is no level {}: only OME-Zarr images are read by level.",
+      fail(ErrorKind::mismatch, "there is no level {}: the image is stored at one resolution.",
            options.level);
     }
     image.files.push_back(address.file);

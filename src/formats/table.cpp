@@ -2,6 +2,9 @@
 
 #include "base/error.h"
 #include "formats/edf/edf.h"
+#include "formats/frames/fits_format.h"
+#include "formats/frames/png_format.h"
+#include "formats/hdf5/bigdataviewer.h"
 #include "formats/hdf5/image.h"
 #include "formats/mrc/mrc.h"
 #include "formats/ome_zarr/format.h"
@@ -14,10 +17,6 @@ using std::string_view_literals::operator""sv;
 
 bool is_leica_lif(const Path& /*file*/, std::string_view start) {
   return start.size() > 14 && start.starts_with("p\0\0\0"sv) && start[8] == '*' && start[13] == '<';
-}
-
-bool is_bigdataviewer_xml(const Path& /*file*/, std::string_view start) {
-  return trim(start).starts_with('<') && start.find("<SpimData") != std::string_view::npos;
 }
 
 bool has_ending_among(std::string_view endings, const Path& path) {
@@ -45,6 +44,9 @@ std::span<const Format> all_formats() {
       tiff_format,
       ome_companion_format,
       edf_format,
+      fits_format,
+      png_format,
+      bigdataviewer_format,
       {"Zeiss CZI", ".czi", "ZISRAWFILE"},
       {"Zeiss ZVI", ".zvi"},
       {"Nikon ND2", ".nd2", "\xDA\xCE\xBE\x0A"},
@@ -62,9 +64,7 @@ std::span<const Format> all_formats() {
       {"DICOM", ".dcm"},
       {"NIfTI", ".nii"},
       {"NRRD", "", "NRRD000"},
-      {"PNG", "", "\x89PNG"},
       {"JPEG", ".jpg"},
-      {.name = "BigDataViewer XML", .recognises = is_bigdataviewer_xml},
       mrc_format,  // It has no signature, only a plausible header, so it must come last.
   });
   return table;

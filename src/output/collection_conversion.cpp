@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/bytes.h"
 #include "base/fingerprint.h"
 #include "engine/batch.h"
 #include "formats/gaps.h"
@@ -10,6 +11,7 @@
 #include "formats/ome_zarr/plate.h"
 #include "formats/open.h"
 #include "formats/pattern/arranged_image.h"
+#include "formats/tiff/writing/ome_xml_text.h"
 #include "output/cast_watch.h"
 #include "output/image/image_writer.h"
 #include "output/input_stamps.h"
@@ -225,6 +227,18 @@ Report convert_to_ome_tiff(const ImageSet& set, const Target& target, const Conv
   return report;
 }
 
+/// Describes the images that were written in OME-XML, where bioformats2raw has it. OME lacks some
+/// types, and a series with one of those gets no such file.
+void write_series_xml(const Collection& series, const Path& folder, const Store& store) {
+  std::vector<Info> images;
+  for (const Collection::Member& member : series.images) {
+    Info& info = images.emplace_back(open_input(folder / member.key, {}).volume.info());
+    if (ome_type_name(info.dtype).empty()) return;
+    info.omero = {};
+  }
+  store.put("OME/METADATA.ome.xml", bytes_of(make_ome_xml_of_series(images)));
+}
+
 Report convert_images(ImageSet set, const Conversion& request, const RunOptions& given) {
   const RunOptions run =
       keeping_recipe(given, request.own_steps ? Recipe{} : recipe_of(request, request.layout));
@@ -322,6 +336,8 @@ Report convert_images(ImageSet set, const Conversion& request, const RunOptions&
     for (std::size_t i = 0; i < faults.size(); ++i) {
       if (!faults[i]) zarr::write_groups_above(*store, collection.images[i].key, format);
     }
+    if (!collection.store && collection.kind == "series")
+      write_series_xml(collection, folder, *store);
     // The root is written last: on S3, where nothing can be renamed, it makes the output appear.
     std::ranges::reverse(collection.groups);
     for (const Collection::Group& group : collection.groups)

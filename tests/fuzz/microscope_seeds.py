@@ -19,7 +19,7 @@ def writers():
 def microscope_files():
     """Yields after each file that it has written as `v`."""
     write = writers()
-    write["write_stk"]("v", PLANES, (1, 2), 10, [488] * 4, (1, 4))
+    write["write_stk"]("v", PLANES, (1, 2), 10, [488] * 4, (1, 4), (1, 2, 3, 4))
     yield
     write["write_lsm"]("v", PLANES.astype("u1").reshape(2, 1, 2, 3, 2, 2), names="abc")
     yield
@@ -27,6 +27,10 @@ def microscope_files():
     write["write_scanimage"]("v", PLANES, hFastZ_enable="true", **settings)
     yield
     write["write_deltavision"]("v", PLANES.astype("u1").reshape(1, 2, 2, 3, 4), 1)
+    yield
+    write["write_deltavision"](
+        "v", PLANES.astype("u1").reshape(4, 1, 1, 3, 4), 2, stage=[(0, 0), (9, 9)] * 2
+    )
     yield
     for text in (
         "Aperio |MPP = 0.5",

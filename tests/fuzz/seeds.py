@@ -10,12 +10,15 @@ from pathlib import Path
 import h5py
 import hdf5plugin
 import mrcfile
+import npy2bdv
 import numcodecs
 import numpy as np
 import tifffile
 import voxmill as vm
+from astropy.io.fits import CompImageHDU, Header, PrimaryHDU
 from fabio.edfimage import EdfImage
-from microscope_seeds import microscope_files, write_ndtiff_set
+from microscope_seeds import microscope_files, write_ndtiff_set, writers
+from PIL import Image
 
 import zarr
 from zarr.codecs import BloscCodec, BytesCodec, GzipCodec, ShardingCodec, TransposeCodec, ZstdCodec
@@ -190,6 +193,37 @@ def edf():
         image.append_frame(data=VOXELS[1].astype(dtype))
         image.write("v.edf")
         yield taken("v.edf")
+
+
+def png():
+    resolution = [(b"pHYs", bytes([0, 20, 0, 0] * 2 + [1]))]
+    for bits, pixels in [(16, VOXELS[0]), (2, VOXELS[0] % 4), (8, VOXELS[:, :, :3])]:
+        writers()["write_png"]("v", pixels, bits, bits == 8, resolution)
+        yield taken("v")
+    Image.fromarray(VOXELS[:, :, :3].astype("u1")).quantize(4).save("v", "png")
+    yield taken("v")
+
+
+def fits():
+    header = Header(
+        {"EXPTIME": 2, "DATE-OBS": "2021-03-04T15:06:07.5", "CDELT1": 2, "CUNIT1": "um"}
+    )
+    scaled = PrimaryHDU(VOXELS.astype("i2"))
+    scaled.header["BSCALE"] = 0.5
+    for unit in (PrimaryHDU(VOXELS, header), scaled, CompImageHDU(VOXELS)):
+        unit.writeto("v")
+        yield taken("v")
+
+
+def spimdata():
+    writer = npy2bdv.BdvWriter("v.h5", nchannels=2)
+    for time in range(2):
+        writer.append_view(VOXELS, time=time, channel=time, m_affine=np.eye(3, 4))
+    writer.write_xml()
+    writer.close()
+    taken("v.h5")
+    yield (xml := taken("v.xml"))
+    yield xml.replace(b"<first>0</first>", b"<integerpattern>0-4:2,7</integerpattern>")
 
 
 def hdf5_chunk(dtype, **compression):

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "codec/hdf5_filters.h"
 #include "formats/address.h"
+#include "formats/hdf5/spim_data.h"
 #include "formats/pattern/arrangement.h"
 #include "ops/table.h"
 #include "store/remote/s3_account.h"
@@ -83,6 +84,11 @@ void read_ome(std::string_view input, const Path& folder) {
   validate(root, {}, modest()).json();
   const std::vector<Path> images = list_images(root);
   look_at(images.empty() ? root : images[0]);
+}
+
+/// The input is BigDataViewer's XML. Its HDF5 file is the library's to parse.
+void read_spim_xml(std::string_view input, const Path& folder) {
+  naming(folder.native(), [&] { return read_spim_data(put(folder / "in.xml", input)); });
 }
 
 /// The input is the description of the first of six small pages.
@@ -248,27 +254,18 @@ void read_aws_config(std::string_view input, const Path& folder) {
 
 // Some differ only in their seeds, which are what leads a fuzzer to a parser.
 constexpr std::array all{
-    Target{"zarr", read_store},
-    Target{"ome", read_ome},
-    Target{"shard", read_store},
-    Target{"zip", read_volume},
-    Target{"tiff", read_volume},
-    Target{"microscope", read_volume},
-    Target{"ndtiff", read_store},
-    Target{"description", read_description},
-    Target{"mrc", read_volume},
-    Target{"edf", read_volume},
-    Target{"bitshuffle", decode_bitshuffle},
-    Target{"lzf", decode_lzf},
-    Target{"geff", read_graph_folder},
-    Target{"csv", read_graph_file},
-    Target{"trackmate", read_graph_file},
-    Target{"ctc", read_graph_folder},
-    Target{"tilts", read_tilts},
-    Target{"results", read_results},
-    Target{"url", parse_url},
-    Target{"pattern", arrange_names},
-    Target{"recipe", read_recipe},
+    Target{"zarr", read_store},        Target{"ome", read_ome},
+    Target{"shard", read_store},       Target{"zip", read_volume},
+    Target{"tiff", read_volume},       Target{"microscope", read_volume},
+    Target{"ndtiff", read_store},      Target{"description", read_description},
+    Target{"mrc", read_volume},        Target{"edf", read_volume},
+    Target{"png", read_volume},        Target{"fits", read_volume},
+    Target{"spimdata", read_spim_xml}, Target{"bitshuffle", decode_bitshuffle},
+    Target{"lzf", decode_lzf},         Target{"geff", read_graph_folder},
+    Target{"csv", read_graph_file},    Target{"trackmate", read_graph_file},
+    Target{"ctc", read_graph_folder},  Target{"tilts", read_tilts},
+    Target{"results", read_results},   Target{"url", parse_url},
+    Target{"pattern", arrange_names},  Target{"recipe", read_recipe},
     Target{"aws", read_aws_config},
 };
 

@@ -1,22 +1,21 @@
 #pragma once
 
+#include "formats/format.h"
 #include "formats/mrc/header.h"
-#include "formats/stored_image.h"
+
+// DeltaVision's variant of MRC has sections that run over wavelengths, times, stage positions and
+// z, and its lengths are in micrometers.
 
 namespace voxmill {
 
-/// DeltaVision's variant of MRC: its sections run over wavelengths, times and z, and its lengths
-/// are in micrometers.
-struct DeltaVision {
-  DType dtype = DType::uint8;
-  Shape shape = ones;
-  std::vector<Dimension> dimensions;
-  std::vector<Channel> channels;
-  std::optional<Remark> doubt;  ///< See StoredImage.
-};
+/// `bytes` are the header as it is stored.
+bool is_deltavision(std::string_view bytes, bool big_endian);
 
-/// Returns nothing for any other MRC file. `bytes` are the header as it is stored.
-std::optional<DeltaVision> read_deltavision(const MrcHeader& header, std::string_view bytes,
-                                            bool big_endian);
+DType deltavision_dtype(std::int32_t mode);
+
+/// Arranges the sections of a file, which lie along z in `sections`. Each stage position is an
+/// image, unless the user names the axes of a file that has its positions among its times.
+StoredImage open_deltavision(const OpenRequest& request, const MrcHeader& header,
+                             std::string_view bytes, bool big_endian, SourcePtr sections);
 
 }  // namespace voxmill

@@ -205,9 +205,8 @@ StoredImage open_mrc(const OpenRequest& request) {
   if (!start) fail(ErrorKind::corrupt, "this is not an MRC file.");
   const MrcHeader& header = start->header;
   check_lengths(header);
-  const std::optional<DeltaVision> deltavision =
-      read_deltavision(header, start->bytes, start->swapped);
-  const DType dtype = deltavision ? deltavision->dtype : mrc_dtype(header);
+  const bool deltavision = is_deltavision(start->bytes, start->swapped);
+  const DType dtype = deltavision ? deltavision_dtype(header.mode) : mrc_dtype(header);
   RawArray array{Index{sizeof(MrcHeader)} + header.extended_bytes,
                  {1, 1, header.size[2], header.size[1], header.size[0]},
                  start->swapped};
@@ -225,18 +224,12 @@ StoredImage open_mrc(const OpenRequest& request) {
          "the file is truncated: it has {} bytes, and its MRC header describes {}.", size, needed);
   }
   if (deltavision) {
-    if (start->gzipped && deltavision->shape != array.shape) {
-      fail(ErrorKind::unsupported,
-           "the channels and times of a gzipped DeltaVision file are not read. Unzip it.");
-    }
-    array.shape = deltavision->shape;
-    return {.format = "mrc",
-            .details = fmt::format("DeltaVision, mode {}", header.mode),
-            .source = std::make_shared<MrcSource>(path, array, dtype, start->gzipped),
-            .dimensions = deltavision->dimensions,
-            .channels = deltavision->channels,
-            .doubt = deltavision->doubt};
+    return open_deltavision(request, header, start->bytes, start->swapped,
+                            std::make_shared<MrcSource>(path, array, dtype, start->gzipped));
   }
+  if (request.image)
+    fail({ErrorKind::mismatch, "no_such_part"}, "it holds one image. Leave out ::{}.",
+         *request.image);
   // A stack of volumes says how many sections each has.
   const Index depth = header.sampling[2];
   const bool volumes = header.space_group > 400 && depth > 0 && depth < header.size[2] &&
@@ -279,6 +272,12 @@ constinit const Format mrc_format{
     .recognises = [](const Path& file,
                      std::string_view) { return parse_mrc_header(file).has_value(); },
     .open_file = open_mrc,
+    .inner_name = InnerName::image_number,
+    .may_hold_several_images =
+        [](const Path& file) {
+          const auto start = parse_mrc_header(file);
+          return start && is_deltavision(start->bytes, start->swapped);
+        },
     .writer = {.name = "MRC",
                .endings = ".mrc .mrcs .rec .map",
                .may_replace =

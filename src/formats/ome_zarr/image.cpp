@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/fingerprint.h"
+#include "formats/measures.h"
 #include "formats/ome_zarr/empty_level.h"
 #include "formats/ome_zarr/projections.h"
 #include "store/zip.h"
@@ -33,9 +34,15 @@ void add_channels(StoredImage& image, const Path& path, const zarr::Node& group)
   image.label = is_label_image(path, group);
   image.image_label = ome["image-label"];
   image.omero = ome["omero"];
-  for (const Json& channel : image.omero["channels"].items())
-    image.channels.push_back(
-        {channel["label"].string_or(""), parse_colour(channel["color"].string_or(""))});
+  image.acquired = group.attributes["acquisition_date"].string_or("");
+  for (const Json& channel : image.omero["channels"].items()) {
+    const auto wavelength = [&](std::string_view key) {
+      return stated_wavelength(channel[key].is_number() ? channel[key].real(key) : 0);
+    };
+    image.channels.push_back({channel["label"].string_or(""),
+                              parse_colour(channel["color"].string_or("")),
+                              wavelength("excitation_nm"), wavelength("emission_nm")});
+  }
 }
 
 /// A level that is opened by its own path still has the geometry that its image gives it. Returns

@@ -34,6 +34,9 @@ Json omero_json(const Info& info, const std::vector<DisplayWindow>& windows) {
     Json channel = has_given ? given[c] : Json(Json::Object{{"active", !is_alpha}});
     if (!names.empty()) channel.member("label") = names[c];
     channel.member("color") = format_colour(info.shown_colour(c));
+    const Channel known = info.channels.empty() ? Channel() : info.channels[c];
+    if (known.excitation) channel.member("excitation_nm") = *known.excitation;
+    if (known.emission) channel.member("emission_nm") = *known.emission;
     Json& window = channel.member("window");
     const DisplayWindow own = measured ? windows[c] : DisplayWindow{low, high, low, high};
     for (const auto& [key, value] :
@@ -102,7 +105,10 @@ zarr::Node make_image_group(std::string_view version, const std::vector<Info>& l
   Json label = info.image_label.is_object() ? info.image_label : Json(Json::Object{});
   for (const std::string_view key : {"version", "source"}) label.erase(key);
   if (info.label) ome.member("image-label") = versioned(label);
-  return wrapped ? zarr::make_group(3, Json::Object{{"ome", ome}}) : zarr::make_group(2, ome);
+  zarr::Node group =
+      wrapped ? zarr::make_group(3, Json::Object{{"ome", ome}}) : zarr::make_group(2, ome);
+  if (!info.acquired.empty()) group.attributes.member("acquisition_date") = info.acquired;
+  return group;
 }
 
 }  // namespace voxmill

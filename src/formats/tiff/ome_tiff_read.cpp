@@ -3,6 +3,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "formats/series.h"
+#include "formats/tiff/modulo.h"
 #include "formats/tiff/ome_xml.h"
 #include "formats/tiff/stack.h"
 
@@ -174,8 +176,8 @@ std::vector<std::pair<std::int32_t, Index>> place_planes(const std::vector<Plane
   return places;
 }
 
-TiffStack assemble_image(OmeSet& set, Index number) {
-  OmeImage image = set.document.image(number);
+TiffStack assemble_image(OmeSet& set, Index number, const Unfolding& unfolding, Index part) {
+  OmeImage image = set.document.image(number, unfolding.first_plane(part), unfolding.time_stride());
   const bool later = number > 0;
   if (image.planes.empty() && later)
     fail(ErrorKind::corrupt, "the OME-XML does not say which pages hold this image.");
@@ -201,7 +203,6 @@ TiffStack assemble_image(OmeSet& set, Index number) {
                   .x = image.dimensions[axis_x],
                   .channels = image.channels,
                   .acquired = image.acquired,
-                  .folded_axis = image.folded_axis,
                   .name = image.name};
   Order order{axis_y, axis_x};
   for (int i = 0; i < 3; ++i) {
@@ -222,8 +223,45 @@ TiffStack assemble_image(OmeSet& set, Index number) {
       stack.append(*files.scans[file], files.scans[file]->pages[page], file);
     }
   }
+  unfolding.keep_part(stack, image, part);
   return stack;
 }
+
+/// Gives the parts of all images of a set the numbers that users choose them by.
+class PartNumbers {
+ public:
+  PartNumbers(std::shared_ptr<OmeSet> set, bool as_stored)
+      : set_(std::move(set)), as_stored_(as_stored) {
+    for (Index image = 0; image < set_->document.image_count(); ++image) {
+      firsts_.push_back(firsts_.back() + Unfolding(set_->document, image, as_stored).part_count());
+      check_plane_count(firsts_.back());
+    }
+  }
+
+  std::vector<Index> numbers_of(const std::vector<Index>& images) const {
+    std::vector<Index> numbers;
+    for (const Index image : images) {
+      for (Index number = firsts_[image]; number < firsts_[image + 1]; ++number)
+        numbers.push_back(number);
+    }
+    return numbers;
+  }
+
+  TiffStack operator()(Index number) const {
+    if (number >= firsts_.back() && firsts_.size() > 1) {
+      fail(ErrorKind::mismatch, "there is no image {}: the OME-XML describes {}, counted from 0.",
+           number, counted(firsts_.back(), "image"));
+    }
+    const Index image = std::ranges::upper_bound(firsts_, number) - firsts_.begin() - 1;
+    return assemble_image(*set_, image, Unfolding(set_->document, image, as_stored_),
+                          number - firsts_[image]);
+  }
+
+ private:
+  std::shared_ptr<OmeSet> set_;
+  bool as_stored_;
+  std::vector<Index> firsts_{0};  ///< The number of each image's first part, and then their count.
+};
 
 /// The files that the user has named. An empty list means all that the document describes.
 struct NamedFiles {
@@ -260,30 +298,33 @@ std::vector<Index> find_held_images(const OmeSet& set, const NamedFiles& named, 
 }
 
 TiffStack assemble_images(const std::shared_ptr<OmeSet>& set, std::optional<Index> chosen,
-                          const NamedFiles& named) {
+                          const NamedFiles& named, bool as_stored) {
   const Index count = set->document.image_count();
-  if (count <= 1) return assemble_image(*set, chosen.value_or(0));
+  const PartNumbers open_part(set, as_stored);
+  if (count == 0) return open_part(0);  // This throws.
   bool covers = true;
-  const std::vector<Index> held = find_held_images(*set, named, covers);
+  const std::vector<Index> held = open_part.numbers_of(
+      count == 1 ? std::vector<Index>{0} : find_held_images(*set, named, covers));
   if (held.empty() && !chosen) {
     fail(ErrorKind::mismatch,
          "its OME-XML describes {} images, and names this file for none. Give the file its old "
          "name again.",
          count);
   }
-  TiffStack stack = assemble_image(*set, chosen ? *chosen : held[0]);
+  TiffStack stack = open_part(chosen ? *chosen : held[0]);
   if (!covers && held.size() > 1) {
     fail(ErrorKind::unsupported,
          "it is one of a set with {} images, and other files are not of that set. Name one of the "
          "files.",
          count);
   }
-  stack.files_from_metadata = stack.files_from_metadata || (covers && named.paths.size() > 1);
+  stack.files_from_metadata =
+      stack.files_from_metadata || (count > 1 && covers && named.paths.size() > 1);
   if (chosen) return stack;
   if (held.size() > 1) {
     stack.images = held;
-    stack.open_image = [set](Index number) { return assemble_image(*set, number); };
-  } else if (set->document.planes(0).empty()) {
+    stack.open_image = open_part;
+  } else if (count > 1 && set->document.planes(0).empty()) {
     stack.notes.push_back(
         make_warning("first_image_only",
                      "the OME-XML describes {} images, but not where their pages are, so only the "
@@ -329,7 +370,7 @@ bool is_ome_xml(std::string_view text) {
 }
 
 TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
-                            std::span<const Path> series) {
+                            std::span<const Path> series, bool as_stored) {
   const Path path = scanned.files[0];
   OmeDocument document(scanned.tags.description);
   const NamedFiles named{series.empty() ? std::span(&path, 1) : series, document.uuid()};
@@ -337,11 +378,12 @@ TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
   const auto set = elsewhere.empty()
                        ? std::make_shared<OmeSet>(std::move(document), path, std::move(scanned))
                        : follow_to_xml(path.parent_path() / elsewhere);
-  return assemble_images(set, chosen, named);
+  return assemble_images(set, chosen, named, as_stored);
 }
 
 StoredImage open_ome_companion(const OpenRequest& request) {
-  return to_image(assemble_images(read_companion(request.path), request.image, {}),
+  return to_image(assemble_images(read_companion(request.path), request.image, {},
+                                  !request.options.axes.empty()),
                   request.options.level);
 }
 

@@ -4,6 +4,7 @@
 #include <pugixml.hpp>
 
 #include "base/error.h"
+#include "formats/measures.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -133,21 +134,42 @@ std::uint32_t stated_colour(const pugi::xml_node& channel) {
   return static_cast<std::uint32_t>(to_integer(text(channel, "Color")).value_or(0)) >> 8U;
 }
 
-/// For each of t, c and z, the type of the axis that a Modulo annotation folds into it, if any.
-using FoldedAxes = std::array<std::string, 3>;
+Channel parse_channel(const pugi::xml_node& channel) {
+  const auto wavelength = [&](const std::string& name) {
+    return stated_wavelength(real(channel, name), text(channel, name + "Unit", "nm"));
+  };
+  return {channel.attribute("Name").as_string(), stated_colour(channel),
+          wavelength("ExcitationWavelength"), wavelength("EmissionWavelength")};
+}
+
+/// Returns the seconds from the start of the acquisition to a plane, if it states them.
+std::optional<double> seconds_at(const pugi::xml_node& plane) {
+  const auto time = real(plane, "DeltaT");
+  const auto unit = seconds_in(text(plane, "DeltaTUnit", "s"));
+  return time && unit ? std::optional(*time * *unit) : std::nullopt;
+}
+
+/// Its values are a list of labels, or a range that includes its end.
+FoldedAxis parse_folded_axis(const pugi::xml_node& along) {
+  FoldedAxis axis{.type = valid_utf8(text(along, "Type", "other").substr(0, 60)),
+                  .start = real(along, "Start").value_or(0),
+                  .step = real(along, "Step").value_or(1),
+                  .unit = valid_utf8(text(along, "Unit").substr(0, 60))};
+  for (const pugi::xml_node& label : children(along, "Label"))
+    axis.labels.push_back(valid_utf8(trim(label.child_value()).substr(0, 60)));
+  const double end = real(along, "End").value_or(axis.start);
+  const double steps = end == axis.start ? 0 : std::floor((end - axis.start) / axis.step + 1e-6);
+  // A range that makes no sense gets a size that divides no axis.
+  axis.size = steps >= 0 && steps < 0x1p31 ? static_cast<Index>(steps) + 1 : Index{1} << 32;
+  if (!axis.labels.empty()) axis.size = std::ssize(axis.labels);
+  return axis;
+}
 
 FoldedAxes parse_modulo(const pugi::xml_node& modulo) {
   FoldedAxes folded;
-  for (const int axis : {axis_t, axis_c, axis_z}) {
-    const pugi::xml_node along = first_child(modulo, fmt::format("ModuloAlong{}", capitals[axis]));
-    // Its values are a list of labels, or a range. An axis with a single value changes nothing.
-    const std::size_t labels = children(along, "Label").size();
-    const bool is_single = labels > 0 ? labels == 1 : real(along, "Start") == real(along, "End");
-    const std::string_view type = text(along, "Type");
-    // Wavelengths are channels like any others.
-    if (is_single || (axis == axis_c && type == "lambda")) continue;
-    folded.at(axis) = type.empty() ? "other" : valid_utf8(type.substr(0, 60));
-  }
+  for (const int axis : {axis_t, axis_c, axis_z})
+    folded.at(axis) =
+        parse_folded_axis(first_child(modulo, fmt::format("ModuloAlong{}", capitals[axis])));
   return folded;
 }
 
@@ -158,20 +180,6 @@ struct OmeDocument::Tree {
   pugi::xml_node root;
   std::vector<pugi::xml_node> images;
   std::map<std::string_view, FoldedAxes> modulos;  ///< The keys are the annotations' IDs.
-
-  /// Says which axis the annotations of an Image or Pixels element fold into one of `shape`.
-  std::string find_folded_axis(const pugi::xml_node& element, const Shape& shape) const {
-    if (modulos.empty()) return "";
-    for (const pugi::xml_node& reference : children(element, "AnnotationRef")) {
-      const auto modulo = modulos.find(text(reference, "ID"));
-      if (modulo == modulos.end()) continue;
-      for (const int axis : {axis_t, axis_c, axis_z}) {
-        if (const std::string& type = modulo->second.at(axis); !type.empty() && shape[axis] > 1)
-          return fmt::format("the axis '{}' into {}", type, axis_names[axis]);
-      }
-    }
-    return "";
-  }
 };
 
 OmeDocument::OmeDocument(std::string_view xml) {
@@ -211,12 +219,39 @@ std::vector<OmePlanes> OmeDocument::planes(Index number) const {
   return all;
 }
 
-OmeImage OmeDocument::image(Index number) const {
-  if (image_count() == 0) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
-  if (number >= image_count()) {
-    fail(ErrorKind::mismatch, "there is no image {}: the OME-XML describes {}, counted from 0.",
-         number, counted(image_count(), "image"));
+std::string FoldedAxis::label(Index i) const {
+  return labels.empty() ? fmt::format("{:g}", start + step * static_cast<double>(i)) : labels.at(i);
+}
+
+Shape OmeDocument::shape(Index number) const {
+  const pugi::xml_node pixels = first_child(tree_->images.at(number), "Pixels");
+  Shape shape{};
+  for (int axis = 0; axis < rank; ++axis)
+    shape[axis] =
+        std::max<Index>(count(pixels, fmt::format("Size{}", capitals[axis])).value_or(1), 1);
+  return shape;
+}
+
+FoldedAxes OmeDocument::folded_axes(Index number) const {
+  FoldedAxes folded;
+  if (tree_->modulos.empty() || number >= image_count()) return folded;
+  const pugi::xml_node image = tree_->images[number];
+  for (const pugi::xml_node& element : {image, first_child(image, "Pixels")}) {
+    for (const pugi::xml_node& reference : children(element, "AnnotationRef")) {
+      const auto modulo = tree_->modulos.find(text(reference, "ID"));
+      if (modulo == tree_->modulos.end()) continue;
+      const Shape lengths = shape(number);
+      for (const int axis : {axis_t, axis_c, axis_z}) {
+        const FoldedAxis& own = modulo->second.at(axis);
+        if (own.size > 1 && lengths[axis] > 1) folded.at(axis) = own;
+      }
+    }
   }
+  return folded;
+}
+
+OmeImage OmeDocument::image(Index number, const Shape& first, Index time_stride) const {
+  if (image_count() == 0) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
   OmeImage image{.name = valid_utf8(text(tree_->images[number], "Name"))};
   const pugi::xml_node pixels = first_child(tree_->images[number], "Pixels");
   if (pixels.empty()) fail(ErrorKind::corrupt, "the OME-XML describes no image.");
@@ -227,22 +262,38 @@ OmeImage OmeDocument::image(Index number) const {
          text(pixels, "DimensionOrder"));
   }
   image.order.assign(order.rbegin(), order.rend() - 2);
-  pugi::xml_node first_plane;
-  for (const pugi::xml_node& plane : children(pixels, "Plane")) {
-    if (count(plane, "TheT") == 0 && count(plane, "TheC") == 0 && count(plane, "TheZ") == 0)
-      first_plane = plane;
-  }
-  for (int axis = 0; axis < rank; ++axis) {
-    image.shape[axis] =
-        std::max<Index>(count(pixels, fmt::format("Size{}", capitals[axis])).value_or(1), 1);
-    image.dimensions.at(axis) = parse_dimension(pixels, first_plane, axis);
-  }
+  image.shape = shape(number);
   check_size(image.shape, 1);
+  image.acquired = first_child(tree_->images[number], "AcquisitionDate").child_value();
+  pugi::xml_node first_plane;
+  pugi::xml_node last_plane;
+  Index last_time = first[axis_t];
+  for (const pugi::xml_node& plane : children(pixels, "Plane")) {
+    if (count(plane, "TheC") != first[axis_c] || count(plane, "TheZ") != first[axis_z]) continue;
+    const Index time = count(plane, "TheT").value_or(-1);
+    if (time == first[axis_t]) first_plane = plane;
+    if (time <= last_time || (time - first[axis_t]) % time_stride != 0 || !seconds_at(plane))
+      continue;
+    last_plane = plane;
+    last_time = time;
+  }
+  for (int axis = 0; axis < rank; ++axis)
+    image.dimensions.at(axis) = parse_dimension(pixels, first_plane, axis);
+  const pugi::xml_node stage = first_child(tree_->images[number], "StageLabel");
+  for (const int axis : spatial_axes) {
+    const std::string letter(1, capitals[axis]);
+    if (!real(first_plane, "Position" + letter))
+      set_position(image.dimensions.at(axis), real(stage, letter), text(stage, letter + "Unit"));
+  }
+  const auto began = seconds_at(first_plane);
+  const auto ended = seconds_at(last_plane);
+  if (Dimension& time = image.dimensions[axis_t]; !time.scale && began && ended) {
+    const Index steps = (last_time - first[axis_t]) / time_stride;
+    set_spacing(time, (*ended - *began) / static_cast<double>(steps), "s");
+  }
   for (const pugi::xml_node& channel : children(pixels, "Channel"))
-    image.channels.push_back({channel.attribute("Name").as_string(), stated_colour(channel)});
+    image.channels.push_back(parse_channel(channel));
   image.planes = planes(number);
-  image.folded_axis = tree_->find_folded_axis(tree_->images[number], image.shape);
-  if (image.folded_axis.empty()) image.folded_axis = tree_->find_folded_axis(pixels, image.shape);
   return image;
 }
 

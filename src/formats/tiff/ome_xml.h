@@ -16,6 +16,23 @@ struct OmePlanes {
   std::string uuid;
 };
 
+/// A further axis that a Modulo annotation folds into t, c or z. It runs faster than that axis.
+struct FoldedAxis {
+  Index size = 1;
+  std::string type;                 ///< Such as "tile", "angle", "phase" or "lambda".
+  std::vector<std::string> labels;  ///< Without labels, the values are start, start + step, ...
+  double start = 0;
+  double step = 1;
+  std::string unit;
+
+  /// Whether its values become channels. Those of other types become images.
+  bool makes_channels() const { return type == "lambda" || type == "lifetime"; }
+  std::string label(Index i) const;
+};
+
+/// There is one for each of t, c and z. It has the size 1 where nothing is folded.
+using FoldedAxes = std::array<FoldedAxis, 3>;
+
 /// One image of an OME-XML document.
 struct OmeImage {
   std::string name;
@@ -25,9 +42,6 @@ struct OmeImage {
   std::vector<Channel> channels;
   std::string acquired;  ///< See Info.
   std::vector<OmePlanes> planes;
-  /// Set if a Modulo annotation folds a further axis into t, c or z, as in "the axis 'tile' into
-  /// z".
-  std::string folded_axis;
 };
 
 /// A parsed OME-XML document. Entities that it declares stay as they are written, and nothing is
@@ -41,8 +55,12 @@ class OmeDocument {
   /// Returns the file that has the real XML, if this document only points to it.
   std::string metadata_file() const;
   Index image_count() const;
-  /// Throws if there is no such image.
-  OmeImage image(Index number) const;
+  /// Throws if the document has no image. The positions are those of the plane at `first`, and the
+  /// time step is that to the plane `time_stride` further along t.
+  OmeImage image(Index number, const Shape& first = {}, Index time_stride = 1) const;
+  FoldedAxes folded_axes(Index number) const;
+  /// Returns the lengths that an image states, in which further axes are folded.
+  Shape shape(Index number) const;
   /// Returns where an image's planes are, without checking the rest of its description.
   std::vector<OmePlanes> planes(Index number) const;
 

@@ -100,6 +100,19 @@ std::string own_page_name(const TiffStack& file) {
   return file.tags.software == own_tiff_software ? file.tags.page_name : "";
 }
 
+/// If the names count channels and each file describes its own, the stack gets those of all.
+void gather_channels(TiffStack& stack, const std::vector<NamedAxis>& grid) {
+  Index stride = std::ssize(stack.files);
+  for (const auto& [letter, size] : grid) {
+    stride /= size;
+    if (letter != 'c' || stack.channels.size() != 1) continue;
+    for (Index c = 1; c < size; ++c) {
+      const std::vector<Channel> own = read_tiff_stack(stack.files[c * stride]).channels;
+      stack.channels.push_back(own.size() == 1 ? own[0] : Channel());
+    }
+  }
+}
+
 /// Gives the files their axes. A detector's frames make one axis, whatever their names.
 void arrange_files(TiffStack& stack, const std::vector<std::string>& page_names,
                    const OpenRequest& request) {
@@ -113,6 +126,7 @@ void arrange_files(TiffStack& stack, const std::vector<std::string>& page_names,
     std::erase_if(stack.outer, [](const PageDimension& outer) { return outer.size == 1; });
   std::string cause = find_clash(stack, grid, is_marked);
   if (!grid.empty() && cause.empty() && add_named_axes(stack, grid, request.options.axes)) {
+    gather_channels(stack, grid);
     cause = check_grid_numbering(files, grid, stack.notes);
   } else {
     if (!stack.continues_in_time && (files.size() > 1 || stack.outer.empty())) add_file_axis(stack);
@@ -157,7 +171,8 @@ bool pixels_differ(const TiffStack& a, const TiffStack& b, double share) {
 }  // namespace
 
 StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& request) {
-  TiffStack stack = read_tiff_stack(files[0], request.image, files);
+  const bool as_stored = !request.options.axes.empty();
+  TiffStack stack = read_tiff_stack(files[0], request.image, files, as_stored);
   const bool one_of_several = request.image || !stack.images.empty();
   if (stack.files_from_metadata && !one_of_several) check_files_from_metadata(stack, files);
   if (stack.files_from_metadata || (one_of_several && files.size() == 1))
@@ -170,7 +185,7 @@ StoredImage open_tiff_series(const std::vector<Path>& files, const OpenRequest& 
   stack.files = files;
   std::vector<std::string> page_names{own_page_name(stack)};
   for (std::size_t i = 1; i < files.size(); ++i) {
-    const TiffStack next = read_tiff_stack(files[i]);
+    const TiffStack next = read_tiff_stack(files[i], {}, {}, as_stored);
     if (one_of_several || !next.images.empty()) {
       fail(ErrorKind::unsupported, "{} holds several images. Convert the files one by one.",
            files[one_of_several ? 0 : i].native());

@@ -4,6 +4,7 @@
 #include "formats/gaps.h"
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
+#include "formats/tiff/modulo.h"
 #include "formats/tiff/ome_xml.h"
 
 namespace voxmill {
@@ -158,11 +159,11 @@ void require_pages(TiffStack& stack, Index count) {
 }
 
 TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen,
-                          std::span<const Path> series) {
+                          std::span<const Path> series, bool as_stored) {
   return naming(path.native(), [&] {
     TiffStack stack = scan_in_dialect(path);
     if (is_ome_xml(stack.tags.description))
-      return assemble_ome_tiff(std::move(stack), chosen, series);
+      return assemble_ome_tiff(std::move(stack), chosen, series, as_stored);
     if (!chosen) return stack;
     if (stack.images.empty()) {
       fail(ErrorKind::mismatch,
@@ -201,7 +202,8 @@ bool may_hold_several_images(const Path& path) {
            dialect.arrange != arrange_metaseries;
   }
   const OmeDocument document(text);
-  return document.image_count() > 1 || !document.metadata_file().empty();
+  return document.image_count() > 1 || Unfolding(document, 0, false).part_count() > 1 ||
+         !document.metadata_file().empty();
 }
 
 StoredImage to_image(TiffStack stack, int level) {
@@ -268,11 +270,10 @@ StoredImage to_image(TiffStack stack, int level) {
   axes.gaps = gaps_of(stack, axes, letters);
   image.doubt = stack.doubt;
   if (!stack.folded_axis.empty()) {
-    image.doubt = make_warning(
-        "folded_axis",
-        "its OME-XML has a Modulo annotation that folds {}, and further axes are not read. Export "
-        "each part as an image of its own, or read the planes as they are stored with `axes={}`.",
-        stack.folded_axis, letters);
+    image.doubt = make_warning("folded_axis",
+                               "its OME-XML has a Modulo annotation that folds {}. To read the "
+                               "planes as they are stored, pass `axes={}`.",
+                               stack.folded_axis, letters);
   }
   image.plane_z = stack.z;
   image.image_name = stack.name;

@@ -33,7 +33,8 @@ struct TiffStack {
   std::string acquired;  ///< See Info.
   std::vector<Remark> notes;
   std::optional<Remark> doubt;  ///< See StoredImage.
-  std::string folded_axis;      ///< See OmeImage.
+  /// Set if a Modulo annotation cannot be followed, as in "the axis 'tile' into z, whose ...".
+  std::string folded_axis;
   std::string name;
   bool files_from_metadata = false;  ///< Whether the metadata chose the files, and not a pattern.
   bool continues_in_time = false;    ///< Whether the next file of a series has the next times.
@@ -51,9 +52,10 @@ struct TiffStack {
 TiffStack scan_tiff(const Path& path, Index first_page = 0);
 
 /// Reads a file's stack, arranged as its description says. If the file is the first of a folder or
-/// a pattern, `series` has all the files.
+/// a pattern, `series` has all the files. With `as_stored`, the axes that OME-XML folds into others
+/// stay there.
 TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen = {},
-                          std::span<const Path> series = {});
+                          std::span<const Path> series = {}, bool as_stored = false);
 
 /// Makes `stack` the first of `count` images that `open` gives.
 void set_images(TiffStack& stack, Index count, std::function<TiffStack(Index)> open);
@@ -73,7 +75,7 @@ bool apply_shaped(TiffStack& stack);
 /// Assembles the `chosen` image of a file's OME-XML, or else the images that the file or its
 /// `series` holds.
 TiffStack assemble_ome_tiff(TiffStack scanned, std::optional<Index> chosen,
-                            std::span<const Path> series);
+                            std::span<const Path> series, bool as_stored);
 bool is_ome_xml(std::string_view text);
 
 /// Extends a stack of one page to `count` planes that follow it directly, as ImageJ and tifffile

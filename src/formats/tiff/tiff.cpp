@@ -11,7 +11,9 @@ constinit const Format tiff_format{
     .recognises = [](const Path&, std::string_view start) { return has_tiff_signature(start); },
     .open_file =
         [](const OpenRequest& request) {
-          return to_image(read_tiff_stack(request.path, request.image), request.options.level);
+          return to_image(
+              read_tiff_stack(request.path, request.image, {}, !request.options.axes.empty()),
+              request.options.level);
         },
     .open_series = open_tiff_series,
     .inner_name = InnerName::image_number,

@@ -25,6 +25,14 @@ void add_geometry(Json& object, const Info& info) {
   object.member("translation") = Json::list(info.present(&Axis::translation));
 }
 
+Json channel_as_json(const Channel& channel) {
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
+  return Json::Object{{"name", channel.name.empty() ? Json() : channel.name},
+                      {"colour", channel.colour ? format_colour(*channel.colour) : Json()},
+                      {"excitation_nm", or_null(channel.excitation)},
+                      {"emission_nm", or_null(channel.emission)}};
+}
+
 Json as_json(const Opened& input) {
   const Info& info = input.volume.info();
   Json json = Json::Object{{"format", input.stored.format}, {"dtype", dtype_name(info.dtype)}};
@@ -33,6 +41,11 @@ Json as_json(const Opened& input) {
   for (const std::string& unit : info.present(&Axis::unit))
     json.member("units").push_back(unit.empty() ? Json() : unit);
   json.member("channel_names") = Json::list(info.channel_names());
+  json.member("channels") = Json::Array{};
+  for (const Channel& channel : info.channels)
+    json.member("channels").push_back(channel_as_json(channel));
+  json.member("name") = info.name.empty() ? Json() : info.name;
+  json.member("acquired") = info.acquired.empty() ? Json() : info.acquired;
   for (std::size_t k = 0; k < input.levels.size(); ++k) {
     Json level = Json::Object{
         {"path", level_path(input, k)}, {"shape", {}}, {"scale", {}}, {"translation", {}}};
@@ -60,6 +73,34 @@ std::string per_axis(const Info& info, double Axis::* value) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+/// Gives the names, the colours and each kind of wavelength a line, if any channel has them.
+std::string describe_channels(const Info& info) {
+  std::string text;
+  const auto add = [&](std::string_view label, std::string_view unit, const auto& value_of) {
+    std::vector<std::string> values;
+    for (const Channel& channel : info.channels) values.push_back(value_of(channel));
+    if (std::ranges::all_of(values, &std::string::empty)) return;
+    std::ranges::replace(values, std::string(), std::string("-"));
+    text += line_of(label, fmt::format("{}{}", fmt::join(values, ", "), unit));
+  };
+  const auto length = [](std::optional<double> value) {
+    return value ? fmt::format("{:g}", *value) : "";
+  };
+  add("channels", "", [](const Channel& each) { return each.name; });
+  add("colours", "",
+      [](const Channel& each) { return each.colour ? format_colour(*each.colour) : ""; });
+  add("excitation", " nm", [&](const Channel& each) { return length(each.excitation); });
+  add("emission", " nm", [&](const Channel& each) { return length(each.emission); });
+  return text;
+}
+
+/// Whether the image's name only repeats that of its file or folder.
+bool is_named_as_file(const Opened& input) {
+  return std::ranges::any_of(input.stored.files, [&](const Path& file) {
+    return file.filename().native().starts_with(input.volume.info().name);
+  });
+}
+
 std::string as_text(const Opened& input) {
   const Info& info = input.volume.info();
   std::string stored_axes;
@@ -76,8 +117,9 @@ std::string as_text(const Opened& input) {
   if (std::ranges::any_of(info.axes, [](const Axis& axis) { return axis.translation != 0; })) {
     text += line_of("translation", per_axis(info, &Axis::translation));
   }
-  if (!info.channel_names().empty())
-    text += line_of("channels", fmt::format("{}", fmt::join(info.channel_names(), ", ")));
+  text += describe_channels(info);
+  if (!is_named_as_file(input)) text += line_of("name", info.name);
+  if (!info.acquired.empty()) text += line_of("acquired", info.acquired);
   for (std::size_t k = 0; k < input.stored.levels.size(); ++k) {
     const auto& level = input.levels[k];
     const std::string path = level_path(input, k);

@@ -159,7 +159,8 @@ void preview(const std::filesystem::path& input, const std::filesystem::path& ou
     fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", output.native());
   check_small_file(output, preview_kind, options.overwrite);
   OpenOptions opening = options.input;
-  if (!options.tracks.empty() && opening.axes.empty()) {
+  if (!options.tracks.empty() && opening.axes.empty() &&
+      !open_input(input, {}).volume.info().axes[axis_t].present) {
     // As in a dataset, the first of a time-lapse's unnamed axes is time.
     for (const Dimension& dimension : open_time_lapse(input).stored.dimensions)
       opening.axes += dimension.letter;

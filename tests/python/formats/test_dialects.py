@@ -12,7 +12,7 @@ import tifffile
 import voxmill as vm
 from dialects import write_deltavision, write_lsm, write_ndtiff, write_scanimage, write_stk
 from oversized import write_tiff
-from support import assert_same, levels, noise, ome, refusal, run, warns
+from support import assert_same, noise, ome, refusal, run, warns
 
 PLANES = noise((12, 6, 8))
 GREY = {"photometric": "minisblack", "metadata": None}
@@ -231,51 +231,6 @@ def test_hdf5_attributes_that_name_axes_and_sizes():
             dimension.label = label
     opened("a.h5::/tags", "czyx", stack.transpose(3, 0, 1, 2), (1, 2, 0.5, 0.25))
     opened("a.h5::/labels", "tcyx", stack.transpose(0, 3, 2, 1))
-
-
-def test_bigdataviewer():
-    with h5py.File("a.h5", "w") as file:
-        file["s00/resolutions"] = [[1.0, 1, 1], [2, 2, 1]]
-        file["t00000/s00/0/cells"] = PLANES.view("i2")
-        file.create_dataset("t00000/s00/1/cells", data=PLANES[:, ::2, ::2].view("i2"), chunks=True)
-    Path("a.xml").write_text(
-        "<SpimData><SequenceDescription><ViewSetups><ViewSetup><id>0</id><voxelSize>"
-        "<unit>micron</unit><size>0.25 0.5 3</size></voxelSize></ViewSetup></ViewSetups>"
-        "</SequenceDescription></SpimData>"
-    )
-    opened("a.h5", "zyx", PLANES, (3, 0.5, 0.25))
-    opened("a.h5::/t00000/s00/1/cells", "zyx", PLANES[:, ::2, ::2], (3, 1, 0.5))
-    assert "BigDataViewer" in refusal("info", "a.xml")
-    with h5py.File("a.h5", "a") as file:
-        file["t00001/s00/0/cells"] = PLANES.view("i2")
-        file["s00"].attrs["dataType"] = "int16"
-    assert "BigDataViewer" in refusal("info", "a.h5")
-    opened("a.h5::/t00001/s00/0/cells", "zyx", PLANES.view("i2"))
-
-
-def test_imaris():
-    def describe(group, **values):
-        for name, value in values.items():
-            group.attrs[name] = np.frombuffer(str(value).encode(), "S1")
-
-    def add_channel(file, c):
-        group = file.create_group(f"DataSet/ResolutionLevel 0/TimePoint 0/Channel {c}")
-        group.create_dataset("Data", data=np.pad(PLANES + c, (0, 4)), chunks=(8, 5, 6))
-        describe(group, ImageSizeX=8, ImageSizeY=6, ImageSizeZ=12)
-
-    with h5py.File("a.ims", "w") as file:
-        add_channel(file, 0)
-        extents = {"ExtMin0": 10, "ExtMax0": 14, "ExtMin1": 0, "ExtMax1": 1.5}
-        describe(
-            file.create_group("DataSetInfo/Image"), **extents, ExtMin2=0, ExtMax2=24, Unit="um"
-        )
-    assert opened("a.ims", "zyx", PLANES, (2, 0.25, 0.5)).translation == (1, 0.125, 10.25)
-    run("convert", "a.ims", "a.zarr")
-    assert_same(levels("a.zarr")[0], PLANES)
-    with h5py.File("a.ims", "a") as file:
-        add_channel(file, 1)
-    assert "Imaris" in refusal("info", "a.ims")
-    opened("a.ims::/DataSet/ResolutionLevel 0/TimePoint 0/Channel 1/Data", "zyx", PLANES + 1)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,15 @@
 // MetaMorph has two formats. In STK all planes follow one directory. MetaSeries has a page for each
 // plane, and ImageXpress writes it too.
 
+#include <map>
+#include <pugixml.hpp>
 #include <set>
 
 #include "base/error.h"
+#include "formats/measures.h"
+#include "formats/series.h"
 #include "formats/tiff/dialect.h"
+#include "text/dates.h"
 #include "text/unicode.h"
 #include "volume/units.h"
 
@@ -14,6 +19,7 @@ namespace {
 constexpr int stk_settings_tag = 33628;
 constexpr int stk_planes_tag = 33629;
 constexpr int stk_wavelengths_tag = 33630;
+constexpr int stk_stage_tag = 33631;
 
 double fraction_at(std::string_view bytes, std::size_t at) {
   const auto below = number_at<std::int32_t>(bytes, at + 4);
@@ -45,34 +51,50 @@ std::string apply_stk_calibration(TiffStack& stack, const File& file) {
   return *unit;
 }
 
-Index count_stk_wavelengths(const TiffStack& stack, const File& file, Index planes) {
+std::vector<double> read_stk_wavelengths(const TiffStack& stack, const File& file, Index planes) {
   const TiffEntry* const entry = find_entry(stack.tags, stk_wavelengths_tag);
-  if (entry == nullptr) return 1;
+  if (entry == nullptr) return {};
   const std::string list = read_part(file, entry->offset, 8 * std::min(planes, entry->count));
-  std::set<double> wavelengths;
-  for (std::size_t at = 0; at < list.size(); at += 8) wavelengths.insert(fraction_at(list, at));
-  return std::ssize(wavelengths);
+  std::vector<double> wavelengths;
+  for (std::size_t at = 0; at < list.size(); at += 8) wavelengths.push_back(fraction_at(list, at));
+  return wavelengths;
+}
+
+/// The tag holds lists that each follow a key and have an entry for each plane. Key 28 has the
+/// stage's x and y in micrometers. Only lists of a fixed size are passed on the way there.
+void apply_stk_stage(TiffStack& stack, const File& file) {
+  const TiffEntry* const entry = find_entry(stack.tags, stk_stage_tag);
+  if (entry == nullptr) return;
+  std::map<int, Index> entry_bytes{{29, 16}, {40, 8}, {41, 4}};
+  for (Index at = entry->offset;;) {
+    const std::string start = read_part(file, at, 18);
+    const int key = number_at<std::uint16_t>(start, 0);
+    if (key == 28) {
+      set_position(stack.x, fraction_at(start, 2), "um");
+      set_position(stack.y, fraction_at(start, 10), "um");
+    }
+    const auto passed = entry_bytes.extract(key);
+    if (passed.empty()) return;
+    at += 2 + passed.mapped() * std::min(entry->count, file.size());
+  }
+}
+
+/// Returns when a plane was taken, in seconds since 1970. MetaMorph's days are Julian ones less 1.
+double stk_seconds(std::string_view records, std::size_t at) {
+  constexpr double day_of_1970 = 2440587;
+  return 86400 * (number_at<std::uint32_t>(records, at + 8) - day_of_1970) +
+         number_at<std::uint32_t>(records, at + 12) / 1000.0;
 }
 
 std::string_view metaseries_property(std::string_view xml, std::string_view name) {
   return text_between(text_between(xml, fmt::format("id=\"{}\"", name), ">"), "value=\"", "\"");
 }
 
-/// Takes over the stage's position, which is in micrometers, and the name of the illumination.
-void apply_metaseries_stage(TiffStack& stack) {
-  const std::string_view xml = stack.tags.description;
-  stack.z.unit = "micrometer";
-  for (const auto& [dimension, key] : {std::pair{&stack.x, "stage-position-x"},
-                                       {&stack.y, "stage-position-y"},
-                                       {&stack.z, "z-position"}}) {
-    const auto position = to_real(metaseries_property(xml, key));
-    const auto ratio = length_ratio("micrometer", dimension->unit);
-    if (position && ratio && std::isfinite(*position * *ratio))
-      dimension->translation = *position * *ratio;
-  }
-  const std::string light = decode_text(metaseries_property(xml, "_IllumSetting_"));
-  if (stack.pages.size() == 1 && !light.empty() && light.find('&') == std::string::npos)
-    stack.channels = named_channels({light});
+/// Returns the text that the value of an attribute stands for, without its entities.
+std::string xml_attribute_text(std::string_view value) {
+  pugi::xml_document document;
+  document.load_string(fmt::format("<a b=\"{}\"/>", decode_text(value)).c_str());
+  return document.first_child().first_attribute().value();
 }
 
 }  // namespace
@@ -82,7 +104,15 @@ void arrange_stk(TiffStack& stack) {
   const std::string unit = apply_stk_calibration(stack, file);
   const TiffEntry* const entry = find_entry(stack.tags, stk_planes_tag);
   const Index planes = entry == nullptr ? 1 : entry->count;
-  if (entry == nullptr || planes < 2) return;
+  apply_stk_stage(stack, file);
+  if (entry == nullptr) return;
+  check_plane_count(planes);
+  stack.acquired = date_of_seconds(stk_seconds(read_part(file, entry->offset, 16), 0));
+  const std::vector<double> each_wavelength = read_stk_wavelengths(stack, file, planes);
+  const Index wavelengths = std::ssize(std::set(each_wavelength.begin(), each_wavelength.end()));
+  for (Index c = 0; c < wavelengths && (wavelengths == 1 || wavelengths == planes); ++c)
+    stack.channels.push_back({.emission = stated_wavelength(each_wavelength[c])});
+  if (planes < 2) return;
   if (stack.pages.size() == 1 && stack.pages[0].raw_offset < 0)
     fail({ErrorKind::unsupported, "variant_not_read"},
          "its {} planes are compressed, which is not read.", planes);
@@ -98,17 +128,14 @@ void arrange_stk(TiffStack& stack) {
   const std::string records = read_part(file, entry->offset, record_bytes * planes);
   if (std::ssize(records) < record_bytes * planes)
     fail(ErrorKind::corrupt, "the file is truncated within the list of its planes.");
-  const auto seconds = [&](Index plane) {
-    return 86400.0 * number_at<std::uint32_t>(records, record_bytes * plane + 8) +
-           number_at<std::uint32_t>(records, record_bytes * plane + 12) / 1000.0;
-  };
   const auto distance = [&](Index plane) {
     return std::abs(fraction_at(records, record_bytes * plane));
   };
   // The first or the last plane may have no distance, as it lacks a neighbour.
   const double step = std::max(distance(0), distance(1));
-  const double duration = seconds(planes - 1) - seconds(0);
-  const Index wavelengths = count_stk_wavelengths(stack, file, planes);
+  const double duration = std::round(1000 * (stk_seconds(records, record_bytes * (planes - 1)) -
+                                             stk_seconds(records, 0))) /
+                          1000;
   Dimension along;
   if (wavelengths == planes) {
     along.letter = 'c';
@@ -133,7 +160,16 @@ void arrange_metaseries(TiffStack& stack) {
     set_scale(stack.x, to_real(metaseries_property(first, "spatial-calibration-x")), *unit);
     set_scale(stack.y, to_real(metaseries_property(first, "spatial-calibration-y")), *unit);
   }
-  apply_metaseries_stage(stack);
+  set_position(stack.x, to_real(metaseries_property(first, "stage-position-x")), "um");
+  set_position(stack.y, to_real(metaseries_property(first, "stage-position-y")), "um");
+  // A single plane has a height but no spacing.
+  stack.z.unit = "micrometer";
+  if (const auto z = to_real(metaseries_property(first, "z-position")); z && std::isfinite(*z))
+    stack.z.translation = *z;
+  stack.acquired = metaseries_property(first, "acquisition-time-local");
+  stack.channels = {
+      {.name = xml_attribute_text(metaseries_property(first, "_IllumSetting_")),
+       .emission = stated_wavelength(to_real(metaseries_property(first, "wavelength")))}};
   const std::size_t count = stack.pages.size();
   if (count < 2) return;
   const std::string second = description_of(stack, 1);
@@ -154,9 +190,16 @@ void arrange_metaseries(TiffStack& stack) {
   Dimension& along = stack.outer[0].dimension;
   if (step == 0 && *z_second == *z_first) {
     along.letter = 't';
+    const auto began = seconds_of_date(stack.acquired);
+    const auto ended = seconds_of_date(metaseries_property(last, "acquisition-time-local"));
+    if (began && ended) {
+      const double milliseconds = std::round(1000 * (*ended - *began));
+      set_scale(along, milliseconds / 1000 / static_cast<double>(count - 1), "second");
+    }
   } else if (std::abs(*z_second - *z_first - step) < 0.2 * std::abs(step)) {
     along.letter = 'z';
     set_scale(along, std::abs(step), "micrometer");
+    if (step > 0) set_position(along, z_first, "um");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "formats/measures.h"
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
 #include "formats/tiff/ome_xml.h"
@@ -14,6 +15,7 @@ namespace {
 struct IndexedPlane {
   Shape place{};  ///< The plane's t, c and z.
   TiffPage page;
+  Range metadata;  ///< Where its JSON lies in its file.
 };
 
 class NdTiffIndex {
@@ -68,6 +70,8 @@ class NdTiffIndex {
     // the metadata.
     const std::string_view numbers = take(32);
     plane.page.raw_offset = number_at<std::uint32_t>(numbers, 0);
+    const Index about = number_at<std::uint32_t>(numbers, 20);
+    plane.metadata = {about, about + number_at<std::uint32_t>(numbers, 24)};
     const auto type = number_at<std::uint32_t>(numbers, 12);
     const PageFormat& format = scanned.format;
     if (number_at<std::uint32_t>(numbers, 4) != format.width ||
@@ -117,8 +121,80 @@ Json read_ndtiff_summary(const Path& path) {
   return Json::parse(read_part(file, at + 4, size));
 }
 
+/// Parses JSON that only adds to an image, so that damage to it does not keep the voxels from being
+/// read. It returns null then.
+Json parse_optional_json(const Path& path, Range bytes) {
+  try {
+    return Json::parse(
+        read_part(File::open(path), bytes.begin, std::min(bytes.size(), 16 * mebibyte)));
+  } catch (const Error& error) {
+    if (!is_fault_of_input(error)) throw;
+    return {};
+  }
+}
+
+Json metadata_of(const NdTiffIndex& index, const IndexedPlane& plane) {
+  if (plane.page.is_missing() || plane.metadata.size() == 0) return {};
+  return parse_optional_json(index.files[plane.page.file], plane.metadata);
+}
+
+/// Returns the value of the first of the keys that has a number.
+std::optional<double> first_number(const Json& object,
+                                   std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (object[key].is_number()) return object[key].real(key);
+  }
+  return std::nullopt;
+}
+
+/// Channels that the index counts have their names in their planes' metadata. The viewer's
+/// settings have a colour for each name.
+std::vector<Channel> read_ndtiff_channels(const NdTiffIndex& index, const Path& folder) {
+  constexpr Index most_described = 4096;
+  if (index.channels.size() > most_described) return {};
+  std::vector<Channel> channels(index.channels.size());
+  std::vector<bool> seen(channels.size());
+  for (const IndexedPlane& plane : index.images[0]) {
+    const Index c = plane.place[axis_c] - index.channels.begin;
+    if (seen[c] || !index.labels[axis_c].empty()) continue;
+    seen[c] = true;
+    channels[c].name = metadata_of(index, plane)["Channel"].string_or("");
+  }
+  for (const auto& [name, c] : index.labels[axis_c]) channels[c - index.channels.begin].name = name;
+  const Json shown = parse_optional_json(folder / "display_settings.txt", {0, mebibyte});
+  for (Channel& channel : channels) {
+    if (const Json& colour = shown[channel.name]["Color"];
+        colour.is_number() && std::abs(colour.real("")) < 0x1p32)
+      channel.colour = static_cast<std::uint32_t>(static_cast<Index>(colour.real(""))) & 0xFFFFFFU;
+  }
+  return channels;
+}
+
+/// Takes the stage's position, and the time step unless it is known, from the planes' metadata.
+void apply_plane_metadata(TiffStack& stack, Dimension& time, const NdTiffIndex& index,
+                          Index image) {
+  const std::vector<IndexedPlane>& planes = index.images[image];
+  const IndexedPlane& first = *std::ranges::min_element(planes, {}, &IndexedPlane::place);
+  const Json about = metadata_of(index, first);
+  set_position(stack.x, first_number(about, {"XPosition_um_Intended", "XPositionUm"}), "um");
+  set_position(stack.y, first_number(about, {"YPosition_um_Intended", "YPositionUm"}), "um");
+  set_position(stack.z, first_number(about, {"ZPosition_um_Intended", "ZPositionUm"}), "um");
+  const IndexedPlane* last = &first;
+  for (const IndexedPlane& plane : planes) {
+    if (plane.place[axis_c] == first.place[axis_c] && plane.place[axis_z] == first.place[axis_z] &&
+        plane.place[axis_t] > last->place[axis_t])
+      last = &plane;
+  }
+  if (time.scale || last == &first) return;
+  const auto began = first_number(about, {"ElapsedTime-ms"});
+  const auto ended = first_number(metadata_of(index, *last), {"ElapsedTime-ms"});
+  const auto steps = static_cast<double>(last->place[axis_t] - first.place[axis_t]);
+  if (began && ended) set_scale(time, (*ended - *began) / 1000 / steps, "second");
+}
+
 TiffStack place_indexed_planes(TiffStack stack, const NdTiffIndex& index, Index image,
-                               const Dimension& time) {
+                               Dimension time) {
+  apply_plane_metadata(stack, time, index, image);
   const std::vector<IndexedPlane>& planes = index.images[image];
   Box box = Grid{}.box({}).with(axis_c, index.channels);
   for (const int axis : {axis_t, axis_z}) {
@@ -154,8 +230,8 @@ void arrange_ndtiff(TiffStack& stack) {
   set_scale(stack.z, setting("z-step_um"), "micrometer");
   Dimension time{'t'};
   set_scale(time, setting("Interval_ms") / 1000, "second");
-  stack.channels.resize(index->labels[axis_c].size());
-  for (const auto& [name, c] : index->labels[axis_c]) stack.channels[c].name = name;
+  stack.channels = read_ndtiff_channels(*index, path.parent_path());
+  stack.acquired = summary["DateAndTime"].string_or(summary["StartTime"].string_or(""));
   stack.files = index->files;
   stack.metadata_file = path;
   stack.files_from_metadata = true;

@@ -1,6 +1,7 @@
 // ScanImage's pages run over the saved channels first, and its settings are lines of MATLAB.
 
 #include "base/error.h"
+#include "formats/measures.h"
 #include "formats/tiff/dialect.h"
 
 namespace voxmill {
@@ -55,6 +56,10 @@ void apply_scanimage_sizes(TiffStack& stack, const ScanImageSettings& settings) 
     };
     set_scale(stack.x, side(2) / static_cast<double>(stack.format.width), "micrometer");
     set_scale(stack.y, side(6) / static_cast<double>(stack.format.height), "micrometer");
+  }
+  if (const auto stage = settings.numbers("SI.hMotors.motorPosition"); stage.size() >= 2) {
+    set_position(stack.x, stage[0], "um");
+    set_position(stack.y, stage[1], "um");
   }
   for (const std::string_view key :
        {"SI.hStackManager.stackZStepSize", "SI.hStackManager.actualStackZStepSize"})
@@ -123,6 +128,8 @@ void arrange_scanimage(TiffStack& stack) {
     return doubt_pages(stack, "it repeats both its slices and its volumes");
 
   apply_scanimage_sizes(stack, settings);
+  if (const auto at = settings.numbers("epoch"); at.size() == 6)
+    stack.acquired = fmt::format("{}-{}-{} {}:{}:{:.3f}", at[0], at[1], at[2], at[3], at[4], at[5]);
   const double frame_time =
       settings.number("SI.hRoiManager.scanFramePeriod") * static_cast<double>(averaged);
   Dimension time{'t'};

@@ -26,6 +26,12 @@ void arrange_svs(TiffStack& stack) {
   const auto size = to_real(text_between(stack.tags.description, "|MPP =", "|"));
   set_scale(stack.x, size, "micrometer");
   set_scale(stack.y, size, "micrometer");
+  // The date is month, day and a year of two digits.
+  const std::string_view text = stack.tags.description;
+  if (const auto date = split(trim(text_between(text, "|Date =", "|")), '/'); date.size() == 3) {
+    stack.acquired = fmt::format("{}{}-{}-{} {}", date[2].size() == 2 ? "20" : "", date[2], date[0],
+                                 date[1], trim(text_between(text, "|Time =", "|")));
+  }
   set_outer(stack, {{{'z'}, std::ssize(stack.pages)}});
 }
 
