@@ -7,6 +7,7 @@ from importlib import import_module
 from .image import File
 
 _MODULES = {"Zeiss CZI": "czi", "Nikon ND2": "nikon", "Leica LIF": "leica", "TIFF": "tiff"}
+_ONLY_PREVIEWS_IN_TIFF = (".vsi", ".ims")
 
 
 def open_file(path: str, format: str) -> File:
@@ -14,6 +15,11 @@ def open_file(path: str, format: str) -> File:
 
     Any other format goes to bioio's plug-ins. Only the library that is needed is imported.
     """
-    module = import_module(f".{_MODULES.get(format, 'plugins')}", __name__)
+    name = (
+        "plugins"
+        if path.lower().endswith(_ONLY_PREVIEWS_IN_TIFF)
+        else _MODULES.get(format, "plugins")
+    )
+    module = import_module(f".{name}", __name__)
     file: File = module.open_file(path)
     return file

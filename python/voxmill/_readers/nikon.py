@@ -201,10 +201,11 @@ def _time_step(nd: Any, loop: Any, frames: NDArray[Any], notes: list[Note]) -> f
 
 
 def _channel(channel: Any, is_rgb: bool) -> Channel:
-    colour = "" if is_rgb else describing.hexadecimal(channel.color)
+    if is_rgb:  # The package makes up wavelengths for these.
+        return Channel(channel.name or "")
     return Channel(
         channel.name or "",
-        colour,
+        describing.hexadecimal(channel.color),
         positive(channel.excitationLambdaNm),
         positive(channel.emissionLambdaNm),
     )

@@ -18,14 +18,25 @@ from .tiff_pages import Pages, check_pages
 
 _NAMES = {"T": "t", "C": "c", "Z": "z", "Y": "y", "X": "x", "S": "sample", "E": "wavelength"}
 _PLAIN = ("generic", "uniform", "shaped")
+_PREVIEWS = ("Label", "Macro", "Map", "Overview", "Probability", "Thumbnail")
+# These are the tags of MetaMorph, FluoView and Micro-Manager.
+_INSTRUMENTS_TAGS = (33628, 33629, 34361, 34362, 51123)
 
 
 def open_file(path: str) -> File:
     file = StoredFile(os.path.realpath(path))
     with describing.complaints("tifffile") as logged, _open_checked(path, file, logged) as tif:
+        first = tif.pages.first
+        tif.is_scanimage = first.is_scanimage or "scanimage.SI" in first.description
         all_series = list(tif.series(squeeze=False))
+        for other in {p.parent for series in all_series for p in series if p} - {tif}:
+            with (
+                StoredFile(other.filehandle.path) as stored,
+                _open_checked(stored.name, stored, []),
+            ):
+                pass
         for series in all_series:
-            if series.is_truncated or series.transform:
+            if series.is_truncated or series.transform or series.kind == "ndtiff":
                 raise NotRead
             for level in series.levels:
                 check_pages(list(level))
@@ -45,11 +56,13 @@ def open_file(path: str) -> File:
 def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) -> Any:
     """Where the chain of pages breaks off, tifffile takes the pages before that for the whole."""
     try:
-        tif = tifffile.TiffFile(path)
+        tif = tifffile.TiffFile(path, is_scanimage=False)  # Or it would guess where pages lie.
     except (IndexError, tifffile.TiffFileError) as error:
         raise ValueError(f"the file is truncated or damaged: {error}") from error
     try:
-        if len(tif.pages) and not tif.is_scanimage:
+        if tif.pages and tif.pages.first.software.startswith("SI."):
+            raise NotRead  # Whatever tifffile arranges rightly of these, the engine reads itself.
+        if len(tif.pages):
             link = file.read_at(tif.pages.next_page_offset, tif.tiff.offsetsize)
             following = int.from_bytes(link, "little" if tif.byteorder == "<" else "big")
             if following:
@@ -67,13 +80,14 @@ def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) 
 def _describe(tif: Any, series: Any, file: StoredFile, notes: list[Note]) -> Image | None:
     found = Description(
         {letter: _dimension(series, letter) for letter in series.dims},
-        series.name,
+        series.name.removeprefix("Baseline"),
         acquired=describing.iso_date(series.attrs.get("datetime") or series.keyframe.datetime),
         notes=list(notes),
+        is_wanted=series.kind == "ome" or series.name not in _PREVIEWS,
     )
     names = series.coords.get("C", ())
     found.channels = [Channel(str(name)) for name in names if isinstance(name, str)]
-    if series.kind in DIALECTS:
+    if found.is_wanted and series.kind in DIALECTS:
         DIALECTS[series.kind](tif, series, found)
     if not found.is_wanted:
         return None
@@ -123,7 +137,15 @@ def _name_unlabelled(series: Any, found: Description) -> None:
         for letter, each in found.dimensions.items()
         if letter[0] in "IQ" and each.size > 1 and each.name not in ("t", "z")
     ]
-    if len(unlabelled) == 1 and series.kind in _PLAIN and "Z" not in found.dimensions:
+    page = series.keyframe
+    is_instruments = page.description.lstrip().startswith("<MetaData>")
+    is_instruments |= any(tag in page.tags for tag in _INSTRUMENTS_TAGS)
+    if (
+        len(unlabelled) == 1
+        and series.kind in _PLAIN
+        and not is_instruments
+        and "Z" not in found.dimensions
+    ):
         found.change(unlabelled[0], name="z")
     elif unlabelled and series.kind != "ome":
         raise NotRead

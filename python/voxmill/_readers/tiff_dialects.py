@@ -10,8 +10,6 @@ from datetime import datetime, timedelta
 from typing import Any
 from xml.etree import ElementTree
 
-import tifffile
-
 from . import describing
 from .describing import number, positive
 from .image import Channel, Dimension, Note, NotRead
@@ -92,26 +90,25 @@ def _micro_manager(tif: Any, series: Any, image: Description) -> None:
     image.change("R", labels=[str(position.get("Label", "")) for position in positions])
     if image.dimensions["X"].scale:
         image.change("R", offsets=offsets)
+        image.place_centre("X", 0)
+        image.place_centre("Y", 0)
 
 
 def _scanimage(tif: Any, series: Any, image: Description) -> None:
     """Arranges the pages of versions 3 and 4. Those of later ones are the engine's own matter."""
-    stated = tifffile.matlabstr2py(series.keyframe.description.replace("\r", "\n"))
-    settings = (
-        {key.rsplit(".", 1)[-1]: value for key, value in stated.items()}
-        if isinstance(stated, dict)
-        else {}
+    lines = re.findall(
+        r"(?:state\.acq|scanimage\.SI[45])\.(\w+) *= *([^\r\n]+)", series.keyframe.description
     )
+    settings = {key: number(value.replace("true", "1")) for key, value in lines}
     if "numberOfChannelsSave" in settings:
-        channels = int(settings["numberOfChannelsSave"])
+        channels = int(settings["numberOfChannelsSave"] or 0)
         slices, step = settings.get("numberOfZSlices"), settings.get("zStepSize")
         averaged = settings.get("numAvgFramesSave") or (
             settings.get("numberOfFrames") if settings.get("averaging") else 1
         )
         planned, rate = settings.get("numberOfFrames"), settings.get("frameRate")
     elif "channelsSave" in settings and not settings.get("fastZEnable"):
-        saved = settings["channelsSave"]
-        channels = len(saved) if isinstance(saved, list) else 1
+        channels = len(re.findall(r"\d+", dict(lines)["channelsSave"]))
         slices, step = settings.get("stackNumSlices"), settings.get("stackZStepSize")
         averaged, planned = settings.get("acqNumAveragedFrames"), settings.get("acqNumFrames")
         rate = settings.get("scanFrameRate")
@@ -150,11 +147,11 @@ def _flimage(tif: Any, series: Any, image: Description) -> None:
 
 
 def _ndpi(tif: Any, series: Any, image: Description) -> None:
-    tags, image.name = series.keyframe.tags, image.name.removeprefix("Baseline")
+    tags = series.keyframe.tags
     image.is_wanted = tags.valueof(65421, 1) > 0  # The macro image and the map have none.
     image.place_centre("X", number(tags.valueof(65422), 1e-3))
     image.place_centre("Y", number(tags.valueof(65423), 1e-3))
-    if "Z" in image.dimensions and len(series) > 1:
+    if len(series) > 1:
         heights = [number(page.aspage().tags.valueof(65424), 1e-3) or 0.0 for page in series[:2]]
         image.dimensions["Z"] = describing.in_space(
             "z", len(series), abs(heights[1] - heights[0]), heights[0]
@@ -162,7 +159,6 @@ def _ndpi(tif: Any, series: Any, image: Description) -> None:
 
 
 def _svs(tif: Any, series: Any, image: Description) -> None:
-    image.is_wanted, image.name = series.name == "Baseline", ""
     found = re.search(
         r"Date = (\d\d)/(\d\d)/(\d\d)\|Time = ([\d:]{8})", series.keyframe.description
     )
@@ -171,8 +167,7 @@ def _svs(tif: Any, series: Any, image: Description) -> None:
 
 
 def _qptiff(tif: Any, series: Any, image: Description) -> None:
-    image.is_wanted, image.name = series.name == "Baseline", ""
-    if image.is_wanted and series.keyframe.samplesperpixel == 1:
+    if series.keyframe.samplesperpixel == 1:
         for page in series:
             xml = ElementTree.fromstring(page.aspage().description)
             rgb = [int(part) for part in re.findall(r"\d+", xml.findtext("Color", ""))]
@@ -181,7 +176,7 @@ def _qptiff(tif: Any, series: Any, image: Description) -> None:
 
 
 def _bif(tif: Any, series: Any, image: Description) -> None:
-    image.is_wanted, image.name = series.name == "Baseline", ""
+    image.is_wanted = series.name == "Baseline"
     joints = series.keyframe.tags.valueof(700, b"") if image.is_wanted else b""
     if re.search(
         rb'Overlap[XY]="-?0*[1-9]', joints if isinstance(joints, bytes) else joints.encode()
