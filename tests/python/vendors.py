@@ -1,4 +1,4 @@
-"""Small files of the formats that no library writes. Tests first check that the format's own reader agrees."""
+"""Checks for vendors' files, and small files of the formats that no library writes."""
 
 import json
 import struct
@@ -42,7 +42,7 @@ def _variant(name, value):
 
 
 def write_nd2(path, stack, frames=None, compressed=False, padding=0):
-    """The axes are t, position, z, y, x, channel and sample. Only the first `frames` are written."""
+    """The axes are t, position, z, y, x, channel and sample. `frames` stops the run early."""
     times, positions, planes, height, width, channels, samples = stack.shape
     rows = stack.reshape(-1, height, width * channels * samples).view("u1")
     rows = np.pad(rows, [(0, 0), (0, 0), (0, padding)])[:frames]
@@ -96,13 +96,14 @@ def write_nd2(path, stack, frames=None, compressed=False, padding=0):
 
 
 def leica_element(name, array, order, lengths=None, extra="", memory="", size=None):
-    """`order` has a letter for each axis of the array. S stands for blue, green and red, and M for tiles."""
+    """`order` names the array's axes. S is blue, green and red, M tiles, and W wavelengths."""
     strides = dict(zip(order, array.strides))
     sizes = dict(zip(order, array.shape))
     numbers = {"X": 1, "Y": 2, "Z": 3, "T": 4, "W": 5, "M": 10}
     dimensions = "".join(
         f'<DimensionDescription DimID="{numbers[a]}" NumberOfElements="{sizes[a]}" '
-        f'Origin="{5e-7 if a == "W" else 0}" Length="{(lengths or {}).get(a, 1e-6) * (sizes[a] - 1)}" '
+        f'Origin="{5e-7 if a == "W" else 0}" '
+        f'Length="{(lengths or {}).get(a, 1e-6) * (sizes[a] - 1)}" '
         f'Unit="{"s" if a == "T" else "m"}" BytesInc="{strides[a]}" BitInc="0"/>'
         for a in order
         if a in numbers

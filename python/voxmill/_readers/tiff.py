@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import struct
 from typing import Any
 
 import imagecodecs  # noqa: F401  Without it, tifffile would fail only at the first compressed tile.
@@ -28,13 +29,15 @@ def open_file(path: str) -> File:
     with describing.complaints("tifffile") as logged, _open_checked(path, file, logged) as tif:
         first = tif.pages.first
         tif.is_scanimage = first.is_scanimage or "scanimage.SI" in first.description
-        all_series = list(tif.series(squeeze=False))
-        for other in {p.parent for series in all_series for p in series if p} - {tif}:
-            with (
-                StoredFile(other.filehandle.path) as stored,
-                _open_checked(stored.name, stored, []),
-            ):
-                pass
+        try:
+            all_series = list(tif.series(squeeze=False))
+        except (LookupError, struct.error, tifffile.TiffFileError) as error:
+            cause = f"the file, or another of its set, is truncated or damaged: {error}"
+            raise ValueError(cause) from error
+        files = {p.parent.filehandle.path for series in all_series for p in series if p is not None}
+        others = sorted(files - {file.name})
+        for other in others:
+            _check_other(other)
         for series in all_series:
             if series.is_truncated or series.transform or series.kind == "ndtiff":
                 raise NotRead
@@ -45,12 +48,11 @@ def open_file(path: str) -> File:
         # tifffile warns of every BIF file, though only some have tiles to stitch.
         notes = [] if tif.is_bif else describing.passed_on(logged)
         images = [_describe(tif, series, file, notes) for series in all_series]
-        files = {p.parent.filehandle.path for series in all_series for p in series if p is not None}
     if not any(images):
         raise NotRead("This one holds no image but previews.")
     kind = all_series[0].kind
     name = "tiff" if kind in _PLAIN else {"ome": "ome-tiff", "qpi": "qptiff"}.get(kind, kind)
-    return File(name, list(filter(None, images)), sorted(files - {file.name}), file.close)
+    return File(name, list(filter(None, images)), others, file.close)
 
 
 def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) -> Any:
@@ -75,6 +77,14 @@ def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) 
         tif.close()
         raise
     return tif
+
+
+def _check_other(path: str) -> None:
+    try:
+        with StoredFile(path) as file:
+            _open_checked(path, file, []).close()
+    except ValueError as error:
+        raise ValueError(f"{os.path.basename(path)}: {error}") from error
 
 
 def _describe(tif: Any, series: Any, file: StoredFile, notes: list[Note]) -> Image | None:

@@ -88,6 +88,25 @@ def test_a_line_scan_of_an_lsm():
     assert opened("a.lsm", "tcyx", wanted, (30, 1, 1, 0.2)).channel_names == ("a", "b", "c")
 
 
+def test_an_lsm_whose_offsets_begin_again_at_4_gib():
+    stack = noise((1, 2, 2, 3, 6, 8), "uint8")
+    write_lsm("a.lsm", stack)
+    content = Path("a.lsm").read_bytes()
+    with tifffile.TiffFile("a.lsm") as tif:
+        moved = [(p.tags[273].valueoffset, p.dataoffsets, p.databytecounts) for p in tif.pages[4:]]
+    with Path("a.lsm").open("r+b") as file:
+        for where, offsets, counts in moved:
+            start = offsets[0] - moved[0][1][0] + 8
+            file.seek(offsets[0])
+            file.write(bytes(sum(counts)))
+            file.seek(where)
+            file.write(struct.pack("<3I", *(start + offset - offsets[0] for offset in offsets)))
+            file.seek(2**32 + start)  # The file stays sparse.
+            file.write(content[offsets[0] : offsets[0] + sum(counts)])
+    opened("a.lsm", "tczyx", stack[0].swapaxes(1, 2), (30, 1, 1.5, 0.25, 0.2))
+    Path("a.lsm").unlink()
+
+
 def test_a_set_of_micro_manager():
     stack = PLANES.reshape(2, 3, 1, 2, 6, 8)
     summary = {"Channels": 2, "Slices": 3, "Frames": 1, "Positions": 2, "ChNames": ["DAPI", "GFP"]}
@@ -169,7 +188,8 @@ def test_an_scn_has_its_regions_and_no_overview():
         return f'<image name="{page}">{pixels}{view}</image>'
 
     images = image(0, 10000, 0) + image(1, 500, 9000)
-    about = f'<scn xmlns="urn:scn"><collection sizeX="700000" sizeY="500000">{images}</collection></scn>'
+    collection = f'<collection sizeX="700000" sizeY="500000">{images}</collection>'
+    about = f'<scn xmlns="urn:scn">{collection}</scn>'
     with tifffile.TiffWriter("a.scn", bigtiff=True) as writer:
         writer.write(~SLIDE, description=about, tile=(32, 32), metadata=None)
         writer.write(SLIDE, tile=(32, 32), metadata=None)
