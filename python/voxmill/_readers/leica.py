@@ -135,7 +135,6 @@ def _axes_of(xml: Element) -> list[_Axis]:
         step = (number(each.get("Length")) or 0.0) / (size - 1) if size > 1 else 0.0
         origin = number(each.get("Origin")) or 0.0
         axes.append(_Axis(letter, name, size, stride, origin, step, each.get("Unit", "")))
-    axes += [_Axis(name.upper(), name, 1) for name in "yx" if all(a.name != name for a in axes)]
     return sorted(axes, key=lambda axis: -axis.stride)
 
 

@@ -159,8 +159,6 @@ def _name_unlabelled(series: Any, found: Description) -> None:
         found.change(unlabelled[0], name="z")
     elif unlabelled and series.kind != "ome":
         raise NotRead
-    if "Y" not in found.dimensions:  # A scan of one line has none.
-        found.dimensions = {"Y": Dimension("y", 1), **found.dimensions}
 
 
 def _level(level: Any, finest: list[Dimension], file: StoredFile) -> Image:

@@ -18,15 +18,15 @@ def write_one(array, order, **options):
 def test_real_scans_of_xz(data):
     path = data / "microscopes/lif/xz-example.lif"
     run("convert", path, "out.zarr")
-    wanted = [("tczx", 5529504), ("czyx", 4624148), ("czx", 4310826)]
+    wanted = [("tczyx", 5529504), ("czyx", 4624148), ("czyx", 4310826)]
     for i, (image, (axes, total)) in enumerate(
         zip(vm.list_images("out.zarr"), wanted, strict=True)
     ):
         voxels = liffile.imread(path, image=i)
-        volume = opened(image, axes, np.moveaxis(voxels, 0, 2) if i == 1 else voxels)
+        volume = opened(image, axes, np.moveaxis(voxels, 0, 2) if i == 1 else voxels[..., None, :])
         assert volume[...].sum() == total
         assert volume.channel_names == ("FITC", "TRITC")
-    assert vm.open("out.zarr/0").scale == pytest.approx((0.53, 1, 0.14028, 0.14028), rel=1e-4)
+    assert vm.open("out.zarr/0").scale == pytest.approx((0.53, 1, 0.14028, 1, 0.14028), rel=1e-4)
     assert [c["color"] for c in ome("out.zarr/0")["omero"]["channels"]] == ["00FF00", "FF0000"]
 
 
