@@ -60,16 +60,19 @@ class _Axis:
 
 
 def open_file(path: str) -> File:
+    try:
+        return _open(path)
+    except (ParseError, UnicodeDecodeError, liffile.LifFileError) as error:
+        raise ValueError(f"a description of its images is truncated or damaged: {error}") from error
+
+
+def _open(path: str) -> File:
     with describing.complaints("liffile"):
-        try:
-            lif = liffile.LifFile(path)
-            stored = list(lif.images)
-        except (ParseError, UnicodeDecodeError, liffile.LifFileError) as error:
-            raise ValueError(f"its description is truncated or damaged: {error}") from error
+        lif = liffile.LifFile(path)
         file = StoredFile(path)
         _check_blocks(lif, file)
         images, left_out = [], []
-        for image in stored:
+        for image in lif.images:
             if image.is_flim or not _holds_voxels(image):
                 left_out.append(image.path)
             else:

@@ -20,14 +20,20 @@ from .tiff_pages import Pages, check_pages
 _NAMES = {"T": "t", "C": "c", "Z": "z", "Y": "y", "X": "x", "S": "sample", "E": "wavelength"}
 _PLAIN = ("generic", "uniform", "shaped")
 _PREVIEWS = ("Label", "Macro", "Map", "Overview", "Probability", "Thumbnail")
-# These are the tags of MetaMorph, FluoView and Micro-Manager.
-_INSTRUMENTS_TAGS = (33628, 33629, 34361, 34362, 51123)
+# These are the tags of MetaMorph, FluoView, Micro-Manager and NDPI.
+_INSTRUMENTS_TAGS = (33628, 33629, 34361, 34362, 51123, 65420)
 
 
 def open_file(path: str) -> File:
     file = StoredFile(os.path.realpath(path))
     with describing.complaints("tifffile") as logged, _open_checked(path, file, logged) as tif:
         first = tif.pages.first
+        if first.is_fluoview and 34361 not in first.tags:
+            raise NotRead  # That tag names the axes.
+        for code, end in _dropped_tags(tif, file):
+            file.require(end)
+            if code in _INSTRUMENTS_TAGS:
+                raise NotRead
         tif.is_scanimage = first.is_scanimage or "scanimage.SI" in first.description
         try:
             all_series = list(tif.series(squeeze=False))
@@ -77,6 +83,20 @@ def _open_checked(path: str, file: StoredFile, logged: list[logging.LogRecord]) 
         tif.close()
         raise
     return tif
+
+
+def _dropped_tags(tif: Any, file: StoredFile) -> list[tuple[int, int]]:
+    """Returns the first page's tags that tifffile has left out as unreadable, and their ends."""
+    page, form = tif.pages.first, tif.tiff
+    (count,) = struct.unpack(form.tagnoformat, file.read_at(page.offset, form.tagnosize))
+    entries = file.read_at(page.offset + form.tagnosize, count * form.tagsize)
+    dropped = []
+    for code, kind, length, value in struct.iter_unpack(form.tagheaderformat, entries):
+        if code not in page.tags and kind in tifffile.TIFF.DATA_FORMATS:
+            size = length * struct.calcsize(tifffile.TIFF.DATA_FORMATS[kind])
+            offset = int.from_bytes(value, "little" if tif.byteorder == "<" else "big")
+            dropped.append((code, offset + size if size > len(value) else 0))
+    return dropped
 
 
 def _check_other(path: str) -> None:

@@ -114,6 +114,8 @@ def _scanimage(tif: Any, series: Any, image: Description) -> None:
         rate = settings.get("scanFrameRate")
     else:
         raise NotRead
+    if slices is None:
+        raise NotRead
     slices, averaged = int(positive(slices) or 1), positive(averaged) or 1
     frames, rest = divmod(len(series), max(channels, 1) * slices)
     if rest or channels < 1 or (slices > 1 and frames * averaged != planned):

@@ -165,6 +165,9 @@ TiffStack read_tiff_stack(const Path& path, std::optional<Index> chosen,
     if (is_ome_xml(stack.tags.description))
       return assemble_ome_tiff(std::move(stack), chosen, series, as_stored);
     if (!chosen) return stack;
+    // A reader that knows the order of the pages may find several images among them.
+    if (const auto& doubt = stack.doubt; doubt && stack.images.empty())
+      throw Error(ErrorKind::mismatch, doubt->code, doubt->text, doubt->option);
     if (stack.images.empty()) {
       fail(ErrorKind::mismatch,
            "it holds one image, and has no OME-XML to choose another from. Leave out ::{}.",

@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 import czifile
+import imagecodecs
 import numpy as np
 import pytest
 import voxmill as vm
@@ -68,7 +69,32 @@ def test_a_stack(dtype, compression):
     assert_same(volume[1, :, 1:, 3:17, 5:6], stack[1, :, 1:, 3:17, 5:6])
 
 
-@pytest.mark.parametrize("compression", [None, ZSTD])
+def test_colours_of_16_bits_with_their_bytes_shuffled():
+    # pylibCZIrw writes these rightly but does not read them back, so the voxels are the reference.
+    image = noise((20, 30, 3)) // 4
+    write_czi("a.czi", [(image, {})], ZSTD)
+    opened("a.czi", "cyx", np.moveaxis(image[..., ::-1], 2, 0))
+
+
+def test_jpeg_xr():
+    image = np.add.outer(np.arange(20), 50 * np.arange(30)).astype("uint16")
+    write_czi("a.czi", [(image, {})])
+    encoded = imagecodecs.jpegxr_encode(image, level=100)
+
+    def compress(content, _, start):
+        (subblock,) = struct.unpack_from("<q", content, start + 6)
+        at = content.index(image.tobytes())
+        content[at : at + len(encoded)] = encoded
+        struct.pack_into("<q", content, subblock + 40, len(encoded))
+        for entry in (start, subblock + 48):
+            struct.pack_into("<i", content, entry + 18, 4)
+
+    edit_directory("a.czi", compress)
+    with zeiss.open_czi("a.czi") as file:
+        opened("a.czi", "yx", file.read()[..., 0])
+
+
+@pytest.mark.parametrize("compression", [None, "zstd1:ExplicitLevel=1"])
 @pytest.mark.parametrize(("dtype", "samples"), [("uint16", 1), ("uint8", 3), ("uint16", 3)])
 def test_scenes_of_overlapping_and_missing_tiles(dtype, samples, compression):
     corners = [(-20, 5), (13, 7), (-18, 30), (60, 70), (0, 20)]
@@ -101,10 +127,8 @@ def test_a_large_plane_is_read_in_parts(shape):
 def test_a_file_larger_than_the_cap_stays_within_it():
     plane = noise((2048, 2048))
     write_czi("a.czi", ((plane, {"plane": {"Z": z}}) for z in range(24)))
-    flags = ["--memory", "32M", "--codec", "none", "--levels", "1"]
-    write_czi("small.czi", [(plane[:64, :64], {})])
-    idle = peak_memory("convert", "small.czi", "small.zarr", *flags)
-    assert peak_memory("convert", "a.czi", "out.zarr", *flags) < idle + 32 * 2**20
+    flags = ["--memory", "96M", "--codec", "none", "--levels", "1"]
+    assert peak_memory("convert", "a.czi", "out.zarr", *flags) < 96 * 2**20
     assert_same(vm.open("out.zarr")[23], plane)
 
 

@@ -78,6 +78,12 @@ def test_the_pages_of_a_plain_tiff_are_a_stack(options):
     assert_cuts_are_errors("a.tif", range(9000, Path("a.tif").stat().st_size - 200, 1501))
 
 
+def test_a_description_at_the_end_that_is_cut_off():
+    tifffile.imwrite("a.tif", PLANES, description="short", **GREY, **JPEG_2000)
+    tifffile.tiffcomment("a.tif", "a longer one, which moves to the end of the file")
+    assert_cuts_are_errors("a.tif", [Path("a.tif").stat().st_size - 9])
+
+
 def test_a_line_scan_of_an_lsm():
     lines = noise((1, 1, 1, 3, 6, 8), "uint8")
     write_lsm("a.lsm", lines, scan_type=2, names=["a", "b", "c"])
@@ -137,7 +143,7 @@ def test_fluoview():
 
 
 def test_olympus_sis():
-    about = "[Dimension]\nTime=4\nZ=3\n[Info]\nStepZ=500\nUnitZ=nm\n"
+    about = "[Dimension]\nTime=4\nZ=3\n[Z]\n[Time]\n[Info]\nStepZ=500\nUnitZ=nm\n"
     tifffile.imwrite("a.tif", PLANES, extratags=[(33471, "s", 0, about, True)], **GREY)
     opened("a.tif", "tzyx", PLANES.reshape(4, 3, 6, 8), (1, 0.5, 1, 1))
 
