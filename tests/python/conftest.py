@@ -52,6 +52,15 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def without_readers(tmp_path_factory, monkeypatch):
+    """For the command, the extra `microscopes` is not installed."""
+    folder = tmp_path_factory.mktemp("absent")
+    for name in ("czifile", "nd2", "liffile", "tifffile"):
+        (folder / f"{name}.py").write_text("raise ModuleNotFoundError(name=__name__)")
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+
 @pytest.fixture(scope="session")
 def saved_tiny_inputs(tmp_path_factory):
     from writers import save_inputs

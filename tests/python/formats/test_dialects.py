@@ -46,7 +46,7 @@ def test_a_metamorph_stack_that_mixes_wavelengths():
     assert_same(vm.open("a.stk", axes="zyx")[...], PLANES)
 
 
-def test_lsm_axes_sizes_channels_and_positions():
+def test_lsm_axes_sizes_channels_and_positions(without_readers):
     stack = noise((2, 2, 4, 3, 6, 8), "uint8")
     write_lsm("a.lsm", stack, names=["DAPI", "GFP", "T PMT"])
     assert_same(tifffile.imread("a.lsm"), stack)
@@ -85,7 +85,7 @@ def test_scanimage_fast_stacks_lose_their_flyback_and_go_on_in_the_next_file():
     assert "t=3,z=1 were never written" in refusal("convert", "c.tif", "c.zarr")
 
 
-def test_ndtiff_follows_its_index():
+def test_ndtiff_follows_its_index(without_readers):
     places = [
         {"position": p, "z": z, "channel": c} for z in (1, 0, -1) for p in (0, 1) for c in "GB"
     ]
@@ -128,18 +128,22 @@ def test_the_thumbnail_of_an_svs_is_no_plane(step):
 @pytest.mark.parametrize(
     ("name", "options", "words"),
     [
-        ("a.vsi", {}, "Olympus VSI"),
         ("a.ndpi", {}, "Hamamatsu NDPI"),
         ("a.tif", {"extratags": [(65420, "I", 1, 1), (65421, "f", 1, 20.0)]}, "Hamamatsu NDPI"),
         ("a.tif", {"extratags": [(34362, "d", 8, [0.0] * 8)]}, "FluoView"),
         ("a.tif", {"description": "state.acq.numberOfChannelsSave=2"}, "ScanImage"),
     ],
 )
-def test_a_dialect_that_is_not_read_is_named(name, options, words):
+def test_a_dialect_that_needs_the_extra_is_named(name, options, words, without_readers):
     tifffile.imwrite(name, PLANES, **GREY, **options)
     line = refusal("convert", name, "out.zarr")
     assert words in line
-    assert "bfconvert" in line
+    assert "voxmill[microscopes]" in line
+
+
+def test_the_thumbnails_of_a_vsi_file_are_not_taken_for_its_image():
+    tifffile.imwrite("a.vsi", PLANES, **GREY)
+    assert "Olympus VSI" in refusal("convert", "a.vsi", "out.zarr")
 
 
 def metaseries(**properties):
@@ -256,4 +260,4 @@ def test_public_files_are_read(data, name, axes, shape, total, scale):
 )
 def test_public_files_are_named_by_their_content(data, name, words):
     Path("a").symlink_to(data / "microscopes" / name)
-    assert words in refusal("info", "a")
+    assert words in run("info", "a").stdout

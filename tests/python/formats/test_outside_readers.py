@@ -190,11 +190,8 @@ def test_a_truncated_file_gives_the_command_one_error():
     assert refusal("convert", "a.czi", "out.zarr").startswith("voxmill: a.czi: ")
 
 
-def test_without_the_extra_the_error_says_what_to_type(monkeypatch):
+def test_without_the_extra_the_error_says_what_to_type(without_readers):
     save_czi()
-    Path("czifile.py").write_text("raise ModuleNotFoundError(name='czifile')")
-    monkeypatch.setenv("PYTHONPATH", f"{Path.cwd()}:{os.environ.get('PYTHONPATH', '')}")
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     line = refusal("convert", "a.czi", "out.zarr")
     assert "Zeiss CZI" in line
     assert line.endswith('pip install "voxmill[microscopes]"')
