@@ -28,7 +28,7 @@ OutsideFile hand_over(const Path& /*file*/, std::string_view /*format*/) {
     const Path script =
         std::filesystem::canonical(program, missing).parent_path() / "voxmill-python";
     if (program.has_parent_path() && !missing && is_file(script))
-      throw HandOver{script};  // NOLINT(hicpp-exception-baseclass)
+      throw HandOver{script};  // NOLINT(*-exception-baseclass)
   }
   return {.lacks_readers = true};
 }
