@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/fingerprint.h"
 #include "formats/gaps.h"
 #include "formats/tiff/writing/plane_names.h"
 #include "ops/astype/cast.h"

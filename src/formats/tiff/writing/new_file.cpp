@@ -112,7 +112,7 @@ bool NewTiffFile::write(std::size_t image, std::size_t level, const View& voxels
       file_->write(places.offsets[number], stored);
     });
   }
-  if ((voxels_left_ -= voxels.box.size()) > 0) return false;
+  if (voxels_left_.fetch_sub(voxels.box.size()) > voxels.box.size()) return false;
   const Timer timer(worker.tally, Activity::write, 0);
   complete();
   return true;
