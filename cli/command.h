@@ -68,6 +68,7 @@ Command preview_command();
 Command stats_command();
 Command flatfield_command();
 Command reconstruct_command();
+Command centre_command();
 Command template_command();
 Command match_command();
 Command refine_command();

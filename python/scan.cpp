@@ -30,6 +30,7 @@ void bind_scan(nb::module_& module) {
   nb::class_<FlatField>(module, "FlatField").def("correct", &FlatField::operator(), WithoutGil());
   nb::class_<Scan>(module, "Scan")
       .def("angles", &Scan::angles)
+      .def("find_centre", &Scan::find_centre, WithoutGil())
       .def("outline", &Scan::outline)
       .def("reconstruct", &Scan::reconstruct, WithoutGil())
       .def("corrected", &Scan::corrected, WithoutGil());

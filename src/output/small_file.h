@@ -20,6 +20,10 @@ void check_small_file(const Path& path, const FileKind& kind, bool overwrite);
 void publish_small_file(const Path& path, std::string_view content, const FileKind& kind,
                         bool overwrite);
 
+inline bool is_png(std::string_view start) {
+  return std::string_view("\x89PNG").starts_with(start.substr(0, 4));
+}
+
 inline bool is_text(std::string_view start) {
   return start.find('\0') == std::string_view::npos;
 }

@@ -22,6 +22,7 @@ from .._options import (
     run_options,
 )
 from .._pickles import check_version, scan_keywords_of_version_1, without_progress
+from .._reconstruction.centre import Centre, centre_of
 from .._volume import Volume
 from .options import Correction, split_keywords
 
@@ -54,6 +55,14 @@ class Scan:
         """The angle of each projection in degrees, or None if they are not known."""
         angles = self._native.angles()
         return np.array(angles) if angles else None
+
+    def find_centre(self, **resources: Unpack[Resources]) -> Centre:
+        """Finds the centre of rotation as `reconstruct` does. A doubtful one is no error here.
+
+        It is a column of the corrected projections, so it is counted after any flip, `crop` and
+        `bin`. This call reads the flats, the darks and 32 of the projections.
+        """
+        return centre_of(self._native.find_centre(run_options(self._resources | resources)))
 
     def reconstruct(
         self,

@@ -14,10 +14,6 @@ namespace {
 /// Links are drawn this many frames before and after the one that is shown.
 constexpr double trail_frames = 10;
 
-bool is_png(std::string_view start) {
-  return std::string_view("\x89PNG").starts_with(start.substr(0, 4));
-}
-
 constexpr FileKind preview_kind{"PNG file", "preview", is_png};
 
 void warn_of_input(const std::vector<Remark>& notes, const Context& context) {

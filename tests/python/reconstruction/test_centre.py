@@ -69,7 +69,8 @@ def test_clean_scans_give_a_tenth_of_a_pixel(kind, sample):
 @pytest.mark.parametrize("sample", [(1, 6, 6, 0, 45, 0), (1, 30, 30, 0, 0, 0)])
 def test_a_ball_that_crosses_the_seam_fast_and_one_that_stands_still(sample):
     found = vm.find_centre(Ellipses([sample]).sinogram(HALF_TURN, 128, 60.2), HALF_TURN)
-    assert found.centre == pytest.approx(60.2, abs=0.1) and not found.doubtful
+    assert found.centre == pytest.approx(60.2, abs=0.1)
+    assert not found.doubtful
 
 
 @pytest.mark.parametrize("centre", [14.3, 35.8, 112.6])
@@ -78,7 +79,8 @@ def test_half_acquisition_is_recognised_on_either_side(centre):
     sinogram = grains(random, 100).sinogram(WHOLE_TURN, 128, centre, fine=1)
     found = vm.find_centre(sinogram + random.normal(0, 0.003, (2, *sinogram.shape)), WHOLE_TURN)
     assert found.centre == pytest.approx(centre, abs=0.2)
-    assert found.half_acquisition and not found.doubtful
+    assert found.half_acquisition
+    assert not found.doubtful
     assert vm.reconstruct(sinogram, WHOLE_TURN).shape[0] > 180
     assert not vm.find_centre(sinogram[:181], WHOLE_TURN[:181]).half_acquisition
 
@@ -100,7 +102,8 @@ def test_real_scans_agree_with_nabu(data):
     ]:
         found = vm.find_centre(sinograms, degrees)
         assert found.centre == pytest.approx(centre, abs=1)
-        assert found.confidence > 0.9 and found.half_acquisition == is_half
+        assert found.confidence > 0.9
+        assert found.half_acquisition == is_half
 
 
 @pytest.mark.parametrize("angles", [HALF_TURN, WHOLE_TURN], ids=["180", "360"])
@@ -117,7 +120,9 @@ def test_scans_that_show_no_axis_are_doubtful(angles):
         *(measured(random, outside.sinogram(angles, 128, at, fine=1), 2) for at in (-12, 131)),
     ]:
         found = vm.find_centre(sinograms, angles)
-        assert found.doubtful and found.doubt and np.isfinite(found.centre)
+        assert found.doubtful
+        assert found.doubt
+        assert np.isfinite(found.centre)
     with pytest.raises(vm.Error) as caught:
         vm.reconstruct(sinograms, angles)
     assert caught.value.code == "doubtful_centre"
@@ -128,7 +133,8 @@ def test_spoilt_pixels_and_a_fading_beam_do_not_matter():
     sinogram += np.linspace(0, 0.2, 180)[:, None]
     sinogram[:, 40], sinogram[:, 90:92], sinogram[0, 70], sinogram[-1, 20] = np.nan, 13.8, 1e20, -9
     found = vm.find_centre(sinogram, HALF_TURN)
-    assert found.centre == pytest.approx(61.7, abs=0.15) and not found.doubtful
+    assert found.centre == pytest.approx(61.7, abs=0.15)
+    assert not found.doubtful
 
 
 def test_the_result_depends_on_neither_order_nor_resources():

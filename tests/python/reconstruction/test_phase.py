@@ -4,14 +4,19 @@ import pickle
 
 import h5py
 import numpy as np
+import pint
 import pytest
 import scans
+import spheres
 import tifffile
 import voxmill as vm
+from nabu.preproc.phase import PaganinPhaseRetrieval
+from nxtomo import NXtomo
 from support import assert_same, codes, peak_memory, refusal, run
 
 KEYS = scans.keys_of((scans.DARK, 2), (scans.FLAT, 3), (scans.PROJECTION, 7))
 BEAM = {"energy": 19.0, "distance": 120.0}
+BEAM_FLAGS = ["--paganin=200", "--energy=19", "--distance=120", "--voxel-size=2", "--unit=um"]
 
 
 def add_quantities(path, quantities):
@@ -33,12 +38,9 @@ def save_scan(shape=(90, 150), pixel=(2.0, "um"), path="scan.nx"):
     return np.asarray(vm.open_scan(path).corrected)
 
 
-@pytest.mark.full("nabu")
 @pytest.mark.parametrize("shape", [(90, 150), (2, 640), (211, 333)])
 @pytest.mark.parametrize("ratio", [5, 300])
 def test_paganin_equals_nabus(shape, ratio):
-    from nabu.preproc.phase import PaganinPhaseRetrieval
-
     plain = save_scan(shape)
     theirs = PaganinPhaseRetrieval(shape, 0.12, 19.0, ratio, 2e-6, fft_num_threads=1)
     expected = np.array([theirs.apply_filter(frame) for frame in plain])
@@ -63,6 +65,14 @@ def test_no_voxel_depends_on_the_window_or_the_resources():
     assert_same(pickle.loads(pickle.dumps(scan.corrected))[...], whole)
 
 
+def test_some_slices_equal_those_of_the_whole_volume():
+    spheres.save_scan("scan.nx")
+    flags = [*BEAM_FLAGS, "--air", "x=0:4"]
+    run("reconstruct", "scan.nx", "all.tif", *flags)
+    run("reconstruct", "scan.nx", "some.tif", *flags, "--slices", "7:9", "--memory", "80M")
+    assert_same(tifffile.imread("some.tif"), tifffile.imread("all.tif")[7:9])
+
+
 def test_binning_enlarges_the_pixels_of_the_filter():
     save_scan()
     binned = vm.open_scan("scan.nx", bin=(1, 2)).corrected[...]
@@ -85,10 +95,8 @@ def test_paganin_keeps_to_the_budget():
     keys = scans.keys_of((scans.FLAT, 1), (scans.PROJECTION, 48))
     frames = np.broadcast_to(scans.frames_for(keys[:1], (512, 768)), (49, 512, 768))
     scans.save_nxtomo("scan.nx", np.array(frames), keys)
-    flags = "--paganin 200 --energy 19 --distance 120 --voxel-size 2 --unit um --threads 8"
-    assert (
-        peak_memory("flatfield", "scan.nx", "o.mrc", *flags.split(), "--memory", "90M") < 90 << 20
-    )
+    flags = [*BEAM_FLAGS, "--threads", 8]
+    assert peak_memory("flatfield", "scan.nx", "o.mrc", *flags, "--memory", "90M") < 90 << 20
 
 
 DETECTOR, EXCHANGE = "entry/instrument/detector", "measurement/instrument"
@@ -115,11 +123,7 @@ def test_the_beam_is_read_from_nexus(quantities):
     assert_same(vm.open_scan("scan.nx", paganin=200, energy=30, distance=50).corrected[0], other)
 
 
-@pytest.mark.full("nxtomo")
 def test_the_beam_is_read_as_the_nxtomo_package_writes_it():
-    import pint
-    from nxtomo import NXtomo
-
     units = pint.get_application_registry()
     scan = NXtomo()
     scan.energy = 19000 * units.eV

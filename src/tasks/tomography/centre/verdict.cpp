@@ -86,10 +86,11 @@ Verdict judge_seams(SeamRows seams) {
     verdict.confidence = std::min(verdict.confidence, trust);
   };
   verdict.confidence = 1;
-  consider(best.evidence > 0
-               ? std::min(trust_below(least_evidence, best.evidence),
-                          trust_below(outline_mismatch(seams, best.centre), largest_mismatch))
-               : 0,
+  const double mismatch = best.evidence > 0 ? outline_mismatch(seams, best.centre) : 1;
+  const double evidence = best.evidence * std::pow(std::max(1 - mismatch, 0.0), 2);
+  consider(evidence > 0 ? std::min(trust_below(least_evidence, evidence),
+                                   trust_below(mismatch, largest_mismatch))
+                        : 0,
            "opposite projections are not mirror images about any column. The sample may show too "
            "little, or the axis may lie outside the detector.");
   for (const MirrorFit& other : fits) {

@@ -185,6 +185,13 @@ Volume reconstruct_scan(const Path& path, ReconstructionRequest request, const R
   return *volume;
 }
 
+Volume line_integrals_of(const Path& path, ReconstructionRequest request, const RunOptions& run) {
+  settle_words(request.options);
+  const KeptFrames none(0);
+  settle_logarithm(path, request, none, &run);
+  return open_line_integrals(path, request, none).corrected(run);
+}
+
 SlicesOutline outline_slices(const Path& path, ReconstructionRequest request) {
   settle_words(request.options);
   const KeptFrames none(0);

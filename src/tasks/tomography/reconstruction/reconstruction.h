@@ -12,6 +12,10 @@ namespace voxmill::tomography {
 Volume reconstruct_scan(const std::filesystem::path& path, ReconstructionRequest request,
                         const RunOptions& run, const Json& begun = {});
 
+/// The projections from which `reconstruct_scan` would make its slices.
+Volume line_integrals_of(const std::filesystem::path& path, ReconstructionRequest request,
+                         const RunOptions& run);
+
 /// A reconstruction for dry runs. Reading its volume throws.
 struct SlicesOutline {
   Volume volume;
