@@ -48,6 +48,10 @@ def test_real_scenes_become_a_series(data):
         assert volume.scale == pytest.approx((0.3, 0.19564, 0.19564), rel=1e-4)
         middle = np.add(volume.translation, np.multiply(volume.scale, (0, 125, 125)))
         assert middle == pytest.approx((4016.68, 7132.4, -7512.8))
+        about = vm.info(image)
+        assert about["acquired"] == "2020-09-06T11:30:42"
+        (channel,) = about["channels"]
+        assert (channel["excitation_nm"], round(channel["emission_nm"])) == (561, 579)
 
 
 def test_a_real_mosaic(data):

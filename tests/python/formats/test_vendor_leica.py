@@ -28,6 +28,7 @@ def test_real_scans_of_xz(data):
         assert volume.channel_names == ("FITC", "TRITC")
     assert vm.open("out.zarr/0").scale == pytest.approx((0.53, 1, 0.14028, 1, 0.14028), rel=1e-4)
     assert [c["color"] for c in ome("out.zarr/0")["omero"]["channels"]] == ["00FF00", "FF0000"]
+    assert vm.info("out.zarr/0")["acquired"].startswith("2021-03-04T16:39:17")
 
 
 @pytest.mark.parametrize("order", ["TCZYX", "TZCYX", "CTZYX", "ZTCYX"])

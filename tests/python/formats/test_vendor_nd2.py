@@ -17,6 +17,10 @@ def test_a_real_file(data):
     assert volume.channel_names == ("5-FAM/pH 9.0", "FM 4-64/2% CHAPS")
     assert [c["color"] for c in ome("out.zarr")["omero"]["channels"]] == ["78E90F", "FE0100"]
     assert volume.translation[-1] + 18.5 * volume.scale[-1] == pytest.approx(-26056.9512)
+    about = vm.info("out.zarr")
+    assert about["acquired"].startswith("2014-06-18T13:55:23")
+    wavelengths = [(c["excitation_nm"], c["emission_nm"]) for c in about["channels"]]
+    assert wavelengths == [(488, 525), (561, 700)]
 
 
 @pytest.mark.parametrize("options", [{}, {"compressed": True}, {"padding": 4}])
