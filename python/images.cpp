@@ -30,7 +30,16 @@ Report convert_with_keywords(const Input& input, const std::filesystem::path& ou
 
 void bind_images(nb::module_& module) {
   bind_table<PreviewOptions>(module, "PreviewOptions");
-  module.def("preview", &preview, WithoutGil());
+  using std::filesystem::path;
+  module.def("preview",
+             nb::overload_cast<const path&, const path&, const PreviewOptions&, const RunOptions&>(
+                 &preview),
+             WithoutGil());
+  module.def(
+      "preview_volume",
+      nb::overload_cast<const Volume&, const path&, const PreviewOptions&, const RunOptions&>(
+          &preview),
+      WithoutGil());
   module.def("build_pyramid", &build_pyramid, WithoutGil());
   module.def("list_images", &list_images, WithoutGil());
   module.def(

@@ -34,6 +34,8 @@ struct VOXMILL_API Validation {
 VOXMILL_API Validation validate(const std::filesystem::path& path,
                                 const ValidateOptions& options = {}, const RunOptions& run = {});
 
+class Volume;
+
 struct PreviewOptions {
   OpenOptions input;        ///< Its level is the finest that may be read.
   bool projection = false;  ///< Maximum projections in place of slices.
@@ -50,6 +52,9 @@ struct PreviewOptions {
 
 /// Draws three orthogonal views of a volume into a PNG file.
 VOXMILL_API void preview(const std::filesystem::path& input, const std::filesystem::path& output,
+                         const PreviewOptions& options = {}, const RunOptions& run = {});
+/// Does the same for a volume with its steps. Labels, tracks and picks need a file.
+VOXMILL_API void preview(const Volume& volume, const std::filesystem::path& output,
                          const PreviewOptions& options = {}, const RunOptions& run = {});
 
 }  // namespace voxmill

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 from . import _voxmill
 from ._errors import warn
 from ._options import PathLike, PathOrZarr, Reals, Resources, input_name, path_name, run_options
+from ._volume import Volume
 
 
 def info(path: PathOrZarr, *, pattern: str | None = None) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def validate(path: PathLike, *, deep: bool = False, **resources: Unpack[Resource
 
 
 def preview(
-    source: PathOrZarr,
+    source: PathOrZarr | Volume,
     path: PathOrZarr,
     *,
     projection: bool = False,
@@ -88,7 +89,8 @@ def preview(
     """Draws three orthogonal views of a volume into a PNG file.
 
     Args:
-        source: The volume to draw, named as for `open`.
+        source: The volume to draw, named as for `open`. A `Volume` is drawn too, but without
+            labels, tracks and picks.
         path: The name of the picture, which ends in .png.
         projection: Whether to show maximum projections, in place of slices.
         at: Where the slices cross, as z, y and x in voxels; by default the middle.
@@ -118,6 +120,9 @@ def preview(
         overwrite=overwrite,
         name=name,
     )
+    if isinstance(source, Volume):
+        _voxmill.preview_volume(source._native, path_name(path), options, source._run(resources))
+        return
     _voxmill.preview(
         path_name(source, writes=False), path_name(path), options, run_options(resources)
     )

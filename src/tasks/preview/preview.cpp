@@ -147,13 +147,43 @@ std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
   return frame.to_searched(picks);
 }
 
-}  // namespace
-
-void preview(const std::filesystem::path& input, const std::filesystem::path& output,
-             const PreviewOptions& options, const RunOptions& run) {
+void check_picture_name(const Path& output, const PreviewOptions& options) {
   if (to_lower(output.extension().native()) != ".png")
     fail(ErrorKind::invalid_argument, "{}: a preview's name must end in .png.", output.native());
   check_small_file(output, preview_kind, options.overwrite);
+}
+
+}  // namespace
+
+void preview(const Volume& volume, const std::filesystem::path& output,
+             const PreviewOptions& options, const RunOptions& run) {
+  const OpenOptions& input = options.input;
+  if ((!options.labels.empty() && options.labels != "none") || !options.tracks.empty() ||
+      !options.picks.empty() || !input.axes.empty() || !input.voxel_size.empty() ||
+      !input.unit.empty() || input.level != 0) {
+    fail(ErrorKind::invalid_argument,
+         "labels, tracks, picks and the options of an input apply to a file. Write the volume "
+         "first.");
+  }
+  check_picture_name(output, options);
+  const Chain& chain = chain_of(volume);
+  Context context(run);
+  const std::string png = naming(Volume::State::of(volume).name(), [&] {
+    previews::Picture picture(chain.info(), options, context);
+    if (chain.info().label) {
+      picture.draw_labels(chain);
+    } else {
+      picture.draw_channels(chain);
+    }
+    return picture.compose().png();
+  });
+  publish_small_file(output, png, preview_kind, options.overwrite);
+  context.release_notes();
+}
+
+void preview(const std::filesystem::path& input, const std::filesystem::path& output,
+             const PreviewOptions& options, const RunOptions& run) {
+  check_picture_name(output, options);
   OpenOptions opening = options.input;
   if (!options.tracks.empty() && opening.axes.empty() &&
       !open_input(input, {}).volume.info().axes[axis_t].present) {

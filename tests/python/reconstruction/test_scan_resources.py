@@ -6,6 +6,7 @@ import http.server
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import threading
@@ -140,7 +141,9 @@ def test_large_slices_fit_a_gibibyte_and_are_computed_once():
 
 def test_no_room_for_the_scratch_file_is_refused_at_once(scan):
     # Its chunks are absent, so nothing could be found in them: the refusal comes before that.
-    zarr.create_array("huge.zarr", shape=(50000, 10**7, 512), chunks=(1, 512, 512), dtype="uint16")
+    frame = (20000, 1024)
+    count = 100 + 2 * shutil.disk_usage(".").free // (8 * frame[0] * frame[1])
+    zarr.create_array("huge.zarr", shape=(count, *frame), chunks=(1, 5000, 1024), dtype="float64")
     words = ("reconstruct", "huge.zarr", "out.zarr", "--flats", "none", "--angles", "0:180")
     assert "no_room_for_scratch" in codes(*words, "--memory", "4G", status=1)
 

@@ -34,6 +34,11 @@ def with_pixel_size(path, x, y, unit):
     return path
 
 
+def refused_with(code, *words):
+    refusal("reconstruct", *words)
+    return code in codes("reconstruct", *words, status=1)
+
+
 @pytest.fixture
 def scan():
     return spheres.save_scan("scan.nx")
@@ -51,7 +56,7 @@ def test_the_tooth_needs_no_flag(data):
 
 def test_the_neutron_scan_whole_and_as_a_half_acquisition(data):
     counts = tifffile.imread(data / "scans/neutron-360/sinogram_360_neutron_image.tif")
-    tifffile.imwrite("scan.tif", (counts / counts[:, :20].mean()).astype("float32")[:, None])
+    tifffile.imwrite("scan.tif", counts[:, None])
     words = ("--flats", "none", "--angles", "0:360", "--axes", "zyx")
     run("reconstruct", "scan.tif", "whole.zarr", *words)
     run("reconstruct", "scan.tif", "half.zarr", *words, "--crop-scan", "x=0:300")
@@ -77,7 +82,9 @@ def test_slices_lie_as_algotom_has_them_and_are_in_inverse_centimeters():
     assert settings("out.zarr")["value_unit"] == "1/cm"
     assert settings("out.zarr")["centre"] == pytest.approx(45, abs=0.5)
     inside, true = within(42, 96), spheres.slices(4, 96)
-    assert volume[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.01)
+    assert volume[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.02)
+    plain = vm.open_scan(path).reconstruct(rings="off")[...] * 5e-4
+    assert plain[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.005)
     assert np.corrcoef(volume[:, inside].ravel(), true[:, inside].ravel())[0, 1] > 0.97
     angles = np.arange(150) * 1.2
     sinogram = spheres.line_integrals(angles, 4, 96, 45.0)[:, 2]
@@ -123,8 +130,11 @@ def test_slices_steps_and_formats_give_the_voxels_of_the_whole(scan):
     expected = vm.asvolume(whole).normalize(quantiles=(0.01, 0.99)).astype("uint8")[...]
     assert_same(tifffile.imread("out.tif"), expected)
     assert volume.statistics().max == whole.max()
-    vm.preview(volume, "out.png")
-    assert Path("out.png").read_bytes().startswith(b"\x89PNG")
+    volume.write("whole.tif")
+    for projection in (False, True):
+        for source, name in ((volume, "lazy.png"), ("whole.tif", "stored.png")):
+            vm.preview(source, name, projection=projection, size=64, overwrite=True)
+        assert Path("lazy.png").read_bytes() == Path("stored.png").read_bytes()
 
 
 def test_a_pickle_holds_the_centre(scan):
@@ -143,7 +153,9 @@ def test_a_dead_pixel_leaves_no_ring(scan):
     sound = vm.open_scan(scan).reconstruct(33.2, "off")[10]
     with h5py.File(scan, "a") as file:
         file["entry/instrument/detector/data"][:, 10, 40] = 100
-    assert abs(vm.open_scan(scan).reconstruct(33.2, "off")[10] - sound).max() < 0.1 * sound.max()
+    opened = vm.open_scan(scan, minus_log=True)
+    ring = abs(vm.reconstruct(opened.corrected[:, 10], opened.angles, 33.2) - sound).max()
+    assert abs(opened.reconstruct(33.2, "off")[10] - sound).max() < ring / 10
 
 
 def test_phase_retrieval_goes_before_the_slices(scan):
@@ -154,13 +166,30 @@ def test_phase_retrieval_goes_before_the_slices(scan):
     volume = vm.open_scan(scan).reconstruct(33.2, "off", **phase)
     np.testing.assert_allclose(volume[...], expected, atol=1e-5 * expected.max())
     assert_same(volume[7:9], volume[...][7:9])
-    assert "energy" in refusal("reconstruct", scan, "out.zarr", "--paganin", 100, "--distance", 3)
+    assert refused_with("no_energy", scan, "out.zarr", "--paganin", 100, "--distance", 3)
+
+    with h5py.File(scan, "a") as file:
+        file["entry/instrument/beam/incident_energy"] = 20.0
+        file["entry/instrument/beam/incident_energy"].attrs["units"] = "keV"
+    run(
+        "reconstruct",
+        scan,
+        "out.zarr",
+        *GIVEN,
+        "--rings",
+        "off",
+        "--paganin",
+        100,
+        "--distance",
+        30,
+    )
+    assert_same(levels("out.zarr")[0], volume[...])
+    assert settings("out.zarr").items() >= phase.items()
 
 
 @pytest.mark.parametrize("flags", [(), ("--minus-log",)])
 def test_corrected_projections_get_one_logarithm(scan, flags):
-    run("flatfield", scan, "first.zarr", *flags)
-    run("convert", "first.zarr", "corrected.zarr", "--chunks", "7,5,64")
+    run("flatfield", scan, "corrected.zarr", "--chunks", "7,5,64", *flags)
     expected = vm.open_scan(scan).reconstruct(33.2)[...]
     found = codes("reconstruct", "corrected.zarr", "out.zarr", "--flats", "none", *GIVEN)
     assert ("logarithm_recorded" if flags else "logarithm_taken") in found
@@ -174,11 +203,6 @@ def test_corrected_projections_get_one_logarithm(scan, flags):
     np.testing.assert_allclose(levels("again.zarr")[0], expected, atol=1e-6)
 
 
-def refused_with(code, *words):
-    refusal("reconstruct", *words)
-    return code in codes("reconstruct", *words, status=1)
-
-
 def test_refusals(scan):
     stack, keys = spheres.frames(np.arange(90) * 2, 4, 64, 30)
     tifffile.imwrite("radios.tif", stack[4:], photometric="minisblack")
@@ -189,9 +213,6 @@ def test_refusals(scan):
     assert refused_with("angles_cover_too_little", *loose, "--angles", "0:60")
     assert refused_with("centre_outside_detector", scan, "out.zarr", "--centre", 64.5)
     assert refused_with("mismatch", scan, "out.zarr", "--slices", "20:30")
-    assert refused_with(
-        "not_transmissions", "radios.tif", "out.zarr", "--flats", "none", "--angles", "0:178"
-    )
     assert "rings" in refusal("reconstruct", scan, "out.zarr", "--rings", "yes", status=2)
 
     stack[4:] = np.random.default_rng(0).poisson(30000, stack[4:].shape)

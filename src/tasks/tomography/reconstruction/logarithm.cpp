@@ -72,21 +72,11 @@ bool records_logarithm(const std::filesystem::path& path) {
   }
 }
 
-void require_transmissions(const Chain& projections, bool normalised, std::string_view name,
-                           const RunOptions& run) {
+void require_transmissions(const Chain& projections, std::string_view name, const RunOptions& run) {
   const ProjectionSample sample = sample_middle_projection(projections, name, run);
-  const Cause cause{ErrorKind::mismatch, "not_transmissions"};
-  // No line integral exceeds -ln(1e-6).
-  const double high = quantile_of(sample.all, 0.9);
-  if (high > 14) {
-    if (normalised) return;
-    fail(cause,
-         "{}: the projections have values of {:.0f}, so they are counts, and not corrected yet. "
-         "Pass `flats=`, or divide them by a region without sample with `air=`.",
-         name, high);
-  }
-  if (looks_like_line_integrals(sample)) {
-    fail(cause,
+  // No line integral exceeds -ln(1e-6), so greater values are counts.
+  if (quantile_of(sample.all, 0.99) < 14 && looks_like_line_integrals(sample)) {
+    fail({ErrorKind::mismatch, "not_transmissions"},
          "{}: the projections are dark where air should be, as if their logarithm had been taken. "
          "If it has, pass `logarithm=off`. If they are transmissions, pass `logarithm=on`.",
          name);

@@ -12,8 +12,7 @@ namespace voxmill::tomography {
 bool records_logarithm(const std::filesystem::path& path);
 
 /// Reads one of the float32 projections, and throws `not_transmissions` if it looks like line
-/// integrals, or holds counts and is not going to be `normalised`.
-void require_transmissions(const Chain& projections, bool normalised, std::string_view name,
-                           const RunOptions& run);
+/// integrals.
+void require_transmissions(const Chain& projections, std::string_view name, const RunOptions& run);
 
 }  // namespace voxmill::tomography

@@ -54,8 +54,7 @@ void settle_logarithm(const Path& path, ReconstructionRequest& request, const Ke
     const Scan plain = open_keeping(
         path, {request.scan.scan, {.nan_value = std::nullopt, .trust_scan = correction.trust_scan}},
         kept);
-    require_transmissions(chain_of(plain.corrected(*run)), !correction.air.empty(), path.native(),
-                          *run);
+    require_transmissions(chain_of(plain.corrected(*run)), path.native(), *run);
     tell_user(run, make_note("logarithm_taken",
                              "the projections are taken for transmissions. If they are line "
                              "integrals, pass `logarithm=off`."));
@@ -107,6 +106,10 @@ Volume slices_of_projections(const Volume& projections, const Path& path,
                                   ? is_half_acquisition(geometry.angles, geometry.columns, centre)
                                   : options.half_acquisition == "on";
   options.centre = centre;
+  if (FlatFieldOptions& correction = request.scan.correction; correction.paganin) {
+    correction.energy = info.projections->energy;
+    correction.distance = info.projections->distance;
+  }
   options.half_acquisition = geometry.half_acquisition ? "on" : "off";
   request.value_unit = pixel ? "1/cm" : "1/pixel";
   return naming(state.name(), [&] {
