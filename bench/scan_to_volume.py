@@ -85,7 +85,9 @@ def _print_profile(folder: Path) -> None:
     words = ["voxmill", "reconstruct", folder / "scan.nx", folder / "out.zarr", "--overwrite"]
     words += ["--memory", "1G", "--job-size", "1T", "--profile"]
     text = subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True).stderr
-    decodes = sum(map(int, re.findall(r"^decodes +(\d+)$", text, re.MULTILINE))) / COUNT
+    counts = re.findall(r"^decodes +(\d+)$", text, re.MULTILINE)
+    counts += re.findall(r"^centre .* (\d+) decodes$", text, re.MULTILINE)
+    decodes = sum(map(int, counts)) / COUNT
     print(f"{decodes:.2f} decodes a frame, at most 2: {'met' if decodes <= 2 else 'MISSED'}")
     centre, rings, slices = (
         float(re.findall(rf"^{stage} +(\d+\.\d+)", text, re.MULTILINE)[0])

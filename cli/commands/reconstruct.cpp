@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "shared_flags.h"
-#include "tasks/tomography/reconstruction/write_slices.h"
+#include "tasks/tomography/reconstruction/request.h"
 
 namespace voxmill::cli {
 

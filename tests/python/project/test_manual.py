@@ -148,6 +148,7 @@ def variables():
     """What examples take for granted."""
     frame = np.ones((4, 6), "float32")
     return {
+        "np": np,
         "vm": vm,
         "zarr": zarr,
         "v": vm.asvolume(noise((2, 4, 5, 6)), "czyx"),

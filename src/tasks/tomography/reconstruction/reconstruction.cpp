@@ -158,7 +158,9 @@ Centre find_sure_centre(const Volume& projections, const RunOptions& run) {
   context.release_notes();
   if (run.profile) {
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-    run.profile(labelled_line("centre", fmt::format("found in {:.3f} s", time.count())) + "\n");
+    run.profile(labelled_line("centre", fmt::format("found in {:.3f} s, with {} decodes",
+                                                    time.count(), context.tally().decodes)) +
+                "\n");
   }
   return found;
 }

@@ -1,4 +1,4 @@
-#include "tasks/tomography/reconstruction/write_slices.h"
+#include "tasks/tomography/reconstruction/request.h"
 
 #include "base/fingerprint.h"
 #include "engine/work.h"
