@@ -38,6 +38,10 @@ Command reconstruct_command() {
       argument.help = "No effect here: it is done whenever the logarithm is taken";
   }
   add_step_flags(command, values->steps);
+  for (Argument& argument : command.arguments) {
+    if (argument.name == "--crop" || argument.name == "--bin")
+      argument.help += ". It applies to the slices; see also " + argument.name + "-scan";
+  }
   command.add(parameters_of(values->layout), {layout_group, running_group});
   values->running.add_to(command, values->layout.dry_run);
   command.run = [values] {

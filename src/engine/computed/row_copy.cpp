@@ -85,12 +85,13 @@ void RowCopy::write(const View& voxels, Worker& worker) const {
            View::dense(memory_.bytes().data() + first_byte, dtype_, Box::of(band)).sub(part.box));
       return;
     }
+    const File& file = *file_;
     // A view of the part's own memory with the band's strides tells where the runs lie in the file.
     const View stored =
         part.restrided(part.box, View::dense(nullptr, dtype_, Box::of(band)).strides);
     const Index start = first_byte + Box::of(band).offset(part.box.begin) * size;
     for_each_run(part, stored, [&](const std::byte* from, const std::byte* to, Index count) {
-      file_->write(start + (to - stored.data), ConstBytes(from, count * size));
+      file.write(start + (to - stored.data), ConstBytes(from, count * size));
     });
   });
 }
@@ -100,7 +101,7 @@ void RowCopy::read(const View& out, Worker& worker) const {
   for (int axis = 0; axis < rank; ++axis) begin[axis] -= box_.begin[axis];
   for_each_band(out.moved_to(begin), [&](const View& part, Index first_byte, const Shape& band) {
     if (file_) {
-      read_raw([this](Index offset, Bytes bytes) { file_->read(offset, bytes); },
+      read_raw([&file = *file_](Index offset, Bytes bytes) { file.read(offset, bytes); },
                {first_byte, band}, part, worker);
       return;
     }
