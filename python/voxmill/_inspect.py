@@ -82,6 +82,10 @@ def preview(
     axes: str | None = None,
     voxel_size: Reals | None = None,
     unit: str | None = None,
+    pattern: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    channel_names: Sequence[str] | None = None,
+    channel_colours: Sequence[str] | None = None,
     overwrite: bool = False,
     name: str | None = None,
     **resources: Unpack[Resources],
@@ -102,6 +106,10 @@ def preview(
         axes: See `open`.
         voxel_size: See `open`.
         unit: See `open`.
+        pattern: See `open`.
+        ignore: See `open`.
+        channel_names: See `open`.
+        channel_colours: See `open`.
         overwrite: Whether to replace a picture that exists.
         name: The volume's name or Dynamo number in the picks; by default from its file name.
         resources: See `Volume`.
@@ -110,6 +118,10 @@ def preview(
         axes=axes,
         voxel_size=voxel_size,
         unit=unit,
+        pattern=pattern,
+        ignore=ignore,
+        channel_names=channel_names,
+        channel_colours=channel_colours,
         projection=projection,
         at=at,
         time=time,

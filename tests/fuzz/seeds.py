@@ -333,7 +333,7 @@ def url():
 def pattern():
     yield b"T_{t}/{}_{well}_s{field}_w{c}.TIF\nT_1/a_B03_s1_w1.TIF\nT_2/a_AA1_s2_wGFP.tif"
     yield b"r{row}c{column}p{z:02}{c}{}.tiff\nr01c02p011sk.tiff\nr01c02p021.tiff\nr01c02p041.tiff"
-    yield b"{well}_{t}.tif\nA1_00d04h00m.tif\nA1_2024y01m31d_12h30m.tif\nA - 01_7.tif"
+    yield b"{well}_{t}.tif\nA1_00d04h00m.tif\nA - 01_2024y01m31d_12h30m.tif"
 
 
 def recipe():
