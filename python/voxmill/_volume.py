@@ -343,7 +343,8 @@ class Volume:
 
         Args:
             path: The output, whose ending chooses the format: .zarr, .ozx, .zip, .tif or .mrc.
-                IMAGE/labels/NAME adds labels to an image, and FOLDER/slice_{z:04}.tif makes a file
+                IMAGE/labels/NAME adds labels to an image. PLATE/B/3 adds a well to a plate, and
+                PLATE/B/3/0 one field. FOLDER/slice_{z:04}.tif makes a file
                 of each plane. An empty `zarr.Group` becomes the image.
             ome_version: The version of OME-Zarr, which is "0.5" by default.
             levels: The number of levels, with level 0. By default they go down to a side of 256.

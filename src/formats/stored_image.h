@@ -35,6 +35,7 @@ struct StoredImage {
   std::string format;
   std::string details;  ///< The version, the compression and the chunks, as users see them.
   SourcePtr source;
+  bool keeps_file_open = false;  ///< Whether the source holds a descriptor for as long as it lives.
   std::vector<Dimension> dimensions;
   /// For a single plane: where it lies along z, and the spacing of the stack that it is from.
   Dimension plane_z;

@@ -80,6 +80,7 @@ class OutsideSource final : public Source {
 StoredImage stored_image_of(OutsideImage outside, const Path& file) {
   const Json& facts = outside.facts;
   StoredImage image{facts["format"].string_or(""), facts["details"].string_or("")};
+  image.keeps_file_open = true;
   image.dimensions = outside_dimensions(facts["dimensions"]);
   for (const Json& level : facts["levels"].items()) {
     image.levels.push_back({fmt::to_string(image.levels.size()), level["shape"].integers("a shape"),

@@ -13,7 +13,8 @@ namespace voxmill {
 namespace {
 
 /// The sources of an image's files are kept up to these counts. Those of more files are opened
-/// again when they are read. That of a TIFF is small, and holds no descriptor.
+/// again when they are read. Only that of a TIFF which the engine reads itself is known to be
+/// small, and to hold no descriptor.
 constexpr std::size_t most_kept_tiffs = 16384;
 constexpr std::size_t most_kept_others = 16;
 
@@ -70,7 +71,10 @@ class ImageJoiner {
       }
       parts_.layout.gaps.push_back({gap.box, fmt::format("{}: {}", file.name, gap.cause)});
     }
-    if (keeps_sources_) sources_.push_back(opened.volume.shared_source());
+    const bool is_small =
+        (stored.format == "tiff" || stored.format == "ome-tiff") && !stored.keeps_file_open;
+    if (files_.size() <= (is_small ? most_kept_tiffs : most_kept_others))
+      sources_.push_back(opened.volume.shared_source());
     const Shape place = Box::of(parts_.counts).position(file.cell);
     if (channels_[place[axis_c]].empty()) channels_[place[axis_c]] = info.channels;
     if (place[axis_t] == 0 && !heights_[place[axis_z]])
@@ -102,8 +106,6 @@ class ImageJoiner {
     image_.details = stored.details;
     image_.label = stored.label;
     image_.acquired = stored.acquired;
-    const bool is_tiff = stored.format == "tiff" || stored.format == "ome-tiff";
-    keeps_sources_ = files_.size() <= (is_tiff ? most_kept_tiffs : most_kept_others);
     if (is_named(axis_z) && info.shape[axis_z] > 1 && options_.axes.empty()) {
       fail({ErrorKind::mismatch, "axis_in_names_and_files"},
            "the names count along z, and {} holds {} planes itself. Say what the axes of each file "
@@ -245,7 +247,7 @@ class ImageJoiner {
   }
 
   std::function<SourcePtr(Index)> make_opener() {
-    if (keeps_sources_) {
+    if (sources_.size() == files_.size()) {
       parts_.layout.shared_bytes *= std::ssize(sources_);
       return [sources = std::move(sources_)](Index part) { return sources[part]; };
     }
@@ -270,7 +272,6 @@ class ImageJoiner {
   JoinedParts parts_;
   Info first_;
   Dimension depth_;
-  bool keeps_sources_ = false;
   std::vector<SourcePtr> sources_;
   std::vector<std::vector<Channel>> channels_;  ///< What the files at each place along c say.
   std::vector<std::optional<double>> heights_;  ///< Where each plane of the first time point lies.

@@ -313,10 +313,12 @@ def test_parts_resume_and_see_a_changed_file():
         assert_same(levels(f"out.zarr/{key}")[0], voxels)
 
 
-def test_many_files_need_few_descriptors():
-    voxels = noise((300, 4, 4))
+@pytest.mark.parametrize("compression", [None, "jpeg2000"])
+def test_many_files_need_few_descriptors(compression):
+    """A reader in Python takes the files in JPEG 2000."""
+    voxels = noise((100, 4, 4))
     for z, plane in enumerate(voxels):
-        save(f"{z}.tif", plane)
+        save(f"{z}.tif", plane, compression=compression)
     subprocess.run(
         command("convert", "in", "out.zarr", "--pattern", "{z}.tif", "--threads", 2),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48)),
