@@ -11,14 +11,18 @@ from ._options import PathLike, PathOrZarr, Reals, Resources, input_name, path_n
 from ._volume import Volume
 
 
-def info(path: PathOrZarr, *, pattern: str | None = None) -> dict[str, Any]:
+def info(
+    path: PathOrZarr, *, pattern: str | None = None, ignore: str | Sequence[str] | None = None
+) -> dict[str, Any]:
     """Returns all that a file says of its images, as `voxmill info --json` prints it.
 
     Args:
         path: Anything that `open` or `convert` takes.
         pattern: A pattern for the names of a folder's files; see `open`.
+        ignore: See `open`.
     """
-    text, notes = _voxmill.describe(input_name(path), _voxmill.OpenOptions(pattern=pattern))
+    options = _voxmill.OpenOptions(pattern=pattern, ignore=ignore)
+    text, notes = _voxmill.describe(input_name(path), options)
     warn(notes)
     described: dict[str, Any] = json.loads(text)
     return described

@@ -35,7 +35,6 @@ struct StoredImage {
   std::string format;
   std::string details;  ///< The version, the compression and the chunks, as users see them.
   SourcePtr source;
-  bool keeps_file_open = false;  ///< Whether the source holds a descriptor for as long as it lives.
   std::vector<Dimension> dimensions;
   /// For a single plane: where it lies along z, and the spacing of the stack that it is from.
   Dimension plane_z;
@@ -57,6 +56,7 @@ struct StoredImage {
 
   /// The files or folders that hold the image, beside the path that was opened.
   std::vector<Path> files;
+  bool keeps_file_open = false;  ///< Whether the source holds a descriptor for as long as it lives.
   std::vector<Remark> notes;
   /// If the dimensions are probably wrong, this is the error that users get unless they name the
   /// axes.

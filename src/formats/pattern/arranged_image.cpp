@@ -7,6 +7,7 @@
 #include "formats/gaps.h"
 #include "formats/pattern/fitting_files.h"
 #include "formats/pattern/joined_source.h"
+#include "text/dates.h"
 #include "volume/units.h"
 
 namespace voxmill {
@@ -22,6 +23,28 @@ std::string describe_voxels(const Info& info) {
   return fmt::format("{} {}", info.format(info.shape), dtype_name(info.dtype));
 }
 
+struct EvenSteps {
+  double origin = 0;
+  double step = 0;
+};
+
+/// Returns nothing unless the known values go up or down in steps that are about even.
+std::optional<EvenSteps> fit_even_steps(const std::vector<std::optional<double>>& values) {
+  std::vector<std::pair<double, double>> known;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (const std::optional<double> value = values[i]) known.emplace_back(i, *value);
+  }
+  if (known.size() < 2) return std::nullopt;
+  const auto [first_index, first_value] = known.front();
+  const double step = (known.back().second - first_value) / (known.back().first - first_index);
+  const double origin = first_value - step * first_index;
+  const auto is_in_step = [&](const std::pair<double, double>& each) {
+    return std::abs(origin + step * each.first - each.second) < 0.2 * std::abs(step);
+  };
+  if (!std::ranges::all_of(known, is_in_step)) return std::nullopt;
+  return EvenSteps{origin, step};
+}
+
 /// Opens the files of an image one after the other, and collects what they say.
 class ImageJoiner {
  public:
@@ -32,7 +55,8 @@ class ImageJoiner {
         options_(options),
         parts_{.counts = arrangement.counts},
         channels_(arrangement.counts[axis_c]),
-        heights_(arrangement.counts[axis_z]) {
+        heights_(arrangement.counts[axis_z]),
+        dates_(arrangement.counts[axis_t]) {
     image_.image_name = image.title;
     for (const Arrangement::File& file : files_) names_.insert(path_of(file).native());
   }
@@ -79,6 +103,8 @@ class ImageJoiner {
     if (channels_[place[axis_c]].empty()) channels_[place[axis_c]] = info.channels;
     if (place[axis_t] == 0 && !heights_[place[axis_z]])
       heights_[place[axis_z]] = depth_of(info, stored).translation;
+    if (place[axis_c] == 0 && place[axis_z] == 0)
+      dates_[place[axis_t]] = seconds_of_date(info.acquired);
     for (const Remark& note : stored.notes) {
       // Planes that were split off a stack need no warning when they are stacked again.
       if (note.code != "split_off_plane" && told_.insert(note.code).second)
@@ -182,21 +208,20 @@ class ImageJoiner {
   /// Takes the spacing of single planes from the heights at which they were taken, if those are
   /// even.
   void measure_depth() {
-    std::vector<std::pair<double, double>> known;
-    for (std::size_t z = 0; z < heights_.size(); ++z) {
-      if (const std::optional<double> height = heights_[z]) known.emplace_back(z, *height);
-    }
-    if (known.size() < 2 || depth_.unit.empty() || first_.shape[axis_z] > 1) return;
-    const auto [first_z, first_height] = known.front();
-    const double step = (known.back().second - first_height) / (known.back().first - first_z);
-    const double origin = first_height - step * first_z;
-    const auto is_in_step = [&](const std::pair<double, double>& plane) {
-      return std::abs(origin + step * plane.first - plane.second) < 0.2 * std::abs(step);
-    };
-    if (!std::ranges::all_of(known, is_in_step)) return;
-    if (!depth_.scale) depth_.scale = seven_digits(std::abs(step));
+    const auto line = fit_even_steps(heights_);
+    if (!line || depth_.unit.empty() || first_.shape[axis_z] > 1) return;
+    if (!depth_.scale) depth_.scale = seven_digits(std::abs(line->step));
     // A scale is positive, so for a stack that was taken downwards the axis points down.
-    depth_.translation = step > 0 ? origin : -origin;
+    depth_.translation = line->step > 0 ? line->origin : -line->origin;
+  }
+
+  /// Returns the seconds between time points by their names, or else by their files' dates.
+  std::optional<double> measure_time_step() const {
+    if (first_.shape[axis_t] > 1) return std::nullopt;
+    if (arrangement_.time_step) return arrangement_.time_step;
+    const auto line = fit_even_steps(dates_);
+    if (!line || line->step < 0.001 || !first_.axes[axis_t].unit.empty()) return std::nullopt;
+    return std::round(1000 * line->step) / 1000;
   }
 
   void set_dimensions() {
@@ -207,8 +232,8 @@ class ImageJoiner {
       dimension.letter = axis_names[axis];
       // Without a spacing, the axis counts planes, and a height means nothing along it.
       if (axis == axis_z && !dimension.scale) dimension.translation = 0;
-      if (axis == axis_t && arrangement_.time_step && first_.shape[axis_t] == 1)
-        dimension = {'t', arrangement_.time_step, 0, "second"};
+      if (const auto step = axis == axis_t ? measure_time_step() : std::nullopt)
+        dimension = {'t', step, 0, "second"};
       image_.dimensions.push_back(std::move(dimension));
     }
   }
@@ -275,6 +300,7 @@ class ImageJoiner {
   std::vector<SourcePtr> sources_;
   std::vector<std::vector<Channel>> channels_;  ///< What the files at each place along c say.
   std::vector<std::optional<double>> heights_;  ///< Where each plane of the first time point lies.
+  std::vector<std::optional<double>> dates_;    ///< When each time point began, in seconds.
   std::set<std::string> told_;                  ///< The codes of the notes that are passed on.
 };
 

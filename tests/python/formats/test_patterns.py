@@ -6,6 +6,7 @@ import subprocess
 from itertools import product
 from pathlib import Path
 
+import imagecodecs
 import ngio
 import numpy as np
 import pytest
@@ -129,6 +130,7 @@ def test_wells_and_fields_keep_their_places():
     wells = ome("out.zarr")["plate"]["wells"]
     assert [(well["rowIndex"], well["columnIndex"]) for well in wells] == [(0, 1), (25, 0), (26, 9)]
     described = info("in", "--pattern", NAMES)
+    assert vm.info("in", pattern=NAMES, ignore="*_thumb*") == described
     assert (described["collection"], [image["path"] for image in described["images"]]) == (
         "plate",
         keys,
@@ -177,7 +179,7 @@ def test_files_with_channels_of_their_own():
 
 
 def test_positions_and_names_come_from_metaseries():
-    for (c, light), z in product(enumerate(["DAPI", "FITC"]), range(3)):
+    for t, (c, light), z in product(range(3), enumerate(["DAPI", "FITC"]), range(3)):
         stated = {
             "spatial-calibration-x": 0.5,
             "spatial-calibration-y": 0.5,
@@ -186,13 +188,14 @@ def test_positions_and_names_come_from_metaseries():
             "stage-position-y": -30,
             "z-position": 9000 + 1.5 * z,
             "_IllumSetting_": light,
+            "acquisition-time-local": f"20240131 12:{10 + 5 * t}:{c}{z}.250",
         }
         lines = "".join(f'<prop id="{key}" value="{value}"/>' for key, value in stated.items())
         about = f"<MetaData>{lines}</MetaData>"
-        save(f"w{c}_z{z}.tif", noise((6, 8)), description=about, metadata=None)
-    volume = vm.open("in", pattern="w{c}_z{z}.tif")
-    assert volume.scale == (1, 1.5, 0.5, 0.5)
-    assert volume.translation == (0, 9000, -30, 1400.5)
+        save(f"t{t}_w{c}_z{z}.tif", noise((6, 8)), description=about, metadata=None)
+    volume = vm.open("in", pattern="t{t}_w{c}_z{z}.tif")
+    assert volume.scale == (300, 1, 1.5, 0.5, 0.5)
+    assert volume.translation == (0, 0, 9000, -30, 1400.5)
     assert list(volume.channel_names) == ["DAPI", "FITC"]
 
 
@@ -337,6 +340,15 @@ def test_files_of_another_format_are_opened_again_to_be_read():
     vm.asvolume(voxels[0, :1]).write("in/3.mrc", overwrite=True)
     with pytest.raises(vm.Error, match=r"3\.mrc"):
         volume[3]
+
+
+def test_a_plate_of_png_files():
+    voxels = noise((2, 6, 8))
+    Path("in").mkdir()
+    for c, name in enumerate(["DAPI", "GFP"]):
+        Path(f"in/B2_{name}.png").write_bytes(imagecodecs.png_encode(voxels[c]))
+    vm.convert("in", "out.zarr", pattern="{well}_{c}.png")
+    assert_same(levels("out.zarr/B/2/0")[0], voxels)
 
 
 def test_channels_are_named_for_any_input():
