@@ -48,6 +48,32 @@ void choose_fits_dtype(FitsImage& image, int bits, double zero, double scale) {
   if (is_scaled) image.raw_offset = -1;
 }
 
+/// Whether an extension begins at `offset`, as anything else may follow the last unit. Throws for
+/// the lengths of a compressed image that the library would divide by although they are 0.
+bool is_sound_extension(const File& file, Index offset) {
+  const Index size = file.size();
+  std::array<char, 80> stored{};
+  const std::string_view card(stored.data(), stored.size());
+  bool is_rice = false;
+  bool lacks_block_size = false;
+  if (offset <= 0 || offset > size - std::ssize(card)) return false;
+  for (Index at = offset; at <= size - std::ssize(card); at += std::ssize(card)) {
+    file.read(at, std::as_writable_bytes(std::span(stored)));
+    if (at == offset && !card.starts_with("XTENSION")) return false;
+    const std::string key =
+        to_lower(trim(card.substr(0, std::min<std::size_t>(card.find('='), 8))));
+    if (key == "end") break;
+    const std::string_view value = trim(card.substr(card.find('=') + 1));
+    const bool is_positive = to_real(value.substr(0, value.find_first_of(" /"))).value_or(0) >= 1;
+    is_rice = is_rice || (key == "zcmptype" && value.starts_with("'RICE"));
+    lacks_block_size = lacks_block_size || (key == "zval1" && !is_positive);
+    if ((is_rice && lacks_block_size) ||
+        (!is_positive && (key.starts_with("znaxis") || key.starts_with("ztile"))))
+      fail(ErrorKind::corrupt, "the FITS file is damaged: a compressed image has a length of 0.");
+  }
+  return true;
+}
+
 }  // namespace
 
 struct FitsFile::State {
@@ -153,12 +179,8 @@ std::vector<int> FitsFile::image_units(Index most) {
     if (int bits = 0; !state_->lengths(bits).empty()) units.push_back(unit);
     LONGLONG end = 0;
     state_->call(fits_get_hduaddrll, state_->file, nullptr, nullptr, &end);
-    // Anything but an extension may follow the last unit.
-    constexpr std::string_view mark = "XTENSION";
-    std::array<char, mark.size()> next{};
-    if (end <= 0 || end > state_->size - std::ssize(next)) break;
-    File::open(state_->name).read(end, std::as_writable_bytes(std::span(next)));
-    if (!std::ranges::equal(next, mark)) break;
+    if (!naming(state_->name, [&] { return is_sound_extension(File::open(state_->name), end); }))
+      break;
   }
   return units;
 }

@@ -220,9 +220,11 @@ class DeltaVisionFile {
     Index period = 1;
     while (period < times.size && differ(0, period)) ++period;
     bool in_turn = times.size % period == 0;
-    for (Index t = period; t < times.size; ++t) in_turn = in_turn && !differ(t - period, t);
+    for (Index t = 1; t < times.size; ++t)
+      in_turn = in_turn && (t < period ? differ(t - 1, t) : !differ(t - period, t));
+    const bool comes_back = period > 1 && period < times.size;
     const bool states_several = field<std::int16_t>(160) == positions_among_times;
-    has_unclear_positions_ = period > 1 ? !in_turn : states_several;
+    has_unclear_positions_ = in_turn ? period == 1 && states_several : comes_back || states_several;
     if (!in_turn) return;
     positions_ = {period, times.stride};
     times = {times.size / period, times.stride * period};

@@ -124,3 +124,13 @@ def test_files_that_are_cut_unpadded_or_gzipped():
         assert "truncated" in line
     Path("a.fits.gz").write_bytes(gzip.compress(whole))
     assert "Unzip" in refusal("info", "a.fits.gz")
+
+
+@pytest.mark.parametrize("key", ["ZNAXIS2", "ZTILE1", "ZVAL1"])
+def test_a_compressed_image_with_a_length_of_zero(key):
+    fits.CompImageHDU(CUBE).writeto("a.fits")
+    content = bytearray(Path("a.fits").read_bytes())
+    at = content.index(f"{key:8}=".encode())
+    content[at + 10 : at + 30] = b"0".rjust(20)
+    Path("a.fits").write_bytes(content)
+    assert "a.fits: the FITS file is damaged" in refusal("convert", "a.fits", "a.zarr")

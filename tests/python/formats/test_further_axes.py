@@ -8,7 +8,7 @@ import pytest
 import tifffile
 import voxmill as vm
 from dialects import write_deltavision
-from support import assert_same, codes, info, levels, noise, refusal, run
+from support import assert_same, codes, info, levels, noise, refusal, run, warns
 
 STACK = noise((2, 3, 4, 6, 8))
 
@@ -43,8 +43,8 @@ def test_a_modulo_annotation_is_unfolded(axes):
 
 def test_named_axes_read_the_planes_as_they_are_stored():
     write_ome("a.ome.tif", STACK, "TZRYX")
-    assert_same(vm.open("a.ome.tif", axes="tzyx")[...], STACK.reshape(2, 12, 6, 8))
-    assert "left_folded" in codes("convert", "a.ome.tif", "a.zarr", "--axes", "tzyx")
+    with warns("left_folded"):
+        assert_same(vm.open("a.ome.tif", axes="tzyx")[...], STACK.reshape(2, 12, 6, 8))
 
 
 def test_parts_are_numbered_among_the_images_and_have_their_own_positions():
@@ -78,7 +78,8 @@ def test_labels_count_the_parts_and_a_count_that_does_not_fit_is_refused():
     assert info("a.ome.tif::1")["name"].endswith("angle 90")
     edit_xml("a.ome.tif", "<Label>90", "<Label>45</Label><Label>90")
     assert codes("convert", "a.ome.tif", "a.zarr", status=1) == {"folded_axis": "axes=zyx"}
-    assert vm.open("a.ome.tif", axes="zyx").shape == (4, 6, 8)
+    with warns("left_folded"):
+        assert vm.open("a.ome.tif", axes="zyx").shape == (4, 6, 8)
 
 
 def test_a_later_file_of_a_series_with_parts_is_refused():
@@ -109,8 +110,9 @@ def test_the_positions_among_the_times_of_deltavision(sequence, order):
 
 
 def test_a_stage_that_follows_a_cell_or_jumps_about():
-    write_deltavision("a.dv", VISITS, 2, stage=[(0.05 * t, 0) for t in range(6)])
-    assert_same(vm.open("a.dv")[...], VISITS)
+    for places in (0.05 * np.arange(6), [0, 9, 9, 9, 9, 9]):
+        write_deltavision("a.dv", VISITS, 2, stage=[(x, 0) for x in places])
+        assert_same(vm.open("a.dv")[...], VISITS)
     write_deltavision("b.dv", VISITS, 2, stage=[(x, 0) for x in (0, 9, 0, 5, 0, 9)])
     assert codes("info", "b.dv", status=1) == {"positions_among_times": "axes=tczyx"}
 
