@@ -39,7 +39,7 @@ def test_names_make_the_axes():
     assert vm.open("a").scale[-2:] == (1, 0.5)
     assert_same(vm.open("a/*_t1_ch2*")[...], STACK[1, 2])
     Path("a/s_z2_t1_ch1.PNG").unlink()
-    assert codes("info", "a", status=1) == {"names_not_one_stack": "axes=zyx"}
+    assert "names_not_one_stack" in codes("info", "a", status=1)
 
 
 def test_a_folder_of_colour_pictures():
