@@ -6,7 +6,7 @@
 #include "formats/table.h"
 #include "formats/tiff/tiff.h"
 #include "output/foreign_files.h"
-#include "output/plane_folder.h"
+#include "output/tiff/plane_folder.h"
 #include "store/guard.h"
 #include "store/remote/remote.h"
 #include "store/staging.h"

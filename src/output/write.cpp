@@ -11,7 +11,7 @@
 #include "output/image/labels.h"
 #include "output/input_stamps.h"
 #include "output/output.h"
-#include "output/tiff_output.h"
+#include "output/tiff/tiff_output.h"
 #include "store/remote/remote.h"
 #include "voxmill/voxmill.h"
 

@@ -119,7 +119,8 @@ class SpimSequence {
         std::ranges::copy(*own, shape.begin() + axis_z);
       }
       stored.dimensions = image.dimensions;
-      stored.shape.assign(shape.end() - std::ssize(image.dimensions), shape.end());
+      stored.shape.assign(shape.begin(), shape.end());
+      stored.shape.erase(stored.shape.begin(), stored.shape.end() - std::ssize(image.dimensions));
       apply_placement(stored.dimensions, data_.setups[setups[0]], placement, &factors[3 * k]);
     }
     image.dimensions = image.levels[level].dimensions;

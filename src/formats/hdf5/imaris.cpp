@@ -114,7 +114,8 @@ class ImarisImage {
     Shape shape = image.source->layout().shape;
     for (const int axis : spatial_axes) shape[axis] = first.shape[axis];
     stored.dimensions = image.dimensions;
-    stored.shape.assign(shape.end() - std::ssize(image.dimensions), shape.end());
+    stored.shape.assign(shape.begin(), shape.end());
+    stored.shape.erase(stored.shape.begin(), stored.shape.end() - std::ssize(image.dimensions));
     apply_extent(stored.dimensions, shape);
     return stored;
   }

@@ -109,6 +109,7 @@ class OffsetFinder {
       }
     }
     choose_stiffness();
+    for (int round = 0; round < 3; ++round) soften(sample_profile());
     reweigh(sample_profile());
     const Profile smooth = sample_profile();
     reweigh(smooth);
@@ -209,6 +210,19 @@ class OffsetFinder {
     Profile curve = smooth_curve(cleaned_, weights_, stiffness_);
     for (Index x = 0; x < width_; ++x) curve[x] = is_wall_[x] ? still_.values[x] : curve[x];
     return curve;
+  }
+
+  /// Faint stripes do not leave several columns in a row far to one side of the curve. Where that
+  /// happens, the curve is too stiff for the sample.
+  void soften(Profile curve) {
+    for (Index x = 0; x < width_; ++x) curve[x] = cleaned_[x] - curve[x];
+    const Profile misfit = running_median(curve, 2);
+    for (Index x = 0; x < width_; ++x) {
+      double far = 1;
+      for (Index i = std::max<Index>(x - 4, 0); i < std::min(x + 5, width_); ++i)
+        far = std::max(far, std::abs(misfit[i]) / (1.5 * faint_));
+      stiffness_[x] = std::max(stiffness_[x] / (far * far * far * far), 1.0);
+    }
   }
 
   /// Keeps the columns that lie far from the curve from pulling at it.

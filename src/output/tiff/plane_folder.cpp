@@ -1,4 +1,4 @@
-#include "output/plane_folder.h"
+#include "output/tiff/plane_folder.h"
 
 #include <sys/stat.h>
 

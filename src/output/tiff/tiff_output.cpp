@@ -1,4 +1,4 @@
-#include "output/tiff_output.h"
+#include "output/tiff/tiff_output.h"
 
 #include "base/error.h"
 #include "engine/work.h"
