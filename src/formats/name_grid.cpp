@@ -186,6 +186,19 @@ std::string find_mixed_names(const std::vector<Path>& files) {
                          : "do not have every combination");
 }
 
+bool count_after_one_word(std::string_view a, std::string_view b) {
+  const NameParts one = parts_of(a);
+  const NameParts other = parts_of(b);
+  if (one.texts != other.texts) return false;
+  const std::size_t i = std::ranges::mismatch(one.numbers, other.numbers).in1 - one.numbers.begin();
+  if (i == one.numbers.size()) return false;
+  const std::string_view label = one.texts[i];
+  if (i == 0 && label.size() <= last_word(label).size() + 1) return false;
+  // MetaMorph's names have an s before the stage's position.
+  const char meaning = last_word(label) == "s" ? 'p' : meaning_of_label(label);
+  return meaning != 0 && meaning != 'c';
+}
+
 Remark doubt_about_names(const std::vector<Path>& files, std::string_view cause,
                          std::string_view axes) {
   const std::string pattern = commonest_pattern(files);

@@ -23,6 +23,10 @@ std::string check_grid_numbering(const std::vector<Path>& files, const std::vect
 /// Returns why the names show that the files do not lie along one axis, or else an empty string.
 std::string find_mixed_names(const std::vector<Path>& files);
 
+/// Whether two texts such as "Blue z 1" and "Blue z 2" begin with the same word, and go on with
+/// different numbers that are labelled as something other than a channel.
+bool count_after_one_word(std::string_view a, std::string_view b);
+
 /// Makes the refusal for files whose names suggest that they are not one stack. It offers `axes` as
 /// the way to stack them anyway.
 Remark doubt_about_names(const std::vector<Path>& files, std::string_view cause,

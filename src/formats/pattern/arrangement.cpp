@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fingerprint.h"
 #include "formats/address.h"
+#include "formats/name_grid.h"
 #include "formats/ome_zarr/plate.h"
 #include "formats/pattern/fitting_files.h"
 #include "formats/series.h"
@@ -67,6 +68,27 @@ void refuse_derived_channel(const FittingFile& file, const std::set<std::string>
        advise_ignoring(file.name));
 }
 
+/// ImageXpress counts its planes from 1, and exports their projections as if they were plane 0.
+void refuse_projection(const FittingFile& file) {
+  if (file.place.z != 0 || ("/" + file.name).find("/ZStep_0/") == std::string::npos) return;
+  fail({ErrorKind::mismatch, "projection_among_planes", "ignore"},
+       "{} is no plane, as ImageXpress keeps the projections in ZStep_0. To leave them out, pass "
+       "`ignore=ZStep_0`.",
+       file.name);
+}
+
+/// {c} takes any text, and so also a count that the pattern has no part for.
+void warn_of_counting_channels(Arrangement& arrangement) {
+  const std::vector<std::string>& channels = arrangement.texts[axis_c];
+  const auto pair = std::ranges::adjacent_find(channels, count_after_one_word);
+  if (pair == channels.end()) return;
+  arrangement.notes.push_back(make_warning(
+      "channels_count_on",
+      "'{}' and '{}' are read as two channels. If their numbers count planes, times or "
+      "fields, add {{z}}, {{t}} or {{field}} to the pattern.",
+      pair[0], pair[1]));
+}
+
 /// Sets the counts and texts of the axes, and returns each file's cell.
 std::vector<Index> lay_out_axes(Arrangement& arrangement, const std::vector<FittingFile>& files) {
   NumberedTexts times;
@@ -83,7 +105,10 @@ std::vector<Index> lay_out_axes(Arrangement& arrangement, const std::vector<Fitt
     planes.try_emplace(place.z, place.texts[axis_z]);
     words.insert(place.texts[axis_c]);
   }
-  for (const FittingFile& file : files) refuse_derived_channel(file, words);
+  for (const FittingFile& file : files) {
+    refuse_derived_channel(file, words);
+    if (planes.size() > 1) refuse_projection(file);
+  }
   const Index count = std::ssize(files);
   const auto step = complete_count(times, axis_t, is_clock_time, count, arrangement.notes);
   if (step && is_clock_time) arrangement.time_step = static_cast<double>(*step);
@@ -111,6 +136,7 @@ std::vector<Index> lay_out_axes(Arrangement& arrangement, const std::vector<Fitt
       channels.push_back(word);
     c_of[word] = std::ssize(channels) - 1;
   }
+  warn_of_counting_channels(arrangement);
   double places = 1;
   for (const int axis : {axis_t, axis_c, axis_z}) {
     arrangement.counts.at(axis) = std::ssize(arrangement.texts.at(axis));

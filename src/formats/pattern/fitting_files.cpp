@@ -30,6 +30,10 @@ void list_files_below(const Path& folder, const std::string& within, int depth,
     std::string name = join_key(within, own);
     const auto matches = [&](const std::string& glob) {
       const std::string bare = without_trailing_slash(glob);
+      if (bare.starts_with("./")) {
+        const std::string path = "./" + name;
+        return bare == path || ::fnmatch(bare.c_str(), path.c_str(), FNM_PATHNAME) == 0;
+      }
       return bare == name || ::fnmatch(bare.c_str(), own.c_str(), 0) == 0 ||
              ::fnmatch(bare.c_str(), name.c_str(), 0) == 0;
     };
@@ -59,6 +63,16 @@ std::set<std::string> endings_of_planes() {
     for (const std::string_view ending : split(format.endings, ' ')) endings.emplace(ending);
   }
   return endings;
+}
+
+/// ImageXpress keeps projections beside the folders of the planes, under names like theirs.
+std::string advise_ignoring_level(const std::string& name) {
+  std::string glob = "./";
+  for (Index depth = std::ranges::count(name, '/'); depth > 0; --depth) glob += "*/";
+  return phrase(
+      "The pattern has more folders. To leave out the files above those, pass "
+      "`ignore='{}*{}'`.",
+      glob, Path(name).extension().native());
 }
 
 }  // namespace
@@ -93,9 +107,10 @@ std::vector<FittingFile> find_fitting_files(const Path& folder, const NamePatter
          "no file fits the pattern, which must cover whole names such as {}.", others[0]);
   }
   if (misfits > 0) {
+    const bool lies_above = std::ranges::count(others[0], '/') < pattern.depth();
     fail({ErrorKind::mismatch, code, "ignore"}, "{} does not fit the pattern{}. {}", others[0],
          misfits > 1 ? fmt::format(", like {}", counted(misfits - 1, "more file")) : "",
-         advise_ignoring(others[0]));
+         lies_above ? advise_ignoring_level(others[0]) : advise_ignoring(others[0]));
   }
   return files;
 }

@@ -229,6 +229,33 @@ def test_the_error_tells_how_to_leave_out_thumbnails():
     assert_same(vm.open("in::A/1/0", pattern=NAMES, ignore="*_Thumb*")[...], expected["A/1/0"])
 
 
+def test_projections_of_imagexpress_are_no_planes():
+    """An export has them in ZStep_0, and the instrument's own store beside the planes' folders."""
+    voxels = noise((3, 6, 8))
+    for z, plane in enumerate(voxels):
+        save(f"TimePoint_1/ZStep_{z}/x_B02.TIF", plane)
+    save("TimePoint_1/x_B02.TIF", voxels[0])
+    pattern = "TimePoint_{t}/ZStep_{z}/{}_{well}.TIF"
+    above = "./*/*.TIF"
+    assert f"ignore='{above}'" in str(failure(pattern=pattern))
+    assert failure(("ignore", above), pattern=pattern).code == "projection_among_planes"
+    assert_same(vm.open("in", pattern=pattern, ignore=[above, "ZStep_0"])[0], voxels[1:])
+    assert_same(vm.open("in", pattern=pattern, ignore=[above, "ZStep_[12]"])[0], voxels[:1])
+    pattern = "ZStep_{z}/{}_{well}.TIF"
+    assert vm.open("in/TimePoint_1", pattern=pattern, ignore=["./*.TIF", "*_0"]).shape == (2, 6, 8)
+
+
+@pytest.mark.parametrize(
+    ("word", "counts"),
+    [("Blue z {}", True), ("1DAPI_s{}", True), ("2_t{}", True), ("T{}", False), ("Cy{}", False)],
+)
+def test_a_count_that_the_channel_swallows(word, counts):
+    for number in (1, 2):
+        save(f"w{word.format(number)}.tif", noise((4, 4)))
+    said = codes("convert", "in", "out.zarr", "--pattern", "w{c}.tif")
+    assert ("channels_count_on" in said) == counts
+
+
 def test_an_odd_or_damaged_image_is_named_or_left_out():
     save_plate()
     for c in (1, 2):
