@@ -123,6 +123,28 @@ def test_levels_that_tifffile_wrote():
     assert k == 2
 
 
+@pytest.mark.parametrize("shape", [(1, 3, 1, 40, 70), (2, 3, 4, 40, 70)])
+def test_a_colour_picture_stays_one(shape):
+    array = noise(shape, "uint8")
+    geometry = {**GEOMETRY, "channel_names": ["red", "green", "blue"]}
+    vm.asvolume(array, **geometry).write("in.zarr")
+    run("convert", "in.zarr", "a.ome.tif", "--levels", 2, "--chunks", 32, "--codec", "deflate")
+    with tifffile.TiffFile("a.ome.tif") as file:
+        assert {page.photometric for page in file.pages} == {tifffile.PHOTOMETRIC.RGB}
+    pixels = ome_of("a.ome.tif").images[0].pixels
+    assert (pixels.size_c, [c.samples_per_pixel for c in pixels.channels]) == (3, [3])
+    assert len(pixels.planes) == shape[0] * shape[2]
+    for k, wanted in enumerate([array, downsample(array, (1, 1, 1, 2, 2))]):
+        assert_same(tiff_levels("a.ome.tif")[k], wanted.swapaxes(1, 2).squeeze())
+        volume = vm.open("a.ome.tif", level=k)
+        assert_same(volume.read(), wanted.squeeze())
+        assert list(volume.channel_names) == ["red", "green", "blue"]
+    vm.open("in.zarr").write("planes/{t}_{z}.tif", chunks=32)
+    assert_same(vm.open("planes").read().squeeze(), array.squeeze())
+    vm.open("in.zarr", channel_colours=["cyan", "", ""]).write("b.ome.tif", levels=2)
+    assert len(ome_of("b.ome.tif").images[0].pixels.channels) == 3
+
+
 def test_several_images_go_into_one_file():
     arrays = {
         "left": noise((3, 40, 50)),

@@ -35,8 +35,9 @@ void TiffTail::flush() {
   waiting_.clear();
 }
 
-void TiffDirectory::set_short(TiffTag tag, Index value) {
-  entries_[tag] = {type_short, 1, low_bytes(value, 2)};
+void TiffDirectory::set_short(TiffTag tag, Index value, Index count) {
+  Entry& entry = entries_[tag] = {type_short, count, ""};
+  for (Index i = 0; i < count; ++i) entry.bytes += low_bytes(value, 2);
 }
 
 void TiffDirectory::set_long(TiffTag tag, Index value) {

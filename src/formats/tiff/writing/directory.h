@@ -41,6 +41,7 @@ enum class TiffTag : std::uint16_t {
   strip_byte_counts = 279,
   x_resolution = 282,
   y_resolution = 283,
+  planar_configuration = 284,
   page_name = 285,
   resolution_unit = 296,
   software = 305,
@@ -58,7 +59,8 @@ class TiffDirectory {
  public:
   explicit TiffDirectory(bool is_big) : word_(is_big ? 8 : 4) {}
 
-  void set_short(TiffTag tag, Index value);
+  /// Sets a value `count` times, as some tags have one for each sample.
+  void set_short(TiffTag tag, Index value, Index count = 1);
   void set_long(TiffTag tag, Index value);
   /// Sets offsets or counts of bytes, which are as wide as the file's offsets.
   void set_words(TiffTag tag, std::span<const Index> values);

@@ -16,8 +16,23 @@ Box segment_cells(const Info& level, const TiffStorage& storage) {
   return Grid{storage.segment_of(level)}.cells(Box::of(level.shape));
 }
 
-Index count_pages(const Info& level) {
-  return level.shape[axis_t] * level.shape[axis_c] * level.shape[axis_z];
+Index count_pages(const Info& level, const TiffStorage& storage) {
+  return level.shape[axis_t] * level.shape[axis_c] * level.shape[axis_z] /
+         storage.samples_of(level);
+}
+
+/// Picks the offsets or sizes of a page from those of its level. Its samples follow one another.
+std::vector<Index> entries_of_page(std::span<const Index> all, const Box& cells, Index samples,
+                                   Index page) {
+  const Index count = cells.extent(axis_y) * cells.extent(axis_x);
+  const Index depth = cells.extent(axis_z);
+  std::vector<Index> own;
+  own.reserve(samples * count);
+  for (Index sample = 0; sample < samples; ++sample) {
+    const Index plane = (page / depth * samples + sample) * depth + page % depth;
+    std::ranges::copy(all.subspan(plane * count, count), std::back_inserter(own));
+  }
+  return own;
 }
 
 /// States the pixels per centimeter, or without a unit those per pixel of the finest level.
@@ -65,14 +80,16 @@ NewTiffFile::NewTiffFile(std::unique_ptr<Upload> file, std::vector<TiffImage> im
 }
 
 Index NewTiffFile::held_bytes(std::span<const TiffImage> images, const TiffStorage& storage) {
-  // A segment has two numbers, and those of one page are copied thrice on their way to the file.
+  // A segment has two numbers, and those of one page are copied several times on their way to the
+  // file.
   Index held = 0;
   Index of_page = 0;
   for (const TiffImage& image : images) {
     for (const Info& level : image.levels) {
       const Index segments = segment_cells(level, storage).size();
-      held += 16 * segments + 8 * count_pages(level) + 2 * kibibyte * (1 + level.shape[axis_c]);
-      of_page = std::max(of_page, 48 * segments / count_pages(level));
+      held += 16 * segments + 8 * count_pages(level, storage) +
+              2 * kibibyte * (1 + level.shape[axis_c]);
+      of_page = std::max(of_page, 56 * segments / count_pages(level, storage));
     }
   }
   return held + of_page;
@@ -83,7 +100,7 @@ Index NewTiffFile::size_bound(std::span<const TiffImage> images, const TiffStora
   for (const TiffImage& image : images) {
     for (const Info& level : image.levels) {
       size += segment_cells(level, storage).size() * (storage.stored_bound(level) + 16) +
-              kibibyte * count_pages(level);
+              kibibyte * count_pages(level, storage);
     }
   }
   return size;
@@ -122,26 +139,28 @@ TiffDirectory NewTiffFile::describe_page(std::size_t image, std::size_t level, I
   const Info& info = images_[image].levels[level];
   const Places& places = places_[image][level];
   const Shape segment = storage_.segment_of(info);
-  const Index count = places.cells.extent(axis_y) * places.cells.extent(axis_x);
+  const Index samples = storage_.samples_of(info);
   const char kind = dtype_kind(info.dtype);
   const bool is_tiled = storage_.tile.has_value();
 
   TiffDirectory page(is_big_);
   page.set_long(TiffTag::width, info.shape[axis_x]);
   page.set_long(TiffTag::height, info.shape[axis_y]);
-  page.set_short(TiffTag::bits_per_sample, 8 * item_size(info.dtype));
-  page.set_short(TiffTag::samples_per_pixel, 1);
+  page.set_short(TiffTag::bits_per_sample, 8 * item_size(info.dtype), samples);
+  page.set_short(TiffTag::samples_per_pixel, samples);
   page.set_short(TiffTag::sample_format,
-                 kind == 'c' ? 6 : 1 + static_cast<Index>(std::string_view("uif").find(kind)));
-  page.set_short(TiffTag::photometric, 1);  // 0 is black.
+                 kind == 'c' ? 6 : 1 + static_cast<Index>(std::string_view("uif").find(kind)),
+                 samples);
+  page.set_short(TiffTag::photometric, samples > 1 ? 2 : 1);  // It is RGB, or grey with 0 as black.
+  if (samples > 1) page.set_short(TiffTag::planar_configuration, 2);  // Each has its own tiles.
   page.set_short(TiffTag::compression, storage_.compression.number);
   if (storage_.has_predictor(info)) page.set_short(TiffTag::predictor, 2);
   if (is_tiled) page.set_long(TiffTag::tile_width, segment[axis_x]);
   page.set_long(is_tiled ? TiffTag::tile_height : TiffTag::rows_per_strip, segment[axis_y]);
   page.set_words(is_tiled ? TiffTag::tile_offsets : TiffTag::strip_offsets,
-                 std::span(places.offsets).subspan(plane * count, count));
+                 entries_of_page(places.offsets, places.cells, samples, plane));
   page.set_words(is_tiled ? TiffTag::tile_byte_counts : TiffTag::strip_byte_counts,
-                 std::span(places.sizes).subspan(plane * count, count));
+                 entries_of_page(places.sizes, places.cells, samples, plane));
   set_resolution(page, info, images_[image].levels[0]);
   if (level > 0) {
     page.set_long(TiffTag::subfile_type, 1);  // This marks a reduced image.
@@ -156,7 +175,7 @@ void NewTiffFile::complete() {
   Range description{tail.end(), 0};
   std::vector<Info> finest;
   for (const TiffImage& image : images_) finest.push_back(image.levels[0]);
-  write_ome_xml(finest, [&](std::string_view piece) { tail.append(piece); });
+  write_ome_xml(finest, storage_, [&](std::string_view piece) { tail.append(piece); });
   tail.append(std::string(1, '\0'));
   description.end = tail.end();
 
@@ -164,8 +183,9 @@ void NewTiffFile::complete() {
   std::vector<std::vector<Index>> coarser(images_.size());
   for (std::size_t image = 0; image < images_.size(); ++image) {
     const std::size_t levels = images_[image].levels.size();
-    coarser[image].reserve(count_pages(finest[image]) * (levels - 1));
-    for (Index plane = 0; plane < count_pages(finest[image]); ++plane) {
+    const Index planes = count_pages(finest[image], storage_);
+    coarser[image].reserve(planes * (levels - 1));
+    for (Index plane = 0; plane < planes; ++plane) {
       for (std::size_t level = 1; level < levels; ++level)
         coarser[image].push_back(describe_page(image, level, plane).append_to(tail, false));
     }
@@ -174,7 +194,7 @@ void NewTiffFile::complete() {
   const Index first = tail.end();
   for (std::size_t image = 0; image < images_.size(); ++image) {
     const std::size_t below = images_[image].levels.size() - 1;
-    const Index planes = count_pages(finest[image]);
+    const Index planes = count_pages(finest[image], storage_);
     for (Index plane = 0; plane < planes; ++plane) {
       TiffDirectory page = describe_page(image, 0, plane);
       if (below > 0) {

@@ -42,8 +42,12 @@ std::string_view ome_unit_of(const Info& info, int axis) {
   return axis == axis_c || own.scale <= 0 ? "" : unit_symbol(own.unit);
 }
 
-Box planes_of_image(const Info& info) {
-  return Box::of(info.shape).with(axis_y, {0, 1}).with(axis_x, {0, 1});
+/// For OME, a plane may hold several `samples` along c.
+Box planes_of_image(const Info& info, Index samples) {
+  return Box::of(info.shape)
+      .with(axis_c, {0, info.shape[axis_c] / samples})
+      .with(axis_y, {0, 1})
+      .with(axis_x, {0, 1});
 }
 
 void add_ome_channel(pugi::xml_node node, const Channel& channel) {
@@ -58,7 +62,7 @@ void add_ome_channel(pugi::xml_node node, const Channel& channel) {
 }
 
 /// Adds an Image element, and returns its Pixels.
-pugi::xml_node add_ome_image(pugi::xml_node root, const Info& info, Index number) {
+pugi::xml_node add_ome_image(pugi::xml_node root, const Info& info, Index samples, Index number) {
   pugi::xml_node image = root.append_child("Image");
   set_ome(image, "ID", fmt::format("Image:{}", number));
   if (!info.name.empty()) set_ome(image, "Name", printable(info.name));
@@ -73,17 +77,17 @@ pugi::xml_node add_ome_image(pugi::xml_node root, const Info& info, Index number
     if (const std::string_view unit = ome_unit_of(info, axis); !unit.empty())
       set_ome_quantity(pixels, ome_step_keys.at(axis), info.axes.at(axis).scale, unit);
   }
-  for (Index c = 0; c < info.shape[axis_c]; ++c) {
+  for (Index c = 0; c < info.shape[axis_c] / samples; ++c) {
     const pugi::xml_node channel = pixels.append_child("Channel");
     set_ome(channel, "ID", fmt::format("Channel:{}:{}", number, c));
-    set_ome(channel, "SamplesPerPixel", 1);
-    if (!info.channels.empty()) add_ome_channel(channel, info.channels.at(c));
+    set_ome(channel, "SamplesPerPixel", samples);
+    if (samples == 1 && !info.channels.empty()) add_ome_channel(channel, info.channels.at(c));
   }
   return pixels;
 }
 
 /// Returns the document without its Plane elements.
-std::string ome_outline(std::span<const Info> images, bool has_pages) {
+std::string ome_outline(std::span<const Info> images, const TiffStorage& storage, bool has_pages) {
   constexpr std::string_view schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
   pugi::xml_document document;
   const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
@@ -96,10 +100,11 @@ std::string ome_outline(std::span<const Info> images, bool has_pages) {
   set_ome(root, "Creator", "voxmill");
   Index page = 0;
   for (Index number = 0; const Info& info : images) {
-    const pugi::xml_node data =
-        add_ome_image(root, info, number++).append_child(has_pages ? "TiffData" : "MetadataOnly");
+    const Index samples = storage.samples_of(info);
+    const pugi::xml_node data = add_ome_image(root, info, samples, number++)
+                                    .append_child(has_pages ? "TiffData" : "MetadataOnly");
     if (!has_pages) continue;
-    const Index planes = planes_of_image(info).size();
+    const Index planes = planes_of_image(info, samples).size();
     set_ome(data, "IFD", std::exchange(page, page + planes));
     set_ome(data, "PlaneCount", planes);
   }
@@ -110,7 +115,8 @@ std::string ome_outline(std::span<const Info> images, bool has_pages) {
 
 /// Lists the planes with their places and times, if the image lies off the origin or takes time.
 /// These elements hold only numbers and units, and as a tree they would take much memory.
-void write_ome_planes(const Info& info, const std::function<void(std::string_view)>& append) {
+void write_ome_planes(const Info& info, Index samples,
+                      const std::function<void(std::string_view)>& append) {
   std::vector<int> axes;
   bool is_worth_listing = false;
   for (int axis = rank - 1; axis >= 0; --axis) {
@@ -120,7 +126,7 @@ void write_ome_planes(const Info& info, const std::function<void(std::string_vie
                        (axis == axis_t && info.shape[axis] > 1);
   }
   if (!is_worth_listing) return;
-  const Box planes = planes_of_image(info);
+  const Box planes = planes_of_image(info, samples);
   for_each_position(
       planes.size() <= most_listed_planes ? planes : Box::of(ones), [&](const Shape& at) {
         std::string plane = fmt::format(R"(<Plane TheZ="{}" TheC="{}" TheT="{}")", at[axis_z],
@@ -135,15 +141,15 @@ void write_ome_planes(const Info& info, const std::function<void(std::string_vie
       });
 }
 
-void write_ome_document(std::span<const Info> images, bool has_pages,
+void write_ome_document(std::span<const Info> images, const TiffStorage& storage, bool has_pages,
                         const std::function<void(std::string_view)>& append) {
-  const std::string outline = ome_outline(images, has_pages);
+  const std::string outline = ome_outline(images, storage, has_pages);
   std::string_view rest = outline;
   for (const Info& info : images) {
     // No name can hold this text, as its < is escaped.
     const std::size_t end = rest.find("</Pixels>", 1);
     append(rest.substr(0, end));
-    write_ome_planes(info, append);
+    write_ome_planes(info, storage.samples_of(info), append);
     rest.remove_prefix(end);
   }
   append(rest);
@@ -159,14 +165,14 @@ std::string_view ome_type_name(DType dtype) {
   return is_integer(dtype) && item_size(dtype) <= 4 ? dtype_name(dtype) : "";
 }
 
-void write_ome_xml(std::span<const Info> images,
+void write_ome_xml(std::span<const Info> images, const TiffStorage& storage,
                    const std::function<void(std::string_view)>& append) {
-  write_ome_document(images, true, append);
+  write_ome_document(images, storage, true, append);
 }
 
 std::string make_ome_xml_of_series(const std::vector<Info>& images) {
   std::string xml;
-  write_ome_document(images, false, [&](std::string_view piece) { xml += piece; });
+  write_ome_document(images, {}, false, [&](std::string_view piece) { xml += piece; });
   return xml;
 }
 

@@ -62,6 +62,21 @@ Shape TiffStorage::segment_of(const Info& level) const {
   return segment;
 }
 
+/// Viewers of slides show three pages as fluorescence. They know a colour picture only by its
+/// samples, which have no names, colours or wavelengths of their own.
+Index TiffStorage::samples_of(const Info& level) const {
+  constexpr std::array<std::string_view, 3> names{"red", "green", "blue"};
+  if (!tile || level.dtype != DType::uint8 || level.channels.size() != names.size()) return 1;
+  for (std::size_t c = 0; c < names.size(); ++c) {
+    const Channel& channel = level.channels[c];
+    const std::uint32_t primary = 0xFF0000U >> (8 * c);
+    if (channel.name != names.at(c) || channel.colour.value_or(primary) != primary ||
+        channel.excitation || channel.emission)
+      return 1;
+  }
+  return std::ssize(names);
+}
+
 /// Differences make images of 16 bits about a tenth smaller, but labels and most images of 8 bits
 /// larger. Bio-Formats does not read the predictor for floats. ImageJ, which reads strips and no
 /// tiles, would show the differences of a deflated strip as its pixels.

@@ -28,6 +28,8 @@ struct TiffStorage {
   bool is_raw() const { return !tile && !compression.codec; }
   /// The strip or tile of a level. A tile may reach past the level's edge.
   Shape segment_of(const Info& level) const;
+  /// The number of channels on one page: 3 for a colour picture in tiles, and otherwise 1.
+  Index samples_of(const Info& level) const;
   /// Whether each voxel is stored as its difference from the one to its left.
   bool has_predictor(const Info& level) const;
   /// The most bytes that one strip or tile takes in the file.
