@@ -32,6 +32,14 @@ SpimPlacement without_registration(const SpimSetup& setup) {
   return placement;
 }
 
+/// Whether a transform stretches the three axes in the proportions of a voxel's sides.
+bool has_proportions_of(const SpimAffine& transform, const std::array<double, 3>& sides) {
+  const auto agrees = [&](std::size_t i) {
+    return std::abs(transform.at(5 * i) / sides.at(i) * sides[0] / transform[0] - 1) < 0.01;
+  };
+  return agrees(1) && agrees(2);
+}
+
 /// Returns nothing if the transforms rotate, shear or mirror the view.
 ///
 /// The world's unit is not stated. Fiji exports with the voxel size as the first transform,
@@ -52,7 +60,10 @@ std::optional<SpimPlacement> place_view(const SpimSetup& setup,
     }
   }
   const std::array<double, 3> stated = placement.scale;
-  const SpimAffine& calibration = transforms.back();
+  // If the first is only a shift, a later one may bring the voxel size, which must not count twice.
+  const bool comes_later =
+      !has_proportions_of(transforms.back(), stated) && has_proportions_of(all, stated);
+  const SpimAffine& calibration = comes_later ? all : transforms.back();
   // With cubic voxels stated, only the calibration can know that they are not.
   const bool is_cubic = stated[0] == stated[1] && stated[1] == stated[2];
   for (std::size_t i = 0; i < 3; ++i) {

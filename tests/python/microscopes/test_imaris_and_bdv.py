@@ -120,6 +120,11 @@ def test_tiles_are_images_at_their_places(name):
     [
         ({"calibration": (0.5, 0.5, 2)}, (2, 0.5, 0.5), 8),
         ({"calibration": (1, 1, 1)}, (2, 0.5, 0.5), 16),
+        (
+            {"calibration": (1, 1, 1), "affine": lambda tile, c: shift(0) * [1, 1, 4, 1]},
+            (2, 0.5, 0.5),
+            4,
+        ),
         ({"voxel_size_xyz": (1, 1, 1), "voxel_units": "px"}, (4, 1, 1), 8),
         ({"affine": lambda tile, c: shift(0) * 2}, (4, 1, 1), 8),
     ],
