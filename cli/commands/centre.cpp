@@ -79,17 +79,11 @@ Command centre_command() {
       {"overwrite", &trials.overwrite, "", "Replace a picture that exists"},
   };
   const Parameters projections{
-      {"crop_scan",
-       &request.scan.scan.crop,
-       "RANGES",
+      {"crop_scan", &request.scan.scan.crop, "RANGES",
        "Use only these projections (z), rows (y) and columns (x). The centre is counted in the "
-       "columns that are left",
-       {.other_flag = "crop"}},
-      {"bin_scan",
-       &request.scan.scan.bin,
-       "F",
-       "Bin the detector's pixels first, by F or by Y,X. The centre is counted in those pixels",
-       {.other_flag = "bin"}},
+       "columns that are left"},
+      {"bin_scan", &request.scan.scan.bin, "F",
+       "Bin the detector's pixels first, by F or by Y,X. The centre is counted in those pixels"},
       {"logarithm", &request.logarithm, "auto|on|off",
        "Whether -ln of the projections is taken, as for reconstruct"},
   };

@@ -21,8 +21,9 @@ struct OpenRequest {
 struct SinkRequest {
   Path path;  ///< Where the file is made. It gets its final name once it is complete.
   const Info& info;
-  std::string name;    ///< The final name, without its folder and its endings.
-  std::string ending;  ///< The last of those endings, such as ".mrcs".
+  std::string name;                 ///< The final name, without its folder and its endings.
+  std::string ending;               ///< The last of those endings, such as ".mrcs".
+  bool are_line_integrals = false;  ///< Whether the recipe has taken the logarithm of the voxels.
 };
 
 /// How a format is written. A format that is not written has no endings here.

@@ -12,6 +12,7 @@
 #include "output/input_stamps.h"
 #include "output/output.h"
 #include "output/tiff/tiff_output.h"
+#include "recipe/history.h"
 #include "store/remote/remote.h"
 #include "voxmill/voxmill.h"
 
@@ -46,15 +47,17 @@ Chain in_dtype_of(const FormatWriter& writer, Chain volume, const Context& conte
   return volume;
 }
 
-NewFile lay_out_file(const std::vector<Chain>& images, const Target& target,
+NewFile lay_out_file(const std::vector<Chain>& images, const Recipe& recipe, const Target& target,
                      const WriteOptions& options, const Context& context) {
   const FormatWriter& writer = target.format->writer;
   if (writer.make_sink == nullptr) return lay_out_tiff(images, target, options, context);
   refuse_layout(options);
   const Chain& volume = images.at(0);
   std::vector<Remark> notes;
-  const SinkPtr sink = writer.make_sink(
-      {target.content(), volume.info(), target.stem, target.path.extension()}, notes);
+  const SinkPtr sink =
+      writer.make_sink({target.content(), volume.info(), target.stem, target.path.extension(),
+                        mentions_logarithm(recipe.essence())},
+                       notes);
   for (Remark& note : notes) context.tell(std::move(note));
   return {{{volume, {{volume.info().shape, ones, sink}}, {}, "writing"}}};
 }
@@ -92,7 +95,7 @@ Report write_file(const std::vector<Volume::State>& images, const Target& target
       chains.push_back(in_dtype_of(target.format->writer, image.chain, context));
       inputs.insert(image.origin->files.begin(), image.origin->files.end());
     }
-    return lay_out_file(chains, target, options, context);
+    return lay_out_file(chains, images[0].recipe, target, options, context);
   });
   summary += file.summary;
   Output output(target, WriteSettings({.overwrite = options.overwrite}),

@@ -16,13 +16,15 @@ std::optional<double> pixel_in_micrometers(const Info& info, int axis) {
 }
 
 /// Writes all but the pixels, where the nxtomo package puts it, and returns where those begin.
-Index write_nxtomo_entry(const Path& path, const Info& info, const std::string& name) {
+Index write_nxtomo_entry(const Path& path, const Info& info, const std::string& name,
+                         bool are_line_integrals) {
   const std::string entry = "/entry0000";
   const std::string beam = entry + "/instrument/beam";
   const std::string detector = entry + "/instrument/detector";
   const std::string sample = entry + "/sample";
   hdf5::NewFile file(path);
   file.set_attribute("/", "creator", "voxmill");
+  if (are_line_integrals) file.set_attribute("/", "voxmill_values", "line integrals");
   file.set_attribute("/", "default", entry.substr(1));
   for (const auto& [group, kind] :
        {std::pair(entry, "NXentry"), std::pair(entry + "/instrument", "NXinstrument"),
@@ -74,10 +76,12 @@ class NxtomoSink final : public Sink {
               .needs = raw_needs}),
         path_(request.path),
         info_(request.info),
-        name_(request.name) {}
+        name_(request.name),
+        are_line_integrals_(request.are_line_integrals) {}
 
   void begin() override {
-    pixels_ = {naming(path_.native(), [&] { return write_nxtomo_entry(path_, info_, name_); }),
+    pixels_ = {naming(path_.native(),
+                      [&] { return write_nxtomo_entry(path_, info_, name_, are_line_integrals_); }),
                info_.shape};
     file_ = File::reopen(path_);
   }
@@ -96,6 +100,7 @@ class NxtomoSink final : public Sink {
   Path path_;
   Info info_;
   std::string name_;
+  bool are_line_integrals_;
   RawArray pixels_;
   std::optional<File> file_;
 };
@@ -105,6 +110,10 @@ class NxtomoSink final : public Sink {
 bool is_our_nxtomo(const Path& file) {
   return is_file(file) && hdf5::is_hdf5(file) &&
          hdf5::Object::root(file).text_attribute("creator") == "voxmill";
+}
+
+bool is_nxtomo_of_line_integrals(const Path& file) {
+  return hdf5::Object::root(file).text_attribute("voxmill_values") == "line integrals";
 }
 
 std::optional<DType> nxtomo_dtype_for(DType dtype) {

@@ -8,6 +8,9 @@ namespace voxmill {
 /// replaced.
 bool is_our_nxtomo(const Path& file);
 
+/// Whether our NXtomo records that the logarithm of its projections was taken.
+bool is_nxtomo_of_line_integrals(const Path& file);
+
 std::optional<DType> nxtomo_dtype_for(DType dtype);
 
 /// Writes projections with their angles, and with the energy, distance and pixel size where they

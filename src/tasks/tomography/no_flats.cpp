@@ -27,8 +27,8 @@ float level_of_open_beam(const std::vector<Run>& probes, Context& context) {
 
 References make_even_references(const Shape& frame, const std::vector<Run>& probes,
                                 const Settings& settings, Context* context) {
-  // No transmission is this large, and no line integral.
-  constexpr float least_count = 20;
+  // No transmission is this large, and the logarithm would clip it.
+  constexpr float least_count = 10;
   References references{frame};
   references.darks.push_back({{}, Plane(frame)});
   references.flats.push_back({{}, Plane(frame)});

@@ -41,7 +41,7 @@ def test_the_centre_is_a_column_of_the_corrected_projections():
         file["entry/instrument/detector/x_flipped"] = True
     for arguments, expected in [
         (["scan.nx", "--crop-scan", "x=20:"], 50.4),
-        (["scan.nx", "--crop", "x=20:,y=5:15", "--bin", 2], (50.4 - 0.5) / 2),
+        (["scan.nx", "--crop-scan", "x=20:,y=5:15", "--bin-scan", 2], (50.4 - 0.5) / 2),
         (["flipped.nx"], 127 - 70.4),
     ]:
         assert centre(*arguments)["centre"] == pytest.approx(expected, abs=0.15)

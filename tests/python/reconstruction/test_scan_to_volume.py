@@ -56,9 +56,12 @@ def test_the_tooth_needs_no_flag(data):
 
 def test_the_neutron_scan_whole_and_as_a_half_acquisition(data):
     counts = tifffile.imread(data / "scans/neutron-360/sinogram_360_neutron_image.tif")
-    tifffile.imwrite("scan.tif", counts[:, None])
-    words = ("--flats", "none", "--angles", "0:360", "--axes", "zyx")
+    tifffile.imwrite("scan.tif", counts)
+    tifffile.imwrite("frames.tif", counts[:, None])
+    words = ("--flats", "none", "--angles", "0:360")
     run("reconstruct", "scan.tif", "whole.zarr", *words)
+    run("reconstruct", "frames.tif", "frames.zarr", *words, "--axes", "zyx")
+    assert_same(levels("whole.zarr")[0], levels("frames.zarr")[0])
     run("reconstruct", "scan.tif", "half.zarr", *words, "--crop-scan", "x=0:300")
     assert settings("whole.zarr")["centre"] == pytest.approx(244.94, abs=1)
     assert settings("half.zarr")["centre"] == pytest.approx(244.81, abs=1)
@@ -190,10 +193,12 @@ def test_phase_retrieval_goes_before_the_slices(scan):
 @pytest.mark.parametrize("flags", [(), ("--minus-log",)])
 def test_corrected_projections_get_one_logarithm(scan, flags):
     run("flatfield", scan, "corrected.zarr", "--chunks", "7,5,64", *flags)
+    run("flatfield", scan, "corrected.nx", *flags)
     expected = vm.open_scan(scan).reconstruct(33.2)[...]
-    found = codes("reconstruct", "corrected.zarr", "out.zarr", "--flats", "none", *GIVEN)
-    assert ("logarithm_recorded" if flags else "logarithm_taken") in found
-    assert_same(levels("out.zarr")[0], expected)
+    for name in ("corrected.zarr", "corrected.nx", "corrected.nx::/entry0000"):
+        found = codes("reconstruct", name, "out.zarr", "--flats", "none", "--overwrite", *GIVEN)
+        assert ("logarithm_recorded" if flags else "logarithm_taken") in found
+        assert_same(levels("out.zarr")[0], expected)
 
     run("flatfield", scan, "corrected.mrc", *flags)
     words = ("reconstruct", "corrected.mrc", "again.zarr", "--flats", "none", "--angles", "0:178")

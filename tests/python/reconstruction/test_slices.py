@@ -116,6 +116,14 @@ def test_half_acquisition_of_a_wider_sample_is_like_the_whole_detector():
         assert relative_error(half, whole, disc(160, 79)) < 1e-3
 
 
+@pytest.mark.parametrize("centre", [66.3, 72, 43.5, 84.6])
+def test_a_whole_turn_shows_what_only_one_side_of_the_detector_sees(centre):
+    angles, reach = np.arange(480) * 0.75, max(centre, 127 - centre)
+    phantom = Ellipses([(1, 0.98, 0.9, 0, 0, 0), (1, 0.1, 0.1, 0.6, 0, 0)], reach)
+    result = vm.reconstruct(phantom.sinogram(angles, 128, centre), angles, centre)
+    assert relative_error(result, phantom.image(128), disc(128, 56)) < 0.02
+
+
 def test_the_tooth_has_the_mean_that_nabu_finds(data):
     with h5py.File(data / "scans/aps-tooth/tooth.h5") as file:
         frames, flat, dark = (

@@ -76,6 +76,46 @@ def test_a_tube_around_the_axis_keeps_its_attenuation(radius, wall, faint):
     assert abs(change[(distance > bore) & (distance < radius)].mean()) < 0.02 * 0.01
 
 
+def slice_of_scan(sinogram, angles=ANGLES, rings="auto"):
+    tifffile.imwrite("sinogram.tif", sinogram)
+    scan = vm.open_scan("sinogram.tif", flats="none", angles=angles)
+    return scan.reconstruct(WIDTH // 2, rings, logarithm="off")[0]
+
+
+@pytest.mark.parametrize(("value", "radius", "away"), [(0.05, 2, 0), (0.05, 4, 1), (-0.03, 3, 0)])
+def test_a_wire_or_a_pore_on_the_axis_stays(value, radius, away):
+    sinogram = sinogram_of([*HEAD, (value, radius, radius, away, 0, 0)])
+    middle = np.s_[WIDTH // 2 - 2 : WIDTH // 2 + 2, WIDTH // 2 - 2 : WIDTH // 2 + 2]
+    kept, plain = (slice_of_scan(sinogram, rings=rings)[middle] for rings in ("auto", "off"))
+    assert kept.mean() == pytest.approx(plain.mean(), rel=0.02)
+
+
+@pytest.mark.parametrize(("radius", "wall", "away"), [(10, 2, 0), (20, 3, 0.5), (110, 1, 0.5)])
+def test_a_capillary_on_the_axis_stays(radius, wall, away):
+    bore = radius - wall
+    tube = sinogram_of([(0.05, radius, radius, away, 0, 0), (-0.05, bore, bore, away, 0, 0)])
+    kept, plain = (slice_of_scan(tube, rings=rings) for rings in ("auto", "off"))
+    assert kept[plain > 0.025].mean() == pytest.approx(plain[plain > 0.025].mean(), rel=0.02)
+
+
+@pytest.mark.parametrize(("first", "width"), [(0, 1), (0, 2), (1, 4), (-5, 30)])
+def test_stripes_at_the_axis_still_go(first, width):
+    clean, stripes = sinogram_of(HEAD), np.zeros(WIDTH, np.float32)
+    stripes[WIDTH // 2 + first :][:width] = 0.1
+    left, rings = (
+        slice_of_scan(clean + stripes, rings=rings) - slice_of_scan(clean, rings=rings)
+        for rings in ("auto", "off")
+    )
+    assert np.linalg.norm(left) < 0.1 * np.linalg.norm(rings)
+
+
+def test_an_interlaced_scan_is_cleaned_like_a_plain_one():
+    sinogram = sinogram_of(HEAD) + planted("narrow", np.random.default_rng(5))
+    order = np.arange(len(ANGLES)).reshape(-1, 50).T.ravel()
+    interlaced = slice_of_scan(sinogram[order], ANGLES[order])
+    np.testing.assert_allclose(interlaced, slice_of_scan(sinogram), atol=1e-6)
+
+
 def test_the_tooth_keeps_its_attenuation(data):
     with h5py.File(data / "scans/aps-tooth/tooth.h5") as file:
         raw, flat, dark = (file[f"exchange/data{kind}"][:, 0] for kind in ("", "_white", "_dark"))
@@ -85,6 +125,12 @@ def test_the_tooth_keeps_its_attenuation(data):
     tooth = before > 0.003
     assert tooth.sum() > 10_000
     assert after[tooth].mean() == pytest.approx(before[tooth].mean(), rel=0.02)
+
+
+def test_the_smooth_tooth_after_phase_retrieval_gets_no_arcs(data):
+    phase = {"paganin": 200, "energy": 25, "distance": 50, "voxel_size": 1.4, "unit": "um"}
+    lines = vm.open_scan(data / "scans/aps-tooth/tooth.h5", minus_log=True, **phase).corrected[:, 0]
+    assert (vm.remove_stripes(lines) - lines).std(0).max() < 1e-3
 
 
 def test_the_bad_stripes_of_a_neutron_scan_go(data):

@@ -34,8 +34,8 @@ Centre find_centre_along(const Chain& scan, int frame_axis, std::span<const doub
   if (verdict.doubt.empty() && std::abs(verdict.fit.tilt) > noticeable_tilt) {
     context.warn("axis_tilted",
                  "the axis is tilted: the centre moves by about {:+.1f} pixels from the first row "
-                 "to the last. For sharp slices there, reconstruct the rows in several ranges, "
-                 "each with its own centre.",
+                 "to the last. For sharp slices there, reconstruct several ranges of rows, "
+                 "as with --crop-scan y=0:500. Each then gets its own centre.",
                  verdict.fit.tilt);
   }
   return found;

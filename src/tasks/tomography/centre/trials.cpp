@@ -118,7 +118,7 @@ std::string draw_trials(const Chain& projections, const Trials& trials, Context&
   const Buffer lines(4 * row.size());
   const View by_frames = View::dense(lines.bytes().data(), DType::float32, row);
   read_window(projections, by_frames, context, name);
-  remove_stripes(by_frames, context);
+  remove_stripes(by_frames, {geometry.angles, trials.centre}, context);
   const View sinogram = View::dense(lines.bytes().data(), DType::float32,
                                     Box::of({1, 1, 1, shape[axis_z], shape[axis_x]}));
 

@@ -19,10 +19,22 @@ bool any_suits(const std::vector<Run>& darks, const Moment& moment) {
   });
 }
 
+/// One plane that has angles and needs no flats is no projection, but the sinogram of one row.
+Stack open_projections(const Path& path, const ScanOptions& options) {
+  Stack stack(path, options.input);
+  const bool has_angles = !options.angles.empty() || !options.angles_from.empty();
+  if (!has_angles || options.flats != std::vector<std::string>{"none"} ||
+      !options.input.axes.empty() || stack.input.volume.info().letters() != "yx")
+    return stack;
+  OpenOptions as_sinogram = options.input;
+  as_sinogram.axes = "zx";
+  return {path, as_sinogram};
+}
+
 class PartFinder {
  public:
   PartFinder(const Path& path, const ScanOptions& options, const Settings& settings)
-      : options_(options), settings_(settings), stack_(path, options.input) {
+      : options_(options), settings_(settings), stack_(open_projections(path, options)) {
     stack_.can_skip = true;
     stack_.reading = {stack_.record.flipped_left_right, stack_.record.flipped_up_down,
                       !settings.options.trust_scan, options.exposure};

@@ -26,6 +26,14 @@ Chain constant_frame(float value, Shape shape) {
   return {make_memory_source(view, false, pixel), info};
 }
 
+/// The frames of a single sinogram are one row of square pixels.
+Info with_rows(Info info) {
+  if (info.letters() != "zx") return info;
+  info.axes[axis_y] = info.axes[axis_x];
+  info.axes[axis_y].translation = 0;
+  return info;
+}
+
 }  // namespace
 
 std::string_view name_of(FrameKind kind) {
@@ -42,7 +50,7 @@ Stack::Stack(const Path& path, OpenOptions options)
     options.axes = "zyx";
     input = open_input(path, options, Purpose::frames);
   }
-  naming(name, [&] { frame_shape(input.volume.info(), "it"); });
+  naming(name, [&] { frame_shape(with_rows(input.volume.info()), "it"); });
   if (input.stored.scan && input.stored.dimensions[0].letter != 'z')
     fail(ErrorKind::mismatch, "the frames of a scan run along its first axis, so that must be z.");
   if (input.stored.scan) record = *input.stored.scan;
@@ -76,7 +84,7 @@ Chain Stack::select(const std::vector<Index>& frames, FrameKind kind,
   const Index lead =
       all.source().layout().raw ? 0 : stored.at(0) % all.source().layout().grain[axis_z];
   stored.insert(stored.begin(), lead, -1);
-  Info info = all.source_info();
+  Info info = with_rows(all.source_info());
   info.shape[axis_z] = std::ssize(stored);
   info.axes[axis_z] = {.present = true, .translation = static_cast<double>(-lead)};
   info.projections = nullptr;

@@ -1,21 +1,15 @@
 #include "tasks/tomography/reconstruction/logarithm.h"
 
 #include "engine/window.h"
+#include "formats/address.h"
+#include "formats/nexus/nxtomo_write.h"
 #include "formats/ome_zarr/image.h"
+#include "recipe/history.h"
 #include "tasks/tomography/profiles.h"
 #include "tasks/tomography/references.h"
 
 namespace voxmill::tomography {
 namespace {
-
-/// The logarithm is an option of a correction or a step, perhaps in the history of an earlier
-/// input.
-bool mentions_logarithm(const Json& history) {
-  if (history["minus_log"].is_true() || history["call"].string_or("") == "minus_log") return true;
-  if (!history.is_object()) return std::ranges::any_of(history.items(), mentions_logarithm);
-  return std::ranges::any_of(history.object(""),
-                             [](const auto& member) { return mentions_logarithm(member.second); });
-}
 
 /// The finite pixels of some rows of a projection.
 struct ProjectionSample {
@@ -63,12 +57,14 @@ bool looks_like_line_integrals(const ProjectionSample& sample) {
 }  // namespace
 
 bool records_logarithm(const std::filesystem::path& path) {
+  if (const Path file = Address::parse(path).file; is_our_nxtomo(file))
+    return is_nxtomo_of_line_integrals(file);
   try {
     const ImageGroup image = open_image_group(path);
     return mentions_logarithm(ome_attributes(image.node)["multiscales"]);
   } catch (const Error& error) {
     if (!is_fault_of_input(error)) throw;
-    return false;  // Only OME-Zarr has such a record.
+    return false;  // No other format has such a record.
   }
 }
 

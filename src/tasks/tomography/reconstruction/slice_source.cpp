@@ -100,7 +100,7 @@ class SlabMaker {
     if (budget_.removes_stripes) {
       const Timer timer(context.tally(), Activity::rings, frames.byte_count());
       Context cleaning = stage(budget_.stripes(threads_), read, cleaned);
-      remove_stripes(frames, cleaning);
+      remove_stripes(frames, {budget_.geometry.angles, budget_.geometry.centre}, cleaning);
     }
     const Timer timer(context.tally(), Activity::slices, slices.byte_count());
     projector_->run(sinograms, slices, [&](Index done) {

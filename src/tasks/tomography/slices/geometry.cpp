@@ -67,6 +67,15 @@ bool covers_full_turn(std::span<const double> angles) {
   return !angles.empty() && widest_and_usual_gap(angles, 360).first <= widest_missing_wedge;
 }
 
+bool joins_opposites(const SliceGeometry& geometry) {
+  if (geometry.half_acquisition) return true;
+  const auto columns = static_cast<double>(geometry.columns);
+  const double offset = std::abs(geometry.centre - (columns - 1) / 2);
+  // Closer to the middle there is little to gain, and a beam that fades would draw a ring.
+  return offset >= std::max(columns / 50, 1.0) && offset <= columns / 6 &&
+         !geometry.angles.empty() && widest_and_usual_gap(geometry.angles, 360).first <= 5;
+}
+
 std::vector<Remark> check_slice_angles(std::span<const double> angles, bool half_acquisition) {
   if (angles.empty()) {
     fail({ErrorKind::mismatch, "no_angles"},

@@ -36,6 +36,11 @@ Index slice_size(const SliceGeometry& geometry);
 /// Whether finite angles go round the whole circle, as a half acquisition needs.
 bool covers_full_turn(std::span<const double> angles);
 
+/// Whether opposite projections are weighted so that they complete each other. Beside a half
+/// acquisition, that is an unbroken whole turn about an axis a little off the middle, where only
+/// one of the two sees the rim of the slice.
+bool joins_opposites(const SliceGeometry& geometry);
+
 /// Throws `no_angles`, `angles_not_finite` or `angles_cover_too_little`. Returns the warning
 /// `missing_angles` if a wedge is missing that is small enough to go on.
 std::vector<Remark> check_slice_angles(std::span<const double> angles, bool half_acquisition);

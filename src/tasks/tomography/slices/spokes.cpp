@@ -16,7 +16,7 @@ Spokes::Spokes(const SliceGeometry& geometry) : size(slice_size(geometry)) {
   grid = 8 * smooth_length(ceil_div(std::max<Index>(cells, 32), 8));
 
   const std::vector<double> shares =
-      angle_shares(geometry.angles, geometry.half_acquisition ? 360 : 180);
+      angle_shares(geometry.angles, joins_opposites(geometry) ? 360 : 180);
   const double step = static_cast<double>(grid_cell) * grid / padded;
   const double off_axis = size % 2 == 0 ? 0.5 : 0;
   std::vector<Spoke> single;

@@ -12,20 +12,26 @@ float smooth_rise(double x) {
 }
 
 std::vector<float> overlap_weights(const SliceGeometry& geometry) {
-  if (!geometry.half_acquisition) return {};
+  if (!joins_opposites(geometry)) return {};
   const double to_last = static_cast<double>(geometry.columns - 1) - geometry.centre;
   const double reach = std::min(geometry.centre, to_last) + 0.5;
   const double side = geometry.centre <= to_last ? 1 : -1;
+  // Equal weights have the least noise, so a wide overlap keeps them but for its two ends.
+  const double ramp = std::min(std::max(std::abs(to_last - geometry.centre), 16.0), reach) / 2;
   std::vector<float> weights;
-  for (Index x = 0; x < geometry.columns; ++x)
-    weights.push_back(smooth_rise(side * (x - geometry.centre) / reach));
+  for (Index x = 0; x < geometry.columns; ++x) {
+    const double place = side * (x - geometry.centre);
+    const float at_ends =
+        smooth_rise((place + reach) / ramp - 1) + smooth_rise((place - reach) / ramp + 1);
+    weights.push_back(geometry.half_acquisition ? smooth_rise(place / reach) : at_ends / 2);
+  }
   return weights;
 }
 
 /// Each end of a row goes on with its last value. The transform joins the two, which happens
 /// smoothly and as far from the slice as can be.
 std::vector<float> extension_weights(const SliceGeometry& geometry, const Spokes& spokes) {
-  const double middle = geometry.half_acquisition ? geometry.centre : (geometry.columns - 1) / 2.0;
+  const double middle = joins_opposites(geometry) ? geometry.centre : (geometry.columns - 1) / 2.0;
   const double seam = middle + spokes.padded / 2.0;
   const double reach = (spokes.padded - spokes.size) / 4.0;
   std::vector<float> weights;

@@ -18,7 +18,8 @@ double value_by_neighbours(const Profile& sector, Index x) {
 
 struct ColumnFit {
   Response response;
-  double stray = 0;  ///< How far the column strays from its neighbours, once its gain is restored.
+  double stray = 0;   ///< How far the column strays from its neighbours, once its gain is restored.
+  double change = 0;  ///< The gain that fits best, less 1, however badly it fits.
 };
 
 /// Fits a line to the column against its neighbours. The gain is 1 unless another explains most of
@@ -41,7 +42,7 @@ ColumnFit fit_column(const std::vector<Profile>& sectors, Index x) {
   if (!(levels > 1e-9 * products[0])) return fit;
   // Where only noise changes, the errors are as large as the changes and oppose them. A column that
   // shows less than half of the contrast is not worth amplifying.
-  const double change = both / levels;
+  const double change = fit.change = both / levels;
   const double left = errors - both * change;
   if (left < 0.4 * errors && left < levels / 100 && std::abs(change) > 0.005 && change > -0.5) {
     fit.response.gain = 1 + change;
@@ -73,15 +74,24 @@ std::vector<Range> find_defects(const ColumnMeans& means) {
   });
 }
 
-UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors) {
+UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors,
+                                      std::optional<double> centre) {
   std::vector<Response> responses;
   Profile strays;
+  Profile changes;
   for (Index x = farthest_pair; x + farthest_pair < std::ssize(sectors[0]); ++x) {
     const ColumnFit fit = fit_column(sectors, x);
     responses.push_back(fit.response);
     strays.push_back(fit.stray);
+    changes.push_back(fit.change);
   }
   const Index count = std::ssize(strays);
+  // Where there is little noise, as after phase retrieval, the sample's curvature passes for a
+  // gain. The columns around then have it too.
+  const Profile common = running_median(changes, 4);
+  for (Index i = 0; i < count; ++i) {
+    if (std::abs(changes[i] - common[i]) < std::abs(changes[i]) / 2) responses[i].gain = 1;
+  }
   const Profile usual = running_median(strays, 3);
   const auto strays_far = [&](Index i) {
     const double around =
@@ -90,7 +100,13 @@ UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors) {
   };
   const auto is_unsteady = [&](Index i) { return responses[i].gain != 1 || strays_far(i); };
   UnsteadyColumns unsteady;
-  for (const Range run : runs_where(count, is_unsteady)) {
+  const std::vector<Range> runs = runs_where(count, is_unsteady);
+  for (const Range run : runs) {
+    const auto mirrors = [&](Range other) {
+      const auto ends = static_cast<double>(run.begin + run.end + other.begin + other.end - 2);
+      return centre && std::abs(ends / 2 + 2 * farthest_pair - 2 * *centre) <= 2.5;
+    };
+    if (std::ranges::any_of(runs, mirrors)) continue;
     if (run.size() > 3) continue;  // This is a small object that circles close to the axis.
     for (Index i = run.begin; i < run.end; ++i) {
       const Index x = responses[i].column;

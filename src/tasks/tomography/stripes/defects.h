@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "tasks/tomography/stripes/medians.h"
 
 namespace voxmill::tomography::stripes {
@@ -30,7 +32,9 @@ struct UnsteadyColumns {
   std::vector<Range> beyond_repair;
 };
 
-/// `sectors` are the means of a sinogram over equal parts of the scan.
-UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors);
+/// `sectors` are the means of a sinogram over equal parts of the scan. Columns that mirror each
+/// other about the `centre` are a wall that wobbles, and are not among the result.
+UnsteadyColumns find_unsteady_columns(const std::vector<Profile>& sectors,
+                                      std::optional<double> centre);
 
 }  // namespace voxmill::tomography::stripes

@@ -6,7 +6,6 @@
 #include "tasks/tomography/stripes/offsets.h"
 
 #include <cmath>
-#include <optional>
 
 namespace voxmill::tomography::stripes {
 namespace {
@@ -90,8 +89,9 @@ double line_at(const Profile& values, Range range, double x) {
 
 class OffsetFinder {
  public:
-  explicit OffsetFinder(StillProfile still)
+  OffsetFinder(StillProfile still, std::optional<double> centre)
       : still_(std::move(still)),
+        centre_(centre),
         width_(std::ssize(still_.values)),
         cleaned_(still_.values),
         weights_(width_, 1),
@@ -102,7 +102,12 @@ class OffsetFinder {
     find_jumps();
     for (std::size_t first = 0; first < jumps_.size(); ++first) {
       if (const auto last = last_jump_of_stripe(first)) {
-        level({jumps_[first].begin, jumps_[*last].end});
+        const Range stripe{jumps_[first].begin, jumps_[*last].end};
+        if (is_body_on_axis(stripe)) {
+          keep({stripe.begin - 1, stripe.end + 2});
+        } else {
+          level(stripe);
+        }
         first = *last;
       } else if (std::abs(height_of(jumps_[first])) > 2 * limits_[jumps_[first].begin]) {
         keep({jumps_[first].begin - 1, jumps_[first].end + 2});
@@ -162,6 +167,15 @@ class OffsetFinder {
       if (std::abs(height) < std::max(0.12 * highest, 1.2 * limits_[begin])) return last;
     }
     return std::nullopt;
+  }
+
+  /// A wire, a grain or a pore that covers the axis draws the same profile as a narrow stripe. So
+  /// does a wider one or a thin tube, if the axis is in its middle.
+  bool is_body_on_axis(Range steps) const {
+    const Index columns = steps.size() - 1;
+    if (!centre_ || columns < 3) return false;
+    const double away = std::abs(static_cast<double>(steps.begin + steps.end) / 2 - *centre_);
+    return away <= (columns <= 2 * widest_narrow_stripe ? static_cast<double>(columns - 2) / 2 : 2);
   }
 
   /// Takes the jumps of one stripe out of the profile, and leaves the columns after it in place.
@@ -253,6 +267,7 @@ class OffsetFinder {
   }
 
   StillProfile still_;
+  std::optional<double> centre_;
   Index width_;
   Profile cleaned_;  ///< The profile without the stripes that have sharp edges.
   Profile weights_;
@@ -268,8 +283,8 @@ class OffsetFinder {
 
 }  // namespace
 
-Profile find_offsets(const std::vector<Profile>& sectors) {
-  return OffsetFinder(measure_still_profile(sectors)).find();
+Profile find_offsets(const std::vector<Profile>& sectors, std::optional<double> centre) {
+  return OffsetFinder(measure_still_profile(sectors), centre).find();
 }
 
 }  // namespace voxmill::tomography::stripes

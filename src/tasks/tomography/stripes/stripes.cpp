@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "engine/parallel.h"
 #include "tasks/tomography/stripes/defects.h"
@@ -91,19 +92,33 @@ Summary summarise(const std::vector<Line>& all) {
   return summary;
 }
 
-void clean_sinogram(const std::vector<Line>& all) {
+/// Stripes are told from the sample by how that moves, so each projection must be like the one
+/// before. In an interlaced scan, or one in golden steps, that needs another order.
+std::vector<Index> smooth_order(Index count, std::span<const double> angles) {
+  std::vector<Index> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  double travel = 0;
+  for (std::size_t i = 1; i < angles.size(); ++i) travel += std::abs(angles[i] - angles[i - 1]);
+  if (travel > 400) {
+    std::ranges::stable_sort(
+        order, {}, [&](Index z) { return angles[z] - 360 * std::floor(angles[z] / 360); });
+  }
+  return order;
+}
+
+void clean_sinogram(const std::vector<Line>& all, std::optional<double> centre) {
   auto [sectors, means, lines] = summarise(all);
   if (std::ssize(lines) < least_side) return;
   const std::vector<Range> defects = find_defects(means);
   for (Profile& sector : sectors) fill_all(std::span(sector), defects);
-  const UnsteadyColumns unsteady = find_unsteady_columns(sectors);
+  const UnsteadyColumns unsteady = find_unsteady_columns(sectors, centre);
   for (Profile& sector : sectors) {
     for (const Response& response : unsteady.of_other_gain)
       sector[response.column] = response.true_value(sector[response.column]);
     fill_all(std::span(sector), unsteady.beyond_repair);
     fill_all(std::span(sector), defects);
   }
-  const Profile offsets = find_offsets(sectors);
+  const Profile offsets = find_offsets(sectors, centre);
   const std::vector<float> subtracted(offsets.begin(), offsets.end());
   for (const Line line : lines) {
     fill_all(line, defects);
@@ -123,20 +138,22 @@ Index stripe_removal_bytes(Index columns) {
   return (stripes::most_sectors + 32) * columns * Index{sizeof(double)} + mebibyte;
 }
 
-void remove_stripes(const View& sinograms, Context& context, std::string_view task) {
+void remove_stripes(const View& sinograms, const Turning& turning, Context& context,
+                    std::string_view task) {
   const Box& box = sinograms.box;
   if (std::min(box.extent(axis_z), box.extent(axis_x)) < stripes::least_side) return;
+  const std::vector<Index> order = stripes::smooth_order(box.extent(axis_z), turning.angles);
   for_each_in_parallel(
       box.extent(axis_y), context.threads(),
       [&](Index row, int /*thread*/) {
         std::vector<stripes::Line> lines;
         lines.reserve(box.extent(axis_z));
-        for (Index z = 0; z < box.extent(axis_z); ++z) {
+        for (const Index z : order) {
           std::byte* const start =
               sinograms.data + z * sinograms.strides[axis_z] + row * sinograms.strides[axis_y];
           lines.emplace_back(reinterpret_cast<float*>(start), box.extent(axis_x));
         }
-        stripes::clean_sinogram(lines);
+        stripes::clean_sinogram(lines, turning.centre);
       },
       [&](Index done) {
         if (!task.empty()) context.progress(task, done, box.extent(axis_y));
