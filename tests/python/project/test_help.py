@@ -74,7 +74,7 @@ def test_a_slip_gets_a_suggestion(line, meant):
         (f"info a.tif --{'x' * 9999}=1", f"--{'x' * 9999} is not a flag of info. See"),
         ("convert a.tif --fill-value -1", "OUT is required. See voxmill convert --help."),
         ("match", "TOMOGRAM, TEMPLATE and OUTDIR are required."),
-        ("reconstruct a.nx", "'reconstruct' is not a command. Choose from info, convert,"),
+        ("deconvolve a.nx", "'deconvolve' is not a command. Choose from info, convert,"),
         ("tracks", "a command is needed. Choose from tracks info,"),
         ("", "a command is needed. Choose from info,"),
     ],
