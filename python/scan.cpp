@@ -38,7 +38,8 @@ void bind_scan(nb::module_& module) {
     const auto note = tomography::count_bad_pixels(report);
     return remarks_of(note ? std::vector{*note} : std::vector<Remark>());
   });
-  module.def("remove_stripes", &tomography::remove_stripes_from, WithoutGil());
+  module.def("remove_stripes", &tomography::remove_stripes_from, nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), WithoutGil());
   module.def("flat_field", &make_flat_field, WithoutGil());
   module.def(
       "open_scan",

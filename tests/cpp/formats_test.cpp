@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "formats/table.h"
+#include "volume/state.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::test {
@@ -41,11 +42,16 @@ class FormatTable : public testing::Test {
   /// Writes `voxels_` under each ending of each format, and returns the outputs with their formats.
   std::vector<std::pair<Path, const Format*>> write_all() {
     std::iota(voxels_.begin(), voxels_.end(), 0.0F);
+    const Volume plain = asvolume({voxels_.data(), DType::float32, shape_});
+    // NXtomo holds only projections.
+    Info info = chain_of(plain).info();
+    info.projections = std::make_shared<Projections>(Projections{{0, 60, 120}});
+    const Volume projections = made_from({chain_of(plain).shared_source(), info}, {});
     std::vector<std::pair<Path, const Format*>> outputs;
     for (const Format& format : all_formats()) {
       for (const std::string_view ending : words_of(format.writer.endings)) {
         const Path& path = outputs.emplace_back(named("volume", ending), &format).first;
-        asvolume({voxels_.data(), DType::float32, shape_}).write(path);
+        (format.writer.keeps_angles ? projections : plain).write(path);
       }
     }
     return outputs;

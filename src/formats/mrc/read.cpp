@@ -5,6 +5,7 @@
 #include "formats/mrc/deltavision.h"
 #include "formats/mrc/header.h"
 #include "formats/mrc/mrc.h"
+#include "formats/table.h"
 #include "volume/raw.h"
 
 namespace voxmill {
@@ -282,7 +283,10 @@ constinit const Format mrc_format{
                .endings = ".mrc .mrcs .rec .map",
                .may_replace =
                    [](const Path& existing) {
-                     return is_file(existing) && parse_mrc_header(existing).has_value();
+                     // The start of a BigTIFF can pass for a header too.
+                     return is_file(existing) &&
+                            format_of_file(existing, File::open(existing).read_start(kibibyte)) ==
+                                &mrc_format;
                    },
                .dtype_for = mrc_dtype_for,
                .make_sink =

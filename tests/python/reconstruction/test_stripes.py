@@ -164,6 +164,27 @@ def test_an_even_sinogram_stays_as_it_is(shape, value):
     np.testing.assert_array_equal(vm.remove_stripes(even), even)
 
 
+def test_the_centre_keeps_a_wire_and_the_angles_sort_an_interlaced_scan():
+    wired = sinogram_of([*HEAD, (0.05, 2.5, 2.5, 0, 0, 0)])
+    kept = vm.remove_stripes(wired, centre=WIDTH // 2)
+    assert np.abs((kept - wired).mean(0)).max() < 0.02  # The wire's shadow is 0.25.
+    order = np.random.default_rng(0).permutation(len(ANGLES))
+    mixed = vm.remove_stripes(wired[order], angles=ANGLES[order], centre=WIDTH // 2)
+    np.testing.assert_array_equal(mixed, kept[order])
+    for wrong in ({"angles": ANGLES[1:]}, {"angles": ANGLES * np.nan}, {"centre": WIDTH}):
+        with pytest.raises(ValueError, match=next(iter(wrong))):
+            vm.remove_stripes(wired, **wrong)
+
+
+def test_line_integrals_that_are_not_finite_are_filled_before_the_reconstruction():
+    lines = sinogram_of(HEAD)[:, None].repeat(2, axis=1)
+    lines[40, 1, 20] = np.nan
+    tifffile.imwrite("lines.tif", lines, photometric="minisblack")
+    scan = vm.open_scan("lines.tif", flats="none", angles=ANGLES)
+    clean, filled = scan.reconstruct(WIDTH // 2, logarithm="off")[...]
+    assert np.abs(filled - clean).max() < 2e-4  # A 1 in that pixel would give 2.6e-3.
+
+
 def test_other_shapes_are_refused():
     with pytest.raises(ValueError, match="rows, angles and columns"):
         vm.remove_stripes(np.zeros(40))

@@ -66,6 +66,9 @@ Scan open_line_integrals(const Path& path, ReconstructionRequest& request, const
   FlatFieldOptions& correction = request.scan.correction;
   // A line integral that is not positive is no dead pixel.
   correction.minus_log = correction.fill_dead = request.options.logarithm == "on";
+  // The default stands for a transmission. Line integrals stay not finite, until the removal of
+  // stripes fills them.
+  if (!correction.minus_log && correction.nan_value == 1) correction.nan_value.reset();
   if (!correction.minus_log &&
       (correction.paganin || correction.double_flat || !correction.air.empty())) {
     fail(

@@ -5,10 +5,11 @@
 
 namespace voxmill::tomography {
 
-void remove_stripes_from(const ArrayView& sinograms, const RunOptions& run) {
+void remove_stripes_from(const ArrayView& sinograms, const std::vector<double>& angles,
+                         std::optional<double> centre, const RunOptions& run) {
   Context context(run);
   const View rows = view_of(sinograms, {axis_z, axis_y, axis_x}).view;
-  remove_stripes(rows.permuted({axis_t, axis_c, axis_y, axis_z, axis_x}), {}, context,
+  remove_stripes(rows.permuted({axis_t, axis_c, axis_y, axis_z, axis_x}), {angles, centre}, context,
                  "removing stripes");
 }
 
