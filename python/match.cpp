@@ -106,6 +106,16 @@ void bind_match(nb::module_& module) {
   module.def("rigid_transform", &rigid_transform, WithoutGil());
   module.def("match", &run_search, WithoutGil());
   module.def("match_all", &run_searches, WithoutGil());
+  module.def("is_project", &is_project);
+  module.def(
+      "match_project",
+      [](const std::filesystem::path& list, const std::vector<double>& voxel_size,
+         const MatchRequest& request, const RunOptions& run) {
+        return run_project(list,
+                           {.voxel_size = voxel_size, .unit = voxel_size.empty() ? "" : "angstrom"},
+                           request, run);
+      },
+      WithoutGil());
   module.def("combined_report", &combined_report);
   module.def("make_template", &template_and_mask<std::filesystem::path>, WithoutGil());
   module.def("make_template", &template_and_mask<Volume>, WithoutGil());
@@ -114,6 +124,13 @@ void bind_match(nb::module_& module) {
     const auto picks = from_bytes<Pick>(rows);
     return computed_bytes([&] { return run_refinement(tomogram, request, picks, run); });
   });
+  module.def(
+      "refine_file",
+      [](const Volume& tomogram, const MatchRequest& request, const std::filesystem::path& input,
+         const std::filesystem::path& output, const ExportOptions& writing, const RunOptions& run) {
+        return computed_bytes(
+            [&] { return run_file_refinement(tomogram, request, input, output, writing, run); });
+      });
   module.def("read_picks", [](const std::filesystem::path& path, const Volume& tomogram,
                               const ExportOptions& options) {
     return computed_bytes([&] { return read_picks(path, tomogram, options); });

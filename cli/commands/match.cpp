@@ -21,6 +21,7 @@ void check_side_files(const MatchValues& values) {
     for (const std::filesystem::path path : values.paths) {
       std::error_code ignored;
       if (path.extension() != given->extension() ||
+          (values.paths.size() == 3 && path == values.paths[0] && is_project(path)) ||
           !std::filesystem::is_regular_file(path, ignored))
         continue;
       fail(ErrorKind::invalid_argument,
@@ -40,6 +41,16 @@ void run_match(MatchValues& values) {
   MatchRequest& request = values.request;
   request.template_file = paths[paths.size() - 2];
   request.options.output = paths.back();
+  if (std::any_of(paths.begin(), paths.end() - 2, is_project)) {
+    if (paths.size() > 3)
+      fail(ErrorKind::invalid_argument,
+           "a project's STAR file takes the place of all tomograms. To search only some, name "
+           "them, and pass it as --tilts.");
+    values.running.run(paths.back(), request.options.dry_run, [&](const RunOptions& run) {
+      return combined_report(run_project(paths[0], in_angstroms(values.opening), request, run));
+    });
+    return;
+  }
   std::vector<Volume> tomograms;
   for (std::size_t i = 0; i + 2 < paths.size(); ++i)
     tomograms.push_back(open_tomogram(paths[i], values.opening));
@@ -60,7 +71,8 @@ Command match_command() {
   command.arguments.push_back(
       {.name = "PATHS",
        .placeholder = "TOMOGRAM... TEMPLATE OUTDIR",
-       .help = "The template is a map with the tomograms' contrast, or a PDB or mmCIF file. "
+       .help = "RELION 5's tomograms.star may stand for the tomograms. The template is a map with "
+               "the tomograms' contrast, or a PDB or mmCIF file. "
                "OUTDIR gets the scores, their rotations and picks.star",
        .take = [&paths = values->paths](Text text) { paths.push_back(text); },
        .repeats = true});

@@ -4,9 +4,13 @@
 
 namespace voxmill::cli {
 
-Volume open_tomogram(const std::string& path, OpenOptions options) {
+OpenOptions in_angstroms(OpenOptions options) {
   if (!options.voxel_size.empty() && options.unit.empty()) options.unit = "angstrom";
-  Volume tomogram = open(path, options);
+  return options;
+}
+
+Volume open_tomogram(const std::string& path, const OpenOptions& options) {
+  Volume tomogram = open(path, in_angstroms(options));
   warn(tomogram.notes());
   return tomogram;
 }

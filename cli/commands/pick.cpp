@@ -71,7 +71,9 @@ Command pick_command() {
                   "Pick again from the results of match, without searching. Lengths are angstroms",
                   "voxmill pick results particles.star --count 500 --refine --report picks.html"};
   command.add_positional("OUTDIR", "The folder that match wrote", values->folder);
-  command.add_positional("PICKS", "The file of picks to write", values->output);
+  command.add_positional(
+      "PICKS", "The file of picks to write. With {name} in its path, each tomogram gets its own",
+      values->output);
   command.add(parameters_of(values->picking) + parameters_of(values->writing));
   add_whole_voxels_flag(command, values->picking);
   command.add("Output", {{"--report", "F.html", "Also write an HTML report on the picks",

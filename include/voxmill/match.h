@@ -93,14 +93,14 @@ struct Pick {
   double x = 0;  ///< In voxels, from 0.
   double y = 0;
   double z = 0;
-  double rot = 0;  ///< RELION's angles, in degrees.
+  double rot = 0;  ///< RELION's angles, in degrees. They are NaN if a pick has none.
   double tilt = 0;
   double psi = 0;
   double score = 0;
 };
 
 struct ExportOptions {
-  /// relion5, relion4, warp, dynamo or tsv. Default: by the ending, .star, .tbl or .tsv.
+  /// relion5, relion4, warp, dynamo, tsv, copick or ndjson. Default: as the ending says.
   std::string format;
   std::string name;  ///< The tomogram's name in the file, in place of the search's.
   /// The pixel size of the unbinned tilt series, which writing relion4 needs. In reading, it
@@ -182,13 +182,13 @@ VOXMILL_API std::vector<Match> match_all(
 VOXMILL_API std::vector<Match> open_matches(const std::filesystem::path& folder);
 
 /// Moves and turns each pick to the nearest maximum of the score flc. Of the options, it takes the
-/// mask, the order, the filters, `invert` and `mirror`.
+/// mask, the order, the filters, `invert` and `mirror`. Without angles, all are tried.
 VOXMILL_API std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
                                      const std::vector<Pick>& picks,
                                      const MatchOptions& options = {}, const RunOptions& run = {});
 
-/// Reads the picks of `tomogram` from a STAR, Dynamo or TSV file, which must have their angles. Of
-/// the options, it takes the name and the tilt series' pixel size.
+/// Reads the picks of `tomogram` from a STAR, Dynamo, TSV, copick or ndjson file. Of the options,
+/// it takes the name and the tilt series' pixel size.
 VOXMILL_API std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& tomogram,
                                          const ExportOptions& options = {});
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "formats/edf/edf.h"
+#include "formats/em/em.h"
 #include "formats/frames/fits_format.h"
 #include "formats/frames/png_format.h"
 #include "formats/hdf5/bigdataviewer.h"
@@ -47,6 +48,7 @@ std::span<const Format> all_formats() {
       fits_format,
       png_format,
       bigdataviewer_format,
+      em_format,
       {"Zeiss CZI", ".czi", "ZISRAWFILE"},
       {"Zeiss ZVI", ".zvi"},
       {"Nikon ND2", ".nd2", "\xDA\xCE\xBE\x0A"},

@@ -34,7 +34,8 @@ std::vector<Table> read_star(std::string_view text) {
     // A row may begin with the name of a tomogram, such as data_01.
     if ((start == "data_" && (words.size() == 1 || !in_loop)) || start == "loop_") {
       in_loop = start == "loop_";
-      Table next{.name = in_loop ? tables.back().name : words[0].substr(start.size(), most_name)};
+      Table next{.name = in_loop ? tables.back().name : words[0].substr(start.size(), most_name),
+                 .is_loop = in_loop};
       if (tables.back().columns.empty()) tables.pop_back();
       tables.push_back(std::move(next));
       continue;
@@ -45,6 +46,7 @@ std::vector<Table> read_star(std::string_view text) {
       continue;
     }
     table.columns.push_back(to_lower(words[0].substr(1)));
+    table.spellings.push_back(words[0].substr(1));
     if (in_loop || words.size() < 2) continue;
     table.rows.resize(1);
     table.rows[0].push_back(std::move(words[1]));

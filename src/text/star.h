@@ -11,6 +11,8 @@ struct Table {
   Row columns;  ///< The names of the columns, in lower case.
   std::vector<Row> rows;
   std::string name;  ///< The name of the STAR file's block, without "data_".
+  Row spellings;     ///< The names of the columns, as the file has them.
+  bool is_loop = false;
 
   std::optional<std::size_t> find(const std::string& name) const;
   /// Returns the column with the first of these names that the table has.

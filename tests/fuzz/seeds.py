@@ -7,6 +7,7 @@ import json
 import shutil
 from pathlib import Path
 
+import emfile
 import h5py
 import hdf5plugin
 import mrcfile
@@ -187,6 +188,12 @@ def mrc():
         yield taken("v.mrc")
 
 
+def em():
+    for dtype in ("i1", "i2", "f4"):
+        emfile.write("v.em", VOXELS.astype(dtype), {"OBJ": 5000})
+        yield taken("v.em")
+
+
 def edf():
     for dtype in ("u2", "f4"):
         image = EdfImage(VOXELS[0].astype(dtype), {"PSize_1": "1e-6", "count_time": "0.1"})
@@ -300,6 +307,8 @@ def tilts():
             "# AreTomo Alignment\n# SEC ROT GMAG TX TY SMEAN SFIT SCALE BASE TILT\n",
             "{0} 85 1 0 0 1 1 1 0 {1}\n",
         ),
+        ("# AreTomo Alignment\n# DarkFrame = 1 2 -1.5\n", "{0} 85 1 0 0 1 1 1 0 {1}\n"),
+        ("data_\nloop_\n_wrpMovieName\n_wrpAngleTilt\n_wrpDose\n", "{0}.tif {1} {0}\n"),
         ("1 0 0. 0. 0 3\n", "{0} {0} {1} {1} 3000 3100 20\n"),
         ("", "{0} {0} {1} {1} 3000\n"),
         ("# Output from CTFFind\n", "{0} 30000 31000 20 0.1 0.2 9\n"),
@@ -309,6 +318,20 @@ def tilts():
         ),
     ):
         yield (head + "".join(row.format(*values) for values in rows)).encode()
+    nodes = "".join(f'<Node X="0" Y="0" Z="{z}" Value="2.5"/>' for z in range(3))
+    yield (
+        '<TiltSeries LevelAngleX="2" LevelAngleY="1" VolumeDimensionsAngstrom="80, 60, 40">'
+        "<Angles>-3\n0\n3</Angles><Dose>6\n0\n3</Dose><UseTilt>True\nFalse\nTrue</UseTilt>"
+        '<CTF><Param Name="Voltage" Value="300"/></CTF>'
+        f'<GridCTF Depth="3">{nodes}</GridCTF></TiltSeries>'
+    ).encode()
+
+
+def project():
+    columns = "Name TiltSeriesStarFile TiltSeriesPixelSize TomogramBinning SizeX Hand"
+    head = "".join(f"_rlnTomo{c}\n" for c in f"{columns} ReconstructedTomogram".split())
+    rows = "".join(f"TS_0{i} tilt_series/TS_0{i}.star 2 4 64 -1 rec_{i}.mrc\n" for i in (1, 2))
+    yield f"data_global\nloop_\n{head}{rows}".encode()
 
 
 def results():
@@ -316,7 +339,7 @@ def results():
     found = vm.match(
         tomogram, VOXELS[:3, :3, :3], rotations=np.eye(3)[None], output="m", name="TS_01"
     )
-    for format in ("relion5", "relion4", "warp", "dynamo", "tsv"):
+    for format in ("relion5", "relion4", "warp", "dynamo", "tsv", "copick", "ndjson"):
         size = 5 if format == "relion4" else None
         found.write_picks("p", found.pick(count=2), format=format, tilt_pixel_size=size)
         yield taken("p")

@@ -13,6 +13,8 @@
 #include "store/remote/s3_account.h"
 #include "tasks/match/filters/tilt_files.h"
 #include "tasks/match/picks/pick_reading.h"
+#include "tasks/match/picks/picking.h"
+#include "tasks/match/projects/relion_project.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::fuzz {
@@ -170,6 +172,12 @@ void read_tilts(std::string_view input, const Path& folder) {
                            static_cast<matching::TiltValue>(input.size() % 3));
 }
 
+/// Only the list is read, since its paths may lead anywhere.
+void read_project(std::string_view input, const Path& folder) {
+  if (const auto project = matching::RelionProject::read(put(folder / "in.star", input)))
+    project->find({}, {"TS_01"});
+}
+
 /// Whatever a search leaves: its folder, its rotations or a file of picks.
 void read_results(std::string_view input, const Path& folder) {
   if (input.starts_with("\n@@ ")) {
@@ -183,7 +191,14 @@ void read_results(std::string_view input, const Path& folder) {
       tomogram.axes.at(axis).present = true;
       tomogram.axes.at(axis).unit = "angstrom";
     }
-    matching::read_pick_file(put(folder / "in", input), {tomogram, "TS_01"}, input.size() % 2 == 1);
+    const Path path = put(folder / "in", input);
+    const matching::PickFile file =
+        matching::read_pick_file(path, {tomogram, "TS_01"}, input.size() % 2 == 1);
+    const matching::PickList list{"TS_01", matching::PickFrame::plain(tomogram.shape, 1),
+                                  file.picks, &file};
+    for (const char* const format : {"relion5", "dynamo", "tsv", "copick", "ndjson"})
+      naming(path.native(),
+             [&] { return matching::format_picks(path, {list}, {format}, Context(modest())); });
   }
 }
 
@@ -266,7 +281,8 @@ constexpr std::array all{
     Target{"ctc", read_graph_folder},  Target{"tilts", read_tilts},
     Target{"results", read_results},   Target{"url", parse_url},
     Target{"pattern", arrange_names},  Target{"recipe", read_recipe},
-    Target{"aws", read_aws_config},
+    Target{"aws", read_aws_config},    Target{"em", read_volume},
+    Target{"project", read_project},
 };
 
 }  // namespace

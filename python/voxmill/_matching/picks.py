@@ -12,7 +12,7 @@ from .._open import to_volume
 from .._options import PathLike, path_name, run_options
 
 Picks = NDArray[np.void]
-Format = Literal["relion5", "relion4", "warp", "dynamo", "tsv"]
+Format = Literal["relion5", "relion4", "warp", "dynamo", "tsv", "copick", "ndjson"]
 
 _COLUMNS = ["x", "y", "z", "rot", "tilt", "psi", "score"]
 _PICK = np.dtype([(name, np.float64) for name in _COLUMNS])
@@ -32,10 +32,10 @@ def to_rows(picks: Picks) -> bytes:
 def read_picks(
     path: PathLike, tomogram: Any, *, name: str | None = None, tilt_pixel_size: float | None = None
 ) -> Picks:
-    """Reads the picks of one tomogram from a STAR, Dynamo or TSV file, as `Match.pick` has them.
+    """Reads the picks of one tomogram from a file, as `Match.pick` has them.
 
     Args:
-        path: The file, which must hold angles too.
+        path: A STAR, Dynamo, TSV, copick or ndjson file. Angles that it lacks are NaN.
         tomogram: A path or a volume. Positions in the file count voxels of its stored level 0, and
             those in the result count its own voxels.
         name: The tomogram's name in a file that holds several; by default its file name without
@@ -59,7 +59,7 @@ def write_picks(
     """Writes the picks of some tomograms to one file. See `Match.write_picks` for the options.
 
     Args:
-        path: The file to write.
+        path: The file to write. With "{name}" in it, each tomogram gets its own.
         picks: Pairs of a tomogram, as a path or a volume, and its picks.
     """
     if isinstance(picks, np.ndarray):

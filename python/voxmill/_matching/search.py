@@ -16,7 +16,7 @@ from .._open import asvolume, to_volume
 from .._options import PathLike, Reals, Resources, input_name, path_name, run_options
 from .._volume import Volume
 from .filters import Filters
-from .picks import Format, Picks, from_rows, read_picks, to_rows
+from .picks import Format, Picks, from_rows, read_picks, to_rows, write_picks
 from .rotations import as_matrices, from_bytes
 
 
@@ -135,7 +135,8 @@ class Match:
         Args:
             path: The file to write.
             picks: A structured array with the fields of `pick`.
-            format: By default as the ending says: .star is "relion5", .tbl "dynamo", .tsv "tsv".
+            format: By default as the ending says: .star is "relion5", .tbl "dynamo", .tsv "tsv",
+                .json "copick" and .ndjson "ndjson".
             name: The tomogram's name in the file, in place of the search's.
             tilt_pixel_size: The pixel size of the unbinned tilt series, which "relion4" needs.
             overwrite: Whether to replace a file that exists.
@@ -177,6 +178,10 @@ class _Request:
 
 def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
+
+
+def _is_project(given: Any) -> bool:
+    return _is_path(given) and _voxmill.is_project(input_name(given))
 
 
 def match(
@@ -262,6 +267,8 @@ def match(
     keywords = {**locals(), **filters}
     for key in ("tomogram", "template", "client", "filters"):
         del keywords[key]
+    if _is_project(tomogram):
+        raise BadValueError(f"{tomogram}: a project has many tomograms. Pass it to match_all.")
     target = to_volume(tomogram)
     request = _Request(template, keywords)
     resources = request.resources
@@ -285,26 +292,39 @@ def match(
 
 
 def match_all(
-    tomograms: Iterable[Any], template: Any, output: PathLike, **options: Any
+    tomograms: Iterable[Any] | PathLike,
+    template: Any,
+    output: PathLike,
+    *,
+    voxel_size: float | None = None,
+    **options: Any,
 ) -> list[Match]:
     """Searches each tomogram into a folder of its name, and writes one picks.star for all.
 
     Those that an earlier call has finished are not searched again.
 
     Args:
-        tomograms: Paths, or volumes that were opened from files.
+        tomograms: Paths, or volumes that were opened from files. Or the path of RELION 5's
+            tomograms.star, which gives each tomogram its name, tilt series and voltage.
         template: See `match`.
         output: The folder that holds the results of all tomograms.
+        voxel_size: The voxel size of a project's tomograms, where their files state a wrong one.
         options: The keywords of `match`. In a path, "{name}" stands for the tomogram's name.
     """
-    if isinstance(tomograms, str | os.PathLike):
-        tomograms = [tomograms]
-    volumes = [to_volume(tomogram) for tomogram in tomograms]
-    if not volumes:
+    given = [tomograms] if isinstance(tomograms, str | os.PathLike) else list(tomograms)
+    if not given:
         raise BadValueError("there is no tomogram to search.")
     request = _Request(template, {**options, "output": path_name(output)})
-    run = volumes[0]._run(request.resources)
-    results = _voxmill.match_all([volume._native for volume in volumes], request.native, run)
+    if len(given) == 1 and _is_project(given[0]):
+        run = run_options(request.resources)
+        sizes = [] if voxel_size is None else [voxel_size]
+        results = _voxmill.match_project(input_name(given[0]), sizes, request.native, run)
+    elif voxel_size is not None:
+        raise BadValueError("voxel_size is for a project. Give others theirs with voxmill.open.")
+    else:
+        volumes = [to_volume(tomogram) for tomogram in given]
+        run = volumes[0]._run(request.resources)
+        results = _voxmill.match_all([volume._native for volume in volumes], request.native, run)
     if options.get("dry_run"):
         print(_voxmill.combined_report(results).plan, end="")
     return [Match(result) for result in results]
@@ -319,19 +339,41 @@ def refine(
     order: int = 3,
     invert: bool = False,
     mirror: bool = False,
+    output: PathLike | None = None,
+    format: Format | None = None,
+    name: str | None = None,
+    tilt_pixel_size: float | None = None,
+    overwrite: bool = False,
     **filters: Unpack[Filters],
 ) -> Picks:
     """Moves and turns each pick to the nearest maximum of the score flc, and keeps their order.
 
-    `picks` are an array as `Match.pick` returns it, or a file for `read_picks`; call that yourself
-    to give it a name. The other arguments are those of `match`.
+    The arguments that are not listed here are those of `match`.
+
+    Args:
+        picks: An array as `Match.pick` returns it, or a file for `read_picks`. All orientations
+            are tried for a pick whose angles are NaN, and for all picks if all angles are 0.
+        output: A file to write the result to. It keeps the other columns of a file of `picks`.
+        format: See `Match.write_picks`, also for `overwrite`.
+        name: See `read_picks`, also for `tilt_pixel_size`.
     """
     target = to_volume(tomogram)
-    given = read_picks(picks, target) if isinstance(picks, str | os.PathLike) else picks
     keywords = {"mask": mask, "order": order, "invert": invert, "mirror": mirror, **filters}
     request = _Request(template, keywords, _voxmill.MatchRequest.for_refining)
     run = target._run(request.resources)
-    return from_rows(_voxmill.refine(target._native, request.native, to_rows(given), run))
+    naming: dict[str, Any] = {"name": name, "tilt_pixel_size": tilt_pixel_size}
+    if isinstance(picks, str | os.PathLike):
+        if output is not None:
+            writing = _voxmill.ExportOptions(format=format, overwrite=overwrite, **naming)
+            paths = path_name(picks), path_name(output)
+            return from_rows(
+                _voxmill.refine_file(target._native, request.native, *paths, writing, run)
+            )
+        picks = read_picks(picks, target, **naming)
+    refined = from_rows(_voxmill.refine(target._native, request.native, to_rows(picks), run))
+    if output is not None:
+        write_picks(output, [(target, refined)], format, overwrite=overwrite, **naming)
+    return refined
 
 
 def open_match(folder: PathLike) -> Match:

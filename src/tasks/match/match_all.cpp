@@ -26,15 +26,17 @@ bool is_folder_name(const std::string& name) {
          name != list_file && name != picks_file && !name.ends_with(".partial");
 }
 
-std::vector<std::string> name_all(
-    const std::vector<Volume>& tomograms,
-    const std::function<MatchOptions(const std::string&)>& options_for) {
+std::vector<std::string> name_all(const std::vector<Volume>& tomograms,
+                                  const std::function<MatchOptions(std::size_t)>& options_for) {
   std::map<std::string, std::string> files;
   std::vector<std::string> names;
   for (const Volume& tomogram : tomograms) {
     const std::string& file = Volume::State::of(tomogram).name();
-    const std::string given = options_for(tomogram_stem(tomogram)).name;
+    const std::string given = options_for(names.size()).name;
     const std::string& name = names.emplace_back(given.empty() ? tomogram_name(tomogram) : given);
+    if (!given.empty() && !is_folder_name(name))
+      fail(ErrorKind::mismatch, "{}: it is called '{}', which cannot be the name of a folder.",
+           file, name);
     if (file.empty() || !is_folder_name(name))
       fail(ErrorKind::mismatch, "'{}' gives no name for a folder. Each tomogram must be a file.",
            file);
@@ -103,7 +105,7 @@ std::vector<Match> gather_picks(const Path& folder, const RunOptions& run) {
     const std::string& name = results.at(i).name();
     const PickFrame frame = Match::State::of(results[i]).record.pick_frame();
     const auto own = read_pick_file(folder / names[i] / picks_file, {frame.stored(), name}, true);
-    picks.push_back({results[i].scores(), frame.to_searched(own), name, results[i]});
+    picks.push_back({results[i].scores(), frame.to_searched(own.picks), name, results[i]});
   }
   write_picks(folder / picks_file, picks, {.overwrite = true}, run);
   return results;
@@ -141,16 +143,10 @@ void finish_in_batch(const Path& output, const Json& entry, RunOptions run) {
 
 }  // namespace
 
-}  // namespace voxmill::matching
-
-namespace voxmill {
-
-using namespace matching;
-
-std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume& particle,
-                             const std::filesystem::path& folder,
-                             const std::function<MatchOptions(const std::string&)>& options_for,
-                             const RunOptions& run) {
+std::vector<Match> match_each(const std::vector<Volume>& tomograms, const Volume& particle,
+                              const Path& folder,
+                              const std::function<MatchOptions(std::size_t)>& options_for,
+                              const RunOptions& run) {
   const std::vector<std::string> names = name_all(tomograms, options_for);
   // A folder that holds only the work of other parts counts as new.
   const auto is_unfinished = [](const std::string& name) {
@@ -165,7 +161,7 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
          "folder.",
          folder.native());
   const auto own_options = [&](std::size_t i) {
-    MatchOptions options = options_for(tomogram_stem(tomograms[i]));
+    MatchOptions options = options_for(i);
     options.output = folder / names[i];
     return options;
   };
@@ -205,6 +201,20 @@ std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume&
   if (is_one_part(run)) return results;
   results = gather_picks(folder, run);
   return {results.end() - std::ssize(names), results.end()};
+}
+
+}  // namespace voxmill::matching
+
+namespace voxmill {
+
+using namespace matching;
+
+std::vector<Match> match_all(const std::vector<Volume>& tomograms, const Volume& particle,
+                             const std::filesystem::path& folder,
+                             const std::function<MatchOptions(const std::string&)>& options_for,
+                             const RunOptions& run) {
+  const auto by_stem = [&](std::size_t i) { return options_for(tomogram_stem(tomograms[i])); };
+  return match_each(tomograms, particle, folder, by_stem, run);
 }
 
 Report finish_search(const Recipe& recipe, const RunOptions& run) {

@@ -42,8 +42,8 @@ Parameters parameters_of(TransformOptions& options) {
 Parameters parameters_of(FilterOptions& options) {
   const Parameters series{
       {"tilts", &options.tilts, "F",
-       "Tilt angles from a .tlt, .rawtlt or .aln file; or from an .mdoc or .star file, with the "
-       "dose and defocus that it holds",
+       "Tilt angles from a .tlt, .rawtlt or .aln file; or with the dose and defocus that it holds, "
+       "from an .mdoc, Warp's .xml or .tomostar, or RELION's tomograms.star or tilt series",
        circumstance},
       {"tilt_range", &options.tilt_range, "LO,HI",
        "Use a binary wedge between these angles in degrees, in place of --tilts"},
@@ -111,8 +111,8 @@ Parameters parameters_of(ExportOptions& options) {
       {{output_group,
         {
             {"format", &options.format, "F",
-             "Format of the picks: relion5, relion4, warp, dynamo or tsv (default: by the ending, "
-             ".star, .tbl or .tsv)"},
+             "Format of the picks: relion5, relion4, warp, dynamo, tsv, copick or ndjson (default: "
+             "by the ending, .star, .tbl, .tsv, .json or .ndjson)"},
             {"name", &options.name, "NAME",
              "Name of the tomogram in the file, in place of its own"},
             {"tilt_pixel_size", &options.tilt_pixel_size, "A",

@@ -2,14 +2,16 @@
 
 #include "tasks/match/request.h"
 
+#include "tasks/match/geometry.h"
+#include "tasks/match/picks/pick_exchange.h"
+#include "tasks/match/picks/tomogram_names.h"
+#include "tasks/match/projects/relion_project.h"
 #include "tasks/match/state.h"
 #include "text/unicode.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::matching {
 namespace {
-
-constexpr std::string_view name_mark = "{name}";
 
 void pass_on(Remark remark, const RunOptions& run) {
   remark.is_warning = true;
@@ -31,12 +33,6 @@ Volume template_for(const Volume& tomogram, const MatchRequest& request, const R
   return particle;
 }
 
-Path with_name(std::string path, const std::string& name) {
-  for (std::size_t at = 0; (at = path.find(name_mark, at)) != std::string::npos; at += name.size())
-    path.replace(at, name_mark.size(), name);
-  return path;
-}
-
 /// Matches a file's stem against a pattern such as "{name}_Vol". A plain name stands for itself.
 std::string name_by_pattern(const std::string& pattern, const std::string& stem) {
   const std::size_t at = pattern.find(name_mark);
@@ -48,6 +44,46 @@ std::string name_by_pattern(const std::string& pattern, const std::string& stem)
   return stem.substr(at, stem.size() - at - after.size());
 }
 
+/// Gives a search its name in a project, and what the user has left open of the microscope.
+void apply_project(const ProjectTomogram& row, MatchOptions& options) {
+  options.name = row.name;
+  take_lens(row.lens, options.filters);
+}
+
+/// If the tilts are a project's list, replaces that by the tomogram's own tilt series.
+void choose_tilt_series(const Volume& tomogram, MatchOptions& options) {
+  const Path* const path = std::get_if<Path>(&options.filters.tilts);
+  const auto project =
+      path != nullptr && is_project(*path) ? RelionProject::read(*path) : std::nullopt;
+  if (!project) return;
+  const ProjectTomogram& row =
+      options.name.empty() ? project->find(Volume::State::of(tomogram).origin->path,
+                                           {tomogram_stem(tomogram), tomogram_name(tomogram)})
+                           : project->find({}, {options.name});
+  project->require_series(row);
+  project->check_extent(row, tomogram);
+  apply_project(row, options);
+  options.filters.tilts = row.tilt_series;
+}
+
+void describe_project(const RelionProject& project, const RunOptions& run) {
+  const std::vector<ProjectTomogram>& rows = project.tomograms;
+  const auto is_whole = [](const ProjectTomogram& row) { return row.stand_in.empty(); };
+  if (const auto other = std::ranges::find_if_not(rows, is_whole); other != rows.end())
+    pass_on(make_warning("no_whole_tomogram",
+                         "{} lists no plain tomogram of {}, so its {} tomogram is searched, which "
+                         "holds less of the signal.",
+                         project.file.native(), other->name, other->stand_in),
+            run);
+  if (!run.note) return;
+  run.note(make_note(
+      "project", "{} lists {}.{}", project.file.native(), counted(std::ssize(rows), "tomogram"),
+      rows[0].hand ? fmt::format(" Its rlnTomoHand of {:g} is the hand of the defocus, and mirrors "
+                                 "nothing.",
+                                 rows[0].hand.value_or(0))
+                   : ""));
+}
+
 /// The request's options for one tomogram, with the files that it names opened.
 MatchOptions options_for(const Volume& tomogram, const MatchRequest& request,
                          const RunOptions& run) {
@@ -55,10 +91,10 @@ MatchOptions options_for(const Volume& tomogram, const MatchRequest& request,
   MatchOptions options = request.options;
   options.name = name_by_pattern(options.name, stem);
   // The files of a tomogram are named after its own file, or else after its tilt series.
-  const auto own_file = [&](const Path& pattern) {
+  const auto own_file = [&](const Path& pattern) -> Path {
     if (!options.name.empty()) return with_name(pattern, options.name);
     const Path by_stem = with_name(pattern, stem);
-    return is_present(by_stem) ? by_stem : with_name(pattern, tomogram_name(tomogram));
+    return is_present(by_stem) ? by_stem : Path(with_name(pattern, tomogram_name(tomogram)));
   };
   if (!request.mask_file.empty())
     options.mask = open_with_warnings(own_file(request.mask_file), run);
@@ -73,6 +109,7 @@ MatchOptions options_for(const Volume& tomogram, const MatchRequest& request,
   for (PerTilt* const list : {&filters.tilts, &filters.dose, &filters.defocus}) {
     if (Path* const path = std::get_if<Path>(list)) *path = own_file(*path);
   }
+  choose_tilt_series(tomogram, options);
   const auto* const tilts = std::get_if<std::vector<double>>(&filters.tilts);
   if (tilts != nullptr && tilts->size() == 2 && tilts->front() < 0 && tilts->back() > 0) {
     pass_on(make_warning("two_tilts",
@@ -127,10 +164,57 @@ std::vector<Match> run_searches(const std::vector<Volume>& tomograms, const Matc
   // Options are made anew when they are needed, since each holds open files and all rotations.
   // Only this first round gives warnings.
   for (const Volume& tomogram : tomograms) options_for(tomogram, request, run);
-  const auto options_by_stem = [&](const std::string& stem) {
-    return options_for(*std::ranges::find(tomograms, stem, tomogram_stem), request, {});
+  const auto options_at = [&](std::size_t i) { return options_for(tomograms[i], request, {}); };
+  return match_each(tomograms, particle, request.options.output, options_at, run);
+}
+
+bool is_project(const std::filesystem::path& path) {
+  return to_lower(path.extension().native()) == ".star";
+}
+
+std::vector<Match> run_project(const std::filesystem::path& list, const OpenOptions& opening,
+                               const MatchRequest& request, const RunOptions& run) {
+  if (!request.options.name.empty())
+    fail(ErrorKind::invalid_argument, "a project names its tomograms, so leave out `name=`.");
+  const std::optional<RelionProject> project = RelionProject::read(list);
+  if (!project)
+    fail({ErrorKind::mismatch, "not_a_project"},
+         "{}: it is no list of tomograms with the columns rlnTomoName and "
+         "rlnTomoTiltSeriesStarFile. Pass the tomograms.star that RELION 5's job Reconstruct "
+         "tomograms wrote.",
+         list.native());
+  const FilterOptions& filters = request.options.filters;
+  const bool needs_series = filters.tilts == PerTilt() && !filters.tilt_range;
+  project->require_files(needs_series);
+  std::vector<Volume> tomograms;
+  for (const ProjectTomogram& row : project->tomograms) {
+    project->check_extent(row, tomograms.emplace_back(project->open(row, opening)));
+    for (const Remark& remark : tomograms.back().notes()) pass_on(remark, run);
+  }
+  const auto options_of_row = [&](std::size_t i, const RunOptions& own_run) {
+    MatchRequest own = request;
+    apply_project(project->tomograms[i], own.options);
+    if (needs_series) own.options.filters.tilts = project->tomograms[i].tilt_series;
+    return options_for(tomograms[i], own, own_run);
   };
-  return match_all(tomograms, particle, request.options.output, options_by_stem, run);
+  const Volume particle = template_for(tomograms[0], request, run);
+  for (std::size_t i = 0; i < tomograms.size(); ++i) options_of_row(i, run);
+  // The project's remarks wait for the first of a search, so that a refusal is the only line.
+  bool is_described = false;
+  const auto describe = [&] {
+    if (!std::exchange(is_described, true)) describe_project(*project, run);
+  };
+  RunOptions telling = run;
+  if (run.note)
+    telling.note = [&](const Remark& remark) {
+      describe();
+      run.note(remark);
+    };
+  const auto options_at = [&](std::size_t i) { return options_of_row(i, {}); };
+  std::vector<Match> results =
+      match_each(tomograms, particle, request.options.output, options_at, telling);
+  describe();
+  return results;
 }
 
 Report combined_report(const std::vector<Match>& searches) {
@@ -147,6 +231,33 @@ std::vector<Pick> run_refinement(const Volume& tomogram, const MatchRequest& req
                                  const std::vector<Pick>& picks, const RunOptions& run) {
   const Volume particle = template_for(tomogram, request, run);
   return refine(tomogram, particle, picks, options_for(tomogram, request, run), run);
+}
+
+std::vector<Pick> run_file_refinement(const Volume& tomogram, MatchRequest request,
+                                      const std::filesystem::path& input,
+                                      const std::filesystem::path& output, ExportOptions writing,
+                                      const RunOptions& run) {
+  if (full_name(input) == full_name(output))
+    fail(ErrorKind::exists,
+         "{}: it is the input, whose other tomograms and first poses would be lost. Choose another "
+         "output.",
+         output.native());
+  const PickFile given = read_picks_of(input, tomogram, writing);
+  if (writing.format != "relion4") writing.tilt_pixel_size.reset();
+  request.options.name = writing.name;
+  const Volume particle = template_for(tomogram, request, run);
+  const MatchOptions options = options_for(tomogram, request, run);
+  if (!writing.name.empty()) writing.name = options.name;
+  PickList list{options.name.empty() ? tomogram_name(tomogram) : options.name, frame_of(tomogram),
+                given.picks, &given};
+  // Any angles will do to check the output before the work.
+  for (Pick& pick : list.picks) pick.rot = pick.tilt = pick.psi = 0;
+  writing.dry_run = true;
+  write_lists(output, {list}, writing, Context(RunOptions{}));
+  writing.dry_run = false;
+  list.picks = refine(tomogram, particle, given.picks, options, run);
+  write_lists(output, {list}, writing, Context(run));
+  return list.picks;
 }
 
 }  // namespace voxmill

@@ -36,6 +36,12 @@ MatchPlan plan_match(const Volume& tomogram, const Volume& particle, const Match
 Match match_in_batch(const Volume& tomogram, const Volume& particle, const MatchOptions& options,
                      const RunOptions& run, const Json& batch);
 
+/// Runs `match_all`, with options that go by the tomogram's place in the list.
+std::vector<Match> match_each(const std::vector<Volume>& tomograms, const Volume& particle,
+                              const Path& folder,
+                              const std::function<MatchOptions(std::size_t)>& options_for,
+                              const RunOptions& run);
+
 /// Makes the value of MatchRecord::inputs.
 Json describe_inputs(const Volume& tomogram, const Volume& particle, MatchOptions options,
                      const Filters& filters);

@@ -130,7 +130,7 @@ std::vector<Pick> picks_to_draw(const Volume& input, const Info& whole,
   } else {
     space.name = options.name;
   }
-  const std::vector<Pick> picks = matching::read_pick_file(file, space, false);
+  const std::vector<Pick> picks = matching::read_pick_file(file, space, false).picks;
   const auto is_outside = [&](const Pick& pick) {
     const auto is_beyond = [&](double at, int axis) {
       return !(at >= -1 && at <= static_cast<double>(space.tomogram.shape[axis]));

@@ -185,8 +185,9 @@ def test_relion_s_own_picks(data):
     assert_allclose(
         picks[["rot", "tilt", "psi"]].tolist(), rows[["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]]
     )
-    with pytest.raises(vm.Error, match="particles.star: the picks have no angles"):
-        vm.read_picks(path.with_name("particles.star"), tomogram, name="TS_01")
+    bare = vm.read_picks(path.with_name("particles.star"), tomogram, name="TS_01")
+    assert len(bare) > 0
+    assert np.isnan(bare[["rot", "tilt", "psi"]].tolist()).all()
 
 
 def test_refining_a_star_file_of_another_program(data):

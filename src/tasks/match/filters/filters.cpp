@@ -1,7 +1,5 @@
 #include "tasks/match/filters/filters.h"
 
-#include <numeric>
-
 #include "base/error.h"
 #include "tasks/match/filters/tilt_files.h"
 #include "tasks/match/parameters.h"
@@ -25,6 +23,16 @@ struct TiltInput {
     if (!std::ranges::all_of(plain.file.*list, [](double value) { return std::isfinite(value); }))
       fail(ErrorKind::invalid_argument, "tilts, doses and defoci must be finite.");
     return plain;
+  }
+
+  /// Reads a list that may also have values for the tilts that `tilts` leaves unused.
+  static TiltInput beside(const TiltInput& tilts, const PerTilt& given, TiltValue wanted,
+                          List TiltFile::* list) {
+    TiltInput input = of(given, wanted, list);
+    const TiltFile& series = tilts.file;
+    drop_unused(input.file, series.angles.size() + series.unused.size(), series.unused,
+                input.file.goes_by_angle);
+    return input;
   }
 
   template <class... Args>
@@ -172,12 +180,11 @@ List for_each_tilt(const TiltInput& given, const List& list, std::string_view wh
                                 : "Were dark or bad tilts removed from only one of them, or is one "
                                   "of another series?");
   }
-  if (!given.file.is_sorted) return list;
-  std::vector<std::size_t> order(angles.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return angles[i]; });
+  if (!given.file.goes_by_angle) return list;
+  const std::vector<std::size_t> order = order_of_values(angles);
+  const std::vector<std::size_t> own_order = order_of_values(given.file.angles);
   List matched(list.size());
-  for (std::size_t i = 0; i < list.size(); ++i) matched[order[i]] = list[i];
+  for (std::size_t i = 0; i < list.size(); ++i) matched[order[i]] = list[own_order.at(i)];
   return matched;
 }
 
@@ -191,7 +198,7 @@ List resolve_dose(const FilterOptions& options, const TiltInput& tilts,
       path != nullptr && !is_present(*path) && saved_number(path->native()))
     fail(ErrorKind::invalid_argument, "a dose of {} is one number, and no file. {}", path->native(),
          ways);
-  const TiltInput own = TiltInput::of(options.dose, TiltValue::dose, &TiltFile::dose);
+  const TiltInput own = TiltInput::beside(tilts, options.dose, TiltValue::dose, &TiltFile::dose);
   lenses.push_back(own.file.lens);
   if (own.file.dose.size() == 1 && tilts.file.angles.size() > 1 && !options.dose_per_tilt)
     own.refuse("there is 1 value of the dose, but {} tilts. {}", tilts.file.angles.size(), ways);
@@ -235,16 +242,7 @@ void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& option
            "{}: it says {} kV, but {} says {} kV. Pass the true one as `voltage=`.", first->file,
            voltage, lens.file, *lens.voltage);
   }
-  for (const LensOption& value : lens_options) {
-    for (const LensSettings& lens : lenses) {
-      const std::optional<double> stated = lens.*value.stated;
-      if (options.*value.option || !stated) continue;
-      if (!value.allows(*stated))
-        fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass `{}=`.", lens.file, *stated,
-             value.rule, value.name);
-      options.*value.option = stated;
-    }
-  }
+  for (const LensSettings& lens : lenses) take_lens(lens, options);
 }
 
 /// Sets the defocus and the phase shift of `filters`. Adds to the front of `lenses` what their file
@@ -252,7 +250,8 @@ void resolve_lens(const std::vector<LensSettings>& lenses, FilterOptions& option
 void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensSettings>& lenses,
                      const Context& context) {
   const FilterOptions& options = filters.settings;
-  const TiltInput own = TiltInput::of(options.defocus, TiltValue::defocus, &TiltFile::defocus);
+  const TiltInput own =
+      TiltInput::beside(tilts, options.defocus, TiltValue::defocus, &TiltFile::defocus);
   lenses.insert(lenses.begin(), own.file.lens);
   if (own.file.defocus.empty() && !own.name.empty())
     own.refuse("it has no defocus that was fitted. Pass IMOD's, CTFFIND's or RELION's file.");
@@ -264,6 +263,10 @@ void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensS
     return;
   }
   check_defocus(given);
+  if (given.file.is_phase_flipped && !options.phase_flipped) {
+    filters.settings.phase_flipped = true;
+    context.note("phase_flipped", "the tomogram is taken as phase-flipped, as all of Warp's are.");
+  }
   const auto spread = [&](const List& list) {
     return list.size() == 1 ? List(std::max<std::size_t>(filters.tilts.size(), 1), list[0])
                             : for_each_tilt(given, list, "the defocus", tilts);
@@ -275,6 +278,28 @@ void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensS
   context.note("defocus", "{} of defocus, {} micrometers, with a phase shift of {} degrees{}.",
                counted(std::ssize(defocus), "value"), span_of(defocus),
                span_of(filters.phase_shift), given.source());
+}
+
+/// Warp's record of the volume may be older than the tomogram, and no pick depends on it. So a
+/// difference is only a sign that the file is of another tomogram.
+void doubt_volume_size(const TiltInput& tilts, const VolumeReader& tomogram,
+                       const Context& context) {
+  const List& stated = tilts.file.volume_size;
+  const std::optional<double> voxel = tomogram.voxel_size();
+  if (stated.size() != 3 || std::ranges::min(stated) <= 1 || !voxel ||
+      !tomogram.volume().is_as_stored())
+    return;
+  List own;
+  bool agrees = true;
+  for (int i = 0; i < 3; ++i) {
+    own.push_back(*voxel * static_cast<double>(tomogram.shape().at(axis_x - i)));
+    agrees = agrees && std::abs(own.back() - stated[i]) < 2 * *voxel + 0.01 * stated[i];
+  }
+  if (agrees) return;
+  context.warn("volume_size_differs",
+               "{} is for a volume of {:.0f} angstroms along x, y and z, but the tomogram has "
+               "{:.0f}. Is it of another tomogram, or is the voxel size wrong?",
+               tilts.name, fmt::join(stated, " x "), fmt::join(own, " x "));
 }
 
 /// What a search records of its filters: the options, with the resolved lists in their places.
@@ -293,6 +318,17 @@ Parameters recorded_parameters(Filters& filters) {
 
 }  // namespace
 
+void take_lens(const LensSettings& lens, FilterOptions& options) {
+  for (const LensOption& value : lens_options) {
+    const std::optional<double> stated = lens.*value.stated;
+    if (options.*value.option || !stated) continue;
+    if (!value.allows(*stated))
+      fail(ErrorKind::mismatch, "{}: it says {}, but {} Pass `{}=`.", lens.file, *stated,
+           value.rule, value.name);
+    options.*value.option = stated;
+  }
+}
+
 Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomogram,
                          const Context& context) {
   check_settings(options, tomogram);
@@ -305,6 +341,12 @@ Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomog
     context.note("tilts", "{}, {} degrees{}.", counted(std::ssize(filters.tilts), "tilt"),
                  span_of(filters.tilts), tilts.source());
   }
+  if (const Index unused = std::ssize(tilts.file.unused); unused > 0)
+    context.note("unused_tilts", "{} marks {} as dark or unused, which the filters leave out.",
+                 tilts.name, counted(unused, "tilt"));
+  if (const List& turns = tilts.file.x_tilts; std::ranges::count(turns, 0.0) < std::ssize(turns))
+    filters.x_tilts = turns;
+  doubt_volume_size(tilts, tomogram, context);
   std::vector<LensSettings> lenses{tilts.file.lens};
   filters.dose = resolve_dose(options, tilts, lenses, context);
   resolve_defocus(tilts, filters, lenses, context);
@@ -327,16 +369,19 @@ Json Filters::to_json() const {
   for (const Parameter& parameter : recorded_parameters(copy)) {
     if (!parameter.value().is_null()) json.member(parameter.name) = parameter.value();
   }
+  if (!x_tilts.empty()) json.member("x_tilts") = Json::list(x_tilts);
   return json;
 }
 
 Filters Filters::from_json(const Json& json) {
   Filters filters;
   set_recorded(recorded_parameters(filters), json);
+  if (!json["x_tilts"].is_null()) filters.x_tilts = json["x_tilts"].reals("x_tilts");
   const std::size_t count = filters.tilts.size();
   const std::string axes = filters.settings.tilt_axis + filters.settings.beam_axis;
   const auto letters = std::string_view(axes).substr(axes.starts_with('-') ? 1 : 0);
   if ((!filters.dose.empty() && filters.dose.size() != count) ||
+      (!filters.x_tilts.empty() && filters.x_tilts.size() != count) ||
       (!filters.defocus.empty() && filters.defocus.size() != std::max<std::size_t>(count, 1)) ||
       filters.phase_shift.size() != filters.defocus.size() ||
       filters.settings.beam_axis.size() != 1 || letters.size() != 2 ||
@@ -352,6 +397,8 @@ std::string Filters::describe() const {
   if (!tilts.empty())
     parts.push_back(
         fmt::format("{} of {} degrees", counted(std::ssize(tilts), "tilt"), span_of(tilts)));
+  if (!x_tilts.empty())
+    parts.push_back(fmt::format("a turn about x of {} degrees", span_of(x_tilts)));
   if (!dose.empty()) parts.push_back(fmt::format("a dose of {} e/A2", span_of(dose)));
   if (!defocus.empty())
     parts.push_back(fmt::format("a {} CTF at {} um ({} kV, Cs {} mm, amplitude contrast {})",

@@ -18,6 +18,9 @@ struct Filters {
   /// The defocus and the phase shift have a value for each tilt, or just one without tilts.
   std::vector<double> defocus;
   std::vector<double> phase_shift;
+  /// For each tilt, the turn that levels the sample before it, about the axis across the tilt axis
+  /// and the beam, in degrees. The list is empty if all are 0.
+  std::vector<double> x_tilts;
 
   /// Reads the files, and notes what it has understood.
   static Filters resolve(const FilterOptions& options, const VolumeReader& tomogram,

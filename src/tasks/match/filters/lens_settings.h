@@ -2,6 +2,7 @@
 
 #include "text/numbers.h"
 #include "text/star.h"
+#include "voxmill/match.h"
 
 namespace voxmill::matching {
 
@@ -12,6 +13,9 @@ struct LensSettings {
   std::optional<double> amplitude_contrast;
   std::string file;  ///< The file that states them.
 };
+
+/// Sets what `options` leave open from `lens`. Throws for a value that no microscope has.
+void take_lens(const LensSettings& lens, FilterOptions& options);
 
 /// Reads SerialEM's key Voltage.
 LensSettings lens_in_mdoc(const Path& path, std::string_view text);

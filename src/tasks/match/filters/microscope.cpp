@@ -20,6 +20,8 @@ class Microscope {
     const double volts = 1e3 * filters.settings.voltage.value_or(usual_voltage);
     wavelength_ = 12.2643 / std::sqrt(volts * (1 + 0.978466e-6 * volts));
     for (const double tilt : filters.tilts) directions_.push_back(std::polar(1.0, tilt * degree));
+    for (const double turn : filters.x_tilts) levels_.push_back(std::polar(1.0, turn * degree));
+    levels_.resize(directions_.size(), 1);
   }
 
   double operator()(const Frequency& cycles, const Shape& box) const {
@@ -29,11 +31,14 @@ class Microscope {
     if (filters_.tilts.empty()) return is_measured(across, along) ? transfer(k, 0) : 0;
     // A slice is one frequency step thick. Where slices overlap, back-projection has weighted them.
     const auto steps = static_cast<double>(std::ranges::max(box));
+    const double axial =
+        (filters_.settings.tilt_axis.starts_with('-') ? -1 : 1) * cycles.at(3 - beam_ - across_);
     double sum = 0;
     double slices = 0;
     for (std::size_t i = 0; i < directions_.size(); ++i) {
       const double cosine = directions_[i].real();
-      const double share = 1 - steps * std::abs(along * cosine - across * directions_[i].imag());
+      const double levelled = along * levels_[i].real() + axial * levels_[i].imag();
+      const double share = 1 - steps * std::abs(levelled * cosine - across * directions_[i].imag());
       if (share <= 0) continue;
       slices += share;
       sum += share * cosine * survival(k, i) * transfer(k, i);
@@ -81,6 +86,7 @@ class Microscope {
   double sign_;
   double wavelength_ = 0;  ///< In angstroms.
   std::vector<std::complex<double>> directions_;
+  std::vector<std::complex<double>> levels_;
 };
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "base/error.h"
+#include "tasks/match/projects/warp_files.h"
 #include "tasks/match/rotations/quaternion.h"
 #include "text/numbers.h"
 #include "text/star.h"
@@ -49,16 +51,18 @@ std::vector<double> plain_list(const Rows& rows) {
   return values;
 }
 
+std::array<std::vector<double>*, 6> lists_of(TiltFile& file) {
+  return {&file.angles,      &file.dose,         &file.defocus,
+          &file.phase_shift, &file.tilts_before, &file.x_tilts};
+}
+
 void sort_by_angle(TiltFile& file) {
-  std::vector<std::size_t> order(file.angles.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return file.angles[i]; });
-  for (std::vector<double>* const list :
-       {&file.angles, &file.dose, &file.defocus, &file.phase_shift, &file.tilts_before}) {
+  const std::vector<std::size_t> order = order_of_values(file.angles);
+  for (std::vector<double>* const list : lists_of(file)) {
     const std::vector<double> old = *list;
     for (std::size_t i = 0; i < old.size() && !order.empty(); ++i) (*list)[i] = old[order[i]];
   }
-  file.is_sorted = true;
+  file.goes_by_angle = true;
 }
 
 /// Turns a time such as "30-Nov-15 15:21:38" into text that sorts by time. Anything else gives an
@@ -116,6 +120,9 @@ TiltFile read_mdoc(const Path& path, std::string_view text) {
 
 TiltFile read_relion(const Path& path, std::string_view text) {
   const std::vector<Table> tables = read_star(text);
+  for (const Table& table : tables) {
+    if (table.find("wrpangletilt")) return read_tomostar(table);
+  }
   const auto has_tilts = [](const Table& table) {
     return table
         .find_any({"rlntomoytilt", "rlntomonominalstagetiltangle", "rlndefocusu",
@@ -137,17 +144,7 @@ TiltFile read_relion(const Path& path, std::string_view text) {
          "it lists tomograms, and not their tilts. Pass the file that its column "
          "rlnTomoTiltSeriesStarFile names, such as 'tilt_series/{{name}}.star'.");
   const auto numbers = [&](std::initializer_list<std::string> names) {
-    const auto column = table.find_any(names);
-    std::vector<double> values;
-    for (std::size_t row = 0; column && row < table.rows.size(); ++row) {
-      const auto value = table.rows[row].size() == table.columns.size()
-                             ? saved_number(table.rows[row][*column])
-                             : std::nullopt;
-      if (!value)
-        fail(ErrorKind::corrupt, "row {} has no number for {}.", row + 1, table.columns[*column]);
-      values.push_back(*value);
-    }
-    return values;
+    return star_numbers(table, names);
   };
   TiltFile file{.kind = "RELION's STAR",
                 .angles = numbers({"rlntomoytilt", "rlntomonominalstagetiltangle"}),
@@ -155,7 +152,8 @@ TiltFile read_relion(const Path& path, std::string_view text) {
                 .defocus = numbers({"rlndefocusu"}),
                 .phase_shift = numbers({"rlnphaseshift"}),
                 .defocus_unit = 1e4,
-                .lens = lens_in_star(path, table, tables)};
+                .lens = lens_in_star(path, table, tables),
+                .x_tilts = numbers({"rlntomoxtilt"})};
   const std::vector<double> other = numbers({"rlndefocusv", "rlndefocusu"});
   for (std::size_t i = 0; i < file.defocus.size(); ++i)
     file.defocus[i] = (file.defocus[i] + other[i]) / 2e4;
@@ -163,9 +161,45 @@ TiltFile read_relion(const Path& path, std::string_view text) {
   return file;
 }
 
+/// The table has only the tilts that were aligned. Comments such as "# DarkFrame = 0 1 -60.00" name
+/// the others, first by their place in the stack, which is sorted by angle.
 TiltFile read_aretomo(std::string_view text) {
-  const Rows rows = read_numbers(text.substr(0, to_lower(text).find("local alignment")));
-  return {.kind = "AreTomo's alignment", .angles = column_of(rows, 9)};
+  const std::string global = to_lower(text.substr(0, to_lower(text).find("local alignment")));
+  TiltFile file{.kind = "AreTomo's alignment",
+                .angles = column_of(read_numbers(text.substr(0, global.size())), 9)};
+  std::set<std::size_t> darks;
+  for (const std::string_view line : split(global, '\n')) {
+    const std::size_t sign = line.find('=');
+    if (sign == std::string_view::npos ||
+        line.substr(0, sign).find("darkframe") == std::string_view::npos)
+      continue;
+    const Row words = words_of(line.substr(sign + 1));
+    const Index place = words.empty() ? -1 : to_integer(words[0]).value_or(-1);
+    if (place < 0) fail(ErrorKind::corrupt, "one of its lines DarkFrame names no frame.");
+    darks.insert(static_cast<std::size_t>(place));
+  }
+  // If rows have been removed by hand, the places no longer tell which values to skip.
+  if (darks.empty() || *darks.rbegin() >= file.angles.size() + darks.size()) return file;
+  for (const std::size_t place : darks) file.unused.push_back({place, place});
+  return file;
+}
+
+/// A row of AreTomo3's NAME_TLT.txt has the angle, the place in the order of taking, and the dose
+/// of that tilt alone.
+TiltFile read_aretomo_doses(const Rows& rows) {
+  TiltFile file{
+      .kind = "AreTomo3's list of tilts", .goes_by_angle = true, .angles = column_of(rows, 0)};
+  const std::vector<double> own = column_of(rows, 2);
+  file.dose.resize(rows.size());
+  file.tilts_before.resize(rows.size());
+  double dose = 0;
+  double taken = 0;
+  for (const std::size_t i : order_of_values(column_of(rows, 1))) {
+    file.dose[i] = std::exchange(dose, dose + own[i]);
+    file.tilts_before[i] = taken++;
+  }
+  if (dose == 0) file.dose.clear();
+  return file;
 }
 
 /// A row is for a range of views: the first and the last, their angles, and the defocus in
@@ -233,6 +267,43 @@ std::vector<std::string_view> column_names(TiltValue value) {
 
 }  // namespace
 
+std::vector<std::size_t> order_of_values(const std::vector<double>& values) {
+  std::vector<std::size_t> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return values[i]; });
+  return order;
+}
+
+void drop_unused(TiltFile& file, std::size_t count, const std::vector<UnusedTilt>& unused,
+                 bool by_angle) {
+  if (by_angle && file.angles.size() != count) return;
+  const std::vector<std::size_t> order = order_of_values(file.angles);
+  std::vector<bool> is_used(count, true);
+  for (const UnusedTilt& tilt : unused)
+    is_used.at(by_angle ? order.at(tilt.by_angle) : tilt.in_file) = false;
+  for (std::vector<double>* const list : lists_of(file)) {
+    if (list->size() != count) continue;
+    const std::vector<double> all = std::exchange(*list, {});
+    for (std::size_t i = 0; i < count; ++i) {
+      if (is_used[i]) list->push_back(all[i]);
+    }
+  }
+}
+
+std::vector<double> star_numbers(const Table& table, std::initializer_list<std::string> names) {
+  const auto column = table.find_any(names);
+  std::vector<double> values;
+  for (std::size_t row = 0; column && row < table.rows.size(); ++row) {
+    const auto value = table.rows[row].size() == table.columns.size()
+                           ? saved_number(table.rows[row][*column])
+                           : std::nullopt;
+    if (!value)
+      fail(ErrorKind::corrupt, "row {} has no number for {}.", row + 1, table.columns[*column]);
+    values.push_back(*value);
+  }
+  return values;
+}
+
 TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
   return naming(path.native(), [&]() -> TiltFile {
     if (is_file(path) && File::open(path).size() > most_bytes)
@@ -241,6 +312,8 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
            format_bytes(most_bytes));
     const std::string text = read_saved_text(path);
     const std::string lower = to_lower(text);
+    if (lower.find("<tiltseries") != std::string::npos || trim(lower).starts_with("<?xml"))
+      return read_warp_xml(path, text);
     if (lower.find("[zvalue") != std::string::npos) return read_mdoc(path, text);
     if (is_star(text)) return read_relion(path, text);
     if (lower.find("aretomo alignment") != std::string::npos ||
@@ -252,6 +325,8 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
       file.lens = lens_in_comments(path, text);
       return file;
     }
+    if (wanted == TiltValue::dose && path.native().ends_with("_TLT.txt") && rows[0].size() == 3)
+      return read_aretomo_doses(rows);
     if (wanted == TiltValue::dose) return {.dose = plain_list(rows)};
     return {.angles = plain_list(rows)};
   });

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "tasks/match/picks/pick_json.h"
 #include "tasks/match/picks/star_pixels.h"
 #include "tasks/match/picks/tomogram_names.h"
 #include "tasks/match/rotations/quaternion.h"
@@ -36,6 +37,7 @@ Table read_columns(std::string_view text) {
                      "this is no STAR file or Dynamo table, and it has no columns x and y.");
   Table table{.rows = std::vector<Row>(csv.rows())};
   for (std::size_t column = 0; column < csv.names().size(); ++column) {
+    table.spellings.push_back(csv.names()[column]);
     const bool is_name = table.columns.emplace_back(to_lower(csv.names()[column])) == "tomogram";
     for (Index row = 0; row < csv.rows(); ++row) {
       const CsvCell& cell = csv.cell(row, column);
@@ -111,8 +113,6 @@ Quaternions turns_in(const Table& table, const std::string& prefix) {
   return turns;
 }
 
-enum class Kind : std::uint8_t { star, dynamo, columns };
-
 constexpr std::array<double Pick::*, 3> coordinates{&Pick::x, &Pick::y, &Pick::z};
 
 /// Returns for each row the pixel size of its coordinates and origins. 0 stands for voxels.
@@ -128,7 +128,7 @@ std::vector<StarPixels> pixels_of(const Table& table, const Table& optics, const
   return all;
 }
 
-void read_positions(const Table& table, const Table& optics, Kind kind, const PickSpace& space,
+void read_positions(const Table& table, const Table& optics, PickKind kind, const PickSpace& space,
                     std::vector<Pick>& picks) {
   const Info& tomogram = space.tomogram;
   const bool centred = table.find("rlncenteredcoordinatexangst").has_value();
@@ -143,16 +143,17 @@ void read_positions(const Table& table, const Table& optics, Kind kind, const Pi
   const auto in_voxels = [&](double value, double pixel, int axis) {
     return pixel > 0 && value != 0 ? value * (pixel / angstroms(axis)) : value;
   };
-  const std::vector<StarPixels> pixels =
-      kind == Kind::star ? pixels_of(table, optics, space) : std::vector<StarPixels>(picks.size());
+  const std::vector<StarPixels> pixels = kind == PickKind::star
+                                             ? pixels_of(table, optics, space)
+                                             : std::vector<StarPixels>(picks.size());
   std::array<std::vector<double>, 3> values;
   double greatest = 0;
   for (int i = 0; i < 3; ++i) {
     const char letter = "xyz"[i];
     if (tomogram.shape[axis_x - i] == 1) continue;
     const std::string own = centred ? fmt::format("rlncenteredcoordinate{}angst", letter)
-                            : kind == Kind::star ? fmt::format("rlncoordinate{}", letter)
-                                                 : std::string(1, letter);
+                            : kind == PickKind::star ? fmt::format("rlncoordinate{}", letter)
+                                                     : std::string(1, letter);
     if (!table.find(own)) fail(ErrorKind::corrupt, "the picks have no coordinate {}.", letter);
     values.at(i) = numbers_in(table, {own});
     for (const double value : values.at(i)) greatest = std::max(greatest, value);
@@ -166,9 +167,9 @@ void read_positions(const Table& table, const Table& optics, Kind kind, const Pi
       double value = values.at(i)[row];
       if (centred) {
         value = value / angstroms(axis) + length / 2;
-      } else if (kind == Kind::dynamo) {
+      } else if (kind == PickKind::dynamo) {
         value += shifts[row] - 1;
-      } else if (kind == Kind::star && greatest <= 1) {
+      } else if (kind == PickKind::star && greatest <= 1) {
         value *= length;  // Warp counts in fractions of the volume
       } else {
         value = in_voxels(value, pixels[row].coordinate, axis);
@@ -194,61 +195,78 @@ void read_positions(const Table& table, const Table& optics, Kind kind, const Pi
   }
 }
 
-void read_angles(const Table& table, Kind kind, std::vector<Pick>& picks) {
-  Quaternions turns = turns_in(table, kind == Kind::star ? "rlnangle" : "");
+void read_angles(const Table& table, PickKind kind, std::vector<Pick>& picks) {
+  Quaternions turns = turns_in(table, kind == PickKind::star ? "rlnangle" : "");
   const Quaternions frames = turns_in(table, "rlntomosubtomogram");
   if (turns.empty()) turns.resize(frames.size());
   for (std::size_t i = 0; i < frames.size(); ++i) turns[i] = frames[i] * turns[i];
-  if (kind == Kind::dynamo) {
+  if (kind == PickKind::dynamo) {
     const auto tdrot = numbers_in(table, {"tdrot"});
     const auto tilt = numbers_in(table, {"tilt"});
     const auto narot = numbers_in(table, {"narot"});
     for (std::size_t i = 0; i < picks.size(); ++i)
       turns.push_back(Quaternion::from_relion(narot[i] - 90, tilt[i], tdrot[i] + 90));
   }
-  if (turns.size() != picks.size())
-    fail(ErrorKind::mismatch, "the picks have no angles, such as rlnAngleRot, to start from.");
   const auto scores = numbers_in(table, {"rlnautopickfigureofmerit", "rlnlccmax", "score"});
   for (std::size_t i = 0; i < picks.size(); ++i) {
-    const auto [rot, tilt, psi] = relion_angles(turns[i].matrix());
+    const auto [rot, tilt, psi] =
+        turns.empty() ? std::array{no_angle, no_angle, no_angle} : relion_angles(turns[i].matrix());
     picks[i] = {picks[i].x, picks[i].y, picks[i].z, rot, tilt, psi, scores.empty() ? 0 : scores[i]};
   }
 }
 
+PickFile read_json_file(std::string_view text, const PickSpace& space) {
+  PickFile file = read_json_picks(text, space.tomogram);
+  if (const std::string run = file.document["run_name"].string_or(""); !run.empty()) {
+    Table names{.columns = {"tomogram"}, .rows = {Row{run}}};
+    keep_tomogram(names, space);
+  }
+  return file;
+}
+
 }  // namespace
 
-std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool with_angles) {
+PickFile read_pick_file(const Path& path, const PickSpace& space, bool with_angles) {
   return naming(path.native(), [&] {
     const std::string text = read_saved_text(path);
-    const Kind kind = is_star(text)                                   ? Kind::star
-                      : to_lower(path.extension().native()) == ".tbl" ? Kind::dynamo
-                                                                      : Kind::columns;
-    Table table = kind == Kind::dynamo    ? read_dynamo(text)
-                  : kind == Kind::columns ? read_columns(text)
-                                          : Table{};
+    if (const std::string ending = to_lower(path.extension().native());
+        is_json_picks(text) || ending == ".ndjson" ||
+        (ending == ".json" && !is_star(text) && !text.starts_with("x\t")))
+      return read_json_file(text, space);
+    const PickKind kind = is_star(text)                                   ? PickKind::star
+                          : to_lower(path.extension().native()) == ".tbl" ? PickKind::dynamo
+                                                                          : PickKind::columns;
+    Table table = kind == PickKind::dynamo    ? read_dynamo(text)
+                  : kind == PickKind::columns ? read_columns(text)
+                                              : Table{};
+    PickFile file{.kind = kind};
     Table optics;
-    for (Table& block : kind == Kind::star ? read_star(text) : std::vector<Table>()) {
+    for (Table& block : kind == PickKind::star ? read_star(text) : std::vector<Table>()) {
       if (block.find_any({"rlncenteredcoordinatexangst", "rlncoordinatex"})) {
         if (table.columns.empty()) table = std::move(block);
-      } else if (to_lower(block.name) == "optics") {
-        optics = std::move(block);
+        continue;
       }
+      if (to_lower(block.name) == "optics") optics = block;
+      file.blocks.push_back(std::move(block));
     }
     if (table.columns.empty())
       fail(ErrorKind::corrupt, "the STAR file has no table with coordinates of particles.");
     check_cells(std::ssize(table.rows), std::ssize(table.columns), std::ssize(text));
     for (std::size_t row = 0; row < table.rows.size(); ++row) {
-      if (table.rows[row].size() < table.columns.size() && kind != Kind::columns)
+      if (table.rows[row].size() < table.columns.size() && kind != PickKind::columns)
         fail(ErrorKind::corrupt, "pick {} has {} values for {} columns.", row + 1,
              table.rows[row].size(), table.columns.size());
-      table.rows[row].resize(table.columns.size());
+      // A Dynamo table has more columns than those that are read.
+      if (kind != PickKind::dynamo) table.rows[row].resize(table.columns.size());
     }
     keep_tomogram(table, space);
-    if (kind == Kind::dynamo && space.number) keep_number(table, *space.number);
-    std::vector<Pick> picks(table.rows.size());
-    read_positions(table, optics, kind, space, picks);
-    if (with_angles) read_angles(table, kind, picks);
-    return picks;
+    if (kind == PickKind::dynamo && space.number) keep_number(table, *space.number);
+    file.picks.resize(table.rows.size());
+    read_positions(table, optics, kind, space, file.picks);
+    if (with_angles) read_angles(table, kind, file.picks);
+    file.frames = turns_in(table, "rlntomosubtomogram");
+    file.table = std::move(table);
+    return file;
   });
 }
 

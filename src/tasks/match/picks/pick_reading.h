@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/file.h"
+#include "tasks/match/picks/pick_file.h"
 #include "volume/info.h"
-#include "voxmill/match.h"
 
 namespace voxmill::matching {
 
@@ -22,7 +22,7 @@ struct PickSpace {
   bool trusts_stated_size = false;
 };
 
-/// Reads a STAR, Dynamo or TSV file.
-std::vector<Pick> read_pick_file(const Path& path, const PickSpace& space, bool with_angles);
+/// Reads a STAR, Dynamo, TSV, copick or ndjson file. Angles that it lacks are `no_angle`.
+PickFile read_pick_file(const Path& path, const PickSpace& space, bool with_angles);
 
 }  // namespace voxmill::matching

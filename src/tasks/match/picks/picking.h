@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tasks/match/picks/pick_file.h"
 #include "tasks/match/result.h"
 
 namespace voxmill::matching {
@@ -25,7 +26,13 @@ struct PickList {
   std::string name;
   PickFrame frame;
   std::vector<Pick> picks;  ///< In the grid of the searched volume.
+  /// The file that these picks, in this order, were refined from. Its other columns are kept.
+  const PickFile* source = nullptr;
 };
+
+/// This comment begins a STAR file whose picks follow other blocks, which may be long. So the start
+/// of the file shows that it holds picks.
+inline constexpr std::string_view kept_blocks_mark = "# particles refined by voxmill";
 
 /// Returns the content of a file of picks. The ending of `path` chooses the default format.
 std::string format_picks(const Path& path, std::vector<PickList> lists,

@@ -1,10 +1,8 @@
 // Opens the result of a search, and picks, refines, reads and writes its particles.
 
-#include "output/small_file.h"
 #include "tasks/match/geometry.h"
-#include "tasks/match/picks/pick_reading.h"
+#include "tasks/match/picks/pick_exchange.h"
 #include "tasks/match/refine/particles.h"
-#include "text/saved_text.h"
 #include "voxmill/voxmill.h"
 
 namespace voxmill::matching {
@@ -15,22 +13,6 @@ const Volume& map_of(const Match::State& state, std::size_t i) {
   return state.maps[i];
 }
 
-/// Tells from the start of a file whether it has one of the formats that picks are written in.
-bool is_picks(std::string_view start) {
-  if (!is_text(start)) return false;
-  const std::string text = to_lower(trim(start));
-  const Row first = words_of(std::string_view(text).substr(0, text.find('\n')));
-  constexpr std::size_t dynamo_columns = 26;
-  return text.empty() || text.starts_with("x\ty\tz\t") ||
-         text.find("_rlncoordinatex") != std::string::npos ||
-         text.find("_rlncenteredcoordinatex") != std::string::npos ||
-         (first.size() >= dynamo_columns && first[1] == "1" &&
-          std::ranges::all_of(first,
-                              [](const std::string& word) { return to_real(word).has_value(); }));
-}
-
-constexpr FileKind picks_kind{"file of picks", "file of picks", is_picks};
-
 /// A record that lacks the frame of a coarser level can only give picks in that level's grid.
 PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
   if (const Json& level = record.inputs["tomogram"]["level"];
@@ -40,16 +22,6 @@ PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
                  "that lies in level 0. Search again to have them in the grid of level 0.",
                  record.name, level.integer("level"));
   return record.pick_frame();
-}
-
-void write_lists(const Path& path, std::vector<PickList> lists, const ExportOptions& options,
-                 const Context& context) {
-  const std::string text =
-      naming(path.native(), [&] { return format_picks(path, std::move(lists), options, context); });
-  check_small_file(path, picks_kind, options.overwrite);
-  if (options.dry_run) return;
-  publish_small_file(path, text, picks_kind, options.overwrite);
-  context.release_notes();
 }
 
 /// Refining never lowers a score, so picks that lose most of their score were in the wrong place.
@@ -148,19 +120,7 @@ void write_picks(const std::filesystem::path& path, const std::vector<TomogramPi
 
 std::vector<Pick> read_picks(const std::filesystem::path& path, const Volume& tomogram,
                              const ExportOptions& options) {
-  if (!(options.tilt_pixel_size.value_or(1) > 0))
-    fail(ErrorKind::invalid_argument, "the tilt series' pixel size must be positive.");
-  const bool is_file = !reader_of(tomogram, "the tomogram").file().empty();
-  const PickFrame frame = frame_of(tomogram);
-  PickSpace space{.tomogram = frame.stored(),
-                  .name = options.name.empty() ? tomogram_stem(tomogram) : options.name,
-                  .tilt_pixel_size = options.tilt_pixel_size,
-                  .is_named = is_file || !options.name.empty(),
-                  .number = options.name,
-                  // With this format, `tilt_pixel_size` is meant for the file that is written.
-                  .trusts_stated_size = options.format == "relion4"};
-  if (options.name.empty()) space.other_names = {tomogram_name(tomogram)};
-  return frame.to_searched(read_pick_file(path, space, true));
+  return read_picks_of(path, tomogram, options).picks;
 }
 
 std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
@@ -173,7 +133,16 @@ std::vector<Pick> refine(const Volume& tomogram, const Volume& particle,
                          .invert = options.invert,
                          .mirror = options.mirror};
   const SearchSetup setup = make_setup(tomogram, particle, own, context);
-  auto refined = naming(setup.tomogram.file(), [&] { return refine_picks(setup, picks, context); });
+  // Programs that know no angles often write 0 for them.
+  const bool doubts_angles = std::ranges::all_of(
+      picks, [](const Pick& pick) { return pick.rot == 0 && pick.tilt == 0 && pick.psi == 0; });
+  if (const Index count =
+          doubts_angles ? std::ssize(picks) : std::ranges::count(picks, false, has_angles);
+      count > 0)
+    context.note("all_orientations", "all orientations are tried for {} with no angles{}.",
+                 counted(count, "pick"), doubts_angles ? " but 0" : "");
+  auto refined = naming(setup.tomogram.file(),
+                        [&] { return refine_picks(setup, picks, context, doubts_angles); });
   note_fallen_scores(picks, refined, context);
   context.release_notes();
   return refined;

@@ -10,6 +10,12 @@ bool adds_ending(std::string_view other, std::string_view name) {
 
 }  // namespace
 
+std::string with_name(std::string path, const std::string& name) {
+  for (std::size_t at = 0; (at = path.find(name_mark, at)) != std::string::npos; at += name.size())
+    path.replace(at, name_mark.size(), name);
+  return path;
+}
+
 std::size_t first_ending(std::string_view name, std::size_t from) {
   std::size_t dot = name.find('.', from);
   while (dot < name.size() - 1 && name[dot + 1] >= '0' && name[dot + 1] <= '9')

@@ -6,6 +6,11 @@
 
 namespace voxmill::matching {
 
+/// In a path, this stands for the name of a tomogram.
+inline constexpr std::string_view name_mark = "{name}";
+
+std::string with_name(std::string path, const std::string& name);
+
 /// Finds the first dot, from `from` on, that no digit follows. So "tomo.2" has no ending.
 std::size_t first_ending(std::string_view name, std::size_t from = 0);
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "tasks/match/kernels/weights.h"
+#include "tasks/match/picks/pick_file.h"
 #include "tasks/match/refine/fitter.h"
 #include "tasks/match/search/noise.h"
 
@@ -22,9 +23,9 @@ std::vector<Shape> sites_of(const std::vector<Pick>& picks, const VolumeReader& 
     for (int i = 0; i < 3; ++i) {
       const double at = position_of(pick).at(i);
       const auto length = static_cast<double>(tomogram.shape()[axis_x - i]);
-      if (!(at >= -1 && at <= length) || !std::isfinite(pick.rot + pick.tilt + pick.psi)) {
+      if (!(at >= -1 && at <= length)) {
         fail(ErrorKind::mismatch,
-             "pick {} lies at x, y, z = {:.5g}, outside the tomogram of {}, or has no angles. Is "
+             "pick {} lies at x, y, z = {:.5g}, outside the tomogram of {}. Is "
              "it of another tomogram, or does it need `tilt_pixel_size=`?",
              sites.size(), fmt::join(position_of(pick), ", "),
              tomogram.info().format(tomogram.shape()));
@@ -48,17 +49,36 @@ SearchSetup with_flc(SearchSetup setup) {
   return setup;
 }
 
+Quaternions survey_orientations(const SearchSetup& setup) {
+  return quaternions_of(
+      rotation_set(Fitter::survey_step, {.dimensions = setup.particle.density.is_plane() ? 2 : 3}));
+}
+
+/// Fits the template at a site, over all orientations.
+Placement fit_anew(const Fitter& fitter, const View& voxels, const Shape& site) {
+  return fitter.refine(voxels, site,
+                       fitter.survey(fitter.site(voxels, site), {}, Fitter::Effort::thorough)[0]);
+}
+
 }  // namespace
 
 std::vector<Pick> refine_picks(const SearchSetup& setup, const std::vector<Pick>& picks,
-                               Context& context) {
+                               Context& context, bool doubts_angles) {
   const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
   const FittedFilters fitted(with_flc(setup), context, true);
   const Particle particle(setup.particle, Score::flc, setup.order, fitted.response);
-  const Fitter fitter(particle, {});
+  const bool surveys = doubts_angles || !std::ranges::all_of(picks, has_angles);
+  const Fitter fitter(particle, surveys ? survey_orientations(setup) : Quaternions());
   std::vector<Pick> refined(picks.size());
   const auto refine = [&](Index i, const View& voxels) {
-    const Placement best = fitter.refine(voxels, sites[i], placement_of(picks[i], sites[i]));
+    Placement best = has_angles(picks[i])
+                         ? fitter.refine(voxels, sites[i], placement_of(picks[i], sites[i]))
+                         : fit_anew(fitter, voxels, sites[i]);
+    if (doubts_angles) {
+      // A symmetric template has other poses that are as good, and the given one is then kept.
+      const Placement other = fit_anew(fitter, voxels, sites[i]);
+      if (other.value > best.value + 0.02 * std::abs(best.value)) best = other;
+    }
     const auto [rot, tilt, psi] = relion_angles(best.turn.matrix());
     const auto along = [&](int axis) {
       return std::clamp(static_cast<double>(sites[i][axis]) + best.shift.at(axis_x - axis), 0.0,
@@ -71,6 +91,8 @@ std::vector<Pick> refine_picks(const SearchSetup& setup, const std::vector<Pick>
 }
 
 Patch average_picks(const SearchSetup& setup, const std::vector<Pick>& picks, Context& context) {
+  if (!std::ranges::all_of(picks, has_angles))
+    fail(ErrorKind::mismatch, "picks with no angles cannot be averaged. Refine them first.");
   const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
   const Shape& shape = setup.particle.density.shape;
   const Point centre = box_centre(shape);
@@ -105,8 +127,7 @@ std::vector<std::array<double, 2>> compare_hands(const SearchSetup& setup,
                                                  const std::vector<Pick>& picks, Context& context) {
   const std::vector<Shape> sites = sites_of(picks, setup.tomogram);
   const FittedFilters fitted(with_flc(setup), context, true);
-  const Quaternions orientations = quaternions_of(
-      rotation_set(Fitter::survey_step, {.dimensions = setup.particle.density.is_plane() ? 2 : 3}));
+  const Quaternions orientations = survey_orientations(setup);
   std::vector<std::array<double, 2>> scores(picks.size());
   for (const int hand : {0, 1}) {
     const Particle particle(hand == 0 ? setup.particle : setup.particle.mirrored(), Score::flc,
@@ -114,9 +135,7 @@ std::vector<std::array<double, 2>> compare_hands(const SearchSetup& setup,
     const Fitter fitter(particle, orientations);
     // Neither hand is told the pick's angles.
     const auto fit = [&](Index i, const View& voxels) {
-      const Placement best =
-          fitter.survey(fitter.site(voxels, sites[i]), {}, Fitter::Effort::thorough)[0];
-      scores[i].at(hand) = fitter.refine(voxels, sites[i], best).value;
+      scores[i].at(hand) = fit_anew(fitter, voxels, sites[i]).value;
     };
     for_each_site(fitted.tomogram, sites, fitter.needs("comparing hands", fitted.typical), context,
                   fit);

@@ -6,10 +6,10 @@
 
 namespace voxmill::matching {
 
-/// Refines the pose of each pick, and keeps their order. Throws for a pick that lies outside the
-/// tomogram.
+/// Refines the pose of each pick, and keeps their order. All orientations are tried for a pick that
+/// has no angles, and with `doubts_angles` for each. Throws for a pick outside the tomogram.
 std::vector<Pick> refine_picks(const SearchSetup& setup, const std::vector<Pick>& picks,
-                               Context& context);
+                               Context& context, bool doubts_angles = false);
 
 /// Averages the unfiltered voxels around the picks, in the template's frame and shape. Each
 /// particle is first brought to a mean of 0 and a deviation of 1.
