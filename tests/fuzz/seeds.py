@@ -190,7 +190,7 @@ def mrc():
 
 def em():
     for dtype in ("i1", "i2", "f4"):
-        emfile.write("v.em", VOXELS.astype(dtype), {"OBJ": 5000})
+        emfile.write("v.em", VOXELS.astype(dtype))
         yield taken("v.em")
 
 

@@ -23,8 +23,12 @@ def test_voxels_in_either_byte_order(dtype):
 
 
 def test_the_pixel_size_is_taken_as_angstroms():
-    emfile.write("v.em", noise((1, 6, 7), "float32"), {"OBJ": 13480})
-    volume = vm.open("v.em")
+    # emfile writes the fields in the order in which they are given.
+    before = {"comment": ""} | dict.fromkeys(("U", "COE", "APE", "VE", "VN", "ET"), 0)
+    emfile.write("v.em", noise((1, 6, 7), "float32"), before | {"OBJ": 13480})
+    assert emfile.read("v.em")[0]["OBJ"] == 13480
+    with warns("em_pixel_size"):
+        volume = vm.open("v.em")
     assert (volume.shape, tuple(volume.scale)) == ((6, 7), (13.48, 13.48))
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import alnfile
@@ -17,7 +18,7 @@ from matching_reference import chiral_particle, frequencies, plant, scores
 from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from support import codes, refusal, run, warns
+from support import codes, command, noise, refusal, run, warns
 
 SHAPE = (20, 24, 28)
 PLACES = {"Position_1": (9, 14, 10), "lamella 2": (18, 9, 8)}  # x, y, z
@@ -107,8 +108,8 @@ def assert_picked(path):
 
 
 def test_one_command_takes_a_project_to_its_picks():
-    command = ("match", LIST, "t.mrc", "out", *ONE_TURN, "--count", 1)
-    assert "project" in codes(*command)
+    words = ("match", LIST, "t.mrc", "out", *ONE_TURN, "--count", 1)
+    assert "project" in codes(*words)
     assert_picked("out/picks.star")
     for i, (name, voltage) in enumerate(zip(PLACES, (200, 300))):
         used = recorded(f"out/{name}")
@@ -116,7 +117,7 @@ def test_one_command_takes_a_project_to_its_picks():
                         [TILTS[i:], DOSE[i:], DEFOCUS[i:]])  # fmt: skip
         lens = [used[key] for key in ("voltage", "spherical_aberration", "amplitude_contrast")]
         assert lens == [voltage, 2, 0.1]
-    assert "searched_already" in codes(*command)
+    assert "searched_already" in codes(*words)
     found = vm.match_all(LIST, "t.mrc", "py", rotations="r.npy", count=1)
     assert [each.name for each in found] == list(PLACES)
     assert Path("py/picks.star").read_text() == Path("out/picks.star").read_text()
@@ -190,14 +191,14 @@ def test_a_fault_of_the_last_tomogram_is_refused_before_the_first_search(rows, c
 
 
 def test_other_faults_of_a_project_are_one_line(rows):
-    command = ("match", LIST, "t.mrc", "out", *ONE_TURN)
+    words = ("match", LIST, "t.mrc", "out", *ONE_TURN)
     starfile.write(series(rlnTomoYTilt=3 * TILTS), JOB / "tilt_series/1.star")
-    assert "1.star" in refusal(*command)
+    assert "1.star" in refusal(*words)
     assert "0.star" in refusal("match", JOB / "tilt_series/0.star", "t.mrc", "out")
     assert "--tilts" in refusal("match", LIST, "v.mrc", "t.mrc", "out", status=2)
     for name in ("Position_1", "../up"):
         write_list(rows.assign(rlnTomoName=["Position_1", name]))
-        assert name in refusal(*command)
+        assert name in refusal(*words)
 
 
 def test_a_project_serves_as_the_tilts_of_single_tomograms():
@@ -255,10 +256,10 @@ def write_xml(path="v.xml", used=None, defocus=DEFOCUS, **attributes):
 
 def response_of(projections):
     """Each matrix takes the tomogram to a tilt's image, so its last row is the beam."""
-    _, along = frequencies(12)
+    _, along = frequencies(9)
     k = np.stack([along[axis] for axis in "xyz"], -1)
     beams = projections.as_matrix()[:, 2]
-    slices = np.maximum(1 - 12 * abs(k @ beams.T), 0)
+    slices = np.maximum(1 - 9 * abs(k @ beams.T), 0)
     return slices @ np.hypot(beams[:, 1], beams[:, 2]) / np.maximum(slices.sum(-1), 1)
 
 
@@ -277,10 +278,24 @@ def test_slices_lie_where_the_program_projects(program):
         tree.write(path)
         euler = Rotation.from_euler("ZYZ", [(0, tilt - 8, -85) for tilt in TILTS], degrees=True)
         turns = euler.inv() * Rotation.from_euler("x", 14, degrees=True)
-    mask = np.ones(PARTICLE.shape)
-    found = vm.match("v.mrc", "t.mrc", mask, np.eye(3)[None], tilts=path, output="out")
-    expected = scores(mrcfile.read("v.mrc"), PARTICLE, mask, np.eye(3), response=response_of(turns))
-    assert_allclose(found.scores, expected, atol=2e-4)
+    voxels, template, mask = (
+        noise((10, 11, 12), "f4"),
+        noise((9, 9, 9), "f4", 1),
+        np.ones((9, 9, 9)),
+    )
+    volume = vm.asvolume(voxels, scale=10, unit="angstrom")
+    found = vm.match(volume, template, mask, np.eye(3)[None], tilts=path)
+    expected = scores(voxels, template, mask, np.eye(3), response=response_of(turns))
+    assert_allclose(found.scores, expected, atol=1e-4)
+
+
+def test_the_turn_about_x_is_recorded_for_picking_again():
+    write_xml(LevelAngleX=20)
+    words = ("match", "v.mrc", "t.mrc", "out", *ONE_TURN, "--tilts", "v.xml")
+    run(*words, "--count", 1, "--refine")
+    run("pick", "out", "again.star", "--count", 1, "--refine")
+    assert recorded("out")["x_tilts"] == [20] * len(TILTS)
+    assert Path("again.star").read_text() == Path("out/picks.star").read_text()
 
 
 def test_unused_tilts_of_warp_are_left_out_of_every_list():
@@ -308,10 +323,10 @@ def test_warp_s_tomostar():
 
 
 def test_faults_of_warp_s_xml_are_named():
-    command = ("match", "v.mrc", "t.mrc", "out", *ONE_TURN, "--dry-run", "--tilts", "v.xml")
+    words = ("match", "v.mrc", "t.mrc", "out", *ONE_TURN, "--dry-run", "--tilts", "v.xml")
     for size, differs in (("280, 240, 200", False), ("0, 0, 0", False), ("560, 480, 400", True)):
         write_xml(VolumeDimensionsAngstrom=size)
-        assert ("volume_size_differs" in codes(*command)) == differs
+        assert ("volume_size_differs" in codes(*words)) == differs
     text = Path("v.xml").read_text()
     for damaged, cause in (
         (text[:-30], "broken"),
@@ -322,7 +337,7 @@ def test_faults_of_warp_s_xml_are_named():
         (text.replace('Z="3"', 'Z="2"'), "Z = 3"),
     ):
         Path("v.xml").write_text(damaged)
-        assert re.search(f"v.xml: .*{re.escape(cause)}", refusal(*command))
+        assert re.search(f"v.xml: .*{re.escape(cause)}", refusal(*words))
 
 
 def test_dark_frames_of_aretomo3_are_left_out_of_its_other_files():
@@ -344,3 +359,24 @@ def test_dark_frames_of_aretomo3_are_left_out_of_its_other_files():
     np.savetxt("short.txt", DEFOCUS[1:])
     flags = ("--tilts", "v.aln", "--defocus", "short.txt")
     assert "9 values" in refusal("match", "v.mrc", "t.mrc", "x", *flags)
+
+
+@pytest.mark.parametrize("program", ["RELION 5", "Warp", "AreTomo3"])
+def test_the_manual_s_commands(program):
+    page = (Path(__file__).parents[3] / "docs/picking.md").read_text()
+    script = re.search(rf"### {program}\n.*?```sh\n(.*?)```", page, re.S)[1]
+    Path("Tomograms").symlink_to("project/Tomograms")
+    Path("warp_tiltseries").mkdir()
+    shutil.copy("t.mrc", "ribosome.mrc")
+    for name in ("TS_01", "TS_02"):
+        for path in (f"reconstruction/{name}_10.00Apx.mrc", f"{name}_Vol.mrc"):
+            save(path, tomogram((9, 14, 10)))
+        write_xml(f"warp_tiltseries/{name}.xml")
+        np.savetxt(f"{name}.aln", np.c_[np.ones((10, 9)), TILTS], "%g")
+        np.savetxt(f"{name}_TLT.txt", np.c_[TILTS, DOSE / 3 + 1, np.full(10, 3)], "%g")
+        np.savetxt(f"{name}_CTF.txt", DEFOCUS)
+    script = script.replace(" results", " results --count 1").replace("voxmill", '"$@"')
+    script = script.replace("ribosome.mrc", "ribosome.mrc --rotations r.npy")
+    subprocess.run(["bash", "-euc", script, "bash", *command()], check=True)
+    names = list(PLACES) if program == "RELION 5" else ["TS_01", "TS_02"]
+    assert list(starfile.read("results/picks.star").rlnTomoName) == names

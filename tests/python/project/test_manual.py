@@ -40,7 +40,7 @@ EXEMPT = {
     ("gpu.md", "voxmill devices"): "needs a GPU",
     ("gpu.md", "image = torch"): "needs a GPU",
     ("picking.md", "voxmill template"): "runs in test_picking.py",
-    ("picking.md", "voxmill match"): "runs in test_picking.py",
+    ("picking.md", "voxmill match"): "runs in test_picking.py or test_match_projects.py",
     ("picking.md", "voxmill pick"): "runs in test_picking.py",
 }
 

@@ -40,9 +40,13 @@ KeptColumns KeptColumns::of(const PickFile* source, PickKind output, std::string
   if (source == nullptr || !has_named_columns(source->kind)) return kept;
   const Table& table = source->table;
   kept.rows.resize(table.rows.size());
+  // Only a STAR file names its one tomogram in each row.
+  const std::optional<std::size_t> name =
+      output == PickKind::star ? table.find(to_lower(name_column))
+                               : table.find_any({"rlntomoname", "rlnmicrographname"});
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& column = table.columns[i];
-    if (column.empty() || is_written_anew(column, output) || column == to_lower(name_column) ||
+    if (column.empty() || is_written_anew(column, output) || name == i ||
         (output == PickKind::star && column == "tomogram") ||
         (tilt_pixel_size && column == "rlntomotiltseriespixelsize"))
       continue;
@@ -70,8 +74,7 @@ std::string KeptColumns::cells(std::size_t pick, char separator,
 bool loses_columns(const PickFile& source, PickKind output) {
   if (source.kind == output) return false;
   if (!has_named_columns(source.kind)) return source.kind == PickKind::dynamo;
-  return !has_named_columns(output) &&
-         !KeptColumns::of(&source, output, "rlnTomoName").names.empty();
+  return !has_named_columns(output) && !KeptColumns::of(&source, output).names.empty();
 }
 
 }  // namespace voxmill::matching
