@@ -62,7 +62,7 @@ def rows():
     save("v.mrc", tomogram((9, 14, 10)))
     np.save("r.npy", np.eye(3)[None])
     (JOB / "tilt_series").mkdir(parents=True)
-    for i, (name, place) in enumerate(PLACES.items()):
+    for i, place in enumerate(PLACES.values()):
         save(JOB / f"{i}/volume.mrc", tomogram(place))
         starfile.write({f"s{i}": series().iloc[i:]}, JOB / f"tilt_series/{i}.star")
     table = pd.DataFrame(
@@ -347,7 +347,7 @@ def test_dark_frames_of_aretomo3_are_left_out_of_its_other_files():
         "# AreTomo Alignment / Priims bprmMn\n# RawSize = 112 96 10\n# NumPatches = 0\n"
         + "".join(f"# DarkFrame =  {i:4} {i + 1:4} {TILTS[i]:8.2f}\n" for i in darks)
         + "# AlphaOffset =    12.00\n# BetaOffset =     0.00\n# Thickness = 80\n"
-        + "# SEC     ROT         GMAG       TX          TY      SMEAN     SFIT    SCALE     BASE     TILT\n"
+        + "# SEC ROT GMAG TX TY SMEAN SFIT SCALE BASE TILT\n"
         + "".join(f"{i + 1} 85 1 0 0 1 1 1 0 {TILTS[i] + 12}\n" for i in np.flatnonzero(used))
     )
     number, fitted = np.arange(1, 11), np.where(used, 1e4 * DEFOCUS, 9e5)

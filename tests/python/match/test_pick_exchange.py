@@ -117,7 +117,8 @@ def test_copick_s_shifts_units_and_doubted_angles():
         ('{"location": {"x": NaN, "y": 2, "z": 3}}', "not finite"),
         ('{"location": {"x": 1, "y": 2, "z": 3}, "xyz_rotation_matrix": [[1]]}', "3 x 3"),
         (
-            '{"location": {"x": 1, "y": 2, "z": 3}, "xyz_rotation_matrix": [[-1,0,0],[0,1,0],[0,0,1]]}',
+            '{"location": {"x": 1, "y": 2, "z": 3}, '
+            '"xyz_rotation_matrix": [[-1, 0, 0], [0, 1, 0], [0, 0, 1]]}',
             "mirrors",
         ),
         ('{"pickable_object_name": "a", "unit": "voxel"}', "'voxel'"),
