@@ -152,7 +152,8 @@ def test_picks_of_a_coarser_level_are_written_in_level_0():
     run("pick", "out", "all.tsv", "--count", 1, "--refine")
     assert_allclose(np.loadtxt("all.tsv", skiprows=1, usecols=(0, 1, 2)), [PLACE] * 2, atol=0.2)
     run("refine", "A.zarr", "t.mrc", "all.tsv", "again.tsv", "--level", 1)
-    assert_allclose(np.loadtxt("again.tsv", skiprows=1)[:3], PLACE, atol=0.2)
+    assert_allclose(np.loadtxt("again.tsv", skiprows=1, usecols=(0, 1, 2)), PLACE, atol=0.2)
+    assert Path("again.tsv").read_text().split()[-1] == '"A"'
     run("match", "A.zarr/1", "t.mrc", "by_path", *flags[2:])
     assert Path("by_path/picks.star").read_text() == Path("out/A/picks.star").read_text()
     edit_attributes("out/A/match.json", lambda record: record.pop("frame"))

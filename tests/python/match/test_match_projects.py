@@ -14,7 +14,7 @@ import pytest
 import starfile
 import voxmill as vm
 from lxml import etree
-from matching_reference import chiral_particle, frequencies, plant, scores
+from matching_reference import ball, chiral_particle, frequencies, plant, scores
 from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -281,7 +281,7 @@ def test_slices_lie_where_the_program_projects(program):
     voxels, template, mask = (
         noise((10, 11, 12), "f4"),
         noise((9, 9, 9), "f4", 1),
-        np.ones((9, 9, 9)),
+        ball((9, 9, 9), 3.6, 1.3),
     )
     volume = vm.asvolume(voxels, scale=10, unit="angstrom")
     found = vm.match(volume, template, mask, np.eye(3)[None], tilts=path)

@@ -112,7 +112,10 @@ def test_copick_s_shifts_units_and_doubted_angles():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"location": {"x": 1, "y": 2, "z": 3}}\n{"location": {"x": 1, "y": 2}}', "line 2: .* z"),
+        (
+            '{"location": {"x": 1, "y": 2, "z": 3}}\n{"location": {"x": 1, "y": 2}}',
+            "line 2: .*location.z",
+        ),
         ('{"location": {"x": 1, "y": 2, "z": 3}}\n\n{"location": {"x"', "line 3"),
         ('{"location": {"x": NaN, "y": 2, "z": 3}}', "not finite"),
         ('{"location": {"x": 1, "y": 2, "z": 3}, "xyz_rotation_matrix": [[1]]}', "3 x 3"),
@@ -123,6 +126,7 @@ def test_copick_s_shifts_units_and_doubted_angles():
         ),
         ('{"pickable_object_name": "a", "unit": "voxel"}', "'voxel'"),
         ('{"name": "a project"}', "neither"),
+        ("", "empty"),
     ],
 )
 def test_damaged_json_is_refused(text, cause):

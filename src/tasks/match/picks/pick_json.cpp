@@ -19,9 +19,9 @@ double finite_real(const Json& json, std::string_view what) {
 Pick read_json_point(const Json& point, const Json& matrix, std::size_t side, bool is_oriented) {
   Pick pick{.rot = no_angle, .tilt = no_angle, .psi = no_angle};
   for (std::size_t i = 0; i < 3; ++i)
-    pick.*location_members.at(i) = finite_real(point["location"][location_keys.at(i)],
-                                               fmt::format("its location's {}", "xyz"[i]));
-  if (!point["score"].is_null()) pick.score = finite_real(point["score"], "its score");
+    pick.*location_members.at(i) =
+        finite_real(point["location"][location_keys.at(i)], fmt::format("location.{}", "xyz"[i]));
+  if (!point["score"].is_null()) pick.score = finite_real(point["score"], "score");
   if (matrix.is_null()) return pick;
   const auto is_whole = [&](const Json& list) { return list.items().size() == side; };
   if (!is_whole(matrix) || !std::ranges::all_of(matrix.items(), is_whole))
@@ -29,9 +29,9 @@ Pick read_json_point(const Json& point, const Json& matrix, std::size_t side, bo
   Rotation rotation{};
   for (std::size_t i = 0; i < 3; ++i) {
     const Json::Array& row = matrix.items()[i].items();
-    for (std::size_t j = 0; j < 3; ++j) rotation.at(3 * i + j) = finite_real(row[j], "its matrix");
+    for (std::size_t j = 0; j < 3; ++j) rotation.at(3 * i + j) = finite_real(row[j], "matrix");
     // copick adds the last column to the location.
-    if (side == 4) pick.*location_members.at(i) += finite_real(row[3], "its matrix");
+    if (side == 4) pick.*location_members.at(i) += finite_real(row[3], "matrix");
   }
   if (!is_oriented) return pick;
   check_rotations({rotation}, false);

@@ -229,13 +229,15 @@ PickFile read_json_file(std::string_view text, const PickSpace& space) {
 PickFile read_pick_file(const Path& path, const PickSpace& space, bool with_angles) {
   return naming(path.native(), [&] {
     const std::string text = read_saved_text(path);
-    if (const std::string ending = to_lower(path.extension().native());
-        is_json_picks(text) || ending == ".ndjson" ||
-        (ending == ".json" && !is_star(text) && !text.starts_with("x\t")))
+    const std::string ending = to_lower(path.extension().native());
+    // Only an ndjson file is empty when it has no picks.
+    if (ending == ".json" && trim(text).empty()) fail(ErrorKind::corrupt, "it is empty.");
+    if (is_json_picks(text) ||
+        ((ending == ".json" || ending == ".ndjson") && !is_star(text) && !text.starts_with("x\t")))
       return read_json_file(text, space);
-    const PickKind kind = is_star(text)                                   ? PickKind::star
-                          : to_lower(path.extension().native()) == ".tbl" ? PickKind::dynamo
-                                                                          : PickKind::columns;
+    const PickKind kind = is_star(text)      ? PickKind::star
+                          : ending == ".tbl" ? PickKind::dynamo
+                                             : PickKind::columns;
     Table table = kind == PickKind::dynamo    ? read_dynamo(text)
                   : kind == PickKind::columns ? read_columns(text)
                                               : Table{};
