@@ -11,8 +11,8 @@ namespace voxmill::cli {
 
 inline constexpr const char* input_help =
     "The input: Zarr, OME-Zarr, .ozx, TIFF, PNG, FITS, EDF, a folder or quoted pattern of those, "
-    "MRC, or "
-    "FILE.h5::/dataset. Zarr may also be at an http(s):// or s3:// address";
+    "MRC, EM, a microscope's file such as CZI, or FILE.h5::/dataset. Zarr may also be at an "
+    "http(s):// or s3:// address";
 
 /// Adds the flags of every operation.
 void add_step_flags(Command& command, StepFlags& steps);
