@@ -63,11 +63,27 @@ def is_lazy(array: Any) -> bool:
     return sliced and not hasattr(array, "__array_interface__")
 
 
+def is_from(array: Any, library: str) -> bool:
+    return any(kind.__module__.partition(".")[0] == library for kind in type(array).__mro__)
+
+
+def _dimension_names(array: Any) -> Any:
+    if is_from(array, "tensorstore"):
+        return array.domain.labels
+    if is_from(array, "h5py"):
+        stored = [dimension.label for dimension in getattr(array, "dims", ())]
+    elif is_from(array, "zarr"):
+        of_version_2 = getattr(array, "attrs", {}).get("_ARRAY_DIMENSIONS", [])
+        stored = getattr(getattr(array, "metadata", None), "dimension_names", None) or of_version_2
+    else:
+        return getattr(array, "dims", None)
+    # As for `open`, a file's other names, such as "theta", are no error.
+    return stored if all(str(name).lower() in _LETTERS for name in stored) else None
+
+
 def named_axes(array: Any) -> str | None:
     """Finds the axes of an array with named dimensions, such as xarray's, if it knows any name."""
-    names = getattr(array, "dims", None)
-    if names is None and hasattr(type(array), "dimension_units"):  # TensorStore
-        names = array.domain.labels
+    names = _dimension_names(array)
     if not isinstance(names, tuple | list):
         return None
     letters = [_LETTERS.get(str(name).lower(), "") for name in names]

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._arrays import is_from
 from .._errors import BadValueError
 from .blocks import Blocks, Starts, chunked, native_dtype, regular_starts
 from .dask_chunks import blocks_of_dask
@@ -20,10 +21,6 @@ class Lazy(NamedTuple):
 
     owner: Any
     blocks: Blocks
-
-
-def _is_from(array: Any, library: str) -> bool:
-    return any(kind.__module__.partition(".")[0] == library for kind in type(array).__mro__)
 
 
 def _known_shape(array: Any) -> list[int]:
@@ -94,17 +91,17 @@ def _blocks_of_xarray(array: Any, shape: list[int]) -> Blocks:
 def blocks_of(array: Any) -> Blocks:
     """Reads no voxel."""
     shape = _known_shape(array)
-    if _is_from(array, "tensorstore"):
+    if is_from(array, "tensorstore"):
         return _blocks_of_tensorstore(array, shape)
-    if _is_from(array, "xarray"):
+    if is_from(array, "xarray"):
         return _blocks_of_xarray(array, shape)
-    is_zarr = _is_from(array, "zarr")
+    is_zarr = is_from(array, "zarr")
     # Zarr has no `chunks` where they are irregular.
     chunks = getattr(array, "read_chunk_sizes", None) if is_zarr else None
     starts = _starts(chunks or getattr(array, "chunks", None), shape)
-    if _is_from(array, "dask") and starts is not None:
+    if is_from(array, "dask") and starts is not None:
         return blocks_of_dask(array, starts)
     dtype = native_dtype(array.dtype)
-    if is_zarr or _is_from(array, "h5py"):
+    if is_zarr or is_from(array, "h5py"):
         starts = _joined(starts, shape, dtype.itemsize)
     return chunked(shape, dtype, array.__getitem__, starts, is_zarr)

@@ -25,6 +25,7 @@ from .per_process import PerProcess
 # only once this many chunks show that more is wanted than a small window, and a vast one never.
 _SMALL_GRAPH = 2**14
 _CHUNKS_OF_A_WINDOW = 16
+_MOST_TASKS_ALONE = 2**10
 _VAST_GRAPH = 2**22
 
 # Results that several tasks need, such as the mean in `a - a.mean()`, are kept up to this size.
@@ -55,7 +56,9 @@ class _Kept:
                 self._results[key] = own
                 self._bytes += own.nbytes + _ENTRY_BYTES
             while self._bytes > _KEPT_BYTES:
-                self._bytes -= self._results.popitem(last=False)[1].nbytes + _ENTRY_BYTES
+                # A far smaller result stays, as a mean has cost a pass over the whole array.
+                oldest = next(k for k, r in self._results.items() if 16 * r.nbytes >= own.nbytes)
+                self._bytes -= self._results.pop(oldest).nbytes + _ENTRY_BYTES
 
     def clear(self) -> None:
         with self._lock:
@@ -117,6 +120,7 @@ def _memory_of_a_chunk(array: Any) -> int:
 
 
 def blocks_of_dask(array: Any, starts: Sequence[Starts]) -> Blocks:
+    dask = importlib.import_module("dask")
     dtype = native_dtype(array.dtype)
     # These keep the chunks of length 0, which count in the names of tasks.
     edges = [[0, *itertools.accumulate(lengths)] for lengths in array.chunks]
@@ -128,9 +132,12 @@ def blocks_of_dask(array: Any, starts: Sequence[Starts]) -> Blocks:
         if is_distant:
             return array.blocks[index].compute()
         is_worth_listing = task_count <= _SMALL_GRAPH or next(calls) >= _CHUNKS_OF_A_WINDOW
-        if is_worth_listing and task_count <= _VAST_GRAPH:
-            return graph.get().compute(index, kept.get())
-        return array.blocks[index].compute(scheduler="synchronous")
+        if not is_worth_listing or task_count > _VAST_GRAPH:
+            (block,) = dask.optimize(array.blocks[index])
+            # A chunk that needs much of the array, as for its mean, shares that with the others.
+            if len(block.__dask_graph__()) <= _MOST_TASKS_ALONE or task_count > _VAST_GRAPH:
+                return block.compute(scheduler="synchronous", optimize_graph=False)
+        return graph.get().compute(index, kept.get())
 
     def fetch(box: Box) -> Array:
         index = tuple(bisect.bisect_right(own, part.start) - 1 for own, part in zip(edges, box))
@@ -139,7 +146,7 @@ def blocks_of_dask(array: Any, starts: Sequence[Starts]) -> Blocks:
         return checked_block(compute(index), whole, dtype)[tuple(inside)]
 
     # Users choose that scheduler for tasks that are not safe in threads.
-    scheduler = importlib.import_module("dask").config.get("scheduler", None)
+    scheduler = dask.config.get("scheduler", None)
     is_thread_safe = scheduler not in ("sync", "synchronous", "single-threaded")
     shape = [int(length) for length in array.shape]
     blocks = chunked(shape, dtype, fetch, starts, is_thread_safe, _memory_of_a_chunk(array))

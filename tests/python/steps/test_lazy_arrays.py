@@ -22,6 +22,7 @@ import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_same, geometry, levels, noise, ome, save_zarr, warns
+from voxmill._lazy import dask_chunks
 
 import zarr
 
@@ -137,6 +138,19 @@ def test_what_all_chunks_of_dask_need_is_not_computed_for_each():
     array, counts = counting(VOXELS, (2, 5, 30))
     result = vm.asvolume(array - array.mean(), threads=1)[...]
     np.testing.assert_allclose(result, VOXELS - VOXELS.mean(), atol=1e-9)
+    assert max(counts.values()) <= 2
+
+
+@pytest.mark.parametrize(
+    "limits", [{"_KEPT_BYTES": 25000}, {"_SMALL_GRAPH": 0, "_MOST_TASKS_ALONE": 8}]
+)
+def test_nor_is_it_for_large_chunks_or_a_large_graph(limits, monkeypatch):
+    for name, value in limits.items():
+        monkeypatch.setattr(dask_chunks, name, value)
+    array, counts = counting(VOXELS.astype("f8"), (2, 20, 30))
+    centred = sum(part - part.mean() for part in (array, array + 1, array + 2))
+    result = vm.asvolume(centred, threads=1)[...]
+    np.testing.assert_allclose(result, 3 * (VOXELS - VOXELS.mean()), atol=1e-8)
     assert max(counts.values()) <= 2
 
 
@@ -352,6 +366,19 @@ def test_tensorstore_names_its_axes_and_their_sizes():
     assert (volume.scale, volume.translation) == ((40, 5, 4), (0, 0, 8))
     assert volume.units == ("nanometer",) * 3
     assert_same(volume[...], VOXELS[2:].T)
+
+
+@pytest.mark.parametrize("names", [("y", "x", "channel"), ("t", "y", "x"), ("theta", "y", "x")])
+def test_zarr_and_hdf5_have_the_axes_that_their_files_have(names):
+    dataset = saved_hdf5()
+    for dimension, name in zip(dataset.dims, names):
+        dimension.label = name
+    stored = zarr.create_array("a.zarr", data=VOXELS, dimension_names=names)
+    old = zarr.create_array({}, data=VOXELS, zarr_format=2, attributes={"_ARRAY_DIMENSIONS": names})
+    wanted = vm.open("a.zarr")
+    for volume in (vm.asvolume(dataset), vm.asvolume(stored), vm.open(old)):
+        assert volume.axes == wanted.axes
+        assert_same(volume[...], wanted[...])
 
 
 def test_convert_takes_the_voxel_size_in_z_y_and_x():
