@@ -170,13 +170,14 @@ def _name_unlabelled(series: Any, found: Description) -> None:
     page = series.keyframe
     is_instruments = page.description.lstrip().startswith("<MetaData>")
     is_instruments |= any(tag in page.tags for tag in _INSTRUMENTS_TAGS)
-    if (
-        len(unlabelled) == 1
-        and series.kind in _PLAIN
-        and not is_instruments
-        and "Z" not in found.dimensions
-    ):
-        found.change(unlabelled[0], name="z")
+    names = "z"
+    if series.kind == "shaped":
+        # As in the engine, the axes of a saved array take the last names that are free.
+        names, unlabelled = "zct", [letter for letter in found.dimensions if letter[0] in "IQ"]
+    free = [name for name in names if name.upper() not in found.dimensions]
+    if series.kind in _PLAIN and not is_instruments and len(unlabelled) <= len(free):
+        for letter, name in zip(reversed(unlabelled), free):
+            found.change(letter, name=name)
     elif unlabelled and series.kind != "ome":
         raise NotRead
 

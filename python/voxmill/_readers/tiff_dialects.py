@@ -237,7 +237,8 @@ def _ome(tif: Any, series: Any, image: Description) -> None:
     plane = own.find("{*}Pixels/{*}Plane")
     for letter in "ZYX" if plane is not None else "":
         stated = plane.attrib if plane is not None else {}
-        factor = MICROMETERS.get(stated.get(f"Position{letter}Unit", "µm"), math.nan)
+        # A position with no unit of length is in some stage's own coordinates.
+        factor = MICROMETERS.get(stated.get(f"Position{letter}Unit", ""), math.nan)
         if letter in image.dimensions and image.dimensions[letter].unit == "micrometer":
             image.change(letter, translation=number(stated.get(f"Position{letter}"), factor) or 0.0)
 

@@ -52,9 +52,8 @@ def test_an_ome_tiff_in_jpeg_2000():
         for i, image in enumerate(stack):
             about = {"axes": "ZCYX", "Channel": {"Name": ["a", "b"]}}
             about |= {f"PhysicalSize{axis}": 0.5 for axis in "XYZ"}
-            writer.write(
-                image, metadata=about | {"Plane": {"PositionX": [7.0 * i] * 6}}, **JPEG_2000
-            )
+            about["Plane"] = {"PositionX": [7.0 * i] * 6, "PositionXUnit": ["µm"] * 6}
+            writer.write(image, metadata=about, **JPEG_2000)
     vm.convert("a.ome.tif", "out.zarr")
     for i in range(2):
         wanted = stack[i].swapaxes(0, 1)
@@ -76,6 +75,27 @@ def test_the_pages_of_a_plain_tiff_are_a_stack(options):
     tifffile.imwrite("a.tif", stack, **GREY, **options)
     assert_same(opened("a.tif", "zyx", stack)[1:4, 7:35, 30:], stack[1:4, 7:35, 30:])
     assert_cuts_are_errors("a.tif", range(9000, Path("a.tif").stat().st_size - 200, 1501))
+
+
+@pytest.mark.parametrize(
+    ("shape", "about"),
+    [
+        ((2, 3), {}),
+        ((2, 1, 3), {}),
+        ((2, 3), {"axes": "QZYX"}),
+        ((3,), {"axes": "ZYX", "PhysicalSizeX": 0.5, "Plane": {"PositionX": [7.0] * 3}}),
+    ],
+)
+def test_the_compression_changes_no_axis_and_no_position(shape, about):
+    stack = noise((*shape, 40, 50))
+    options = {"photometric": "minisblack", "metadata": about, "ome": "Plane" in about}
+    tifffile.imwrite("a.tif", stack, **options)
+    tifffile.imwrite("b.tif", stack, **options, **JPEG_2000)
+    plain, volume = vm.open("a.tif"), vm.open("b.tif")
+    long = [(axis, n) for axis, n in zip(plain.axes, plain.shape) if n > 1]
+    assert list(zip(volume.axes, volume.shape)) == long
+    assert volume.translation[-1] == plain.translation[-1]
+    assert_same(volume[...], plain[...].squeeze())
 
 
 def test_a_description_at_the_end_that_is_cut_off():
