@@ -57,7 +57,9 @@ StoredImage open_as_series(const OpenRequest& request, const std::string& inner)
   std::vector<Path> files = files_of_series(request.path);
   const Format* const format = format_of_series(files);
   if (format == nullptr && is_folder(request.path)) {
-    fail(ErrorKind::unsupported, "the folder holds neither Zarr metadata nor {} files.",
+    fail(ErrorKind::unsupported,
+         "the folder holds neither Zarr metadata nor {} files. Name one file of another format, or "
+         "join several with `pattern=`.",
          list_format_names(reads_series));
   }
   if (format == nullptr) {

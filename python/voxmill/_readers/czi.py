@@ -121,6 +121,8 @@ def _describe(czi: Any, xml: Element, scene: int, blocks: Subblocks, notes: list
         "Metadata/Information/Document/CreationDate",
     )
     channels = [_channel(xml, index) for index in blocks.channels]
+    # The fields of a plate have the same names in each well, which ZEN calls a shape.
+    names = dict.fromkeys(each.get("Name") for each in (*about.findall("Shape"), about))
     return Image(
         dimensions,
         blocks.dtype,
@@ -128,7 +130,7 @@ def _describe(czi: Any, xml: Element, scene: int, blocks: Subblocks, notes: list
         blocks.grain,
         blocks.memory,
         is_thread_safe=True,
-        name=about.get("Name", ""),
+        name=", ".join(filter(None, names)),
         details=blocks.details,
         channels=[replace(each, colour="") for each in channels] if sizes["S"] > 1 else channels,
         acquired=next(

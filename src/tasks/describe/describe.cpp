@@ -159,6 +159,32 @@ Description describe_image(const Opened& input) {
   return {text, json.dump(), notes};
 }
 
+/// Gives each image of a file a line, by which to choose the N of FILE::N.
+void list_images_of_file(Description& description, const StoredImage& file,
+                         const OpenOptions& options) {
+  Json json = Json::parse(description.json);
+  description.text += "\n";
+  for (const Index number : file.images) {
+    const std::string key = fmt::format("::{}", number);
+    Json entry;
+    try {
+      const Opened input = interpret(file.open_image(number), options);
+      const Info& info = input.volume.info();
+      entry = as_json(input);
+      description.text += line_of(
+          key, fmt::format("{} {} {}{}", info.letters(), info.format(info.shape),
+                           dtype_name(info.dtype), info.name.empty() ? "" : ", " + info.name));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::interrupted) throw;
+      entry.member("error") = std::string(error.what());
+      description.text += line_of(key, "cannot be read");
+    }
+    entry.member("path") = key;
+    json.member("images").push_back(std::move(entry));
+  }
+  description.json = json.dump();
+}
+
 /// Describes the first image in full, and gives each image a line.
 Description describe_collection(const Collection& collection,
                                 const std::function<Opened(Index)>& open_image) {
@@ -217,7 +243,10 @@ Description describe(const std::filesystem::path& path, const OpenOptions& optio
       return open_input(collection->path / collection->images[i].key, options);
     });
   }
-  return describe_image(open_input(path, options));
+  const Opened input = open_input(path, options);
+  Description description = describe_image(input);
+  if (!input.stored.images.empty()) list_images_of_file(description, input.stored, options);
+  return description;
 }
 
 }  // namespace voxmill

@@ -76,6 +76,16 @@ def test_images_are_numbered_through_the_file(serve):
     assert raised.value.code == "mismatch"
 
 
+def test_info_lists_the_images_to_choose_from(serve):
+    nothing = image_of(SCENES[0, :0], "zyx")
+    serve(image_of(SCENES[0], "zyx"), nothing, image_of(SCENES[0, 0], "yx", name="overview"))
+    with warns("first_image_only"):
+        first, broken, last = vm.info("a.czi")["images"]
+    assert (first["shape"], list(broken)) == ([4, 20, 30], ["error", "path"])
+    assert (last["path"], last["shape"], last["name"]) == ("::2", [20, 30], "overview")
+    assert "images" not in vm.info("a.czi::2")
+
+
 def test_levels_and_planes_that_were_never_written(serve):
     coarse = image_of(SCENES[0, :, ::2, ::2], "zyx")
     serve(image_of(SCENES[0], "zyx", levels=[coarse], gaps=[np.s_[1:2, 0:20, 0:30]]))

@@ -182,6 +182,21 @@ def test_planes_that_were_never_written_are_no_zeros():
     assert_same(levels("out.zarr")[0], stack)
 
 
+def test_the_fields_of_a_plate_are_named_with_their_wells():
+    write_czi("a.czi", [(noise((8, 9)), {"scene": scene}) for scene in range(3)])
+    xml = "".join(
+        f'<Scene Index="{i}" Name="{name}"><Shape Name="{well}"/></Scene>'
+        for i, (well, name) in enumerate([("B2", "P1"), ("B3", "P1"), ("B4", "B4")])
+    )
+    for tag in ["Scenes", "S", "Dimensions", "Image", "Information", "Metadata", "ImageDocument"]:
+        xml = f"<{tag}>{xml}</{tag}>"
+    content = bytearray(Path("a.czi").read_bytes())
+    struct.pack_into("<q", content, 92, len(content))
+    content += struct.pack("<16sqqi252x", b"ZISRAWMETADATA", *[256 + len(xml)] * 2, len(xml))
+    Path("a.czi").write_bytes(content + xml.encode())
+    assert [vm.info(f"a.czi::{i}")["name"] for i in range(3)] == ["B2, P1", "B3, P1", "B4"]
+
+
 def test_a_file_that_is_still_open_is_warned_of():
     write_czi("a.czi", [(noise((8, 9)), {})])
     with Path("a.czi").open("r+b") as file:
