@@ -19,6 +19,7 @@ import scans
 import spheres
 import tifffile
 import voxmill as vm
+from pylibCZIrw import czi
 from support import noise
 
 import zarr
@@ -71,6 +72,8 @@ def save_images():
     sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5}
     tifffile.imwrite("stack.tif", stack, ome=True, metadata={"axes": "ZYX", **sizes})
     tifffile.imwrite("cells.tif", stack >> 10)
+    with czi.create_czi("experiment.czi") as file:
+        file.write(stack[0])
     image = vm.asvolume(stack, scale=(2, 0.5, 0.5), unit="micrometer")
     image.write("image.ome.zarr")
     image.write("embryo.ome.zarr")
