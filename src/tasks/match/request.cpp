@@ -237,11 +237,15 @@ std::vector<Pick> run_file_refinement(const Volume& tomogram, MatchRequest reque
                                       const std::filesystem::path& input,
                                       const std::filesystem::path& output, ExportOptions writing,
                                       const RunOptions& run) {
-  if (full_name(input) == full_name(output))
-    fail(ErrorKind::exists,
-         "{}: it is the input, whose other tomograms and first poses would be lost. Choose another "
-         "output.",
-         output.native());
+  const auto protect_input = [&](const Path& target) {
+    if (full_name(input) == full_name(target))
+      fail(ErrorKind::exists,
+           "{}: it is the input, whose other tomograms and first poses would be lost. Choose "
+           "another "
+           "output.",
+           target.native());
+  };
+  protect_input(output);
   const PickFile given = read_picks_of(input, tomogram, writing);
   if (writing.format != "relion4") writing.tilt_pixel_size.reset();
   request.options.name = writing.name;
@@ -250,6 +254,7 @@ std::vector<Pick> run_file_refinement(const Volume& tomogram, MatchRequest reque
   if (!writing.name.empty()) writing.name = options.name;
   PickList list{options.name.empty() ? tomogram_name(tomogram) : options.name, frame_of(tomogram),
                 given.picks, &given};
+  protect_input(with_name(output, list.name));
   // Any angles will do to check the output before the work.
   for (Pick& pick : list.picks) pick.rot = pick.tilt = pick.psi = 0;
   writing.dry_run = true;

@@ -165,9 +165,24 @@ def test_a_missing_file_is_not_taken_from_another_project():
     assert "lamella 2" in refusal("match", LIST, "t.mrc", "out", *ONE_TURN)
 
 
-def test_a_half_tomogram_stands_in_with_a_warning(rows):
-    half = {"rlnTomoReconstructedTomogram": "rlnTomoReconstructedTomogramHalf1"}
-    write_list(rows.rename(columns=half))
+def test_the_job_s_last_command_says_whether_the_ctf_was_corrected():
+    def corrected():
+        return filters_of("--tilts", LIST, "--name", "Position_1")["phase_flipped"]
+
+    assert not corrected()
+    for flags in ("--fourier --ctf_intact_first_peak", "--ctf_intact_first_peak", "--ctf"):
+        with open(JOB / "note.txt", "a") as note:
+            note.write(
+                "\n ++++ with the following command(s): \n"
+                f"`which relion_tomo_reconstruct_tomogram_mpi` --t a.star {flags} --j 1\n ++++ \n"
+            )
+        assert corrected() == (flags != "--ctf_intact_first_peak")
+
+
+@pytest.mark.parametrize("kind", ["Half1", "Denoised"])
+def test_another_tomogram_stands_in_with_a_warning(rows, kind):
+    column = "rlnTomoReconstructedTomogram"
+    write_list(rows.rename(columns={column: column + kind}))
     with warns("no_whole_tomogram"):
         vm.match_all(LIST, "t.mrc", "out", rotations="r.npy", count=1)
     assert_picked("out/picks.star")
@@ -361,6 +376,32 @@ def test_dark_frames_of_aretomo3_are_left_out_of_its_other_files():
     assert "9 values" in refusal("match", "v.mrc", "t.mrc", "x", *flags)
 
 
+def test_the_defaults_of_aretomo3_are_pointed_out():
+    np.savetxt("v.aln", np.c_[np.ones((10, 9)), TILTS], "%g")
+    fitted = np.c_[np.arange(1, 11), 1e4 * DEFOCUS, 1e4 * DEFOCUS, np.zeros((10, 4)), np.ones(10)]
+    np.savetxt("v_CTF.txt", fitted, "%g", header="Columns: #1 micrograph number; #8 - dfHand")
+    flags = ("--tilts", "v.aln", "--defocus", "v_CTF.txt", *ONE_TURN, "--dry-run")
+    doubts = {"ctf_may_be_corrected", "beam_may_be_along_y"}
+    save("xzy.mrc", noise((24, 20, 28), "f4"))
+    assert doubts <= set(codes("match", "xzy.mrc", "t.mrc", "out", *flags))
+    flags += ("--phase-flipped",)
+    assert not doubts & set(codes("match", "v.mrc", "t.mrc", "out", *flags))
+    flags += ("--beam-axis", "y", "--tilt-axis", "z")
+    assert not doubts & set(codes("match", "xzy.mrc", "t.mrc", "out", *flags))
+
+
+def test_the_manual_s_axes_suit_aretomo3_s_unflipped_volume():
+    def unflipped(voxels):
+        return np.ascontiguousarray(voxels[::-1].transpose(1, 0, 2))
+
+    def search(turn, **axes):
+        parts = noise((10, 11, 12), "f4"), noise((9, 9, 9), "f4", 1), ball((9, 9, 9), 3.6, 1.3)
+        return vm.match(*map(turn, parts), np.eye(3)[None], tilts=TILTS, **axes).scores[...]
+
+    found = search(unflipped, beam_axis="y", tilt_axis="z")
+    assert_allclose(found, unflipped(search(np.asarray)), atol=1e-4)
+
+
 @pytest.mark.parametrize("program", ["RELION 5", "Warp", "AreTomo3"])
 def test_the_manual_s_commands(program):
     page = (Path(__file__).parents[3] / "docs/picking.md").read_text()
@@ -380,3 +421,4 @@ def test_the_manual_s_commands(program):
     subprocess.run(["bash", "-euc", script, "bash", *command()], check=True)
     names = list(PLACES) if program == "RELION 5" else ["TS_01", "TS_02"]
     assert list(starfile.read("results/picks.star").rlnTomoName) == names
+    assert recorded(f"results/{names[0]}")["phase_flipped"] == (program != "RELION 5")

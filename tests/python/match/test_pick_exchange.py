@@ -166,6 +166,29 @@ def test_refining_doubts_the_identity_that_copick_writes_by_default():
     assert (written["user_id"], written["points"][1]["instance_id"]) == ("ann", 5)
 
 
+def test_copick_s_default_score_is_not_said_to_fall():
+    mrcfile.write(
+        "noise.mrc", np.random.default_rng(1).normal(size=SHAPE).astype("f4"), voxel_size=10
+    )
+    matrix = np.eye(4)
+    matrix[:3, :3] = TURNS[0].as_matrix()
+    for score, warned in ((1.0, False), (0.99, True)):
+        point = {"transformation_": matrix.tolist(), "score": score}
+        copick([point | {"location": location(10 * p)} for p in PLACES], run_name="noise")
+        said = codes("refine", "noise.mrc", "t.mrc", "p.json", "out.json", "--overwrite")
+        assert ("scores_fell" in said) == warned
+
+
+def test_refining_keeps_its_input_and_the_name_in_it():
+    vm.write_picks("TS_01.star", [("TS_01.mrc", picks())], name="a.tomostar")
+    Path("a.star").write_bytes(before := Path("TS_01.star").read_bytes())
+    words = (*REFINE, "a.star", "--name", "a", "--overwrite")
+    assert "it is the input" in refusal(*words, "{name}.star")
+    assert Path("a.star").read_bytes() == before
+    run(*words, "out.star")
+    assert set(starfile.read("out.star").rlnTomoName) == {"a.tomostar"}
+
+
 def test_refining_keeps_the_columns_and_blocks_of_a_star_file():
     frame = Rotation.from_euler("ZYZ", [10, 90, 25], degrees=True).inv()
     own = {"rlnTomoParticleName": ["TS_01/7", "a b"], "rlnClassNumber": [3, 1], "myNote": "#ü"}

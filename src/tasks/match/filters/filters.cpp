@@ -265,8 +265,16 @@ void resolve_defocus(const TiltInput& tilts, Filters& filters, std::vector<LensS
   check_defocus(given);
   if (given.file.is_phase_flipped && !options.phase_flipped) {
     filters.settings.phase_flipped = true;
-    context.note("phase_flipped", "the tomogram is taken as phase-flipped, as all of Warp's are.");
+    context.note("phase_flipped",
+                 "the tomogram is taken as phase-flipped, since the program that wrote {} has "
+                 "corrected its CTF.",
+                 given.name);
   }
+  if (given.file.is_aretomo && !options.phase_flipped)
+    context.warn("ctf_may_be_corrected",
+                 "{} is AreTomo3's, which corrects the CTF in its tomograms. Unless it ran with "
+                 "-CorrCTF 0, pass `phase_flipped=`.",
+                 given.name);
   const auto spread = [&](const List& list) {
     return list.size() == 1 ? List(std::max<std::size_t>(filters.tilts.size(), 1), list[0])
                             : for_each_tilt(given, list, "the defocus", tilts);
@@ -300,6 +308,19 @@ void doubt_volume_size(const TiltInput& tilts, const VolumeReader& tomogram,
                "{} is for a volume of {:.0f} angstroms along x, y and z, but the tomogram has "
                "{:.0f}. Is it of another tomogram, or is the voxel size wrong?",
                tilts.name, fmt::join(stated, " x "), fmt::join(own, " x "));
+}
+
+/// A tomogram is thinnest along the beam.
+void doubt_beam_axis(const TiltInput& tilts, const FilterOptions& options,
+                     const VolumeReader& tomogram, const Context& context) {
+  const Shape& shape = tomogram.shape();
+  if (!tilts.file.is_aretomo || options.beam_axis != "z" || !tomogram.volume().is_as_stored() ||
+      shape[axis_y] >= std::min(shape[axis_z], shape[axis_x]))
+    return;
+  context.warn("beam_may_be_along_y",
+               "{} is AreTomo's, and the tomogram is thinnest along y, as AreTomo saves it without "
+               "-FlipVol. If so, pass `beam_axis=y` and `tilt_axis=z`.",
+               tilts.name);
 }
 
 /// What a search records of its filters: the options, with the resolved lists in their places.
@@ -347,6 +368,7 @@ Filters Filters::resolve(const FilterOptions& options, const VolumeReader& tomog
   if (const List& turns = tilts.file.x_tilts; std::ranges::count(turns, 0.0) < std::ssize(turns))
     filters.x_tilts = turns;
   doubt_volume_size(tilts, tomogram, context);
+  doubt_beam_axis(tilts, options, tomogram, context);
   std::vector<LensSettings> lenses{tilts.file.lens};
   filters.dose = resolve_dose(options, tilts, lenses, context);
   resolve_defocus(tilts, filters, lenses, context);

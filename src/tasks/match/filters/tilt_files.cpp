@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "tasks/match/projects/relion_project.h"
 #include "tasks/match/projects/warp_files.h"
 #include "tasks/match/rotations/quaternion.h"
 #include "text/numbers.h"
@@ -153,7 +154,8 @@ TiltFile read_relion(const Path& path, std::string_view text) {
                 .phase_shift = numbers({"rlnphaseshift"}),
                 .defocus_unit = 1e4,
                 .lens = lens_in_star(path, table, tables),
-                .x_tilts = numbers({"rlntomoxtilt"})};
+                .x_tilts = numbers({"rlntomoxtilt"}),
+                .is_phase_flipped = job_corrected_ctf(path)};
   const std::vector<double> other = numbers({"rlndefocusv", "rlndefocusu"});
   for (std::size_t i = 0; i < file.defocus.size(); ++i)
     file.defocus[i] = (file.defocus[i] + other[i]) / 2e4;
@@ -166,7 +168,8 @@ TiltFile read_relion(const Path& path, std::string_view text) {
 TiltFile read_aretomo(std::string_view text) {
   const std::string global = to_lower(text.substr(0, to_lower(text).find("local alignment")));
   TiltFile file{.kind = "AreTomo's alignment",
-                .angles = column_of(read_numbers(text.substr(0, global.size())), 9)};
+                .angles = column_of(read_numbers(text.substr(0, global.size())), 9),
+                .is_aretomo = true};
   std::set<std::size_t> darks;
   for (const std::string_view line : split(global, '\n')) {
     const std::size_t sign = line.find('=');
@@ -323,6 +326,7 @@ TiltFile read_tilt_file(const Path& path, TiltValue wanted) {
     if (wanted == TiltValue::defocus) {
       TiltFile file = read_defocus(rows);
       file.lens = lens_in_comments(path, text);
+      file.is_aretomo = lower.find("dfhand") != std::string::npos;
       return file;
     }
     if (wanted == TiltValue::dose && path.native().ends_with("_TLT.txt") && rows[0].size() == 3)

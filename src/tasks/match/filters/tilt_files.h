@@ -27,8 +27,10 @@ struct TiltFile {
   /// The sample's turn about x, which comes before the tilt about y, in degrees.
   std::vector<double> x_tilts;
   std::vector<UnusedTilt> unused;  ///< The lists above lack these.
-  /// Whether the file's program flips the phases in each tomogram that it makes.
+  /// Whether the file's program is known to have corrected the CTF in its tomogram.
   bool is_phase_flipped = false;
+  /// AreTomo's files do not record how it was told to correct and to save its tomogram.
+  bool is_aretomo = false;
   std::vector<double> volume_size;  ///< Along x, y and z, in angstroms.
 };
 

@@ -210,7 +210,10 @@ std::string format_picks(const Path& path, std::vector<PickList> lists,
     fail(ErrorKind::invalid_argument, "a name is for one tomogram, and there are {}.",
          lists.size());
   if (source_of(lists) != nullptr) follow_source(lists[0], format, context);
-  if (!options.name.empty()) lists[0].name = options.name;
+  // The name has chosen the rows of RELION's file, which may spell it with an ending.
+  const bool keeps_name = source_of(lists) != nullptr && format.starts_with("relion") &&
+                          source_of(lists)->table.find("rlntomoname");
+  if (!options.name.empty() && !keeps_name) lists[0].name = options.name;
   for (PickList& list : lists) {
     list.name = valid_utf8(list.name);
     list.picks = list.frame.to_stored(std::move(list.picks));

@@ -27,6 +27,8 @@ PickFrame frame_of_search(const MatchRecord& record, const Context& context) {
 /// Refining never lowers a score, so picks that lose most of their score were in the wrong place.
 void note_fallen_scores(const std::vector<Pick>& given, const std::vector<Pick>& refined,
                         const Context& context) {
+  // copick gives the score 1 to picks that have none.
+  if (std::ranges::count(given, 1.0, &Pick::score) == std::ssize(given)) return;
   Index fallen = 0;
   double before = 0;
   double after = 0;

@@ -10,6 +10,7 @@ namespace voxmill::matching {
 namespace {
 
 constexpr Index most_project_bytes = 64 * mebibyte;
+constexpr Index most_note_bytes = mebibyte;
 /// RELION rounds its boxes to an even size, which changes the voxel size a little.
 constexpr double voxel_size_tolerance = 0.01;
 
@@ -43,9 +44,11 @@ ProjectTomogram read_project_row(const Path& path, const Table& table, const Row
       .binning = known("rlnTomoTomogramBinning"),
       .size = {known("rlnTomoSizeX"), known("rlnTomoSizeY"), known("rlnTomoSizeZ")},
       .hand = project_number(table, row, "rlnTomoHand")};
-  for (const auto& [column, stand_in] : {std::pair("rlnTomoReconstructedTomogram", ""),
-                                         std::pair("rlnTomoReconstructedTomogramHalf1", "half"),
-                                         std::pair("rlnTomoDenoisedTomogram", "denoised")}) {
+  for (const auto& [column, stand_in] :
+       {std::pair("rlnTomoReconstructedTomogram", ""),
+        std::pair("rlnTomoReconstructedTomogramHalf1", "half"),
+        std::pair("rlnTomoReconstructedTomogramDenoised", "denoised"),
+        std::pair("rlnTomoDenoisedTomogram", "denoised")}) {
     entry.file = project_cell(table, row, column);
     entry.stand_in = stand_in;
     if (!entry.file.empty()) break;
@@ -80,6 +83,20 @@ void locate_files(RelionProject& project) {
 }
 
 }  // namespace
+
+bool job_corrected_ctf(const Path& tilt_series) {
+  const Path folder = parent_folder(std::filesystem::absolute(tilt_series).lexically_normal());
+  // RELION appends to this file each command that the job runs.
+  const Path note = folder.parent_path() / "note.txt";
+  if (folder.filename() != "tilt_series" || !is_file(note)) return false;
+  const std::string text = File::open(note).read_start(most_note_bytes);
+  const std::size_t start = text.rfind("relion_tomo_reconstruct_tomogram");
+  if (start == std::string::npos) return false;
+  const Row words = words_of(std::string_view(text).substr(start, text.find('\n', start) - start));
+  return std::ranges::any_of(words, [](const std::string& word) {
+    return word == "--fourier" || word == "--ctf" || word == "--skip_wiener";
+  });
+}
 
 std::optional<RelionProject> RelionProject::read(const Path& path) {
   return naming(path.native(), [&]() -> std::optional<RelionProject> {

@@ -43,4 +43,7 @@ struct RelionProject {
   void check_extent(const ProjectTomogram& row, const Volume& tomogram) const;
 };
 
+/// Whether a tilt series' file is of a job that reconstructed its tomograms with the CTF corrected.
+bool job_corrected_ctf(const Path& tilt_series);
+
 }  // namespace voxmill::matching
