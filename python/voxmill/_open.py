@@ -39,7 +39,7 @@ def open(
 
     Args:
         path: A Zarr array, an OME-Zarr image, TIFF, PNG, FITS, EDF, a folder or pattern of those,
-            MRC, EM, a vendor's file such as CZI, ND2 or LIF (with the extra `voxmill[microscopes]`),
+            MRC, EM, a vendor's file such as CZI or ND2 (with the extra `voxmill[microscopes]`),
             "FILE.h5::/dataset", a silx data URL, or "FILE.ome.tif::1" for its second image.
             A `zarr.Group` or `zarr.Array` stands for its path. An array in a store that voxmill
             does not read itself is read through zarr-python, as by `asvolume`.
