@@ -17,6 +17,22 @@ std::string line_name_like(const std::string& model, Index number) {
   return model == to_lower(model) ? to_lower(row_name(number)) : row_name(number);
 }
 
+/// Spells a new row or column as the plate would. Its lowest name of the same kind shows how,
+/// unless that is a word, or is too long to show whether there are zeros in front.
+std::string spelling_among(const Json::Array& lines, const std::string& name) {
+  const bool is_number = to_integer(name).has_value();
+  std::string model;
+  for (const Json& line : lines) {
+    const std::string other = line["name"].string_or("");
+    if (line_number(other) > 0 && to_integer(other).has_value() == is_number &&
+        (model.empty() || line_number(other) < line_number(model)))
+      model = other;
+  }
+  const bool shows_how = model.size() == 1 || model.starts_with('0') ||
+                         (is_number && !model.empty() && model.size() < name.size());
+  return shows_how && line_number(name) > 0 ? line_name_like(model, line_number(name)) : name;
+}
+
 /// Returns the index of a row or column, which is added if it is new. `what` is "row" or "column".
 Index list_line(Json& plate, std::string_view what, const std::string& name) {
   const std::string list_key = fmt::format("{}s", what);
@@ -39,6 +55,10 @@ Index list_line(Json& plate, std::string_view what, const std::string& name) {
     }
     is_complete = is_complete && other == line_name_like(model, i + 1);
     if (number > 0 && line_number(other) > number) index = i;
+  }
+  if (const std::string spelt = spelling_among(lines, name); spelt != name) {
+    fail({ErrorKind::mismatch, "other_spelling"},
+         "the plate spells its {} in another way. Write {}, and not {}.", list_key, spelt, name);
   }
   while (is_complete && index == std::ssize(lines) && index + 1 < number)
     lines.emplace_back(Json::Object{{"name", line_name_like(model, ++index)}});

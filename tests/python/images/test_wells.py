@@ -103,6 +103,25 @@ def test_several_images_become_the_fields_of_a_well():
     assert vm.validate("plate.zarr").errors == []
 
 
+@pytest.mark.parametrize(
+    ("first", "wrong", "right", "hint"),
+    [
+        ("B/03", "B/5", "B/05", "Write 05,"),
+        ("B/03", "B/3", "C/03", "column 03,"),
+        ("B/3", "B/05", "B/5", "Write 5,"),
+        ("B/12", "d/12", "D/12", "Write D,"),
+    ],
+)
+def test_a_new_row_or_column_is_spelt_as_the_others_are(first, wrong, right, hint):
+    tifffile.imwrite("a.tif", VOXELS)
+    run("convert", "a.tif", f"plate.zarr/{first}")
+    before = snapshot()
+    assert hint in refusal("convert", "a.tif", f"plate.zarr/{wrong}")
+    assert snapshot() == before
+    run("convert", "a.tif", f"plate.zarr/{right}")
+    assert wells() == [first, right]
+
+
 def test_a_refusal_or_a_failure_leaves_the_plate_as_it_was():
     make_ngio_plate("0.5")
     tifffile.imwrite("a.tif", VOXELS, compression="zlib")
