@@ -4,6 +4,38 @@
 #include "volume/units.h"
 
 namespace voxmill {
+namespace {
+
+/// Returns the colour in which light of this wavelength is usually shown, with magenta for far red.
+/// The finer scale also has cyan and yellow.
+std::uint32_t colour_of_light(double nanometers, bool is_fine) {
+  if (nanometers < 500) return is_fine && nanometers >= 470 ? 0x00FFFF : 0x0000FF;
+  if (nanometers < 560) return 0x00FF00;
+  if (nanometers < 650) return is_fine && nanometers < 595 ? 0xFFFF00 : 0xFF0000;
+  return 0xFF00FF;
+}
+
+/// Returns a colour for each channel, or none unless the wavelengths set all of them apart.
+std::vector<std::uint32_t> colours_by_wavelength(const std::vector<Channel>& channels) {
+  constexpr double usual_shift = 40;  // A dye emits about so many nanometers above its excitation.
+  for (const bool by_emission : {true, false}) {
+    for (const bool is_fine : {false, true}) {
+      std::vector<std::uint32_t> colours;
+      for (const Channel& channel : channels) {
+        const std::optional<double> light = by_emission ? channel.emission : channel.excitation;
+        if (!light) break;
+        const std::uint32_t colour = channel.colour.value_or(
+            colour_of_light(*light + (by_emission ? 0 : usual_shift), is_fine));
+        if (std::ranges::count(colours, colour) > 0) break;
+        colours.push_back(colour);
+      }
+      if (colours.size() == channels.size()) return colours;
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 double Axis::index_of(const Axis& other, double index) const {
   const double world = other.translation + other.scale * index;
@@ -21,7 +53,11 @@ std::uint32_t Info::shown_colour(Index channel) const {
   constexpr std::array<std::uint32_t, 6> usual{0xFF0000, 0x00FF00, 0x0000FF,
                                                0xFF00FF, 0x00FFFF, 0xFFFF00};
   const std::uint32_t otherwise = shape[axis_c] == 1 ? 0xFFFFFF : usual.at(channel % usual.size());
-  return channels.empty() ? otherwise : channels.at(channel).colour.value_or(otherwise);
+  if (channels.empty()) return otherwise;
+  if (const auto stated = channels.at(channel).colour) return *stated;
+  if (channels.size() == 1 || channels.size() > usual.size()) return otherwise;
+  const std::vector<std::uint32_t> colours = colours_by_wavelength(channels);
+  return colours.empty() ? otherwise : colours.at(channel);
 }
 
 std::vector<double> Info::angles() const {

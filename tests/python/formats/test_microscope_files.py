@@ -84,6 +84,21 @@ def test_channels_that_are_all_white_are_told_apart():
     assert colours("a.zarr") == ["FF0000", "00FF00", "0000FF"]
 
 
+@pytest.mark.parametrize(
+    ("known", "wanted"),
+    [
+        ({"EmissionWavelength": [519, 461, 670]}, "00FF00 0000FF FF00FF"),
+        ({"ExcitationWavelength": [488, 561, 405]}, "00FF00 FF0000 0000FF"),
+        ({"EmissionWavelength": [570, 615, 475]}, "FFFF00 FF0000 00FFFF"),
+        ({"EmissionWavelength": [510, 520, 670]}, "FF0000 00FF00 0000FF"),
+    ],
+)
+def test_channels_without_colours_are_shown_by_their_wavelengths(known, wanted):
+    write_ome("a.ome.tif", STACK[0], "CZYX", Channel=known)
+    run("convert", "a.ome.tif", "a.zarr")
+    assert colours("a.zarr") == wanted.split()
+
+
 @pytest.mark.parametrize("order", "<>")
 def test_imagej_luts_become_colours(order):
     tables = np.zeros((3, 3, 256), "uint8")
