@@ -160,7 +160,7 @@ def test_ndtiff():
         ("DAPI", "3333FF"),
         ("FITC", "FFFFFF"),
     ]
-    assert (found["scale"][0], found["translation"][2:]) == (1.5, [-3, 100])
+    assert (found["scale"][0], found["translation"][2:]) == (1.5, [-3 - 1.25, 100 - 1.75])
 
 
 def test_scanimage_and_svs():

@@ -8,6 +8,7 @@
 #include "formats/series.h"
 #include "formats/tiff/dialect.h"
 #include "formats/tiff/ome_xml.h"
+#include "volume/units.h"
 
 namespace voxmill {
 namespace {
@@ -170,14 +171,24 @@ std::vector<Channel> read_ndtiff_channels(const NdTiffIndex& index, const Path& 
   return channels;
 }
 
+/// Micro-Manager's position of the stage is that of the field's centre.
+void centre_field_at(Dimension& dimension, Index size, std::optional<double> micrometers) {
+  if (!micrometers || !dimension.scale) return;
+  const double half = static_cast<double>(size - 1) / 2 * *dimension.scale;
+  const double ratio = length_ratio(dimension.unit, "um").value_or(1);
+  set_position(dimension, *micrometers - half * ratio, "um");
+}
+
 /// Takes the stage's position, and the time step unless it is known, from the planes' metadata.
 void apply_plane_metadata(TiffStack& stack, Dimension& time, const NdTiffIndex& index,
                           Index image) {
   const std::vector<IndexedPlane>& planes = index.images[image];
   const IndexedPlane& first = *std::ranges::min_element(planes, {}, &IndexedPlane::place);
   const Json about = metadata_of(index, first);
-  set_position(stack.x, first_number(about, {"XPosition_um_Intended", "XPositionUm"}), "um");
-  set_position(stack.y, first_number(about, {"YPosition_um_Intended", "YPositionUm"}), "um");
+  centre_field_at(stack.x, stack.format.width,
+                  first_number(about, {"XPosition_um_Intended", "XPositionUm"}));
+  centre_field_at(stack.y, stack.format.height,
+                  first_number(about, {"YPosition_um_Intended", "YPositionUm"}));
   set_position(stack.z, first_number(about, {"ZPosition_um_Intended", "ZPositionUm"}), "um");
   const IndexedPlane* last = &first;
   for (const IndexedPlane& plane : planes) {
