@@ -6,6 +6,7 @@
 #include "formats/hdf5/views.h"
 #include "formats/measures.h"
 #include "hdf5/dataset.h"
+#include "volume/units.h"
 
 namespace voxmill {
 namespace {
@@ -82,6 +83,45 @@ std::optional<SpimPlacement> place_view(const SpimSetup& setup,
   return placement;
 }
 
+/// Returns the sides that a transform gives to a voxel, or nothing if it shears or flattens it.
+std::optional<std::vector<double>> voxel_sides_after(const SpimAffine& transform) {
+  const auto dot = [&](std::size_t i, std::size_t k) {
+    return transform.at(i) * transform.at(k) + transform.at(4 + i) * transform.at(4 + k) +
+           transform.at(8 + i) * transform.at(8 + k);
+  };
+  std::vector<double> sides;
+  for (std::size_t i = 0; i < 3; ++i) sides.push_back(std::sqrt(dot(i, i)));
+  for (std::size_t i = 0; i < 3; ++i) {
+    const std::size_t k = (i + 1) % 3;
+    if (!std::isnormal(sides[i]) || std::abs(dot(i, k)) > 1e-3 * sides[i] * sides[k])
+      return std::nullopt;
+  }
+  return sides;
+}
+
+/// A size of 1 1 1 is what writers state when they are given none. With a unit of length, the
+/// first transform then has the true size, since Fiji, pybdv and MoBIE map to that unit.
+///
+/// BigStitcher instead counts in the smallest side of all setups. So a transform that only does
+/// that confirms the stated size.
+void take_sizes_from_registrations(SpimData& data) {
+  double smallest = 1;
+  std::map<Index, SpimSetup*> unsized;
+  for (SpimSetup& setup : data.setups) {
+    for (const double side : setup.voxel_size) smallest = std::min(smallest, side);
+    if (setup.voxel_size == std::vector<double>{1, 1, 1} && length_unit(setup.unit))
+      unsized[setup.id] = &setup;
+  }
+  const auto confirms = [&](double side) { return std::abs(side * smallest - 1) < 1e-4; };
+  for (const auto& [view, transforms] : data.registrations) {
+    if (transforms.empty() || data.missing.contains(view)) continue;
+    const auto setup = unsized.extract(view.second);
+    if (setup.empty()) continue;
+    const auto sides = voxel_sides_after(transforms.back());
+    if (sides && !std::ranges::all_of(*sides, confirms)) setup.mapped()->voxel_size = *sides;
+  }
+}
+
 std::string setup_group(Index setup) {
   return fmt::format("s{:02}", setup);
 }
@@ -107,6 +147,7 @@ class SpimSequence {
       images_[image].push_back(s);
       taken.emplace(image, c);
     }
+    take_sizes_from_registrations(data_);
   }
 
   Index image_count() const { return std::ssize(images_); }
@@ -249,7 +290,7 @@ class SpimSequence {
               make_warning("registration_not_applied",
                            "the registration of setup {} at time {} rotates, shears or mirrors it, "
                            "which is not applied. "
-                           "The voxels are read as they are stored, at their stated size.",
+                           "The voxels are read as they are stored, at their own size.",
                            setup.id, time));
           return first.value_or(without_registration(setup));
         }

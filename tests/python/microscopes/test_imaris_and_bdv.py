@@ -126,6 +126,9 @@ def test_tiles_are_images_at_their_places(name):
             4,
         ),
         ({"voxel_size_xyz": (1, 1, 1), "voxel_units": "px"}, (4, 1, 1), 8),
+        ({"voxel_size_xyz": (1, 1, 1), "calibration": (0.25, 0.5, 2)}, (2, 0.5, 0.25), 8),
+        ({"voxel_size_xyz": (1, 1, 1), "calibration": (3, 3, 3)}, (3, 3, 3), 8),
+        ({"voxel_size_xyz": (1, 1, 1)}, (4, 1, 1), 8),
         ({"affine": lambda tile, c: shift(0) * 2}, (4, 1, 1), 8),
     ],
 )
@@ -147,6 +150,24 @@ def test_registrations_that_are_no_geometry(affine, code):
         volume = vm.open("a.xml")
     assert volume.scale[2:] == (2, 0.5, 0.5)
     assert_same(volume[...], STACK)
+
+
+def test_a_size_that_only_the_registration_has_holds_for_turned_and_single_views():
+    write_bdv(voxel_size_xyz=(1, 1, 1), calibration=(0.5, 0.5, 2))
+    edit_xml(r"<affine>0\.5[^<]*", "<affine>0.3 -0.4 0 0 0.4 0.3 0 0 0 0 -2 0")
+    with warns("registration_not_applied"):
+        assert vm.open("a.xml").scale[2:] == (2, 0.5, 0.5)
+    assert vm.open("a.h5::/t00001/s01/0/cells").scale == (2, 0.5, 0.5)
+
+
+def test_bigstitcher_counts_in_the_smallest_side_of_all_setups():
+    writer = npy2bdv.BdvWriter("a.h5", ntiles=2, blockdim=((2, 4, 4),))
+    for tile, side in enumerate((0.25, 1)):
+        sizes = {"voxel_size_xyz": (side,) * 3, "calibration": (side / 0.25,) * 3}
+        writer.append_view(STACK[0, 0], tile=tile, voxel_units="um", **sizes)
+    writer.write_xml()
+    writer.close()
+    assert [vm.open(f"a.xml::{tile}").scale for tile in range(2)] == [(0.25,) * 3, (1, 1, 1)]
 
 
 def test_missing_views_and_patterns_of_times():
