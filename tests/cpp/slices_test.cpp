@@ -11,7 +11,7 @@ class BackProjection : public testing::Test {
  protected:
   BackProjection() {
     for (int i = 0; i < 50; ++i) geometry.angles.push_back(7.2 * i + (i % 3 == 0 ? 1 : 0));
-    std::mt19937 random(3);
+    std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): tests are seeded
     for_each_position(sinograms.view().box, [&](const Shape& position) {
       sinograms.at<float>(position) = static_cast<float>(random() % 1000) / 1000;
     });

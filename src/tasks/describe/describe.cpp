@@ -163,7 +163,7 @@ Description describe_image(const Opened& input) {
 void list_images_of_file(Description& description, const StoredImage& file,
                          const OpenOptions& options) {
   Json json = Json::parse(description.json);
-  description.text += "\n";
+  description.text += '\n';
   for (const Index number : file.images) {
     const std::string key = fmt::format("::{}", number);
     Json entry;

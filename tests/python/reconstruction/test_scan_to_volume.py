@@ -85,7 +85,7 @@ def test_slices_lie_as_algotom_has_them_and_are_in_inverse_centimeters():
     assert settings("out.zarr")["value_unit"] == "1/cm"
     assert settings("out.zarr")["centre"] == pytest.approx(45, abs=0.5)
     inside, true = within(42, 96), spheres.slices(4, 96)
-    assert volume[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.02)
+    assert volume[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.005)
     plain = vm.open_scan(path).reconstruct(rings="off")[...] * 5e-4
     assert plain[:, inside].mean() == pytest.approx(true[:, inside].mean(), rel=0.005)
     assert np.corrcoef(volume[:, inside].ravel(), true[:, inside].ravel())[0, 1] > 0.97
