@@ -283,10 +283,11 @@ constinit const Format mrc_format{
                .endings = ".mrc .mrcs .rec .map",
                .may_replace =
                    [](const Path& existing) {
-                     // The start of a BigTIFF can pass for a header too.
-                     return is_file(existing) &&
-                            format_of_file(existing, File::open(existing).read_start(kibibyte)) ==
-                                &mrc_format;
+                     if (!is_file(existing)) return false;
+                     // The start of a BigTIFF can pass for a header too, so the table decides.
+                     const Format* const format =
+                         format_of_file(existing, File::open(existing).read_start(kibibyte));
+                     return format != nullptr && format->name == mrc_format.name;
                    },
                .dtype_for = mrc_dtype_for,
                .make_sink =
