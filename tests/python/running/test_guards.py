@@ -445,7 +445,7 @@ def test_names_in_graphs_lead_nowhere_else(outside):
 
 def test_names_of_tomograms_lead_nowhere_else(outside):
     line = ["match", "in/tomo.mrc", "in/tomo2.mrc", *SEARCH.format("work/all").split()]
-    assert "no name for a folder" in refusal(*line, "--name", "../../outside/planted")
+    assert "cannot be the name of a folder" in refusal(*line, "--name", "../../outside/planted")
     shutil.copy("in/tomo.mrc", "in/t..o.mrc")
     assert "no name" in refusal("match", "in/t..o.mrc", *line[1:2], *line[3:], "--name", "t{name}o")
     put("work/all/matches.json", '{"voxmill_matches": 1, "tomograms": ["../../outside"]}')
