@@ -447,7 +447,7 @@ def test_names_of_tomograms_lead_nowhere_else(outside):
     line = ["match", "in/tomo.mrc", "in/tomo2.mrc", *SEARCH.format("work/all").split()]
     assert "cannot be the name of a folder" in refusal(*line, "--name", "../../outside/planted")
     shutil.copy("in/tomo.mrc", "in/t..o.mrc")
-    assert "no name" in refusal("match", "in/t..o.mrc", *line[1:2], *line[3:], "--name", "t{name}o")
+    assert "'..'" in refusal("match", "in/t..o.mrc", *line[1:2], *line[3:], "--name", "t{name}o")
     put("work/all/matches.json", '{"voxmill_matches": 1, "tomograms": ["../../outside"]}')
     assert "not the name" in refusal(*line)
     put("work/all/matches.json", '{"voxmill_matches": 1, "tomograms": ["tomo"]}')
