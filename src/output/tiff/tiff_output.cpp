@@ -32,7 +32,7 @@ bool asks_for_pyramid(const WriteOptions& options) {
                         : !options.factors.empty() || !options.method.empty();
 }
 
-/// As for OME-Zarr, but two values are y and x whatever axes there are, and one value is both.
+/// Spreads a list as for OME-Zarr, but two values are always y and x, and one value is both.
 template <class T>
 std::array<T, rank> spread_over_plane(const Info& info, const std::vector<T>& values,
                                       std::string_view what) {

@@ -44,8 +44,8 @@ struct BandWeights {
   /// With z as the spectra at frequency k, moving the centre by t changes the log-likelihood as the
   /// real part of exp(2 i k t) z' `match` z / 4.
   FrameMatrix match;
-  /// As `match`, but blind to features that all move the same way. Across the gap in a half turn,
-  /// those would pass for a shift of the centre. It is not symmetric.
+  /// This is like `match`, but blind to features that all move the same way. Across the gap in a
+  /// half turn, those would pass for a shift of the centre. It is not symmetric.
   FrameMatrix steady;
 };
 

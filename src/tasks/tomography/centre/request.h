@@ -20,7 +20,7 @@ struct TrialsRequest {
 
 struct CentreRequest {
   ScanRequest scan;
-  std::string logarithm;  ///< As in ReconstructOptions.
+  std::string logarithm;  ///< It means the same as in ReconstructOptions.
   TrialsRequest trials;
 };
 

@@ -14,7 +14,7 @@ inline constexpr GridPlace grid_cell = GridPlace{1} << 32;
 /// One projection's part in a spoke.
 struct SpokePart {
   Index projection = -1;  ///< It is negative if there is none.
-  double share = 0;       ///< Of the circle, in radians.
+  double share = 0;       ///< It stands for this much of the circle, in radians.
   double origin = 0;      ///< The column on which the voxel (size / 2, size / 2) lands.
   bool conjugate = false;
 };
@@ -39,7 +39,7 @@ struct Spokes {
   /// The samples of a spoke that the kernel spreads into any of these columns.
   Range reaching(const Spoke& spoke, Range columns) const;
 
-  Index size = 0;    ///< Of a side of the slice.
+  Index size = 0;    ///< A side of the slice has this many voxels.
   Index padded = 0;  ///< The length of an extended row of the detector.
   Index grid = 0;    ///< The cells along a side of the whole grid.
   std::vector<Spoke> all;

@@ -21,7 +21,7 @@ struct Strips {
 
   Index width = 0;
   Index all_columns = 0;
-  /// Of each strip's place in the workspace. The last is the workspace's length.
+  /// Each strip begins at its entry in the workspace. The last entry is the workspace's length.
   std::vector<Index> starts;
   /// From one column to the next, where a thread makes a strip.
   Index column_pitch = 0;
