@@ -137,7 +137,9 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
   set(CURLOPT_WRITEDATA, &exchange);
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   std::vector<std::string> lines = request.headers;
-  lines.emplace_back("Expect:");
+  // libcurl announces a large body with "Expect", and we send it without waiting for the reply. The
+  // header must stay, because libcurl before 8.3 signs even one that it is told to leave out.
+  set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
   // Set as a plain header it would be signed, and Google's and Cloudflare's proxies rewrite it.
   set(CURLOPT_ACCEPT_ENCODING, request.decodes ? "" : "identity");
   set(CURLOPT_HTTP_CONTENT_DECODING, request.decodes ? 1L : 0L);

@@ -3,13 +3,18 @@
 import contextlib
 import json
 import os
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import voxmill as vm
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from past_limits import array, measure, put
+from servers import KEY, SECRET
 from support import noise, refusal, run
 
 METADATA = json.dumps(array()).encode()
@@ -121,8 +126,37 @@ def s3(**changed):
     return of
 
 
-def write_in_parts():
-    vm.asvolume(noise((24, 400, 400))).write("s3://bucket/a.zarr", levels=1, codec="none")
+def write_in_parts(name="a.zarr"):
+    vm.asvolume(noise((24, 400, 400))).write(f"s3://bucket/{name}", levels=1, codec="none")
+
+
+def signature_by_botocore(request, names):
+    headers = {name: request.headers[name] for name in names}
+    copy = AWSRequest(request.command, f"http://{headers['host']}{request.path}", headers)
+    copy.context["timestamp"] = headers["x-amz-date"]
+    signer = S3SigV4Auth(Credentials(KEY, SECRET), "s3", "us-east-1")
+    return signer.signature(signer.string_to_sign(copy, signer.canonical_request(copy)), copy)
+
+
+@pytest.mark.parametrize("name", ["a.zarr", "Zoë's 50% + (a=b&c;d),~*/细胞.zarr"])
+def test_requests_are_signed_as_aws_signs_them(serve, monkeypatch, name):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "a/session+token=")
+    started = b"<Result><UploadId>a/b+c=_d.e~</UploadId></Result>"
+    bucket, requests = s3(start=(200, {}, [started])), []
+    serve(lambda request: requests.append(request) or bucket(request))
+    write_in_parts(name)
+    assert {request.command for request in requests} == {"GET", "PUT", "POST", "DELETE"}
+    for request in requests:
+        fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
+        signed = fields["SignedHeaders"].split(";")
+        assert {"host", "x-amz-content-sha256", "x-amz-security-token"} <= set(signed)
+        assert all(name in request.headers for name in signed)
+        assert fields["Signature"] == signature_by_botocore(request, signed), request.requestline
+    # Debian 12's libcurl gives a wrong signature if this header is suppressed.
+    parts = [request for request in requests if "partNumber" in request.path]
+    assert {part.headers["Expect"] for part in parts} == {"100-continue"}
 
 
 @pytest.mark.parametrize("missing", [0, 1])
