@@ -45,10 +45,8 @@ def running(arguments, folder, is_ready):
 
 
 @contextlib.contextmanager
-def nginx(folder):
-    """Serves folder/www. What has "forbidden" in its path gets a 403, and "whole" no ranges."""
+def _nginx(folder, listening, settings):
     (port,) = free_ports(1)
-    (folder / "www").mkdir()
     temporary = "".join(
         f"{kind}_temp_path {folder};"
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -57,13 +55,37 @@ def nginx(folder):
     (folder / "nginx.conf").write_text(
         f"""{user} daemon off; master_process off; pid {folder}/pid; events {{}}
         http {{ access_log off; sendfile on; keepalive_requests 100000; {temporary}
-          server {{ listen 127.0.0.1:{port}; root {folder}/www;
-            location ~ forbidden.*/c/ {{ return 403; }}
-            location ~ whole {{ max_ranges 0; }} }} }}"""
+          server {{ listen 127.0.0.1:{port} {listening}; {settings} }} }}"""
     )
     arguments = [program("sbin/nginx"), "-e", "stderr", "-c", folder / "nginx.conf"]
     with running(arguments, folder, lambda: socket.create_connection(("127.0.0.1", port)).close()):
         yield port
+
+
+def nginx(folder):
+    """Serves folder/www. What has "forbidden" in its path gets a 403, and "whole" no ranges."""
+    (folder / "www").mkdir()
+    places = "location ~ forbidden.*/c/ { return 403; } location ~ whole { max_ranges 0; }"
+    return _nginx(folder, "", f"root {folder}/www; {places}")
+
+
+def behind_tls(folder, upstream, protocol):
+    """Passes requests on to the port `upstream`, and logs them in folder/requests. Its
+    certificate, folder/own.pem, is for 127.0.0.1 alone. Paths below /plain/ lead to plain HTTP."""
+    options = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout own.key -out own.pem "
+        "-subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([program("bin/openssl"), *options.split()], cwd=folder, check=True)
+    return _nginx(
+        folder,
+        "ssl",
+        f"""http2 {"on" if protocol == "HTTP/2.0" else "off"}; access_log {folder}/requests;
+        ssl_certificate {folder}/own.pem; ssl_certificate_key {folder}/own.key;
+        client_max_body_size 0; proxy_set_header Host $http_host;
+        location ~ ^/plain/(.*) {{ return 302 http://127.0.0.1:{upstream}/$1; }}
+        location / {{ proxy_pass http://127.0.0.1:{upstream}; }}""",
+    )
 
 
 def s3_client(port):

@@ -349,3 +349,35 @@ def test_credentials(s3, monkeypatch):
     run("info", s3.url("a.zarr"))
     monkeypatch.setenv("AWS_PROFILE", "other")
     assert "'other'" in refusal("info", s3.url("a.zarr"))
+
+
+@pytest.fixture
+def front(tmp_path_factory):
+    return tmp_path_factory.mktemp("tls")
+
+
+@pytest.mark.parametrize("protocol", ["HTTP/1.1", "HTTP/2.0"])
+def test_s3_behind_tls(s3, front, monkeypatch, protocol):
+    voxels = noise((32, 400, 500))
+    with servers.behind_tls(front, s3.port, protocol) as port:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://127.0.0.1:{port}")
+        assert "certificate" in refusal("info", s3.url("a.zarr"))
+        monkeypatch.setenv("AWS_CA_BUNDLE", str(front / "own.pem"))
+        vm.asvolume(voxels).write(s3.url("a.zarr"), levels=1)
+        assert_same(vm.open(s3.url("a.zarr"))[...], voxels)
+    assert_same(levels(s3.download() / "a.zarr")[0], voxels)
+    requests = (front / "requests").read_text().splitlines()
+    assert any("partNumber=2" in line for line in requests)
+    assert all(protocol in line for line in requests)
+
+
+def test_https_needs_a_trusted_certificate_for_its_host_and_stays_https(web, front, monkeypatch):
+    vm.asvolume(VOXELS).write(web.folder / "a.zarr")
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+    with servers.behind_tls(front, web.port, "HTTP/2.0") as port:
+        place = f"{web.name}/a.zarr"
+        assert "certificate" in refusal("info", f"https://127.0.0.1:{port}/{place}")
+        monkeypatch.setenv("SSL_CERT_FILE", str(front / "own.pem"))
+        assert_same(vm.open(f"https://127.0.0.1:{port}/{place}")[...], VOXELS)
+        assert "certificate" in refusal("info", f"https://localhost:{port}/{place}")
+        assert "protocol" in refusal("info", f"https://127.0.0.1:{port}/plain/{place}")
