@@ -66,7 +66,8 @@ def nginx(folder):
     """Serves folder/www. What has "forbidden" in its path gets a 403, and "whole" no ranges."""
     (folder / "www").mkdir()
     places = "location ~ forbidden.*/c/ { return 403; } location ~ whole { max_ranges 0; }"
-    return _nginx(folder, "", f"root {folder}/www; {places}")
+    types = "types { text/html html; text/javascript js; text/css css; application/wasm wasm; }"
+    return _nginx(folder, "", f"root {folder}/www; {types} {places}")
 
 
 def behind_tls(folder, upstream, protocol):

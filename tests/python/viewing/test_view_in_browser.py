@@ -1,4 +1,4 @@
-"""What Neuroglancer shows of our answers, in headless Chromium."""
+"""What Neuroglancer shows of our answers and of our files, in headless Chromium."""
 
 import io
 import json
@@ -7,8 +7,10 @@ import time
 from pathlib import Path
 
 import graphs
+import neuroglancer
 import numpy as np
 import pytest
+import servers
 import tifffile
 import voxmill as vm
 from browser import IS_LOADED, PATIENCE, Browser, serving
@@ -203,3 +205,25 @@ def test_a_damaged_chunk_is_named_on_the_page(browser):
     with warns("corrupt", match="0/c/1/0"), vm.view("<i>.zarr", no_browser=True) as viewer:
         browser.go(viewer.url)
         browser.wait_for(f"({line}).includes('<i>.zarr/0/c/1/0')")
+
+
+@pytest.mark.parametrize("version", ["0.5", "0.4"])
+def test_neuroglancer_reads_a_converted_image_from_a_plain_server(browser, tmp_path, version):
+    """Here Neuroglancer's own reader meets the stored shards, checksums and Blosc frames."""
+    z, y, x = np.indices((40, 130, 150))
+    voxels = (300 * z + 7 * y + x + (noise(z.shape) >> 13)).astype("uint16")
+    geometry = {"scale": (2, 0.5, 0.25), "translation": (10, -7, 100), "unit": "micrometer"}
+    with servers.nginx(tmp_path) as port:
+        vm.asvolume(voxels, **geometry).write("www/a.ome.zarr", levels=2, ome_version=version)
+        Path("www/v").mkdir()
+        Path("www/v/x").symlink_to(next(Path(neuroglancer.__file__).parent.rglob("*.html")).parent)
+        browser.go(f"http://127.0.0.1:{port}/v/x/")
+        browser.wait_for("window.viewer !== undefined")
+        source = f"zarr://http://127.0.0.1:{port}/a.ome.zarr"
+        state = {"layers": [{"type": "image", "name": "a", "source": source}]}
+        browser.evaluate(f"viewer.state.restoreState({json.dumps(state)})")
+        browser.wait_for(IS_LOADED)
+        for voxel in [(0, 0, 0), (17, 70, 65), (39, 129, 149)]:
+            world = (np.multiply(voxel, geometry["scale"]) + geometry["translation"]) * 1e-6
+            point_at(browser, **dict(zip("zyx", world)))
+            assert_values(browser, voxels[voxel])
