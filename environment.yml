@@ -27,6 +27,7 @@ dependencies:
   - libpng=1.6
   - cfitsio=4.*
   - libcurl=8.*
+  - openssl=3.*
   - opencl-headers
   - pugixml=1.15
   - nlohmann_json=3.12

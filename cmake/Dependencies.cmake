@@ -51,6 +51,7 @@ voxmill_find_library(zip zip.h libzip libzip-dev)
 voxmill_find_library(png png.h libpng libpng-dev)
 voxmill_find_library(cfitsio fitsio.h cfitsio libcfitsio-dev)
 voxmill_find_library(curl curl/curl.h libcurl libcurl4-openssl-dev)
+voxmill_find_library(crypto openssl/hmac.h openssl libssl-dev)
 
 # gemmi comes as its source package, as headers alone (Debian), or with a library. Each holds pocketfft.
 find_path(VOXMILL_gemmi_INCLUDE gemmi/third_party/pocketfft_hdronly.h)
@@ -76,4 +77,4 @@ endif()
 set(VOXMILL_LIBRARIES
   Threads::Threads ${CMAKE_DL_LIBS} voxmill_fmt hwy::hwy nlohmann_json::nlohmann_json pugixml::pugixml TIFF::TIFF
   voxmill_blosc voxmill_zstd voxmill_lz4 voxmill_deflate voxmill_isal voxmill_xxhash voxmill_z voxmill_bz2
-  voxmill_lzf voxmill_hdf5 voxmill_zip voxmill_png voxmill_cfitsio voxmill_curl voxmill_gemmi)
+  voxmill_lzf voxmill_hdf5 voxmill_zip voxmill_png voxmill_cfitsio voxmill_curl voxmill_crypto voxmill_gemmi)

@@ -50,6 +50,7 @@ requirements:
     - libpng
     - cfitsio
     - libcurl
+    - openssl
     - gemmi >=0.7
     - opencl-headers
     - pugixml

@@ -203,9 +203,6 @@ class Proxy:
             return False
         requests.write(head + body)
         head, body = await _message(answers)
-        if head.startswith(b"HTTP/1.1 100"):
-            writer.write(head)
-            head, body = await _message(answers)
         if fault != "lose":
             writer.write(head + (body[: len(body) // 2] if fault == "truncate" else body))
         return fault is None

@@ -104,7 +104,7 @@ bool take_body(std::string_view data, Exchange& exchange) {
 CURLcode attempt(CURL* curl, Exchange& exchange) {
   const Request& request = exchange.request;
   const auto set = [curl](CURLoption option, auto value) {
-    // Going on without an option is not safe: unsigned, the secret would be sent as a password.
+    // Going on without an option is not safe, since some of them limit where a request may go.
     if (const CURLcode code = curl_easy_setopt(curl, option, value); code != CURLE_OK)
       fail(ErrorKind::unsupported, "libcurl refuses its option {} ({}).", static_cast<int>(option),
            curl_easy_strerror(code));
@@ -137,9 +137,6 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
   set(CURLOPT_WRITEDATA, &exchange);
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
   std::vector<std::string> lines = request.headers;
-  // libcurl announces a large body with "Expect", and we send it without waiting for the reply. The
-  // header must stay, because libcurl before 8.3 signs even one that it is told to leave out.
-  set(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L);
   // Set as a plain header it would be signed, and Google's and Cloudflare's proxies rewrite it.
   set(CURLOPT_ACCEPT_ENCODING, request.decodes ? "" : "identity");
   set(CURLOPT_HTTP_CONTENT_DECODING, request.decodes ? 1L : 0L);
@@ -149,12 +146,8 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
         request.body.empty() ? "" : reinterpret_cast<const char*>(request.body.data()));
     lines.emplace_back("Content-Type: application/octet-stream");
   }
-  if (const auto& signer = request.signer) {
-    set(CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:s3", signer->region).c_str());
-    set(CURLOPT_USERNAME, signer->key.c_str());
-    set(CURLOPT_PASSWORD, signer->secret.c_str());
-    lines.emplace_back("x-amz-content-sha256: UNSIGNED-PAYLOAD");
-  }
+  if (request.signer) sign(*request.signer, request.method, request.url, lines);
+  lines.emplace_back("Expect:");  // This suppresses the header, so it must not be signed.
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr,
                                                                       &curl_slist_free_all);
   for (const std::string& line : lines)

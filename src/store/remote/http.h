@@ -7,15 +7,9 @@
 #include <vector>
 
 #include "base/file.h"
+#include "store/remote/aws_signature.h"
 
 namespace voxmill::http {
-
-/// What signing a request with AWS's signature, version 4, needs.
-struct Signer {
-  std::string region;
-  std::string key;
-  std::string secret;
-};
 
 struct Request {
   std::string method = "GET";

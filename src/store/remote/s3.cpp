@@ -43,8 +43,7 @@ class S3Store final : public RemoteStore {
     return send(key, join_key(prefix_, key), "", std::move(request));
   }
 
-  /// Sends a request, and throws unless it succeeds. Older versions of libcurl sign `query` as it
-  /// stands, so its names must be in order, and each must have its "=".
+  /// Sends a request, and throws unless it succeeds. `query` must be as `http::sign` needs it.
   http::Response call(std::string_view key, const char* method, const std::string& query,
                       ConstBytes body = {}) const {
     http::Response response =

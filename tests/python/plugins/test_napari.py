@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from ctypes.util import find_library
 from pathlib import Path
 
 import mrcfile
@@ -35,6 +36,8 @@ def manifest():
 
 @pytest.fixture
 def viewer(manifest, monkeypatch):
+    if not find_library("fontconfig"):
+        pytest.skip("needs the system's fontconfig, which napari loads even without a window")
     monkeypatch.setenv("NAPARI_CONFIG", "")  # It would read and write the user's settings.
     from napari.components import ViewerModel  # This takes seconds, which other tests are spared.
 

@@ -134,7 +134,7 @@ def signature_by_botocore(request, names):
     headers = {name: request.headers[name] for name in names}
     copy = AWSRequest(request.command, f"http://{headers['host']}{request.path}", headers)
     copy.context["timestamp"] = headers["x-amz-date"]
-    signer = S3SigV4Auth(Credentials(KEY, SECRET), "s3", "us-east-1")
+    signer = S3SigV4Auth(Credentials(KEY, SECRET), "s3", "eu-west-2")
     return signer.signature(signer.string_to_sign(copy, signer.canonical_request(copy)), copy)
 
 
@@ -143,6 +143,7 @@ def test_requests_are_signed_as_aws_signs_them(serve, monkeypatch, name):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     monkeypatch.setenv("AWS_SESSION_TOKEN", "a/session+token=")
+    monkeypatch.setenv("AWS_REGION", "eu-west-2")
     started = b"<Result><UploadId>a/b+c=_d.e~</UploadId></Result>"
     bucket, requests = s3(start=(200, {}, [started])), []
     serve(lambda request: requests.append(request) or bucket(request))
@@ -151,12 +152,13 @@ def test_requests_are_signed_as_aws_signs_them(serve, monkeypatch, name):
     for request in requests:
         fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
         signed = fields["SignedHeaders"].split(";")
-        assert {"host", "x-amz-content-sha256", "x-amz-security-token"} <= set(signed)
-        assert all(name in request.headers for name in signed)
+        sent = {name.lower() for name in request.headers}
+        needed = {name for name in sent if name.startswith(("host", "x-amz-", "content-type"))}
+        assert {"x-amz-security-token"} < needed <= set(signed) <= sent
+        assert fields["Credential"] == (
+            f"{KEY}/{request.headers['x-amz-date'][:8]}/eu-west-2/s3/aws4_request"
+        )
         assert fields["Signature"] == signature_by_botocore(request, signed), request.requestline
-    # Debian 12's libcurl gives a wrong signature if this header is suppressed.
-    parts = [request for request in requests if "partNumber" in request.path]
-    assert {part.headers["Expect"] for part in parts} == {"100-continue"}
 
 
 @pytest.mark.parametrize("missing", [0, 1])
