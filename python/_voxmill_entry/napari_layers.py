@@ -4,6 +4,7 @@ napari lines the axes of its layers up from the last, and gives each channel a l
 here has the image's axes without c, and its data counts voxels.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -111,6 +112,18 @@ def _placement(space: Space) -> dict[str, Any]:
     }
 
 
+def _reaching_the_end(axis: Axis, length: int) -> Axis:
+    """napari divides an axis's extent by its step and rounds down, so that the least error of
+    rounding takes the last plane off its slider. There is none with multiples of one power of two.
+    """
+    scale, start, _ = axis
+    if (start + scale * (length - 1) - start) / scale >= length - 1:
+        return axis
+    quantum = 2 * math.ulp(abs(start) + abs(scale) * length)
+    scale, start = (round(value / quantum) * quantum for value in (scale, start))
+    return Axis(scale or axis.scale, start, axis.unit)
+
+
 def _label_options(image: Image) -> dict[str, Any]:
     colours: dict[int | None, str] = {n: f"#{rgb}" for n, rgb in image.label_colours.items()}
     return {"colormap": colours | {0: "transparent", None: "gray"}} if colours else {}
@@ -136,6 +149,8 @@ def image_layers(image: Image, world: Space) -> list[LayerData]:
     for level in image.levels:
         if level.volume.size < volumes[-1].size:
             volumes.append(level.volume)
+    lengths = ChannelArray(volumes[0], 0, "".join(space)).shape
+    space = {a: _reaching_the_end(space[a], length) for a, length in zip(space, lengths)}
     is_labels = image.is_labels and volumes[0].dtype.kind in "biu"
     layers: list[LayerData] = []
     for c, channel in enumerate(image.channels):

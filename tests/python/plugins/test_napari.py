@@ -97,6 +97,19 @@ def test_channels_levels_and_labels(viewer):
     assert_allclose(cells.get_color(2), (1, 0, 0, 1))
 
 
+@pytest.mark.parametrize(("step", "start"), [(0.7, 0), (0.2, 4016.68), (0.1, -26060.05)])
+def test_the_sliders_reach_the_last_frame_and_plane(viewer, step, start):
+    assert (start + 3 * step - start) / step < 3
+    movie = noise((4, 4, 2, 2))
+    geometry = {"scale": (step, step, 1, 1), "translation": (start, start, 0, 0)}
+    vm.asvolume(movie, "tzyx", unit="micrometer", **geometry).write("a.zarr", levels=1)
+    (layer,) = viewer.open("a.zarr", plugin="voxmill")
+    assert viewer.dims.nsteps == movie.shape
+    viewer.dims.current_step = (3, 3, 0, 0)
+    assert_allclose(viewer.dims.point[:2], start + 3 * step, rtol=1e-12)
+    assert layer.get_value(viewer.dims.point, world=True) == movie[3, 3, 0, 0]
+
+
 def test_the_value_under_the_cursor_is_read_from_the_plane_on_view(viewer):
     stack = noise((9, 12, 3))  # napari would take three columns for colours.
     zarr.create_array("a.zarr", data=stack, chunks=(1, 12, 3))
