@@ -17,6 +17,13 @@ from voxmill._tracks.columns import to_array
 
 LayerData = tuple[Any, dict[str, Any], str]
 
+# In a thick slice, each ring is the cut through a ball.
+_RINGS = {
+    "face_color": "transparent",
+    "border_color": "yellow",
+    "projection_mode": "rescale_spherical",
+}
+
 
 class Axis(NamedTuple):
     scale: float = 1.0
@@ -173,14 +180,15 @@ def points_layer(name: str, points: Points, world: Space, diameter: float) -> La
         "name": name,
         "features": {column: points.picks[column] for column in ("score", "rot", "tilt", "psi")},
         "size": diameter,
-        "face_color": "transparent",
-        "border_color": "yellow",
     }
-    return np.column_stack([points.picks[letter] for letter in space]), options, "points"
+    return np.column_stack([points.picks[letter] for letter in space]), options | _RINGS, "points"
 
 
-def tracks_layer(name: str, graph: Tracks, world: Space) -> LayerData:
-    """The graph's positions must count the frames and voxels of `world`."""
+def tracks_layers(name: str, graph: Tracks, world: Space) -> list[LayerData]:
+    """Returns the tracks, and as points the nodes without a link, for which napari draws no track.
+
+    The graph's positions must count the frames and voxels of `world`.
+    """
     space = {a: world.get(a, Axis()) for a in "tzyx" if a != "z" or a in world}
     columns = dict(zip(_letters_of(graph), to_array(graph._native.positions()).T))
     tracklets = graph.tracklets()
@@ -198,4 +206,10 @@ def tracks_layer(name: str, graph: Tracks, world: Space) -> LayerData:
         "graph": graph.napari_tracks()[1],
         "features": {key: values[order] for key, values in features.items()},
     }
-    return rows[order], options, "tracks"
+    layers: list[LayerData] = [(rows[order], options, "tracks")]
+    is_alone = ~np.isin(graph.node_ids, graph.edges)
+    if is_alone.any():
+        options = _placement(space) | _RINGS | {"name": f"{name} unlinked"}
+        options["features"] = {key: values[is_alone] for key, values in features.items()}
+        layers.insert(0, (rows[is_alone, 1:], options, "points"))
+    return layers

@@ -20,7 +20,7 @@ from .napari_layers import (
     points_layer,
     space_of,
     space_of_graph,
-    tracks_layer,
+    tracks_layers,
 )
 
 _PICK_ENDINGS = (".star", ".tbl", ".tsv", ".ndjson")
@@ -159,4 +159,4 @@ def _with_tracks(image: str, file: Path, graph: voxmill.Tracks, is_open: bool) -
 def _tracks_layers(file: Path, graph: voxmill.Tracks, world: Space) -> list[LayerData]:
     if len(graph.node_ids) == 0:
         raise bad_value("no_nodes", f"{file}: the graph has no nodes to show.")
-    return [tracks_layer(file.name, graph, world)]
+    return tracks_layers(file.name, graph, world)

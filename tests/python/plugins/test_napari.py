@@ -154,7 +154,7 @@ def assert_lineage(layer, scale, translation):
 def test_a_dataset_opens_whole_by_either_name(viewer, path):
     save_movie("a.zarr")
     small(area=[1.0, 2, 3, 4, 5]).write("a.geff")
-    *channels, tracks = viewer.open(path, plugin="voxmill")
+    *channels, _, tracks = viewer.open(path, plugin="voxmill")
     assert (len(channels), units(tracks)) == (2, units(channels[0]))
     assert_lineage(tracks, (30, 2, 0.5, 0.25), (0, 10, -3, 1))
     assert [NODES.index(tuple(row[1:])) + 1 for row in tracks.data] == list(tracks.features.area)
@@ -169,7 +169,7 @@ def test_the_labels_of_a_graph_join_those_of_its_image(viewer, related):
     parts = graph.node_ids, graph.edges, graph.node_props
     vm.Tracks(*parts, metadata={"related_objects": [entry]}).write("a.geff")
     names = [layer.name for layer in viewer.open("a.geff", plugin="voxmill")]
-    assert names == ["DAPI", "GFP", *dict.fromkeys(["cells", Path(related).name]), "a.geff"]
+    assert names[:-2] == ["DAPI", "GFP", *dict.fromkeys(["cells", Path(related).name])]
 
 
 @pytest.mark.parametrize("path", ["cells.geff", "cells.xml"])
@@ -177,8 +177,10 @@ def test_tracks_lie_on_the_image_that_is_open(viewer, path):
     save_movie("a.zarr")
     small().write(path)
     viewer.open("a.zarr", plugin="voxmill")
-    (tracks,) = viewer.open(path, plugin="voxmill")
+    unlinked, tracks = viewer.open(path, plugin="voxmill")
     assert_lineage(tracks, (30, 2, 0.5, 0.25), (0, 10, -3, 1))
+    assert isinstance(unlinked, napari.layers.Points)
+    assert_allclose([unlinked.data_to_world(row) for row in unlinked.data], [(30, 10, -2.5, 3.25)])
 
 
 def test_tracks_alone_lie_in_their_own_world(viewer):
@@ -186,7 +188,7 @@ def test_tracks_alone_lie_in_their_own_world(viewer):
     lengths = {"type": "space", "unit": "pixel", "scaled_unit": "nanometer"}
     axes = ["t", *({"name": name, "scale": size, **lengths} for name, size in sizes.items())]
     vm.Tracks(graph.node_ids, graph.edges, graph.node_props, axes=axes).write("a.geff")
-    (tracks,) = viewer.open("a.geff", plugin="voxmill")
+    _, tracks = viewer.open("a.geff", plugin="voxmill")
     assert_lineage(tracks, (1, 2, 0.5, 0.25), 0)
     assert units(tracks)[1:] == ["nanometer"] * 3
 
@@ -234,6 +236,9 @@ def test_a_search_shows_its_picks_on_the_tomogram(viewer, path, flags, size):
     assert_allclose(picks.data_to_world(picks.data[0]), np.multiply((6, 10, 7), size), atol=1e-3)
     assert (list(image.scale), units(picks)) == ([size] * 3, ["angstrom"] * 3)
     assert picks.features.score[0] == pytest.approx(1, abs=1e-3)
+    viewer.dims.thickness = (6 * size, 0, 0)
+    viewer.dims.set_point(0, 8 * size)
+    assert_allclose(picks._view_size, np.sqrt(picks.size**2 - 4**2), rtol=1e-3)
 
 
 @pytest.mark.parametrize("maps", ["mrc", "zarr"])
