@@ -12,6 +12,7 @@ from voxmill import _voxmill
 from voxmill._dataset.sources import axes_with_time, bad_value, related_labels
 from voxmill._errors import Remark, warn
 from voxmill._layers import Layers, open_layers
+from voxmill._layers.marks import without_unplaced_nodes
 
 from .napari_layers import (
     LayerData,
@@ -134,7 +135,7 @@ def _tracks(file: Path) -> list[LayerData]:
         return _with_tracks(images[0], file, graph, is_open=images[0] in opened)
     if labels := _labels_of(graph):
         return _with_tracks(labels, file, graph, is_open=True)
-    return _tracks_layers(file, graph.solution(), space_of_graph(graph))
+    return _tracks_layers(file, without_unplaced_nodes(graph.solution()), space_of_graph(graph))
 
 
 def _labels_of(graph: voxmill.Tracks) -> str | None:

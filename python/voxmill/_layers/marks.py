@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _voxmill
-from .._errors import warn
+from .._errors import Remark, warn
 from .._matching.picks import Picks, from_rows, read_picks, to_rows
 from .._options import path_name
 from .._tracks import Tracks
@@ -64,6 +64,20 @@ def has_later_frames(graph: Tracks) -> bool:
     return bool(to_array(graph._native.positions())[:, 0].any())
 
 
+def without_unplaced_nodes(graph: Tracks) -> Tracks:
+    """Leaves out nodes whose position is NaN or infinite, which would pass for a misfit."""
+    is_placed = np.isfinite(to_array(graph._native.positions())).all(axis=1)
+    if is_placed.all():
+        return graph
+    ids = graph.node_ids[~is_placed]
+    text = (
+        f"the graph has no finite position for {len(ids)} of {len(is_placed)} nodes, such as node "
+        f"{ids[0]}. Those are left out."
+    )
+    warn([Remark("nodes_without_position", text)])
+    return graph.select(is_placed)
+
+
 def _was_made_on(graph: Tracks, volume: Volume) -> bool:
     """Whether the graph says that it counts the voxels of this very volume, as a dataset's does."""
     own = dict(zip(volume.axes, zip(volume.scale, volume.translation)))
@@ -76,6 +90,7 @@ def _was_made_on(graph: Tracks, volume: Volume) -> bool:
 
 
 def graph_layer(source: Source, read: Tracks) -> Graph:
+    read = without_unplaced_nodes(read)
     stated, in_time = source.as_stated(), source.before_steps()
     if _was_made_on(read, source.volume) and not _was_made_on(read, stated):
         moved, in_space = read._native, source.volume

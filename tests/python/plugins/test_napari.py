@@ -193,6 +193,13 @@ def test_tracks_alone_lie_in_their_own_world(viewer):
     assert units(tracks)[1:] == ["nanometer"] * 3
 
 
+def test_a_node_without_a_position_is_left_out(viewer):
+    small(x=[2, 2.25, 7, 1, np.nan]).write("a.geff")
+    with warns("nodes_without_position", match="node 9"):
+        (tracks,) = viewer.open("a.geff", plugin="voxmill")
+    assert len(tracks.data) == 4
+
+
 def test_a_folder_of_the_cell_tracking_challenge_brings_its_masks(viewer):
     Path("01_RES").mkdir()
     masks = np.zeros((2, 8, 9), "uint16")

@@ -310,6 +310,15 @@ def test_only_tracks_of_one_frame_can_do_without_a_time_axis():
     assert raised.value.code == "no_time_axis"
 
 
+def test_a_node_without_a_position_is_left_out_and_named():
+    volume = vm.asvolume(noise((4, 3, 10, 10)), "tzyx", translation=(0, 0, 100))
+    graph = graphs.small(x=[2, np.nan, 7, 1, 9])
+    with warns("nodes_without_position", match="1 of 5 nodes, such as node 7"):
+        viewer = show(volume, tracks=graph)
+    with viewer:
+        assert marks(viewer.url, "tracks", "1_0_0_0")[0] == [9]
+
+
 class Counting:
     shape, dtype, chunks = (200, 512, 512), np.dtype("uint16"), (1, 512, 512)
 
