@@ -90,6 +90,14 @@ class Source:
         try:
             volume = open(path, **self.opening, **self.resources)
         except Error as refusal:
+            if any(os.path.isfile(f"{path}/{name}.json") for name in ("match", "matches")):
+                error = bad_value(
+                    "search_as_image",
+                    f"{path}: this is the folder of a search, and no image. Name its tomogram, "
+                    "and give this folder with --picks, or with picks= in Python.",
+                )
+                error.option = "picks="
+                raise error from None
             path = _first_image(path, self.opening, refusal)
             volume = open(path, **self.opening, **self.resources)
         if needs_time and "t" not in volume.axes and not self.opening.get("axes"):

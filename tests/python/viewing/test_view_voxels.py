@@ -14,7 +14,16 @@ import tensorstore as ts
 import tifffile
 import voxmill as vm
 from browser import serving
-from support import FLOATS, INTEGERS, assert_same, downsample, edit_attributes, noise, warns
+from support import (
+    FLOATS,
+    INTEGERS,
+    assert_same,
+    downsample,
+    edit_attributes,
+    noise,
+    refusal,
+    warns,
+)
 
 import zarr
 
@@ -317,6 +326,31 @@ def test_a_node_without_a_position_is_left_out_and_named():
         viewer = show(volume, tracks=graph)
     with viewer:
         assert marks(viewer.url, "tracks", "1_0_0_0")[0] == [9]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"source": None}, "the source must be a path, an array or a volume, not None"),
+        ({"source": ["a.tif", "b.tif"]}, "the source must be .* not list"),
+        ({"source": graphs.small()}, "the source must be .* not Tracks"),
+        ({"labels": False}, 'labels must be .* or "none", not bool'),
+        ({"picks": 3}, "picks must be a path or .* not int"),
+        ({"tracks": np.zeros((2, 3))}, "tracks must be .* not ndarray"),
+        ({"name": 2}, "name must be text, .* not int"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(wrong, message):
+    with pytest.raises(TypeError, match=message) as raised:
+        show(**{"source": [[1, 2], [3, 4]]} | wrong)
+    assert isinstance(raised.value, vm.Error)
+
+
+@pytest.mark.parametrize("record", ["match.json", "matches.json"])
+def test_the_folder_of_a_search_is_pointed_to_its_flag(record):
+    Path("found").mkdir()
+    Path("found", record).write_text("{}")
+    assert re.search("found: .* a search.* with --picks", refusal("view", "found"))
 
 
 class Counting:
