@@ -46,6 +46,8 @@ def _read(path: str) -> list[LayerData]:
     local = Path(path)
     if os.path.isfile(local / "match.json"):
         return _search(local)
+    if os.path.isfile(local / "matches.json"):
+        return _first_search(local)
     if local.suffix.lower() in _PICK_ENDINGS:
         return _picks(local)
     if _is_graph(local):
@@ -98,6 +100,19 @@ def _search(folder: Path) -> list[LayerData]:
         layers = open_layers(path, picks=picks)
     diameter = 2 * record["mask_radius"]
     return [*_shown(layers, path, opening), _points(folder.name, layers, diameter)]
+
+
+def _first_search(folder: Path) -> list[LayerData]:
+    """A search of several tomograms has a folder for each."""
+    found = sorted(record.parent for record in folder.glob("*/match.json"))
+    if not found:
+        raise bad_value("no_search", f"{folder}: it holds no finished search of a tomogram.")
+    if len(found) > 1:
+        text = f"{folder} holds {len(found)} searches, and this is the first, {found[0].name}."
+        warn(
+            [Remark("first_image", f"{text} To see another, open its folder, such as {found[-1]}.")]
+        )
+    return _search(found[0])
 
 
 def _points(name: str, layers: Layers, diameter: float) -> LayerData:

@@ -256,6 +256,16 @@ def test_a_search_without_its_tomogram_shows_the_scores(viewer, maps):
     assert scores.data[*picks.data[0].round().astype(int)] == pytest.approx(1, abs=1e-3)
 
 
+def test_of_a_search_of_several_tomograms_the_first_opens(viewer):
+    tomogram = search()
+    mrcfile.write("b.mrc", -tomogram, voxel_size=5)
+    run("match", "a.mrc", "b.mrc", "t.mrc", "both", "--rotations", "turns.npy", "--count", 1)
+    with warns("first_image", match="both/b"):
+        image, picks = viewer.open("both", plugin="voxmill")
+    assert_same(image.data[...], tomogram)
+    assert_allclose(picks.data, [(6, 10, 7)], atol=0.5)
+
+
 def test_picks_need_their_tomogram(viewer):
     search()
     shutil.copy("found/picks.star", "mine.star")
