@@ -4,12 +4,30 @@
 
 namespace voxmill::tracks {
 
+std::pair<double, double> finite_extremes(std::span<const double> values) {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    least = std::min(least, value);
+    most = std::max(most, value);
+  }
+  return least <= most ? std::pair(least, most) : std::pair(0.0, 0.0);
+}
+
+bool is_placed(const Placements& places, Index row) {
+  return std::ranges::all_of(places, [row](const Placement& place) {
+    return place.voxels.empty() || std::isfinite(place.voxels[row]);
+  });
+}
+
 Flags nodes_within(const Placements& places, Index count, const Info& image) {
   Flags inside(count, true);
+  for (Index row = 0; row < count; ++row) inside[row] = is_placed(places, row);
   for (int axis = 0; axis < rank; ++axis) {
     const auto& [voxels, by_world] = places[axis];
     if (voxels.empty()) continue;
-    const auto [least, most] = std::ranges::minmax(voxels);
+    const auto [least, most] = finite_extremes(voxels);
     // Programs give the nodes of a single plane any z.
     if (axis != axis_t && image.shape[axis] == 1 && least == most) continue;
     // The image was cropped at an edge if a node is this far beyond it, which rounding does not
@@ -20,8 +38,7 @@ Flags nodes_within(const Placements& places, Index count, const Info& image) {
     const bool cuts_end = most > end + far;
     for (Index row = 0; row < count; ++row) {
       const double at = voxels[row];
-      if (std::isnan(at) || (cuts_start && at < -0.5 - 1e-6) || (cuts_end && at >= end))
-        inside[row] = false;
+      if ((cuts_start && at < -0.5 - 1e-6) || (cuts_end && at >= end)) inside[row] = false;
     }
   }
   return inside;

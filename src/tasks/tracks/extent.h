@@ -13,8 +13,14 @@ struct Placement {
 
 using Placements = std::array<Placement, rank>;
 
+/// Returns the least and the greatest of the finite values, or two zeros if there is none.
+std::pair<double, double> finite_extremes(std::span<const double> values);
+
+/// Whether all coordinates of a node are finite.
+bool is_placed(const Placements& places, Index row);
+
 /// Flags the nodes that the image holds. A node just beyond an edge still counts, unless the image
-/// was cropped at that edge.
+/// was cropped at that edge. One that is not placed never counts.
 Flags nodes_within(const Placements& places, Index count, const Info& image);
 
 /// Returns the graph with only the nodes that are `inside`, and a warning if any is left out.

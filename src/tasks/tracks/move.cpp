@@ -245,8 +245,13 @@ Graph cut_to(const Graph& graph, const Info& image, Index first, bool in_space) 
   if (in_space) {
     const Placements places = place_nodes(graph, image);
     const Flags in_view = nodes_within(places, graph.node_count(), image);
-    for (std::size_t row = 0; row < inside.size(); ++row) inside[row] = inside[row] && in_view[row];
-    if (std::ranges::count(inside, false) > 0) require_sure_places(graph, places, in_view, image);
+    bool is_cut = false;
+    for (Index row = 0; row < graph.node_count(); ++row) {
+      inside[row] = inside[row] && in_view[row];
+      // A node without a position says nothing about how the others fit.
+      is_cut = is_cut || (!inside[row] && is_placed(places, row));
+    }
+    if (is_cut) require_sure_places(graph, places, in_view, image);
   }
   return leave_out(graph, inside);
 }

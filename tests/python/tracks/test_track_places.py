@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -258,3 +259,28 @@ def test_nodes_at_the_rim_of_a_whole_image_stay(recwarn):
 def test_an_image_of_like_that_cannot_be_read_is_an_error():
     save_spots("(pixel)")
     assert "lost.zarr" in refusal("tracks", "convert", "spots.csv", "a.geff", "--like", "lost.zarr")
+
+
+@pytest.mark.parametrize("row", range(4))
+@pytest.mark.parametrize("nowhere", [np.nan, np.inf, -np.inf])
+def test_a_node_without_a_position_changes_nothing_for_the_others(nowhere, row):
+    def graph(*columns):
+        return chain(range(4), [5.0] * 4, np.insert(np.array(columns, float), row, nowhere))
+
+    def columns(name):
+        with pytest.warns(vm.VoxmillWarning, match="does not hold"):
+            return [x for _, _, x in positions(name)]
+
+    # The image begins elsewhere than at 0, and yet it is the one that the graph counts.
+    movie(translation=(7, 7)).write("moved.zarr")
+    graph(1, 2, 3).write("moved.geff")
+    assert columns("moved") == [1, 2, 3]
+    movie().write("a.zarr")
+    graph(-9, 2, 3).write("a.geff")
+    assert columns("a") == [2, 3]
+    graph(1, 2, 70).write("a.geff", overwrite=True)
+    assert columns("a") == [1, 2]
+    graph(1, 2, 3).write("a.xml")
+    assert ElementTree.parse("a.xml").find(".//ImageData").get("width") == "4"
+    with pytest.raises(vm.Error, match=f"node {row + 1} lies outside the image"):
+        graph(1, 2, 3).write("res", "ctc")

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/tiff/writing/writer.h"
+#include "tasks/tracks/extent.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/labels.h"
 #include "tasks/tracks/formats/masks.h"
@@ -201,11 +202,8 @@ Info bounding_image(const Graph& graph, const std::vector<double>& frames) {
     const std::vector<double> stored =
         axis == axis_t ? std::vector<double>() : coordinates_of(graph, axes[axis]);
     const std::vector<double>& values = axis == axis_t ? frames : stored;
-    info.shape[axis] =
-        values.empty()
-            ? 1
-            : std::max<Index>(cast_voxel<std::int32_t>(std::round(std::ranges::max(values))), 0) +
-                  1;
+    const double last = std::round(finite_extremes(values).second);
+    info.shape[axis] = std::max<Index>(cast_voxel<std::int32_t>(last), 0) + 1;
     info.axes[axis].present =
         axis >= axis_y || axis == axis_t ||
         (axes[axis] && std::ranges::any_of(values, [](double z) { return z != 0; }));

@@ -5,6 +5,7 @@
 #include "base/json/large.h"
 #include "base/text.h"
 #include "tasks/tracks/axes.h"
+#include "tasks/tracks/extent.h"
 #include "tasks/tracks/formats/formats.h"
 #include "tasks/tracks/formats/trackmate.h"
 #include "tasks/tracks/formats/xml_file.h"
@@ -295,12 +296,8 @@ class XmlWriter {
       const double step = own ? own->voxel_size.value_or(own->scale.value_or(1)) : 1;
       const std::vector<double> values =
           i == 0 ? frames_ : reals_of(spot_features_[i].property.values);
-      image.append_attribute(known.count) =
-          values.empty()
-              ? 1
-              : std::max(cast_voxel<std::int32_t>(
-                             std::ceil(std::ranges::max(values) / (i == 0 ? 1 : step)) + 1),
-                         1);
+      const double last = std::ceil(finite_extremes(values).second / (i == 0 ? 1 : step));
+      image.append_attribute(known.count) = std::max(cast_voxel<std::int32_t>(last + 1), 1);
       image.append_attribute(known.step) = step;
     }
   }
