@@ -144,6 +144,8 @@ def _wrap(array: Any, axes: str | None, given: dict[str, Any], resources: Resour
     """`given` has keywords of `ArrayOptions`."""
     if isinstance(array, Volume):
         raise BadTypeError("this is a volume already. To read it into memory, call its read().")
+    if isinstance(array, str | os.PathLike | None):
+        raise BadTypeError(f"{array!r} is no array. To read a file, call voxmill.open.")
     if axes is None:
         axes = named_axes(array)
     letters = "".join(axes) if isinstance(axes, list | tuple) else axes

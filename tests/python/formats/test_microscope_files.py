@@ -58,6 +58,12 @@ def test_the_time_step_of_a_movie_of_planes():
     assert "T,Z,Y,X" in refusal("info", "a.ome.tif", "--voxel-size", "2,0.5,0.5")
 
 
+@pytest.mark.parametrize("given", ["a.tif", Path("a.tif"), None])
+def test_a_path_is_no_array(given):
+    with pytest.raises(TypeError, match=r"is no array.*voxmill\.open"):
+        vm.asvolume(given)
+
+
 def test_the_other_name_of_the_voxel_size_is_pointed_out():
     with pytest.raises(TypeError, match="scale="):
         vm.asvolume(STACK, voxel_size=2)
