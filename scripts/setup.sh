@@ -43,12 +43,13 @@ pip_install() {
   "$deps/$1/bin/pip" install --no-compile "${@:2:$#-2}" -r "${*: -1}"
 }
 
-# Unpacks source packages from PyPI into .deps/sources/NAME.
+# Unpacks source packages from PyPI into .deps/sources/NAME. pip reads their metadata, which takes
+# CMake and a compiler, and the system may have neither.
 unpack_sources() {
   local archive name
   rm -rf "$deps/sources"
-  VKFFT_BACKEND=opencl "$deps/venv/bin/pip" download --no-deps --no-binary :all: --no-build-isolation \
-    --dest "$deps/sources" -r "$1"
+  PATH="$deps/env/bin:$PATH" VKFFT_BACKEND=opencl "$deps/venv/bin/pip" download --no-deps \
+    --no-binary :all: --no-build-isolation --dest "$deps/sources" -r "$1"
   for archive in "$deps"/sources/*.tar.gz; do
     name=${archive%-*}
     mkdir "$name"
