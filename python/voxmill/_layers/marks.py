@@ -64,9 +64,10 @@ def has_later_frames(graph: Tracks) -> bool:
     return bool(to_array(graph._native.positions())[:, 0].any())
 
 
-def without_unplaced_nodes(graph: Tracks) -> Tracks:
+def without_unplaced_nodes(graph: Tracks, needs_z: bool = True) -> Tracks:
     """Leaves out nodes whose position is NaN or infinite, which would pass for a misfit."""
-    is_placed = np.isfinite(to_array(graph._native.positions())).all(axis=1)
+    positions = to_array(graph._native.positions())
+    is_placed = np.isfinite(positions if needs_z else positions[:, [0, -2, -1]]).all(axis=1)
     if is_placed.all():
         return graph
     ids = graph.node_ids[~is_placed]
@@ -90,8 +91,8 @@ def _was_made_on(graph: Tracks, volume: Volume) -> bool:
 
 
 def graph_layer(source: Source, read: Tracks) -> Graph:
-    read = without_unplaced_nodes(read)
     stated, in_time = source.as_stated(), source.before_steps()
+    read = without_unplaced_nodes(read, needs_z="z" in stated.axes)
     if _was_made_on(read, source.volume) and not _was_made_on(read, stated):
         moved, in_space = read._native, source.volume
     else:

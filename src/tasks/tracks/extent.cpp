@@ -4,13 +4,13 @@
 
 namespace voxmill::tracks {
 
-std::pair<double, double> finite_extremes(std::span<const double> values) {
+std::pair<double, double> finite_extremes(std::span<const double> values, const Flags& chosen) {
   double least = std::numeric_limits<double>::infinity();
   double most = -least;
-  for (const double value : values) {
-    if (!std::isfinite(value)) continue;
-    least = std::min(least, value);
-    most = std::max(most, value);
+  for (std::size_t row = 0; row < values.size(); ++row) {
+    if (!std::isfinite(values[row]) || (!chosen.empty() && !chosen[row])) continue;
+    least = std::min(least, values[row]);
+    most = std::max(most, values[row]);
   }
   return least <= most ? std::pair(least, most) : std::pair(0.0, 0.0);
 }
@@ -24,10 +24,11 @@ bool is_placed(const Placements& places, Index row) {
 Flags nodes_within(const Placements& places, Index count, const Info& image) {
   Flags inside(count, true);
   for (Index row = 0; row < count; ++row) inside[row] = is_placed(places, row);
+  const Flags placed = inside;
   for (int axis = 0; axis < rank; ++axis) {
     const auto& [voxels, by_world] = places[axis];
     if (voxels.empty()) continue;
-    const auto [least, most] = finite_extremes(voxels);
+    const auto [least, most] = finite_extremes(voxels, placed);
     // Programs give the nodes of a single plane any z.
     if (axis != axis_t && image.shape[axis] == 1 && least == most) continue;
     // The image was cropped at an edge if a node is this far beyond it, which rounding does not

@@ -13,8 +13,9 @@ struct Placement {
 
 using Placements = std::array<Placement, rank>;
 
-/// Returns the least and the greatest of the finite values, or two zeros if there is none.
-std::pair<double, double> finite_extremes(std::span<const double> values);
+/// Returns the least and the greatest of the finite values, or two zeros if there is none. If
+/// `chosen` is given, only its rows count.
+std::pair<double, double> finite_extremes(std::span<const double> values, const Flags& chosen = {});
 
 /// Whether all coordinates of a node are finite.
 bool is_placed(const Placements& places, Index row);

@@ -280,6 +280,10 @@ def test_a_node_without_a_position_changes_nothing_for_the_others(nowhere, row):
     assert columns("a") == [2, 3]
     graph(1, 2, 70).write("a.geff", overwrite=True)
     assert columns("a") == [1, 2]
+    # Its other coordinates do not count either. This one would tell of a crop at the rim.
+    rows, far = np.insert([5.0] * 3, row, nowhere), np.insert([1, 2, 63.75], row, 1000)
+    chain(range(4), rows, far).write("a.geff", overwrite=True)
+    assert len(columns("a")) == 3
     graph(1, 2, 3).write("a.xml")
     assert ElementTree.parse("a.xml").find(".//ImageData").get("width") == "4"
     with pytest.raises(vm.Error, match=f"node {row + 1} lies outside the image"):

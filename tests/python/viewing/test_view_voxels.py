@@ -328,6 +328,12 @@ def test_a_node_without_a_position_is_left_out_and_named():
         assert marks(viewer.url, "tracks", "1_0_0_0")[0] == [9]
 
 
+def test_nodes_on_a_flat_movie_need_no_z():
+    movie = vm.asvolume(noise((4, 10, 10)), "tyx")
+    with show(movie, tracks=graphs.small(z=[np.nan] * 5)) as viewer:
+        assert {7, 9} <= set(marks(viewer.url, "tracks", "1_0_0")[0])
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
