@@ -146,7 +146,10 @@ CURLcode attempt(CURL* curl, Exchange& exchange) {
         request.body.empty() ? "" : reinterpret_cast<const char*>(request.body.data()));
     lines.emplace_back("Content-Type: application/octet-stream");
   }
-  if (request.signer) sign(*request.signer, request.method, request.url, lines);
+  if (request.signer) {
+    sign(*request.signer, request.method, request.url, lines);
+    set(CURLOPT_PATH_AS_IS, 1L);
+  }
   lines.emplace_back("Expect:");  // This suppresses the header, so it must not be signed.
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr,
                                                                       &curl_slist_free_all);

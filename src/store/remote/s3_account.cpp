@@ -54,6 +54,15 @@ std::string first_of(std::initializer_list<std::string> values) {
   return found != values.end() ? std::string(trim(*found)) : "";
 }
 
+/// Returns a value that goes into a header. One that was pasted over two lines would break it.
+std::string one_word(std::string value, std::string_view name) {
+  if (std::ranges::any_of(value, [](unsigned char c) { return c <= ' '; })) {
+    fail(ErrorKind::invalid_argument,
+         "{}, or its setting in AWS's files, has a space or a line break inside. Remove it.", name);
+  }
+  return value;
+}
+
 /// In the order of AWS's own tools. Empty for AWS itself.
 std::string find_endpoint(Settings& profile) {
   const std::string ignored = first_of({environment("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
@@ -94,6 +103,11 @@ S3Account S3Account::find() {
       !account.endpoint.starts_with("https://"))
     fail(ErrorKind::invalid_argument, "the endpoint of S3 must start with http:// or https://.");
   check_url(account.endpoint);
+  // libcurl would encode the path only after it is signed.
+  if (const std::size_t path = account.endpoint.find('/', account.endpoint.find("//") + 2);
+      path != std::string::npos)
+    account.endpoint.replace(path, std::string::npos,
+                             http::encode(account.endpoint.substr(path), "/%"));
   const std::string anonymous = to_lower(environment("AWS_NO_SIGN_REQUEST"));
   if (anonymous == "1" || anonymous == "true" || anonymous == "yes") return account;
   // The three belong together, so they come from one place.
@@ -101,10 +115,12 @@ S3Account S3Account::find() {
   const auto credential = [&](const char* name) {
     return first_of({from_file ? file[to_lower(name)] : environment(name)});
   };
-  account.key = credential("AWS_ACCESS_KEY_ID");
+  account.region = one_word(account.region, "AWS_REGION");
+  account.key = one_word(credential("AWS_ACCESS_KEY_ID"), "AWS_ACCESS_KEY_ID");
   account.secret = credential("AWS_SECRET_ACCESS_KEY");
   // Anonymous requests follow redirections, and would take a token along.
-  if (!account.key.empty()) account.token = credential("AWS_SESSION_TOKEN");
+  if (!account.key.empty())
+    account.token = one_word(credential("AWS_SESSION_TOKEN"), "AWS_SESSION_TOKEN");
   if (!account.key.empty() && account.secret.empty())
     fail(ErrorKind::invalid_argument,
          "there is an AWS_ACCESS_KEY_ID, but no AWS_SECRET_ACCESS_KEY.");

@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote, urlsplit
 
 import pytest
 import voxmill as vm
@@ -130,37 +131,6 @@ def write_in_parts(name="a.zarr"):
     vm.asvolume(noise((24, 400, 400))).write(f"s3://bucket/{name}", levels=1, codec="none")
 
 
-def signature_by_botocore(request, names):
-    headers = {name: request.headers[name] for name in names}
-    copy = AWSRequest(request.command, f"http://{headers['host']}{request.path}", headers)
-    copy.context["timestamp"] = headers["x-amz-date"]
-    signer = S3SigV4Auth(Credentials(KEY, SECRET), "s3", "eu-west-2")
-    return signer.signature(signer.string_to_sign(copy, signer.canonical_request(copy)), copy)
-
-
-@pytest.mark.parametrize("name", ["a.zarr", "Zoë's 50% + (a=b&c;d),~*/细胞.zarr"])
-def test_requests_are_signed_as_aws_signs_them(serve, monkeypatch, name):
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
-    monkeypatch.setenv("AWS_SESSION_TOKEN", "a/session+token=")
-    monkeypatch.setenv("AWS_REGION", "eu-west-2")
-    started = b"<Result><UploadId>a/b+c=_d.e~</UploadId></Result>"
-    bucket, requests = s3(start=(200, {}, [started])), []
-    serve(lambda request: requests.append(request) or bucket(request))
-    write_in_parts(name)
-    assert {request.command for request in requests} == {"GET", "PUT", "POST", "DELETE"}
-    for request in requests:
-        fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
-        signed = fields["SignedHeaders"].split(";")
-        sent = {name.lower() for name in request.headers}
-        needed = {name for name in sent if name.startswith(("host", "x-amz-", "content-type"))}
-        assert {"x-amz-security-token"} < needed <= set(signed) <= sent
-        assert fields["Credential"] == (
-            f"{KEY}/{request.headers['x-amz-date'][:8]}/eu-west-2/s3/aws4_request"
-        )
-        assert fields["Signature"] == signature_by_botocore(request, signed), request.requestline
-
-
 @pytest.mark.parametrize("missing", [0, 1])
 def test_an_upload_that_the_server_no_longer_knows_counts_if_its_object_is_whole(serve, missing):
     """This is what a second attempt to join the parts meets, if the first one's answer was lost."""
@@ -233,6 +203,66 @@ def test_a_token_without_a_key_is_not_sent(serve):
     run("info", "s3://bucket/a.zarr")
     assert seen
     assert "hunter2" not in "".join(seen)
+
+
+def assert_signed(request):
+    """Compares the signature with botocore's, for the request as the server has received it."""
+    url = urlsplit(request.path)
+    # AWS decodes the path and the query, and encodes them again before it checks the signature.
+    for part in re.split("[/&=]", f"{url.path}/{url.query}"):
+        assert quote(unquote(part), safe="") == part
+    fields = dict(re.findall(r"(\w+)=([^, ]+)", request.headers["Authorization"]))
+    headers = {name: request.headers[name] for name in fields["SignedHeaders"].split(";")}
+    sent = {name.lower() for name in request.headers}
+    needed = {name for name in sent if name.startswith(("host", "x-amz-", "content-type"))}
+    assert {"x-amz-security-token"} < needed <= set(headers) <= sent
+    assert fields["Credential"] == f"{KEY}/{headers['x-amz-date'][:8]}/eu-west-2/s3/aws4_request"
+    copy = AWSRequest(request.command, f"http://{headers['host']}{url.path}?{url.query}", headers)
+    copy.context["timestamp"] = headers["x-amz-date"]
+    signer = S3SigV4Auth(Credentials(KEY, SECRET), "s3", "eu-west-2")
+    text = signer.string_to_sign(copy, signer.canonical_request(copy))
+    assert fields["Signature"] == signer.signature(text, copy), request.requestline
+
+
+@pytest.fixture
+def signed_bucket(serve, monkeypatch):
+    """Gives the bucket's address, and the list of the requests that it gets."""
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "a/session+token=")
+    monkeypatch.setenv("AWS_REGION", "eu-west-2")
+    started = b"<Result><UploadId>a/b+c=_d.e~</UploadId></Result>"
+    bucket, requests = s3(start=(200, {}, [started])), []
+    return serve(lambda request: requests.append(request) or bucket(request)), requests
+
+
+@pytest.mark.parametrize("folder", ["", "/dätä/./a%20b"])
+@pytest.mark.parametrize("name", ["a.zarr", "Zoë's 50% + (a=b&c;d),~*/细胞.zarr"])
+def test_requests_are_signed_as_aws_signs_them(signed_bucket, monkeypatch, name, folder):
+    url, requests = signed_bucket
+    monkeypatch.setenv("AWS_ENDPOINT_URL", url + folder)
+    write_in_parts(name)
+    assert {request.command for request in requests} == {"GET", "PUT", "POST", "DELETE"}
+    for request in requests:
+        assert_signed(request)
+
+
+def test_the_host_is_signed_as_proxies_pass_it_on(signed_bucket, monkeypatch):
+    url, requests = signed_bucket
+    monkeypatch.setenv("http_proxy", url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://Store.INVALID:80")
+    write_in_parts()
+    assert {request.headers["Host"] for request in requests} == {"store.invalid"}
+    for request in requests:
+        assert_signed(request)
+
+
+@pytest.mark.parametrize("name", ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_REGION"])
+@pytest.mark.parametrize("gap", [" ", "\r\n"])
+def test_a_setting_that_was_pasted_in_pieces_is_named(signed_bucket, monkeypatch, name, gap):
+    monkeypatch.setenv(name, f"hunter{gap}2")
+    line = refusal("info", "s3://bucket/a.zarr", status=2)
+    assert (name in line, "hunter" in line, signed_bucket[1]) == (True, False, [])
 
 
 def test_dots_in_a_key_do_not_lead_elsewhere(serve):
