@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx=14
+  - binutils
   - sysroot_linux-64=2.28
   - cmake>=3.25,<5
   - ninja
