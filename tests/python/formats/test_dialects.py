@@ -258,6 +258,7 @@ def test_public_files_are_read(data, name, axes, shape, total, scale):
     ("name", "words"),
     [("czi/tiles.czi", "CZI"), ("nd2/cluster.nd2", "ND2"), ("lif/xz-example.lif", "Leica LIF")],
 )
+@pytest.mark.readers
 def test_public_files_are_named_by_their_content(data, name, words):
     Path("a").symlink_to(data / "microscopes" / name)
     assert words in run("info", "a").stdout

@@ -36,8 +36,8 @@ def manifest():
 
 @pytest.fixture
 def viewer(manifest, monkeypatch):
-    if not find_library("fontconfig"):
-        pytest.skip("needs the system's fontconfig, which napari loads even without a window")
+    if not (find_library("fontconfig") and find_library("GL")):
+        pytest.skip("needs fontconfig and libGL, which napari loads even without a window")
     monkeypatch.setenv("NAPARI_CONFIG", "")  # It would read and write the user's settings.
     from napari.components import ViewerModel  # This takes seconds, which other tests are spared.
 
